@@ -1,0 +1,1 @@
+"""Fast, exact, cross-validated linear regression on real tables."""

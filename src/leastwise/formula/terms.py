@@ -1,0 +1,99 @@
+"""What a formula means, as plain values. A saved model stores these, so their fields are part of its format."""
+
+import msgspec
+
+
+class Node(msgspec.Struct, frozen=True, tag=str.lower, tag_field="is"):
+    """An immutable, hashable part of a formula."""
+
+
+class Column(Node, frozen=True):
+    name: str
+
+
+class Number(Node, frozen=True):
+    value: float
+
+
+class Text(Node, frozen=True):
+    """A quoted level or date, as one side of a comparison."""
+
+    value: str
+
+
+class Negation(Node, frozen=True):
+    operand: "Expression"
+
+
+class Operation(Node, frozen=True):
+    operator: str
+    """One of + - * / ^ == != < <= > >="""
+    left: "Expression"
+    right: "Expression"
+
+
+class Call(Node, frozen=True):
+    """One of `FUNCTIONS`, or a function that the user supplies by name."""
+
+    function: str
+    arguments: tuple["Expression", ...]
+
+
+Expression = Column | Number | Text | Negation | Operation | Call
+
+FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos", "tanh")
+
+
+class Value(Node, frozen=True):
+    """A factor of numbers: a number or boolean column, or arithmetic. `x^2` is an `Operation` in a `Value`."""
+
+    expression: Expression
+
+
+class Category(Node, frozen=True):
+    """A factor of levels: a category column, or anything inside `C()`."""
+
+    expression: Expression
+    baseline: str | None = None
+
+
+class Date(Node, frozen=True):
+    """A date column named on its own. The data's span decides which parts it becomes."""
+
+    name: str
+
+
+class DatePart(Node, frozen=True):
+    name: str
+    part: str
+    """One of "trend" (a number of days) and the categories "weekday" and "month"."""
+
+
+class Poly(Node, frozen=True):
+    expressions: tuple[Expression, ...]
+    degree: int
+
+
+class Spline(Node, frozen=True):
+    expression: Expression
+    df: int
+
+
+class Fourier(Node, frozen=True):
+    expression: Expression
+    period: float
+    harmonics: int
+
+
+Factor = Value | Category | Date | DatePart | Poly | Spline | Fourier
+
+Term = tuple[Factor, ...]
+"""A product of distinct factors, in the order written."""
+
+
+class Expansion(msgspec.Struct, frozen=True):
+    """A formula spelt out against a table's columns."""
+
+    target: Expression | None
+    terms: tuple[Term, ...]
+    intercept: bool

@@ -1,0 +1,1 @@
+"""Compilation, threads, progress and safe writing: what every stage needs from the machine."""

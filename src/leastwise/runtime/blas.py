@@ -1,0 +1,37 @@
+"""SciPy's BLAS and LAPACK, callable from cached kernels without the GIL.
+
+Every argument of a routine is an address, as in Fortran: `array.ctypes.data` for an array, `by_reference(x)` for a
+scalar. Matrices are column-major, so a C-ordered array is its own transpose.
+"""
+
+from typing import Any
+
+import llvmlite.binding
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+UPPER, LOWER, PLAIN, TRANSPOSED, LEFT, RIGHT = (ord(letter) for letter in "ULNTLR")
+
+
+def routine(library: str, name: str, arguments: int) -> Any:
+    """Bind `name` from "blas" or "lapack". The symbol is looked up in each process, so callers can be cached."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    llvmlite.binding.add_symbol(f"leastwise_{name}", address)
+    return types.ExternalFunction(f"leastwise_{name}", types.void(*[types.uintp] * arguments))
+
+
+@intrinsic
+def by_reference(_context: Any, value: Any) -> Any:
+    """The address of a stack copy of a float, or of an integer or letter code as a C int."""
+    stored = types.float64 if isinstance(value, types.Float) else types.intc
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        slot = cgutils.alloca_once_value(builder, context.cast(builder, arguments[0], signature.args[0], stored))
+        return builder.ptrtoint(slot, context.get_value_type(types.uintp))
+
+    return types.uintp(value), generate
+
+
+dsyrk = routine("blas", "dsyrk", 10)
+dgemm = routine("blas", "dgemm", 13)

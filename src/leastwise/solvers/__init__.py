@@ -1,0 +1,1 @@
+"""Arrays in, arrays and a status out. One algorithm a file."""

@@ -1,0 +1,77 @@
+"""What solvers take and give.
+
+A problem is weighted least squares on columns Z that are already centred and scaled, with weights that sum to 1:
+
+    loss(b) = sum(w (y - Z b)^2) / 2 = b'Gb / 2 - c'b + spread / 2,    G = Z'WZ,  c = Z'Wy,  spread = y'Wy
+
+A column that takes no part (constant, unseen or a baseline) is all zeros, and its coefficient is 0.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from leastwise.runtime.arrays import Bools, Floats, Ints
+
+
+class Problem(Protocol):
+    """A problem in either form: a `Gram`, or the rows themselves."""
+
+    @property
+    def cross(self) -> Floats: ...
+
+    @property
+    def spread(self) -> float: ...
+
+    @property
+    def diagonal(self) -> Floats: ...
+
+    def times(self, coef: Floats) -> Floats:
+        """G @ coef, for a vector or a matrix of them."""
+
+
+@dataclass
+class Gram:
+    """A problem held as its moments. Solvers leave the arrays unchanged."""
+
+    matrix: Floats
+    """G: symmetric, C-ordered, both triangles filled."""
+    cross: Floats
+    spread: float
+
+    @property
+    def diagonal(self) -> Floats:
+        return self.matrix.diagonal()
+
+    def times(self, coef: Floats) -> Floats:
+        return self.matrix @ coef
+
+
+@dataclass
+class Penalty:
+    """alpha * sum(factor * (l1_ratio |b| + (1 - l1_ratio) b^2 / 2)), subject to low <= b <= high."""
+
+    factor: Floats
+    low: Floats
+    high: Floats
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
+
+
+@dataclass
+class Path:
+    """Solutions for a sequence of settings."""
+
+    support: Ints
+    """The columns that may be non-zero anywhere on the path."""
+    coef: Floats
+    """One row for each of `support`, one column for each setting."""
+    problem: str | None = None
+    """A warning for the user if the tolerance was missed, with what was reached and what was wanted."""
+    doubtful: Bools | None = None
+    """Settings that double precision could not solve to about eight digits."""
+    trace: Floats | None = None
+    """For gradient descent with one setting, the objective at each step."""

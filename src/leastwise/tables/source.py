@@ -1,0 +1,90 @@
+"""What every input becomes: a re-readable source of batches of typed columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from leastwise.runtime.arrays import Floats, Ints
+
+Kind = Literal["number", "boolean", "category", "date"]
+
+HEAD_ROWS = 10_000
+"""Rows at the top of a table from which its columns are understood."""
+
+
+class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a column is understood. A saved model keeps this, and new data is read by it."""
+
+    kind: Kind
+    order: tuple[str, ...] = ()
+    """The declared order of a category's levels, if it has one."""
+
+
+NUMBER = ColumnType("number")
+
+
+class Codes(NamedTuple):
+    """A category column of one batch. The levels are the batch's own, and some may be unused."""
+
+    codes: Ints
+    """int32 indices into `labels`; -1 for a gap."""
+    labels: Sequence[str]
+    keys: Sequence[str]
+    """For each label, what identifies its level in any batch or file. Spellings of one level share a key."""
+
+
+class Batch(ABC):
+    """Consecutive rows of a table. Arrays may be views of the user's data, so they are never written to."""
+
+    start: int
+    """Position of the first row in the whole input."""
+    rows: int
+
+    @abstractmethod
+    def numbers(self, name: str) -> Floats:
+        """A number, boolean (0 or 1) or date (days since 1970) column, with NaN for gaps."""
+
+    @abstractmethod
+    def codes(self, name: str) -> Codes:
+        """A column of any kind as levels. Equal numbers get one spelling: 1 and 1.0 are both "1"."""
+
+    @abstractmethod
+    def slice(self, first: int, stop: int) -> "Batch":
+        """Rows `first` to `stop` of this batch, without a copy."""
+
+    def matrix(self, names: Sequence[str]) -> Any:
+        """These columns as one float32 or float64 array, or a CSR array, if they are stored so; otherwise None."""
+        return None
+
+
+class Source(ABC):
+    """A table that can be read any number of times."""
+
+    names: Sequence[str]
+    types: Mapping[str, ColumnType]
+    rows: int | None
+    """None until a file has been read to its end."""
+    in_memory: bool
+    sparse: bool = False
+    label: str
+    """What a message calls the table: a file's name, or "the table"."""
+    notes: Sequence[str] = ()
+    """What the user should know about how it was read."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Every row in order, with at least these columns. With no names, the batches still count the rows."""
+
+    @abstractmethod
+    def head(self, names: Sequence[str]) -> Batch:
+        """The first `HEAD_ROWS` rows, however the table is stored or split."""
+
+    def expected_rows(self) -> int | None:
+        """The number of rows or a cheap estimate of it, for a progress bar."""
+        return self.rows
+
+    def locate(self, position: int) -> str:
+        """Where a row is, in words for a message."""
+        return f"row {position + 1}"
