@@ -75,3 +75,5 @@ class Path:
     """Settings that double precision could not solve to about eight digits."""
     trace: Floats | None = None
     """For gradient descent with one setting, the objective at each step."""
+    intercept: Floats | None = None
+    """For gradient descent on uncentred columns, the intercept that it reached for each setting."""
