@@ -1,0 +1,97 @@
+"""A parsed formula, ready to be spelt out against a table's columns."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from leastwise.errors import FormulaError, OptionError
+from leastwise.formula.algebra import expand_terms
+from leastwise.formula.arithmetic import BASIS_CALLS, CATEGORY_CALLS, TERM_CALLS
+from leastwise.formula.scope import Scope
+from leastwise.formula.spelling import columns_of
+from leastwise.formula.syntax import Syntax, read_sides
+from leastwise.formula.target import read_target
+from leastwise.formula.terms import FUNCTIONS, Expansion, Term
+from leastwise.tables.source import ColumnType
+
+_BUILT_IN = (*FUNCTIONS, *TERM_CALLS, "I", "Q")
+_HABITS = {
+    "ln": "Write log(x) for the natural logarithm.",
+    **dict.fromkeys(("bs", "ns", "cr", "s"), "Write spline(x, 5) for a natural cubic spline."),
+    **dict.fromkeys(("pow", "power", "square"), "Write a power as x^2."),
+    **dict.fromkeys(("scale", "center", "standardize"), "Leave it out: penalised fits standardise by default."),
+    "relevel": 'Write C(x, "level") to choose the baseline.',
+    "offset": "Subtract it from the target instead: I(y - x) ~ ...",
+    "cbind": "A formula has one target; fit each in turn.",
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    target: Syntax | None = field(repr=False)
+    """The left side as written, if there is one."""
+    predictors: Syntax = field(repr=False)
+
+    @property
+    def uses_dot(self) -> bool:
+        return any(node.kind == "." for node in self.predictors.walk())
+
+    def named_columns(self, types: Mapping[str, ColumnType]) -> list[str]:
+        """The columns mentioned on either side, removed ones too, as the table spells them."""
+        scope = Scope(types)
+        sides = (side for side in (self.target, self.predictors) if side is not None)
+        return list(dict.fromkeys(scope.column(node) for side in sides for node in _mentions(side, scope)))
+
+    def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
+        """The target and terms. `.` stands for the columns of `dot` that the target does not use."""
+        scope = Scope(types)
+        target = None if self.target is None else read_target(self.target, scope)
+        taken = set() if target is None else set(columns_of(target))
+        others = [name for name in dot if name not in taken] if self.uses_dot else []
+        terms, intercept = expand_terms(self.predictors, scope, others)
+        self._check_leak(taken, terms, scope)
+        return Expansion(target, terms, intercept)
+
+    def _check_leak(self, taken: set[str], terms: Sequence[Term], scope: Scope) -> None:
+        """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
+        mentions = [node for node in _mentions(self.predictors, scope) if scope.column(node) in taken]
+        if mentions and taken <= {name for term in terms for factor in term for name in columns_of(factor)}:
+            name = scope.column(mentions[-1])
+            raise mentions[-1].span.error(f"{name!r} is in the target, so it cannot also predict it. Remove it here.")
+
+
+def parse(text: str, functions: Collection[str] = ()) -> Formula:
+    """Read a formula that may also call the named `functions`. Its left side is optional."""
+    if not isinstance(text, str):
+        raise FormulaError(f"A formula is text, such as 'y ~ a + b'; got {type(text).__name__}.")
+    for name in _BUILT_IN:
+        if name in functions:
+            raise OptionError(f"functions= cannot replace the built-in {name}(). Give yours another name.")
+    target, predictors = read_sides(text)
+    for side in (target, predictors):
+        for node in side.walk() if side is not None else ():
+            if node.kind == "call" and node.value not in _BUILT_IN and node.value not in functions:
+                raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
+    return Formula(text, target, predictors)
+
+
+def _advice(function: str, supplied: Collection[str]) -> str:
+    if function in _HABITS:
+        return _HABITS[function]
+    known = {name.lower(): name for name in (*_BUILT_IN, *map(str, supplied))}
+    for near in difflib.get_close_matches(function.lower(), known, n=1, cutoff=0.7):
+        return f"Did you mean {known[near]}?"
+    return (
+        f"Use one of {', '.join((*FUNCTIONS, *BASIS_CALLS))}, C and I, or supply yours with functions=. "
+        "If the brackets are part of a column's name, back-quote the name."
+    )
+
+
+def _mentions(node: Syntax, scope: Scope) -> Iterator[Syntax]:
+    """The names that refer to columns, and not to constants or to settings such as `raw=T`."""
+    if node.is_name and scope.constant(node) is None:
+        yield node
+    elif node.kind != "keyword" or node.value == "x":
+        for part in node.parts[:1] if node.kind == "call" and node.value in CATEGORY_CALLS else node.parts:
+            yield from _mentions(part, scope)

@@ -1,0 +1,41 @@
+"""Stretches of a formula's text, and errors that point at them."""
+
+import unicodedata
+from typing import NamedTuple
+
+from leastwise.errors import FormulaError, LeastwiseError
+
+_CONTEXT = 36
+"""Characters shown on each side of a marked span."""
+
+
+class Span(NamedTuple):
+    formula: str
+    start: int
+    stop: int
+
+    @property
+    def text(self) -> str:
+        """The characters, on one line and short enough for a message."""
+        text = _printable(self.formula[self.start : self.stop])
+        return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]}...{text[-_CONTEXT:]}"
+
+    def through(self, last: "Span") -> "Span":
+        return Span(self.formula, self.start, last.stop)
+
+    def error(self, message: str, kind: type[LeastwiseError] = FormulaError) -> LeastwiseError:
+        """The message, followed by the formula with this span underlined."""
+        first, last = max(self.start - _CONTEXT, 0), self.stop + _CONTEXT
+        before = "..." * (first > 0) + _printable(self.formula[first : self.start])
+        after = _printable(self.formula[self.stop : last]) + "..." * (last < len(self.formula))
+        marks = " " * _width(before) + "^" * max(_width(self.text), 1)
+        return kind(f"{message}\n    {before}{self.text}{after}\n    {marks}")
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _width(text: str) -> int:
+    """The terminal cells that the text takes."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text if not unicodedata.combining(c))

@@ -1,0 +1,108 @@
+"""The names by which terms are shown, and the columns that they use."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+
+from leastwise.formula.terms import (
+    Call,
+    Category,
+    Column,
+    Date,
+    DatePart,
+    Expression,
+    Factor,
+    Fourier,
+    Negation,
+    Number,
+    Operation,
+    Poly,
+    Spline,
+    Term,
+    Text,
+    Value,
+)
+from leastwise.formula.tokens import quote
+from leastwise.tables.source import ColumnType
+
+_COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(6)
+_RANKS = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
+_WORDS = re.compile(r"(?![\d. ]*$)[\w. ]+")
+
+
+def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = None) -> str:
+    """The display name of an expression or factor.
+
+    A category column and `C(column)` are the same factor. It reads `C(column)` if `types` shows another kind.
+    """
+    match node:
+        case Column(name) | Date(name):
+            return name
+        case Value(expression):
+            return spell(expression)
+        case Category(Column(name)) if types is None or types[name].kind == "category":
+            return name
+        case Category(expression):
+            return f"C({_arithmetic(expression)})"
+        case DatePart(name, part):
+            return f"{name}[trend]" if part == "trend" else f"{part}({name})"
+        case Poly(expressions, degree):
+            return f"poly({', '.join(map(_arithmetic, expressions))}, {degree})"
+        case Spline(expression, df):
+            return f"spline({_arithmetic(expression)}, {df})"
+        case Fourier(expression, period, harmonics):
+            return f"fourier({_arithmetic(expression)}, {spell_number(period)}, {harmonics})"
+        case Call() | Number() | Text() | Operation("^", Column() | Call(), _):
+            return _arithmetic(node)
+    return f"I({_arithmetic(node)})"
+
+
+def spell_term(term: Term, types: Mapping[str, ColumnType] | None = None) -> str:
+    return ":".join(spell(factor, types) for factor in term)
+
+
+def spell_number(value: float) -> str:
+    if value == math.pi:
+        return "pi"
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def columns_of(node: Expression | Factor) -> list[str]:
+    """The columns used, each once, in the order written."""
+    return list(dict.fromkeys(_columns(node)))
+
+
+def _columns(node: Expression | Factor) -> Iterator[str]:
+    match node:
+        case Column(name) | Date(name) | DatePart(name):
+            yield name
+        case Value(inner) | Category(inner) | Spline(inner) | Fourier(inner) | Negation(inner):
+            yield from _columns(inner)
+        case Operation(_, left, right):
+            yield from _columns(left)
+            yield from _columns(right)
+        case Call(_, parts) | Poly(parts):
+            for part in parts:
+                yield from _columns(part)
+
+
+def _arithmetic(node: Expression, lowest: int = _COMPARISON) -> str:
+    """The expression, bracketed if it binds less tightly than rank `lowest`."""
+    rank = _ATOM
+    match node:
+        case Column(name):  # spaces cannot be misread inside arithmetic, but operators and bare digits can
+            text = name if _WORDS.fullmatch(name) else quote(name)
+        case Number(value):
+            text, rank = spell_number(value), _SIGN if value < 0 else _ATOM
+        case Text(level):
+            text = '"' + level.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        case Negation(operand):
+            text, rank = "-" + _arithmetic(operand, _POWER), _SIGN
+        case Call(function, arguments):
+            text = f"{function}({', '.join(map(_arithmetic, arguments))})"
+        case Operation(symbol, left, right):
+            rank = _RANKS.get(symbol, _COMPARISON)
+            first = _arithmetic(left, rank if rank in (_SUM, _PRODUCT) else rank + 1)
+            second = _arithmetic(right, _SIGN if rank == _POWER else rank + 1)
+            text = f"{first} {symbol} {second}" if rank <= _SUM else f"{first}{symbol}{second}"
+    return text if rank >= lowest else f"({text})"

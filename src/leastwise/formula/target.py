@@ -1,0 +1,46 @@
+"""Read the left side of a formula."""
+
+from leastwise.formula.factors import read_variable
+from leastwise.formula.scope import Scope
+from leastwise.formula.syntax import Syntax
+from leastwise.formula.terms import Column, Expression
+from leastwise.formula.tokens import quote
+
+TRANSFORMS = ("log", "log1p", "log2", "log10", "sqrt")
+"""The functions of a target that predictions undo."""
+
+
+def read_target(side: Syntax, scope: Scope) -> Expression:
+    """A column or `I(arithmetic)`, possibly inside one of `TRANSFORMS`."""
+    node = side.ungrouped()
+    transformed = node.kind == "call" and node.value in TRANSFORMS and len(node.parts) == 1
+    inner = node.parts[0].ungrouped() if transformed else node
+    if inner.is_name:
+        _check_kind(inner, scope)
+        if not transformed:
+            return Column(scope.column(inner))
+    target = read_variable(node, scope)
+    if inner.kind == "call" and inner.value != "I":
+        raise inner.span.error(
+            f"Predictions can undo one of {', '.join(TRANSFORMS)} on the target, and no other function. "
+            f"To predict this quantity itself, write I({inner.span.text})."
+        )
+    if inner.kind != "call" and not transformed:
+        raise node.span.error(f"A formula has one target. To predict this quantity, write I({node.span.text}).")
+    return target
+
+
+def _check_kind(node: Syntax, scope: Scope) -> None:
+    name = scope.column(node)
+    kind = scope.types[name].kind
+    if kind == "category":
+        raise node.span.error(
+            f"The target {name!r} holds text, and regression predicts a number. Choose a number column, or "
+            f'predict the chance of one level with I({quote(name)} == "level"). '
+            "If a word in it marks missing numbers, name that word with the na option."
+        )
+    if kind == "date":
+        raise node.span.error(
+            f"The target {name!r} holds dates, and regression predicts a number. "
+            f"Write I({quote(name)}) for days since 1970, or I(end - start) for a duration."
+        )
