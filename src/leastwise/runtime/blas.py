@@ -4,9 +4,12 @@ Every argument of a routine is an address, as in Fortran: `array.ctypes.data` fo
 scalar. Matrices are column-major, so a C-ordered array is its own transpose.
 """
 
+import ctypes
+from functools import cache
 from typing import Any
 
 import llvmlite.binding
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
@@ -35,3 +38,27 @@ def by_reference(_context: Any, value: Any) -> Any:
 
 dsyrk = routine("blas", "dsyrk", 10)
 dgemm = routine("blas", "dgemm", 13)
+dtrsv = routine("blas", "dtrsv", 8)
+dtrsm = routine("blas", "dtrsm", 11)
+dpotrf = routine("lapack", "dpotrf", 5)
+
+
+@cache
+def _foreign(name: str, arguments: int) -> Any:
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def lapack(name: str, *arguments: str | int | float | np.ndarray) -> int:
+    """Call a LAPACK routine from Python and give its `info`. Unlike SciPy's own wrappers, this releases the GIL."""
+    info = ctypes.c_int()
+    addresses: list[Any] = []
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            addresses.append(argument.ctypes.data)
+        elif isinstance(argument, str):
+            addresses.append(argument.encode())
+        else:
+            addresses.append(ctypes.byref((ctypes.c_double if isinstance(argument, float) else ctypes.c_int)(argument)))
+    _foreign(name, len(addresses) + 1)(*addresses, ctypes.byref(info))
+    return info.value

@@ -7,8 +7,8 @@ A problem is weighted least squares on columns Z that are already centred and sc
 A column that takes no part (constant, unseen or a baseline) is all zeros, and its coefficient is 0.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Gram:
     """G: symmetric, C-ordered, both triangles filled."""
     cross: Floats
     spread: float
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Factorisations that a solver keeps for its next call."""
 
     @property
     def diagonal(self) -> Floats:
@@ -60,6 +62,9 @@ class Penalty:
     def bounded(self) -> bool:
         return bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
 
+    def take(self, columns: Ints) -> "Penalty":
+        return Penalty(self.factor[columns], self.low[columns], self.high[columns])
+
 
 @dataclass
 class Path:
@@ -77,3 +82,11 @@ class Path:
     """For gradient descent with one setting, the objective at each step."""
     intercept: Floats | None = None
     """For gradient descent on uncentred columns, the intercept that it reached for each setting."""
+
+
+def running_path(problem: Problem, steps: Floats, counts: Ints) -> Path:
+    """The sums of the first `counts` columns of `steps`. A count past the last column takes them all."""
+    support = np.flatnonzero(problem.diagonal > 0)
+    sums = np.zeros((len(support), steps.shape[1] + 1))
+    np.cumsum(steps[support], axis=1, out=sums[:, 1:])
+    return Path(support, sums[:, np.minimum(counts, steps.shape[1])])
