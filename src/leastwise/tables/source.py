@@ -1,14 +1,18 @@
 """What every input becomes: a re-readable source of batches of typed columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
 from leastwise.runtime.arrays import Floats, Ints
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Kind = Literal["number", "boolean", "category", "date"]
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 HEAD_ROWS = 10_000
 """Rows at the top of a table from which its columns are understood."""
@@ -20,6 +24,14 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Kind
     order: tuple[str, ...] = ()
     """The declared order of a category's levels, if it has one."""
+    cased: bool = False
+    """Letter case is a code: `A` and `a` are two levels."""
+    padded: bool = False
+    """Zeros are a code: `1` and `01`, or `1.1` and `1.10`, are two levels."""
+    date_format: str = ""
+    """How the dates were written, if they were text and that is known."""
+    na: tuple[str, ...] = ()
+    """Values that mark a gap, besides the usual ones."""
 
 
 NUMBER = ColumnType("number")
@@ -58,6 +70,12 @@ class Batch(ABC):
         """These columns as one float32 or float64 array, or a CSR array, if they are stored so; otherwise None."""
         return None
 
+    def original(self, name: str) -> "pl.Series":
+        """A column as the user wrote it: "007" stays "007"."""
+        import polars as pl
+
+        return pl.Series(name, self.numbers(name), nan_to_null=True)
+
 
 class Source(ABC):
     """A table that can be read any number of times."""
@@ -71,7 +89,13 @@ class Source(ABC):
     label: str
     """What a message calls the table: a file's name, or "the table"."""
     notes: Sequence[str] = ()
-    """What the user should know about how it was read."""
+    """What the user should know about how it was read. It grows as columns are understood and rows are read."""
+    paths: Sequence[str] = ()
+    """The files that it reads."""
+    distributed: bool = False
+    """The rows are a Dask collection."""
+    start: int = 0
+    """For one of `parts()`, the position of its first row in the whole input."""
 
     @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -80,6 +104,14 @@ class Source(ABC):
     @abstractmethod
     def head(self, names: Sequence[str]) -> Batch:
         """The first `HEAD_ROWS` rows, however the table is stored or split."""
+
+    @abstractmethod
+    def parts(self, mapper: Mapper = map) -> "list[Source]":
+        """Picklable pieces that cover the rows in order. Files are first counted, each by a call through `mapper`."""
+
+    @abstractmethod
+    def retyped(self, types: Mapping[str, ColumnType]) -> "Source":
+        """The same rows, with these columns found and read as these types."""
 
     def expected_rows(self) -> int | None:
         """The number of rows or a cheap estimate of it, for a progress bar."""

@@ -1,0 +1,111 @@
+"""Batches over chunks: each column is converted once, however many threads and slices ask for it."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.runtime.arrays import Floats
+from leastwise.tables.columns import Unusable, as_series
+from leastwise.tables.convert import BadCell, Reading, explain, to_codes, to_numbers
+from leastwise.tables.options import quoted
+from leastwise.tables.reader import Chunk
+from leastwise.tables.source import Batch, Codes
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Field(NamedTuple):
+    """Where one file keeps a column, and how to read it there."""
+
+    stored_as: str
+    reading: Reading
+    imposed: bool
+
+
+class ChunkBatch(Batch):
+    def __init__(self, chunk: Chunk, start: int, field: Callable[[str], Field], locate: Callable[[int], str]) -> None:
+        self.chunk, self.start, self.rows = chunk, start, chunk.rows
+        self.field, self.locate = field, locate
+        self._converted: dict[Any, Any] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+        with self._locks.setdefault(name, threading.Lock()):
+            if (name, converter) not in self._converted:
+                stored_as, reading, imposed = self.field(name)
+                column = self.chunk.column(stored_as)
+                if isinstance(column, Unusable):
+                    raise DataError(
+                        f"Column {quoted(name)} holds {column.holds}, which a regression cannot use. "
+                        "Turn it into numbers or labels, or leave it out."
+                    )
+                try:
+                    self._converted[name, converter] = converter(column, reading)
+                except BadCell as bad:
+                    problem = explain(bad.cell, stored_as, reading, imposed)
+                    raise DataError(f"In {self.locate(bad.place)}, column {quoted(stored_as)}: {problem}") from None
+            return self._converted[name, converter]
+
+    def numbers(self, name: str) -> Floats:
+        return self._convert(name, to_numbers)
+
+    def codes(self, name: str) -> Codes:
+        return self._convert(name, to_codes)
+
+    def original(self, name: str) -> "pl.Series":
+        return as_series(name, self.chunk.fetch(self.field(name).stored_as))
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self, first, stop)
+
+
+class Slice(Batch):
+    def __init__(self, whole: Batch, first: int, stop: int) -> None:
+        stop = min(stop, whole.rows)
+        self.whole, self.span = whole, slice(first, stop)
+        self.start, self.rows = whole.start + first, stop - first
+
+    def numbers(self, name: str) -> Floats:
+        return self.whole.numbers(name)[self.span]
+
+    def codes(self, name: str) -> Codes:
+        codes, labels, keys = self.whole.codes(name)
+        return Codes(codes[self.span], labels, keys)
+
+    def original(self, name: str) -> "pl.Series":
+        return self.whole.original(name)[self.span]
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self.whole, self.span.start + first, self.span.start + min(stop, self.rows))
+
+
+class Joined(Batch):
+    """Batches end to end, or none: the head of a table whose first rows lie in several files or chunks."""
+
+    def __init__(self, batches: Sequence[Batch], start: int) -> None:
+        self.batches, self.start, self.rows = batches, start, sum(batch.rows for batch in batches)
+
+    def numbers(self, name: str) -> Floats:
+        return np.concatenate([np.empty(0), *(batch.numbers(name) for batch in self.batches)])
+
+    def codes(self, name: str) -> Codes:
+        places: dict[tuple[str, str], int] = {}
+        parts = [np.empty(0, np.int32)]
+        for batch in self.batches:
+            codes, labels, keys = batch.codes(name)
+            moves = [places.setdefault(level, len(places)) for level in zip(labels, keys, strict=True)]
+            parts.append(np.array([*moves, -1], np.int32)[codes])
+        return Codes(np.concatenate(parts), [label for label, _ in places], [key for _, key in places])
+
+    def original(self, name: str) -> "pl.Series":
+        import polars as pl
+
+        frames = [batch.original(name).to_frame() for batch in self.batches]
+        return pl.concat(frames, how="vertical_relaxed").to_series() if frames else pl.Series(name, dtype=pl.String)
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self, first, stop)

@@ -1,0 +1,250 @@
+"""One column from any library, reduced to values, labels or Polars text."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.levels import spell_level
+from leastwise.tables.source import Kind
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FEW = 64
+"""Rows below which plain Python is quicker than a call into a library."""
+_REAL = (int, float, np.integer, np.floating, type(None))
+_NESTED = (list, tuple, dict, set, np.ndarray, complex)
+
+
+class Values(NamedTuple):
+    """Stored as numbers, with NaN for gaps. Dates are days since 1970."""
+
+    array: NDArray[Any]
+    kind: Kind = "number"
+
+
+class Labels(NamedTuple):
+    """Text, or a declared category, as indices into its trimmed, distinct cells. A gap is -1."""
+
+    codes: Ints
+    labels: list[str]
+    declared: bool = False
+    ordered: bool = False
+
+
+class Unusable(NamedTuple):
+    holds: str
+
+
+class Text:
+    """Polars text, which may hold too many distinct numbers to go through them in Python."""
+
+    def __init__(self, series: "pl.Series") -> None:
+        self.series = series
+        self._plain: dict[str, tuple[Floats, Ints]] = {}
+
+    def plain_numbers(self, decimal: str) -> tuple[Floats, Ints]:
+        """The cells that are bare numbers under this decimal mark, and the places of the other filled cells."""
+        if decimal not in self._plain:
+            import polars as pl
+
+            text = self.series
+            if decimal != ".":
+                text = text.str.replace(".", "_", literal=True)
+            if decimal == ",":
+                text = text.str.replace(",", ".", literal=True)
+            numbers = text.cast(pl.Float64, strict=False)
+            if numbers.null_count() > text.null_count() and (text.drop_nulls()[0] or " ")[0].isspace():
+                numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
+            others = np.empty(0, np.intp)
+            if numbers.null_count() > text.null_count():
+                others = np.flatnonzero(numbers.is_null().to_numpy() & text.is_not_null().to_numpy())
+            self._plain[decimal] = numbers.to_numpy(), others
+        return self._plain[decimal]
+
+    @cached_property
+    def labels(self) -> Labels:
+        import polars as pl
+
+        if len(self.series) < _FEW:
+            return _from_objects(self.series.to_list())
+        categories = pl.Categories.random()
+        coded = self.series.cast(pl.Categorical(categories))
+        return relabel(_physical(coded), map(str.strip, categories.to_series().to_list()))
+
+
+Column = Values | Labels | Text | Unusable
+
+
+def comes_from(data: Any, module: str, *classes: str) -> bool:
+    """`isinstance`, without importing a library that the caller has not."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(data, tuple(getattr(library, name, ()) for name in classes))
+
+
+def cut(values: Any, first: int, stop: int) -> Any:
+    """A run of a vector's rows, by position."""
+    return values if first == 0 and stop >= len(values) else getattr(values, "iloc", values)[first:stop]
+
+
+def relabel(codes: Ints, labels: Iterable[str], declared: bool = False, ordered: bool = False) -> Labels:
+    """Merge equal labels, and turn empty ones into gaps."""
+    places: dict[str, int] = {}
+    moves = [places.setdefault(label, len(places)) if label else -1 for label in labels]
+    if len(places) < len(moves):
+        codes = np.array([*moves, -1], np.int32)[codes]
+    return Labels(codes.astype(np.int32, copy=False), list(places), declared, ordered)
+
+
+def as_column(values: Any) -> Column:
+    if isinstance(values, np.ndarray):
+        return _from_numpy(values)
+    if comes_from(values, "polars", "Series"):
+        return _from_polars(values)
+    if comes_from(values, "pandas", "Series"):
+        return _from_pandas(values)
+    if comes_from(values, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(values)
+    return _from_list(values)
+
+
+def _from_numpy(array: NDArray[Any]) -> Column:
+    kind = array.dtype.kind
+    if type(array) is not np.ndarray and hasattr(array, "mask"):
+        return _from_list(array.tolist())
+    if kind in "fiub":
+        return Values(array, "boolean" if kind == "b" else "number")
+    if kind == "M":
+        return Values((array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"), "date")
+    if kind == "m":
+        return Values(array.astype("timedelta64[us]") / np.timedelta64(1, "D"))
+    return _from_list(array.tolist()) if kind in "OUST" else Unusable(f"{array.dtype} values")
+
+
+def _from_list(values: Sequence[Any]) -> Column:
+    types = set(map(type, values))
+    if any(issubclass(each, _NESTED) for each in types):
+        return Unusable("lists, records or complex numbers")
+    if types & {bool, np.bool_} and types <= {bool, np.bool_, type(None)}:
+        return Values(np.array(values, np.float64), "boolean")
+    if all(issubclass(each, _REAL) and each is not np.timedelta64 for each in types):
+        array = np.array(values)
+        try:
+            return Values(array.astype(np.float64) if array.dtype == object else array)
+        except OverflowError:
+            return Unusable("integers too large for floating point")
+    try:
+        return _from_objects(values)
+    except TypeError:
+        return Unusable("objects that are neither numbers nor text")
+
+
+def _label(value: Any) -> str:
+    if type(value) is str:
+        return value.strip()
+    missing = value is None or type(value).__name__ == "NAType" or value != value
+    return "" if missing else spell_level(value).strip()
+
+
+def _from_objects(values: Sequence[Any]) -> Labels:
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return relabel(np.fromiter(map(places.__getitem__, values), np.int32, len(values)), map(_label, places))
+
+
+def _declared(codes: Ints, categories: Iterable[Any]) -> Labels:
+    return relabel(codes, map(_label, categories), declared=True, ordered=True)
+
+
+def _physical(series: "pl.Series") -> Ints:
+    import polars as pl
+
+    codes = series.to_physical().cast(pl.Int32)
+    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+
+
+def _from_polars(series: "pl.Series") -> Column:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype == pl.String:
+        return Text(series)
+    if isinstance(dtype, pl.Enum):
+        return _declared(_physical(series), dtype.categories.to_list())
+    if dtype == pl.Categorical:  # its codes index a dictionary that the whole process shares
+        used = series.unique().drop_nulls()
+        physical = _physical(used)
+        moves = np.full(physical.max(initial=0) + 2, -1, np.int32)
+        moves[physical] = np.arange(len(used))
+        return relabel(moves[_physical(series)], map(str.strip, used.to_list()), declared=True)
+    if dtype == pl.Boolean:
+        return Values(series.cast(pl.Float64).to_numpy(), "boolean")
+    if dtype in (pl.Decimal, pl.Int128, pl.UInt128, pl.Null) or (dtype.is_integer() and series.null_count()):
+        return Values(series.cast(pl.Float64).to_numpy())
+    if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _from_numpy(series.to_numpy())
+    return Unusable(f"{dtype.base_type()} values") if dtype.is_nested() else _from_list(series.to_list())
+
+
+def _from_arrow(array: Any) -> Column:
+    import polars as pl
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return _declared(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
+    try:
+        return _from_polars(pl.Series(array))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return Unusable(f"{array.type} values")
+
+
+def _from_pandas(series: Any) -> Column:
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_numpy(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _declared(series.array.codes, dtype.categories.tolist())
+    if isinstance(dtype, pd.ArrowDtype):
+        return _from_arrow(series.array.__arrow_array__())
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_numpy(series.dt.to_timestamp().to_numpy())
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _from_numpy(series.dt.tz_convert(None).to_numpy())
+    if dtype.kind in "fiub":
+        return Values(series.to_numpy(np.float64, na_value=np.nan), "boolean" if dtype.kind == "b" else "number")
+    if len(series) < _FEW:
+        return _from_list(series.tolist())
+    if getattr(dtype, "storage", None) == "pyarrow":
+        codes, cells = series.array.factorize()
+        return relabel(codes, map(str.strip, cells.tolist()))
+    objects = np.asarray(series.array, dtype=object)
+    # Repeated cells are mostly one object, and addresses are several times quicker to hash than text.
+    codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
+    places = np.empty(len(addresses), np.intp)
+    places[codes] = np.arange(len(codes))
+    distinct = _from_list(objects[places].tolist())
+    if isinstance(distinct, Labels):
+        return distinct._replace(codes=distinct.codes[codes])
+    return distinct._replace(array=distinct.array[codes]) if isinstance(distinct, Values) else distinct
+
+
+def as_series(name: str, values: Any) -> "pl.Series":
+    """A vector as Polars holds it, with text exactly as it was written."""
+    import polars as pl
+
+    if isinstance(values, pl.Series) or comes_from(values, "pyarrow", "Array", "ChunkedArray"):
+        return pl.Series(values).alias(name)
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return pl.Series(name, np.asarray(values))
+    cells = [cell if isinstance(cell, str) or _label(cell) else None for cell in values]
+    if len(set(map(type, cells)) - {type(None)}) > 1:
+        cells = [None if cell is None else spell_level(cell) for cell in cells]
+    return pl.Series(name, cells)

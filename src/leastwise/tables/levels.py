@@ -1,0 +1,77 @@
+"""How a level is spelt, and which spellings are one level."""
+
+import datetime
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from leastwise.tables.source import ColumnType
+
+# "1,000" is left alone, because its comma may group thousands.
+_NUMERAL = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*?)0*)?")
+
+
+def spell_level(value: Any) -> str:
+    """The label of a scalar: 1 and 1.0 are "1", True is "true", and dates are in ISO form."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if abs(float(value)) < 2.0**63 and value == int(value) else str(value)
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if isinstance(value, datetime.datetime):
+        if value.tzinfo is not None:
+            value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+        return str(value.isoformat(" ")).removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def tidy(text: str) -> str:
+    """Text with accents composed, and spaces trimmed and single."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def level_key(label: str, type: ColumnType) -> str:
+    """What identifies a label's level: spacing, accent encoding, letter case and padding zeros make no difference."""
+    return _key(label, type.cased, type.padded)
+
+
+@lru_cache(maxsize=1 << 15)
+def _key(label: str, cased: bool, padded: bool) -> str:
+    text = tidy(label)
+    if len(text) < 40 and (numeral := _NUMERAL.fullmatch(text)):
+        sign, whole, fraction = numeral.groups("")
+        if not padded:
+            return f"{sign}{whole}.{fraction}".removesuffix(".")
+        return text.removesuffix(".0")
+    return text if cased else text.casefold()
+
+
+def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
+    """Whether letter case, and whether padding zeros, plainly tell these labels apart."""
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[_key(label, False, False)].append(label)
+    cased = padded = False
+    short = None
+    for key, group in spellings.items():
+        if len(group) < 2 or len(distinct := {_key(label, True, True) for label in group}) < 2:
+            continue
+        if _NUMERAL.fullmatch(key):
+            padded = True
+            continue
+        if short is None:
+            short = all(sum(map(str.isalpha, other)) <= 2 for other in spellings)
+        # Typing gives lower, upper and title case, and one proper form such as McDonald. A code gives more: AaBb, AAbb.
+        irregular = [text for text in distinct if text not in (key, text.upper(), text.title(), text.capitalize())]
+        cased = cased or short or len(irregular) > 1
+    return cased, padded

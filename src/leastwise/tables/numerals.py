@@ -1,0 +1,71 @@
+"""Numbers, truth values and gaps as people write them in a cell."""
+
+import re
+from collections.abc import Iterable
+
+_GAP_WORDS = r"""
+    na n/a n.a. n.a nan -nan nat null none nil missing ? . .. ... - -- --- – — − \n <na> <null> (null) (blank)
+    #n/a #na #div/0! #value! #ref! #num! #name? #null!
+"""
+_GAPS = frozenset(_GAP_WORDS.split())
+TRUTH = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
+
+_PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)", re.IGNORECASE)
+_MONEY = r"(?:(?:US|R|A|C|NZ|HK)?\$|[¢£¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY)"
+_DRESSED = re.compile(
+    rf"(?P<before>(?:[-+(]|{_MONEY}|\s){{0,5}})(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)"
+    rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,4}}))?(?P<after>(?:[-)%]|{_MONEY}|\s){{0,5}})"
+)
+_SIGNS = {("", ""): "", ("+", ""): "", ("-", ""): "-", ("", "-"): "-", ("(", ")"): "-"}
+_MINUS = str.maketrans("−–‒‑‐", "-----")
+
+
+def _digits(mark: str, grouping: str) -> re.Pattern[str]:
+    """Whole part and fraction. Groups are of three digits, or of two before the last as in India."""
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{grouping}'’\s][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    return re.compile(rf"(?=.*[0-9])({grouped}|[0-9]*)(?:[{mark}]([0-9]*))?")
+
+
+_DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a trimmed cell stands for no value, in a column of numbers or dates."""
+    return not cell or cell.lower() in _GAPS
+
+
+def read_number(cell: str, decimal: str) -> float | None:
+    """The number in a trimmed cell. With no `decimal` mark, only a cell that can be read one way has a value."""
+    if not decimal:
+        point, comma = read_number(cell, "."), read_number(cell, ",")
+        return comma if point is None else point if comma in (None, point) else None
+    if len(cell) > 400:
+        return None
+    if _PLAIN.fullmatch(cell) and (decimal == "." or "." not in cell):
+        return float(cell)
+    dressed = _DRESSED.fullmatch(cell if cell.isascii() else cell.translate(_MINUS))
+    if dressed is None or not (digits := _DIGITS[decimal].fullmatch(dressed["digits"])):
+        return None
+    before, after = (re.sub(r"[^-+()]", "", side) if side else "" for side in dressed.group("before", "after"))
+    sign = _SIGNS.get((before, after))
+    if sign is None:
+        return None
+    whole, fraction = digits.groups("")
+    exponent = int(dressed["exponent"] or 0) - 2 * ("%" in dressed["after"])
+    return float(f"{sign}0{''.join(filter(str.isdigit, whole))}.{fraction}e{exponent}")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number under either decimal mark."""
+    return read_number(cell, ".") is not None or read_number(cell, ",") is not None
+
+
+def marks_shown(cells: Iterable[str]) -> list[str]:
+    """The decimal marks that these cells prove, in order of appearance. `1,5` proves one; `1,234` does not."""
+    marks: list[str] = []
+    for cell in cells:
+        if "," in cell or ("." in cell and ("." not in marks or cell.count(".") > 1)):
+            fits = [mark for mark in ".," if read_number(cell.strip(), mark) is not None]
+            if len(fits) == 1 and fits[0] not in marks:
+                marks += fits
+    return marks

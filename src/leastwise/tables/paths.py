@@ -1,0 +1,144 @@
+"""Find the files that were named, and open their bytes."""
+
+import bz2
+import errno
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+from leastwise.errors import DataError
+from leastwise.tables.options import option
+
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+
+
+class File:
+    """A regular file, and what messages call it."""
+
+    def __init__(self, path: str, label: str) -> None:
+        self.path, self.label = os.path.abspath(path), label
+        with self._failures(), open(self.path, "rb") as stream:
+            self.size = os.fstat(stream.fileno()).st_size
+            self.magic = stream.read(8)
+        self.opener = next((opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+            raise DataError(f"Cannot read {self.label}: {reason}.") from None
+
+    def uncompressed_size(self, limit: int) -> float:
+        """Infinite for a compressed file that expands past `limit` bytes."""
+        if self.opener is None:
+            return self.size
+        with self.reading() as read:
+            size = len(read(limit + 1)) if self.size <= limit else limit + 1
+        return size if size <= limit else float("inf")
+
+    @contextmanager
+    def reading(
+        self, encoding: str | None = None, span: tuple[int, int] | None = None
+    ) -> Iterator[Callable[[int], bytes]]:
+        """A `read` that gives uncompressed UTF-8: fewer bytes than were asked for only at the end."""
+        with self._failures(), (self.opener or open)(self.path, "rb") as stream:
+            if span is not None:
+                stream.seek(span[0])
+                yield lambda size: stream.read(min(size, span[1] - stream.tell()))
+                return
+            if encoding in (None, "utf-8"):
+                yield stream.read
+                return
+            text = io.TextIOWrapper(stream, encoding, newline="")
+            try:
+                yield lambda size: text.read(size).encode()
+            except UnicodeError as error:
+                advice = f"Name its real encoding, as in {option('encoding', 'cp1252')}."
+                raise DataError(f"{self.label} is not {encoding} text ({error}). {advice}") from None
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(OSError):
+            os.remove(path)
+
+
+def spool(stream: IO[Any], label: str) -> File:
+    """Copy a stream that can be read only once to a file, which lasts as long as the result does."""
+    descriptor, path = tempfile.mkstemp(prefix="leastwise-")
+    try:
+        with open(descriptor, "w", encoding="utf-8", newline="") as copy:
+            shutil.copyfileobj(stream, copy if isinstance(stream, io.TextIOBase) else copy.buffer, 1 << 20)
+        file = File(path, label)
+    except BaseException as error:
+        os.remove(path)
+        if isinstance(error, OSError):
+            advice = " Set TMPDIR to a folder with more room." * (error.errno == errno.ENOSPC)
+            raise DataError(f"Cannot keep a copy of {label}: {error.strerror}.{advice}") from None
+        raise
+    weakref.finalize(file, _remove, path, os.getpid())
+    return file
+
+
+def _natural(path: str) -> list[Any]:
+    """Sorts part-2 before part-10."""
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
+
+
+def _missing(path: str) -> DataError:
+    import difflib
+
+    if "://" in path:
+        return DataError(f"{path} is an address. Download it, and give the path of the file.")
+    if glob.has_magic(path):
+        return DataError(f"No file matches {path}. Check the pattern and the working folder.")
+    folder, name = os.path.split(path)
+    near: list[str] = []
+    with suppress(OSError, ValueError):
+        near = difflib.get_close_matches(name, os.listdir(folder or "."), 1, 0.75)
+    advice = f"Did you mean {os.path.join(folder, near[0])}?" if near else "Check the path and the working folder."
+    return DataError(f"There is no file {path[:300]!r}. {advice}")
+
+
+def find_files(given: Sequence[Any]) -> list[File]:
+    """Paths, globs, open streams and "-" for standard input, as files that can be read again."""
+    files = []
+    for item in given:
+        if isinstance(item, io.IOBase):
+            files.append(spool(item, "the stream"))  # type: ignore[arg-type]
+            continue
+        if item == "-":
+            files.append(spool(getattr(sys.stdin, "buffer", sys.stdin), "standard input"))
+            continue
+        pattern = os.path.expanduser(os.fsdecode(item))
+        paths = [pattern] if os.path.exists(pattern) else []
+        if not paths and glob.has_magic(pattern):
+            paths = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)), key=_natural)
+        if not paths:
+            raise _missing(pattern)
+        for path in paths:
+            if os.path.isdir(path):
+                raise DataError(f"{path} is a folder. Name the files in it, as in {os.path.join(path, '*.csv')}.")
+            if os.path.isfile(path):
+                files.append(File(path, path))
+            else:
+                with open(path, "rb") as pipe:
+                    files.append(spool(pipe, path))
+    return files

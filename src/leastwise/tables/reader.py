@@ -1,0 +1,81 @@
+"""What a format provides: names, and chunks of columns that are not yet understood."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from leastwise.runtime.arrays import Ints
+from leastwise.tables.columns import Column, as_column, cut
+from leastwise.tables.names import find_column, similar_names
+from leastwise.tables.source import HEAD_ROWS
+
+
+class Chunk:
+    """Consecutive rows. `fetch` gives a column by name, as its own library holds it."""
+
+    def __init__(self, rows: int, fetch: Callable[[str], Any], lines: Ints | None = None) -> None:
+        self.rows, self.fetch = rows, fetch
+        self.lines = lines
+        """The line of its file on which each row starts."""
+        self._columns: dict[str, Column] = {}
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = as_column(self.fetch(name))
+        return self._columns[name]
+
+    def top(self, rows: int) -> "Chunk":
+        return self if rows >= self.rows else Chunk(rows, lambda name: cut(self.fetch(name), 0, rows), self.lines)
+
+
+class Reader(ABC):
+    """One file or frame, or a piece of one."""
+
+    names: Sequence[str]
+    label: str = "the table"
+    notes: Sequence[str] = ()
+    rows: int | None = None
+    size: float = 0
+    """Roughly the bytes that reading everything would add to memory."""
+    decimal: str = "."
+    """The decimal mark of text cells that do not show their own; "" if it would be a guess."""
+    whole: "Reader | None" = None
+    """For a piece of a text file, the file. Its top decides how all of it is read."""
+    skipped: int = 0
+    """For a piece, the rows of the whole that come before it."""
+
+    @abstractmethod
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+        """Every row in order, in chunks that are never empty."""
+
+    @abstractmethod
+    def split(self) -> "list[Reader]":
+        """Picklable pieces that know their `rows`."""
+
+    def top(self) -> Generator[Chunk, None, None]:
+        """All columns of at least the first `HEAD_ROWS` rows."""
+        rows = 0
+        with closing(self.chunks(self.names)) as chunks:
+            while rows < HEAD_ROWS and (chunk := next(chunks, None)):
+                rows += chunk.rows
+                yield chunk
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    def has(self, name: str) -> bool:
+        return name in self.places or len(similar_names(name, self.names)) == 1
+
+    def find(self, name: str) -> str:
+        return name if name in self.places else find_column(name, self.names, self.label)
+
+    def expected_rows(self) -> int | None:
+        return self.rows
+
+    def locate(self, chunk: Chunk, place: int, before: int) -> str:
+        """Where a row of a chunk is, given the rows that this reader gave before the chunk."""
+        row = f"row {self.skipped + before + place + 1}" if chunk.lines is None else f"line {chunk.lines[place]}"
+        return row if self.label == "the table" else f"{row} of {self.label}"

@@ -1,0 +1,192 @@
+"""A source over one or more readers: it turns their chunks into batches of typed columns."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+from leastwise.errors import DataError
+from leastwise.tables.batches import ChunkBatch, Field, Joined
+from leastwise.tables.convert import Reading
+from leastwise.tables.frames import BATCH_ROWS
+from leastwise.tables.options import Table, quoted
+from leastwise.tables.prefetch import prefetch
+from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.schema import Schema
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.understand import Sample, date_verdict, decimal_mark
+
+KEEP_BYTES = 1 << 24
+"""Files up to this size in all are parsed once and kept."""
+
+
+class Contents:
+    """The readers of one table, and the chunks of theirs that are worth keeping."""
+
+    def __init__(self, readers: Sequence[Reader], keep: bool = True) -> None:
+        self.readers = readers
+        size = sum(reader.size for reader in readers)
+        self.in_memory = size <= KEEP_BYTES * keep
+        self.kept: dict[Reader, list[Chunk]] = {}
+        if keep and self.in_memory and (size or sum(reader.rows or 0 for reader in readers) <= BATCH_ROWS):
+            self.kept = {reader: list(reader.chunks(reader.names)) for reader in readers}
+        self._top: list[tuple[Reader, Chunk]] | None = None
+
+    def rows(self) -> int | None:
+        if self.kept:
+            return sum(chunk.rows for chunks in self.kept.values() for chunk in chunks)
+        counts = [reader.rows for reader in self.readers]
+        return None if None in counts else sum(filter(None, counts))
+
+    def top(self) -> list[tuple[Reader, Chunk]]:
+        """The first `HEAD_ROWS` rows."""
+        if self._top is None:
+            top, wanted = [], HEAD_ROWS
+            for reader in self.readers:
+                for chunk in self.kept[reader] if self.kept else reader.top() if wanted > 0 else ():
+                    if wanted > 0:
+                        top.append((reader, chunk.top(wanted)))
+                    wanted -= chunk.rows
+            self._top = top
+        return self._top
+
+
+class TypedSource(Source):
+    types: Schema
+
+    def __init__(self, contents: Contents, options: Table, imposed: Mapping[str, ColumnType] | None = None) -> None:
+        self._contents, self._readers, self._options = contents, contents.readers, replace(options, path=None)
+        first, *others = self._readers
+        if not first.names:
+            raise DataError(f"There are no columns in {first.label}.")
+        self.label = f"{first.label} and {len(others):,} more" if others else first.label
+        self.types = Schema(self._readers, self._options, imposed or {}, contents.top)
+        self.names = list(self.types)
+        self.rows, self.in_memory = contents.rows(), contents.in_memory
+        self.from_model = imposed is not None
+        self._kept: list[ChunkBatch] | None = None
+        self._head: Batch | None = None
+        self._pieces: list[Reader] | None = None
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        first, *others = self._readers
+        notes = [note for reader in self._readers for note in reader.notes]
+        later = [name for reader in others for name in reader.names if name not in first.places]
+        if extra := [name for name in dict.fromkeys(later) if not first.has(name)]:
+            notes.append(f"Columns that {first.label} lacks are ignored: {', '.join(map(quoted, extra[:8]))}.")
+        return notes[:10] + self.types.notes()
+
+    def _fields(self, reader: Reader, first: Chunk) -> Callable[[str], Field]:
+        """How this reader's columns are read: files may differ in order, decimal mark and date format."""
+        schema, options, from_model, whole = self.types, self._options, self.from_model, reader.whole
+        top = next(whole.top()).top(HEAD_ROWS) if whole else first.top(HEAD_ROWS)
+        known: dict[str, Field] = {}
+
+        def field(name: str) -> Field:
+            if name not in known:
+                stored_as, type, decimal = schema.stored_as(name, reader), schema[name], options.decimal or "."
+                if type.kind != "category":
+                    sample = Sample(top.column(stored_as), reader.decimal)
+                    if type.kind == "date":
+                        type = date_verdict(type, [sample], options).type
+                    else:
+                        decimal = decimal_mark(sample, options)
+                known[name] = Field(stored_as, Reading(type, decimal), from_model)
+            return known[name]
+
+        return field
+
+    def _typed(self, chunks: Iterable[tuple[Reader, Chunk]]) -> Generator[ChunkBatch, None, None]:
+        start, current = self.start, None
+        for reader, chunk in chunks:
+            if reader is not current:
+                current, before, fields = reader, 0, self._fields(reader, chunk)
+            yield ChunkBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
+            start += chunk.rows
+            before += chunk.rows
+
+    def _chunks(self, names: Sequence[str]) -> Generator[tuple[Reader, Chunk], None, None]:
+        rows = 0
+        for reader in self._readers:
+            with closing(
+                reader.chunks([self.types.stored_as(name, reader) for name in dict.fromkeys(names)])
+            ) as chunks:
+                for chunk in chunks:
+                    rows += chunk.rows
+                    yield reader, chunk
+        self.rows = rows
+
+    def _converted(self, names: Sequence[str]) -> Generator[Batch, None, None]:
+        """Batches whose columns are ready. A bad cell raises again if its column is really asked for."""
+        needed = self.types.imposed or self.types
+        types = {name: self.types[name] for name in names if name in needed}
+        with closing(prefetch(self._chunks(names))) as chunks:
+            for batch in self._typed(chunks):
+                for name, type in types.items():
+                    with suppress(DataError):
+                        batch.codes(name) if type.kind == "category" else batch.numbers(name)
+                yield batch
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        if not self._contents.kept:
+            return self._typed(self._chunks(names)) if self.in_memory else prefetch(self._converted(names))
+        if self._kept is None:
+            kept = self._contents.kept
+            self._kept = list(self._typed((reader, chunk) for reader in kept for chunk in kept[reader]))
+        return iter(self._kept)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        if self._head is None:
+            small = self._contents.kept and (self.rows or 0) <= HEAD_ROWS
+            batches = list(self.batches(names) if small else self._typed(self._contents.top()))
+            self._head = batches[0] if len(batches) == 1 else Joined(batches, self.start)
+        return self._head
+
+    def expected_rows(self) -> int | None:
+        if self.rows is not None:
+            return self.rows
+        estimates = [reader.expected_rows() for reader in self._readers]
+        return None if None in estimates else sum(filter(None, estimates))
+
+    def locate(self, position: int) -> str:
+        with closing(self._typed(self._chunks(self.names[:1]))) as batches:
+            for batch in batches:
+                if position < batch.start + batch.rows:
+                    return batch.locate(position - batch.start)
+        return super().locate(position)
+
+    def retyped(self, types: Mapping[str, ColumnType]) -> Source:
+        source = TypedSource(self._contents, self._options, types)
+        source.paths, source.start = self.paths, self.start
+        return source
+
+    def parts(self, mapper: Mapper = map) -> list[Source]:
+        if self._pieces is None:
+            splits = (map if self.in_memory else mapper)(methodcaller("split"), self._readers)
+            self._pieces = [piece for pieces in splits for piece in pieces]
+        parts: list[Source] = []
+        start, types = self.start, dict(self.types)
+        for piece in self._pieces:
+            own = {name: piece.find(self.types.own[name]) for name in types if piece.has(self.types.own[name])}
+            parts.append(_part(piece, self._options, types, own, start, self.from_model))
+            start += piece.rows or 0
+        self.rows = start - self.start
+        return parts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if len(self._readers) > 1:
+            raise TypeError("Only the parts of a source can be pickled.")
+        return _part, (self._readers[0], self._options, dict(self.types), self.types.own, self.start, self.from_model)
+
+
+def _part(
+    piece: Reader, options: Table, types: Mapping[str, ColumnType], own: dict[str, str], start: int, from_model: bool
+) -> TypedSource:
+    """A piece, read with the types of the whole. Nothing is read until its batches are."""
+    source = TypedSource(Contents([piece], keep=False), replace(options, categorical=()))
+    source.types.inherit(types, own)
+    source.names, source.start, source.from_model = list(own), start, from_model
+    return source

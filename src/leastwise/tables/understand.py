@@ -1,0 +1,180 @@
+"""Decide from a column's first cells whether it holds numbers, truth values, dates or categories."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from leastwise.tables import dates
+from leastwise.tables.columns import Column, Labels, Text, Unusable, Values
+from leastwise.tables.convert import Reading, labels_of, parse
+from leastwise.tables.levels import find_codes
+from leastwise.tables.numerals import is_gap, is_number, marks_shown
+from leastwise.tables.options import DMY, Table, option, quoted
+from leastwise.tables.source import NUMBER, ColumnType
+
+_GLANCE = 100
+"""Cells that are looked at one by one before a column is judged in bulk."""
+_MEASURE = re.compile(r"[<>~≤≥]?\s*[-+]?[0-9][0-9.,]*\s*[^\s0-9]{0,6}")
+
+
+class Sample(NamedTuple):
+    """Some rows of a column, and the decimal mark that the rest of their file shows ("" if none)."""
+
+    column: Column
+    decimal: str
+
+
+class Verdict(NamedTuple):
+    type: ColumnType
+    settled: bool = True
+    """False if later rows could decide what these could not."""
+    note: str = ""
+    """Continues the sentence "Column 'x' ..."."""
+
+
+def _glance(column: Labels | Text) -> list[str]:
+    return column.labels[:_GLANCE] if isinstance(column, Labels) else column.series.drop_nulls()[:_GLANCE].to_list()
+
+
+def decimal_mark(sample: Sample, options: Table) -> str:
+    """The mark that the user gave, or else that the column shows, or else that its file shows."""
+    column = sample.column
+    if options.decimal or not isinstance(column, Labels | Text):
+        return options.decimal or "."
+    cells = _glance(column)
+    if sample.decimal == "." and "," not in "".join(cells):
+        return "."
+    marks = marks_shown(cells)
+    if not marks and (not sample.decimal or "," in "".join(cells)):
+        marks = marks_shown(labels_of(column).labels)
+    return marks[0] if marks else sample.decimal
+
+
+def _cells(samples: Sequence[Sample], na: Sequence[str] = ()) -> Counter[str]:
+    """How often each text occurs."""
+    counts: Counter[str] = Counter()
+    for column, _ in samples:
+        if not isinstance(column, Unusable):
+            codes, labels, *_ = labels_of(column)
+            counts.update(
+                dict(zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True))
+            )
+    for mark in na:
+        del counts[mark]
+    return counts
+
+
+def _few(strays: int, others: int) -> bool:
+    """Whether so few cells are slips, rather than a sign of another kind of column."""
+    return strays <= others and strays <= max(1, 0.05 * (strays + others))
+
+
+def understand(samples: Sequence[Sample], options: Table, categorical: bool) -> Verdict:
+    columns = [sample.column for sample in samples]
+    declared = [column for column in columns if isinstance(column, Labels) and column.declared]
+    if categorical or declared:
+        cells = _cells(samples, options.na)
+        gaps = [cell for cell in cells if is_gap(cell)]
+        if declared or len(gaps) == len(cells) or not all(is_gap(cell) or is_number(cell) for cell in cells):
+            gaps = []
+        order = tuple(cells) if declared and declared[0].ordered else ()
+        return _category(list(cells), (*options.na, *gaps), order)
+    if any(isinstance(column, Unusable) for column in columns):
+        return Verdict(NUMBER)
+    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
+    if options.date_format and (text or "%Y%m" in options.date_format):
+        filled = [cell for cell in _cells(samples, options.na) if not is_gap(cell)]
+        if filled and not np.isnan(dates.parse_exactly(filled, options.date_format)).any():
+            return Verdict(ColumnType("date", date_format=options.date_format, na=options.na))
+    if not text:
+        for column in columns:
+            if isinstance(column, Values) and (_starts_filled(column) or not np.isnan(column.array).all()):
+                return Verdict(ColumnType(column.kind, na=options.na))
+        return Verdict(ColumnType("number", na=options.na), settled=False)
+    return _numbers(samples, options) or _words(samples, options)
+
+
+def _starts_filled(column: Values) -> bool:
+    return len(column.array) > 0 and column.array[0] == column.array[0]
+
+
+def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
+    """The verdict on a column with numbers in at least some cells, or with nothing in any."""
+    type = ColumnType("number", na=options.na)
+    values, strays, note = [], Counter[str](), ""
+    for sample in samples:
+        column = sample.column
+        if isinstance(column, Values) and column.kind == "number":
+            values.append(column.array)
+        elif not isinstance(column, Unusable):
+            text = labels_of(column) if isinstance(column, Values) else column
+            glance = _glance(text)
+            if glance and glance[0][:1].isalpha() and _only_words(labels_of(text).labels, options.na):
+                return None
+            decimal = decimal_mark(sample, options)
+            parsed, stray = parse(text, Reading(type, decimal))
+            values.append(parsed)
+            strays.update(stray.cells)
+            if decimal == "." and not options.decimal and "," in "".join(glance) and not marks_shown(glance):
+                note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
+    words = Counter({cell: count for cell, count in strays.items() if not is_number(cell)})
+    numbers = sum(np.count_nonzero(part == part) for part in values) + strays.total() - words.total()
+    if not words or _few(words.total(), numbers):
+        return Verdict(type, settled=numbers > 0, note=note)
+    # Many different numbers beside a few different words are measurements, however often the words occur.
+    if numbers and len(np.unique(np.concatenate(values))) > max(12, 4 * len(words)) and len(words) <= 20:
+        return Verdict(type)
+    if numbers >= words.total() or (len(words) > 12 and all(map(_MEASURE.fullmatch, words))):
+        example = next(iter(words))
+        note = f"is read as categories, because of cells such as {quoted(example)}."
+        if numbers:
+            note += f" If those mark gaps among numbers, use {option('na', example[:60])}."
+        return _category(list(_cells(samples, options.na)), options.na)._replace(note=note)
+    return None
+
+
+def _only_words(labels: Sequence[str], na: Sequence[str]) -> bool:
+    """A quick way past the usual category column, which has no number to look for."""
+    if not all(label[0].isalpha() and not is_number(label) for label in labels):
+        return False
+    return not all(is_gap(label) or label in na for label in labels)
+
+
+def _words(samples: Sequence[Sample], options: Table) -> Verdict:
+    cells = _cells(samples, options.na)
+    filled = [cell for cell in cells if not is_gap(cell)]
+    if len(filled) <= 12:
+        lower = {cell.lower() for cell in filled}
+        if lower <= {"true", "false"} or lower == {"t", "f"}:
+            return Verdict(ColumnType("boolean", na=options.na))
+    if any(map(dates.formats_of, filled[:10])):
+        verdict = date_verdict(ColumnType("date", na=options.na), samples, options)
+        trials = [verdict.type.date_format] if verdict.settled else [DMY, "%m/%d/%Y"]
+        read = np.any([np.isfinite(dates.read_dates(filled, format)) for format in trials], axis=0)
+        counts = np.array([cells[cell] for cell in filled])
+        if _few(counts[~read].sum(), counts[read].sum()):
+            return verdict
+    return _category(list(cells), options.na)
+
+
+def date_verdict(type: ColumnType, samples: Sequence[Sample], options: Table) -> Verdict:
+    """A date column's type, with the format that these rows are in."""
+    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
+    if not text and not options.date_format:
+        return Verdict(type)
+    cells = [cell for cell in _cells(text, type.na) if not is_gap(cell)]
+    if options.date_format and (not cells or dates.day_first(options.date_format) is not None):
+        format = options.date_format
+    else:
+        format = dates.choose_format(cells, options.date_format or type.date_format)
+    return Verdict(replace(type, date_format=format), settled=bool(format))
+
+
+def _category(labels: Sequence[str], na: tuple[str, ...], order: tuple[str, ...] = ()) -> Verdict:
+    cased, padded = find_codes(labels)
+    note = "has levels that differ only in letter case. They look like codes, so they are kept apart." * cased
+    return Verdict(ColumnType("category", order, cased, padded, na=na), note=note)
