@@ -58,7 +58,9 @@ def lapack(name: str, *arguments: str | int | float | np.ndarray) -> int:
             addresses.append(argument.ctypes.data)
         elif isinstance(argument, str):
             addresses.append(argument.encode())
+        elif isinstance(argument, float):
+            addresses.append(ctypes.byref(ctypes.c_double(argument)))
         else:
-            addresses.append(ctypes.byref((ctypes.c_double if isinstance(argument, float) else ctypes.c_int)(argument)))
+            addresses.append(ctypes.byref(ctypes.c_int(argument)))
     _foreign(name, len(addresses) + 1)(*addresses, ctypes.byref(info))
     return info.value

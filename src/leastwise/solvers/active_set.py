@@ -9,13 +9,14 @@ away from 0 or a bound, minimises while dropping those that run into one, and re
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers import cholesky
-from leastwise.solvers.optimality import ROUNDING, TOLERANCE, coordinate_minimum, pull
+from leastwise.solvers.optimality import TOLERANCE, allowance, coordinate_minimum, pull
 from leastwise.solvers.problem import Gram, Penalty
 
 ROUNDS = 200
@@ -25,6 +26,7 @@ JITTER = 16 * EPS
 until a coefficient reaches 0. The gradient never includes it, so it does not bias the answer."""
 STAGE, STAGE_TOLERANCE = 0.5, 0.02
 """A long way down in alpha is taken in loosely solved stages, which keeps the free set small."""
+ZERO: Any = np.intp(0)  # given a plain 0, Numba would compile a callee for that literal and then again for any integer
 
 # Rows of the table that the kernels share, with an entry for each column of G.
 COEF, GRADIENT, FACTOR, LOW, HIGH, SD, ALLOWED, SIGN, RIDGE, ADDED, EARLIER, FORECAST = range(12)
@@ -42,7 +44,7 @@ def gram_path(gram: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, sta
     table[COEF], table[FACTOR], table[LOW], table[HIGH] = start, penalty.factor, penalty.low, penalty.high
     coefs = np.empty((len(alphas), columns))
     excess = _follow(
-        np.require(gram.matrix, np.float64, "CW"),
+        np.require(gram.matrix, np.float64, ["C", "W"]),
         np.array(gram.cross, np.float64),
         math.sqrt(max(gram.spread, 0.0)),
         np.array(alphas, np.float64),
@@ -50,7 +52,7 @@ def gram_path(gram: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, sta
         table,
         cholesky.empty_factor(columns),
         np.empty(columns, np.uintp),
-        np.empty(columns + 3, np.uintp),
+        np.empty(columns, np.uintp),
         coefs,
     )
     return coefs, excess
@@ -84,7 +86,7 @@ def _check(table: Floats, l1: float, l2: float, tolerance: float, target_sd: flo
     excess, busy = 0.0, 0
     for j in range(table.shape[1]):
         b, factor = table[COEF, j], table[FACTOR, j]
-        allowed = tolerance * factor * (l1 + l2 * abs(b)) + ROUNDING * size * table[SD, j]
+        allowed = allowance(l1 * factor, l2 * factor * abs(b), table[SD, j], size, tolerance)
         table[ALLOWED, j] = allowed
         force = abs(pull(table[GRADIENT, j], b, l1 * factor, l2 * factor, table[LOW, j], table[HIGH, j]))
         busy += (b != 0) | (force > allowed)
@@ -215,7 +217,7 @@ def _follow(
     for j in range(columns):
         table[SD, j] = math.sqrt(abs(matrix[j, j]))
         table[EARLIER, j] = table[GRADIENT, j]
-    size = held = stale_steps = index = np.intp(0)
+    size = held = stale_steps = index = ZERO
     jitter, sweeps_per_digit, factored_l2, worst = JITTER, 2.5, 0.0, 0.0
     last = before_last = math.inf
     while index < len(alphas):

@@ -1,22 +1,25 @@
 """Principal components, and regression on the leading ones.
 
-PCR with k components minimises loss(b) over the span of G's k leading eigenvectors.
+PCR with k components minimises loss(b) over the span of G's k leading eigenvectors. They come from a direct
+decomposition or, when rows and columns are both many, from Lanczos iteration run to machine precision.
 """
 
 import numpy as np
 
+from leastwise.errors import LimitError
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.compression import compress
 from leastwise.solvers.problem import Gram, Path, running_path
-from leastwise.solvers.spectrum import eigenpairs
+from leastwise.solvers.rows import Rows
+from leastwise.solvers.spectrum import eigenpairs, noise_level
 
 
-def principal_components(problem: Gram, count: int | None = None) -> tuple[Floats, Floats]:
+def principal_components(problem: Gram | Rows, count: int | None = None) -> tuple[Floats, Floats]:
     """Up to `count` variances, descending, and their unit vectors as columns. Null directions are left out.
 
     Each vector's largest entry is positive; of entries that tie to six digits, the first.
     """
-    variances, vectors = eigenpairs(problem.matrix)
-    variances, vectors = variances[:count], vectors[:, :count]
+    variances, vectors = _leading(problem, count)
     if not len(variances):
         return variances, vectors
     sizes = np.abs(vectors)
@@ -24,7 +27,43 @@ def principal_components(problem: Gram, count: int | None = None) -> tuple[Float
     return variances, vectors * np.sign(vectors[leading, np.arange(len(variances))])
 
 
-def pcr_path(problem: Gram, components: Ints) -> Path:
+def pcr_path(problem: Gram | Rows, components: Ints) -> Path:
     """A solution for each number of components. Numbers past the rank repeat the last solution."""
     variances, vectors = principal_components(problem, int(np.max(components)))
     return running_path(problem, vectors * (problem.cross @ vectors / variances), components)
+
+
+def _leading(problem: Gram | Rows, count: int | None) -> tuple[Floats, Floats]:
+    if isinstance(problem, Gram):
+        variances, vectors = eigenpairs(problem.matrix)
+        return variances[:count], vectors[:, :count]
+    small = compress(problem, np.ones(len(problem.cross)))
+    if small is None:
+        return _lanczos(problem, count)
+    variances, vectors = _leading(small.gram, count)
+    return variances, small.lift(problem, vectors)
+
+
+def _lanczos(rows: Rows, count: int | None) -> tuple[Floats, Floats]:
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    columns, live = len(rows.cross), rows.diagonal > 0
+    most = min(len(rows.used), int(np.count_nonzero(live))) // 2
+    if count is None or count > most:
+        raise LimitError(
+            f"With {len(rows.used):,} rows and {columns:,} columns, at most {most:,} principal components can be "
+            "found. Set `components` to a smaller number."
+        )
+    if not count:
+        return np.empty(0), np.empty((columns, 0))
+    size = rows.diagonal.max()  # ARPACK's test of convergence is not relative for very small eigenvalues
+    operator = LinearOperator((columns, columns), lambda vector: rows.times(vector) / size, dtype=np.float64)
+    try:
+        values, vectors = eigsh(operator, count, which="LA", v0=np.random.default_rng(0).normal(size=columns) * live)
+    except ArpackError as failure:
+        raise LimitError(
+            f"The leading {count:,} principal components could not be told apart from the rest. "
+            "Change `components`, or use ridge or PLS."
+        ) from failure
+    kept = np.flatnonzero(values > noise_level(columns, values.max()))[::-1]
+    return values[kept] * size, vectors[:, kept] * live[:, None]

@@ -10,11 +10,13 @@ from leastwise.runtime.arrays import Floats
 from leastwise.solvers.active_set import gram_path
 from leastwise.solvers.optimality import shortfall
 from leastwise.solvers.problem import Gram, Path, Penalty
+from leastwise.solvers.rows import Rows
 from leastwise.solvers.twins import favour_earliest
+from leastwise.solvers.working_set import rows_path
 
 
 def elastic_net_path(
-    problem: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None = None
+    problem: Gram | Rows, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None = None
 ) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before and the first from `start`."""
     penalty = _hold_idle(problem, penalty)
@@ -23,7 +25,7 @@ def elastic_net_path(
     return favour_earliest(problem, penalty, path) if l1_ratio == 1 else path
 
 
-def top_alpha(problem: Gram, penalty: Penalty) -> float:
+def top_alpha(problem: Gram | Rows, penalty: Penalty) -> float:
     """The least lasso alpha that keeps every penalised coefficient at rest: at 0, or at its bound nearest to 0."""
     penalty = _hold_idle(problem, penalty)
     rest = _rest(problem, penalty)
@@ -32,13 +34,13 @@ def top_alpha(problem: Gram, penalty: Penalty) -> float:
     return float(np.max(np.abs(gradient[movable]) / penalty.factor[movable], initial=0.0))
 
 
-def _hold_idle(problem: Gram, penalty: Penalty) -> Penalty:
+def _hold_idle(problem: Gram | Rows, penalty: Penalty) -> Penalty:
     """Bound the columns that take no part to 0."""
     live = problem.diagonal > 0
     return Penalty(penalty.factor, np.where(live, penalty.low, 0.0), np.where(live, penalty.high, 0.0))
 
 
-def _rest(problem: Gram, penalty: Penalty) -> Floats:
+def _rest(problem: Gram | Rows, penalty: Penalty) -> Floats:
     """The solution for an infinite alpha, where only the unpenalised coefficients are fitted."""
     rest = np.minimum(np.maximum(penalty.low, 0.0), penalty.high)
     if penalty.factor.all():
@@ -51,7 +53,9 @@ def _rest(problem: Gram, penalty: Penalty) -> Floats:
     return rest
 
 
-def _solve(problem: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
+def _solve(problem: Gram | Rows, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
+    if isinstance(problem, Rows):
+        return rows_path(problem, np.asarray(alphas, np.float64), l1_ratio, penalty, start)
     coefs, excess = gram_path(problem, alphas, l1_ratio, penalty, start)
     support = np.flatnonzero(coefs.any(axis=0))
     return Path(support, coefs.T[support], shortfall(excess))

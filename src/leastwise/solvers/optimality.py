@@ -4,11 +4,13 @@ With the gradient g = c - Gb, l1 = alpha * l1_ratio * factor and l2 = alpha * (1
 *pull* is the slope at which the objective falls as it moves the better way that its bounds allow. b is optimal when
 every pull is 0. The solvers accept
 
-    |pull_j| <= TOLERANCE * (l1_j + l2_j |b_j|) + ROUNDING * sd_j * (sqrt(spread) + sum_k sd_k |b_k|),   sd = sqrt(diag G)
+    |pull_j| <= TOLERANCE * (l1_j + l2_j |b_j|) + ROUNDING * sd_j * (sqrt(spread) + sum_k sd_k |b_k|)
 
-so an answer is exact for penalty factors within TOLERANCE of those given, and moments within rounding of those given.
-Neither term depends on the units of a column or of the target.
+with sd = sqrt(diag G). An answer is then exact for penalty factors within TOLERANCE of those given, and moments within
+rounding of those given. Neither term depends on the units of a column or of the target.
 """
+
+from typing import Any
 
 from leastwise.runtime.arrays import EPS
 from leastwise.runtime.jit import fast_kernel
@@ -26,6 +28,14 @@ def pull(gradient: float, coef: float, l1: float, l2: float, low: float, high: f
     up = smooth - (l1 if coef >= 0 else -l1)
     down = smooth + (l1 if coef <= 0 else -l1)
     return (up if (up > 0) & (coef < high) else 0.0) + (down if (down < 0) & (coef > low) else 0.0)
+
+
+def allowed_pull(l1: Any, ridge: Any, sd: Any, size: float, tolerance: float) -> Any:
+    """The right side of the stopping rule, for numbers or arrays. `ridge` is l2 |b|, and `size` is the last bracket."""
+    return tolerance * (l1 + ridge) + ROUNDING * size * sd
+
+
+allowance = fast_kernel(allowed_pull)
 
 
 @fast_kernel

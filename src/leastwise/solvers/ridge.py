@@ -1,45 +1,69 @@
 """Ridge regression: minimises loss(b) + alpha * sum(factor * b^2) / 2.
 
 Unpenalised columns are regressed out and the rest are divided by sqrt(factor), which leaves (S + alpha I) x = c. That
-is solved directly, so there is no stopping rule.
+is solved directly, so there is no stopping rule. Rows are first compressed to a small problem of that kind;
+if they are too many for that, `conjugate_gradient` solves them and states its own rule.
 """
 
 import numpy as np
 
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.solvers.compression import compress
+from leastwise.solvers.conjugate_gradient import IterativeRidge
 from leastwise.solvers.problem import Gram, Path
+from leastwise.solvers.rows import Rows
 from leastwise.solvers.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.spectrum import above_rounding, eigenpairs
 
 
-def ridge_path(problem: Gram, alphas: Floats, factor: Floats) -> Path:
+def ridge_path(problem: Gram | Rows, alphas: Floats, factor: Floats) -> Path:
     """Solutions for each of `alphas`. The factorisation stays on `problem`, so a second call is cheap."""
-    return _reduced(problem, factor).path(np.asarray(alphas, np.float64))
+    alphas = np.asarray(alphas, np.float64)
+    if isinstance(problem, Gram):
+        coef, doubtful = _reduced(problem, factor).solve(alphas)
+    elif small := compress(problem, factor):
+        coef, doubtful = _reduced(small.gram, small.factor).solve(alphas)
+        coef = small.lift(problem, coef)
+        if len(small.values):
+            doubtful |= alphas + small.values[-1] < CHOLESKY_LIMIT * small.values[0]
+    else:
+        return IterativeRidge(problem, factor).path(alphas)
+    support = np.flatnonzero(problem.diagonal > 0)
+    return Path(
+        support, coef if len(support) == len(coef) else coef[support], doubtful=doubtful if doubtful.any() else None
+    )
 
 
-def ridge_spectrum(problem: Gram, factor: Floats) -> tuple[Floats, Floats] | None:
+def ridge_spectrum(problem: Gram | Rows, factor: Floats) -> tuple[Floats, Floats] | None:
     """`values` and `directions` D with D'GD = I, such that b = D @ (D'c / (1 + alpha / values)).
 
-    Unpenalised directions have the value infinity, and null directions are left out.
+    Unpenalised directions have the value infinity, and null directions are left out. None if `problem` has too many
+    rows and too many columns.
     """
-    return _reduced(problem, factor).spectrum()
+    if isinstance(problem, Gram):
+        return _reduced(problem, factor).spectrum()
+    small = compress(problem, factor)
+    if small is None:
+        return None
+    values, directions = _reduced(small.gram, small.factor).spectrum()
+    return values, small.lift(problem, directions)
 
 
-def _reduced(problem: Gram, factor: Floats) -> "_Primal":
+def _reduced(problem: Gram, factor: Floats) -> "_Reduced":
     key = ("ridge", factor.tobytes())
     if key not in problem.cache:
-        problem.cache[key] = _Primal(problem, factor)
+        problem.cache[key] = _Reduced(problem, factor)
     return problem.cache[key]
 
 
-class _Primal:
-    """The p x p form."""
+class _Reduced:
+    """The system in the penalised columns, and the way back to all of them."""
 
     def __init__(self, gram: Gram, factor: Floats) -> None:
         self.columns = len(factor)
         live = gram.diagonal > 0
         free, penalised = np.flatnonzero(live & (factor == 0)), np.flatnonzero(live & (factor > 0))
-        self.support, self.free, self.penalised = np.flatnonzero(live), free, penalised
+        self.free, self.penalised = free, penalised
         matrix = gram.matrix if len(penalised) == self.columns else gram.matrix[penalised][:, penalised]
         right = gram.cross[penalised]
         self.basis, self.shaky = np.zeros((0, 0)), False
@@ -64,13 +88,12 @@ class _Primal:
             coef[self.free] = -self.basis @ (self.overlap @ coef[self.penalised])
         return coef
 
-    def path(self, alphas: Floats) -> Path:
+    def solve(self, alphas: Floats) -> tuple[Floats, Bools]:
         solutions, doubtful = self.system.solve(alphas)
         coef = self._expand(solutions)
         if len(self.free):
             coef[self.free] += (self.basis @ self.fitted)[:, None]
-        doubtful |= self.shaky
-        return Path(self.support, coef[self.support], doubtful=doubtful if doubtful.any() else None)
+        return coef, doubtful | self.shaky
 
     def spectrum(self) -> tuple[Floats, Floats]:
         values, vectors = eigenpairs(self.system.matrix, self.system.sizes)

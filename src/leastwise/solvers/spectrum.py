@@ -1,6 +1,7 @@
 """Eigenvectors of a Gram matrix, without its null directions, whatever the scales of its columns."""
 
 import numpy as np
+from scipy.linalg import qr
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.blas import lapack
@@ -44,10 +45,19 @@ def noise_level(order: int, largest: float) -> float:
 def _jacobi(root: Floats) -> tuple[Floats, Floats]:
     """The eigenpairs of root @ root.T by one-sided Jacobi rotations, which keep small values to full precision."""
     rows, rank = root.shape
-    singular, left = np.empty(rank), np.empty((rows, rank), order="F")
-    work = np.ones(2 * rows + 70 * rank + 2 * rank * rank + 7)
-    lapack(
-        "dgejsv", *"FUNNNN", rows, rank, np.array(root, order="F"), rows, singular, left, rows,
-        np.empty((rank, rank)), max(rank, 1), work, len(work), np.empty(2 * rows + 3 * rank + 3, np.intc),
-    )  # fmt: skip
-    return (singular * (work[0] / work[1])) ** 2, left
+    if not rank:
+        return np.empty(0), root
+    # Rotations from the right, like this pivoted triangulation that hastens them, never mix rows of different scales.
+    triangle, order = qr(root.T, mode="r", pivoting=True)
+    left, singular, work = np.array(triangle.T, order="F"), np.empty(rank), np.ones(rows + rank + 6)
+    lapack("dgesvj", "G", "U", "N", rows, rank, left, rows, singular, 0, np.empty(1), 1, work, len(work))
+    vectors = left[np.argsort(order)].T.copy()
+    # A small value's vector has entries far below eps in the large rows, which matter once multiplied by those rows.
+    # Rotations leave them as noise; making each vector G-orthogonal to the earlier ones determines them.
+    singular *= work[0]
+    images = np.empty((rank, rank))
+    for index, vector in enumerate(vectors):
+        for _ in range(3):
+            vector -= (images[:index] @ (vector @ root) / singular[:index]) @ vectors[:index]
+        images[index] = vector @ root / singular[index]
+    return singular**2, vectors.T

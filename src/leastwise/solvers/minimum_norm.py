@@ -1,0 +1,58 @@
+"""Least squares on `Rows`: of the b that minimise loss(b), the one with the least |b|.
+
+A direct solution is refined against the rows until the corrections stop shrinking. An iterative one stops when the
+gradient is 1e-13 of its size at b = 0.
+"""
+
+import numpy as np
+
+from leastwise.runtime.arrays import EPS, Floats
+from leastwise.solvers.compression import Compression, compress
+from leastwise.solvers.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
+from leastwise.solvers.problem import Path
+from leastwise.solvers.rows import Rows
+from leastwise.solvers.spectrum import eigenpairs
+
+REFINEMENTS = 20
+
+
+def minimum_norm(rows: Rows) -> Path:
+    """The solution, as a path with one setting. The norm is on the scale of Z."""
+    support = np.flatnonzero(rows.diagonal > 0)
+    small = compress(rows, np.ones(len(rows.cross)))
+    coef, problem = _iterative(rows) if small is None else (_direct(rows, small), None)
+    return Path(support, coef[support, None], problem)
+
+
+def _direct(rows: Rows, small: Compression) -> Floats:
+    values, vectors = eigenpairs(small.gram.matrix)
+    coef, previous = np.zeros(len(rows.cross)), np.inf
+    amounts = small.gram.cross @ vectors / np.sqrt(values)
+    for _ in range(REFINEMENTS):
+        size = float(np.linalg.norm(amounts))  # the change in the fitted values
+        if not EPS * rows.spread**0.5 < size < previous:
+            break
+        coef += small.lift(rows, (vectors @ (amounts / np.sqrt(values)))[:, None])[:, 0]
+        amounts = small.correlate(rows, rows.target - rows.fitted(coef)) @ vectors / np.sqrt(values)
+        previous = size / 2
+    return coef
+
+
+def _iterative(rows: Rows) -> tuple[Floats, str | None]:
+    """Plain conjugate gradients keep to the least norm. Preconditioned ones may be used if the minimum is unique."""
+    measure, none = reciprocal(rows.diagonal), np.zeros(len(rows.cross))
+    live = rows.diagonal > 0
+
+    def solve(right: Floats, preconditioner: Floats) -> tuple[Floats, float]:
+        whole = float(right**2 @ measure) ** 0.5
+        solution, norm = conjugate_gradient(rows, none, right, FINEST * whole, preconditioner)
+        return solution, norm / whole if whole else 0.0
+
+    preconditioner = live.astype(np.float64)
+    if np.count_nonzero(live) <= len(rows.used) and rows.diagonal.max() > 2 * rows.diagonal[live].min():
+        probe = np.random.default_rng(0).standard_normal(len(none)) * np.sqrt(measure)
+        lost = probe - solve(rows.times(probe), measure)[0]  # its part in the null space
+        if lost**2 @ rows.diagonal < 1e-8:
+            preconditioner = measure
+    coef, reached = solve(rows.cross, preconditioner)
+    return coef, unfinished(reached, FINEST)
