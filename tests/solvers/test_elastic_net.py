@@ -131,6 +131,26 @@ def test_inputs_are_left_unchanged():
     assert elastic_net_path(gram, alphas, 1.0, penalty).coef.any()
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_slightly_indefinite_matrix_does_not_run_away(seed):
+    case = Case(*table("wide", seed))
+    gram = case.form("gram")
+    noise = 3e-15 * np.random.default_rng(seed).standard_normal(gram.matrix.shape)
+    gram = Gram(gram.matrix + noise + noise.T, gram.cross, gram.spread)
+    coef = case.coef(elastic_net_path(gram, np.array([0.1, 0.0]), 1.0, case.penalty(low=-0.5)))[:, 1]
+    assert np.abs(coef).max() < 100
+    np.testing.assert_allclose(case.a @ coef, case.b, atol=1e-8)
+
+
+@pytest.mark.parametrize(("l1_ratio", "low"), [(0.05, -np.inf), (0.05, -0.01), (0.0, 0.0)])
+def test_more_non_zeros_than_rows(l1_ratio, low):
+    case = Case(*table("wide"))
+    penalty, alphas = case.penalty(factor=np.linspace(0.5, 2, 260), low=low), np.geomspace(100, 1e-3, 40)
+    coef = case.coef(elastic_net_path(case.form("dense"), alphas, l1_ratio, penalty))
+    assert np.count_nonzero(coef[:, -1]) > 60
+    case.assert_optimal(coef, alphas, l1_ratio, penalty)
+
+
 def test_a_matrix_that_overflowed_is_reported():
     gram = Gram(np.array([[1.0, np.nan], [np.nan, 1.0]]), np.ones(2), 3.0)
     penalty = Penalty(np.ones(2), np.full(2, -np.inf), np.full(2, np.inf))

@@ -126,6 +126,10 @@ def test_minimum_norm_matches_the_pseudoinverse(kind, form):
     np.testing.assert_allclose(coef, expected, atol=1e-9 * np.abs(expected).max())
 
 
+def test_minimum_norm_says_when_directions_are_lost():
+    assert "nearly dependent" in minimum_norm(Case(*table("powers")).form("dense")).problem
+
+
 def test_minimum_norm_recovers_badly_scaled_sparse_columns():
     i, j = np.ogrid[1:41, 1:7]
     x, truth = 10.0 ** (j - 1) * np.maximum(0, np.sin(i * j)), 10.0 ** (1 - j[0])

@@ -44,8 +44,9 @@ def test_products_match_the_explicit_matrix(layout, intercept):
     np.testing.assert_allclose(block.kernel(), explicit @ explicit.T, **close)
 
     residuals = rng.standard_normal((3, len(rows.used)))
-    estimates, error = rows.estimate(residuals)
-    gap = np.abs(estimates - residuals @ case.a[rows.used])
+    estimates = np.empty((8, 260))
+    error = rows.estimate(residuals, estimates)
+    gap = np.abs(estimates[:3] - residuals @ case.a[rows.used])
     assert (gap <= np.outer(np.linalg.norm(residuals, axis=1), error) + 1e-11).all()
 
 

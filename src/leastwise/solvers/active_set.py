@@ -16,7 +16,7 @@ import numpy as np
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers import cholesky
-from leastwise.solvers.optimality import TOLERANCE, allowance, coordinate_minimum, pull
+from leastwise.solvers.optimality import GRACE, TOLERANCE, allowance, coordinate_minimum, pull
 from leastwise.solvers.problem import Gram, Penalty
 
 ROUNDS = 200
@@ -92,7 +92,7 @@ def _check(table: Floats, l1: float, l2: float, tolerance: float, target_sd: flo
         busy += (b != 0) | (force > allowed)
         if force > excess * allowed:
             excess = force / allowed
-    return excess, busy
+    return (excess if size < math.inf else math.inf), busy
 
 
 @fast_kernel
@@ -249,8 +249,13 @@ def _follow(
             _refresh(matrix, cross, table, used)
             excess, busy = _check(table, l1, l2, tolerance, target_sd)
 
+        least, idle = math.inf, 0
         for _ in range(ROUNDS):
-            if excess <= 1:
+            # Rounding can leave G slightly indefinite, and chasing the last digits would then run off along a null
+            # direction. A jitter that had to grow measures that rounding.
+            idle += 0.5 * least < excess <= GRACE * jitter / JITTER
+            least = excess if excess < least else least
+            if excess <= 1 or idle > 2:
                 break
             size = _admit(table, order, size, l1, l2, trend)
             if factored_l2 > l2 and (factored_l2 > 8 * l2 or stale_steps > 8 + size // 16):

@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers.block import Block
-from leastwise.solvers.optimality import GRACE, TOLERANCE, allowance, coordinate_minimum, pull
+from leastwise.solvers.optimality import GRACE, TOLERANCE, allowance, coordinate_minimum, pull, trend
 from leastwise.solvers.problem import Penalty
 from leastwise.solvers.store import compressed
 
@@ -64,14 +64,6 @@ def descent_path(
         )  # fmt: skip
         coefs[index], worst = table[COEF], max(worst, excess)
     return coefs, worst
-
-
-def trend(alphas: Floats, index: int) -> float:
-    """The step to `alphas[index]` as a multiple of the step before it, within reason."""
-    if index < 2:
-        return float(alphas[1] / alphas[0]) if alphas[0] > 0 else 0.0
-    before = alphas[index - 2] - alphas[index - 1]
-    return min(float((alphas[index - 1] - alphas[index]) / before), 2.0) if before > 0 else 0.0
 
 
 @fast_kernel

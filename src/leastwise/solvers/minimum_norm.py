@@ -14,17 +14,18 @@ from leastwise.solvers.rows import Rows
 from leastwise.solvers.spectrum import eigenpairs
 
 REFINEMENTS = 20
+FAINT = 1e-12
 
 
 def minimum_norm(rows: Rows) -> Path:
     """The solution, as a path with one setting. The norm is on the scale of Z."""
     support = np.flatnonzero(rows.diagonal > 0)
     small = compress(rows, np.ones(len(rows.cross)))
-    coef, problem = _iterative(rows) if small is None else (_direct(rows, small), None)
+    coef, problem = _iterative(rows) if small is None else _direct(rows, small)
     return Path(support, coef[support, None], problem)
 
 
-def _direct(rows: Rows, small: Compression) -> Floats:
+def _direct(rows: Rows, small: Compression) -> tuple[Floats, str | None]:
     values, vectors = eigenpairs(small.gram.matrix)
     coef, previous = np.zeros(len(rows.cross)), np.inf
     amounts = small.gram.cross @ vectors / np.sqrt(values)
@@ -35,7 +36,11 @@ def _direct(rows: Rows, small: Compression) -> Floats:
         coef += small.lift(rows, (vectors @ (amounts / np.sqrt(values)))[:, None])[:, 0]
         amounts = small.correlate(rows, rows.target - rows.fitted(coef)) @ vectors / np.sqrt(values)
         previous = size / 2
-    return coef
+    # A spectrum that runs down to rounding has probably been cut short there.
+    faint = (values < FAINT * (small.gram.diagonal @ vectors**2)).any()
+    if faint or (small.values < FAINT * small.values.max(initial=0.0)).any():
+        return coef, "The columns are so nearly dependent that least squares may have left out a direction. Use ridge."
+    return coef, None
 
 
 def _iterative(rows: Rows) -> tuple[Floats, str | None]:

@@ -12,7 +12,7 @@ rounding of those given. Neither term depends on the units of a column or of the
 
 from typing import Any
 
-from leastwise.runtime.arrays import EPS
+from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.jit import fast_kernel
 
 TOLERANCE = 1e-9
@@ -50,6 +50,14 @@ def coordinate_minimum(
     elif target < -l1:
         value = (target + l1) / (curvature + l2)
     return low if value < low else high if value > high else value
+
+
+def trend(alphas: Floats, index: int) -> float:
+    """The step to `alphas[index]` as a multiple of the step before it, within reason."""
+    if index < 2:
+        return float(alphas[1] / alphas[0]) if alphas[0] > 0 else 0.0
+    before = alphas[index - 2] - alphas[index - 1]
+    return min(float((alphas[index - 1] - alphas[index]) / before), 2.0) if before > 0 else 0.0
 
 
 def shortfall(excess: float) -> str | None:

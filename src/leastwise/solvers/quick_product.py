@@ -7,24 +7,25 @@ copy, with a bound on what that costs in accuracy.
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import fast_kernel
+from leastwise.runtime.jit import fast_kernel, kernel
 
 LANES = 8
 LARGEST = 32767
 
 
-def lanes(rows: int) -> Floats:
-    """Zeros for LANES vectors side by side, placed so that each row is one cache line."""
-    room = np.zeros((rows + 1) * LANES)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + rows * LANES].reshape(rows, LANES)
+def aligned_zeros(rows: int, columns: int, dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    room: np.ndarray = np.zeros(rows * columns + 64, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + rows * columns].reshape(rows, columns)
 
 
 class Sketch:
     """Dense columns as `codes * unit + shift`, right to half a unit, with a row of codes for each column."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        self.codes = np.empty((columns, rows), np.int16)
+        self.rows = rows
+        self.codes = aligned_zeros(columns, -(-rows // 16) * 16, np.int16)
         self.shift, self.unit = np.empty((2, columns))
 
     def fill(self, span: slice, columns: Floats) -> None:
@@ -33,14 +34,14 @@ class Sketch:
         _encode(columns, self.shift[span], self.unit[span], self.codes[span])
 
     def multiply(self, vectors: Floats, out: Floats) -> None:
-        """out[:, :columns] = vectors @ (X - shift), for LANES rows of `vectors`."""
-        sizes = np.abs(vectors).max(axis=1)
-        sizes[sizes == 0] = 1.0
-        _dense_product(self.codes, self.unit, (vectors / sizes[:, None]).astype(np.float32), sizes, out)
+        """out[:, :columns] = vectors' @ (X - shift), for LANES columns of `vectors`."""
+        singles, sizes = aligned_zeros(LANES, self.codes.shape[1], np.float32), np.empty(LANES)
+        _to_singles(vectors, sizes, singles)
+        _dense_product(self.codes, self.unit, singles, sizes, out)
 
     def error(self) -> Floats:
         """For each column, a bound on the error per unit of a vector's norm: the codes', and that of float32 sums."""
-        rows = self.codes.shape[1]
+        rows = self.rows
         return self.unit * (rows**0.5 * (0.5 + LARGEST * 2.0**-24 * (4 + min(rows, 8 * rows**0.5))))
 
 
@@ -50,6 +51,20 @@ def _encode(columns: Floats, shift: Floats, unit: Floats, codes: np.ndarray) -> 
         centre, inverse = shift[j], 1 / unit[j] if unit[j] > 0 else 0.0
         for i in range(columns.shape[1]):
             codes[j, i] = np.int32(np.rint((columns[j, i] - centre) * inverse))
+
+
+@fast_kernel
+def _to_singles(vectors: Floats, sizes: Floats, singles: np.ndarray) -> None:
+    """Transpose, and divide each vector by its largest entry so that single precision has the range for it."""
+    for lane in range(LANES):
+        sizes[lane] = 1e-300
+    for i in range(len(vectors)):
+        for lane in range(LANES):
+            size = abs(vectors[i, lane])
+            sizes[lane] = size if size > sizes[lane] else sizes[lane]
+    for i in range(len(vectors)):
+        for lane in range(LANES):
+            singles[lane, i] = vectors[i, lane] / sizes[lane]
 
 
 @fast_kernel
@@ -65,7 +80,7 @@ def _dense_product(codes: np.ndarray, unit: Floats, v: np.ndarray, sizes: Floats
             out[lane, j] = sums[lane] * sizes[lane] * unit[j]
 
 
-@fast_kernel
+@kernel  # reordering the sums would bring in gather instructions, which are slower here
 def sparse_product(starts: Ints, indices: Ints, values: Floats, v: Floats, first: int, out: Floats) -> None:
     """out[:, first:] = v' @ X, for a CSC matrix and LANES columns of `v`."""
     for j in range(len(starts) - 1):

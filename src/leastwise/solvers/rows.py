@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.block import Block
 from leastwise.solvers.problem import Path
-from leastwise.solvers.quick_product import LANES, lanes, sparse_product
+from leastwise.solvers.quick_product import LANES, aligned_zeros, sparse_product
 from leastwise.solvers.store import TILE, RowStore, compressed, spans
 
 __all__ = ["RowStore", "Rows"]
@@ -53,18 +53,18 @@ class Rows:
         np.multiply(product.T, self.inverse_scale, out=product.T)
         return product
 
-    def estimate(self, residuals: Floats) -> tuple[Floats, Floats]:
-        """A quick `correlate` for each of up to LANES rows of `residuals`.
+    def estimate(self, residuals: Floats, gradients: Floats) -> Floats:
+        """A quick `correlate` of each row of `residuals`, written to the first of the LANES rows of `gradients`.
 
-        Also gives, for each column, a bound on its error per unit of the residual's norm.
+        Gives, for each column, a bound on its error per unit of the residual's norm.
         """
         store, split, count = self.store, self.store.dense_columns, len(residuals)
-        weighted = lanes(store.rows)
+        weighted = aligned_zeros(store.rows, LANES, np.float64)
         weighted[self.used, :count] = (residuals * self.root).T
-        gradients, error, offset = np.empty((LANES, store.columns)), np.zeros(store.columns), self.centre.copy()
+        error, offset = np.zeros(store.columns), self.centre.copy()
         if split:
             sketch = store.sketch()
-            sketch.multiply(np.ascontiguousarray(weighted.T), gradients)
+            sketch.multiply(weighted, gradients)
             offset[:split] -= sketch.shift
             error[:split] = sketch.error() * self.root.max()
         if store.sparse is not None:
@@ -72,7 +72,7 @@ class Rows:
         for gradient, total in zip(gradients[:count], residuals @ self.root, strict=True):
             gradient -= total * offset
             gradient *= self.inverse_scale
-        return gradients[:count], error * self.inverse_scale
+        return error * self.inverse_scale
 
     def predict(self, path: Path, rows: Ints | None = None) -> Floats:
         """Z @ coef, a column for each setting, on all rows (held-out ones too) or on the given ones."""

@@ -10,8 +10,9 @@ import numpy as np
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.active_set import gram_path
 from leastwise.solvers.block import Block
-from leastwise.solvers.coordinate_descent import descent_path, trend
-from leastwise.solvers.optimality import GRACE, TOLERANCE, allowed_pull, shortfall
+from leastwise.solvers.coordinate_descent import descent_path
+from leastwise.solvers.dual_newton import dual_path
+from leastwise.solvers.optimality import GRACE, TOLERANCE, allowed_pull, shortfall, trend
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.quick_product import LANES
 from leastwise.solvers.rows import Rows
@@ -19,12 +20,14 @@ from leastwise.solvers.store import TILE, spans
 
 RUN, REACH = LANES, 0.6
 """A run has at most this many alphas, and ends no lower than this fraction of the last one solved."""
-NEAR = 0.85
+NEAR = 0.95
 """A column joins the set when its gradient is forecast to reach this fraction of its threshold."""
-ROOM = 100
+INTAKE = 100
 """At most this many join at once, or as many as there are non-zero columns."""
 GRAM_PREFERRED, GRAM_LIMIT = 2500, 6000
 """Sizes of set up to which a Gram matrix is the first choice for dense columns, and the remedy for slow descent."""
+DUAL = 2
+"""Non-zero columns for each row, past which an elastic net is solved for its residual instead."""
 PATIENCE, LAST_RESORT = 200, 5000
 """Sweeps for one alpha when that remedy is at hand, and when it is not."""
 
@@ -38,6 +41,7 @@ def rows_path(rows: Rows, alphas: Floats, l1_ratio: float, penalty: Penalty, sta
     level = seen.max(initial=0.0)
     solved: list[tuple[Ints, Floats]] = []
     missed: Ints = np.empty(0, np.intp)
+    room = np.empty((LANES, len(start)))
     done, worst, stalled = 0, 0.0, False
     while done < len(alphas):
         run = alphas[done : done + RUN]
@@ -52,7 +56,7 @@ def rows_path(rows: Rows, alphas: Floats, l1_ratio: float, penalty: Penalty, sta
         columns = working.block.columns
         coefs, excess = working.solve(run, coef[columns], slope[columns])
         residuals = rows.target - working.block.fitted(coefs)
-        fresh, error = rows.estimate(residuals)
+        fresh, error = room[: len(run)], rows.estimate(residuals, room)
         good, missed = (1, missed[:0]) if staged else screen.verify(fresh, error, residuals, run, columns, coefs)
         if good and not staged:
             kept = coefs[:good].any(axis=0)
@@ -102,7 +106,9 @@ class _Screen:
     def scores(self, gradients: Floats, seen: Floats, end: float) -> Floats:
         """How near each column comes to its threshold by the alpha `end`, given its gradients at the alphas `seen`."""
         if not end * self.l1_ratio > 0:
-            return self._force(gradients[-1]) * self.movable / np.where(self.movable, self.sd, 1.0)
+            # Only a bound holds a column at 0 here, and one whose gradient is small may soon be pulled off it.
+            scaled = gradients[-1] * self.movable / np.where(self.movable, self.sd, 1.0)
+            return (np.where(self._force(scaled) > 0, 1, -1) * np.abs(scaled) + 0.25 * scaled.std()) * self.movable
         forecast = gradients[-1]
         if len(seen) > 1 and seen[-2] > seen[-1]:
             forecast = forecast + (forecast - gradients[-2]) * min((seen[-1] - end) / (seen[-2] - seen[-1]), 2 * RUN)
@@ -151,17 +157,21 @@ class _WorkingSet:
         self.rows, self.penalty, self.l1_ratio = rows, penalty, l1_ratio
         self.block = rows.block(np.empty(0, np.intp))
         self.matrix: Floats | None = np.empty((0, 0)) if rows.store.sparse is None else None
-        self.descent_is_slow = False
+        self.descent_is_slow = self.dual = False
+        self.all_penalised = bool(penalty.factor[rows.diagonal > 0].all())
 
     def hold(self, required: np.ndarray, scores: Floats, threshold: float) -> None:
         """Take in the `required` columns, and the best of those that score above `threshold`."""
-        room = max(ROOM, int(np.count_nonzero(required)))
+        active = int(np.count_nonzero(required))
+        intake = max(INTAKE, active)
         candidates = np.flatnonzero((scores > threshold) & ~required)
-        if len(candidates) > room:
-            candidates = candidates[np.argpartition(scores[candidates], -room)[-room:]]
+        if len(candidates) > intake:
+            candidates = candidates[np.argpartition(scores[candidates], -intake)[-intake:]]
         wanted = required.copy()
         wanted[candidates] = True
-        if self.matrix is not None and self.rows.store.sparse is None and wanted.sum() <= GRAM_PREFERRED:
+        dense = self.rows.store.sparse is None
+        self.dual = dense and self.l1_ratio < 1 and active > DUAL * len(self.rows.used) and self.all_penalised
+        if self.matrix is not None and dense and not self.dual and wanted.sum() <= GRAM_PREFERRED:
             self._exchange(wanted, scores, self.matrix)
         else:
             self.block, self.matrix = self.rows.block(np.flatnonzero(wanted)), None
@@ -187,6 +197,11 @@ class _WorkingSet:
     def solve(self, run: Floats, start: Floats, slope: Floats) -> tuple[Floats, float]:
         rows, columns = self.rows, self.block.columns
         penalty, fits = self.penalty.take(columns), len(columns) <= GRAM_LIMIT
+        if self.dual and run[-1] > 0:
+            sd = np.sqrt(rows.diagonal[columns])
+            coefs, excess = dual_path(self.block.dense, rows.target, sd, run, self.l1_ratio, penalty, start + slope)
+            if excess <= GRACE:
+                return coefs, excess
         if self.matrix is None and not (fits and self.descent_is_slow):
             coefs, excess = descent_path(
                 self.block, rows.target, rows.diagonal[columns], run, self.l1_ratio, penalty, start, slope,
