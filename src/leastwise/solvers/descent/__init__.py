@@ -1,0 +1,1 @@
+"""Gradient descent. Each method is a generator of states, and `loop.follow` runs and diagnoses them all."""

@@ -1,0 +1,105 @@
+"""Batch gradient descent on a problem's moments, so that a step costs nothing for each row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats
+from leastwise.solvers.descent.curvature import measure
+from leastwise.solvers.descent.diagnosis import Pace, diagnose
+from leastwise.solvers.descent.loop import State, follow
+from leastwise.solvers.descent.momentum import Walker
+from leastwise.solvers.descent.objective import Objective, Uncentred
+from leastwise.solvers.descent.settings import GradientDescent
+from leastwise.solvers.problem import Path, Penalty, Problem
+
+TOLERANCE = 1e-10
+MAX_STEPS = 100_000
+
+
+def descend(
+    problem: Problem,
+    alphas: Floats,
+    l1_ratio: float,
+    penalty: Penalty,
+    settings: GradientDescent,
+    *,
+    means: Floats | None = None,
+    target_mean: float = 0.0,
+) -> Path:
+    """Minimise b'Gb / 2 - c'b + spread / 2 + penalty(b) for every alpha at once, from b = 0.
+
+    By default coordinate j steps by 1 / (L G_jj), where L is the largest eigenvalue of G scaled to a unit diagonal. A
+    given step is used as it is. Kinks and bounds take proximal steps. An alpha is finished when every gradient that
+    they leave unexplained is at most tol * sqrt(G_jj * spread).
+
+    With `means`, the columns are uncentred, and the intercept is one more coordinate that starts from 0.
+    """
+    objective = Objective.of(problem, alphas, l1_ratio, penalty)
+    if means is not None:
+        objective = Uncentred.around(objective, means * objective.free, target_mean)
+    tol = TOLERANCE if settings.tol is None else settings.tol
+    unit = np.sqrt(problem.spread) or abs(target_mean) or 1.0
+    move = _Step(objective, settings.step)
+    walker = Walker(objective, *objective.start())
+    run = follow(_states(walker, move, settings.momentum, tol * unit), settings.max_steps or MAX_STEPS)
+    shortfall = ""
+    if run.ending in ("oscillating", "crawling"):
+        reached = walker.objective.pull(walker.coef, walker.gradient).max() / unit
+        shortfall = f"The relative gradient reached {reached:.1e}, and tol is {tol:g}."
+    pace = Pace(settings.step, lambda _: _stable_step(objective, settings.momentum or 0.0))
+    size = len(problem.cross)
+    return Path(
+        np.arange(size),
+        run.point[:size],
+        diagnose(run, pace, shortfall),
+        trace=run.values if len(alphas) == 1 else None,
+        intercept=None if means is None else run.point[size],
+    )
+
+
+def _states(walker: Walker, move: "_Step", momentum: float | None, allowance: float) -> Iterator[State]:
+    """Each state holds every alpha, and the sum of their objectives. The walker drops an alpha once it is finished."""
+    coef, values = walker.coef, np.zeros(len(walker.age))
+    moving = np.arange(len(values))
+    while True:
+        coef = coef.copy()
+        coef[:, moving] = walker.coef
+        values[moving] = walker.objective.value(walker.coef, walker.gradient)
+        finished = walker.objective.pull(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= allowance
+        yield State(coef, float(values.sum()), bool(finished.all()))
+        if finished.any():
+            walker.keep(~finished)
+            moving = moving[~finished]
+        if momentum is None:
+            walker.accelerate(move)
+        else:
+            after = move(walker.objective, walker.coef, walker.gradient, momentum * walker.stride)
+            walker.go_to(after, walker.objective.gradient(after))
+
+
+class _Step:
+    """One proximal gradient step."""
+
+    def __init__(self, objective: Objective, given: float | None) -> None:
+        self.textbook = given is not None
+        self.step: Floats | float
+        if given is None:
+            scale = objective.free[:, None] / np.sqrt(objective.diagonal)
+            largest = measure(lambda v: (scale * objective.times(scale * v[:, None]))[:, 0], objective.free).largest
+            self.step = 1 / ((largest or 1.0) * objective.diagonal)
+        else:
+            self.step = given
+
+    def __call__(self, objective: Objective, coef: Floats, gradient: Floats, push: Floats | float = 0.0) -> Floats:
+        if self.textbook:
+            return objective.proximal(coef - self.step * (gradient + objective.l2 * coef) + push, self.step, 0.0)
+        # Solving for the ridge exactly lets one step size serve every alpha.
+        return objective.proximal(coef - self.step * gradient + push, self.step, objective.l2)
+
+
+def _stable_step(objective: Objective, momentum: float) -> float:
+    """For the stiffest alpha. A fixed momentum widens the stable range by 1 + momentum."""
+    free, ridge = objective.free, objective.l2.max(axis=1)
+    curvature = measure(lambda v: free * (objective.times(v[:, None])[:, 0] + ridge * v), free)
+    return (1 + momentum) * curvature.stable_step

@@ -1,0 +1,109 @@
+"""The one descent loop: follow a method's states, keep the path, and notice how it ends."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+
+MAX_KEPT = 2**17
+"""Entries that a path keeps."""
+MAX_KEPT_NUMBERS = 2**21
+"""Coordinates that a path keeps, over all its points."""
+
+_RUNAWAY = 1e6
+"""A value this many times its own scale above the start is not coming back."""
+_BOTTOMLESS = 1e100
+_WINDOW = 10
+"""The last steps, from which an unfinished run is diagnosed."""
+
+Ending = Literal["converged", "diverging", "unbounded", "oscillating", "crawling", "stalled", "saddle"]
+
+
+class State(NamedTuple):
+    point: Floats
+    """Never changed after it is yielded."""
+    value: float
+    settled: bool
+    """Whether the method's stopping rule holds here."""
+
+
+@dataclass
+class Run:
+    ending: Ending
+    point: Floats
+    value: float
+    kept: Ints
+    """The step numbers of `values` and `points`: all of them, or evenly thinned on a long run, and always the last."""
+    values: Floats
+    points: Floats
+    """A row for each of `kept`. It has no columns unless the points were asked for."""
+    landmarks: tuple[Floats, ...]
+    """Where to measure the curvature that explains a bad step: the lowest point, and the middle of the last move."""
+
+    @property
+    def steps(self) -> int:
+        return int(self.kept[-1])
+
+
+class _Trail:
+    """Every `stride`-th state. The stride doubles whenever the trail is full."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.capacity = max(min(MAX_KEPT, MAX_KEPT_NUMBERS // max(size, 1)), 2)
+        self.stride = 1
+        self.entries: list[tuple[int, float, Floats | tuple[()]]] = []
+
+    def add(self, step: int, state: State, last: bool) -> None:
+        if len(self.entries) > self.capacity:
+            self.entries, self.stride = self.entries[::2], 2 * self.stride
+        if last or step % self.stride == 0:
+            self.entries.append((step, state.value, state.point if self.size else ()))
+
+
+def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -> Run:
+    """Take states, the first being the start, until one is settled, the values run away or the steps run out."""
+    with np.errstate(all="ignore"):
+        state = previous = lowest = first = next(states)
+        trail = _Trail(state.point.size if keep_points else 0)
+        recent: deque[State] = deque(maxlen=_WINDOW + 1)
+        scale, step = abs(first.value), 0
+        ending: Ending | None = "converged" if state.settled else None
+        while ending is None:
+            trail.add(step, state, last=False)
+            previous, state, step = state, next(states), step + 1
+            if step >= max_steps - _WINDOW:
+                recent.extend([state] if recent else [previous, state])
+            if state.value < lowest.value:
+                lowest = state
+            scale = max(scale, abs(state.value - first.value) if step == 1 else first.value - lowest.value)
+            if state.value < -_BOTTOMLESS * max(abs(first.value), 1.0):
+                ending = "unbounded"
+            elif not math.isfinite(state.value) or state.value - first.value > _RUNAWAY * scale:
+                ending = "diverging"
+            elif state.settled:
+                ending = "converged"
+            elif step >= max_steps:
+                ending = _unfinished(list(recent), first.value)
+        trail.add(step, state, last=True)
+        kept, values, points = map(np.array, zip(*trail.entries, strict=True))
+        landmarks = (lowest.point, (previous.point + state.point) / 2)
+    return Run(ending, state.point, state.value, kept, values, points, landmarks)
+
+
+def _unfinished(recent: list[State], start: float) -> Ending:
+    """Why the steps ran out, judging by the last few."""
+    values = np.array([state.value for state in recent])
+    rises, noise = np.diff(values), 1e-12 * np.abs(values).max()
+    if len(rises) > 1 and values[-1] > start and (rises > noise).all() and rises[-1] >= rises[0]:
+        return "diverging"
+    moves = [after.point - before.point for before, after in pairwise(recent)]
+    jitter = np.sum((1e-14 * recent[-1].point) ** 2)
+    reversals = sum(np.vdot(earlier, later) < -jitter for earlier, later in pairwise(moves))
+    return "oscillating" if 2 * reversals >= len(moves) or 4 * (rises > noise).sum() >= len(moves) else "crawling"

@@ -1,0 +1,49 @@
+"""Nesterov's momentum with restarts, around any move that lowers a least-squares objective."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.solvers.descent.objective import Objective
+
+Move = Callable[[Objective, Floats, Floats], Floats]
+"""From the objective, a point and the loss's gradient there, a better point."""
+
+
+class Walker:
+    """An iterate, its gradient and its last move, with a column for each alpha. A step costs one product with G."""
+
+    def __init__(self, objective: Objective, coef: Floats, gradient: Floats) -> None:
+        self.objective, self.coef, self.gradient = objective, coef, gradient
+        self.stride, self.gradient_stride = np.zeros_like(coef), np.zeros_like(coef)
+        self.age = np.zeros(coef.shape[1])
+        """Steps since the momentum last restarted."""
+
+    def keep(self, alphas: Bools) -> None:
+        self.objective, self.age = self.objective.only(alphas), self.age[alphas]
+        self.coef, self.gradient = self.coef[:, alphas], self.gradient[:, alphas]
+        self.stride, self.gradient_stride = self.stride[:, alphas], self.gradient_stride[:, alphas]
+
+    def go_to(self, coef: Floats, gradient: Floats) -> None:
+        self.stride, self.gradient_stride = coef - self.coef, gradient - self.gradient
+        self.coef, self.gradient = coef, gradient
+
+    def accelerate(self, move: Move, delay: float = 0.0, guarded: bool = False) -> Bools:
+        """Move from a point ahead, by a share of the last stride that grows from 0 once `delay` steps have passed.
+
+        If the objective would rise, stay and restart. So momentum never makes a stable step unstable. A rise without
+        momentum is the move's own fault: it is returned, and undone only if `guarded`.
+        """
+        age = np.maximum(self.age - delay, 0.0)
+        share = age / (age + 3)
+        ahead = self.coef + share * self.stride
+        coef = move(self.objective, ahead, self.gradient + share * self.gradient_stride)  # the gradient is linear
+        gradient = self.objective.gradient(coef)
+        rose = ~(self.objective.change(self.coef, self.gradient, coef, gradient) <= 0)
+        undone = rose & ((share > 0) | guarded)
+        if undone.any():
+            coef, gradient = np.where(undone, self.coef, coef), np.where(undone, self.gradient, gradient)
+        self.go_to(coef, gradient)
+        self.age = np.where(rose, 0.0, self.age + 1)
+        return rose & (share == 0)
