@@ -11,7 +11,7 @@ from leastwise.tables.columns import Values
 from leastwise.tables.convert import Reading, to_codes
 from leastwise.tables.frames import PART_CELLS
 from leastwise.tables.names import ArrayTypes, named_as_array
-from leastwise.tables.source import HEAD_ROWS, NUMBER, Batch, Codes, ColumnType, Mapper, Source
+from leastwise.tables.source import HEAD_ROWS, Batch, Codes, ColumnType, Mapper, Source
 
 CONVERTED_CELLS = 1 << 22
 """The size of a batch that has to be converted to float64."""
@@ -47,8 +47,7 @@ class ArrayBatch(Batch):
         return np.asarray(self._column(name), np.float64)
 
     def codes(self, name: str) -> Codes:
-        values = Values(self._column(name))
-        return to_codes(values, Reading(type if (type := self.source.types[name]).kind == "category" else NUMBER))
+        return to_codes(Values(self._column(name)), Reading(self.source.types[name]))
 
     def slice(self, first: int, stop: int) -> Batch:
         whole = first == 0 and stop >= self.rows

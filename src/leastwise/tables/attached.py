@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.batches import ChunkBatch, Field
-from leastwise.tables.columns import cut
+from leastwise.tables.columns import Values, as_column, cut
 from leastwise.tables.convert import Reading
 from leastwise.tables.frames import as_vector, from_columns
 from leastwise.tables.options import Table
@@ -30,6 +30,8 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     for name, vector in vectors.items():
         if vector is None:
             raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
+        if isinstance(vector, list | tuple) and isinstance(column := as_column(vector), Values):
+            vectors[name] = column.array if column.kind == "number" else vector  # converted once, not in every pass
     fields = {name: _field(name, vector) for name, vector in vectors.items()}
     if isinstance(source, Attached):
         return Attached(source.base, source.vectors | vectors, source.fields | fields)

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.levels import spell_level
 from leastwise.tables.source import Kind
 
 if TYPE_CHECKING:
     import polars as pl
 
+GLANCE = 100
+"""Cells that are looked at one by one before a column is judged in bulk."""
 _FEW = 64
 """Rows below which plain Python is quicker than a call into a library."""
 _REAL = (int, float, np.integer, np.floating, type(None))
@@ -48,6 +51,11 @@ class Text:
         self.series = series
         self._plain: dict[str, tuple[Floats, Ints]] = {}
 
+    @cached_property
+    def first_cells(self) -> list[str]:
+        cells = [cell for cell in self.series.slice(0, GLANCE).to_list() if cell]
+        return cells or self.series.drop_nulls().slice(0, GLANCE).to_list()
+
     def plain_numbers(self, decimal: str) -> tuple[Floats, Ints]:
         """The cells that are bare numbers under this decimal mark, and the places of the other filled cells."""
         if decimal not in self._plain:
@@ -59,7 +67,7 @@ class Text:
             if decimal == ",":
                 text = text.str.replace(",", ".", literal=True)
             numbers = text.cast(pl.Float64, strict=False)
-            if numbers.null_count() > text.null_count() and (text.drop_nulls()[0] or " ")[0].isspace():
+            if numbers.null_count() > text.null_count() and self.first_cells[0] != self.first_cells[0].strip():
                 numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
             others = np.empty(0, np.intp)
             if numbers.null_count() > text.null_count():
@@ -73,6 +81,7 @@ class Text:
 
         if len(self.series) < _FEW:
             return _from_objects(self.series.to_list())
+        require_polars_threads()
         categories = pl.Categories.random()
         coded = self.series.cast(pl.Categorical(categories))
         return relabel(_physical(coded), map(str.strip, categories.to_series().to_list()))
@@ -161,21 +170,22 @@ def _declared(codes: Ints, categories: Iterable[Any]) -> Labels:
 
 
 def _physical(series: "pl.Series") -> Ints:
-    import polars as pl
-
-    codes = series.to_physical().cast(pl.Int32)
-    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+    codes = series.to_physical().to_numpy()  # floats, if there are gaps
+    return (np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 
 
 def _from_polars(series: "pl.Series") -> Column:
     import polars as pl
 
-    dtype = series.dtype
+    series, dtype = series.alias(""), series.dtype  # Polars would take a name such as "^a$" for a pattern
     if dtype == pl.String:
         return Text(series)
+    if dtype == pl.Categorical and len(series) < _FEW:
+        return _from_objects(series.to_list())._replace(declared=True)
     if isinstance(dtype, pl.Enum):
         return _declared(_physical(series), dtype.categories.to_list())
     if dtype == pl.Categorical:  # its codes index a dictionary that the whole process shares
+        require_polars_threads()
         used = series.unique().drop_nulls()
         physical = _physical(used)
         moves = np.full(physical.max(initial=0) + 2, -1, np.int32)
@@ -224,12 +234,23 @@ def _from_pandas(series: Any) -> Column:
     if getattr(dtype, "storage", None) == "pyarrow":
         codes, cells = series.array.factorize()
         return relabel(codes, map(str.strip, cells.tolist()))
-    objects = np.asarray(series.array, dtype=object)
-    # Repeated cells are mostly one object, and addresses are several times quicker to hash than text.
-    codes, addresses = pd.factorize(np.frombuffer(objects.tobytes(), np.intp))
-    places = np.empty(len(addresses), np.intp)
+    return _from_repeated(np.asarray(series.array, dtype=object))
+
+
+def _from_repeated(objects: NDArray[Any]) -> Column:
+    """Python looks at each distinct cell once. Repeats are often one object, and addresses hash faster than text."""
+    import pandas as pd
+
+    keys = np.frombuffer(objects.tobytes(), np.intp)
+    if isinstance(objects[0], str) and len(pd.unique(keys[:2000])) > 1500:
+        keys = objects
+    try:
+        codes, found = pd.factorize(keys)
+    except TypeError:
+        return _from_list(objects.tolist())
+    places = np.zeros(len(found) + 1, np.intp)
     places[codes] = np.arange(len(codes))
-    distinct = _from_list(objects[places].tolist())
+    distinct = _from_list([*objects[places[:-1]].tolist(), None])  # a gap's code is -1
     if isinstance(distinct, Labels):
         return distinct._replace(codes=distinct.codes[codes])
     return distinct._replace(array=distinct.array[codes]) if isinstance(distinct, Values) else distinct

@@ -42,10 +42,10 @@ def labels_of(column: Values | Labels | Text) -> Labels:
     if isinstance(column, Labels):
         return column
     distinct, codes = np.unique(column.array, return_inverse=True)
-    return relabel(codes, _spell(distinct, column.kind))
+    return relabel(codes, spell_values(distinct, column.kind))
 
 
-def _spell(values: np.ndarray, kind: Kind) -> list[str]:
+def spell_values(values: np.ndarray, kind: Kind) -> list[str]:
     def spell(value: float) -> str:
         if kind == "date":  # days in a double resolve about a microsecond
             return spell_level(np.datetime64(round(value * 86_400e3), "ms"))
@@ -123,7 +123,7 @@ def to_codes(column: Values | Labels | Text, reading: Reading) -> Codes:
     if type.kind != "category":
         values = np.full(len(labels) + 1, np.nan)
         values[codes] = to_numbers(column, reading)
-        spelt = _spell(values[:-1], type.kind)
+        spelt = spell_values(values[:-1], type.kind)
         for place in np.flatnonzero(np.abs(values) >= 2.0**53):  # long identifiers keep every digit
             if labels[place].isdecimal():
                 spelt[place] = labels[place].lstrip("0")
@@ -142,11 +142,14 @@ def explain(cell: str, name: str, reading: Reading, imposed: bool) -> str:
     """Why a cell cannot be read, and the option that settles it. An `imposed` type comes from a model."""
     kind, shown = reading.type.kind, quoted(cell)
     if kind == "number" and is_number(cell):
-        if reading.decimal:
-            problem = f"{shown} does not suit the decimal mark {reading.decimal!r}. Correct the cell, or set the mark"
-        else:
-            problem = f"{shown} can be read with a decimal point or a decimal comma. Say which"
-        return f"{problem}: {option('decimal', '.' if reading.decimal == ',' else ',')}."
+        if not reading.decimal:
+            point, comma = (spell_level(read_number(cell, mark)) for mark in ".,")
+            return (
+                f"{shown} may be {point} or {comma}, and the file does not settle it. "
+                f"For the first use {option('decimal', '.')} (a point); for the second, ','."
+            )
+        other = option("decimal", "." if reading.decimal == "," else ",")
+        return f"{shown} does not suit the decimal mark {reading.decimal!r}. Correct it, or use {other} for the file."
     formats = dates.formats_of(cell) if kind == "date" else ()
     if len(formats) == 2 and dates.day_first(reading.type.date_format) is None:
         return (

@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.errors import OptionError
 from leastwise.runtime.arrays import Floats
+from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.options import DMY, option
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def parse_exactly(cells: "Sequence[str] | pl.Series", format: str) -> Floats:
     """Days since 1970, and NaN for a cell that is not in this format."""
     import polars as pl
 
+    require_polars_threads()
     try:
         times = pl.Series(cells, dtype=pl.String).str.to_datetime(format, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:

@@ -83,6 +83,12 @@ def from_columns(columns: Mapping[Any, Any]) -> FrameReader:
     return FrameReader(vectors, stored.__getitem__, rows)
 
 
+def from_records(records: Sequence[Mapping[Any, Any]]) -> FrameReader:
+    """A dict for each row. An absent key is a gap."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return from_columns({name: [record.get(name) for record in records] for name in names})
+
+
 def _scalar(value: Any) -> Any:
     return value[()] if isinstance(value, np.ndarray) else value
 

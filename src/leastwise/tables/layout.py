@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from leastwise.errors import DataError, LimitError
-from leastwise.tables.names import distinct_names, limit_columns
+from leastwise.tables.names import distinct_names, limit_columns, similar_names
 from leastwise.tables.numerals import is_gap, is_number, marks_shown
 from leastwise.tables.options import Table, option, quoted
 from leastwise.tables.paths import File
@@ -214,7 +214,7 @@ def find_layout(file: File, options: Table) -> Layout:
     text = whole[declared.end() :]
     separator = options.separator or (declared[1] if declared[1] and declared[1].isascii() else _separator(text))
     rows = _first_rows(text, separator)
-    if not any(row.reach for row in rows):
+    if not any(row.reach for row in rows) or not text.strip(" \t\r\n,;|"):
         raise DataError(f"{file.label} is empty. A table needs a line of column names, and rows below it.")
     place = find_header(rows)
     header, body = rows[place], [row for row in islice(rows, place + 1, None) if row.reach]
@@ -232,10 +232,12 @@ def find_layout(file: File, options: Table) -> Layout:
     return Layout(names, separator, decimal, offset, line, carriage_returns, row_bytes, notes)
 
 
-def total_label(cells: Sequence[str]) -> int | None:
-    """The place of the word "Total", in a row that has only numbers besides."""
+def total_label(cells: Sequence[str], names: Sequence[str], categorical: Sequence[str]) -> int | None:
+    """The place of the word "Total", in a row that has only numbers besides. A `categorical` column may hold it."""
     words = [place for place, cell in enumerate(cells) if not is_gap(cell) and not is_number(cell)]
-    return words[0] if len(words) == 1 and _TOTAL.fullmatch(cells[words[0]]) else None
+    if len(words) != 1 or not _TOTAL.fullmatch(cells[words[0]]) or similar_names(names[words[0]], categorical):
+        return None
+    return words[0]
 
 
 def totals_error(where: str, name: str, cell: str) -> DataError:

@@ -66,13 +66,13 @@ def named_as_array(types: Mapping[str, ColumnType]) -> bool:
     return isinstance(types, ArrayTypes) or all(name in types for name in ArrayNames(len(types)))
 
 
-def _folded(name: str) -> str:
+def fold_name(name: str) -> str:
     return tidy(name).casefold()
 
 
 def similar_names(name: str, names: Sequence[str]) -> list[str]:
-    wanted = _folded(name)
-    return [other for other in names if _folded(other) == wanted]
+    wanted = fold_name(name)
+    return [other for other in names if fold_name(other) == wanted]
 
 
 def find_column(name: str, names: Sequence[str], label: str = "the table") -> str:
@@ -84,27 +84,14 @@ def find_column(name: str, names: Sequence[str], label: str = "the table") -> st
         return matches[0]
     import difflib
 
-    folded = {_folded(other): other for other in names}
-    near = matches or [folded[match] for match in difflib.get_close_matches(_folded(name), folded)]
+    folded = {fold_name(other): other for other in names}
+    near = matches or [folded[match] for match in difflib.get_close_matches(fold_name(name), folded)]
     if near:
         advice = f"Did you mean {' or '.join(map(quoted, near[:3]))}?"
     else:
         more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
         advice = f"Its columns are {', '.join(map(quoted, names[:8]))}{more}."
     raise DataError(f"There is no column {quoted(name)} in {label}. {advice}")
-
-
-def match_columns(wanted: Sequence[str], names: Sequence[str], label: str) -> dict[str, str]:
-    """For each wanted name, its own column among `names`."""
-    present = set(names)
-    matches = {name: name for name in wanted if name in present}
-    for name in wanted:
-        if name not in matches:
-            match = find_column(name, names, label)
-            if match in matches.values():
-                raise DataError(f"There is no column {quoted(name)} in {label}: {quoted(match)} is a different one.")
-            matches[name] = match
-    return matches
 
 
 def distinct_names(header: Iterable[Any], label: str) -> tuple[list[str], list[str]]:

@@ -17,7 +17,7 @@ _DRESSED = re.compile(
     rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,4}}))?(?P<after>(?:[-)%]|{_MONEY}|\s){{0,5}})"
 )
 _SIGNS = {("", ""): "", ("+", ""): "", ("-", ""): "-", ("", "-"): "-", ("(", ")"): "-"}
-_MINUS = str.maketrans("−–‒‑‐", "-----")
+_TYPOGRAPHY = str.maketrans("−–‒‑‐－＋．，％０１２３４５６７８９", "------+.,%0123456789")
 
 
 def _digits(mark: str, grouping: str) -> re.Pattern[str]:
@@ -43,7 +43,7 @@ def read_number(cell: str, decimal: str) -> float | None:
         return None
     if _PLAIN.fullmatch(cell) and (decimal == "." or "." not in cell):
         return float(cell)
-    dressed = _DRESSED.fullmatch(cell if cell.isascii() else cell.translate(_MINUS))
+    dressed = _DRESSED.fullmatch(cell if cell.isascii() else cell.translate(_TYPOGRAPHY))
     if dressed is None or not (digits := _DIGITS[decimal].fullmatch(dressed["digits"])):
         return None
     before, after = (re.sub(r"[^-+()]", "", side) if side else "" for side in dressed.group("before", "after"))

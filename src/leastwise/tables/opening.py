@@ -11,8 +11,9 @@ import numpy as np
 from leastwise.errors import DataError, OptionError
 from leastwise.tables.arrays import ArraySource, canonical
 from leastwise.tables.columns import comes_from
-from leastwise.tables.frames import as_vector, frame_reader, from_columns
-from leastwise.tables.names import ArrayNames
+from leastwise.tables.forks import require_polars_threads
+from leastwise.tables.frames import as_vector, frame_reader, from_columns, from_records
+from leastwise.tables.names import ArrayTypes
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Reader
 from leastwise.tables.source import ColumnType, Source
@@ -64,8 +65,7 @@ def _table_reader(data: Any) -> Reader | None:
     if isinstance(data, Mapping):
         return from_columns(data)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
-        return from_columns({name: [row.get(name) for row in data] for name in names})
+        return from_records(data)
     if comes_from(data, "polars", "LazyFrame"):
         from leastwise.tables.scans import ScanReader
 
@@ -97,15 +97,16 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     if array.dtype.kind == "c":
         raise DataError("The array holds complex numbers. Give the real and imaginary parts as separate columns.")
     source = ArraySource(array, types)
-    plain = not (options.na or options.categorical) and (isinstance(source.names, ArrayNames) or _no_marks(types))
-    if array.dtype.kind in "fiub" and plain:
+    if array.dtype.kind in "fiub" and not (options.na or options.categorical) and _no_marks(source.types):
         return source
     return TypedSource(Contents([from_columns(dict(zip(source.names, array.T, strict=True)))]), options, types)
 
 
-def _no_marks(types: Types) -> bool:
+def _no_marks(types: Mapping[str, ColumnType]) -> bool:
     """Whether an array's numbers can be used as they are, with nothing to check or replace."""
-    return all(type.kind in ("number", "category") and not type.na for type in (types or {}).values())
+    if isinstance(types, ArrayTypes):
+        return True
+    return all(type.kind in ("number", "category") and not type.na for type in types.values())
 
 
 def _open_files(paths: list[Any], options: Table, types: Types) -> Source:
@@ -126,6 +127,7 @@ def _open_files(paths: list[Any], options: Table, types: Types) -> Source:
 
 def _file_reader(file: Any, options: Table) -> Reader:
     """The format is known by a file's first bytes, so its name does not matter and standard input can be any."""
+    require_polars_threads()
     if file.magic.startswith((b"PAR1", b"ARROW1")):
         from leastwise.tables.scans import scan_columnar
 
@@ -136,10 +138,10 @@ def _file_reader(file: Any, options: Table) -> Reader:
         return read_workbook(file, options)
     with file.reading(options.encoding) as read:
         start = read(256)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start):
-        from leastwise.tables.json_lines import JsonReader
+    if json := re.match(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start):
+        from leastwise.tables.json_lines import JsonReader, read_json_array
 
-        return JsonReader(file, options)
+        return read_json_array(file, options) if json[1] else JsonReader(file, options)
     from leastwise.tables.text import TextReader
 
     return TextReader(file, options)

@@ -61,7 +61,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 def _write_text(frames: Iterable[pl.DataFrame], file: Any, separator: str) -> None:
     for index, frame in enumerate(frames):
-        columns = [_writable(column) for column in frame]
+        columns = [_writable(column.alias(f"c{place}")) for place, column in enumerate(frame)]
         if index == 0:
             header = _as_text(pl.Series(frame.columns)).to_frame().transpose()
             file.write(_csv(header, separator, file))

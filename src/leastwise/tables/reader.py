@@ -8,8 +8,10 @@ from typing import Any
 
 from leastwise.runtime.arrays import Ints
 from leastwise.tables.columns import Column, as_column, cut
-from leastwise.tables.names import find_column, similar_names
+from leastwise.tables.names import find_column, fold_name
 from leastwise.tables.source import HEAD_ROWS
+
+UNNAMED = "the table"
 
 
 class Chunk:
@@ -34,7 +36,7 @@ class Reader(ABC):
     """One file or frame, or a piece of one."""
 
     names: Sequence[str]
-    label: str = "the table"
+    label: str = UNNAMED
     notes: Sequence[str] = ()
     rows: int | None = None
     size: float = 0
@@ -66,16 +68,26 @@ class Reader(ABC):
     def places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def _unambiguous(self) -> dict[str, str | None]:
+        spellings: dict[str, str | None] = {}
+        for name in self.names:
+            spellings[fold_name(name)] = None if fold_name(name) in spellings else name
+        return spellings
+
     def has(self, name: str) -> bool:
-        return name in self.places or len(similar_names(name, self.names)) == 1
+        return name in self.places or self._unambiguous.get(fold_name(name)) is not None
 
     def find(self, name: str) -> str:
-        return name if name in self.places else find_column(name, self.names, self.label)
+        """`find_column`, at a cost that does not grow with the columns."""
+        if name in self.places:
+            return name
+        return self._unambiguous.get(fold_name(name)) or find_column(name, self.names, self.label)
 
     def expected_rows(self) -> int | None:
         return self.rows
 
     def locate(self, chunk: Chunk, place: int, before: int) -> str:
-        """Where a row of a chunk is, given the rows that this reader gave before the chunk."""
-        row = f"row {self.skipped + before + place + 1}" if chunk.lines is None else f"line {chunk.lines[place]}"
-        return row if self.label == "the table" else f"{row} of {self.label}"
+        """Where a row of a chunk is, given the rows of its file or frame that come before the chunk."""
+        row = f"row {before + place + 1}" if chunk.lines is None else f"line {chunk.lines[place]}"
+        return row if self.label == UNNAMED else f"{row} of {self.label}"

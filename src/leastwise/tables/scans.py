@@ -7,6 +7,7 @@ from copy import copy
 import polars as pl
 
 from leastwise.errors import DataError
+from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.frames import PART_CELLS
 from leastwise.tables.names import distinct_names, limit_columns
 from leastwise.tables.paths import File
@@ -30,7 +31,7 @@ class ScanReader(Reader):
 
     def __init__(self, scan: pl.LazyFrame, file: File | None = None, counted: bool = False) -> None:
         """`counted` says that the number of rows is stored, and so costs nothing."""
-        self.file = file
+        require_polars_threads()
         self.label = file.label if file else self.label
         with polars_failures(self.label):
             stored = scan.collect_schema().names()

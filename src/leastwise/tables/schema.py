@@ -1,13 +1,14 @@
 """The names and types of a table's columns, each decided when it is first asked for."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 
 from msgspec.structs import replace
 
 from leastwise.errors import DataError
-from leastwise.tables.names import ArrayNames, match_columns, named_as_array
+from leastwise.tables.names import ArrayNames, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
 from leastwise.tables.source import HEAD_ROWS, ColumnType
@@ -23,7 +24,12 @@ def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
                 f"{len(reader.names):,}. Give the same columns in the same order, or name them x0, x1 and so on."
             )
         return dict(zip(ArrayNames(len(types)), reader.names, strict=True))
-    return match_columns(list(types), reader.names, reader.label)
+    matches = {name: reader.find(name) for name in types}
+    uses = Counter(matches.values())
+    for name, own in matches.items():
+        if uses[own] > 1 and name != own:
+            raise DataError(f"There is no column {quoted(name)} in {reader.label}, and {quoted(own)} is another one.")
+    return matches
 
 
 class Schema(Mapping[str, ColumnType]):

@@ -8,7 +8,6 @@ import polars as pl
 
 from leastwise.errors import DataError
 from leastwise.tables.layout import find_layout, split_rows, total_label, totals_error
-from leastwise.tables.names import similar_names
 from leastwise.tables.options import Table
 from leastwise.tables.paths import File
 from leastwise.tables.reader import Chunk, Reader
@@ -52,8 +51,8 @@ class TextReader(Reader):
 
     def _refuse_totals(self, latest: Sequence[Block]) -> None:
         cells = next(split_rows(latest[-1].last_row.decode(), self.layout.separator)).cells
-        place = total_label(cells)
-        if place is None or similar_names(self.names[place], self._categorical):
+        place = total_label(cells, self.names, self._categorical)
+        if place is None:
             return
         name = self.names[place]
         if (

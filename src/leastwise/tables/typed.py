@@ -10,10 +10,11 @@ from typing import Any
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.convert import Reading
+from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.frames import BATCH_ROWS
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
-from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
 from leastwise.tables.understand import Sample, date_verdict, decimal_mark
@@ -103,12 +104,15 @@ class TypedSource(Source):
         start, current = self.start, None
         for reader, chunk in chunks:
             if reader is not current:
-                current, before, fields = reader, 0, self._fields(reader, chunk)
+                current, fields = reader, self._fields(reader, chunk)
+                before = start if reader.label == UNNAMED else reader.skipped
             yield ChunkBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
             start += chunk.rows
             before += chunk.rows
 
     def _chunks(self, names: Sequence[str]) -> Generator[tuple[Reader, Chunk], None, None]:
+        if not self.in_memory:
+            require_polars_threads()
         rows = 0
         for reader in self._readers:
             with closing(

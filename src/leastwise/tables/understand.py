@@ -9,16 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from leastwise.tables import dates
-from leastwise.tables.columns import Column, Labels, Text, Unusable, Values
+from leastwise.tables.columns import GLANCE, Column, Labels, Text, Unusable, Values
 from leastwise.tables.convert import Reading, labels_of, parse
 from leastwise.tables.levels import find_codes
 from leastwise.tables.numerals import is_gap, is_number, marks_shown
 from leastwise.tables.options import DMY, Table, option, quoted
 from leastwise.tables.source import NUMBER, ColumnType
 
-_GLANCE = 100
-"""Cells that are looked at one by one before a column is judged in bulk."""
-_MEASURE = re.compile(r"[<>~≤≥]?\s*[-+]?[0-9][0-9.,]*\s*[^\s0-9]{0,6}")
+_MEASURE = re.compile(r"[<>~≤≥]?\s*[-+]?[0-9][0-9.,]*+\s*[^\s0-9]{1,6}")
 
 
 class Sample(NamedTuple):
@@ -37,7 +35,7 @@ class Verdict(NamedTuple):
 
 
 def _glance(column: Labels | Text) -> list[str]:
-    return column.labels[:_GLANCE] if isinstance(column, Labels) else column.series.drop_nulls()[:_GLANCE].to_list()
+    return column.labels[:GLANCE] if isinstance(column, Labels) else column.first_cells
 
 
 def decimal_mark(sample: Sample, options: Table) -> str:
@@ -122,7 +120,7 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
             if decimal == "." and not options.decimal and "," in "".join(glance) and not marks_shown(glance):
                 note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
     words = Counter({cell: count for cell, count in strays.items() if not is_number(cell)})
-    numbers = sum(np.count_nonzero(part == part) for part in values) + strays.total() - words.total()
+    numbers = sum(int(np.count_nonzero(part == part)) for part in values) + strays.total() - words.total()
     if not words or _few(words.total(), numbers):
         return Verdict(type, settled=numbers > 0, note=note)
     # Many different numbers beside a few different words are measurements, however often the words occur.
