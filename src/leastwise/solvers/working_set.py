@@ -20,7 +20,7 @@ from leastwise.solvers.store import TILE, spans
 
 RUN, REACH = LANES, 0.6
 """A run has at most this many alphas, and ends no lower than this fraction of the last one solved."""
-NEAR = 0.95
+NEAR = 0.97
 """A column joins the set when its gradient is forecast to reach this fraction of its threshold."""
 INTAKE = 100
 """At most this many join at once, or as many as there are non-zero columns."""
