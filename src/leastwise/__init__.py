@@ -1,1 +1,64 @@
-"""Fast, exact, cross-validated linear regression on real tables."""
+"""Fast, exact, cross-validated linear regression on real tables.
+
+import leastwise as lw
+
+model = lw.fit("houses.csv", "price")
+print(model)
+model.predict("new_houses.csv")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from leastwise.errors import LeastwiseError, LeastwiseWarning
+from leastwise.version import __version__
+
+if TYPE_CHECKING:
+    from leastwise.data import penguins
+    from leastwise.fitting.comparison import Comparison, compare
+    from leastwise.fitting.design_matrix import design
+    from leastwise.fitting.fit import fit
+    from leastwise.fitting.loading import load
+    from leastwise.fitting.principal import PCA, pca
+    from leastwise.fitting.scan import Scan, scan
+    from leastwise.model.model import Model
+    from leastwise.selection.methods import OLS, PCR, PLS, ByGroup, ByTime, ElasticNet, Lasso, Ridge
+    from leastwise.solvers.descent.convexity import convexity
+    from leastwise.solvers.descent.minimize import minimize
+    from leastwise.solvers.descent.settings import GradientDescent
+    from leastwise.tables import Table
+
+# Each name's module is imported on first use, so that a program pays only for the libraries it needs.
+_MODULES = {
+    "data": "penguins",
+    "fitting.comparison": "Comparison compare",
+    "fitting.design_matrix": "design",
+    "fitting.fit": "fit",
+    "fitting.loading": "load",
+    "fitting.principal": "PCA pca",
+    "fitting.scan": "Scan scan",
+    "model.model": "Model",
+    "selection.methods": "OLS PCR PLS ByGroup ByTime ElasticNet Lasso Ridge",
+    "solvers.descent.convexity": "convexity",
+    "solvers.descent.minimize": "minimize",
+    "solvers.descent.settings": "GradientDescent",
+    "tables": "Table",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+__all__ = [
+    "OLS", "PCA", "PCR", "PLS", "ByGroup", "ByTime", "Comparison", "ElasticNet", "GradientDescent", "Lasso",
+    "LeastwiseError", "LeastwiseWarning", "Model", "Ridge", "Scan", "Table", "__version__", "compare", "convexity",
+    "design", "fit", "load", "minimize", "pca", "penguins", "scan",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'leastwise' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"leastwise.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,8 +1,10 @@
 """One family of errors and warnings. A message gives the cause, then the remedy."""
 
 import os
+import re
 import sys
 import warnings
+from collections.abc import Sequence
 
 
 class LeastwiseError(ValueError):
@@ -47,4 +49,16 @@ def warn(message: str, category: type[LeastwiseWarning] = LeastwiseWarning) -> N
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(inert(message), category, stacklevel=level)
+
+
+def listing(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    shown = separator.join(items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def inert(text: str) -> str:
+    """Text with control and direction codes spelt out, so that a terminal only prints it."""
+    codes = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(codes, lambda found: found[0].encode("unicode_escape").decode(), text)

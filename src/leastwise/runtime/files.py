@@ -28,9 +28,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        folder = os.path.dirname(given) or "."
-        if not os.path.exists(folder):
-            raise OptionError(f"Cannot write {given}: there is no folder {folder}. Create it first.") from None
+        _check_folder(given)
         raise OptionError(
             f"Cannot write {given}: {error.strerror or error}. Fix that, or choose another path."
         ) from None
@@ -68,3 +66,18 @@ def refuse_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
             raise OptionError(
                 f"Writing {os.fspath(output)} would overwrite an input. Choose another path for the output."
             )
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, outputs that would replace an input or each other, or that have no folder."""
+    given, inputs = [output for output in outputs if output is not None], list(inputs)
+    for place, output in enumerate(given):
+        refuse_overwrite(output, inputs)
+        _check_folder(os.path.expanduser(output))
+        if os.path.realpath(output) in map(os.path.realpath, given[:place]):
+            raise OptionError(f"Two outputs would both be written to {output}. Give each its own path.")
+
+
+def _check_folder(path: str) -> None:
+    if not os.path.exists(folder := os.path.dirname(path) or "."):
+        raise OptionError(f"Cannot write {path}: there is no folder {folder}. Create it first.") from None

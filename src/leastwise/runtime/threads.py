@@ -97,3 +97,11 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
     if failures:
         raise failures[min(failures)]
     return results
+
+
+def thread_count() -> int:
+    """As many threads as BLAS is allowed, so `threadpoolctl` and the usual environment variables govern both."""
+    if getattr(_worker, "busy", False):
+        return 1
+    with serial_blas() as threads:
+        return threads

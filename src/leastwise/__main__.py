@@ -1,0 +1,3 @@
+from leastwise.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `leastwise` command: a thin adapter that turns flags into calls, and errors into messages."""
+
+import gc
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+from leastwise.errors import LeastwiseError, LeastwiseWarning, inert
+
+BAD_INPUT = 2
+
+
+def _say(label: str, message: Any) -> None:
+    print(f"{label}: " + "\n".join(map(inert, str(message).split("\n"))), file=sys.stderr)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run the command in this process, and give its exit status."""
+    from leastwise.cli.commands import app
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", LeastwiseWarning)
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            app(arguments, prog_name="leastwise")
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        except LeastwiseError as error:
+            _say("error", error)
+        except MemoryError:
+            _say("error", "This needs more memory than there is. Use fewer columns or levels.")
+    return BAD_INPUT
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # imports make many objects that all stay alive
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a file being written is cleaned up
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run()
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError) and not status:
+            _say("error", f"Cannot write to standard output: {error.strerror}.")
+            status = BAD_INPUT
+    gc.freeze()  # spares the interpreter a last collection of everything
+    sys.exit(status)

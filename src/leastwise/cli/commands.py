@@ -1,0 +1,226 @@
+"""The commands and their help."""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+import leastwise as lw
+from leastwise.cli.flags import METHOD, FittingFlags, MethodFlags, ReadingFlags, Text, Texts, flag, with_groups
+from leastwise.errors import OptionError
+from leastwise.runtime.files import atomic_write, check_outputs
+
+OUTPUT = "Output"
+METHODS = "auto (default), ols, ridge, lasso, elastic_net, pcr or pls."
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
+Json = Annotated[bool, flag(OUTPUT, "Print JSON, and nothing else, on standard output.", None, "--json")]
+Save = Annotated[Text, flag(OUTPUT, "Save the model.", "M.json")]
+Report = Annotated[Text, flag(OUTPUT, "Write a report that works offline.", "R.html")]
+Plot = Annotated[Text, flag(OUTPUT, "Draw a picture: .png, .svg or .pdf.", "FILE")]
+
+
+def examples(*lines: str) -> str:
+    return "\n\n".join(["Examples:", *(f"leastwise {line}" for line in lines)])
+
+
+app = typer.Typer(
+    help="Fast, exact, cross-validated linear regression on real tables.",
+    epilog=examples("fit houses.csv price --save m.json", "predict m.json new.csv -o predictions.csv"),
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"leastwise {lw.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
+
+
+def _print_json(value: Any) -> None:
+    import json
+
+    import msgspec
+
+    print(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2))  # NaN becomes null
+
+
+def _model_json(model: "lw.Model") -> dict[str, Any]:
+    return {
+        "method": model.method,
+        "alpha": model.alpha,
+        "intercept": model.intercept,
+        "coefficients": dict(zip(model.terms, model.coef.tolist(), strict=True)),
+        "metrics": model.metrics,
+        "notes": model.notes,
+    }
+
+
+def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -> None:
+    if plot is not None:
+        from leastwise.report.style import save_figure
+
+        save_figure(draw(), plot)
+    if report is not None:
+        model.report(report)
+    if save is not None:
+        model.save(save)
+
+
+def _inputs(*paths: Text) -> list[str]:
+    import glob
+
+    return [found for path in paths if path is not None for found in [path, *glob.glob(path)]]
+
+
+@app.command(
+    epilog=examples(
+        "fit houses.csv price --save m.json",
+        'fit houses.csv "log(price) ~ poly(area, 2) + district" --method ols --se HC3',
+        "fit sales.csv units --by-time day --test 0.2 --report r.html",
+    )
+)
+@with_groups
+def fit(
+    *,
+    data: Data,
+    target: Annotated[str, typer.Argument(metavar="TARGET", help='A column, or a formula such as "y ~ a + b".')],
+    method: Annotated[str, flag(METHOD, METHODS, "M")] = "auto",
+    save: Save = None,
+    report: Report = None,
+    plot: Plot = None,
+    plot_kind: Annotated[str, flag(OUTPUT, "What --plot draws: fit (default), residuals, qq, ...", "KIND")] = "fit",
+    as_json: Json = False,
+    settings: MethodFlags,
+    fitting: FittingFlags,
+    reading: ReadingFlags,
+) -> None:
+    """Fit a validated model of one column of a table."""
+    check_outputs([save, report, plot], _inputs(*data, fitting.test))
+    with fitting.keywords(reading) as keywords:
+        model = lw.fit(reading.table(data), target, *settings.methods([method]), **keywords)
+        _write(model, save, report, plot, lambda: model.plot(plot_kind))
+    _print_json(_model_json(model)) if as_json else print(model)
+
+
+@app.command(
+    epilog=examples("predict m.json new.csv -o predictions.csv", "predict m.json new.csv --keep id --interval 0.95")
+)
+@with_groups
+def predict(
+    *,
+    model_file: Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")],
+    data: Data,
+    output: Annotated[
+        Text, flag(OUTPUT, "A .csv, .tsv or .parquet file (default: print).", "OUT", "-o", "--output")
+    ] = None,
+    keep: Annotated[Texts, flag(OUTPUT, "Copy this column to the output. Repeatable.", "COLUMN")] = None,
+    interval: Annotated[float | None, flag(OUTPUT, "For OLS, add low and high at this level.", "LEVEL")] = None,
+    as_json: Json = False,
+    reading: ReadingFlags,
+) -> None:
+    """Predict each row of a table with a saved model."""
+    import polars as pl
+
+    from leastwise.runtime.progress import Stage
+    from leastwise.tables import find_column
+    from leastwise.tables.output import write_table
+
+    check_outputs([output], _inputs(model_file, *data))
+    model = lw.load(model_file)
+    if not isinstance(model, lw.Model):
+        raise OptionError(f"{model_file} is a scan, not a model. Fit it in Python with lw.fit, and save that.")
+    source = model.predictor.open(reading.table(data))
+    kept = list(dict.fromkeys(find_column(name, source.names, source.label) for name in keep or ()))
+    added = ["prediction", *(["low", "high"] if interval is not None else [])]
+    headings = [f"{name}_kept" if name in added else name for name in kept]
+
+    def frames() -> Iterator[pl.DataFrame]:
+        printing = output is None and sys.stdout.isatty()
+        with Stage(False if printing else None, "Predicting", source.expected_rows(), "rows") as stage:
+            for batch, columns in model.predict_batches(source, interval, kept):
+                yield pl.DataFrame(dict(zip(headings, map(batch.original, kept), strict=True)) | columns)
+                stage.advance(batch.rows)
+        if not stage.done:
+            yield pl.DataFrame(schema=dict.fromkeys(headings, pl.String) | dict.fromkeys(added, pl.Float64))
+
+    if not as_json:
+        write_table(frames(), output)
+    elif output is None:
+        _write_json(frames(), sys.stdout.buffer)
+    else:
+        with atomic_write(output) as file:
+            _write_json(frames(), file)
+
+
+def _write_json(frames: Iterator[Any], file: Any) -> None:
+    """One array with an object for each row, written a batch at a time."""
+    opening = b"["
+    for frame in frames:
+        if frame.height:
+            file.write(opening + frame.fill_nan(None).write_json().encode()[1:-1])
+            opening = b","
+    file.write(b"]\n" if opening == b"," else b"[]\n")
+
+
+@app.command(epilog=examples('compare cars.csv "mpg ~ weight" "mpg ~ poly(weight, 2)" --method ols --method ridge'))
+@with_groups
+def compare(
+    *,
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a quoted glob, or - for standard input.")],
+    formulas: Annotated[list[str], typer.Argument(metavar="FORMULA...", help="The formulas to compare.")],
+    method: Annotated[Texts, flag(METHOD, METHODS + " Repeatable.", "M")] = None,
+    save: Save = None,
+    report: Report = None,
+    plot: Plot = None,
+    as_json: Json = False,
+    settings: MethodFlags,
+    fitting: FittingFlags,
+    reading: ReadingFlags,
+) -> None:
+    """Compare formulas on the same rows and folds. --save and --report take the best."""
+    check_outputs([save, report, plot], _inputs(data, fitting.test))
+    methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")])
+    with fitting.keywords(reading) as keywords:
+        comparison = lw.compare(reading.table([data]), formulas, methods, **keywords)
+        _write(comparison.best, save, report, plot, comparison.plot)
+    if as_json:
+        best = {"formula": comparison.best.formula, **_model_json(comparison.best)}
+        _print_json({"table": [entry._asdict() for entry in comparison.entries], "best": best})
+    else:
+        print(comparison)
+
+
+@app.command(epilog=examples("inspect houses.csv", "inspect export.txt --separator ';' --decimal ,"))
+@with_groups
+def inspect(*, data: Data, as_json: Json = False, reading: ReadingFlags) -> None:
+    """Show how each column is understood, and what a fit would leave out."""
+    from leastwise.fitting.inspection import inspect_table
+    from leastwise.report.summary import summarise_table
+
+    found = inspect_table(reading.table(data))
+    _print_json(found) if as_json else print(summarise_table(found))
+
+
+@app.command(epilog=examples("demo -o demos.html"))
+def demo(
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="DEMOS.html", help="Where to write it.")
+    ] = "demos.html",
+) -> None:
+    """Write a page of interactive demos that works offline."""
+    from leastwise.report.demos import write_demos
+
+    check_outputs([output], [])
+    write_demos(output)
+    print(f"Wrote {output}. Open it in a browser.")

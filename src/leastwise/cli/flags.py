@@ -1,0 +1,194 @@
+"""Groups of flags that several commands share, and the Python arguments that they stand for."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from leastwise.errors import OptionError
+
+Text = str | None
+Texts = list[str] | None
+
+
+def flag(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each dataclass parameter of a command to Typer as its fields."""
+    own = inspect.signature(command).parameters.values()
+    groups = {parameter.name: parameter.annotation for parameter in own if is_dataclass(parameter.annotation)}
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        made = {name: group(**{f.name: values.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
+        with suppress(BrokenPipeError):  # the reader has seen enough
+            command(**values, **made)
+
+    parameters = [parameter for parameter in own if parameter.name not in groups]
+    parameters += [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
+    gathered.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
+
+
+READING, METHOD, VALIDATION, FITTING, DESCENT = "Reading", "Method", "Validation", "Fitting", "Gradient descent"
+
+
+@dataclass
+class ReadingFlags:
+    separator: Annotated[Text, flag(READING, "The character between cells, or 'tab'.", "CHAR")] = None
+    decimal: Annotated[Text, flag(READING, "The decimal mark: . or ,", "CHAR")] = None
+    encoding: Annotated[Text, flag(READING, "The text encoding, if it is not UTF-8.", "NAME")] = None
+    na: Annotated[Texts, flag(READING, "A value that marks a gap. Repeatable.", "VALUE")] = None
+    categorical: Annotated[Texts, flag(READING, "A column to read as categories. Repeatable.", "COLUMN")] = None
+    date_format: Annotated[Text, flag(READING, "How dates are written, such as %d/%m/%Y.", "FORMAT")] = None
+    sheet: Annotated[Text, flag(READING, "A workbook's sheet, by name or number.", "SHEET")] = None
+
+    def table(self, paths: list[str]) -> Any:
+        from leastwise.tables import Table
+
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        path = paths[0] if len(paths) == 1 else paths
+        return Table(path, **given) if given else path
+
+
+@dataclass
+class MethodFlags:
+    alpha: Annotated[Text, flag(METHOD, "The penalty, or a grid such as 0.1,1,10.", "A")] = None
+    l1_ratio: Annotated[Text, flag(METHOD, "The elastic net's share of lasso, or a grid.", "R")] = None
+    components: Annotated[Text, flag(METHOD, "For pcr and pls: a number, or a grid.", "K")] = None
+    penalty_factor: Annotated[Texts, flag(METHOD, "Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
+    bounds: Annotated[Texts, flag(METHOD, "As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
+    se: Annotated[Text, flag(METHOD, "For ols: classical, HC0, HC1, HC2 or HC3.", "KIND")] = None
+    cluster: Annotated[Text, flag(METHOD, "For ols: cluster the standard errors by this.", "COLUMN")] = None
+
+    def methods(self, names: list[str]) -> list[Any]:
+        """Each method takes the settings that apply to it. A setting that none takes is an error."""
+        from leastwise.selection.methods import KINDS, method_name
+
+        given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value}
+        for name in {"alpha", "l1_ratio", "components"} & set(given):
+            values = [_number(part, name) for part in given[name].split(",")]
+            given[name] = values if len(values) > 1 else values[0]
+        if self.penalty_factor:
+            pairs = (text.rpartition("=") for text in self.penalty_factor)
+            given["penalty_factor"] = {term: _number(value, "penalty_factor") for term, _, value in pairs}
+        if self.bounds:
+            given["bounds"] = _bounds(self.bounds)
+        takers = {name: [kind for kind in KINDS if hasattr(KINDS[kind], name)] for name in given}
+        chosen = [method_name(name) for name in names]
+        for name in (name for name in given if not set(takers[name]) & set(chosen)):
+            raise OptionError(f"{_flag(name)} needs --method {' or '.join(takers[name])}.")
+        return [
+            kind if kind == "auto" else KINDS[kind](**{name: given[name] for name in given if kind in takers[name]})
+            for kind in chosen
+        ]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _number(text: str, name: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise OptionError(f"{_flag(name)} needs a number, not {text!r}. See --help for its form.") from None
+
+
+def _bounds(texts: list[str]) -> Any:
+    limits = {}
+    for term, _, pair in (text.rpartition("=") for text in texts):
+        if pair.count(":") != 1 or (not term and len(texts) > 1):
+            raise OptionError(
+                "--bounds takes one LOW:HIGH for all terms, or TERM=LOW:HIGH for each. A side may be empty."
+            )
+        limits[term] = tuple(_number(side, "bounds") if side.strip() else None for side in pair.split(":"))
+    return limits.get("", limits)
+
+
+@dataclass
+class FittingFlags:
+    cv: Annotated[Text, flag(VALIDATION, "A number of folds (default 10), loo, or none.", "K")] = None
+    by_group: Annotated[Text, flag(VALIDATION, "Keep each of this column's groups in one fold.", "COLUMN")] = None
+    by_time: Annotated[Text, flag(VALIDATION, "Train on the past only, by this column.", "COLUMN")] = None
+    fold_column: Annotated[Text, flag(VALIDATION, "Take each row's fold from this column.", "COLUMN")] = None
+    test: Annotated[Text, flag(VALIDATION, "Rows that take no part in fitting.", "FILE|FRACTION")] = None
+    seed: Annotated[int, flag(VALIDATION, "Seeds the folds and the test rows (default 0).", "N")] = 0
+    weights: Annotated[Text, flag(FITTING, "Precision weights.", "COLUMN")] = None
+    missing: Annotated[str, flag(FITTING, "auto (default), fill, drop or error.", "RULE")] = "auto"
+    standardize: Annotated[bool, flag(FITTING, "Penalise standardised coefficients (default).")] = True
+    intercept: Annotated[bool, flag(FITTING, "Fit an intercept (default).")] = True
+    scheduler: Annotated[Text, flag(FITTING, "Read the files on this Dask cluster.", "ADDRESS")] = None
+    progress: Annotated[bool | None, flag(FITTING, "Show a bar for long work (default on a terminal).")] = None
+    solver: Annotated[Text, flag(DESCENT, "Fit by gradient descent.", "gd")] = None
+    step: Annotated[float | None, flag(DESCENT, "A fixed step size.", "X")] = None
+    tol: Annotated[float | None, flag(DESCENT, "The tolerance to stop at.", "X")] = None
+    max_steps: Annotated[int | None, flag(DESCENT, "The most steps to take.", "N")] = None
+    momentum: Annotated[float | None, flag(DESCENT, "A fixed momentum; 0 for none.", "X")] = None
+    batch_size: Annotated[int | None, flag(DESCENT, "Descend on minibatches of this many rows.", "N")] = None
+
+    @contextmanager
+    def keywords(self, reading: ReadingFlags) -> Iterator[dict[str, Any]]:
+        """The keyword arguments of `fit`, with any cluster connected for as long as the block lasts."""
+        names = ("seed", "weights", "missing", "standardize", "intercept", "progress")
+        keywords = {name: getattr(self, name) for name in names} | {"cv": self._cv(), "solver": self._solver()}
+        if self.test is not None:
+            try:
+                keywords["test"] = float(self.test)
+            except ValueError:
+                keywords["test"] = reading.table([self.test])
+        if self.scheduler is None:
+            yield keywords
+            return
+        with _connect(self.scheduler) as client:
+            yield keywords | {"client": client}
+
+    def _cv(self) -> Any:
+        from leastwise.selection.methods import MAX_FOLDS, ByGroup, ByTime
+
+        text = (self.cv or "").lower()
+        if text not in ("", "loo", "none") and not text.isdecimal():
+            raise OptionError(
+                f"--cv takes a number of folds, loo or none, not {self.cv!r}. For a column, see --by-group."
+            )
+        count = [int(text)] if text.isdecimal() else []
+        columns = [column for column in (self.by_group, self.by_time, self.fold_column) if column is not None]
+        if len(columns) + bool(text and (not count or self.fold_column)) > 1:
+            raise OptionError("Choose one of --by-group, --by-time, --fold-column, --cv loo and --cv none.")
+        if self.fold_column is not None:
+            return ByGroup(self.fold_column, MAX_FOLDS)
+        if columns:
+            return (ByTime if self.by_group is None else ByGroup)(columns[0], *count)
+        return count[0] if count else {"": 10, "loo": "loo", "none": None}[text]
+
+    def _solver(self) -> Any:
+        from leastwise.solvers.descent.settings import GradientDescent
+
+        settings = {name: getattr(self, name) for name in ("step", "tol", "max_steps", "momentum", "batch_size")}
+        if self.solver is None:
+            for name in (name for name, value in settings.items() if value is not None):
+                raise OptionError(f"{_flag(name)} needs --solver gd.")
+            return None
+        if self.solver.lower() != "gd":
+            raise OptionError(f"The only --solver is gd, not {self.solver!r}. Leave it out for the direct solvers.")
+        return GradientDescent(**settings)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OptionError('--scheduler needs Dask. Install leastwise with its extra: pip install ".[dask]"') from None
+    try:
+        return Client(address, timeout=10)
+    except (OSError, ValueError) as failure:
+        raise OptionError(
+            f"Cannot reach a Dask scheduler at {address} ({failure}). Check that it is running."
+        ) from None

@@ -1,0 +1,73 @@
+"""A model's terms, and which of a table's columns they read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Category, Column, DatePart, Expansion, Expression, Factor, Term, Value
+from leastwise.tables.source import ColumnType
+
+
+@dataclass
+class Plain:
+    """A run of number columns used as they are, each a term of its own. One object serves a whole wide array."""
+
+    names: Sequence[str]
+
+
+@dataclass
+class Design:
+    target: Expression | None
+    terms: list[Plain | Term]
+    intercept: bool
+
+    @classmethod
+    def of(cls, expansion: Expansion) -> "Design":
+        terms: list[Plain | Term] = []
+        for plain, run in groupby(expansion.terms, lambda term: plain_name(term) is not None):
+            members = list(run)
+            terms += [Plain([plain_name(term) or "" for term in members])] if plain else members
+        return cls(expansion.target, terms, expansion.intercept)
+
+    @property
+    def plain(self) -> Sequence[str]:
+        return union([term.names for term in self.terms if isinstance(term, Plain)])
+
+    @property
+    def products(self) -> list[Term]:
+        return [term for term in self.terms if not isinstance(term, Plain)]
+
+    def inputs(self) -> Sequence[str]:
+        """The columns that prediction needs."""
+        return union([self.plain, *(columns_of(factor) for term in self.products for factor in term)])
+
+
+def plain_name(term: Term) -> str | None:
+    match term:
+        case (Value(Column(name)),):
+            return name
+    return None
+
+
+def union(lists: Iterable[Sequence[str]]) -> Sequence[str]:
+    """The names in first-seen order. A lone list is returned itself, so an array's lazy names stay lazy."""
+    filled = list({id(names): names for names in lists if len(names)}.values())
+    return filled[0] if len(filled) == 1 else list(dict.fromkeys(name for names in filled for name in names))
+
+
+def has_levels(factor: Factor) -> bool:
+    return isinstance(factor, Category) or (isinstance(factor, DatePart) and factor.part != "trend")
+
+
+def categories(term: Term) -> Term:
+    return tuple(factor for factor in term if has_levels(factor))
+
+
+def numerics(term: Term) -> Term:
+    return tuple(factor for factor in term if not has_levels(factor))
+
+
+def number_inputs(factors: Iterable[Factor | Expression], types: Mapping[str, ColumnType]) -> Iterator[str]:
+    """The columns whose gaps make these factors missing. A gap in a category is a level instead."""
+    return (name for factor in factors for name in columns_of(factor) if types[name].kind != "category")

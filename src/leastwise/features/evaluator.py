@@ -1,0 +1,138 @@
+"""The number columns of a term, given where its bases sit."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.features.curves import fourier_columns, spline_columns
+from leastwise.features.design import number_inputs
+from leastwise.features.expressions import Calculator, Functions
+from leastwise.features.polynomial import Axis, monomials, polynomial_columns
+from leastwise.formula import spell, spell_term
+from leastwise.formula.terms import Column, DatePart, Expression, Factor, Fourier, Poly, Spline, Term, Value
+from leastwise.runtime.arrays import Bools
+from leastwise.runtime.double import Double, like, rounded
+from leastwise.tables.source import Batch, ColumnType
+
+Locate = Callable[[int], str]
+
+
+class Bases(msgspec.Struct, frozen=True):
+    """What was learnt about where each `poly` and `spline` sits."""
+
+    axes: tuple[tuple[Expression, Axis], ...] = ()
+    knots: tuple[tuple[Spline, tuple[float, ...]], ...] = ()
+
+
+def factor_names(factor: Factor) -> list[str]:
+    """The names of a number factor's columns."""
+    match factor:
+        case Poly(expressions, degree):
+            names = [spell(Value(expression)) for expression in expressions]
+            return [
+                ":".join(names[variable] + (f"^{power}" if power > 1 else "") for variable, power in monomial)
+                for monomial in monomials(len(names), degree)
+            ]
+        case Spline(_, df):
+            return [f"{spell(factor)}[{index + 1}]" for index in range(df)]
+        case Fourier(_, _, harmonics):
+            return [f"{spell(factor)}[{wave}{index + 1}]" for index in range(harmonics) for wave in ("sin", "cos")]
+    return [spell(factor)]
+
+
+def width(factors: Term) -> int:
+    """The number of columns in a product of number factors."""
+    return math.prod(map(_factor_width, factors))
+
+
+def _factor_width(factor: Factor) -> int:
+    match factor:
+        case Poly(expressions, degree):
+            return math.comb(len(expressions) + degree, degree) - 1
+        case Spline(_, df):
+            return df
+        case Fourier(_, _, harmonics):
+            return 2 * harmonics
+    return 1
+
+
+def lone_poly(term: Term) -> Poly | None:
+    """Only a `poly` that is a whole term uses the stable basis. In a product its columns are plain powers."""
+    return term[0] if len(term) == 1 and isinstance(term[0], Poly) else None
+
+
+class Evaluator(Calculator):
+    def __init__(self, types: Mapping[str, ColumnType], functions: Functions, bases: Bases) -> None:
+        super().__init__(types, functions)
+        self.bases = bases
+        self._axes, self._knots = dict(bases.axes), dict(bases.knots)
+
+    def axes(self, poly: Poly) -> tuple[Axis, ...]:
+        return tuple(self._axes[expression] for expression in poly.expressions)
+
+    def columns(
+        self, term: Term, factors: Term, batch: Batch, used: Bools | None, locate: Locate, exact: bool = False
+    ) -> tuple[Any, Bools | None]:
+        """The product of `term`'s number `factors`, a row for each column, and the rows where it is missing.
+
+        Missing and unused rows hold NaN. Any other value that is not finite is an error.
+        """
+        with np.errstate(all="ignore"):
+            values = self._factor(factors[0], batch, lone_poly(term) is not None, exact)
+            for factor in factors[1:]:
+                values = _products(values, self._factor(factor, batch, False, exact))
+            sound = np.isfinite(rounded(values).sum(axis=0))
+        missing = np.zeros(batch.rows, dtype=bool)
+        for name in number_inputs(factors, self.types):
+            missing |= np.isnan(batch.numbers(name))
+        if sound.all() and not missing.any():
+            return values, None
+        broken = ~(sound | missing) if used is None else ~(sound | missing) & used
+        if broken.any():
+            raise self._undefined(term, factors, batch, int(broken.argmax()), locate)
+        values = values.copy()
+        values[:, missing | ~sound] = np.nan
+        return values, missing if used is None else missing & used
+
+    def _factor(self, factor: Factor, batch: Batch, stable: bool, exact: bool) -> Any:
+        evaluate = self.evaluate_exactly if exact else self.evaluate
+        match factor:
+            case Value(expression):
+                return evaluate(expression, batch)[None]
+            case DatePart(name):
+                return evaluate(Column(name), batch)[None]
+            case Poly(expressions, degree):
+                variables = [evaluate(expression, batch) for expression in expressions]
+                return polynomial_columns(variables, self.axes(factor) if stable and self._axes else None, degree)
+            case Spline(expression):
+                values = spline_columns(self.evaluate(expression, batch), self._knots[factor])
+            case Fourier(expression, period, harmonics):
+                values = fourier_columns(self.evaluate(expression, batch), period, harmonics)
+        return Double(values) if exact else values
+
+    def _undefined(self, term: Term, factors: Term, batch: Batch, row: int, locate: Locate) -> DataError:
+        inputs = {name: batch.numbers(name)[row] for name in number_inputs(factors, self.types)}
+        where = locate(batch.start + row)
+        for name, value in inputs.items():
+            if np.isinf(value):
+                return infinite_value(name, where)
+        values = ", ".join(f"{name} is {value:g}" for name, value in inputs.items())
+        return DataError(
+            f"{spell_term(term)} is undefined or overflows at {where}, where {values}. "
+            "Correct or remove that row, or change the term (a log needs values above 0; log1p allows 0)."
+        )
+
+
+def infinite_value(name: str, where: str) -> DataError:
+    return DataError(f"Column {name!r} is infinite at {where}. Correct that value, or leave it empty to mark a gap.")
+
+
+def _products(left: Any, right: Any) -> Any:
+    out: Any = like(left, np.empty((len(left) * len(right), left.shape[1])))
+    for row in range(len(left)):
+        out[row * len(right) : (row + 1) * len(right)] = left[row] * right
+    return out

@@ -1,0 +1,125 @@
+"""Evaluate a formula's arithmetic on a batch, by looking operations up in fixed tables."""
+
+import datetime
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import DataError, FormulaError, LeastwiseError
+from leastwise.formula import spell
+from leastwise.formula.terms import FUNCTIONS, Call, Column, Expression, Negation, Number, Operation, Text
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.double import Double
+from leastwise.tables import level_key
+from leastwise.tables.source import Batch, ColumnType
+
+Functions = Mapping[str, Callable[..., Any]]
+
+ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+COMPARISONS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "log2": np.exp2,
+    "log10": lambda values: np.power(10.0, values),
+    "sqrt": lambda values: np.square(np.maximum(values, 0.0)),
+}
+EXACT_POWERS = 64
+
+
+def untransformed(target: Expression) -> Expression:
+    """The target in its own units: `y` for `log(y)`."""
+    while isinstance(target, Call) and target.function in INVERSES:
+        target = target.arguments[0]
+    return target
+
+
+def in_own_units(target: Expression, values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        while isinstance(target, Call) and target.function in INVERSES:
+            values, target = INVERSES[target.function](values), target.arguments[0]
+    return values
+
+
+class Calculator:
+    """Gives NaN or infinity where an operation is undefined; callers decide whether that is a gap or an error."""
+
+    def __init__(self, types: Mapping[str, ColumnType], functions: Functions) -> None:
+        self.types, self.functions = types, functions
+
+    def evaluate(self, expression: Expression, batch: Batch) -> Floats:
+        if isinstance(expression, Column):
+            return batch.numbers(expression.name)
+        with np.errstate(all="ignore"):
+            return self._vector(expression, batch)
+
+    def evaluate_exactly(self, expression: Expression, batch: Batch) -> Double:
+        """Keeps the digits that rounding would take from a whole power, which near-dependent powers need."""
+        match expression:
+            case Operation("^", base, Number(power)) if power in range(1, EXACT_POWERS + 1):
+                result = factor = self.evaluate_exactly(base, batch)
+                for _ in range(int(power) - 1):
+                    result = result * factor
+                return result
+        return Double(self.evaluate(expression, batch))
+
+    def _vector(self, expression: Expression, batch: Batch) -> Floats:
+        return np.ascontiguousarray(np.broadcast_to(self._value(expression, batch), batch.rows), dtype=np.float64)
+
+    def _value(self, expression: Expression, batch: Batch) -> Any:
+        match expression:
+            case Column(name):
+                return np.ascontiguousarray(batch.numbers(name))
+            case Number(value):
+                return np.float64(value)
+            case Text(value):
+                return _days(value)
+            case Negation(operand):
+                return -self._value(operand, batch)
+            case Operation(operator, left, right) if operator in ARITHMETIC:
+                return ARITHMETIC[operator](self._value(left, batch), self._value(right, batch))
+            case Operation(operator, left, right) if operator in COMPARISONS:
+                return self._compare(operator, left, right, batch)
+            case Call(function, arguments) if function in self.functions:
+                return self._call(expression, [self._vector(argument, batch).copy() for argument in arguments])
+            case Call(function, (argument,)) if function in FUNCTIONS:
+                return getattr(np, function)(self._value(argument, batch))
+        raise FormulaError(f"{spell(expression)} cannot be evaluated. Pass its function in functions=.")
+
+    def _compare(self, operator: str, left: Expression, right: Expression, batch: Batch) -> Floats:
+        for column, level in ((left, right), (right, left)):
+            if isinstance(column, Column) and isinstance(level, Text) and self.types[column.name].kind != "date":
+                codes, key = batch.codes(column.name), level_key(level.value, self.types[column.name])
+                equal = np.array([*(other == key for other in codes.keys), False])
+                return (equal == (operator == "=="))[codes.codes].astype(np.float64)
+        a, b = self._value(left, batch), self._value(right, batch)
+        return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b))
+
+    def _call(self, call: Call, arguments: list[Floats]) -> Floats:
+        try:
+            result = np.asarray(self.functions[call.function](*arguments), dtype=np.float64)
+        except LeastwiseError:
+            raise
+        except Exception as failure:
+            raise DataError(f"{spell(call)} failed: {failure}. A function must accept NumPy vectors.") from failure
+        if arguments and result.shape != arguments[0].shape:
+            raise DataError(
+                f"{spell(call)} gave shape {result.shape} for {len(arguments[0])} rows. It must give one number a row."
+            )
+        return result
+
+
+def _days(text: str) -> float:
+    try:
+        moment = datetime.datetime.fromisoformat(text).replace(tzinfo=None)
+    except ValueError:
+        raise FormulaError(f'{text!r} is not a date. Write it as "2024-01-31".') from None
+    return (moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)

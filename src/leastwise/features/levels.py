@@ -1,0 +1,102 @@
+"""The levels of a category, or of a product of categories, in one batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.features.expressions import Calculator
+from leastwise.formula.terms import Category, Column, DatePart, Factor, Term
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables import spell_level
+from leastwise.tables.source import Batch, Codes, ColumnType
+
+Level = tuple[str | None, ...]
+"""One key for each category of a term. None is the level of gaps."""
+
+CALENDAR = {
+    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
+    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+}
+
+
+class Levels(NamedTuple):
+    codes: Ints
+    """Indices into the lists, where -1 is the last entry."""
+    keys: list[Level]
+    labels: list[Level]
+
+    def occurring(self, rows: np.ndarray | None = None) -> Ints:
+        seen = np.zeros(len(self.keys), dtype=bool)
+        seen[self.codes if rows is None else self.codes[rows]] = True
+        return np.flatnonzero(seen)
+
+
+def term_levels(factors: Term, batch: Batch, calculator: Calculator) -> Levels:
+    """A product's levels are only the combinations that occur, so it never outgrows the rows."""
+    levels = None
+    for factor in factors:
+        codes, labels, keys = _factor_codes(factor, batch, calculator)
+        own = Levels(codes, [*zip(keys, strict=True), (None,)], [*zip(labels, strict=True), (None,)])
+        levels = own if levels is None else _combine(levels, own)
+    assert levels is not None
+    return levels
+
+
+def _combine(first: Levels, second: Levels) -> Levels:
+    width = len(second.keys)
+    joint = (first.codes % len(first.keys)).astype(np.int64) * width + second.codes % width
+    found, codes = distinct(joint, len(first.keys) * width)
+    pairs = [divmod(code, width) for code in found.tolist()]
+    return Levels(
+        codes,
+        [first.keys[a] + second.keys[b] for a, b in pairs],
+        [first.labels[a] + second.labels[b] for a, b in pairs],
+    )
+
+
+def distinct(codes: Ints, bound: int) -> tuple[Ints, Ints]:
+    """The sorted distinct values of codes in range(bound), and each code's place among them."""
+    if bound > 4 * len(codes) + 1000:
+        return np.unique(codes, return_inverse=True)
+    seen = np.zeros(bound, dtype=bool)
+    seen[codes] = True
+    return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
+
+
+def _factor_codes(factor: Factor, batch: Batch, calculator: Calculator) -> Codes:
+    match factor:
+        case Category(Column(name)):
+            return batch.codes(name)
+        case Category(expression):
+            values, codes = np.unique(calculator.evaluate(expression, batch), return_inverse=True)
+            labels = [spell_level(value) for value in values[~np.isnan(values)].tolist()]
+            return Codes(np.where(codes < len(labels), codes, -1), labels, labels)
+    assert isinstance(factor, DatePart)
+    return Codes(_calendar_codes(batch.numbers(factor.name), factor.part), CALENDAR[factor.part], CALENDAR[factor.part])
+
+
+def _calendar_codes(days: Floats, part: str) -> Ints:
+    gaps = ~np.isfinite(days)
+    whole = np.floor(np.where(gaps, 0.0, days)).astype(np.int64)
+    if part == "weekday":
+        return np.where(gaps, -1, (whole + 3) % 7)  # 1970 began on a Thursday
+    return np.where(gaps, -1, whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12)
+
+
+def ranks(factor: Factor, labels: Mapping[str, str], types: Mapping[str, ColumnType]) -> dict[str | None, int]:
+    """Each key's place: declared order first, then numbers by value, then text, then the level of gaps."""
+    declared: Sequence[str] = ()
+    match factor:
+        case Category(Column(name)):
+            declared = types[name].order
+        case DatePart(_, part):
+            declared = CALENDAR[part]
+    places = {label: place for place, label in enumerate(declared)}
+
+    def order(key: str) -> tuple[int, float, str]:
+        label = labels[key]
+        is_number = label.removeprefix("-").replace(".", "", 1).isdecimal()
+        return places.get(label, len(places)), float(label) if is_number else np.inf, label
+
+    return {key: place for place, key in enumerate([*sorted(labels, key=order), None])}

@@ -1,0 +1,175 @@
+"""A linear function of a row, evaluated from coefficients and look-ups with no design matrix.
+
+With one set of coefficients, each row's terms are added one at a time in a fixed order, so its value is the same to
+the last bit whatever other rows come with it. Coefficients with a further axis give several functions at once.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.features.design import categories, numerics
+from leastwise.features.evaluator import Evaluator, Locate, infinite_value
+from leastwise.features.levels import Level, term_levels
+from leastwise.features.selector import sparse_rows
+from leastwise.formula import spell_term
+from leastwise.formula.terms import Term
+from leastwise.runtime.arrays import Bools
+from leastwise.tables.source import Batch
+
+Unseen = dict[str, set[str]]
+"""For each term, the labels of levels that fitting never saw."""
+
+
+class PlainPart(msgspec.Struct):
+    names: Sequence[str]
+    shift: np.ndarray
+    coef: np.ndarray
+    gap: np.ndarray
+    """What each column adds where it is missing."""
+
+
+class DerivedPart(msgspec.Struct):
+    term: Term
+    shift: np.ndarray
+    coef: np.ndarray
+    gap: np.ndarray
+
+
+class CodedPart(msgspec.Struct, dict=True):
+    term: Term
+    levels: list[Level]
+    coef: np.ndarray
+    """For each level and lastly for an unseen one, a coefficient for each column of the term's numbers."""
+    gap: np.ndarray
+
+    @cached_property
+    def places(self) -> dict[Level, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+
+class Linear(msgspec.Struct):
+    base: np.ndarray
+    plain: PlainPart
+    derived: list[DerivedPart]
+    coded: list[CodedPart]
+
+    def apply(
+        self,
+        batch: Batch,
+        evaluator: Evaluator,
+        locate: Locate,
+        used: Bools | None = None,
+        unseen: Unseen | None = None,
+    ) -> np.ndarray:
+        """The values for every row. Rows outside `used` raise no error, and their values mean nothing."""
+        with np.errstate(all="ignore"):
+            out = self._plain(batch, used, locate)
+            for part in self.derived:
+                values, missing = evaluator.columns(part.term, part.term, batch, used, locate)
+                out += _or_gap(_weighted_sum(values - part.shift[:, None], part.coef), missing, part.gap)
+            for coded in self.coded:
+                out += _coded(coded, batch, evaluator, locate, used, unseen)
+        return out
+
+    def _plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
+        part, single = self.plain, self.base.ndim == 0
+        if not len(part.names):
+            return np.full((batch.rows, *self.base.shape), self.base)
+        matrix = batch.matrix(part.names)
+        if matrix is not None and not isinstance(matrix, np.ndarray):
+            return self._sparse(matrix, batch, used, locate)
+        if not single:
+            values = self._shifted(batch, matrix, slice(None))
+            if np.isfinite(values.sum()):
+                out = values @ part.coef
+            else:
+                gaps = self._gaps(values, np.arange(batch.rows), batch, used, locate)
+                out, gappy = np.where(gaps, 0.0, values) @ part.coef, gaps.any(axis=1)
+                out[gappy] += gaps[gappy] @ part.gap
+            out += self.base
+            return out
+        out = self._in_order(batch, matrix)
+        if len(suspects := np.flatnonzero(~np.isfinite(out))):
+            values = self._shifted(batch, matrix, suspects)
+            terms = np.where(self._gaps(values, suspects, batch, used, locate), part.gap, values * part.coef)
+            terms[:, 0] += self.base
+            out[suspects] = np.add.accumulate(terms, axis=1)[:, -1]
+        return out
+
+    def _shifted(self, batch: Batch, matrix: np.ndarray | None, rows: Any) -> np.ndarray:
+        if matrix is None:
+            return np.array([batch.numbers(name)[rows] for name in self.plain.names]).T - self.plain.shift
+        return matrix[rows] - self.plain.shift
+
+    def _gaps(self, values: np.ndarray, rows: np.ndarray, batch: Batch, used: Bools | None, locate: Locate) -> Bools:
+        at, columns = np.nonzero(np.isinf(values))
+        self._refuse_infinite(rows[at], columns, batch, used, locate)
+        return np.isnan(values)
+
+    def _in_order(self, batch: Batch, matrix: np.ndarray | None) -> np.ndarray:
+        part = self.plain
+        out = np.full(batch.rows, self.base)
+        if matrix is not None:
+            from leastwise.features.strided import add_weighted_columns, describe
+
+            add_weighted_columns(describe([matrix]), part.shift, part.coef, out)
+            return out
+        scratch = np.empty(batch.rows)
+        for name, shift, coef in zip(part.names, part.shift, part.coef, strict=True):
+            out += np.multiply(np.subtract(batch.numbers(name), shift, out=scratch), coef, out=scratch)
+        return out
+
+    def _sparse(self, matrix: Any, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
+        part = self.plain
+        base = self.base - part.shift @ part.coef
+        if np.isfinite(matrix.data).all():
+            return matrix @ part.coef + base
+        infinite, missing = np.isinf(matrix.data), np.isnan(matrix.data)
+        self._refuse_infinite(sparse_rows(matrix, infinite), matrix.indices[infinite], batch, used, locate)
+        known, gaps = matrix.copy(), matrix.copy()
+        known.data[missing], gaps.data[:] = part.shift[matrix.indices[missing]], missing
+        gaps.eliminate_zeros()
+        return known @ part.coef + gaps @ part.gap + base
+
+    def _refuse_infinite(self, at: Any, columns: Any, batch: Batch, used: Bools | None, locate: Locate) -> None:
+        for entry in (np.arange(len(at)) if used is None else np.flatnonzero(used[at]))[:1]:
+            raise infinite_value(self.plain.names[columns[entry]], locate(batch.start + int(at[entry])))
+
+
+def _weighted_sum(values: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    if coef.ndim > 1:
+        return values.T @ coef
+    total = values[0] * coef[0]
+    for column, weight in zip(values[1:], coef[1:], strict=True):
+        total += column * weight
+    return total
+
+
+def _or_gap(values: np.ndarray, missing: Bools | None, gap: np.ndarray) -> np.ndarray:
+    if missing is not None:
+        values[missing] = gap
+    return values
+
+
+def _coded(
+    part: CodedPart, batch: Batch, evaluator: Evaluator, locate: Locate, used: Bools | None, unseen: Unseen | None
+) -> np.ndarray:
+    levels = term_levels(categories(part.term), batch, evaluator)
+    places = np.array([part.places.get(level, -1) for level in levels.keys], dtype=np.intp)
+    if unseen is not None and (places < 0).any():
+        occurring = levels.occurring(used)
+        for code in occurring[places[occurring] < 0]:
+            label = ":".join("(missing)" if label is None else label for label in levels.labels[code])
+            unseen.setdefault(spell_term(categories(part.term)), set()).add(label)
+    if not (factors := numerics(part.term)):
+        if len(places) > batch.rows or part.coef.ndim > 2:
+            return part.coef[places[levels.codes], 0]
+        return part.coef[places, 0].take(levels.codes)
+    values, missing = evaluator.columns(part.term, factors, batch, used, locate)
+    rows = places[levels.codes]
+    total = sum((part.coef[rows, column].T * value).T for column, value in enumerate(values))
+    return _or_gap(np.asarray(total), missing, part.gap)

@@ -1,0 +1,155 @@
+"""Which rows take part, with what weight, and in which cell."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.features.design import Design, number_inputs, union
+from leastwise.features.evaluator import Locate
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Category
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.source import Batch, ColumnType
+
+Policy = Literal["fill", "drop_numbers", "drop", "error"]
+"""What happens to a row with a gap. "drop_numbers" keeps a gap in a category as a level."""
+
+
+class Assignment(Protocol):
+    """Puts each row in a cell. A validation split is a set of cells to train on and a set to test on."""
+
+    @property
+    def cells(self) -> int: ...
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    @property
+    def test_cell(self) -> int | None:
+        """The cell that takes no part in fitting or choosing."""
+
+    def assign(self, batch: Batch) -> Ints:
+        """A new int32 array, with -1 for a row that belongs nowhere."""
+
+
+class Selected(NamedTuple):
+    cells: Ints
+    """-1 for a row that is left out."""
+    weights: Floats | None
+    used: Bools | None
+    """None when every row is."""
+    left_out: Counter[str]
+
+
+def gap_error(name: str, where: str) -> DataError:
+    return DataError(f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".')
+
+
+def sparse_rows(matrix: Any, entries: Bools) -> Ints:
+    """The row of each marked entry of a CSR array."""
+    return np.searchsorted(matrix.indptr, np.flatnonzero(entries), side="right") - 1
+
+
+class OneCell:
+    cells, columns, test_cell = 1, (), None
+
+    def assign(self, batch: Batch) -> Ints:
+        return np.zeros(batch.rows, dtype=np.int32)
+
+
+@dataclass
+class Selector:
+    assignment: Assignment
+    weights: str | None
+    targets: Sequence[str]
+    plain: Sequence[str]
+    numbers: Sequence[str]
+    """Other columns used as numbers."""
+    categories: Sequence[str]
+    policy: Policy
+    locate: Locate
+
+    @classmethod
+    def of(
+        cls,
+        designs: Sequence[Design],
+        types: Mapping[str, ColumnType],
+        weights: str | None,
+        policy: Policy,
+        locate: Locate,
+    ) -> "Selector":
+        """For these designs' columns, with every row in one cell."""
+        factors = [factor for design in designs for term in design.products for factor in term]
+        numbers = dict.fromkeys(number_inputs([f for f in factors if not isinstance(f, Category)], types))
+        others = dict.fromkeys(name for factor in factors for name in columns_of(factor) if name not in numbers)
+        targets = dict.fromkeys(number_inputs([d.target for d in designs if d.target is not None], types))
+        others |= dict.fromkeys(
+            n for d in designs if d.target is not None for n in columns_of(d.target) if n not in targets
+        )
+        plain = union([design.plain for design in designs])
+        return cls(OneCell(), weights, list(targets), plain, list(numbers), list(others), policy, locate)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        weights = [] if self.weights is None else [self.weights]
+        return union([self.plain, self.numbers, self.categories, self.targets, weights, self.assignment.columns])
+
+    def select(self, batch: Batch, trust_plain: bool = False) -> Selected:
+        """`trust_plain` skips the search for gaps in plain columns, for callers that would notice them anyway."""
+        cells = self.assignment.assign(batch)
+        left_out: Counter[str] = Counter()
+        if self.assignment.columns and (unplaced := int(np.count_nonzero(cells < 0))):
+            left_out["time"] = unplaced
+
+        def leave_out(rows: Bools, *reasons: str) -> None:
+            if rows.any():
+                left_out.update(dict.fromkeys(reasons, int(np.count_nonzero(cells[rows] >= 0))))
+                cells[rows] = -1
+
+        weights = None if self.weights is None else self._weights(self.weights, batch)
+        if weights is not None:
+            leave_out(weights == 0, "weight")
+        for name in self.targets:
+            leave_out(np.isnan(batch.numbers(name)), "target")
+        if self.policy != "fill":
+            for name, gaps in self._gaps(batch, trust_plain):
+                if self.policy == "error" and (found := gaps & (cells >= 0)).any():
+                    raise gap_error(name, self.locate(batch.start + int(found.argmax())))
+                leave_out(gaps, "gaps", f"gaps in {name}")
+        return Selected(cells, weights, cells >= 0 if cells.min(initial=0) < 0 else None, left_out)
+
+    def fitted(self, cells: Ints) -> Bools:
+        test_cell = self.assignment.test_cell
+        return cells >= 0 if test_cell is None else (cells >= 0) & (cells != test_cell)
+
+    def _weights(self, name: str, batch: Batch) -> Floats:
+        weights = np.array(batch.numbers(name))
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        if bad.any():
+            row = int(bad.argmax())
+            found = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+            raise DataError(
+                f"The weight at {self.locate(batch.start + row)} is {found}. "
+                "Weights must be finite and not negative; use 0 to leave a row out."
+            )
+        return weights
+
+    def _gaps(self, batch: Batch, trust_plain: bool) -> Iterator[tuple[str, Bools]]:
+        names = self.numbers
+        if not trust_plain and len(self.plain):
+            matrix = batch.matrix(self.plain)
+            if matrix is None or self.policy == "error":
+                names = [*self.plain, *names]
+            elif isinstance(matrix, np.ndarray):
+                yield "the array", np.isnan(matrix).any(axis=1)
+            else:
+                yield "the array", np.bincount(sparse_rows(matrix, np.isnan(matrix.data)), minlength=batch.rows) > 0
+        for name in names:
+            yield name, np.isnan(batch.numbers(name))
+        if self.policy != "drop_numbers":
+            for name in self.categories:
+                yield name, batch.codes(name).codes < 0

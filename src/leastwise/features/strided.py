@@ -1,0 +1,93 @@
+"""Read users' float matrices in place from kernels.
+
+A matrix is described by its address and strides, so one compiled kernel serves every memory order, float32 and float64,
+and any number of separate columns. The caller keeps the arrays alive while a description is in use.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.jit import kernel
+
+ADDRESS, ROW_STEP, COLUMN_STEP, WIDTH, ITEM = range(5)
+TILE = 32
+"""Rows handled together when reading by columns, so that the rows being written stay in the first-level cache."""
+
+
+def describe(matrices: Sequence[np.ndarray]) -> Ints:
+    rows = [(part.__array_interface__["data"][0], *part.strides, part.shape[1], part.itemsize) for part in matrices]
+    return np.array(rows, dtype=np.int64).reshape(-1, 5)
+
+
+def _loader(stored: Any) -> Any:
+    @intrinsic
+    def load(_context: Any, _address: Any, _index: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            pointer = builder.inttoptr(arguments[0], context.get_value_type(types.CPointer(stored)))
+            value = builder.load(builder.gep(pointer, [arguments[1]]), align=1)
+            return context.cast(builder, value, stored, types.float64)
+
+        return types.float64(types.int64, types.int64), generate
+
+    return load
+
+
+_double, _single = _loader(types.float64), _loader(types.float32)
+
+
+@kernel
+def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted: int, out: Floats) -> None:
+    """out[places[i]] = row `first + i` less `shift`. A negative place skips the row.
+
+    NaN becomes 0, except in the first `trusted` columns.
+    """
+    for start in range(0, len(places), TILE):
+        stop = min(start + TILE, len(places))
+        column = 0
+        for piece in range(len(pieces)):
+            address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
+            width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
+            address += first * row_step
+            gap = np.nan if column < trusted else 0.0
+            if step == item and width > 1:
+                offsets = shift[column:]
+                for i in range(start, stop):
+                    if places[i] >= 0:
+                        row, source = out[places[i], column:], address + i * row_step
+                        if item == 8:
+                            for j in range(width):
+                                value = _double(source, j) - offsets[j]
+                                row[j] = value if value == value else gap
+                        else:
+                            for j in range(width):
+                                value = _single(source, j) - offsets[j]
+                                row[j] = value if value == value else gap
+            else:
+                for j in range(width):
+                    offset = shift[column + j]
+                    for i in range(start, stop):
+                        if places[i] >= 0:
+                            source = address + i * row_step + j * step
+                            value = (_double(source, 0) if item == 8 else _single(source, 0)) - offset
+                            out[np.uint64(places[i]), np.uint64(column + j)] = value if value == value else gap
+            column += width
+
+
+@kernel
+def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats) -> None:
+    """out += (column - shift) * coef for one matrix, a column at a time."""
+    address, row_step, step = pieces[0, ADDRESS], pieces[0, ROW_STEP], pieces[0, COLUMN_STEP]
+    item = pieces[0, ITEM]
+    tile = 8 if abs(step) < abs(row_step) else 2048
+    for start in range(0, len(out), tile):
+        totals = out[start : start + tile]
+        for j in range(len(coef)):
+            offset, weight, source = shift[j], coef[j], address + start * row_step + j * step
+            for i in range(len(totals)):
+                value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
+                totals[i] += (value - offset) * weight

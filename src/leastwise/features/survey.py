@@ -1,0 +1,168 @@
+"""A first pass over a few columns, to place polynomial bases, spline knots, date parts and cut points."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.features.design import Design, Plain, union
+from leastwise.features.evaluator import Bases, lone_poly
+from leastwise.features.expressions import Calculator
+from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.polynomial import place_axis
+from leastwise.features.selector import Selector
+from leastwise.formula import columns_of, spell
+from leastwise.formula.terms import Column, Date, DatePart, Expression, Factor, Spline, Term
+from leastwise.runtime.arrays import Floats
+from leastwise.tables.source import Batch
+
+SAMPLE_ROWS = 100_000
+NODE_CANDIDATES = 2_000
+
+
+def scramble(values: np.ndarray) -> np.ndarray:
+    """A fixed one-to-one mixing of 64-bit integers (SplitMix64's finaliser)."""
+    mixed = values.astype(np.uint64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+class Distribution:
+    """One quantity's exact mean, spread and range, and a sample of it that depends on row positions alone."""
+
+    def __init__(self, values: Floats, weights: Floats, positions: np.ndarray) -> None:
+        self.weight = float(weights.sum())
+        self.origin = float(values[0]) if len(values) else 0.0
+        self.offset = float(weights @ (values - self.origin)) / (self.weight or 1.0)
+        self.squares = float(weights @ np.square(values - self.origin - self.offset))
+        self.low, self.high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        self._keep(values, weights, positions)
+
+    def _keep(self, values: Floats, weights: Floats, positions: np.ndarray) -> None:
+        if len(values) > SAMPLE_ROWS:
+            kept = np.argpartition(scramble(positions), SAMPLE_ROWS)[:SAMPLE_ROWS]
+            values, weights, positions = values[kept], weights[kept], positions[kept]
+        self.values, self.weights, self.positions = values, weights, positions
+
+    def merge(self, other: "Distribution") -> "Distribution":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        merged = copy(self)
+        merged.weight += other.weight
+        apart = (other.origin - self.origin) + (other.offset - self.offset)
+        merged.offset += apart * other.weight / merged.weight
+        merged.squares += other.squares + apart**2 * self.weight * other.weight / merged.weight
+        merged.low, merged.high = min(self.low, other.low), max(self.high, other.high)
+        merged._keep(
+            np.append(self.values, other.values),
+            np.append(self.weights, other.weights),
+            np.append(self.positions, other.positions),
+        )
+        return merged
+
+    def distinct(self) -> Floats:
+        return np.unique(np.append(self.values, [self.low, self.high])) if self.weight else self.values
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """The least values with these shares of the weight at or below them."""
+        order = np.argsort(self.values)
+        reached = np.cumsum(self.weights[order])
+        return self.values[order[np.searchsorted(reached, shares * reached[-1] * (1 - 1e-12))]]
+
+
+class Survey(Gatherer):
+    """The distributions of some expressions over the rows that take part in fitting."""
+
+    def __init__(self, expressions: Sequence[Expression], selector: Selector, calculator: Calculator) -> None:
+        self.selector, self.calculator = selector, calculator
+        self.found = dict.fromkeys(expressions, Distribution(np.empty(0), np.empty(0), np.empty(0)))
+
+    def add(self, batch: Batch) -> None:
+        cells, weights, _, _ = self.selector.select(batch)
+        fitted = self.selector.fitted(cells)
+        for expression, earlier in self.found.items():
+            values = self.calculator.evaluate(expression, batch)
+            rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
+            own = Distribution(
+                values[rows], np.ones(len(rows)) if weights is None else weights[rows], rows + batch.start
+            )
+            self.found[expression] = earlier.merge(own)
+
+    def merge(self, later: "Survey") -> "Survey":
+        merged = copy(self)
+        merged.found = {expression: found.merge(later.found[expression]) for expression, found in self.found.items()}
+        return merged
+
+
+def survey(
+    reader: Reader, expressions: Sequence[Expression], selector: Selector, calculator: Calculator
+) -> dict[Expression, Distribution]:
+    own = [name for expression in expressions for name in columns_of(expression)]
+    # Unless rows are left out for their gaps, the other predictors need not be read.
+    deciding = replace(selector, plain=(), numbers=(), categories=()) if selector.policy == "fill" else selector
+    needed = union([deciding.columns, list(dict.fromkeys(own))])
+    return reader.gather(needed, partial(Survey, expressions, selector, calculator), "Surveying").found
+
+
+def place_bases(
+    reader: Reader, designs: list[Design], selector: Selector, calculator: Calculator
+) -> tuple[list[Design], Bases]:
+    """Learn where each basis sits, and replace each date by the parts that its span supports."""
+    degrees: dict[Expression, int] = {}
+    factors = {factor: None for design in designs for term in design.products for factor in term}
+    for term in (term for design in designs for term in design.products):
+        if poly := lone_poly(term):
+            degrees |= {expression: max(poly.degree, degrees.get(expression, 0)) for expression in poly.expressions}
+    splines = [factor for factor in factors if isinstance(factor, Spline)]
+    dates = [factor for factor in factors if isinstance(factor, Date)]
+    wanted = [*degrees, *(spline.expression for spline in splines), *(Column(date.name) for date in dates)]
+    if not wanted:
+        return designs, Bases()
+    found = survey(reader, wanted, selector, calculator)
+    through_zero = not all(design.intercept for design in designs)
+    axes = []
+    for expression, degree in degrees.items():
+        spread = found[expression]
+        values = spread.distinct()
+        if len(values) > NODE_CANDIDATES:
+            values = values[np.linspace(0, len(values) - 1, NODE_CANDIDATES).astype(int)]
+        sd = (spread.squares / (spread.weight or 1.0)) ** 0.5
+        axes.append((expression, place_axis(values, spread.origin + spread.offset, sd, degree, through_zero)))
+    bases = Bases(tuple(axes), tuple((spline, _knots(spline, found[spline.expression])) for spline in splines))
+    parts: dict[Factor, list[Factor]] = {date: _date_parts(date, found[Column(date.name)]) for date in dates}
+
+    def spelt_out(term: Plain | Term) -> list[Plain | Term]:
+        return [term] if isinstance(term, Plain) else list(product(*(parts.get(factor, [factor]) for factor in term)))
+
+    return [
+        Design(design.target, [part for term in design.terms for part in spelt_out(term)], design.intercept)
+        for design in designs
+    ], bases
+
+
+def _knots(spline: Spline, spread: Distribution) -> tuple[float, ...]:
+    values = spread.distinct()
+    if len(values) <= spline.df:
+        raise DataError(
+            f"{spell(spline)} needs {spline.df + 1} distinct values, and the data has {len(values)}. "
+            "Lower its df, or use the column as it is."
+        )
+    shares = np.linspace(0, 1, spline.df + 1)
+    knots = np.concatenate([[spread.low], spread.quantiles(shares[1:-1]), [spread.high]])
+    if (np.diff(knots) <= 0).any():  # heavy ties: spread the knots over the distinct values instead
+        knots = np.quantile(values, shares)
+    return tuple(knots.tolist())
+
+
+def _date_parts(date: Date, spread: Distribution) -> list[Factor]:
+    days = np.unique(np.floor(spread.distinct()))
+    parts = ["trend"]
+    if len(days) > 1:
+        span, spacing = days[-1] - days[0], np.median(np.diff(days))
+        parts += ["weekday"] * bool(span >= 14 and spacing < 7) + ["month"] * bool(span >= 360 and spacing < 360)
+    return [DatePart(date.name, part) for part in parts]

@@ -1,0 +1,23 @@
+"""How a table's columns are understood, and what a fit under `.` would make of each."""
+
+from typing import Any
+
+from leastwise.features.identifiers import find_identifiers
+from leastwise.features.passes import Reader
+from leastwise.tables import open_table
+from leastwise.tables.describe import describe
+
+
+def inspect_table(data: Any) -> dict[str, Any]:
+    """`rows`, `notes`, and for each of `columns` its description and the reason it would be `left_out`, if any."""
+    source = open_table(data)
+    columns = describe(source).to_dicts()
+    identifiers = find_identifiers(Reader(source), [column["column"] for column in columns if not column["problem"]])
+    for column in columns:
+        constant = column["levels"] == 1 or (column["levels"] is None and " to " not in column["values"])
+        column["left_out"] = identifiers.get(column["column"])
+        if column["gaps"] == source.rows:
+            column["left_out"] = "it is empty"
+        elif constant and column["gaps"] == 0:
+            column["left_out"] = "it is constant"
+    return {"table": source.label, "rows": source.rows, "columns": columns, "notes": list(source.notes)}

@@ -1,0 +1,219 @@
+"""The fitted model that users hold."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from leastwise.errors import OptionError
+from leastwise.features.expressions import Functions, in_own_units
+from leastwise.model import storage
+from leastwise.model.prediction import Predictor
+from leastwise.model.record import Account, Choice, Function, Inference, Record
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.files import Path, refuse_overwrite
+from leastwise.tables.source import Batch, Source
+from leastwise.version import __version__
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Model:
+    """A fitted linear model. `lw.fit` and `lw.load` make them."""
+
+    def __init__(
+        self,
+        function: Function,
+        choice: Choice,
+        account: Account | Callable[[], Account],
+        functions: Functions,
+        source: Source | None = None,
+    ) -> None:
+        self.predictor, self._choice, self._account = Predictor(function, functions), choice, account
+        self.source = source
+        """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
+
+    @property
+    def account(self) -> Account:
+        if not isinstance(account := self._account, Account):
+            self._account = account = account()
+        return account
+
+    @property
+    def method(self) -> str:
+        return self._choice.method
+
+    @property
+    def alpha(self) -> float | None:
+        return self._choice.alpha
+
+    @property
+    def l1_ratio(self) -> float | None:
+        return self._choice.l1_ratio
+
+    @property
+    def components(self) -> int | None:
+        return self._choice.components
+
+    @property
+    def coef(self) -> Floats:
+        """One for each of `terms`, in the data's own units."""
+        return self._choice.coef.copy()
+
+    @property
+    def intercept(self) -> float:
+        return self._choice.intercept
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self.account.terms)
+
+    @property
+    def formula(self) -> str:
+        return self.account.formula
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Errors are on the fitted scale. None marks a figure that was not asked for or is undefined."""
+        return dict(self.account.metrics)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.account.notes)
+
+    @property
+    def trace(self) -> Floats | None:
+        """The objective at each step of gradient descent."""
+        return self.account.trace
+
+    @property
+    def path(self) -> "pl.DataFrame":
+        """A row for each candidate that was tried."""
+        columns = {"method": str, "alpha": float, "l1_ratio": float, "components": int, "nonzero": int}
+        return _table(self.account.path, columns | {"cv_mse": float, "cv_se": float})
+
+    def effects(self) -> "pl.DataFrame":
+        """Terms by how much they move the prediction: the standard deviation of what each adds to it."""
+        return _table(self.account.effects, {"term": str, "effect": float, "slope": float})
+
+    def coefficients(self, level: float = 0.95) -> "pl.DataFrame":
+        """Estimates, and for OLS their standard errors, tests and confidence intervals."""
+        import polars as pl
+
+        account, inference = self.account, self.account.inference
+        columns: dict[str, Any] = {
+            "term": ["Intercept", *account.terms],
+            "estimate": np.append(self.intercept, self.coef),
+        }
+        if inference is not None:
+            from scipy.special import stdtr
+
+            estimates, errors = columns["estimate"], inference.std_errors
+            statistic = estimates / np.where(inference.testable & (errors > 0), errors, np.nan)
+            margin = _quantile(level, inference) * errors
+            columns |= {"std_error": errors, "statistic": statistic}
+            columns["p_value"] = 2 * stdtr(inference.dof, -np.abs(statistic))
+            columns |= {"conf_low": estimates - margin, "conf_high": estimates + margin}
+        return pl.DataFrame(columns, nan_to_null=True)[int(not account.has_intercept) :]
+
+    def joint_tests(self) -> "pl.DataFrame":
+        """For each term with several columns, the F test that all of its coefficients are 0."""
+        tests = self._inference("joint tests").joint_tests
+        return _table(tests, {"term": str, "df": int, "statistic": float, "p_value": float})
+
+    def variance_inflation(self) -> "pl.DataFrame":
+        """How many times larger each coefficient's variance is than if its column were unrelated to the others."""
+        import polars as pl
+
+        factors = self._inference("variance inflation").variance_inflation
+        return pl.DataFrame({"term": pl.Series(self.terms, dtype=pl.String), "vif": factors}, nan_to_null=True)
+
+    def _inference(self, wanted: str) -> Inference:
+        if self.account.inference is None:
+            raise OptionError(f"This model has no {wanted}. {self.account.why_no_inference}")
+        return self.account.inference
+
+    def predict(self, data: Any) -> Floats:
+        """One value for each row, in order and in the target's own units. A dict of single values is one row."""
+        return self.predictor.predict(data)
+
+    def predict_interval(self, data: Any, level: float = 0.95) -> "pl.DataFrame":
+        """For OLS, each row's prediction and the range that a new observation of weight 1 falls in."""
+        import polars as pl
+
+        parts = [columns for _, columns in self.predict_batches(self.predictor.open(data), level)]
+        return pl.DataFrame(
+            {
+                name: np.concatenate([np.empty(0), *(part[name] for part in parts)])
+                for name in ("prediction", "low", "high")
+            }
+        )
+
+    def predict_batches(
+        self, source: Source, level: float | None = None, also: Sequence[str] = ()
+    ) -> Iterator[tuple[Batch, dict[str, Floats]]]:
+        """Predictions a batch at a time, with intervals if there is a `level`. Each batch holds the `also` columns."""
+        target = self.predictor.function.target
+        inference = None if level is None else self._inference("prediction intervals")
+        quantile = 0.0 if level is None or inference is None else _quantile(level, inference)
+        for batch, values, variance in self.predictor.batches(source, also, inference and inference.spread):
+            columns = {"prediction": values}
+            if inference is not None and variance is not None:
+                margin = quantile * np.sqrt(variance + inference.residual_variance)
+                columns |= {"low": values - margin, "high": values + margin}
+            yield batch, {name: in_own_units(target, column) for name, column in columns.items()}
+
+    def score(self, data: Any, y: Any = None) -> dict[str, Any]:
+        """`rows`, `rmse`, `mae` and `r2`, in the target's own units, over the rows with a target and a prediction."""
+        return self.predictor.score(data, y)
+
+    def save(self, path: Path) -> None:
+        """Write one JSON file, whole or not at all. It holds no training rows."""
+        refuse_overwrite(path, self.source.paths if self.source else ())
+        record = Record(
+            storage.FORMAT, storage.VERSION, __version__, self._choice, self.account, self.predictor.function
+        )
+        storage.write_record(record, path)
+
+    def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace"."""
+        from leastwise.report.plots import plot_model
+
+        return plot_model(self, kind, data, y, ax)
+
+    def report(self, path: Path, *, data: Any = None, y: Any = None) -> None:
+        """Write one HTML file that works offline."""
+        from leastwise.report.page import write_report
+
+        write_report(self, path, data, y)
+
+    def __repr__(self) -> str:
+        from leastwise.report.summary import summarise
+
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        from leastwise.report.notebook import model_html
+
+        return model_html(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.predictor.function, self._choice, self.account, self.predictor.functions)
+
+
+def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame([msgspec.structs.astuple(row) for row in rows], schema, orient="row")
+
+
+def _quantile(level: float, inference: Inference) -> float:
+    from scipy.special import stdtrit
+
+    if not isinstance(level, int | float) or not 0 < level < 1:
+        raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.95; got {level!r}.")
+    return float(stdtrit(inference.dof, (1 + level) / 2))

@@ -1,0 +1,177 @@
+"""Apply a fitted function to new rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import DataError, OptionError, listing, warn
+from leastwise.features.design import Design, Plain, union
+from leastwise.features.evaluator import Evaluator
+from leastwise.features.expressions import Functions, in_own_units, untransformed
+from leastwise.features.linear import Linear, Unseen
+from leastwise.features.passes import slices
+from leastwise.features.selector import Selector
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Category, Column, Value
+from leastwise.model.record import Function
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.threads import in_parallel
+from leastwise.tables import NUMBER, level_key, open_table, spell_level, with_columns
+from leastwise.tables.source import Batch, Source
+
+SLICE_ROWS = 1 << 16
+SLICE_NUMBERS = 1 << 21
+TARGET = "<target>"
+
+
+class Predictor:
+    def __init__(self, function: Function, functions: Functions) -> None:
+        self.function, self.functions = function, functions
+        if absent := [name for name in function.functions if name not in functions]:
+            raise OptionError(
+                f"This model uses the function {absent[0]!r}, and a saved model holds only its name. "
+                f"Load it in Python with lw.load(path, functions={{{absent[0]!r}: ...}})."
+            )
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.function.types, self.functions, self.function.bases)
+
+    @cached_property
+    def _selector(self) -> Selector:
+        function, linear = self.function, self.function.linear
+        terms = [
+            Plain(linear.plain.names),
+            *(part.term for part in linear.derived),
+            *(part.term for part in linear.coded),
+        ]
+        return Selector.of([Design(None, terms, True)], function.types, None, function.missing, str)  # type: ignore[arg-type]
+
+    def open(self, data: Any) -> Source:
+        return open_table(data, self.function.types)
+
+    def batches(
+        self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
+    ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
+        """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
+        selector, unseen = replace(self._selector, locate=source.locate), Unseen()
+        widths = [part.coef.size for part in self.function.linear.derived] + [0 if spread is None else spread.base.size]
+        rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
+
+        def apply(batch: Batch) -> tuple[Floats, Any]:
+            used = None
+            if selector.policy != "fill":  # a gap in a plain column makes the value NaN by itself
+                used = selector.select(batch, trust_plain=selector.policy != "error").used
+            values = self.function.linear.apply(batch, self.evaluator, source.locate, used, unseen)
+            if used is not None:
+                values[~used] = np.nan
+            if spread is None:
+                return values, None
+            return values, np.square(spread.apply(batch, self.evaluator, source.locate, used)).sum(axis=1)
+
+        for batch in source.batches(union([selector.columns, also])):
+            work = 20.0 * batch.rows * len(self.function.types)
+            values, variances = zip(*in_parallel(apply, slices(batch, rows), work), strict=True)
+            yield batch, np.concatenate(values), None if spread is None else np.concatenate(variances)
+        if unseen:
+            warn(_unseen_message(unseen))
+
+    def predict(self, data: Any) -> Floats:
+        if type(data) is dict and (value := self._one_row(data)) is not None:
+            return in_own_units(self.function.target, np.array([value]))
+        parts = [values for _, values, _ in self.batches(self.open(data))]
+        return in_own_units(
+            self.function.target, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
+        )
+
+    @cached_property
+    def _lookups(self) -> tuple[list[Any], list[Any]] | None:
+        """Plain Python values for a model of plain numbers and categories."""
+        linear, types = self.function.linear, self.function.types
+        tables = []
+        for part in linear.coded:
+            match part.term:
+                case (Category(Column(name)),):
+                    effects = zip(part.levels, part.coef[:, 0].tolist(), strict=False)
+                    tables.append((name, types[name], {key: effect for (key,), effect in effects}))
+                case _:
+                    return None
+        if linear.derived:
+            return None
+        return list(
+            zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)
+        ), tables
+
+    def _one_row(self, row: Mapping[str, Any]) -> float | None:
+        """The same sum as for a batch, in the same order. None sends anything unusual the long way."""
+        if self._lookups is None or not self.function.types:
+            return None
+        total, (numbers, tables) = float(self.function.linear.base), self._lookups
+        for name, shift, coef in numbers:
+            if not isinstance(value := row.get(name), float | int):
+                return None
+            total += (value - shift) * coef
+        for name, type, effects in tables:
+            label = row.get(name)
+            if not isinstance(label, str | int) or (effect := effects.get(level_key(spell_level(label), type))) is None:
+                return None
+            total += effect
+        return total if abs(total) < np.inf else None
+
+    def with_target(self, data: Any, y: Any = None, weights: str | None = None) -> tuple[Source, Value]:
+        """The table, and what gives its target in the target's own units."""
+        function = self.function
+        if y is not None:
+            return with_columns(self.open(data), {TARGET: y}), Value(Column(TARGET))
+        if not function.target_types:
+            raise DataError("This model was fitted on a separate target vector. Give that too, as in score(X, y).")
+        extra = {} if weights is None else {weights: NUMBER}
+        return open_table(data, {**function.types, **function.target_types, **extra}), Value(
+            untransformed(function.target)
+        )
+
+    def pairs(
+        self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None
+    ) -> Iterator[tuple[Batch, Bools, Floats, Floats]]:
+        """Each batch, the rows that have both a target and a prediction, and those two for them."""
+        source, truth = self.with_target(data, y, weights)
+        if fitted_scale and y is None:
+            truth = Value(self.function.target)
+        evaluator = Evaluator(source.types, self.functions, self.function.bases)
+        for batch, values, _ in self.batches(source, [*columns_of(truth), *([] if weights is None else [weights])]):
+            actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(values), source.locate)[0][0]
+            known = ~(np.isnan(actual) | np.isnan(values))
+            yield (
+                batch,
+                known,
+                actual[known],
+                (values if fitted_scale else in_own_units(self.function.target, values))[known],
+            )
+
+    def score(self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None) -> dict[str, Any]:
+        rows, sums, origin = 0, np.zeros(5), None
+        for batch, known, actual, predicted in self.pairs(data, y, fitted_scale, weights):
+            if len(actual):
+                origin = actual[0] if origin is None else origin
+                errors, moved = actual - predicted, actual - origin
+                parts = np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2])
+                sums += parts.sum(axis=1) if weights is None else parts @ batch.numbers(weights)[known]
+                rows += len(actual)
+        if not sums[0] > 0:
+            raise DataError("No row has both a target and a prediction, so there is nothing to score. Check its gaps.")
+        _, squared, absolute, mean, square = (sums / sums[0]).tolist()
+        variance = square - mean**2
+        return {
+            "rows": rows,
+            "rmse": squared**0.5,
+            "mae": absolute,
+            "r2": 1 - squared / variance if variance > 0 else None,
+        }
+
+
+def _unseen_message(unseen: Unseen) -> str:
+    parts = [f"{term}: {listing(sorted(labels))}" for term, labels in unseen.items()]
+    return f"Levels that fitting never saw get their column's average effect. {listing(parts, 8, '; ')}."

@@ -1,0 +1,135 @@
+"""The model file: versioned JSON that holds data only."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.errors import ModelFileError
+from leastwise.features.design import categories, numerics
+from leastwise.features.evaluator import lone_poly, width
+from leastwise.features.linear import Linear
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Date, Spline
+from leastwise.model.record import Function, Record
+from leastwise.runtime.files import Path, atomic_write
+
+FORMAT, VERSION = "leastwise-model", 1
+
+
+class Header(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+    written_by: str = ""
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping | Sequence):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def _array(_type: Any, value: Any) -> np.ndarray:
+    return np.array(value, dtype=np.float64)  # null becomes NaN
+
+
+def encode(value: Any) -> bytes:
+    return msgspec.json.encode(value, enc_hook=_plain)
+
+
+def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any:
+    """Read JSON that starts with a `Header` of this `kind`."""
+    try:
+        header = msgspec.json.decode(content, type=Header)
+        if header.format != kind:
+            raise ModelFileError(f"{name} is not a leastwise model or scan. Give a file that save() or --save wrote.")
+        if header.version > version:
+            raise ModelFileError(
+                f"{name} has format version {header.version}, newer than this release's {version}. Upgrade leastwise."
+            )
+        return msgspec.json.decode(content, type=type, dec_hook=_array)
+    except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError, OverflowError) as failure:
+        raise damaged(name, failure) from None
+
+
+def damaged(name: str, cause: Any) -> ModelFileError:
+    return ModelFileError(f"{name} is damaged or is not a saved model ({cause}). Restore it from a copy, or fit again.")
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            return file.read()
+    except OSError as failure:
+        raise ModelFileError(f"Cannot read {os.fspath(path)}: {failure.strerror}. Check the path.") from None
+
+
+def write_record(record: Record, path: Path) -> None:
+    content = encode(record)
+    with atomic_write(path) as file:
+        file.write(content + b"\n")
+
+
+def read_record(content: bytes, name: str) -> Record:
+    record: Record = decode(content, Record, FORMAT, VERSION, name)
+    try:
+        _check(record)
+    except (ValueError, LookupError) as failure:
+        raise damaged(name, failure) from None
+    return record
+
+
+def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool = True) -> None:
+    if array.shape != shape and (array.size or np.prod(shape)):
+        raise ValueError(f"{what} has the wrong number of values")
+    if finite and not np.isfinite(array).all():
+        raise ValueError(f"{what} has a value that is not a number")
+
+
+def _check(record: Record) -> None:
+    """Whatever prediction or display indexes must fit together."""
+    count, inference, trail = len(record.account.terms), record.account.inference, record.account.trail
+    _expect(record.choice.coef, (count,), "coef")
+    _check_linear(record.function.linear, record.function, ())
+    if missing := {"rows", "r2", "train_rmse", "cv_rmse", "baseline_rmse", "test_rmse"} - set(record.account.metrics):
+        raise ValueError(f"metrics lacks {min(missing)}")
+    if trail is not None:
+        _expect(trail.coef, (len(trail.terms), trail.settings.size), "trail")
+    if inference is not None:
+        _expect(inference.std_errors, (count + 1,), "std_errors", finite=False)
+        _expect(inference.variance_inflation, (count,), "variance_inflation", finite=False)
+        _check_linear(inference.spread, record.function, (inference.spread.base.size,))
+
+
+def _check_linear(linear: Linear, function: Function, further: tuple[int, ...]) -> None:
+    count, axes, knots = len(linear.plain.names), dict(function.bases.axes), dict(function.bases.knots)
+    _expect(linear.base, further, "base")
+    _expect(linear.plain.shift, (count,), "shift")
+    _expect(linear.plain.coef, (count, *further), "coef")
+    _expect(linear.plain.gap, (count, *further), "gap", finite=False)
+    terms = [part.term for part in linear.derived] + [part.term for part in linear.coded]
+    factors = [factor for term in terms for factor in term]
+    if unknown := {*linear.plain.names, *(name for factor in factors for name in columns_of(factor))} - set(
+        function.types
+    ):
+        raise ValueError(f"column {min(unknown)!r} has no type")
+    for factor in factors:
+        if isinstance(factor, Date) or (isinstance(factor, Spline) and len(set(knots[factor])) != factor.df + 1):
+            raise ValueError("a term does not match its basis")
+    for part in linear.derived:
+        poly = lone_poly(part.term)
+        short = poly and any(min(len(axes[e].nodes), len(axes[e].gains)) < poly.degree for e in poly.expressions)
+        if short or not part.term or categories(part.term):
+            raise ValueError("a term does not match its basis")
+        _expect(part.shift, (width(part.term),), "shift")
+        _expect(part.coef, (width(part.term), *further), "coef")
+        _expect(part.gap, further, "gap")
+    for coded in linear.coded:
+        if not categories(coded.term):
+            raise ValueError("a term with levels has no category")
+        _expect(coded.coef, (len(coded.levels) + 1, width(numerics(coded.term)), *further), "coef")
+        _expect(coded.gap, further, "gap")

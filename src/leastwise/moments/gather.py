@@ -1,0 +1,193 @@
+"""Run the pass over a table, on threads. How the work is cut depends on its shape alone, so threads change no bit."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.features.encoding import Block, Encoding
+from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.recipe import Recipe
+from leastwise.features.selector import Selector
+from leastwise.features.strided import describe
+from leastwise.formula import spell, spell_term
+from leastwise.moments.kernels import accumulate, mirror
+from leastwise.moments.moments import Moments
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.double import Double, rounded
+from leastwise.runtime.threads import WORTH_THREADS, in_parallel, thread_count
+from leastwise.tables.source import Batch
+
+MAX_LANES = 16
+LANE_BYTES = 1 << 26
+CHUNK_BYTES = 1 << 25
+NO_WEIGHTS = np.empty(0)
+
+
+class TooWide(Exception):
+    """The raw columns have outgrown the moment route."""
+
+
+class _Unclean(Exception):
+    """Plain columns that were taken on trust hold a gap or an infinity."""
+
+
+def sample_rows(block: Block) -> Floats:
+    """A few of the block's dense rows, with each column sorted and its gaps last."""
+    used = block.rows.used
+    rows = slice(None, None, len(block.rows.cells) // 32 + 1) if used is None else np.flatnonzero(used)
+    if isinstance(rows, np.ndarray):
+        rows = rows[:: len(rows) // 32 + 1]
+    sample = np.concatenate([piece[rows] for piece in block.dense] or [np.empty((1, 0))], axis=1, dtype=np.float64)
+    sample.sort(axis=0)
+    return sample
+
+
+def middle(sample: Floats) -> Floats:
+    """Each column's median. It resists outliers, and subtracting a value of the data leaves a constant exactly 0."""
+    if not np.isnan(sample[-1]).any():
+        return sample[len(sample) // 2].copy()
+    return np.nan_to_num(sample[np.isfinite(sample).sum(axis=0) // 2, np.arange(sample.shape[1])])
+
+
+class Accumulator(Gatherer):
+    """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
+
+    def __init__(
+        self, recipe: Recipe, selector: Selector, fits: Callable[[int], bool], trust: bool, exact_shift: Floats | None
+    ) -> None:
+        self.encoding, self.selector, self.fits, self.trust = Encoding(recipe), selector, fits, trust
+        self.shift, self.exact = exact_shift, exact_shift is not None
+        self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
+        self.sums = np.zeros((1 + self.exact, 1, len(self.counts), 0, 0))
+        """By high or low part, lane and cell."""
+
+    def add(self, batch: Batch) -> None:
+        for block in self.encoding.blocks(batch, self.selector, self.trust, self.exact):
+            counts = np.bincount(block.rows.cells + 1, minlength=len(self.counts) + 1)[1:]
+            if counts.any():
+                self.counts += counts
+                if self.shift is None:
+                    self.shift = self._first_shift(block)
+                self._make_room(len(block.rows.cells))
+                self._add_block(block, self.shift)
+
+    def _first_shift(self, block: Block) -> Floats:
+        sample = sample_rows(block)
+        if self.trust and not np.isfinite(sample[:: max(len(sample) - 1, 1), : len(self.encoding.recipe.plain)]).all():
+            raise _Unclean
+        shift = middle(sample)
+        spread = sample[-1] - sample[0]
+        if (tiny := (spread > 0) & (spread < 1e-140)).any():
+            raise _out_of_range(self.encoding, int(tiny.argmax()), "small")
+        return shift
+
+    def _make_room(self, rows: int) -> None:
+        size, room = self.encoding.size, self.sums.shape[-1]
+        if size <= room:
+            return
+        if not self.fits(size):
+            raise TooWide(self.encoding)
+        wanted = size + size // 16 if room else size
+        lane_bytes = 8 * len(self.sums) * len(self.counts) * wanted**2
+        lanes = min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * len(self.counts)))
+        grown = np.zeros((len(self.sums), 1 << max(lanes, 1).bit_length() - 1, len(self.counts), wanted, wanted))
+        if room:
+            grown[:, 0, :, :room, :room] = self._joined()
+        self.sums = grown
+
+    def _add_block(self, block: Block, shift: Floats) -> None:
+        cells, weights = block.rows.cells, NO_WEIGHTS if block.rows.weights is None else block.rows.weights
+        rows, lanes, width = len(cells), self.sums.shape[1], len(shift) + 1
+        entries = len(block.coded) + len(block.scattered[1]) / rows
+        work = rows * (width + entries + 10) * (width / 8 + entries) * (4 if self.exact else 1)
+        groups = min(len(self.counts), -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
+        chunk = min(rows, 256 * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
+        pieces, sparse = describe(block.dense), (block.coded, block.coded_values, *block.scattered)
+        trusted = len(self.encoding.recipe.plain) if self.trust else 0
+        lows = _low_parts(block)
+
+        def run(task: int) -> None:
+            lane, group = divmod(task, groups)
+            share = (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups)
+            if self.exact:
+                from leastwise.moments.exact_kernels import accumulate_exactly
+
+                accumulate_exactly(pieces, describe(lows), shift, sparse, cells, weights, share, *self.sums[:, lane])
+            else:
+                accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane])
+
+        in_parallel(run, range(lanes * groups), work)
+
+    def _joined(self) -> Floats:
+        if self.sums.shape[1] == 1:
+            return self.sums[:, 0]
+        if not self.exact:
+            return self.sums.sum(axis=1)
+        total = sum((Double(*self.sums[:, lane]) for lane in range(self.sums.shape[1])), Double(0.0))
+        return np.stack([total.high, total.low])
+
+    def finish(self) -> Moments:
+        self._make_room(0)
+        size, sums = self.encoding.size, self._joined()
+        flat = sums.reshape(-1, *sums.shape[2:])
+        step = 1 if size > 256 else len(flat)
+        in_parallel(lambda first: mirror(flat, first, first + step), range(0, len(flat), step), 4.0 * flat.size)
+        gram = Double(*sums[:, :, :size, :size]) if self.exact else sums[0, :, :size, :size]
+        squares = rounded(gram).diagonal(axis1=1, axis2=2).max(axis=0)
+        if not squares.max() < 1e290:
+            raise _Unclean if self.trust else _out_of_range(self.encoding, int((squares < 1e290).argmin()), "large")
+        shift = np.zeros(self.encoding.recipe.one) if self.shift is None else self.shift
+        return Moments(self.encoding, shift, gram, self.counts)
+
+
+def _low_parts(block: Block) -> list[np.ndarray]:
+    if not any(low is not None and low.any() for low in block.dense_low):
+        return []
+    pairs = zip(block.dense, block.dense_low, strict=True)
+    return [np.broadcast_to(0.0, high.shape) if low is None else low for high, low in pairs]
+
+
+def _out_of_range(encoding: Encoding, column: int, size: str) -> DataError:
+    recipe = encoding.recipe
+    firsts = {first: name for name, first in recipe.plain_index.items()} | {recipe.one: "the weights"}
+    firsts |= {first: spell_term(term) for term, first in recipe.derived.items()}
+    firsts |= {first: spell(target) for target, first in recipe.targets.items()}
+    firsts |= {first: spell_term(term) for term, levels in encoding.levels.items() for first in levels.values()}
+    name = firsts[max(first for first in firsts if first <= column)]
+    return DataError(f"The values of {name} are too {size} to square in double precision. Change their units.")
+
+
+def gather_moments(
+    reader: Reader, recipe: Recipe, selector: Selector, fits: Callable[[int], bool], exact_shift: Floats | None = None
+) -> Moments:
+    """Dense columns in memory are first taken on trust: anything not finite shows in the sums, and the pass restarts.
+
+    With `exact_shift`, the pass is in double-double.
+    """
+    label = "Reading" if exact_shift is None else "Refining"
+    if reader.source.in_memory and not recipe.sparse and exact_shift is None:
+        try:
+            return reader.gather(selector.columns, partial(Accumulator, recipe, selector, fits, True, None), label)
+        except _Unclean:
+            pass
+    return reader.gather(selector.columns, partial(Accumulator, recipe, selector, fits, False, exact_shift), label)
+
+
+def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:
+    """The same moments in double-double. Only columns far from 0 are shifted, since there subtraction is exact."""
+    one = len(moments.shift)
+    sums = moments.gram[:, one, : one + 1].sum(axis=0)
+    gaps = moments.encoding.dense_gaps()
+    present = np.maximum(sums[one] - np.where(gaps >= 0, moments.gram[:, one, gaps].sum(axis=0), 0.0), 1e-300)
+    offset = sums[:one] / present
+    variance = moments.gram.diagonal(axis1=1, axis2=2)[:, :one].sum(axis=0) / present - offset**2
+    mean = moments.shift + offset
+    return gather_moments(
+        reader, moments.encoding.recipe, selector, _always, np.where(mean**2 > 400 * variance, mean, 0)
+    )
+
+
+def _always(_size: int) -> bool:
+    return True

@@ -1,0 +1,82 @@
+"""The moments of each cell of rows, and how they merge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from leastwise.features.encoding import Encoding
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.double import Double, like, rounded
+
+SAFE_SHARE = 1e-2
+"""A sum found by subtraction is kept if it is at least this share of the total, so it loses at most two digits."""
+
+
+@dataclass
+class Moments:
+    """gram[c] = sum of w u u' over cell c, where u is a row's raw columns: dense ones less `shift`, and 0 in a gap.
+
+    The column of ones makes the weights and sums part of the same matrix. It is a `Double` after an exact pass.
+    """
+
+    encoding: Encoding
+    shift: Floats
+    gram: Any
+    counts: Ints
+    _totals: dict[tuple[int, ...], Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self.gram, Double)
+
+    def total(self, cells: Sequence[int]) -> Any:
+        """The matrix for these cells together. It may be shared, so it is not to be changed."""
+        key = tuple(cells)
+        if len(key) == 1:
+            return self.gram[key[0]]
+        if key in self._totals:
+            return self._totals[key]
+        for whole, total in self._totals.items():
+            if len(whole) == len(key) + 1 and len(left := set(whole) - set(key)) == 1:
+                return self._without(total, left.pop(), key)
+        total = self.gram[key[0]] + self.gram[key[1]]
+        for cell in key[2:]:
+            total += self.gram[cell]
+        return total
+
+    def remember(self, cells: Sequence[int]) -> None:
+        """Keep this total, so that all of its cells but one cost one subtraction."""
+        self._totals[tuple(cells)] = self.total(cells)
+
+    def _without(self, total: Any, cell: int, rest: tuple[int, ...]) -> Any:
+        result = total - self.gram[cell]
+        swamped = rounded(result).diagonal() < SAFE_SHARE * rounded(total).diagonal()
+        if swamped.any():  # the cell holds an outlier, or all of a level
+            columns = np.flatnonzero(swamped)
+            rows = sum(self.gram[other][columns] for other in rest)
+            result[columns], result[:, columns] = rows, rows.T  # type: ignore[attr-defined]
+        return result
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows, cell by cell."""
+        if not self.counts.any() and other.counts.any():
+            return other.merge(self)
+        encoding, places = self.encoding.merge(other.encoding)
+        gram = like(self.gram, np.zeros((len(self.counts), encoding.size, encoding.size)))
+        gram[:, : self.encoding.size, : self.encoding.size] = self.gram
+        moved = other.shifted_to(self.shift)
+        for cell in range(len(self.counts)):
+            gram[cell][np.ix_(places, places)] += moved[cell]
+        return Moments(encoding, self.shift, gram, self.counts + other.counts)
+
+    def shifted_to(self, shift: Floats) -> Any:
+        """The matrices for another shift: a dense column gains the difference wherever it is not missing."""
+        step = self.shift - shift
+        if not step.any():
+            return self.gram
+        gram, one, gaps = self.gram.copy(), len(shift), self.encoding.dense_gaps()
+        for matrix in (view for cell in range(len(gram)) for view in (gram[cell], gram[cell].T)):
+            matrix[:one] += step[:, None] * (matrix[one] - matrix[gaps] * (gaps >= 0)[:, None])
+        return gram

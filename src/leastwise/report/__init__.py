@@ -1,0 +1,1 @@
+"""What people read and look at: the terminal summary, plots, the HTML report and the demos."""

@@ -1,0 +1,81 @@
+"""A model's results in words and figures, shared by the terminal, the notebook and the report."""
+
+import math
+
+from leastwise.features.expressions import untransformed
+from leastwise.formula import spell
+from leastwise.model.model import Model
+from leastwise.model.record import Candidate
+
+METHODS = {"ols": "OLS", "ridge": "ridge", "lasso": "lasso", "elastic_net": "elastic net", "pcr": "PCR", "pls": "PLS"}
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    """A number for a person: 28,412 or 0.5231 or 1.2e-09."""
+    if value is None or math.isnan(value):
+        return "-"
+    if 10 ** (digits - 1) <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def fitted_target(model: Model) -> str:
+    return spell(model.predictor.function.target)
+
+
+def own_target(model: Model) -> str:
+    return spell(untransformed(model.predictor.function.target))
+
+
+def setting(chosen: Model | Candidate) -> str:
+    """Such as "alpha 0.52" or "7 components". It is empty for OLS."""
+    if chosen.components is not None:
+        return f"{chosen.components} component{'s' * (chosen.components != 1)}"
+    if chosen.alpha is None:
+        return ""
+    if chosen.method != "elastic_net" or chosen.l1_ratio is None:
+        return f"alpha {figure(chosen.alpha, 3)}"
+    digits = 2 - math.floor(math.log10(1 - chosen.l1_ratio or 1))  # enough to tell it from 1
+    return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
+
+
+def best_of_each(model: Model) -> list[Candidate]:
+    """Each validated method's best candidate, in the order tried."""
+    best: dict[str, Candidate] = {}
+    for candidate in model.account.path:
+        rival = best.get(candidate.method)
+        if candidate.cv_mse is not None and (rival is None or candidate.cv_mse < (rival.cv_mse or 0.0)):
+            best[candidate.method] = candidate
+    return list(best.values())
+
+
+def one_standard_error(model: Model) -> Candidate | None:
+    """The simplest setting whose error is within one standard error of the chosen one's, if that is another."""
+    family = [
+        c
+        for c in model.account.path
+        if (c.method, c.l1_ratio) == (model.method, model.l1_ratio) and c.cv_mse is not None
+    ]
+    chosen = next((c for c in family if (c.alpha, c.components) == (model.alpha, model.components)), None)
+    if chosen is None or chosen.cv_se is None or chosen.cv_mse is None:
+        return None
+    simplest = next(c for c in family if (c.cv_mse or 0.0) <= chosen.cv_mse + chosen.cv_se)
+    return None if simplest is chosen else simplest
+
+
+def against_baseline(error: float, baseline: float) -> str:
+    if not baseline:
+        return "the target is constant"
+    change = 1 - error / baseline
+    share = "over 99%" if 0.995 <= change < 1 else f"{abs(change):.0%}"
+    verdict = "no better than" if change < 0.005 else f"{share} less than"
+    return f"{verdict} predicting the mean ({figure(baseline)})"
+
+
+def scale_remark(model: Model) -> str | None:
+    fitted, own = fitted_target(model), own_target(model)
+    if fitted == own:
+        return None
+    return (
+        f"Errors and effects are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."
+    )

@@ -1,0 +1,1 @@
+"""Methods, folds, grids, scoring and the choice."""

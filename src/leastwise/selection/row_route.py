@@ -1,0 +1,134 @@
+"""Training problems and held-out errors from rows held in memory. A fold is a set of weights, so nothing is copied."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from leastwise.features.columns import Columns
+from leastwise.moments.held import Held
+from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
+from leastwise.selection.route import Route
+from leastwise.selection.training import Statistics, Training, View, inverse_scales
+from leastwise.solvers.rows import Rows
+from leastwise.solvers.store import RowStore
+
+
+class RowRoute(Route):
+    final = True
+
+    def __init__(self, held: Held) -> None:
+        self.held, self.encoding, self.shift, self.counts = held, held.encoding, held.shift, held.counts
+        self.one = len(held.shift)
+        self._stores: dict[bytes, RowStore] = {}
+
+    def _members(self, cells: Sequence[int]) -> Bools:
+        chosen = np.zeros(len(self.counts) + 1, dtype=bool)
+        chosen[list(cells)] = True
+        return chosen[self.held.cells]
+
+    def raw_sums(self, cells: Sequence[int]) -> Floats:
+        """Dense predictors are left at 0: their means come with their variances, from the store."""
+        held, weights = self.held, self.held.weights * self._members(cells)
+        sums = np.zeros(self.encoding.size)
+        sums[held.dense.shape[1] : self.one], sums[self.one] = weights @ held.targets, weights.sum()
+        if held.sparse is not None:
+            sums[self.one + 1 :] = weights @ held.sparse
+        return sums
+
+    def target_sums(self, target: int) -> Floats:
+        held = self.held
+        values = held.targets[:, target - held.dense.shape[1]]
+        sums = [np.bincount(held.cells + 1, held.weights * values**power, len(self.counts) + 1) for power in range(3)]
+        return np.array(sums)[:, 1:]
+
+    def work(self) -> float:
+        return 1e3 * (self.held.dense.size + (0 if self.held.sparse is None else self.held.sparse.nnz))
+
+    def squared_errors(self, index: Ints, weights: Floats, cells: Sequence[int]) -> tuple[Floats, Floats]:
+        held, width = self.held, self.held.dense.shape[1]
+        dense, sparse = index < width, index > self.one
+        target = ~dense & (index < self.one)
+        dense_weights, sparse_weights = weights[dense], weights[sparse]
+        members = np.flatnonzero(self._members(cells))
+        total = np.zeros(weights.shape[1])
+        step = max(256, (1 << 21) // (len(dense_weights) + weights.shape[1]))
+        for rows in np.split(members, range(step, len(members), step)):
+            errors = held.targets[rows][:, index[target] - width] @ weights[target] + weights[index == self.one].sum(0)
+            errors += held.dense[rows].take(index[dense], 1) @ dense_weights
+            if len(sparse_weights):
+                errors += held.sparse[rows][:, index[sparse] - self.one - 1] @ sparse_weights
+            total += held.weights[rows] @ np.square(errors, out=errors)
+        return total, np.zeros(len(total))
+
+    def train(self, columns: Columns, view: View, cells: Sequence[int], shared: Statistics | None = None) -> Training:
+        held, raw_sums = self.held, self.raw_sums(cells)
+        index, shift = self.layout(columns)
+        weight = float(raw_sums[self.one])
+        weights = held.weights * self._members(cells) / weight
+        is_dense = columns.raw < self.one
+        order = np.argsort(~is_dense, kind="stable")
+        store = self._store(columns.raw[order])
+        mean, variance = np.empty((2, columns.count + 1))
+        mean[order], variance[order] = store.column_moments(weights)
+        y = held.targets[:, index[-1] - held.dense.shape[1]] if index[-1] < self.one else np.zeros(len(weights))
+        anchor = y[weights.argmax()]
+        mean[-1] = anchor + weights @ (y - anchor)
+        variance[-1] = weights @ np.square(y - mean[-1])
+        fill = mean.copy() if shared is None else shared.fill
+        gappy = np.flatnonzero(columns.gap >= 0)
+        changes = columns.changes(view.form, "stable")
+        centre, level = mean.copy(), mean + shift
+        if len(gappy) or changes:
+            absent = raw_sums[columns.gap[gappy]] / weight
+            if shared is None:
+                fill[gappy] = mean[gappy] / (1 - absent + (absent >= 1))
+            mean[gappy] += fill[gappy] * absent
+            dense, sparse = self._filled(columns, store, order, fill)
+            level, place = mean + shift, np.cumsum(is_dense) - 1
+            for at, change in changes:
+                own = slice(place[at.start], place[at.stop - 1] + 1)
+                dense[:, own] = dense[:, own] @ change.high[1:]
+                level[at] = level[at] @ change.high[1:] + change.high[0]
+            store = RowStore(dense, sparse)
+            centre[order], variance[order] = store.column_moments(weights)
+
+        scale = inverse_scales(columns, view, variance, level, variance <= 0)
+        if shared is not None:
+            scale = np.where(scale > 0, shared.inverse_scale, 0.0)
+        if not columns.design.intercept:
+            centre = centre - level if len(gappy) or changes else -shift
+        rows = int(self.counts[list(cells)].sum())
+        statistics = Statistics(raw_sums, weight, rows, shift, fill, mean, level, variance, scale)
+        problem = Rows(store, weights, (y - centre[-1]) * scale[-1], centre[order], scale[order])
+        in_order = bool((np.diff(order) > 0).all())
+        return Training(columns, view, statistics, problem, True, EPS * scale, order=None if in_order else order)
+
+    def _store(self, raw: Ints) -> RowStore:
+        """The raw columns `raw`, where the dense ones come first."""
+        if (key := raw.tobytes()) not in self._stores:
+            dense = _chosen(self.held.dense, raw[raw < self.one])
+            self._stores[key] = RowStore(dense, _chosen(self.held.sparse, raw[raw > self.one] - self.one - 1))
+        return self._stores[key]
+
+    def _filled(self, columns: Columns, store: RowStore, order: Ints, fill: Floats) -> tuple[Any, Any]:
+        """A copy of the store's matrices, with `fill` in their gaps."""
+        dense = None if store.dense is None else store.dense.astype(np.float64)
+        gaps, sparse = columns.gap[order], store.sparse
+        if not len(gappy := np.flatnonzero(gaps >= 0)):
+            return dense, sparse
+        import scipy.sparse
+
+        entries = (fill[order[gappy]], (gaps[gappy] - self.one - 1, gappy))
+        filling = self.held.sparse @ scipy.sparse.csr_array(entries, (self.held.sparse.shape[1], len(order)))
+        width = 0 if dense is None else dense.shape[1]
+        if dense is not None:
+            found = filling[:, :width].tocoo()
+            dense[found.row, found.col] += found.data
+        return dense, None if sparse is None else sparse + filling[:, width:]
+
+
+def _chosen(matrix: Any, columns: Ints) -> Any:
+    if not len(columns):
+        return None
+    return matrix if np.array_equal(columns, np.arange(matrix.shape[1])) else matrix[:, columns]

@@ -1,0 +1,160 @@
+"""Turn the `cv` and `test` arguments into a partition of the rows."""
+
+import heapq
+from collections import Counter
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import DataError, LimitError, OptionError
+from leastwise.features.expressions import Calculator
+from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.selector import Selector
+from leastwise.features.survey import scramble, survey
+from leastwise.formula.terms import Column
+from leastwise.runtime.arrays import Ints
+from leastwise.selection.methods import MAX_FOLDS, ByGroup, ByTime, Splits, fold_count
+from leastwise.selection.partition import Partition, Split, listed_cells, random_folds, random_share, stream
+from leastwise.tables import open_table
+from leastwise.tables.source import Batch
+
+
+def partition_rows(cv: Any, share: float | None, seed: int, reader: Reader, selector: Selector) -> Partition:
+    """`share` is the test fraction. A `ByGroup` or `ByTime` must by now name a column of the source."""
+    if isinstance(cv, ByGroup):
+        return _by_group(cv, share, seed, reader, selector)
+    if isinstance(cv, ByTime):
+        return _by_time(cv, share, reader, selector)
+    if cv is None:
+        partition = Partition("none")
+    elif isinstance(cv, str):
+        if cv.lower() != "loo":
+            raise OptionError(
+                f'cv={cv!r} is not known. Use a number of folds, "loo", ByGroup(column) or ByTime(column).'
+            )
+        partition = Partition("loo")
+    elif isinstance(cv, Splits):
+        partition = _from_splits(cv)
+    elif not hasattr(cv, "__len__"):
+        folds = _within_limit(min(fold_count(cv, "cv"), max(reader.source.rows or MAX_FOLDS + 1, 10)))
+        partition = Partition("random", folds, partial(random_folds, folds, seed))
+    else:
+        partition = _from_labels(cv)
+    if share is not None:
+        partition.has_test, partition.test_rule = True, partial(random_share, share, seed)
+    return partition
+
+
+def _within_limit(folds: int) -> int:
+    if folds > MAX_FOLDS:
+        raise LimitError(f'cv asks for over {MAX_FOLDS:,} folds, which is the limit. Use fewer, ByGroup, or "loo".')
+    return folds
+
+
+def _from_labels(labels: Any) -> Partition:
+    if np.ndim(labels) != 1:
+        raise OptionError("cv must be a number of folds, or a vector with one fold label for each row.")
+    whole = isinstance(labels, np.ndarray) and labels.dtype.kind in "iu" and len(labels)
+    if whole and labels.min() >= 0 and labels.max() < MAX_FOLDS:
+        codes = labels.astype(np.int32)
+        names = [str(code) for code in range(int(labels.max()) + 1)]
+    else:
+        numbering: dict[str, int] = {}
+        parts = [np.empty(0, np.int32)]
+        for batch in open_table({"cv": labels}).batches(["cv"]):
+            own = batch.codes("cv")
+            if (own.codes < 0).any():
+                raise DataError("cv has a gap among its fold labels. Give every row a label.")
+            parts.append(np.array([numbering.setdefault(key, len(numbering)) for key in own.keys], np.int32)[own.codes])
+        codes, names = np.concatenate(parts), list(numbering)
+    folds = _within_limit(max(len(names), 1))
+    return Partition("labels", folds, partial(listed_cells, codes), labels=names, rows=len(codes))
+
+
+def _from_splits(splits: Splits) -> Partition:
+    """Rows that play the same part in every split share a cell."""
+    cells = np.zeros(splits.rows, dtype=np.int64)
+    sides = [np.asarray(side) for pair in splits.pairs for side in pair]
+    for side in sides:
+        member = np.zeros(splits.rows, dtype=bool)
+        member[side] = True
+        cells = 2 * cells + member
+        cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
+    members = [tuple(np.flatnonzero(np.bincount(cells[side])).tolist()) for side in sides]
+    given = [Split(*members[place : place + 2]) for place in range(0, len(members), 2)]
+    return Partition("given", int(cells.max()) + 1, partial(listed_cells, cells.astype(np.int32)), given=given)
+
+
+class _GroupSizes(Gatherer):
+    def __init__(self, column: str, selector: Selector) -> None:
+        self.column, self.selector = column, selector
+        self.sizes: Counter[str | None] = Counter()
+
+    def add(self, batch: Batch) -> None:
+        codes, _, keys = batch.codes(self.column)
+        counts = np.bincount(codes[self.selector.select(batch).cells >= 0] + 1, minlength=len(keys) + 1)
+        for key, count in zip([None, *keys], counts.tolist(), strict=True):
+            if count:
+                self.sizes[key] += count
+
+    def merge(self, later: "_GroupSizes") -> "_GroupSizes":
+        merged = copy(self)
+        merged.sizes = self.sizes + later.sizes
+        return merged
+
+
+def _group_cells(column: str, cell_of: dict[str | None, int], batch: Batch) -> Ints:
+    codes, _, keys = batch.codes(column)
+    return np.array([cell_of.get(key, 0) for key in [*keys, None]], dtype=np.int32)[codes]
+
+
+def _by_group(cv: ByGroup, share: float | None, seed: int, reader: Reader, selector: Selector) -> Partition:
+    """The test set takes groups in a seeded order. The rest go, largest first, to the fold with the fewest rows."""
+    names = [*selector.columns, cv.column]
+    sizes = reader.gather(list(dict.fromkeys(names)), partial(_GroupSizes, cv.column, selector), "Grouping").sizes
+    groups = sorted(sizes, key=lambda key: (key is None, key))
+    groups = [groups[place] for place in scramble(np.arange(len(groups), dtype=np.uint64) + stream(seed, 0)).argsort()]
+    tested = 0
+    if share is not None and groups:
+        tested = 1 + int(np.abs(np.cumsum([sizes[key] for key in groups]) - share * sizes.total()).argmin())
+    if sizes and len(groups) - tested < 2:
+        raise DataError(
+            f"ByGroup needs at least 2 groups to fit on, and {cv.column!r} leaves {len(groups) - tested}. "
+            "Group by another column, or use a number of folds."
+        )
+    folds = _within_limit(max(min(cv.folds, len(groups) - tested), 1))
+    cell_of = dict.fromkeys(groups[:tested], folds)
+    loads = [(0, fold) for fold in range(folds)]
+    for key in sorted(groups[tested:], key=sizes.__getitem__, reverse=True):
+        load, cell_of[key] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[key], cell_of[key]))
+    return Partition("groups", folds, partial(_group_cells, cv.column, cell_of), share is not None, columns=[cv.column])
+
+
+def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:
+    times = batch.numbers(column)
+    return np.where(np.isfinite(times), np.searchsorted(cuts, times), -1).astype(np.int32)
+
+
+def _by_time(cv: ByTime, share: float | None, reader: Reader, selector: Selector) -> Partition:
+    """Periods hold about equal weight, and rows of one moment stay together."""
+    types = reader.source.types
+    if types[cv.column].kind == "category":
+        raise DataError(
+            f"ByTime needs dates or numbers, and {cv.column!r} is text. If it holds dates, give date_format."
+        )
+    column = Column(cv.column)
+    times = survey(reader, [column], selector, Calculator(types, {}))[column]
+    cuts = np.empty(0)
+    if times.weight:
+        cuts = np.unique(times.quantiles(np.linspace(0, 1 - (share or 0), _within_limit(cv.folds) + 2)[1:]))
+        if share is None or cuts[-1] == times.high:
+            cuts = cuts[cuts < times.high]
+    folds = len(cuts) + (share is None)
+    if folds < 2:
+        raise DataError(
+            f"{cv.column!r} has too few distinct times for ByTime. Use another column or a number of folds."
+        )
+    return Partition("time", folds, partial(_time_cells, cv.column, cuts), share is not None, columns=[cv.column])
