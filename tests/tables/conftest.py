@@ -46,5 +46,7 @@ def save(tmp_path):
 def streamed(monkeypatch):
     """Make small files behave as large ones: many blocks, none kept."""
     monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
+    for module in ("typed", "reader", "schema"):
+        monkeypatch.setattr(f"leastwise.tables.{module}.HEAD_ROWS", 2)
     monkeypatch.setattr("leastwise.tables.text.BLOCK_BYTES", 2048)
     monkeypatch.setattr("leastwise.tables.json_lines.BLOCK_BYTES", 2048)

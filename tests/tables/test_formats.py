@@ -111,6 +111,11 @@ def test_files_are_matched_by_name_and_each_read_in_its_own_way(read, save, tmp_
         read(lacking, names=["g"])
 
 
+def test_one_file_of_words_does_not_turn_numbers_into_categories(read, save):
+    with pytest.raises(DataError, match=r"line 2 of .*b.csv, column 'x'"):
+        read([save("x\n1\n2\n3\n", "a.csv"), save("x\noops\n", "b.csv")])
+
+
 def test_missing_files(save, tmp_path):
     save("x\n1\n", "houses.csv")
     for name, message in (("house.csv", "Did you mean .*houses.csv"), ("*.tsv", "No file matches"), ("", "folder")):

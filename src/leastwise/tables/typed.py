@@ -31,25 +31,28 @@ class Contents:
         size = sum(reader.size for reader in readers)
         self.in_memory = size <= KEEP_BYTES * keep
         self.kept: dict[Reader, list[Chunk]] = {}
-        if keep and self.in_memory and (size or sum(reader.rows or 0 for reader in readers) <= BATCH_ROWS):
-            self.kept = {reader: list(reader.chunks(reader.names)) for reader in readers}
         self._top: list[tuple[Reader, Chunk]] | None = None
+        counts = [reader.rows for reader in readers]
+        self.rows = None if None in counts else sum(filter(None, counts))
+        if keep and self.in_memory and (size or (self.rows or 0) <= BATCH_ROWS):
+            self._keep({reader: list(reader.chunks(reader.names)) for reader in readers})
 
-    def rows(self) -> int | None:
-        if self.kept:
-            return sum(chunk.rows for chunks in self.kept.values() for chunk in chunks)
-        counts = [reader.rows for reader in self.readers]
-        return None if None in counts else sum(filter(None, counts))
+    def _keep(self, chunks: dict[Reader, list[Chunk]]) -> None:
+        self.kept, self.rows = chunks, sum(chunk.rows for each in chunks.values() for chunk in each)
 
     def top(self) -> list[tuple[Reader, Chunk]]:
-        """The first `HEAD_ROWS` rows."""
+        """The first `HEAD_ROWS` rows. If there are no others, as in many wide files, they need no second reading."""
         if self._top is None:
             top, wanted = [], HEAD_ROWS
+            read: dict[Reader, list[Chunk]] = {}
             for reader in self.readers:
-                for chunk in self.kept[reader] if self.kept else reader.top() if wanted > 0 else ():
+                read[reader] = self.kept[reader] if self.kept else list(reader.top()) if wanted > 0 else []
+                for chunk in read[reader]:
                     if wanted > 0:
                         top.append((reader, chunk.top(wanted)))
                     wanted -= chunk.rows
+            if wanted > 0:
+                self._keep(read)
             self._top = top
         return self._top
 
@@ -65,11 +68,15 @@ class TypedSource(Source):
         self.label = f"{first.label} and {len(others):,} more" if others else first.label
         self.types = Schema(self._readers, self._options, imposed or {}, contents.top)
         self.names = list(self.types)
-        self.rows, self.in_memory = contents.rows(), contents.in_memory
+        self.in_memory = contents.in_memory
         self.from_model = imposed is not None
         self._kept: list[ChunkBatch] | None = None
         self._head: Batch | None = None
         self._pieces: list[Reader] | None = None
+
+    @property
+    def rows(self) -> int | None:  # type: ignore[override]
+        return self._contents.rows
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
@@ -121,7 +128,7 @@ class TypedSource(Source):
                 for chunk in chunks:
                     rows += chunk.rows
                     yield reader, chunk
-        self.rows = rows
+        self._contents.rows = rows
 
     def _converted(self, names: Sequence[str]) -> Generator[Batch, None, None]:
         """Batches whose columns are ready. A bad cell raises again if its column is really asked for."""
@@ -144,8 +151,9 @@ class TypedSource(Source):
 
     def head(self, names: Sequence[str]) -> Batch:
         if self._head is None:
+            top = self._contents.top()
             small = self._contents.kept and (self.rows or 0) <= HEAD_ROWS
-            batches = list(self.batches(names) if small else self._typed(self._contents.top()))
+            batches = list(self.batches(names) if small else self._typed(top))
             self._head = batches[0] if len(batches) == 1 else Joined(batches, self.start)
         return self._head
 
@@ -177,7 +185,7 @@ class TypedSource(Source):
             own = {name: piece.find(self.types.own[name]) for name in types if piece.has(self.types.own[name])}
             parts.append(_part(piece, self._options, types, own, start, self.from_model))
             start += piece.rows or 0
-        self.rows = start - self.start
+        self._contents.rows = start - self.start
         return parts
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -93,6 +93,8 @@ def understand(samples: Sequence[Sample], options: Table, categorical: bool) -> 
             if isinstance(column, Values) and (_starts_filled(column) or not np.isnan(column.array).all()):
                 return Verdict(ColumnType(column.kind, na=options.na))
         return Verdict(ColumnType("number", na=options.na), settled=False)
+    if len(text) == len(samples) and all(_only_words(sample.column, options.na) for sample in text):
+        return _words(samples, options)
     return _numbers(samples, options) or _words(samples, options)
 
 
@@ -111,8 +113,6 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
         elif not isinstance(column, Unusable):
             text = labels_of(column) if isinstance(column, Values) else column
             glance = _glance(text)
-            if glance and glance[0][:1].isalpha() and _only_words(labels_of(text).labels, options.na):
-                return None
             decimal = decimal_mark(sample, options)
             parsed, stray = parse(text, Reading(type, decimal))
             values.append(parsed)
@@ -135,8 +135,11 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
     return None
 
 
-def _only_words(labels: Sequence[str], na: Sequence[str]) -> bool:
+def _only_words(column: Column, na: Sequence[str]) -> bool:
     """A quick way past the usual category column, which has no number to look for."""
+    if not isinstance(column, Labels | Text) or not "".join(_glance(column)[:1])[:1].isalpha():
+        return False
+    labels = labels_of(column).labels
     if not all(label[0].isalpha() and not is_number(label) for label in labels):
         return False
     return not all(is_gap(label) or label in na for label in labels)
