@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy of leastwise beside its peers. Run `python -m benchmarks --list`."""

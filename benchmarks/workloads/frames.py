@@ -1,0 +1,99 @@
+"""Fits and predictions from tables in memory."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import leastwise as lw
+from benchmarks import datasets
+from benchmarks.checks import Check, agree, no_worse
+from benchmarks.contest import Contest
+from benchmarks.peers import Peer, find
+from benchmarks.problem import Problem
+from benchmarks.settings import Settings
+from benchmarks.tasks import LASSO
+from benchmarks.timing import Side
+from benchmarks.workloads.arrays import GLMNETS, optional
+from benchmarks.workloads.registry import raced
+
+LEAST_ROWS = 2_000
+"""Enough to show every level."""
+
+
+def _categories(settings: Settings) -> Problem:
+    return datasets.from_mixed(datasets.mixed_frame(settings.rows(500_000, LEAST_ROWS)))
+
+
+def predicts_as_well(ours: Any, theirs: Any, numbers: int = 10) -> list[Check]:
+    """For models with different objectives: their errors on fresh rows."""
+    fresh = datasets.mixed_frame(100_000, numbers, seed=10**6).to_pandas()
+    y = fresh.pop("y").to_numpy()
+    return [no_worse("error on fresh rows", *(np.mean((y - own.predict(fresh)) ** 2) for own in (ours, theirs)), 1e-3)]
+
+
+@raced(70)
+def categories(settings: Settings) -> Contest:
+    """500,000 rows, 10 numbers and 5 factors, lasso CV from the frame. glmnet is handed its sparse design."""
+    return LASSO.contest(_categories(settings), GLMNETS)
+
+
+@raced(1)
+def categories_glum(settings: Settings) -> Contest:
+    """The same lasso CV against one ridge fit by glum."""
+    problem = LASSO.pose(_categories(settings))
+    glum = Peer("glum, one ridge fit", "glum_ridge.from_frame").side(problem.inputs[0])
+    return Contest(Side("leastwise", lambda: partial(LASSO.fit, problem)), [glum], predicts_as_well)
+
+
+@raced(40)
+def polynomial(settings: Settings) -> Contest:
+    """100,000 x 8, degrees 1 to 4 by 5 ridge alphas on 5 folds, through lw.compare."""
+    problem = replace(datasets.curved(settings.rows(100_000)), alphas=np.geomspace(1, 1e-4, 5))
+    degrees = [1, 2, 3, 4]
+    formulas = [f"y ~ poly(., {degree})" for degree in degrees]
+    frame, ridge = datasets.as_frame(problem), lw.Ridge(problem.alphas)
+    run = partial(lw.compare, frame, formulas, ridge, cv=problem.folds, standardize=False)
+    search = Peer("scikit-learn GridSearchCV", "pipelines.degree_search", {"degrees": degrees})
+    return Contest(
+        Side("leastwise", lambda: run, lambda comparison: comparison.table["cv_mse"]),
+        [peer.side(problem) for peer in (search.on_all_cores(), *optional(search))],
+        lambda ours, theirs: [agree("CV errors", ours, theirs)],
+    )
+
+
+def _prediction(ours: Any, theirs: Any) -> Contest:
+    """Both sides hold the same coefficients, and each predicts its own form of the same rows."""
+    problem = replace(datasets.from_mixed(datasets.mixed_frame(20_000)), alphas=np.array([1e-3]))
+    task = replace(LASSO, method="ridge", cv="none")
+    model = task.fit(problem)
+
+    def pipeline() -> Callable[[], np.ndarray]:
+        fit, frame = task.answer(problem, model), problem.inputs[0].drop(columns="y")
+        return partial(find("pipelines.one_hot_model")(frame, fit.coef, fit.intercept).predict, theirs)
+
+    return Contest(
+        Side("leastwise", lambda: partial(model.predict, ours)),
+        [Side("scikit-learn pipeline", pipeline)],
+        lambda ours, theirs: [agree("predictions", ours, theirs, 1e-10)],
+    )
+
+
+def _new_rows(rows: int) -> Any:
+    return datasets.mixed_frame(rows, seed=1).drop("y").to_pandas()
+
+
+@raced(5)
+def predict(settings: Settings) -> Contest:
+    """Predict a million rows of the categories frame."""
+    frame = _new_rows(settings.rows(1_000_000, LEAST_ROWS))
+    return _prediction(frame, frame)
+
+
+@raced(5)
+def predict_one(settings: Settings) -> Contest:
+    """Predict one row: a dict for leastwise, and a ready one-row frame for the pipeline."""
+    frame = _new_rows(LEAST_ROWS)[:1]
+    return _prediction(frame.to_dict("records")[0], frame)
