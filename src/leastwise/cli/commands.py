@@ -50,9 +50,9 @@ def options(
 def _print_json(value: Any) -> None:
     import json
 
-    import msgspec
+    from leastwise.model.storage import encode
 
-    print(json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2))  # NaN becomes null
+    print(json.dumps(json.loads(encode(value)), indent=2))  # NaN becomes null
 
 
 def _model_json(model: "lw.Model") -> dict[str, Any]:

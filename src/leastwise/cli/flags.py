@@ -22,7 +22,9 @@ def flag(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show each dataclass parameter of a command to Typer as its fields."""
     own = inspect.signature(command).parameters.values()
-    groups = {parameter.name: parameter.annotation for parameter in own if is_dataclass(parameter.annotation)}
+    groups: dict[str, Any] = {
+        parameter.name: parameter.annotation for parameter in own if is_dataclass(parameter.annotation)
+    }
 
     @wraps(command)
     def gathered(**values: Any) -> None:

@@ -1,6 +1,6 @@
 """A design's columns in the order the user sees them, and where each is among the raw columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -65,7 +65,9 @@ class Columns:
                 self._add(Span(term, self.term_count, self._next(width(term))), first + np.arange(width(term)), first)
             earlier.append((set(numerics(term)), set(categories(term))))
         parts = self._parts or [(np.empty(0, np.int64),) * 4]
-        joined = parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
+        joined: Sequence[Ints] = (
+            parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
+        )
         self.raw, self.gap, self.role, self.term = joined
         """For each column: its raw column, its term's raw gap indicator or -1, its role, and its term."""
         self.polys = [(span.at, poly) for span in self.spans if (poly := lone_poly(span.term))]

@@ -42,6 +42,10 @@ class Block:
     scattered: tuple[Ints, Ints, Floats]
     """A sparse matrix's entries and the gap indicators, in CSR form. The row pointer is empty if there are none."""
 
+    @property
+    def sparse(self) -> tuple[np.ndarray, ...]:
+        return self.coded, self.coded_values, *self.scattered
+
 
 class Encoding:
     def __init__(self, recipe: Recipe) -> None:
@@ -142,7 +146,8 @@ class Encoding:
 
         def mark(at: Ints, columns: Ints, values: Floats) -> None:
             if rows.used is not None:
-                at, columns, values = (part[rows.used[at]] for part in (at, columns, values))
+                kept = rows.used[at]
+                at, columns, values = at[kept], columns[kept], values[kept]
             for entry in np.flatnonzero(np.isinf(values))[:1]:
                 raise infinite_value(names[columns[entry]], selector.locate(batch.start + int(at[entry])))
             if len(at):
@@ -170,7 +175,7 @@ class Encoding:
         if matrix is not None:
             columns = np.add(matrix.indices, self.recipe.first_plain, dtype=np.int32)
             if not gaps:
-                return matrix.indptr.astype(np.int64), columns, np.require(matrix.data, np.float64, "CW")
+                return matrix.indptr.astype(np.int64), columns, np.require(matrix.data, np.float64, ["C", "W"])
             gaps, values = (
                 [*gaps, (np.repeat(np.arange(rows), np.diff(matrix.indptr)), columns)],
                 [*values, matrix.data],

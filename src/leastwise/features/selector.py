@@ -45,10 +45,6 @@ class Selected(NamedTuple):
     left_out: Counter[str]
 
 
-def gap_error(name: str, where: str) -> DataError:
-    return DataError(f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".')
-
-
 def sparse_rows(matrix: Any, entries: Bools) -> Ints:
     """The row of each marked entry of a CSR array."""
     return np.searchsorted(matrix.indptr, np.flatnonzero(entries), side="right") - 1
@@ -114,17 +110,23 @@ class Selector:
         if weights is not None:
             leave_out(weights == 0, "weight")
         for name in self.targets:
-            leave_out(np.isnan(batch.numbers(name)), "target")
+            leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
         if self.policy != "fill":
             for name, gaps in self._gaps(batch, trust_plain):
-                if self.policy == "error" and (found := gaps & (cells >= 0)).any():
-                    raise gap_error(name, self.locate(batch.start + int(found.argmax())))
-                leave_out(gaps, "gaps", f"gaps in {name}")
+                leave_out(self._allowed(name, gaps, cells, batch), "gaps", f"gaps in {name}")
         return Selected(cells, weights, cells >= 0 if cells.min(initial=0) < 0 else None, left_out)
 
     def fitted(self, cells: Ints) -> Bools:
         test_cell = self.assignment.test_cell
         return cells >= 0 if test_cell is None else (cells >= 0) & (cells != test_cell)
+
+    def _allowed(self, name: str, gaps: Bools, cells: Ints, batch: Batch) -> Bools:
+        if self.policy == "error" and (found := gaps & (cells >= 0)).any():
+            where = self.locate(batch.start + int(found.argmax()))
+            raise DataError(
+                f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".'
+            )
+        return gaps
 
     def _weights(self, name: str, batch: Batch) -> Floats:
         weights = np.array(batch.numbers(name))
@@ -145,7 +147,7 @@ class Selector:
             if matrix is None or self.policy == "error":
                 names = [*self.plain, *names]
             elif isinstance(matrix, np.ndarray):
-                yield "the array", np.isnan(matrix).any(axis=1)
+                yield "the array", np.asarray(np.isnan(matrix).any(axis=1))
             else:
                 yield "the array", np.bincount(sparse_rows(matrix, np.isnan(matrix.data)), minlength=batch.rows) > 0
         for name in names:

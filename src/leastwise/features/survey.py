@@ -13,7 +13,7 @@ from leastwise.features.design import Design, Plain, union
 from leastwise.features.evaluator import Bases, lone_poly
 from leastwise.features.expressions import Calculator
 from leastwise.features.passes import Gatherer, Reader
-from leastwise.features.polynomial import place_axis
+from leastwise.features.polynomial import Axis, place_axis
 from leastwise.features.selector import Selector
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Column, Date, DatePart, Expression, Factor, Spline, Term
@@ -109,31 +109,27 @@ def survey(
     return reader.gather(needed, partial(Survey, expressions, selector, calculator), "Surveying").found
 
 
+def highest_degrees(designs: list[Design]) -> dict[Expression, int]:
+    degrees: dict[Expression, int] = {}
+    for poly in filter(None, (lone_poly(term) for design in designs for term in design.products)):
+        degrees |= {expression: max(poly.degree, degrees.get(expression, 0)) for expression in poly.expressions}
+    return degrees
+
+
 def place_bases(
     reader: Reader, designs: list[Design], selector: Selector, calculator: Calculator
 ) -> tuple[list[Design], Bases]:
     """Learn where each basis sits, and replace each date by the parts that its span supports."""
-    degrees: dict[Expression, int] = {}
+    degrees = highest_degrees(designs)
     factors = {factor: None for design in designs for term in design.products for factor in term}
-    for term in (term for design in designs for term in design.products):
-        if poly := lone_poly(term):
-            degrees |= {expression: max(poly.degree, degrees.get(expression, 0)) for expression in poly.expressions}
     splines = [factor for factor in factors if isinstance(factor, Spline)]
     dates = [factor for factor in factors if isinstance(factor, Date)]
     wanted = [*degrees, *(spline.expression for spline in splines), *(Column(date.name) for date in dates)]
     if not wanted:
         return designs, Bases()
     found = survey(reader, wanted, selector, calculator)
-    through_zero = not all(design.intercept for design in designs)
-    axes = []
-    for expression, degree in degrees.items():
-        spread = found[expression]
-        values = spread.distinct()
-        if len(values) > NODE_CANDIDATES:
-            values = values[np.linspace(0, len(values) - 1, NODE_CANDIDATES).astype(int)]
-        sd = (spread.squares / (spread.weight or 1.0)) ** 0.5
-        axes.append((expression, place_axis(values, spread.origin + spread.offset, sd, degree, through_zero)))
-    bases = Bases(tuple(axes), tuple((spline, _knots(spline, found[spline.expression])) for spline in splines))
+    axes = place_axes(found, degrees, through_zero=not all(design.intercept for design in designs))
+    bases = Bases(axes, tuple((spline, _knots(spline, found[spline.expression])) for spline in splines))
     parts: dict[Factor, list[Factor]] = {date: _date_parts(date, found[Column(date.name)]) for date in dates}
 
     def spelt_out(term: Plain | Term) -> list[Plain | Term]:
@@ -143,6 +139,20 @@ def place_bases(
         Design(design.target, [part for term in design.terms for part in spelt_out(term)], design.intercept)
         for design in designs
     ], bases
+
+
+def place_axes(
+    found: dict[Expression, Distribution], degrees: dict[Expression, int], through_zero: bool
+) -> tuple[tuple[Expression, Axis], ...]:
+    axes = []
+    for expression, degree in degrees.items():
+        spread = found[expression]
+        values = spread.distinct()
+        if len(values) > NODE_CANDIDATES:
+            values = values[np.linspace(0, len(values) - 1, NODE_CANDIDATES).astype(int)]
+        sd = (spread.squares / (spread.weight or 1.0)) ** 0.5
+        axes.append((expression, place_axis(values, spread.origin + spread.offset, sd, degree, through_zero)))
+    return tuple(axes)
 
 
 def _knots(spline: Spline, spread: Distribution) -> tuple[float, ...]:

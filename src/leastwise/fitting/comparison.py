@@ -102,4 +102,4 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
                     (curve, place),
                     context(job, data, statement, policy, as_stated),
                 )
-    return Comparison(entries, best[0], build_model(*best[1:]), spell(*targets))
+    return Comparison(entries, best[0], build_model(*best[1:]), spell(next(iter(targets))))

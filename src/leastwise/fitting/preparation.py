@@ -42,7 +42,7 @@ class Job:
     """A table, with the vectors that were passed beside it attached as columns."""
 
     def __init__(self, data: Any, options: Options, types: Any = None) -> None:
-        self.options, self.source = options, open_table(data, types)
+        self.options, self.source = options, open_table(data, types, options.client)
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
         self._identifiers: dict[str, str] | None = None
@@ -117,6 +117,8 @@ class Job:
     ) -> tuple[Recipe, Selector]:
         """Place the folds and, unless given, the bases. Each statement's dates are replaced by their parts."""
         options, reader, types = self.options, self.reader, self.source.types
+        if reader.remote:  # workers get plain values, and not a way back to the table
+            types = dict(types)
         designs, functions = [statement.design for statement in statements], options.functions or {}
         selector = Selector.of(
             designs, types, self.weights, policy, _row_number if reader.remote else self.source.locate
@@ -126,8 +128,6 @@ class Job:
             designs, bases = place_bases(reader, designs, selector, Calculator(types, functions))
             for statement, design in zip(statements, designs, strict=True):
                 statement.design = design
-        if reader.remote:  # workers get plain values, and not a way back to the table
-            types = {name: types[name] for name in selector.columns}
         return Recipe(designs, Evaluator(types, functions, bases), self.source.sparse), selector
 
     def study(

@@ -68,7 +68,7 @@ class Scan:
             return {
                 "columns": (list(recipe.plain), recipe.derived, recipe.coded, recipe.targets, recipe.sparse),
                 "intercepts": scan.design.intercept,
-                "column types": {name: (own.kind, own.cased, own.padded) for name, own in scan.types.items()},
+                "column types": {name: own.kind for name, own in scan.types.items()},
                 "bases": recipe.evaluator.bases,
                 "rules for gaps": scan.policy,
                 "folds": (partition.scheme, partition.has_test, bool(partition.labels) or partition.folds),
@@ -150,7 +150,7 @@ def scan(
     options = Options(weights, cv, seed, test, True, intercept, missing, None, functions, client, progress)
     if isinstance(cv, str) or (test is not None and options.test_share is None):
         raise OptionError('cv="loo" and separate test data need the rows, so a scan cannot use them. Give numbers.')
-    job = Job(data, options, like and like.types)
+    job = Job(data, options, None if like is None else like.types)
     if like is None:
         statement = job.state(target)
     else:
@@ -159,7 +159,7 @@ def scan(
         elif target is not None and job.state(target).design.target != like.design.target:
             raise OptionError(f"like= is a scan of {like.formula!r}. Leave out the target, or leave out like.")
         statement = Statement(like.formula, like.design, False, like.vector_target)
-    bases = like and like.moments.encoding.recipe.evaluator.bases
+    bases = None if like is None else like.moments.encoding.recipe.evaluator.bases
     policy: Any = "fill" if missing == "auto" else missing
     study = job.study([statement], policy, must_merge=True, bases=bases)
     assert isinstance(study.data, Moments)

@@ -157,6 +157,7 @@ def _account(
             lines.append(
                 reason if spread else "The target is constant, so R², standard errors and tests are undefined."
             )
+    metrics = {name: value if value is None or name == "rows" else float(value) for name, value in metrics.items()}
     path = [candidate for each in curves for candidate in _candidates(each)]
     validation = _validation(search)
     return Account(

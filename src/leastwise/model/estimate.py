@@ -1,6 +1,7 @@
 """The chosen setting's coefficients on all the fitted rows, refined where their digits are at risk."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ CHEAP_WORK = 1e8
 """Rows times squared columns, below which refining takes no time that a user would notice."""
 CHEAP_ERROR, COSTLY_ERROR = 5e-13, 1e-10
 """The likely relative errors that are accepted without refining."""
+MOST_INFLATION = 1e12
+"""The sum of variance inflation factors up to which double-double moments give every digit by themselves."""
 NEGLIGIBLE_EFFECT = 0.01
 """On well-conditioned data, a coefficient is judged against at least the value that explains this much of sd(y)."""
 
@@ -56,6 +59,8 @@ def _estimate(candidates: Candidates, family: Family, path: Path | None) -> Esti
     solution = None
     if isinstance(family.method, OLS) and training.view.form == "stable" and training.scale.any():
         solution = least_squares_path(training, candidates.settings)[1]
+        if solution is not None and training.exact is not None:
+            solution = _polished(candidates, training, solution)
     elif isinstance(family.method, OLS) and not training.scale.any():
         solution = Solution(path.support, np.empty(0), np.empty((0, 0)), training.problem.spread)
     if solution is None:
@@ -72,6 +77,27 @@ def _estimate(candidates: Candidates, family: Family, path: Path | None) -> Esti
     stable = rounded(convert(training.columns, own, training.view.form, "stable")[1])[:, 0]
     intercept = float(reported[0] + np.sum(training.intercept_drift(path)))
     return Estimate(candidates, training, path, solution, stable, reported[1:] + 0.0, intercept, max(mse, 0.0))
+
+
+def _polished(candidates: Candidates, training: Training, solution: Solution) -> Solution:
+    """One step of iterative refinement, where the squared condition number eats into double-double's digits too."""
+    kept, root, route = solution.kept, solution.root, candidates.route
+    if np.square(root.high).sum(axis=1) @ training.problem.diagonal[kept] < MOST_INFLATION:
+        return solution
+    from leastwise.moments.residuals import ResidualSums
+
+    columns, one, places = training.columns, len(route.shift), np.arange(len(kept))
+    to_raw = Double(np.zeros((len(kept) + 1, route.encoding.size)))  # each centred column, and the target
+    chosen, gappy = np.append(kept, columns.count), places[columns.gap[kept] >= 0]
+    to_raw[np.arange(len(chosen)), route.layout(columns)[0][chosen]] = 1.0
+    to_raw[gappy, columns.gap[kept[gappy]]] = training.statistics.fill[kept[gappy]]
+    to_raw[:, one] = -training.offset[chosen]
+    vector = to_raw[-1] - (solution.coef[None] @ to_raw[:-1])[0]
+    access = candidates.study.access("Refining")
+    start = partial(ResidualSums, route.encoding, route.shift, access.selector, vector)
+    sums = access.reader.gather(access.selector.columns, start, "Refining").sums
+    step = root @ (root.T @ (to_raw[:-1] @ sums[:, None])) / training.statistics.weight
+    return replace(solution, coef=solution.coef + step[:, 0])
 
 
 def report(training: Training, coef: Any, mean: Any) -> Any:

@@ -160,7 +160,7 @@ class Model:
         target = self.predictor.function.target
         inference = None if level is None else self._inference("prediction intervals")
         quantile = 0.0 if level is None or inference is None else _quantile(level, inference)
-        for batch, values, variance in self.predictor.batches(source, also, inference and inference.spread):
+        for batch, values, variance in self.predictor.batches(source, also, inference.spread if inference else None):
             columns = {"prediction": values}
             if inference is not None and variance is not None:
                 margin = quantile * np.sqrt(variance + inference.residual_variance)

@@ -5,6 +5,8 @@ a factor of two of the last. Then t = fma(a, b, s) leaves s - t exact, and fma(a
 four operations a product, where the textbook form takes ten.
 """
 
+from typing import Any
+
 import numpy as np
 
 from leastwise.features.strided import copy_shifted
@@ -113,7 +115,7 @@ def accumulate_exactly(
     a, a_low, b, b_low = runs[0], runs[1], runs[2], runs[3]
     starts, places, order = np.empty(len(high) + 2, np.int64), np.empty(chunk, np.int64), np.empty(chunk, np.int64)
     columns, values = np.empty(size, np.int64), np.empty(size)
-    trusted = np.int64(0)
+    trusted: Any = np.int64(0)  # a literal would compile the callee a second time
     for start in range(first, stop, chunk):
         own = places[: min(chunk, stop - start)]
         sort_by_cell(cells, start, group, groups, starts, own, order)

@@ -104,9 +104,9 @@ class Accumulator(Gatherer):
         work = rows * (width + entries + 10) * (width / 8 + entries) * (4 if self.exact else 1)
         groups = min(len(self.counts), -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
         chunk = min(rows, 256 * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
-        pieces, sparse = describe(block.dense), (block.coded, block.coded_values, *block.scattered)
+        pieces, sparse = describe(block.dense), block.sparse
         trusted = len(self.encoding.recipe.plain) if self.trust else 0
-        lows = _low_parts(block)
+        lows = low_parts(block)
 
         def run(task: int) -> None:
             lane, group = divmod(task, groups)
@@ -142,7 +142,7 @@ class Accumulator(Gatherer):
         return Moments(self.encoding, shift, gram, self.counts)
 
 
-def _low_parts(block: Block) -> list[np.ndarray]:
+def low_parts(block: Block) -> list[np.ndarray]:
     if not any(low is not None and low.any() for low in block.dense_low):
         return []
     pairs = zip(block.dense, block.dense_low, strict=True)

@@ -53,7 +53,7 @@ class Holder(Gatherer):
     def add(self, batch: Batch) -> None:
         recipe = self.encoding.recipe
         self.rows += batch.rows
-        matrix = batch.matrix(recipe.plain) if len(recipe.plain) else None
+        matrix: Any = batch.matrix(recipe.plain) if len(recipe.plain) else None
         borrowed = isinstance(matrix, np.ndarray) and recipe.predictors == len(recipe.plain)
         self._check_memory(borrowed)
         with np.errstate(all="ignore"):
@@ -81,7 +81,7 @@ class Holder(Gatherer):
                 self.encoding, shift, np.empty((0, recipe.predictors)), np.empty((0, 0)), None, cells, weights, counts
             )
         if self.selector.weights is not None:
-            weights *= np.concatenate([block.rows.weights for block in blocks])  # type: ignore[arg-type]
+            weights *= np.concatenate([block.rows.weights for block in blocks])
         sample = sample_rows(next(block for block in blocks if block.rows.cells.max(initial=-1) >= 0))
         shift, width = middle(sample) * self.shifts, recipe.predictors
         pieces = len(blocks[0].dense) - len(recipe.targets)

@@ -55,8 +55,8 @@ class Moments:
         swamped = rounded(result).diagonal() < SAFE_SHARE * rounded(total).diagonal()
         if swamped.any():  # the cell holds an outlier, or all of a level
             columns = np.flatnonzero(swamped)
-            rows = sum(self.gram[other][columns] for other in rest)
-            result[columns], result[:, columns] = rows, rows.T  # type: ignore[attr-defined]
+            rows: Any = sum(self.gram[other][columns] for other in rest)
+            result[columns], result[:, columns] = rows, rows.T
         return result
 
     def merge(self, other: "Moments") -> "Moments":

@@ -98,8 +98,10 @@ class Double:
 
         other = widen(other)
         product = Double(np.zeros((len(self), other.shape[1])))
-        parts = (np.ascontiguousarray(part) for part in (self.high, self.low, other.high, other.low))
-        add_matrix_product(*parts, product.high, product.low)
+        a, a_low, b, b_low = (
+            np.require(part, None, ["C", "W"]) for part in (self.high, self.low, other.high, other.low)
+        )
+        add_matrix_product(a, a_low, b, b_low, product.high, product.low)
         return Double(*_exact_sum(product.high, product.low))
 
     def __rmatmul__(self, other: Any) -> "Double":

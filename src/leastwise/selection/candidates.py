@@ -122,6 +122,10 @@ class Candidates:
         training, path = self.solve(family, split.train, kept)
         if not split.test:
             return path
+        if self.study.has_rows and _basis_too_weak(training):
+            study = self.study.repartitioned(self.study.partition.only(split), self.design)
+            training, path = Candidates(study, study.refined, self.design, self.settings).solve(family, (0,), {})
+            return (*study.refined.squared_errors(*training.residual_vectors(path), (1,)), None)
         return (*self.route.squared_errors(*training.residual_vectors(path), split.test), path.problem)
 
     def errors_in_own_units(self, family: Family, splits: Sequence[Split]) -> Floats:
@@ -139,6 +143,21 @@ class Candidates:
         locate = self.study.access(purpose).selector.locate
         visit = partial(_own_unit_errors, tests, self.design.target, recipe.evaluator, locate)
         return self.study.sum_over_rows(purpose, visit, recipe.one + 1)[0]
+
+
+def _basis_too_weak(training: Training) -> bool:
+    """Whether OLS on this fold needs polynomial bases of its own.
+
+    A basis suits the rows that placed it. At high degree, holding out a far point can leave its columns too nearly
+    dependent even for double-double. OLS is the same in any basis, so the fold may simply be refitted in another.
+    """
+    if training.view.form != "stable" or not training.columns.polys or training.least_squares is None:
+        return False
+    solution = training.least_squares[1]
+    if solution is None or training.exact is None:
+        return False
+    lost = any(at.start <= place < at.stop for at, _ in training.columns.polys for place in solution.dependencies)
+    return lost or bool((training.noise[solution.kept] @ np.abs(solution.root.high)).max(initial=0.0) > 1e-4)
 
 
 def _own_unit_errors(

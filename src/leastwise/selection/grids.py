@@ -35,7 +35,7 @@ def families(method: Method, whole: Training, penalty: Penalty | None) -> list[F
     if (alphas := grid(method.alpha, "alpha", 0)) is not None:
         return [Family(method, alphas[::-1].copy(), ratio) for ratio in ratios]
     penalty = scaled_penalty(penalty, whole)
-    wide = np.count_nonzero(whole.scale) >= whole.statistics.rows
+    wide = int(np.count_nonzero(whole.scale)) >= whole.statistics.rows
     lasso_alphas = _lasso_alphas(whole, penalty, wide) if any(ratios) else np.empty(0)
     return [
         Family(method, lasso_alphas / ratio if ratio else _ridge_alphas(whole, penalty, wide), float(ratio), True)

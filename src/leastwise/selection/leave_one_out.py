@@ -17,7 +17,7 @@ from leastwise.features.expressions import in_own_units, untransformed
 from leastwise.features.linear import CodedPart, Linear, PlainPart
 from leastwise.features.selector import Selected
 from leastwise.formula.terms import Expression
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.selection.candidates import Candidates
 from leastwise.selection.methods import OLS, Penalised
@@ -65,29 +65,32 @@ class _ClosedForm:
     evaluator: Evaluator
     locate: Locate
 
-    def __call__(self, batch: Batch, rows: Selected) -> tuple[Floats, list[int]]:
+    def held_out(self, batch: Batch, rows: Selected) -> tuple[Floats, Bools]:
+        """Each row's held-out residual by setting, and the rows that need a refit instead."""
         weights, idle = _weights(rows), ~rows.used  # type: ignore[operator]
         scores = self.directions.apply(batch, self.evaluator, self.locate, rows.used)
-        truth = self.evaluator.evaluate(self.target, batch)
         scores[idle] = 0.0
         residuals = scores @ (self.shrink * -self.projection[:, None])
-        residuals += np.where(idle, 0.0, truth - self.constant)[:, None]
+        residuals += np.where(idle, 0.0, self.evaluator.evaluate(self.target, batch) - self.constant)[:, None]
         gap = np.square(scores, out=scores) @ self.shrink
-        gap += self.intercept
         gap *= -weights[:, None] / self.weight
-        gap += 1.0
+        gap += 1 - weights[:, None] * (self.intercept / self.weight)
         refit = gap.min(axis=1) < self.least_gap
         if self.rarity is not None:  # a level's only row leaves it unseen, which the closed form does not know
             refit |= self.rarity.apply(batch, self.evaluator, self.locate, rows.used).max(axis=1) * weights > 1 - 1e-9
         gap[refit] = 1.0
         residuals /= gap
+        return residuals, refit
+
+    def __call__(self, batch: Batch, rows: Selected) -> tuple[Floats, list[int]]:
+        residuals, refit = self.held_out(batch, rows)
         if self.own_units:
-            actual = self.evaluator.evaluate(untransformed(self.target), batch)
-            residuals = actual[:, None] - in_own_units(self.target, truth[:, None] - residuals)
-        residuals[refit | idle] = 0.0
+            fitted, actual = (self.evaluator.evaluate(y, batch) for y in (self.target, untransformed(self.target)))
+            residuals = actual[:, None] - in_own_units(self.target, fitted[:, None] - residuals)
+        residuals[refit | ~rows.used] = 0.0  # type: ignore[operator]
         errors = np.square(residuals, out=residuals)
         if rows.weights is not None:
-            errors *= weights[:, None]
+            errors *= rows.weights[:, None]
         return _group_sums(errors, batch.start, self.groups), (batch.start + np.flatnonzero(refit)).tolist()
 
 
@@ -124,7 +127,7 @@ class LeaveOneOut:
 
     def errors(self, candidates: Candidates, family: Family, own_units: bool = False) -> Floats:
         """Weighted squared errors, by group and setting."""
-        closed = self._closed_form(candidates, family, own_units)
+        closed = self.closed_form(candidates, family, own_units)
         if closed is None:
             errors, refits = np.zeros((self.groups, len(family.values))), self.positions
         else:
@@ -141,15 +144,16 @@ class LeaveOneOut:
             np.add.at(errors, positions % self.groups, _refit(candidates, family, positions, own_units))
         return errors[self.filled]
 
-    def _closed_form(self, candidates: Candidates, family: Family, own_units: bool) -> _ClosedForm | None:
+    def closed_form(self, candidates: Candidates, family: Family, own_units: bool) -> _ClosedForm | None:
         method, whole = family.method, candidates.whole(family.method)
-        penalty, active = candidates.penalty(method), np.arange(whole.columns.count)
+        penalty = candidates.penalty(method)
+        active: Ints = np.arange(whole.columns.count)
         if isinstance(method, OLS) and candidates.direct:
             solution = least_squares_path(whole, candidates.settings)[1]
             if solution is None:
                 return None
             active, directions, least_gap = solution.kept, rounded(solution.root), 1e-3
-            projection = np.linalg.solve(directions, rounded(solution.coef))
+            projection = np.asarray(np.linalg.solve(directions, rounded(solution.coef)), np.float64)
             shrink = np.ones((len(active), 1))
         elif isinstance(method, Penalised) and penalty and not (family.l1_ratio or penalty.bounded):
             from leastwise.solvers.ridge import ridge_spectrum

@@ -64,6 +64,12 @@ class Partition:
             Split(cells[:place] + cells[place + 1 :], (cell,)) for place, cell in enumerate(cells) if len(cells) > 1
         ]
 
+    def only(self, split: Split) -> "Partition":
+        """One split's training rows as the only fitted cell, and its test rows as the test cell."""
+        sides = np.full(self.cells + 1, -1, dtype=np.int32)
+        sides[list(split.train)], sides[list(split.test)] = 0, 1
+        return Partition("none", 1, lambda batch: sides[self.assign(batch)], True, columns=self.columns)
+
 
 def stream(seed: int, purpose: int) -> np.uint64:
     return scramble(np.array([(2 * seed + purpose + 1) % 2**64], dtype=np.uint64))[0]

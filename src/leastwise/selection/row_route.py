@@ -10,6 +10,7 @@ from leastwise.moments.held import Held
 from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
 from leastwise.selection.route import Route
 from leastwise.selection.training import Statistics, Training, View, inverse_scales
+from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows import Rows
 from leastwise.solvers.store import RowStore
 
@@ -40,7 +41,7 @@ class RowRoute(Route):
         held = self.held
         values = held.targets[:, target - held.dense.shape[1]]
         sums = [np.bincount(held.cells + 1, held.weights * values**power, len(self.counts) + 1) for power in range(3)]
-        return np.array(sums)[:, 1:]
+        return np.array(sums, dtype=np.float64)[:, 1:]
 
     def work(self) -> float:
         return 1e3 * (self.held.dense.size + (0 if self.held.sparse is None else self.held.sparse.nnz))
@@ -68,9 +69,10 @@ class RowRoute(Route):
         weights = held.weights * self._members(cells) / weight
         is_dense = columns.raw < self.one
         order = np.argsort(~is_dense, kind="stable")
-        store = self._store(columns.raw[order])
         mean, variance = np.empty((2, columns.count + 1))
-        mean[order], variance[order] = store.column_moments(weights)
+        if columns.count:
+            store = self._store(columns.raw[order])
+            mean[order], variance[order] = store.column_moments(weights)
         y = held.targets[:, index[-1] - held.dense.shape[1]] if index[-1] < self.one else np.zeros(len(weights))
         anchor = y[weights.argmax()]
         mean[-1] = anchor + weights @ (y - anchor)
@@ -100,7 +102,10 @@ class RowRoute(Route):
             centre = centre - level if len(gappy) or changes else -shift
         rows = int(self.counts[list(cells)].sum())
         statistics = Statistics(raw_sums, weight, rows, shift, fill, mean, level, variance, scale)
-        problem = Rows(store, weights, (y - centre[-1]) * scale[-1], centre[order], scale[order])
+        y = (y - centre[-1]) * scale[-1]
+        problem: Any = Gram(np.empty((0, 0)), np.empty(0), float(weights @ y**2))
+        if columns.count:
+            problem = Rows(store, weights, y, centre[order], scale[order])
         in_order = bool((np.diff(order) > 0).all())
         return Training(columns, view, statistics, problem, True, EPS * scale, order=None if in_order else order)
 

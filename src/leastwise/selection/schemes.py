@@ -140,7 +140,7 @@ def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:
 
 def _by_time(cv: ByTime, share: float | None, reader: Reader, selector: Selector) -> Partition:
     """Periods hold about equal weight, and rows of one moment stay together."""
-    types = reader.source.types
+    types = {cv.column: reader.source.types[cv.column]}
     if types[cv.column].kind == "category":
         raise DataError(
             f"ByTime needs dates or numbers, and {cv.column!r} is text. If it holds dates, give date_format."

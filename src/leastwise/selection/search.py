@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.errors import OptionError
 from leastwise.features.design import Design
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.candidates import Candidates, Outcome
+from leastwise.selection.candidates import Candidates
 from leastwise.selection.grids import families, growth
 from leastwise.selection.methods import OLS, Method, Penalised
 from leastwise.selection.partition import Split
@@ -79,6 +79,8 @@ class Search:
 
             self.loo = leave_one_out.LeaveOneOut(self.candidates)
             self.weights, self.baseline = self.loo.weights, self.loo.baseline
+        elif study.partition.scheme == "labels" and not study.splits:
+            raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
         elif study.splits:
             weight, total, squares = self.target_sums([split.test for split in study.splits])
             train_weight, train_total, _ = self.target_sums([split.train for split in study.splits])
@@ -111,9 +113,9 @@ class Search:
         if not len(self.weights) and (len(planned) > 1 or len(planned[0].values) > 1):
             raise self._needs_validation(planned[0].method)
         curves = self._grown(start, planned)
-        short = [place for place, curve in enumerate(curves) if curve is None]
-        for place, curve in zip(short, short and self._grown(self.exact, [planned[p] for p in short]), strict=True):
-            curves[place] = curve
+        if short := [place for place, curve in enumerate(curves) if curve is None]:
+            for place, curve in zip(short, self._grown(self.exact, [planned[place] for place in short]), strict=True):
+                curves[place] = curve
         return [curve for curve in curves if curve is not None]
 
     def _plan(self, candidates: Candidates, methods: Sequence[Method]) -> list[Family]:
@@ -131,13 +133,11 @@ class Search:
         )
 
     def _evaluate(self, candidates: Candidates, wanted: list[Family]) -> list[Curve | None]:
-        curves: list[Curve | None] = []
-        for family, outcome in zip(wanted, candidates.evaluate(wanted, self.study.splits, self.progress), strict=True):
-            if outcome is not None and self.loo is not None:
-                outcome = Outcome(outcome.path, self.loo.errors(candidates, family), outcome.problems)
-            curves.append(
-                outcome and Curve(family, candidates, outcome.path, outcome.errors, self.weights, outcome.problems)
-            )
+        curves: list[Curve | None] = [None] * len(wanted)
+        for place, outcome in enumerate(candidates.evaluate(wanted, self.study.splits, self.progress)):
+            if outcome is not None:
+                errors = outcome.errors if self.loo is None else self.loo.errors(candidates, wanted[place])
+                curves[place] = Curve(wanted[place], candidates, outcome.path, errors, self.weights, outcome.problems)
         return curves
 
     def _grown(self, candidates: Candidates, planned: list[Family]) -> list[Curve | None]:

@@ -7,8 +7,12 @@ from functools import partial
 from typing import Any
 
 from leastwise.errors import DataError
+from leastwise.features.design import Design
+from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.passes import Gatherer, Reader, slices
+from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Selected, Selector
+from leastwise.features.survey import highest_degrees, place_axes, survey
 from leastwise.moments.choice import collect
 from leastwise.moments.gather import refine
 from leastwise.moments.held import Held
@@ -65,10 +69,19 @@ class Study:
             self._refined = MomentRoute(moments, self.fitted, can_refine=False)
         return self._refined
 
-    def repartitioned(self, partition: Partition) -> "Study":
-        access = self.access("Leave-one-out")
+    @property
+    def has_rows(self) -> bool:
+        return self._access is not None
+
+    def repartitioned(self, partition: Partition, rebased: Design | None = None) -> "Study":
+        """Read the rows again into other cells. A `rebased` design gets polynomial bases placed on its fitted rows."""
+        access = self.access("Refitting")
         selector, held = replace(access.selector, assignment=partition), isinstance(self.data, Held)
         recipe = self.route.encoding.recipe
+        if rebased is not None:
+            degrees, old = highest_degrees([rebased]), recipe.evaluator
+            axes = place_axes(survey(access.reader, list(degrees), selector, old), degrees, not rebased.intercept)
+            recipe = Recipe([rebased], Evaluator(old.types, old.functions, Bases(axes, old.bases.knots)), recipe.sparse)
         data = collect(access.reader, recipe, selector, wants_gram=not held, wants_rows=held, must_merge=not held)
         return Study(data, partition, Access(access.reader, selector))
 

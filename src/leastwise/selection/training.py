@@ -135,7 +135,7 @@ class Training:
         for span in columns.level_spans:
             if not (seen := self.statistics.raw_sums[span.counters] > 0).all():
                 index.append(span.raw[~seen].ravel())
-                weights.append(np.tile(self._mean_effect(span, support, coef), (np.count_nonzero(~seen), 1)))
+                weights.append(np.tile(self._mean_effect(span, support, coef), (int(np.count_nonzero(~seen)), 1)))
         return np.concatenate(index), np.concatenate(weights)
 
     def intercept_drift(self, path: Path) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.batches import ChunkBatch, Field
-from leastwise.tables.columns import Values, as_column, cut
+from leastwise.tables.columns import Values, as_column, comes_from, cut
 from leastwise.tables.convert import Reading
 from leastwise.tables.frames import as_vector, from_columns
 from leastwise.tables.options import Table
@@ -26,7 +26,7 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     """`source` with more columns, one value a row. They are in its `types`, but not in its `names`."""
     if not extra:
         return source
-    vectors = {name: as_vector(name, values) for name, values in extra.items()}
+    vectors = {name: _vector(name, values, source.distributed) for name, values in extra.items()}
     for name, vector in vectors.items():
         if vector is None:
             raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
@@ -38,8 +38,23 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     return Attached(source, vectors, fields)
 
 
+def is_lazy(vector: Any) -> bool:
+    return comes_from(vector, "dask.array", "Array")
+
+
+def _vector(name: str, values: Any, distributed: bool) -> Any:
+    """A Dask vector of numbers stays on the cluster if the table is there too."""
+    if comes_from(values, "dask.dataframe", "Series"):
+        values = values.to_dask_array(lengths=True)
+    if not is_lazy(values):
+        return as_vector(name, values)
+    if distributed and values.ndim == 1 and values.dtype.kind in "fiu" and not np.isnan(values.shape[0]):
+        return values
+    return as_vector(name, values.compute())
+
+
 def _field(name: str, vector: Any) -> Field:
-    if isinstance(vector, np.ndarray) and vector.dtype.kind in "fiu":
+    if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
     alone = TypedSource(Contents([from_columns({name: vector})]), Table(None))
     head = alone.head([name])
@@ -108,7 +123,9 @@ class Attached(Source):
         return {name: cut(vector, first, first + rows) for name, vector in self.vectors.items()}
 
     def _attach(self, batch: Batch) -> Batch:
-        chunk = Chunk(batch.rows, self.run(batch.start, batch.rows).__getitem__)
+        runs = self.run(batch.start, batch.rows)
+        runs |= {name: run.compute() for name, run in runs.items() if is_lazy(run)}
+        chunk = Chunk(batch.rows, runs.__getitem__)
         extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, partial(_row, batch.start))
         return AttachedBatch(batch, extra, self.vectors)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leastwise.errors import OptionError
-from leastwise.tables.attached import Attached
+from leastwise.tables.attached import Attached, is_lazy
 from leastwise.tables.columns import comes_from, cut
 from leastwise.tables.names import ArrayTypes
 from leastwise.tables.opening import open_table
@@ -134,8 +134,8 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _attach(vectors: Any, fields: Any, base: Source) -> Source:
-    return Attached(base, vectors, fields)
+def _attach(vectors: Any, fields: Any, base: Source, computed: Any) -> Source:
+    return Attached(base, vectors | computed, fields)
 
 
 def _on_worker(source: Source, rows: int) -> Any:
@@ -143,7 +143,9 @@ def _on_worker(source: Source, rows: int) -> Any:
     if isinstance(source, DaskSource):
         return source.opened(rows, source.types)
     if isinstance(source, Attached) and source.distributed:
-        return _later(_attach, source.run(source.start, rows), source.fields)(_on_worker(source.base, rows))
+        vectors = source.run(source.start, rows)
+        lazy = {name: vectors.pop(name) for name in list(vectors) if is_lazy(vectors[name])}
+        return _later(_attach, vectors, source.fields)(_on_worker(source.base, rows), lazy)
     return _later(_same, source)()
 
 
