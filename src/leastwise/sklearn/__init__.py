@@ -1,0 +1,23 @@
+"""scikit-learn's linear regressors, fitted by leastwise. Changing the import is the whole migration.
+
+Each class extends its namesake and replaces `fit`, so parameters, defaults and prediction are scikit-learn's own.
+"""
+
+try:
+    import sklearn as _sklearn  # noqa: F401
+except ModuleNotFoundError as _error:
+    if _error.name != "sklearn":
+        raise
+    raise ModuleNotFoundError(
+        'leastwise.sklearn needs scikit-learn. Install it with: pip install "leastwise[sklearn]"', name="sklearn"
+    ) from None
+
+from leastwise.sklearn.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
+from leastwise.sklearn.formula import FormulaRegressor
+from leastwise.sklearn.least_squares import LinearRegression
+from leastwise.sklearn.ridge import Ridge
+from leastwise.sklearn.ridge_cv import RidgeCV
+
+__all__ = [
+    "ElasticNet", "ElasticNetCV", "FormulaRegressor", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV",
+]  # fmt: skip

@@ -1,0 +1,105 @@
+"""The arguments of `fit`, checked as scikit-learn checks them, but with no copy of X and no pass over it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from leastwise.errors import DataError, OptionError
+from leastwise.fitting.arrays import Objective, Target, read_targets
+from leastwise.runtime.arrays import Floats, Ints
+
+
+@dataclass
+class Inputs:
+    X: Any
+    y: Floats
+    """A vector or a matrix, as it was given."""
+    weights: Floats | None
+    owner: str
+
+    @property
+    def rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def targets(self) -> Floats:
+        """A column for each target."""
+        return self.y.reshape(self.rows, -1)
+
+    @property
+    def dtype(self) -> Any:
+        """Of the fitted arrays. The arithmetic is in double precision either way."""
+        return np.float32 if self.X.dtype == np.float32 else np.float64
+
+    def take(self, rows: Ints) -> "Inputs":
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], weights=None if self.weights is None else self.weights[rows]
+        )
+
+    def read(self, objective: Objective, cv: Any = None, wants_gram: bool = False) -> Iterator[Target]:
+        """The pass notices what is not finite, and only then is X searched, to raise scikit-learn's own error."""
+        try:
+            return read_targets(self.X, self.targets, self.weights, objective, cv, wants_gram)
+        except DataError as error:
+            failure = error
+        self.check_finite()
+        raise failure
+
+    def check_finite(self) -> None:
+        assert_all_finite(self.X, estimator_name=self.owner, input_name="X")
+
+
+def checked(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, one_target: bool = False, least_rows: int = 1
+) -> Inputs:
+    """Also records `n_features_in_` and `feature_names_in_` on the estimator."""
+    if _are_plain(X, y) and len(y) >= least_rows:
+        estimator.n_features_in_ = X.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        for_x = {"accept_sparse": "csr", "ensure_all_finite": False, "ensure_min_samples": least_rows}
+        if not (isinstance(X, np.ndarray) and X.dtype.kind in "iub"):  # the pass converts those a batch at a time
+            for_x["dtype"] = [np.float64, np.float32]
+        X, y = validate_data(estimator, X, y, validate_separately=(for_x, {"ensure_2d": False, "dtype": np.float64}))
+        check_consistent_length(X, y)
+    name = type(estimator).__name__
+    if one_target and y.ndim > 1:
+        if y.shape[1] > 1:
+            raise OptionError(f"{name} takes one target. For several, wrap it in MultiOutputRegressor.")
+        y = column_or_1d(y, warn=True)
+    inputs = Inputs(X, y, checked_weights(sample_weight, y), name)
+    if inputs.weights is not None and not inputs.weights.all():  # the pass does not look at rows of weight 0
+        inputs.check_finite()
+    return inputs
+
+
+def checked_weights(sample_weight: Any, y: Floats) -> Floats | None:
+    if sample_weight is None:
+        return None
+    return _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
+
+
+def non_negative(given: Any, name: str) -> Floats:
+    """A parameter that holds one number or several, as a vector."""
+    plain = isinstance(given, int | float)
+    alphas = np.ravel(float(given) if plain else check_array(np.ravel(given), ensure_2d=False, input_name=name))
+    if alphas.min() < 0:
+        raise OptionError(f"{name} must not be negative; got {alphas.min():g}.")
+    return alphas.astype(np.float64)
+
+
+def _are_plain(X: Any, y: Any) -> bool:
+    """Whether there is nothing to convert or refuse. On small data the general checks cost as much as the fit."""
+    return (
+        type(X) is type(y) is np.ndarray
+        and X.ndim == 2
+        and X.size > 0
+        and y.shape == X.shape[:1]
+        and X.dtype in (np.float64, np.float32)
+        and y.dtype == np.float64
+        and bool(np.isfinite(y).all())
+    )
