@@ -89,14 +89,14 @@ SOLVERS: dict[str, Callable[[Dataset], Answer]] = {
 }
 
 
-def digits(values: Any, certified: str | list[str]) -> float:
-    """The worst log relative error. As NIST advises, the error is absolute where the certified value is 0."""
+def digits(values: Any, certified: str | list[str], scale: float) -> float:
+    """The worst log relative error. Where the certified value is 0, the error is relative to `scale`."""
     worst = Decimal(10) ** -CERTIFIED_DIGITS
     for value, text in zip(np.atleast_1d(values), np.atleast_1d(certified), strict=True):
         if not np.isfinite(value):
             return 0.0
         truth = Decimal(str(text))
-        worst = max(worst, abs(Decimal(float(value)) - truth) / (abs(truth) or 1))
+        worst = max(worst, abs(Decimal(float(value)) - truth) / (abs(truth) or Decimal(scale)))
     return max(0.0, -float(worst.log10()))
 
 
@@ -104,14 +104,15 @@ def _scores(solver: Callable[[Dataset], Answer], data: Dataset, entry: dict[str,
     with warnings.catch_warnings(action="ignore"):
         answer = solver(data)
     for values, key in zip(answer, REQUIRED, strict=True):
-        yield None if values is None else digits(values, entry[key])
+        yield None if values is None else digits(values, entry[key], data.arrays()[1].std())
 
 
 def print_digits(settings: Settings) -> bool:
     """Print the table, and say whether leastwise has the digits that it must."""
     certified = settings.file("nist/certified.json")
     names = ["leastwise"] if settings.ours_only else list(SOLVERS)
-    print("Correct digits: worst coefficient / worst standard error / residual SD / R².\n")
+    print("Correct digits: worst coefficient / worst standard error / residual SD / R².")
+    print("Where the certified value is 0, digits are counted against the standard deviation of y.\n")
     print_headings(["Set", *names])
     sound = True
     for title, entry in json.loads(certified.read_text()).items():

@@ -12,7 +12,7 @@ from benchmarks.contest import Contest
 from benchmarks.datasets import tall
 from benchmarks.interfaces import through
 from benchmarks.peers import Peer
-from benchmarks.problem import Problem
+from benchmarks.problem import Fit, Problem
 from benchmarks.settings import Settings
 from benchmarks.tasks import GLMNET, LASSO, LASSO_CV, OLS
 from benchmarks.timing import Side
@@ -125,13 +125,17 @@ def wide(settings: Settings) -> Contest:
 def wide_path(settings: Settings) -> Contest:
     """Wide, one lasso path.
 
-    leastwise gives a path only with validation, so it is timed to the path's last alpha, which it reaches by a path
-    of its own.
+    leastwise solves a whole path only to validate it. Here one split trains and tests on every row, which picks the
+    last alpha, so our time includes the scoring and the final fit as well as the path.
     """
+    from leastwise.sklearn import LassoCV
+
     problem = replace(datasets.wide(settings), standardize=False).penalised(1.0)
-    task, last = replace(LASSO, cv="none"), replace(problem, alphas=problem.alphas[-1:])
+    rows = np.arange(len(problem.y))
+    run = partial(LassoCV(alphas=problem.alphas, cv=[(rows, rows)]).fit, problem.X, problem.y)
+    ours = Side("leastwise", lambda: run, lambda model: Fit(model.coef_, model.intercept_, model.alpha_))
     celer = Peer("celer", "celer_path.path", setup="celer_path.centred")
-    return Contest(task.ours(last), [celer.side(problem)], partial(tasks.same_objective, task, problem))
+    return Contest(ours, [celer.side(problem)], partial(tasks.same_objective, LASSO, problem))
 
 
 @raced(2)

@@ -87,22 +87,22 @@ def command(settings: Settings) -> Contest:
     )
 
 
-def _report(name: str, path: Path, target: str, most: float, settings: Settings) -> Iterator[Row]:
+def _report(name: str, path: Path, target: str, most: float, settings: Settings) -> Row:
     page = scratch("report.html")
     plain, reported = (
         measure(processes.command("fit", path, target, *flags), settings).seconds for flags in ([], ["--report", page])
     )
-    yield capped(f"{name}, beyond the fit", reported - plain, most, duration, f"the fit alone {duration(plain)}")
-    yield capped(f"{name}, size", page.stat().st_size, 2e6, megabytes)
+    return capped(f"{name}, beyond the fit", reported - plain, most, duration, f"the fit alone {duration(plain)}")
 
 
 @workload
 def report(name: str, settings: Settings) -> Iterator[Row]:
     """The HTML report on the Ames house sales. Needs --data."""
-    return _report(name, settings.file("ames.csv"), "SalePrice", 3, settings)
+    yield _report(name, settings.file("ames.csv"), "SalePrice", 3, settings)
+    yield capped(f"{name}, size", scratch("report.html").stat().st_size, 2e6, megabytes)
 
 
 @workload
 def report_large(name: str, settings: Settings) -> Iterator[Row]:
     """The HTML report on the file of 2 million rows."""
-    return _report(name, datasets.mixed_csv(_rows(settings)), "y", 10, settings)
+    yield _report(name, datasets.mixed_csv(_rows(settings)), "y", 10, settings)

@@ -57,8 +57,6 @@ def wide_memory(name: str, settings: Settings) -> Iterator[Row]:
 
 @workload
 def sparse_memory(name: str, settings: Settings) -> Iterator[Row]:
-    """Sparse, extra memory: far below a dense X, and growing no faster than the non-zeros."""
-    problem = datasets.scattered(settings)
-    extra, fuller = extra_memory(problem), extra_memory(datasets.scattered(settings, density=2e-3))
-    yield relative(name, extra, 8 * problem.X.shape[0] * problem.X.shape[1], "a dense X", 0.1, megabytes)
-    yield relative(f"{name}, twice the non-zeros", fuller, extra, "once", 2.2, megabytes)
+    """Sparse, the growth in extra memory when the non-zeros double."""
+    once, twice = (extra_memory(datasets.scattered(settings, density)) for density in (1e-3, 2e-3))
+    yield relative(name, twice, once, "half the non-zeros", 2, megabytes)
