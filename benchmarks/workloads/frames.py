@@ -12,15 +12,17 @@ from benchmarks import datasets
 from benchmarks.checks import Check, agree, no_worse
 from benchmarks.contest import Contest
 from benchmarks.peers import Peer, find
-from benchmarks.problem import Problem
+from benchmarks.problem import Fit, Problem
 from benchmarks.settings import Settings
-from benchmarks.tasks import LASSO
+from benchmarks.tasks import LASSO, same_objective
 from benchmarks.timing import Side
 from benchmarks.workloads.arrays import GLMNETS, optional
 from benchmarks.workloads.registry import raced
 
 LEAST_ROWS = 2_000
 """Enough to show every level."""
+GLUM = Peer("glum, one ridge fit", "glum_ridge.from_frame")
+ONE_RIDGE = replace(LASSO, method="ridge", cv="none")
 
 
 def _categories(settings: Settings) -> Problem:
@@ -42,10 +44,24 @@ def categories(settings: Settings) -> Contest:
 
 @raced(1)
 def categories_glum(settings: Settings) -> Contest:
-    """The same lasso CV against one ridge fit by glum."""
-    problem = LASSO.pose(_categories(settings))
-    glum = Peer("glum, one ridge fit", "glum_ridge.from_frame").side(problem.inputs[0])
-    return Contest(Side("leastwise", lambda: partial(LASSO.fit, problem)), [glum], predicts_as_well)
+    """The same lasso CV against one ridge fit by glum. The check is of our own ridge fit, made off the clock."""
+    problem = _categories(settings)
+
+    def check(_: Any, theirs: Any) -> list[Check]:
+        ridge = replace(problem, alphas=np.array([theirs.alpha]))
+        ours = ONE_RIDGE.answer(ridge, ONE_RIDGE.fit(ridge))
+        return same_objective(ONE_RIDGE, ridge, ours, Fit(theirs.coef_, theirs.intercept_, theirs.alpha))
+
+    return Contest(LASSO.ours(LASSO.pose(problem)), [GLUM.side(problem.inputs[0])], check)
+
+
+@raced(1)
+def categories_default(settings: Settings) -> Contest:
+    """The same with our default grid, which grows until rare levels are fitted, checked on fresh rows."""
+    frame = _categories(settings).inputs[0]
+    return Contest(
+        Side("leastwise", lambda: partial(lw.fit, frame, "y", "lasso")), [GLUM.side(frame)], predicts_as_well
+    )
 
 
 @raced(40)
@@ -67,11 +83,10 @@ def polynomial(settings: Settings) -> Contest:
 def _prediction(ours: Any, theirs: Any) -> Contest:
     """Both sides hold the same coefficients, and each predicts its own form of the same rows."""
     problem = replace(datasets.from_mixed(datasets.mixed_frame(20_000)), alphas=np.array([1e-3]))
-    task = replace(LASSO, method="ridge", cv="none")
-    model = task.fit(problem)
+    model = ONE_RIDGE.fit(problem)
 
     def pipeline() -> Callable[[], np.ndarray]:
-        fit, frame = task.answer(problem, model), problem.inputs[0].drop(columns="y")
+        fit, frame = ONE_RIDGE.answer(problem, model), problem.inputs[0].drop(columns="y")
         return partial(find("pipelines.one_hot_model")(frame, fit.coef, fit.intercept).predict, theirs)
 
     return Contest(
