@@ -1,0 +1,24 @@
+"""A model or a comparison as a notebook shows it: text and tables, with no script and no pass over the rows."""
+
+import math
+from typing import TYPE_CHECKING
+
+from leastwise.model.model import Model
+from leastwise.report.markup import render
+from leastwise.report.overview import coefficient_table, overview
+from leastwise.report.summary import TABLE_ROWS, TOP_TERMS
+from leastwise.report.wording import METHODS
+
+if TYPE_CHECKING:
+    from leastwise.fitting.comparison import Comparison
+
+
+def model_html(model: Model) -> str:
+    few = model.account.inference is not None and len(model.account.terms) < TABLE_ROWS
+    table = coefficient_table(model, TABLE_ROWS) if few else None
+    return render("notebook_model.html", table=table, **overview(model, TOP_TERMS))
+
+
+def comparison_html(comparison: "Comparison") -> str:
+    rows = [(e.formula, METHODS[e.method], math.sqrt(e.train_mse), math.sqrt(e.cv_mse)) for e in comparison.entries]
+    return render("notebook_comparison.html", comparison=comparison, rows=rows)

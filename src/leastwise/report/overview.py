@@ -1,0 +1,108 @@
+"""What the report and the notebook say about a model, as plain values for their templates."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.model.model import Model
+from leastwise.report.parts import leading_columns, ranked_parts, variables
+from leastwise.report.wording import (
+    METHODS,
+    against_baseline,
+    best_of_each,
+    figure,
+    fitted_target,
+    scale_remark,
+    setting,
+)
+
+NAMED_VARIABLES = 3
+
+
+class Cell(NamedTuple):
+    shown: str
+    value: float | None
+    """What it sorts by."""
+
+
+def overview(model: Model, most_effects: int) -> dict[str, Any]:
+    account = model.account
+    return {
+        "account": account,
+        "target": fitted_target(model),
+        "method": ", ".join(filter(None, [METHODS[model.method], setting(model)])),
+        "nonzero": int(np.count_nonzero(model.coef)),
+        "quality": _quality(model),
+        "drivers": _drivers(model),
+        "figures": _figures(model),
+        "effects": account.effects[:most_effects],
+        "scale": scale_remark(model),
+        "tried": [
+            (METHODS[best.method], setting(best), math.sqrt(best.cv_mse or 0.0), best.method == model.method)
+            for best in best_of_each(model)
+        ],
+    }
+
+
+def _quality(model: Model) -> str:
+    metrics, target = model.metrics, fitted_target(model)
+    held_out = metrics["cv_rmse"] is not None
+    error = metrics["cv_rmse"] if held_out else metrics["train_rmse"]
+    sentences = [
+        f"On {'rows it has not seen' if held_out else 'the rows it was fitted on'}, the model typically misses "
+        f"{target} by {figure(error)}: {against_baseline(error, metrics['baseline_rmse'])}."
+    ]
+    if metrics["test_rmse"] is not None:
+        sentences.append(f"On test rows that took no part in fitting, it misses by {figure(metrics['test_rmse'])}.")
+    elif not held_out:
+        sentences.append("That figure is not validated, so expect larger errors on new rows.")
+    return " ".join(sentences)
+
+
+def _drivers(model: Model) -> str:
+    uses = [variables(part) for part in ranked_parts(model)]
+    if not (names := list(dict.fromkeys(name for own in uses for name in own))):
+        return "No term has any effect, so every row gets the same prediction."
+    first, *others = names[:NAMED_VARIABLES]
+    sentence = f"The prediction depends {'most' if others else 'only'} on {first}"
+    sentence += f", followed by {' and '.join(others)}." if others else "."
+    effect = model.account.effects[0]
+    if effect.slope and effect.term == first and sum(first in own for own in uses) == 1:  # one straight line
+        change = f"{figure(abs(effect.slope))} {'more' if effect.slope > 0 else 'less'} {fitted_target(model)}"
+        sentence += f" {'All else equal, one' if others else 'One'} more unit of {first} goes with {change}."
+    return sentence
+
+
+def _figures(model: Model) -> list[tuple[str, str]]:
+    names = {
+        "cv_rmse": "held-out RMSE",
+        "test_rmse": "test RMSE",
+        "baseline_rmse": "RMSE of the mean",
+        "train_rmse": "training RMSE",
+        "r2": "training R²",
+    }
+    return [(name, figure(value)) for key, name in names.items() if (value := model.metrics[key]) is not None]
+
+
+def coefficient_table(model: Model, most: int) -> tuple[list[str], list[tuple[str, list[Cell]]]]:
+    """Headings, and for each term its cells. Past `most` columns, only the leading ones, largest first."""
+    table, lead = model.coefficients(), int(model.account.has_intercept)
+    if len(model.account.terms) > most:
+        table = table[[*range(lead), *(leading_columns(model, most) + lead).tolist()]]
+    names = {
+        "estimate": "Estimate",
+        "std_error": "Std error",
+        "p_value": "p",
+        "conf_low": "95% low",
+        "conf_high": "95% high",
+    }
+    columns = [name for name in names if name in table.columns]
+    rows = [(row["term"], [_cell(name, row[name]) for name in columns]) for row in table.iter_rows(named=True)]
+    return [names[name] for name in columns], rows
+
+
+def _cell(column: str, value: float | None) -> Cell:
+    if column == "p_value" and value is not None:
+        return Cell("<0.001" if value < 0.001 else f"{value:.3f}", value)
+    return Cell(figure(value), value)

@@ -1,0 +1,93 @@
+"""The report: one HTML file that works offline."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+
+from leastwise.errors import DataError
+from leastwise.model.model import Model
+from leastwise.report import row_plots, search_plots, style
+from leastwise.report.effect_plots import draw_shape
+from leastwise.report.markup import write_page
+from leastwise.report.overview import coefficient_table, overview
+from leastwise.report.parts import panels
+from leastwise.report.rows import Rows, read_rows
+from leastwise.report.shapes import shape
+from leastwise.runtime.files import Path, refuse_overwrite
+
+MOST_EFFECTS = 10
+MOST_COEFFICIENTS = 2_000
+SIZE = (4.6, 3.3)
+DIAGNOSTICS = {
+    row_plots.draw_fit: "The closer the points lie to the line, the better the fit.",
+    row_plots.draw_residuals: "An even band is good. A bend suggests a missing curve, and a fan a log target.",
+    row_plots.draw_qq: "Points that leave the line at the ends are larger misses than a normal curve expects.",
+    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
+    "Leverage is that of unweighted least squares on the non-zero columns.",
+}
+
+
+class Image(NamedTuple):
+    title: str
+    source: str
+    caption: str
+
+
+def write_report(model: Model, path: Path, data: Any, y: Any) -> None:
+    data = None if data is None else model.predictor.open(data)
+    refuse_overwrite(path, [file for table in (model.source, data) if table is not None for file in table.paths])
+    rows, no_rows = _rows(model, data, y)
+    shapes, diagnostics = [], []
+    if rows is not None:
+        shapes = [_image(partial(draw_shape, model=model, found=shape(model, rows, p))) for p in panels(rows.parts)]
+        diagnostics = [_image(partial(draw, model=model, rows=rows), how) for draw, how in DIAGNOSTICS.items()]
+    account = model.account
+    searches = [
+        (len(account.path) > 1 and account.validation, search_plots.plot_cv, "Error on rows left out of each fit."),
+        (account.trail, search_plots.plot_path, "How the largest coefficients change as the model gets simpler."),
+        (account.trace is not None, search_plots.plot_trace, "The objective after each step."),
+    ]
+    write_page(
+        path,
+        "report",
+        no_rows=no_rows,
+        shapes=shapes,
+        diagnostics=diagnostics,
+        searches=[_image(partial(plot, model), how) for possible, plot, how in searches if possible],
+        table=coefficient_table(model, MOST_COEFFICIENTS),
+        most=MOST_COEFFICIENTS,
+        **overview(model, MOST_EFFECTS),
+    )
+
+
+def _rows(model: Model, data: Any, y: Any) -> tuple[Rows | None, str]:
+    """The rows, or why there are none. Only a fault in data that the user passed is an error."""
+    if data is not None or y is not None:
+        return read_rows(model, data, y), ""
+    if model.source is None:
+        return None, "A loaded or scanned model holds no rows."
+    try:
+        return read_rows(model, None, None), ""
+    except (DataError, OSError) as error:
+        return None, f"The training table could not be read again. {error}"
+
+
+def _image(draw: Callable[[Axes], object], caption: str = "") -> Image:
+    """As SVG whose text the browser sets, so that names in any script show. Inside <img> it can run nothing."""
+    figure, buffer = Figure(SIZE, facecolor="white"), io.BytesIO()
+    draw(ax := style.axes(figure.add_subplot()))
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "leastwise", "svg.image_inline": True}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support", UserWarning)
+        TightLayoutEngine(pad=0.5).execute(figure)  # once, where a layout of its own would draw the figure twice more
+        figure.savefig(buffer, format="svg", dpi=170, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    source = f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return Image(ax.get_title("left").replace(r"\$", "$"), source, caption)
