@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
@@ -98,7 +98,7 @@ def whole_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
-def log_scale(ax: Axes, which: str, low: float, high: float) -> None:
+def log_scale(ax: Axes, which: Literal["x", "y"], low: float, high: float) -> None:
     """Put "x" or "y" on a log scale, with ticks that suit values from `low` to `high`."""
     getattr(ax, f"set_{which}scale")("log")
     axis = getattr(ax, f"{which}axis")
@@ -110,11 +110,12 @@ def log_scale(ax: Axes, which: str, low: float, high: float) -> None:
     axis.set_major_formatter(_Numbers())
 
 
-def signed_log_scale(ax: Axes, which: str, small: float, large: float) -> None:
+def signed_log_scale(ax: Axes, which: Literal["x", "y"], small: float, large: float) -> None:
     """Put "x" or "y" on a scale that is linear up to about `small`, and logarithmic either side as far as `large`."""
     first, last = (math.floor(math.log10(size)) for size in (small, large))
     getattr(ax, f"set_{which}scale")("symlog", linthresh=10.0**first)
-    stride = math.ceil((last - first + 1) / 3)
+    ax.autoscale(axis=which)
+    stride = math.ceil((last - first + 1) / (2 if which == "x" and last > 3 else 3))  # long labels need more room
     powers = [10.0**power for power in range(last, first + stride - 2, -stride)]
     axis = getattr(ax, f"{which}axis")
     axis.set_major_locator(FixedLocator(sorted([0.0, *powers, *(-power for power in powers)])))
