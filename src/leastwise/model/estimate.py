@@ -14,7 +14,7 @@ from leastwise.selection.search import Curve, Search
 from leastwise.selection.solving import Family, least_squares_path
 from leastwise.selection.training import NeedsDigits, Training, convert
 from leastwise.solvers.least_squares import Solution, rounding_errors
-from leastwise.solvers.problem import Path
+from leastwise.solvers.problem import Gram, Path
 
 CHEAP_WORK = 1e8
 """Rows times squared columns, below which refining takes no time that a user would notice."""
@@ -61,7 +61,7 @@ def _estimate(candidates: Candidates, family: Family, path: Path | None) -> Esti
         solution = least_squares_path(training, candidates.settings)[1]
         if solution is not None and training.exact is not None:
             solution = _polished(candidates, training, solution)
-    elif isinstance(family.method, OLS) and not training.scale.any():
+    elif isinstance(family.method, OLS) and isinstance(training.problem, Gram) and not training.scale.any():
         solution = Solution(path.support, np.empty(0), np.empty((0, 0)), training.problem.spread)
     if solution is None:
         own = training.spread_out(*training.unscaled(path))

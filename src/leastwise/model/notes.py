@@ -109,7 +109,7 @@ def component_note(curve: Curve, baseline: float) -> Iterator[str]:
 
     whole = curve.whole
     problem, columns = whole.problem, int(np.count_nonzero(whole.scale))
-    if columns < 2 or not problem.spread:
+    if columns < 2 or not problem.spread or baseline == 0:
         return
     if columns < whole.statistics.rows / 2:
         best = pls_path(problem, np.array([min(columns, 10)]))
