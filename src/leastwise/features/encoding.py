@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import LimitError
-from leastwise.features.design import categories, numerics
+from leastwise.features.design import categories, numerics, plain_name
 from leastwise.features.evaluator import infinite_value
 from leastwise.features.levels import Level, Levels, term_levels
 from leastwise.features.passes import slices
@@ -114,6 +114,12 @@ class Encoding:
         dense, matrix = self._plain(batch, rows, selector, gaps, trust_plain)
         low: list[np.ndarray | None] = [None] * len(dense)
         for term, first in zip(recipe.dense_terms, [*recipe.derived.values(), *recipe.targets.values()], strict=True):
+            if first >= recipe.predictors and (name := plain_name(term)) is not None:
+                values = batch.numbers(name)
+                if np.isfinite(values).all():  # the usual target, which needs no evaluating
+                    dense.append(values[:, None])
+                    low.append(None)
+                    continue
             values = numbers(term, first)
             dense.append(rounded(values).T)
             low.append(values.low.T if exact else None)

@@ -20,6 +20,7 @@ from leastwise.model.model import Model
 from leastwise.model.prediction import Predictor
 from leastwise.model.record import Account, Candidate, Choice, Effect, Function, Trail
 from leastwise.runtime.arrays import EPS
+from leastwise.runtime.threads import quiet_blas
 from leastwise.selection.methods import OLS, PCR, Penalised, Projected
 from leastwise.selection.search import Curve, Search
 from leastwise.solvers.problem import Path
@@ -46,6 +47,11 @@ class Context:
 
 
 def build_model(search: Search, curves: list[Curve], chosen: tuple[Curve, int], context: Context) -> Model:
+    with quiet_blas(search.study.route.work()):
+        return _model(search, curves, chosen, context)
+
+
+def _model(search: Search, curves: list[Curve], chosen: tuple[Curve, int], context: Context) -> Model:
     curve, place = chosen
     found, method = estimate(search, curve, place), curve.family.method
     evaluator = found.training.columns.encoding.recipe.evaluator

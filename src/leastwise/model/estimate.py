@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.double import Double, like, rounded
+from leastwise.runtime.threads import quiet_blas
 from leastwise.selection.candidates import SCORE_ERROR, Candidates
 from leastwise.selection.methods import OLS
 from leastwise.selection.search import Curve, Search
@@ -46,10 +47,11 @@ def estimate(search: Search, curve: Curve, place: int) -> Estimate:
         path = curve.path
     elif search.settings.solver is None:
         path = Path(curve.path.support, curve.path.coef[:, [place]])
-    try:
-        return _estimate(curve.candidates, family, path)
-    except NeedsDigits:
-        return _estimate(search.exact, family, None)
+    with quiet_blas(search.study.route.work()):
+        try:
+            return _estimate(curve.candidates, family, path)
+        except NeedsDigits:
+            return _estimate(search.exact, family, None)
 
 
 def _estimate(candidates: Candidates, family: Family, path: Path | None) -> Estimate:

@@ -83,7 +83,7 @@ def check_defined(estimate: Estimate, method: Any) -> None:
     training = estimate.training
     if not isinstance(method, OLS):
         raise Undefined(
-            f"A {method.name} fit shrinks its coefficients on purpose, so the usual standard errors and p-values "
+            f"The {method.name.replace('_', ' ')} method shrinks its coefficients on purpose, so the usual standard errors and p-values "
             'would mislead. Fit "ols" to get them.'
         )
     if estimate.candidates.settings.solver is not None:

@@ -138,7 +138,8 @@ class Predictor:
     ) -> Iterator[tuple[Batch, Bools, Floats, Floats]]:
         """Each batch, the rows that have both a target and a prediction, and those two for them."""
         source, truth = self.with_target(data, y, weights)
-        if fitted_scale and y is None:
+        if fitted_scale:
+            assert y is None  # a model of a separate vector has no transform
             truth = Value(self.function.target)
         evaluator = Evaluator(source.types, self.functions, self.function.bases)
         for batch, values, _ in self.batches(source, [*columns_of(truth), *([] if weights is None else [weights])]):

@@ -103,12 +103,13 @@ class Accumulator(Gatherer):
         entries = len(block.coded) + len(block.scattered[1]) / rows
         work = rows * (width + entries + 10) * (width / 8 + entries) * (4 if self.exact else 1)
         groups = min(len(self.counts), -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
-        chunk = min(rows, 256 * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
+        run = 4096 if self.encoding.size > 4 * width + 128 else 256  # long runs keep a cell's tables of levels in cache
+        chunk = min(rows, run * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
         pieces, sparse = describe(block.dense), block.sparse
         trusted = len(self.encoding.recipe.plain) if self.trust else 0
         lows = low_parts(block)
 
-        def run(task: int) -> None:
+        def work_on(task: int) -> None:
             lane, group = divmod(task, groups)
             share = (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups)
             if self.exact:
@@ -118,7 +119,7 @@ class Accumulator(Gatherer):
             else:
                 accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane])
 
-        in_parallel(run, range(lanes * groups), work)
+        in_parallel(work_on, range(lanes * groups), work)
 
     def _joined(self) -> Floats:
         if self.sums.shape[1] == 1:

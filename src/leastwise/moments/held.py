@@ -13,6 +13,7 @@ from leastwise.features.selector import Selector
 from leastwise.moments.gather import middle, sample_rows
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.threads import in_parallel
 from leastwise.tables.source import Batch
 
 FAR = 100.0
@@ -56,8 +57,7 @@ class Holder(Gatherer):
         matrix: Any = batch.matrix(recipe.plain) if len(recipe.plain) else None
         borrowed = isinstance(matrix, np.ndarray) and recipe.predictors == len(recipe.plain)
         self._check_memory(borrowed)
-        with np.errstate(all="ignore"):
-            trust = borrowed and bool(np.isfinite(matrix @ np.ones(matrix.shape[1], matrix.dtype)).all())
+        trust = borrowed and _finite(matrix)
         self.clean &= trust
         for block in self.encoding.blocks(batch, self.selector, trust):
             self.blocks.append(block)
@@ -112,6 +112,15 @@ class Holder(Gatherer):
                 found.append(scipy.sparse.csr_array((values, columns - first, pointer), shape))
             parts.append(sum(found[1:], found[0]) if found else scipy.sparse.csr_array(shape))
         return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
+
+
+def _finite(matrix: np.ndarray) -> bool:
+    def check(first: int) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(matrix[first : first + step] @ np.ones(matrix.shape[1], matrix.dtype)).all())
+
+    step = len(matrix) // 8 + 1
+    return all(in_parallel(check, range(0, len(matrix), step), matrix.size))
 
 
 def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats:

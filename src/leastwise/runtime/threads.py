@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -97,6 +97,11 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
     if failures:
         raise failures[min(failures)]
     return results
+
+
+def quiet_blas(work: float) -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread around steps of this size. Once woken, its threads spin for a while against ours."""
+    return serial_blas() if work > WORTH_THREADS else nullcontext()
 
 
 def thread_count() -> int:

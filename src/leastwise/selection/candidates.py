@@ -28,8 +28,8 @@ from leastwise.selection.training import NeedsDigits, Training, View
 from leastwise.solvers.problem import Path, Penalty
 from leastwise.tables.source import Batch
 
-KEPT_BYTES = 1 << 28
-"""Training problems are kept between rounds while all of them fit in this."""
+KEPT_BYTES = 150 << 20
+"""Training problems that may be solved again are kept, while one for every split fits in this."""
 SCORE_ERROR = 1e-7
 
 
@@ -53,7 +53,7 @@ class Candidates:
         self._penalties: dict[int, Penalty] = {}
         self._trainings: dict[tuple[View, tuple[int, ...]], Training] = {}
         self._starts: dict[tuple[int, Any, tuple[int, ...]], Floats] = {}
-        self._keeps = self.direct and 48 * len(study.splits) * route.encoding.size**2 < KEPT_BYTES
+        self._keeps = self.direct and 8 * len(study.splits) * route.encoding.size**2 < KEPT_BYTES
 
     def columns(self, baselines: bool) -> Columns:
         baselines &= bool(self.route.encoding.levels)
@@ -92,11 +92,12 @@ class Candidates:
     def evaluate(self, families: list[Family], splits: Sequence[Split], progress: bool | None) -> list[Outcome | None]:
         """Solve on all the rows and on each split. None marks a family that needs more digits."""
         short: set[int] = set()
+        keeps = self._keeps and any(family.grows for family in families)
         for family in families:
             self.whole(family.method), self.penalty(family.method)  # made here, so that threads only read them
 
         def run(split: Split) -> list[Any]:
-            kept = self._trainings if self._keeps else {}
+            kept = self._trainings if keeps else {}
             results: list[Any] = [None] * len(families)
             for place, family in enumerate(families):
                 try:

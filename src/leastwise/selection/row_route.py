@@ -50,16 +50,20 @@ class RowRoute(Route):
         held, width = self.held, self.held.dense.shape[1]
         dense, sparse = index < width, index > self.one
         target = ~dense & (index < self.one)
-        dense_weights, sparse_weights = weights[dense], weights[sparse]
-        members = np.flatnonzero(self._members(cells))
-        total = np.zeros(weights.shape[1])
-        step = max(256, (1 << 21) // (len(dense_weights) + weights.shape[1]))
-        for rows in np.split(members, range(step, len(members), step)):
-            errors = held.targets[rows][:, index[target] - width] @ weights[target] + weights[index == self.one].sum(0)
-            errors += held.dense[rows].take(index[dense], 1) @ dense_weights
+        members = self._members(cells)
+        if weights.shape[1] == 1 and held.dense.dtype == np.float64 and members.mean() > 0.5:  # one pass in place
+            runs: list[Any] = [slice(None)]
+            products = [held.dense @ np.bincount(index[dense], weights[dense, 0], width)[:, None]]
+        else:
+            rows, step = np.flatnonzero(members), max(64, (1 << 18) // (int(dense.sum()) + weights.shape[1]))
+            runs, columns, own = np.split(rows, range(step, len(rows), step)), index[dense], weights[dense]
+            products = (held.dense[np.ix_(run, columns)] @ own for run in runs)  # type: ignore[assignment]
+        total, sparse_weights = np.zeros(weights.shape[1]), weights[sparse]
+        for run, errors in zip(runs, products, strict=True):
+            errors += held.targets[run][:, index[target] - width] @ weights[target] + weights[index == self.one].sum(0)
             if len(sparse_weights):
-                errors += held.sparse[rows][:, index[sparse] - self.one - 1] @ sparse_weights
-            total += held.weights[rows] @ np.square(errors, out=errors)
+                errors += held.sparse[run][:, index[sparse] - self.one - 1] @ sparse_weights
+            total += (held.weights[run] * members[run]) @ np.square(errors, out=errors)
         return total, np.zeros(len(total))
 
     def train(self, columns: Columns, view: View, cells: Sequence[int], shared: Statistics | None = None) -> Training:

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.errors import OptionError
 from leastwise.features.design import Design
 from leastwise.runtime.arrays import Floats
+from leastwise.runtime.threads import quiet_blas
 from leastwise.selection.candidates import Candidates
 from leastwise.selection.grids import families, growth
 from leastwise.selection.methods import OLS, Method, Penalised
@@ -104,6 +105,10 @@ class Search:
         return self._exact
 
     def curves(self, methods: Sequence[Method]) -> list[Curve]:
+        with quiet_blas(self.study.route.work()):
+            return self._curves(methods)
+
+    def _curves(self, methods: Sequence[Method]) -> list[Curve]:
         for method in methods:
             check_solver(method, self.settings)
         try:

@@ -30,9 +30,15 @@ class Rows:
         means, variances = store.column_moments(weights)
         self.diagonal = (variances + (means - centre) ** 2) * inverse_scale**2
         self.inverse_scale = np.where(self.diagonal > 0, inverse_scale, 0.0)
-        self.cross = self.correlate(self.target)
+        self._cross: Floats | None = None
         self.cache: dict[Any, Any] = {}
         """Factorisations that a solver keeps for its next call."""
+
+    @property
+    def cross(self) -> Floats:
+        if self._cross is None:
+            self._cross = self.correlate(self.target)
+        return self._cross
 
     def times(self, coef: Floats) -> Floats:
         """G @ coef, for a vector or a matrix of them."""
