@@ -12,7 +12,7 @@ demo: $(VENV)/.core
 	@head -n 4 demo/predictions.csv
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -57,6 +57,7 @@ class Encoding:
         self.spellings: dict[Factor, dict[str, frozenset[str]]] = {
             factor: {} for term in recipe.coded for factor in categories(term)
         }
+        self._labels_met: dict[Term, set[Level]] = {}
         self.left_out: Counter[str] = Counter()
         self.filled: Counter[GapOwner] = Counter()
         self.log_weights = 0.0
@@ -66,7 +67,7 @@ class Encoding:
         """An encoding that keeps our numbering, and where each of the other's raw columns is in it."""
         merged = copy(self)
         merged.levels = {term: dict(levels) for term, levels in self.levels.items()}
-        merged.gaps = dict(self.gaps)
+        merged.gaps, merged._labels_met = dict(self.gaps), {}
         merged.left_out, merged.filled = self.left_out + other.left_out, self.filled + other.filled
         merged.log_weights += other.log_weights
         merged.spellings = {
@@ -198,18 +199,18 @@ class Encoding:
         known, count = self.levels[term], self.recipe.coded[term]
         chosen = occurring.tolist()
         columns = np.zeros(len(levels.keys), dtype=np.int32)
-        columns[occurring] = [self._number(known, levels.keys[code], count) for code in chosen]
+        columns[occurring] = [known.get(key := levels.keys[code]) or self._number(known, key, count) for code in chosen]
         if len(known) > MAX_LEVELS:
             raise LimitError(
                 f"{spell_term(term)} has over {MAX_LEVELS:,} levels, which is the limit. "
                 "Leave it out of the formula, or group its values."
             )
-        for place, factor in enumerate(categories(term)):
-            spellings = self.spellings[factor]
-            for code in chosen:
-                key, label = levels.keys[code][place], levels.labels[code][place]
-                if key is not None and label is not None and label not in spellings.get(key, ()):
-                    spellings[key] = spellings.get(key, frozenset()) | {label}
+        met = self._labels_met.setdefault(term, set())
+        for code in [code for code in chosen if levels.labels[code] not in met]:
+            met.add(levels.labels[code])
+            for factor, key, label in zip(categories(term), levels.keys[code], levels.labels[code], strict=True):
+                if key is not None and label is not None:
+                    self.spellings[factor][key] = self.spellings[factor].get(key, frozenset()) | {label}
         return columns
 
     def _gap(self, owner: GapOwner, rows: int) -> int:

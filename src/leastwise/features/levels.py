@@ -28,7 +28,7 @@ class Levels(NamedTuple):
 
     def occurring(self, rows: np.ndarray | None = None) -> Ints:
         seen = np.zeros(len(self.keys), dtype=bool)
-        seen[self.codes if rows is None else self.codes[rows]] = True
+        seen[(self.codes if rows is None else self.codes[rows]).astype(np.intp)] = True
         return np.flatnonzero(seen)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.features.strided import copy_shifted
-from leastwise.moments.kernels import sort_by_cell, sparse_entries
+from leastwise.moments.kernels import sort_by_cell
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import PLAIN, TRANSPOSED, by_reference, dgemm
 from leastwise.runtime.double_kernels import add_multiple, exact_product, exact_sum, fma
@@ -78,6 +78,21 @@ def _add_cross(a: Floats, b: Floats, rows: int, width: int, out: Floats) -> None
         out.ctypes.data,
         by_reference(out.shape[1]),
     )
+
+
+@kernel
+def sparse_entries(row: int, sparse: tuple, columns: Ints, values: Floats) -> int:
+    """Copy one row's sparse entries out of a block, and count them."""
+    coded, coded_values, pointer, scattered_columns, scattered_values = sparse
+    count = len(coded)
+    for entry in range(count):
+        columns[entry] = coded[entry, row]
+        values[entry] = coded_values[entry, row] if entry < len(coded_values) else 1.0
+    if len(pointer):
+        for entry in range(pointer[row], pointer[row + 1]):
+            columns[count], values[count] = scattered_columns[entry], scattered_values[entry]
+            count += 1
+    return count
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Run the pass over a table, on threads. How the work is cut depends on its shape alone, so threads change no bit."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -55,10 +56,17 @@ class Accumulator(Gatherer):
     """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
 
     def __init__(
-        self, recipe: Recipe, selector: Selector, fits: Callable[[int], bool], trust: bool, exact_shift: Floats | None
+        self,
+        recipe: Recipe,
+        selector: Selector,
+        fits: Callable[[int], bool],
+        streamed: bool,
+        trust: bool,
+        exact_shift: Floats | None,
     ) -> None:
         self.encoding, self.selector, self.fits, self.trust = Encoding(recipe), selector, fits, trust
         self.shift, self.exact = exact_shift, exact_shift is not None
+        self.streamed = streamed
         self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
         self.sums = np.zeros((1 + self.exact, 1, len(self.counts), 0, 0))
         """By high or low part, lane and cell."""
@@ -89,7 +97,7 @@ class Accumulator(Gatherer):
             return
         if not self.fits(size):
             raise TooWide(self.encoding)
-        wanted = size + size // 16 if room else size
+        wanted = size + size // 32 if room or self.streamed else size  # room for late levels spares a copy
         lane_bytes = 8 * len(self.sums) * len(self.counts) * wanted**2
         lanes = min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * len(self.counts)))
         grown = np.zeros((len(self.sums), 1 << max(lanes, 1).bit_length() - 1, len(self.counts), wanted, wanted))
@@ -168,12 +176,11 @@ def gather_moments(
     With `exact_shift`, the pass is in double-double.
     """
     label = "Reading" if exact_shift is None else "Refining"
+    start = partial(Accumulator, recipe, selector, fits, bool(recipe.coded) and reader.source.rows is None)
     if reader.source.in_memory and not recipe.sparse and exact_shift is None:
-        try:
-            return reader.gather(selector.columns, partial(Accumulator, recipe, selector, fits, True, None), label)
-        except _Unclean:
-            pass
-    return reader.gather(selector.columns, partial(Accumulator, recipe, selector, fits, False, exact_shift), label)
+        with suppress(_Unclean):
+            return reader.gather(selector.columns, partial(start, True, None), label)
+    return reader.gather(selector.columns, partial(start, False, exact_shift), label)
 
 
 def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:

@@ -31,18 +31,39 @@ def sort_by_cell(cells: Ints, first: int, group: int, groups: int, starts: Ints,
 
 
 @kernel
-def sparse_entries(row: int, sparse: tuple, columns: Ints, values: Floats) -> int:
-    """Copy one row's sparse entries out of a block, and count them."""
-    coded, coded_values, pointer, scattered_columns, scattered_values = sparse
-    count = len(coded)
-    for entry in range(count):
-        columns[entry] = coded[entry, row]
-        values[entry] = coded_values[entry, row] if entry < len(coded_values) else 1.0
-    if len(pointer):
-        for entry in range(pointer[row], pointer[row + 1]):
-            columns[count], values[count] = scattered_columns[entry], scattered_values[entry]
-            count += 1
-    return count
+def _add_coded(coded: Ints, coded_values: Floats, rows: Ints, weights: Floats, dense: Floats, total: Floats) -> None:
+    """Group sums and cross-tables, one table at a time, so that it stays in cache and its misses overlap."""
+    columns, values = np.empty((len(coded), len(rows)), np.uint64), np.empty((len(coded), len(rows)))
+    for a in range(len(coded)):
+        for i in range(len(rows)):
+            columns[a, i] = coded[a, rows[i]]
+            values[a, i] = coded_values[a, rows[i]] if a < len(coded_values) else 1.0
+        for i in range(len(rows)):
+            column, scaled = columns[a, i], weights[i] * values[a, i]
+            for j in range(np.uint64(dense.shape[1])):
+                total[column, j] += scaled * dense[i, j]
+        for b in range(a + 1):
+            for i in range(len(rows)):
+                high, low = max(columns[a, i], columns[b, i]), min(columns[a, i], columns[b, i])
+                total[high, low] += weights[i] * values[a, i] * values[b, i]
+
+
+@kernel
+def _add_scattered(sparse: tuple, rows: Ints, weights: Floats, dense: Floats, total: Floats) -> None:
+    """Each scattered entry times the dense columns, the coded ones and the entries before it."""
+    coded, coded_values, pointer, columns, values = sparse
+    for i in range(len(rows)):
+        row = rows[i]
+        for a in range(pointer[row], pointer[row + 1]):
+            column, scaled = np.uint64(columns[a]), weights[i] * values[a]
+            for j in range(np.uint64(dense.shape[1])):
+                total[column, j] += scaled * dense[i, j]
+            for b in range(len(coded)):
+                other, value = np.uint64(coded[b, row]), coded_values[b, row] if b < len(coded_values) else 1.0
+                total[max(column, other), min(column, other)] += scaled * value
+            for b in range(pointer[row], a + 1):
+                other = np.uint64(columns[b])
+                total[max(column, other), min(column, other)] += scaled * values[b]
 
 
 @kernel
@@ -51,45 +72,40 @@ def accumulate(
 ) -> None:
     """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1."""
     first, stop, chunk, group, groups = share
-    width, size = len(shift) + 1, gram.shape[1]
-    buffer, starts = np.empty((chunk, width)), np.empty(len(gram) + 2, np.int64)
+    width = len(shift) + 1
+    buffer, starts, own_weights = np.empty((chunk, width)), np.empty(len(gram) + 2, np.int64), np.empty(chunk)
     places, order = np.empty(chunk, np.int64), np.empty(chunk, np.int64)
-    columns, values = np.empty(size, np.int64), np.empty(size)
-    has_sparse = len(sparse[0]) > 0 or len(sparse[2]) > 0
     for start in range(first, stop, chunk):
         own = places[: min(chunk, stop - start)]
         sort_by_cell(cells, start, group, groups, starts, own, order)
         copy_shifted(pieces, start, own, shift, trusted, buffer)
         for cell in range(group, len(gram), groups):
-            total = gram[cell]
-            for place in range(starts[cell], starts[cell + 1]):
-                row = buffer[place]
-                row[width - 1] = 1.0
-                weight = weights[order[place]] if len(weights) else 1.0
-                for a in range(sparse_entries(order[place], sparse, columns, values) if has_sparse else 0):
-                    scaled, sums = weight * values[a], total[columns[a]]
-                    for j in range(width):
-                        sums[j] += scaled * row[j]
-                    for b in range(a + 1):
-                        high, low = max(columns[a], columns[b]), min(columns[a], columns[b])
-                        total[np.uint64(high), np.uint64(low)] += scaled * values[b]
-                if len(weights):
-                    root = np.sqrt(weight)
-                    for j in range(width):
-                        row[j] *= root
-            if starts[cell + 1] > starts[cell]:
-                dsyrk(
-                    by_reference(UPPER),
-                    by_reference(PLAIN),
-                    by_reference(width),
-                    by_reference(starts[cell + 1] - starts[cell]),
-                    by_reference(1.0),
-                    buffer[starts[cell]].ctypes.data,
-                    by_reference(width),
-                    by_reference(1.0),
-                    total.ctypes.data,
-                    by_reference(size),
-                )
+            rows, dense = order[starts[cell] : starts[cell + 1]], buffer[starts[cell] : starts[cell + 1]]
+            if not len(rows):
+                continue
+            for i in range(len(rows)):
+                dense[i, width - 1] = 1.0
+                own_weights[i] = weights[rows[i]] if len(weights) else 1.0
+            if len(sparse[0]):
+                _add_coded(sparse[0], sparse[1], rows, own_weights, dense, gram[cell])
+            if len(sparse[2]):
+                _add_scattered(sparse, rows, own_weights, dense, gram[cell])
+            for i in range(len(rows) if len(weights) else 0):
+                root = np.sqrt(own_weights[i])
+                for j in range(width):
+                    dense[i, j] *= root
+            dsyrk(
+                by_reference(UPPER),
+                by_reference(PLAIN),
+                by_reference(width),
+                by_reference(len(rows)),
+                by_reference(1.0),
+                dense.ctypes.data,
+                by_reference(width),
+                by_reference(1.0),
+                gram[cell].ctypes.data,
+                by_reference(gram.shape[1]),
+            )
 
 
 @kernel

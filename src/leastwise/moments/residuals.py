@@ -9,8 +9,8 @@ from leastwise.features.encoding import Encoding
 from leastwise.features.passes import Gatherer
 from leastwise.features.selector import Selector
 from leastwise.features.strided import copy_shifted, describe
+from leastwise.moments.exact_kernels import sparse_entries
 from leastwise.moments.gather import low_parts
-from leastwise.moments.kernels import sparse_entries
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double
 from leastwise.runtime.double_kernels import add_multiple, exact_product, exact_sum

@@ -53,7 +53,8 @@ class Candidates:
         self._penalties: dict[int, Penalty] = {}
         self._trainings: dict[tuple[View, tuple[int, ...]], Training] = {}
         self._starts: dict[tuple[int, Any, tuple[int, ...]], Floats] = {}
-        self._keeps = self.direct and 8 * len(study.splits) * route.encoding.size**2 < KEPT_BYTES
+        room = KEPT_BYTES // 4 if study.streamed else KEPT_BYTES
+        self._keeps = self.direct and 8 * len(study.splits) * route.encoding.size**2 < room
 
     def columns(self, baselines: bool) -> Columns:
         baselines &= bool(self.route.encoding.levels)

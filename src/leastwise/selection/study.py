@@ -70,6 +70,10 @@ class Study:
         return self._refined
 
     @property
+    def streamed(self) -> bool:
+        return self._access is not None and not self._access.reader.source.in_memory
+
+    @property
     def has_rows(self) -> bool:
         return self._access is not None
 

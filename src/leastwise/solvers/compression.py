@@ -8,6 +8,7 @@ they are. So do those so much larger than the rest that they would drown them in
 
 import numpy as np
 
+from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows import Rows
@@ -53,10 +54,13 @@ class Compression:
         return coef
 
 
-def compress(rows: Rows, factor: Floats) -> Compression | None:
-    """None if there are too many rows and too many columns. The result stays on `rows` for the next call."""
+def compress(rows: Rows, factor: Floats, needed: bool = False) -> Compression | None:
+    """None if there are too many rows and columns to repay it or, if it is `needed`, to fit in memory.
+
+    The result stays on `rows` for the next call.
+    """
     key = ("compression", factor.tobytes())
-    if key not in rows.cache:
+    if key not in rows.cache or (needed and rows.cache[key] is None):
         live, count = np.flatnonzero(rows.diagonal > 0), len(rows.used)
         keep = np.ones(len(live), bool)
         if len(live) > 1.25 * count:
@@ -65,6 +69,7 @@ def compress(rows: Rows, factor: Floats) -> Compression | None:
             keep = (sizes > HEAVY * np.partition(sizes, -count - 1)[-count - 1]) | (factor[live] == 0)
         order = max(int(keep.sum()), 0 if keep.all() else count)
         affordable = order <= max(SMALL, rows.store.entries**0.5)
+        affordable |= needed and 40 * order * (order + len(factor)) < memory.budget()
         rows.cache[key] = Compression(rows, factor, live[keep], live[~keep]) if affordable else None
     return rows.cache[key]
 

@@ -42,7 +42,7 @@ def ridge_spectrum(problem: Gram | Rows, factor: Floats) -> tuple[Floats, Floats
     """
     if isinstance(problem, Gram):
         return _reduced(problem, factor).spectrum()
-    small = compress(problem, factor)
+    small = compress(problem, factor, needed=True)
     if small is None:
         return None
     values, directions = _reduced(small.gram, small.factor).spectrum()

@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     """The place of each row's newline."""
     newlines: Ints
     """Which of the block's newlines that is: a quoted cell may hold others."""
-    separators: Ints
+    separators: Bools
 
 
 def _among(values: np.ndarray, characters: bytes) -> Bools:
@@ -66,15 +66,23 @@ def _find_rows(data: bytes, stop: int, separator: str) -> Rows:
     text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
         ends = np.flatnonzero(text == NEWLINE)
-        return Rows(text, ends, np.arange(len(ends)), np.flatnonzero(text == mark[0]))
+        return Rows(text, ends, np.arange(len(ends)), text == mark[0])
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
         text = np.frombuffer(_cells_with_quotes(separator).sub(_requote, data[:stop]), np.uint8)
     inside = np.logical_xor.accumulate(text == QUOTE)
-    breaks, separators = np.flatnonzero(text == NEWLINE), np.flatnonzero(text == mark[0])
+    breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return Rows(text, breaks[newlines], newlines, separators[~inside[separators]])
+    return Rows(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
+
+
+def _marks_before(marks: Bools, places: Ints) -> Ints:
+    """Counted 64 at a time, which is several times quicker than listing them."""
+    packed = np.packbits(marks, bitorder="little")
+    words = np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+    word, bit = places >> 6, (places & 63).astype(np.uint64)
+    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
 
 
 def _blank(rows: Rows, starts: Ints, filler: bytes) -> Bools:
@@ -120,7 +128,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
     if (too_long := ends - starts > MAX_LINE).any():
         raise line_too_long(label, lines[too_long.argmax()])
     width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
-    passed = np.searchsorted(separators, ends)
+    passed = _marks_before(separators, ends)
     counts = np.diff(passed, prepend=0)
     blank = _blank(rows, starts, filler + b'"' * (width > 1))
     if width == 1:  # a blank line is then a gap, unless no row follows it
@@ -128,7 +136,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
     wrong = ~blank & (counts != width - 1)
     if (long := wrong & (counts >= width)).any():
         surplus = ends.copy()
-        surplus[long] = separators[(passed - counts)[long] + width - 1]
+        surplus[long] = np.flatnonzero(separators)[(passed - counts)[long] + width - 1]
         bare = ends - surplus - (text[ends - 1] == RETURN) == counts - width + 1
         surplus[bare] = starts[bare]
         wrong &= ~(long & (bare | _blank(rows, surplus, filler + b'"')))
