@@ -41,8 +41,8 @@ def test_units_and_offsets_change_nothing(seed, method, power, offset):
     formula = "y ~ x0 + poly(x1, 3) + x2"
     tables = [pd.DataFrame(values).add_prefix("x").assign(y=y) for values in (x, moved)]
     plain, shifted = (lw.fit(table, formula, method) for table in tables)
-    assert_allclose(shifted.predict(tables[1]), plain.predict(tables[0]), rtol=1e-5, atol=1e-5)
-    assert shifted.metrics["cv_rmse"] == pytest.approx(plain.metrics["cv_rmse"], rel=1e-5)
+    assert_allclose(shifted.predict(tables[1]), plain.predict(tables[0]), rtol=1e-7, atol=1e-7)
+    assert shifted.metrics["cv_rmse"] == pytest.approx(plain.metrics["cv_rmse"], rel=1e-7)
     if method.name == "ols":
         assert_allclose(
             shifted.coefficients()["p_value"][[1, 4, 5]], plain.coefficients()["p_value"][[1, 4, 5]], rtol=1e-8

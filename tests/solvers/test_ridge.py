@@ -5,6 +5,7 @@ from scipy import sparse
 from solver_problems import FORMS, KINDS, Case, table
 
 from leastwise.solvers import compression, conjugate_gradient
+from leastwise.solvers.compression import compress
 from leastwise.solvers.minimum_norm import minimum_norm
 from leastwise.solvers.ridge import ridge_path, ridge_spectrum
 
@@ -107,7 +108,7 @@ def test_constant_columns_give_an_empty_path(form):
 def test_conjugate_gradients_match_qr(rows, columns, decades, factors):
     case = sparse_case(rows, columns, decades, standardize=not decades)
     problem, factor, alphas = case.form("sparse"), factors(columns), np.geomspace(1e3, 1e-4, 12)
-    assert ridge_spectrum(problem, factor) is None
+    assert compress(problem, factor) is None
     case.assert_same_fit(case.coef(ridge_path(problem, alphas, factor)), by_qr(case, alphas, factor), 1e-7)
 
 

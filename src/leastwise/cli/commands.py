@@ -77,6 +77,15 @@ def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -
         model.save(save)
 
 
+def _check_plot(plot: Text, kind: str) -> None:
+    if plot is not None:
+        from leastwise.report.plots import check_kind
+        from leastwise.report.style import picture_format
+
+        picture_format(plot)
+        check_kind(kind)
+
+
 def _inputs(*paths: Text) -> list[str]:
     import glob
 
@@ -107,6 +116,7 @@ def fit(
 ) -> None:
     """Fit a validated model of one column of a table."""
     check_outputs([save, report, plot], _inputs(*data, fitting.test))
+    _check_plot(plot, plot_kind)
     with fitting.keywords(reading) as keywords:
         model = lw.fit(reading.table(data), target, *settings.methods([method]), **keywords)
         _write(model, save, report, plot, lambda: model.plot(plot_kind))
@@ -190,6 +200,7 @@ def compare(
 ) -> None:
     """Compare formulas on the same rows and folds. --save and --report take the best."""
     check_outputs([save, report, plot], _inputs(data, fitting.test))
+    _check_plot(plot, "fit")
     methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")])
     with fitting.keywords(reading) as keywords:
         comparison = lw.compare(reading.table([data]), formulas, methods, **keywords)

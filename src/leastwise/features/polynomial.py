@@ -30,17 +30,18 @@ class Axis(msgspec.Struct, frozen=True):
 
     nodes: tuple[float, ...]
     gains: tuple[float, ...]
-    mean: float
+    mean: tuple[float, float]
+    """A sum of two parts, since one number would blur a mean that is far from 0."""
     sd: float
 
-    def recurrence(self, form: Form, degree: int) -> tuple[Floats, Floats]:
+    def recurrence(self, form: Form, degree: int) -> tuple[Double, Floats]:
         if form == "stable":
-            return np.array(self.nodes[:degree]), np.array(self.gains[:degree])
-        node, gain = (self.mean, 1 / self.sd) if form == "standard" else (0.0, 1.0)
-        return np.full(degree, node), np.full(degree, gain)
+            return Double(self.nodes[:degree]), np.array(self.gains[:degree])
+        node, gain = (self.mean, 1 / self.sd) if form == "standard" else ((0.0, 0.0), 1.0)
+        return Double(np.full(degree, node[0])) + node[1], np.full(degree, gain)
 
 
-def place_axis(values: Floats, mean: float, sd: float, degree: int, through_zero: bool) -> Axis:
+def place_axis(values: Floats, mean: tuple[float, float], sd: float, degree: int, through_zero: bool) -> Axis:
     """Choose nodes among the distinct sorted `values`. Once they run out, higher columns are exactly zero."""
     nodes: list[float] = []
     gains: list[float] = []
@@ -50,7 +51,7 @@ def place_axis(values: Floats, mean: float, sd: float, degree: int, through_zero
         if through_zero and not power:
             node = 0.0
         elif not len(live):
-            node = mean
+            node = sum(mean)
         elif degree <= LOW_DEGREE or not power:  # the node that leaves the smallest next column
             node = values[live[np.abs(values[live] - np.average(values, weights=current**2)).argmin()]]
         else:
@@ -101,7 +102,7 @@ def _change_of_axis(axis: Axis, degree: int, source: Form, result: Form) -> Doub
     change[0, 0] = 1.0
     for power in range(degree):  # x N_k = node_k N_k + N_(k+1) / gain_k
         previous = change[:-1, power] * gains[power]
-        change[:-1, power + 1] = previous * (Double(new_nodes) - nodes[power])
+        change[:-1, power + 1] = previous * (new_nodes - nodes[power])
         change[1:, power + 1] += previous / new_gains
     return change
 

@@ -151,7 +151,7 @@ def place_axes(
         if len(values) > NODE_CANDIDATES:
             values = values[np.linspace(0, len(values) - 1, NODE_CANDIDATES).astype(int)]
         sd = (spread.squares / (spread.weight or 1.0)) ** 0.5
-        axes.append((expression, place_axis(values, spread.origin + spread.offset, sd, degree, through_zero)))
+        axes.append((expression, place_axis(values, (spread.origin, spread.offset), sd, degree, through_zero)))
     return tuple(axes)
 
 

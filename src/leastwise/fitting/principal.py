@@ -14,6 +14,7 @@ from leastwise.fitting.options import Options
 from leastwise.fitting.preparation import Job, Statement
 from leastwise.model.notes import left_out_rows
 from leastwise.runtime.arrays import Floats
+from leastwise.runtime.threads import quiet_blas
 from leastwise.selection.candidates import Candidates
 from leastwise.selection.grids import most_components
 from leastwise.selection.methods import PCR
@@ -78,7 +79,8 @@ def pca(data: Any, components: int | None = None, standardize: bool = True) -> P
         raise DataError("No number column varies, so there are no principal components. Check the table's rows.")
     if components is not None and (np.ndim(components) or components > most_components(whole)):
         raise OptionError(f"components must be one number, at most {most_components(whole)} here; got {components!r}.")
-    variances, loadings = principal_components(whole.problem, None if components is None else int(components))
+    with quiet_blas(study.route.work()):
+        variances, loadings = principal_components(whole.problem, None if components is None else int(components))
     scores = whole.linear(whole.unscaled(Path(np.arange(len(names)), loadings))[1], 0.0)
     scores.plain.gap[:] = np.nan
     notes = list(left_out_rows(study.route.encoding))

@@ -17,13 +17,13 @@ from leastwise.selection.training import NeedsDigits, Training, convert
 from leastwise.solvers.least_squares import Solution, rounding_errors
 from leastwise.solvers.problem import Gram, Path
 
-CHEAP_WORK = 1e8
+CHEAP_WORK = 1e7
 """Rows times squared columns, below which refining takes no time that a user would notice."""
 CHEAP_ERROR, COSTLY_ERROR = 5e-13, 1e-10
 """The likely relative errors that are accepted without refining."""
 MOST_INFLATION = 1e12
 """The sum of variance inflation factors up to which double-double moments give every digit by themselves."""
-NEGLIGIBLE_EFFECT = 0.01
+NEGLIGIBLE_EFFECT = 0.1
 """On well-conditioned data, a coefficient is judged against at least the value that explains this much of sd(y)."""
 
 
@@ -137,20 +137,22 @@ def settled(training: Training, solution: Solution, kept_rows: Any) -> Any:
 def _at_risk(training: Training, solution: Solution, reported: Floats) -> bool:
     columns, statistics, kept, spread = training.columns, training.statistics, solution.kept, training.problem.spread
     cheap = statistics.rows * columns.count**2 < CHEAP_WORK
-    if cheap and columns.polys:
-        return True
     allowed, sd = CHEAP_ERROR if cheap else COSTLY_ERROR, np.sqrt(training.problem.diagonal[kept])
     errors, residual_error = rounding_errors(solution, sd, spread)
     if residual_error > 20 * allowed * solution.residual:
         return True
     floor = NEGLIGIBLE_EFFECT * spread**0.5
-    if cheap and len(kept) and (errors * sd).max() > 2e3 * EPS * spread**0.5:  # not well-conditioned
+    well_conditioned = not columns.polys and (errors * sd).max(initial=0.0) < 2e3 * EPS * spread**0.5
+    if cheap and not well_conditioned:
         floor = 0.0
-    if columns.polys:
-        return bool((errors > allowed * np.maximum(np.abs(solution.coef), floor / sd)).any())
-    levels = np.abs(statistics.level[kept])
-    intercept_error = levels @ errors * columns.design.intercept
-    return bool(
-        intercept_error > 20 * allowed * max(abs(reported[0]), floor)
-        or (errors > allowed * np.maximum(np.abs(solution.coef), floor / sd)).any()
-    )
+    if (errors > allowed * np.maximum(np.abs(solution.coef), floor / sd)).any():
+        return True
+    intercept_error = np.abs(statistics.level[kept]) @ errors * columns.design.intercept
+    for at, change in columns.changes("stable", "raw"):  # plain powers are sums of stable ones, which may cancel
+        own = training.spread_out(kept, errors[:, None])[at, 0]
+        mapped = np.abs(change.high) @ own
+        intercept_error += mapped[0]
+        magnified = mapped[1:] > 100 * own * np.abs(change.high[1:].diagonal()) * bool(floor)
+        if (magnified & (mapped[1:] > allowed * np.abs(reported[1:][at]))).any():
+            return True
+    return bool(intercept_error > 20 * allowed * max(abs(reported[0]), floor))

@@ -83,8 +83,8 @@ def check_defined(estimate: Estimate, method: Any) -> None:
     training = estimate.training
     if not isinstance(method, OLS):
         raise Undefined(
-            f"The {method.name.replace('_', ' ')} method shrinks its coefficients on purpose, so the usual standard errors and p-values "
-            'would mislead. Fit "ols" to get them.'
+            f"The {method.name} method shrinks its coefficients on purpose, so the usual standard errors and "
+            'p-values would mislead. Fit "ols" to get them.'
         )
     if estimate.candidates.settings.solver is not None:
         raise Undefined("Gradient descent gives no standard errors. Leave out solver to get them.")

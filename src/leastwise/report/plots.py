@@ -26,9 +26,13 @@ OF_MODEL = {
 KINDS = (*OF_ROWS, "effects", *OF_MODEL)
 
 
-def plot_model(model: Model, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
+def check_kind(kind: str) -> None:
     if not isinstance(kind, str) or kind not in KINDS:
         raise OptionError(f"There is no plot called {kind!r:.40}. Choose one of {', '.join(KINDS)}.")
+
+
+def plot_model(model: Model, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
+    check_kind(kind)
     if kind in OF_MODEL:
         return OF_MODEL[kind](model, ax)
     rows = read_rows(model, data, y)

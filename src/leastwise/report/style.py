@@ -185,10 +185,15 @@ def dots(ax: Axes, x: Floats, y: Floats, colour: str = BLUE) -> Any:
     return ax.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=alpha, rasterized=len(x) > 400)[0]
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """Write a picture whole or not at all, in the format that its extension names."""
+def picture_format(path: Path) -> str:
     extension = os.path.splitext(path)[1][1:].lower()
     if extension not in FORMATS:
         raise OptionError(f"Cannot tell a picture format from {os.fspath(path)}. End the name in .png, .svg or .pdf.")
+    return extension
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a picture whole or not at all, in the format that its extension names."""
+    extension = picture_format(path)
     with atomic_write(path) as file:
         figure.savefig(file, format=extension, dpi=160)
