@@ -159,3 +159,23 @@ def test_a_category_with_very_many_levels():
     table = {"g": pd.Categorical(codes), "y": y}
     model = lw.fit(table, "y ~ g", lw.Ridge(1 / 24_000), cv=2)
     assert_allclose(model.predict(table), y.mean() + 0.8 * (np.bincount(codes, y)[codes] / 4 - y.mean()), atol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["lasso", "elastic_net", "ridge"])
+def test_a_grid_grows_past_a_plateau(route, method):
+    rng = np.random.default_rng(8)
+    x, level = rng.normal(size=(2, 500)), rng.integers(0, 3, 500)
+    y = x[0] + level + 0.1 * rng.normal(size=500)
+    for other in ({"g": pd.Categorical(level)}, {"small": 1e-4 * level}):
+        assert lw.fit({"x": 1e7 * x[0], **other, "y": y}, "y", method, standardize=False).metrics["cv_rmse"] < 0.11
+
+
+def test_rare_levels_are_reached():
+    rng = np.random.default_rng(9)
+    level, x = rng.integers(0, 5000, 20_000), rng.normal(size=20_000)
+    table = {
+        "g": pd.Categorical(level),
+        "x": x,
+        "y": rng.normal(size=5000)[level] + 30 * x + 0.3 * rng.normal(size=20_000),
+    }
+    assert lw.fit(table, "y", "lasso", cv=5).metrics["cv_rmse"] < 0.6

@@ -29,6 +29,8 @@ def run(arguments: list[str] | None = None) -> int:
             return int(stop.code or 0)
         except LeastwiseError as error:
             _say("error", error)
+        except OSError as error:
+            _say("error", f"Cannot write the output: {error.strerror or error}. Free some space, or send it elsewhere.")
         except MemoryError:
             _say("error", "This needs more memory than there is. Use fewer columns or levels.")
     return BAD_INPUT

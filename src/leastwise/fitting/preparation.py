@@ -23,6 +23,7 @@ from leastwise.selection.partition import label_count_error
 from leastwise.selection.schemes import partition_rows
 from leastwise.selection.study import Access, Study
 from leastwise.tables import find_column, open_table, with_columns
+from leastwise.tables.attached import check_aligned
 from leastwise.tables.names import ArrayNames
 from leastwise.tables.source import Source
 
@@ -43,11 +44,13 @@ class Job:
 
     def __init__(self, data: Any, options: Options, types: Any = None) -> None:
         self.options, self.source = options, open_table(data, types, options.client)
+        self._data = data
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self.column(options.weights, "weights", "it is the weight")
         self.cv = options.cv
+        check_aligned(data, self.cv, "cv")
         if isinstance(self.cv, ByGroup):
             self.cv = replace(self.cv, column=self.column(self.cv.column, "groups", "it defines the folds"))
         elif isinstance(self.cv, ByTime):
@@ -64,6 +67,7 @@ class Job:
             if reason is not None:
                 self.reserved[name] = reason
         else:
+            check_aligned(self._data, given, role)
             name = role if role not in self.source.types else f"<{role}>"
             self.source = with_columns(self.source, {name: given})
         if role == "weights" and self.source.types[name].kind not in ("number", "boolean"):

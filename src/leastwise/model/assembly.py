@@ -92,6 +92,9 @@ def _function(found: Estimate, types: Mapping[str, ColumnType], context: Context
     if context.policy != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
     inputs = design.inputs()
+    if context.source is not None and not isinstance(inputs, ArrayNames):  # an array is matched in the table's order
+        places = {name: place for place, name in enumerate(context.source.names)}
+        inputs = sorted(inputs, key=places.__getitem__)
     own_types = ArrayTypes(len(inputs)) if isinstance(inputs, ArrayNames) else {name: types[name] for name in inputs}
     target_types = {} if context.vector_target else {name: types[name] for name in columns_of(design.target)}
     evaluator = training.columns.encoding.recipe.evaluator

@@ -20,6 +20,7 @@ from leastwise.model.record import Function
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables import NUMBER, level_key, open_table, spell_level, with_columns
+from leastwise.tables.attached import check_aligned
 from leastwise.tables.source import Batch, Source
 
 SLICE_ROWS = 1 << 16
@@ -99,7 +100,7 @@ class Predictor:
                     tables.append((name, types[name], {key: effect for (key,), effect in effects}))
                 case _:
                     return None
-        if linear.derived:
+        if linear.derived or any(type.na or type.kind == "date" for type in types.values()):
             return None
         return list(
             zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)
@@ -125,6 +126,7 @@ class Predictor:
         """The table, and what gives its target in the target's own units."""
         function = self.function
         if y is not None:
+            check_aligned(data, y, "y")
             return with_columns(self.open(data), {TARGET: y}), Value(Column(TARGET))
         if not function.target_types:
             raise DataError("This model was fitted on a separate target vector. Give that too, as in score(X, y).")

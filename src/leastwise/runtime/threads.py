@@ -67,33 +67,35 @@ def serial_blas() -> Iterator[int]:
 
 
 def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")) -> list[Result]:
-    """`[task(item) for item in items]`, on threads when `work` operations repay them. A nested call runs in place."""
-    if work < WORTH_THREADS or len(items) < 2 or getattr(_worker, "busy", False):
+    """`[task(item) for item in items]`, on threads when `work` operations repay them. A nested call runs in place.
+
+    The caller only waits, so Ctrl-C reaches it even while compiled code runs.
+    """
+    if work < WORTH_THREADS or not len(items) or getattr(_worker, "busy", False):
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
     waiting = iter(range(len(items)))
 
     def drain() -> None:
-        _worker.busy = True
-        try:
-            for index in waiting:
-                if failures:
-                    return
-                try:
-                    results[index] = task(items[index])
-                except BaseException as failure:
-                    failures[index] = failure
-        finally:
-            _worker.busy = False
+        _worker.busy = len(items) > 1
+        for index in waiting:
+            if failures:
+                return
+            try:
+                results[index] = task(items[index])
+            except BaseException as failure:
+                failures[index] = failure
 
     with serial_blas() as threads:
-        others = [threading.Thread(target=drain, daemon=True) for _ in range(min(threads, len(items)) - 1)]
-        for thread in others:
-            thread.start()
-        drain()
-        for thread in others:
-            thread.join()
+        workers = [threading.Thread(target=drain, daemon=True) for _ in range(min(threads, len(items)))]
+        try:
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join()
+        except BaseException as interruption:
+            failures[-1] = interruption  # workers stop after their present task
     if failures:
         raise failures[min(failures)]
     return results

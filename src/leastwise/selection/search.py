@@ -22,7 +22,7 @@ from leastwise.solvers.problem import Path
 if TYPE_CHECKING:
     from leastwise.selection.leave_one_out import LeaveOneOut
 
-MAX_GROWTH = 16
+MAX_GROWTH = 32
 OLS_MARGIN = 0.02
 
 Rule = Callable[["Curve"], Floats]
@@ -152,7 +152,10 @@ class Search:
             due = []
             for place, curve in enumerate(curves):
                 if curve is not None and curve.family.grows:
-                    values, after = growth(curve.family, self.rule(curve), curve.mse(), self.baseline, curve.whole)
+                    scores, penalty = self.rule(curve), candidates.penalty(curve.family.method)
+                    values, after = growth(
+                        curve.family, scores, curve.mse(), self.baseline, curve.whole, curve.path, penalty
+                    )
                     due += [(place, curve, after, replace(curve.family, values=values))] * bool(len(values))
             if not due:
                 break

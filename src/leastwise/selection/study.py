@@ -111,7 +111,9 @@ class _RowSums(Gatherer):
         parts = slices(batch, max(SLICE_NUMBERS // self.width, min(2 * self.width, 2048), 256))
         step = SLICES_AT_ONCE if self.width < 512 else 8
         for first in range(0, len(parts), step):
-            for result in in_parallel(self._visit, parts[first : first + step]):
+            for result in in_parallel(
+                self._visit, parts[first : first + step], batch.rows * self.width * (self.width + 50)
+            ):
                 self.total = _sum(self.total, result, operator.iadd)
 
     def _visit(self, batch: Batch) -> tuple | None:

@@ -38,6 +38,18 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     return Attached(source, vectors, fields)
 
 
+def check_aligned(table: Any, vector: Any, name: str) -> None:
+    """Vectors are paired with rows by position, so refuse one whose index shows the same rows in another order."""
+    table = table.path if isinstance(table, Table) else table
+    if all(comes_from(value, "pandas", "DataFrame", "Series") for value in (table, vector)):
+        ours, theirs = table.index, vector.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            raise DataError(
+                f"{name} has the table's index in another order. Use {name}.loc[table.index] to pair them by index, "
+                f"or {name}.to_numpy() to pair them by position."
+            )
+
+
 def is_lazy(vector: Any) -> bool:
     return comes_from(vector, "dask.array", "Array")
 

@@ -32,6 +32,8 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """How the dates were written, if they were text and that is known."""
     na: tuple[str, ...] = ()
     """Values that mark a gap, besides the usual ones."""
+    decimal: str = ""
+    """The decimal mark of numbers that were text, if the user gave it or it was a comma."""
 
 
 NUMBER = ColumnType("number")

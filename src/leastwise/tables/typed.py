@@ -17,7 +17,7 @@ from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
-from leastwise.tables.understand import Sample, date_verdict, decimal_mark
+from leastwise.tables.understand import Sample, date_verdict, decimal_mark, remembered_mark
 
 KEEP_BYTES = 1 << 24
 """Files up to this size in all are parsed once and kept."""
@@ -100,6 +100,9 @@ class TypedSource(Source):
                     sample = Sample(top.column(stored_as), reader.decimal)
                     if type.kind == "date":
                         type = date_verdict(type, [sample], options).type
+                    elif from_model:
+                        alone = len(reader.names) == 1 or reader.label == UNNAMED
+                        decimal = remembered_mark(type, sample, options, alone)
                     else:
                         decimal = decimal_mark(sample, options)
                 known[name] = Field(stored_as, Reading(type, decimal), from_model)

@@ -52,6 +52,19 @@ def decimal_mark(sample: Sample, options: Table) -> str:
     return marks[0] if marks else sample.decimal
 
 
+def remembered_mark(type: ColumnType, sample: Sample, options: Table, alone: bool) -> str:
+    """For a model's column: where its cells leave the mark open, the one that it was fitted with.
+
+    A column that is not `alone` in its file has other evidence, and if that disagrees the user is asked.
+    """
+    mark, column = decimal_mark(sample, options), sample.column
+    if options.decimal or type.decimal in ("", mark) or not isinstance(column, Labels | Text):
+        return mark
+    if marks_shown(labels_of(column).labels):
+        return mark
+    return type.decimal if alone or not mark else ""
+
+
 def _cells(samples: Sequence[Sample], na: Sequence[str] = ()) -> Counter[str]:
     """How often each text occurs."""
     counts: Counter[str] = Counter()
@@ -114,6 +127,8 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
             text = labels_of(column) if isinstance(column, Values) else column
             glance = _glance(text)
             decimal = decimal_mark(sample, options)
+            if options.decimal or decimal == ",":
+                type = replace(type, decimal=decimal)
             parsed, stray = parse(text, Reading(type, decimal))
             values.append(parsed)
             strays.update(stray.cells)
@@ -172,6 +187,10 @@ def date_verdict(type: ColumnType, samples: Sequence[Sample], options: Table) ->
         format = options.date_format
     else:
         format = dates.choose_format(cells, options.date_format or type.date_format)
+        if {dates.day_first(format or ""), dates.day_first(type.date_format)} == {True, False}:
+            misfits = int(np.isnan(dates.read_dates(cells, type.date_format)).sum())
+            if _few(misfits, len(cells) - misfits):  # a slip must not swap day and month in the other rows
+                format = type.date_format
     return Verdict(replace(type, date_format=format), settled=bool(format))
 
 
