@@ -168,7 +168,9 @@ def test_a_file_is_read_by_the_types_of_a_model(read, save):
 def test_the_stored_date_order_is_used_only_for_dates_written_alike(read):
     types = dict(open_table({"d": ["31/01/1970"]}).types)
     assert read({"d": ["02/01/1970", None]}, types) == {"d": [1, None]}
-    assert read({"d": ["02/01/1970", "01/13/1970"]}, types) == {"d": [31, 12]}
+    assert read({"d": ["02/01/1970", "01/13/1970", "01/14/1970"]}, types) == {"d": [31, 12, 13]}
+    with pytest.raises(DataError, match="01/13/1970"):
+        read({"d": ["02/01/1970", "01/13/1970"]}, types)
     assert read({"d": ["1970-01-05"]}, types) == {"d": [4]}
     assert read({"d": [None]}, types) == {"d": [None]}
     for table, stored in (({"d": ["02-01-1970"]}, types), ({"d": ["02/01/1970"]}, {"d": ColumnType("date")})):

@@ -23,6 +23,8 @@ CHEAP_ERROR, COSTLY_ERROR = 5e-13, 1e-10
 """The likely relative errors that are accepted without refining."""
 MOST_INFLATION = 1e12
 """The sum of variance inflation factors up to which double-double moments give every digit by themselves."""
+DOUBLE_GAIN = 1e-15
+"""Errors in double-double, as a share of those in double precision."""
 NEGLIGIBLE_EFFECT = 0.1
 """On well-conditioned data, a coefficient is judged against at least the value that explains this much of sd(y)."""
 
@@ -84,7 +86,11 @@ def _estimate(candidates: Candidates, family: Family, path: Path | None) -> Esti
 def _polished(candidates: Candidates, training: Training, solution: Solution) -> Solution:
     """One step of iterative refinement, where the squared condition number eats into double-double's digits too."""
     kept, root, route = solution.kept, solution.root, candidates.route
-    if np.square(root.high).sum(axis=1) @ training.problem.diagonal[kept] < MOST_INFLATION:
+    diagonal, rough = training.problem.diagonal[kept], replace(solution, coef=solution.coef.high, root=root.high)
+    if np.square(root.high).sum(axis=1) @ diagonal < MOST_INFLATION:
+        return solution
+    errors = DOUBLE_GAIN * rounding_errors(rough, np.sqrt(diagonal), training.problem.spread)[0]
+    if (errors < CHEAP_ERROR / 10 * np.abs(rough.coef)).all():
         return solution
     from leastwise.moments.residuals import ResidualSums
 

@@ -168,19 +168,13 @@ def _out_of_range(encoding: Encoding, column: int, size: str) -> DataError:
     return DataError(f"The values of {name} are too {size} to square in double precision. Change their units.")
 
 
-def gather_moments(
-    reader: Reader, recipe: Recipe, selector: Selector, fits: Callable[[int], bool], exact_shift: Floats | None = None
-) -> Moments:
-    """Dense columns in memory are first taken on trust: anything not finite shows in the sums, and the pass restarts.
-
-    With `exact_shift`, the pass is in double-double.
-    """
-    label = "Reading" if exact_shift is None else "Refining"
+def gather_moments(reader: Reader, recipe: Recipe, selector: Selector, fits: Callable[[int], bool]) -> Moments:
+    """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
     start = partial(Accumulator, recipe, selector, fits, bool(recipe.coded) and reader.source.rows is None)
-    if reader.source.in_memory and not recipe.sparse and exact_shift is None:
+    if reader.source.in_memory and not recipe.sparse:
         with suppress(_Unclean):
-            return reader.gather(selector.columns, partial(start, True, None), label)
-    return reader.gather(selector.columns, partial(start, False, exact_shift), label)
+            return reader.gather(selector.columns, partial(start, True, None), "Reading")
+    return reader.gather(selector.columns, partial(start, False, None), "Reading")
 
 
 def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:
@@ -192,9 +186,10 @@ def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:
     offset = sums[:one] / present
     variance = moments.gram.diagonal(axis1=1, axis2=2)[:, :one].sum(axis=0) / present - offset**2
     mean = moments.shift + offset
-    return gather_moments(
-        reader, moments.encoding.recipe, selector, _always, np.where(mean**2 > 400 * variance, mean, 0)
-    )
+    shift, encoding = np.where(mean**2 > 400 * variance, mean, 0), moments.encoding
+    clean = not (encoding.gaps or encoding.left_out["gaps"] or encoding.recipe.sparse)
+    start = partial(Accumulator, encoding.recipe, selector, _always, False, clean, shift)
+    return reader.gather(selector.columns, start, "Refining")
 
 
 def _always(_size: int) -> bool:
