@@ -17,6 +17,7 @@ from leastwise.fitting.preparation import Job
 from leastwise.model.estimate import Estimate, estimate, report
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double, rounded
+from leastwise.runtime.threads import quiet_blas
 from leastwise.selection.methods import OLS, ElasticNet, Method, Ridge
 from leastwise.selection.search import Curve, Search
 from leastwise.selection.solving import Settings
@@ -154,7 +155,8 @@ class Answer:
         training, mse = self._found.training, self._found.mse
         coef, problem = training.for_solver(self.coef), training.problem
         l1, l2 = self._alpha * self._l1_ratio, self._alpha * (1 - self._l1_ratio)
-        slope = problem.cross - problem.times(coef) - l2 * coef
+        with quiet_blas(self._found.candidates.route.work()):
+            slope = problem.cross - problem.times(coef) - l2 * coef
         pull = np.maximum(slope, 0.0) if self._positive else np.abs(slope)
         if not l1:
             pull = np.where(coef > 0, slope, pull)
