@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, PredefinedSplit
 
 from leastwise.errors import OptionError
 from leastwise.fitting.arrays import Objective, Target
@@ -47,6 +47,11 @@ def rounds(splitter: Any, inputs: Inputs, metadata: Mapping[str, Any]) -> Iterat
         folds = np.arange(splitter.n_splits, dtype=np.int32)
         yield Round(inputs, folds.repeat(inputs.rows // len(folds) + (folds < inputs.rows % len(folds))))
         return
+    if type(splitter) is PredefinedSplit and len(splitter.test_fold) == inputs.rows and splitter.test_fold.min() >= 0:
+        folds = splitter.unique_folds
+        if 2 <= len(folds) <= MOST_SPLITS:
+            yield Round(inputs, np.searchsorted(folds, splitter.test_fold).astype(np.int32))
+            return
     waiting: list[Pair] = []
     labels = np.full(inputs.rows, -1, np.int32)
     for train, test in pairs(splitter, inputs.X, inputs.y, metadata):
