@@ -18,6 +18,7 @@ def test_an_interrupt_does_not_wait_for_running_tasks(request):
     request.addfinalizer(
         partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
     )
+    signal.siginterrupt(signal.SIGINT, False)  # as Polars leaves it
     release, finished = threading.Event(), []
 
     def task(item):

@@ -67,14 +67,15 @@ def _model_json(model: "lw.Model") -> dict[str, Any]:
 
 
 def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -> None:
+    """The model goes first, so that a picture which cannot be drawn does not cost the fit."""
+    if save is not None:
+        model.save(save)
+    if report is not None:
+        model.report(report)
     if plot is not None:
         from leastwise.report.style import save_figure
 
         save_figure(draw(), plot)
-    if report is not None:
-        model.report(report)
-    if save is not None:
-        model.save(save)
 
 
 def _check_plot(plot: Text, kind: str) -> None:

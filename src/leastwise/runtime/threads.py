@@ -93,7 +93,8 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
             for worker in workers:
                 worker.start()
             for worker in workers:
-                worker.join()
+                while worker.is_alive():
+                    worker.join(0.2)  # once Polars has hooked SIGINT, the signal no longer ends a wait
         except BaseException as interruption:
             failures[-1] = interruption  # workers stop after their present task
     if failures:
