@@ -25,7 +25,7 @@ from leastwise.selection.study import Access, Study
 from leastwise.tables import find_column, open_table, with_columns
 from leastwise.tables.attached import check_aligned
 from leastwise.tables.names import ArrayNames
-from leastwise.tables.source import Source
+from leastwise.tables.source import Source, row_number
 
 
 @dataclass
@@ -125,7 +125,7 @@ class Job:
             types = dict(types)
         designs, functions = [statement.design for statement in statements], options.functions or {}
         selector = Selector.of(
-            designs, types, self.weights, policy, _row_number if reader.remote else self.source.locate
+            designs, types, self.weights, policy, row_number if reader.remote else self.source.locate
         )
         selector.assignment = partition_rows(self.cv, options.test_share, options.seed, reader, selector)
         if bases is None:
@@ -153,10 +153,6 @@ class Job:
         if not partition.fitted(data.counts):
             raise _no_rows(self.source, list(left_out_rows(data.encoding)), bool(data.counts.any()))
         return Study(data, partition, Access(reader, selector))
-
-
-def _row_number(position: int) -> str:
-    return f"row {position + 1}"
 
 
 def _no_rows(source: Source, reasons: list[str], all_tested: bool) -> DataError:

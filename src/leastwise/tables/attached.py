@@ -15,7 +15,7 @@ from leastwise.tables.convert import Reading
 from leastwise.tables.frames import as_vector, from_columns
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk
-from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source
+from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source, row_number
 from leastwise.tables.typed import Contents, TypedSource
 
 if TYPE_CHECKING:
@@ -180,4 +180,4 @@ class Attached(Source):
 
 
 def _row(start: int, place: int) -> str:
-    return f"row {start + place + 1}"
+    return row_number(start + place)

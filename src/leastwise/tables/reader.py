@@ -9,7 +9,7 @@ from typing import Any
 from leastwise.runtime.arrays import Ints
 from leastwise.tables.columns import Column, as_column, cut
 from leastwise.tables.names import find_column, fold_name
-from leastwise.tables.source import HEAD_ROWS
+from leastwise.tables.source import HEAD_ROWS, row_number
 
 UNNAMED = "the table"
 
@@ -89,5 +89,5 @@ class Reader(ABC):
 
     def locate(self, chunk: Chunk, place: int, before: int) -> str:
         """Where a row of a chunk is, given the rows of its file or frame that come before the chunk."""
-        row = f"row {before + place + 1}" if chunk.lines is None else f"line {chunk.lines[place]}"
+        row = row_number(before + place) if chunk.lines is None else f"line {chunk.lines[place]}"
         return row if self.label == UNNAMED else f"{row} of {self.label}"

@@ -39,6 +39,11 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
 NUMBER = ColumnType("number")
 
 
+def row_number(position: int) -> str:
+    """A row's place in words, where there is no file and line to name."""
+    return f"row {position + 1}"
+
+
 class Codes(NamedTuple):
     """A category column of one batch. The levels are the batch's own, and some may be unused."""
 
@@ -121,4 +126,4 @@ class Source(ABC):
 
     def locate(self, position: int) -> str:
         """Where a row is, in words for a message."""
-        return f"row {position + 1}"
+        return row_number(position)
