@@ -50,7 +50,9 @@ class ReadingFlags:
     na: Annotated[Texts, flag(READING, "A value that marks a gap. Repeatable.", "VALUE")] = None
     categorical: Annotated[Texts, flag(READING, "A column to read as categories. Repeatable.", "COLUMN")] = None
     date_format: Annotated[Text, flag(READING, "How dates are written, such as %d/%m/%Y.", "FORMAT")] = None
+    first_year: Annotated[int | None, flag(READING, "The earliest year that two digits may stand for.", "YEAR")] = None
     sheet: Annotated[Text, flag(READING, "A workbook's sheet, by name or number.", "SHEET")] = None
+    header: Annotated[bool | None, flag(READING, "Whether the first row holds the columns' names.")] = None
 
     def table(self, paths: list[str]) -> Any:
         from leastwise.tables import Table

@@ -85,6 +85,9 @@ class AttachedBatch(Batch):
     def numbers(self, name: str) -> Floats:
         return self._holder(name).numbers(name)
 
+    def clock(self, name: str) -> Floats:
+        return self._holder(name).clock(name)
+
     def codes(self, name: str) -> Codes:
         return self._holder(name).codes(name)
 

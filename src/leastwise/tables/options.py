@@ -22,7 +22,9 @@ class Table:
         na: values that mark a gap in any column, such as "unknown" or -999.
         categorical: columns to read as categories, whatever they hold.
         date_format: how dates are written, such as "%d/%m/%Y".
+        first_year: the earliest year that a two-digit year may stand for.
         sheet: a workbook's sheet, by name or by number from 1.
+        header: whether the first row holds the columns' names.
     """
 
     path: Any
@@ -33,7 +35,9 @@ class Table:
     na: Any = ()
     categorical: Any = ()
     date_format: str | None = None
+    first_year: int | None = None
     sheet: str | int | None = None
+    header: bool | None = None
 
     def __post_init__(self) -> None:
         self.na = tuple(spell_level(value).strip() for value in _several(self.na))
@@ -52,6 +56,8 @@ class Table:
             raise OptionError(
                 f"{self.date_format!r} is not a date format. Write it as in {option('date_format', DMY)}."
             )
+        if self.first_year is not None and self.first_year not in range(1000, 9900):
+            raise OptionError(f"first_year must be a year of four digits, such as 1930; got {self.first_year!r}.")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
@@ -70,10 +76,12 @@ def _several(values: Any) -> Iterable[Any]:
     return values if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
 
 
-def option(name: str, value: str) -> str:
+def option(name: str, value: str | int) -> str:
     """How to set an option, in Python and on the command line, for a message."""
+    if isinstance(value, bool):
+        return f"Table(..., {name}={value}) or --{name if value else 'no-' + name}"
     python = [value] if name in ("na", "categorical") else value
-    flag = shlex.quote(value) if value.isprintable() else repr(value)
+    flag = shlex.quote(str(value)) if str(value).isprintable() else repr(value)
     return f"Table(..., {name}={python!r}) or --{name.replace('_', '-')} {flag}"
 
 

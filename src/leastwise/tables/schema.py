@@ -8,11 +8,13 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from leastwise.errors import DataError
+from leastwise.tables.date_columns import date_verdict
 from leastwise.tables.names import ArrayNames, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.samples import Sample, Verdict
 from leastwise.tables.source import HEAD_ROWS, ColumnType
-from leastwise.tables.understand import Sample, Verdict, date_verdict, understand
+from leastwise.tables.understand import understand
 
 
 def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:

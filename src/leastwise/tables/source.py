@@ -34,6 +34,10 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """Values that mark a gap, besides the usual ones."""
     decimal: str = ""
     """The decimal mark of numbers that were text, if the user gave it or it was a comma."""
+    clock: Literal["local", "utc"] = "local"
+    """Where a zoned time gets its calendar parts: from the clock that it was written in, or from UTC."""
+    widths: bool = False
+    """Full-width letters and digits are levels apart from the usual ones."""
 
 
 NUMBER = ColumnType("number")
@@ -72,6 +76,10 @@ class Batch(ABC):
     @abstractmethod
     def slice(self, first: int, stop: int) -> "Batch":
         """Rows `first` to `stop` of this batch, without a copy."""
+
+    def clock(self, name: str) -> Floats:
+        """A date column as its calendar parts see it: days since 1970 on the clock of the column's type."""
+        return self.numbers(name)
 
     def matrix(self, names: Sequence[str]) -> Any:
         """These columns as one float32 or float64 array, or a CSR array, if they are stored so; otherwise None."""

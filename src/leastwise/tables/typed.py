@@ -10,14 +10,16 @@ from typing import Any
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.convert import Reading
+from leastwise.tables.date_columns import date_verdict
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.frames import BATCH_ROWS
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
+from leastwise.tables.samples import Sample
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
-from leastwise.tables.understand import Sample, date_verdict, decimal_mark, remembered_mark
+from leastwise.tables.understand import decimal_mark, remembered_mark
 
 KEEP_BYTES = 1 << 24
 """Files up to this size in all are parsed once and kept."""

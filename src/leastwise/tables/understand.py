@@ -3,35 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from leastwise.tables import dates
 from leastwise.tables.columns import GLANCE, Column, Labels, Text, Unusable, Values
 from leastwise.tables.convert import Reading, labels_of, parse
+from leastwise.tables.date_columns import as_dates, in_given_format
 from leastwise.tables.levels import find_codes
 from leastwise.tables.numerals import is_gap, is_number, marks_shown
-from leastwise.tables.options import DMY, Table, option, quoted
+from leastwise.tables.options import Table, option, quoted
+from leastwise.tables.samples import Sample, Verdict, count_cells, few
 from leastwise.tables.source import NUMBER, ColumnType
 
 _MEASURE = re.compile(r"[<>~≤≥]?\s*[-+]?[0-9][0-9.,]*+\s*[^\s0-9]{1,6}")
-
-
-class Sample(NamedTuple):
-    """Some rows of a column, and the decimal mark that the rest of their file shows ("" if none)."""
-
-    column: Column
-    decimal: str
-
-
-class Verdict(NamedTuple):
-    type: ColumnType
-    settled: bool = True
-    """False if later rows could decide what these could not."""
-    note: str = ""
-    """Continues the sentence "Column 'x' ..."."""
 
 
 def _glance(column: Labels | Text) -> list[str]:
@@ -65,30 +50,11 @@ def remembered_mark(type: ColumnType, sample: Sample, options: Table, alone: boo
     return type.decimal if alone or not mark else ""
 
 
-def _cells(samples: Sequence[Sample], na: Sequence[str] = ()) -> Counter[str]:
-    """How often each text occurs."""
-    counts: Counter[str] = Counter()
-    for column, _ in samples:
-        if not isinstance(column, Unusable):
-            codes, labels, *_ = labels_of(column)
-            counts.update(
-                dict(zip(labels, np.bincount(codes + 1, minlength=len(labels) + 1)[1:].tolist(), strict=True))
-            )
-    for mark in na:
-        del counts[mark]
-    return counts
-
-
-def _few(strays: int, others: int) -> bool:
-    """Whether so few cells are slips, rather than a sign of another kind of column."""
-    return strays <= others and strays <= max(1, 0.05 * (strays + others))
-
-
 def understand(samples: Sequence[Sample], options: Table, categorical: bool) -> Verdict:
     columns = [sample.column for sample in samples]
     declared = [column for column in columns if isinstance(column, Labels) and column.declared]
     if categorical or declared:
-        cells = _cells(samples, options.na)
+        cells = count_cells(samples, options.na)
         gaps = [cell for cell in cells if is_gap(cell)]
         if declared or len(gaps) == len(cells) or not all(is_gap(cell) or is_number(cell) for cell in cells):
             gaps = []
@@ -97,10 +63,8 @@ def understand(samples: Sequence[Sample], options: Table, categorical: bool) -> 
     if any(isinstance(column, Unusable) for column in columns):
         return Verdict(NUMBER)
     text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
-    if options.date_format and (text or "%Y%m" in options.date_format):
-        filled = [cell for cell in _cells(samples, options.na) if not is_gap(cell)]
-        if filled and not np.isnan(dates.parse_exactly(filled, options.date_format)).any():
-            return Verdict(ColumnType("date", date_format=options.date_format, na=options.na))
+    if (dated := in_given_format(samples, options)) is not None:
+        return dated
     if not text:
         for column in columns:
             if isinstance(column, Values) and (_starts_filled(column) or not np.isnan(column.array).all()):
@@ -136,7 +100,7 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
                 note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
     words = Counter({cell: count for cell, count in strays.items() if not is_number(cell)})
     numbers = sum(int(np.count_nonzero(part == part)) for part in values) + strays.total() - words.total()
-    if not words or _few(words.total(), numbers):
+    if not words or few(words.total(), numbers):
         return Verdict(type, settled=numbers > 0, note=note)
     # Many different numbers beside a few different words are measurements, however often the words occur.
     if numbers and len(np.unique(np.concatenate(values))) > max(12, 4 * len(words)) and len(words) <= 20:
@@ -146,7 +110,7 @@ def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
         note = f"is read as categories, because of cells such as {quoted(example)}."
         if numbers:
             note += f" If those mark gaps among numbers, use {option('na', example[:60])}."
-        return _category(list(_cells(samples, options.na)), options.na)._replace(note=note)
+        return _category(list(count_cells(samples, options.na)), options.na)._replace(note=note)
     return None
 
 
@@ -161,37 +125,13 @@ def _only_words(column: Column, na: Sequence[str]) -> bool:
 
 
 def _words(samples: Sequence[Sample], options: Table) -> Verdict:
-    cells = _cells(samples, options.na)
+    cells = count_cells(samples, options.na)
     filled = [cell for cell in cells if not is_gap(cell)]
     if len(filled) <= 12:
         lower = {cell.lower() for cell in filled}
         if lower <= {"true", "false"} or lower == {"t", "f"}:
             return Verdict(ColumnType("boolean", na=options.na))
-    if any(map(dates.formats_of, filled[:10])):
-        verdict = date_verdict(ColumnType("date", na=options.na), samples, options)
-        trials = [verdict.type.date_format] if verdict.settled else [DMY, "%m/%d/%Y"]
-        read = np.any([np.isfinite(dates.read_dates(filled, format)) for format in trials], axis=0)
-        counts = np.array([cells[cell] for cell in filled])
-        if _few(counts[~read].sum(), counts[read].sum()):
-            return verdict
-    return _category(list(cells), options.na)
-
-
-def date_verdict(type: ColumnType, samples: Sequence[Sample], options: Table) -> Verdict:
-    """A date column's type, with the format that these rows are in."""
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
-    if not text and not options.date_format:
-        return Verdict(type)
-    cells = [cell for cell in _cells(text, type.na) if not is_gap(cell)]
-    if options.date_format and (not cells or dates.day_first(options.date_format) is not None):
-        format = options.date_format
-    else:
-        format = dates.choose_format(cells, options.date_format or type.date_format)
-        if {dates.day_first(format or ""), dates.day_first(type.date_format)} == {True, False}:
-            misfits = int(np.isnan(dates.read_dates(cells, type.date_format)).sum())
-            if _few(misfits, len(cells) - misfits):  # a slip must not swap day and month in the other rows
-                format = type.date_format
-    return Verdict(replace(type, date_format=format), settled=bool(format))
+    return as_dates(samples, cells, options) or _category(list(cells), options.na)
 
 
 def _category(labels: Sequence[str], na: tuple[str, ...], order: tuple[str, ...] = ()) -> Verdict:
