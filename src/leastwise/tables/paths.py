@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import os
+import platform
 import re
 import shutil
 import sys
@@ -15,7 +16,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from leastwise.errors import DataError
 from leastwise.tables.options import option
@@ -25,16 +26,34 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     rb"BZh[1-9]1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
+_END_BYTES = 1 << 12
+
+
+class _Stamp(NamedTuple):
+    """What tells one version of a file from another, without reading it all."""
+
+    size: int
+    modified: int
+    ends: int
+    """A checksum of the first and last bytes, as two writes may fall in one tick of the clock."""
+    inode: int
+
+    @classmethod
+    def of(cls, stream: IO[bytes]) -> "_Stamp":
+        status, start = os.fstat(stream.fileno()), stream.read(_END_BYTES)
+        stream.seek(max(0, status.st_size - _END_BYTES))
+        return cls(status.st_size, status.st_mtime_ns, zlib.crc32(start + stream.read(_END_BYTES)), status.st_ino)
 
 
 class File:
-    """A regular file, and what messages call it."""
+    """A regular file as it was when it was found, and what messages call it."""
 
     def __init__(self, path: str, label: str) -> None:
         self.path, self.label = os.path.abspath(path), label
         with self._failures(), open(self.path, "rb") as stream:
-            self.size = os.fstat(stream.fileno()).st_size
-            self.magic = stream.read(8)
+            self._stamp, self._host = _Stamp.of(stream), platform.node()
+            stream.seek(0)
+            self.size, self.magic = self._stamp.size, stream.read(8)
         self.opener = next((opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
 
     @contextmanager
@@ -44,6 +63,17 @@ class File:
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise DataError(f"Cannot read {self.label}: {reason}.") from None
+
+    def check_unchanged(self) -> None:
+        """Raise if the file was appended to, rewritten or replaced. Call it after reading, before using the rows."""
+        with self._failures(), open(self.path, "rb") as stream:
+            stamp = _Stamp.of(stream)
+        advice = "Wait until it is complete, or use a copy, and start again."
+        if platform.node() != self._host:  # another machine may number the same file differently
+            stamp = stamp._replace(inode=self._stamp.inode)
+            advice += " A worker's own copy must keep the file's modification time."
+        if stamp != self._stamp:
+            raise DataError(f"{self.label} has changed since it was first read. {advice}")
 
     def uncompressed_size(self, limit: int) -> float:
         """Infinite for a compressed file that expands past `limit` bytes."""
@@ -58,6 +88,19 @@ class File:
         self, encoding: str | None = None, span: tuple[int, int] | None = None
     ) -> Iterator[Callable[[int], bytes]]:
         """A `read` that gives uncompressed UTF-8: fewer bytes than were asked for only at the end."""
+        self.check_unchanged()
+        with self._open(encoding, span) as read:
+
+            def checked(size: int) -> bytes:
+                try:
+                    return read(size)
+                finally:  # a change also explains a failure to read
+                    self.check_unchanged()
+
+            yield checked
+
+    @contextmanager
+    def _open(self, encoding: str | None, span: tuple[int, int] | None) -> Iterator[Callable[[int], bytes]]:
         with self._failures(), (self.opener or open)(self.path, "rb") as stream:
             if span is not None:
                 stream.seek(span[0])
