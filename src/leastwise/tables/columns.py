@@ -1,8 +1,10 @@
 """One column from any library, reduced to values, labels or Polars text."""
 
+import re
 import sys
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.levels import spell_level
+from leastwise.tables.periods import period_starts
 from leastwise.tables.source import Kind
+from leastwise.tables.stored import DATES, DURATIONS, GAP_TYPES, as_label, date_days, duration_days, in_days, shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +24,7 @@ GLANCE = 100
 """Cells that are looked at one by one before a column is judged in bulk."""
 _FEW = 64
 """Rows below which plain Python is quicker than a call into a library."""
-_REAL = (int, float, np.integer, np.floating, type(None))
+_REAL = (int, float, np.integer, np.floating, Decimal, type(None))
 _NESTED = (list, tuple, dict, set, np.ndarray, complex)
 
 
@@ -29,6 +33,10 @@ class Values(NamedTuple):
 
     array: NDArray[Any]
     kind: Kind = "number"
+    local: Floats | None = None
+    """For times with a zone, days since 1970 on their own clock."""
+    exact: Callable[[], "Labels | None"] | None = None
+    """Gives the values as labels, if `array` may have rounded two of them to one."""
 
 
 class Labels(NamedTuple):
@@ -38,6 +46,8 @@ class Labels(NamedTuple):
     labels: list[str]
     declared: bool = False
     ordered: bool = False
+    stored: list[str] | None = None
+    """A declared category's labels are plain text. These are the same, with the values that they stand for."""
 
 
 class Unusable(NamedTuple):
@@ -125,48 +135,106 @@ def as_column(values: Any) -> Column:
 def _from_numpy(array: NDArray[Any]) -> Column:
     kind = array.dtype.kind
     if type(array) is not np.ndarray and hasattr(array, "mask"):
-        return _from_list(array.tolist())
+        return _from_masked(array)
     if kind in "fiub":
         return Values(array, "boolean" if kind == "b" else "number")
     if kind == "M":
-        return Values((array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"), "date")
+        return _from_times(array)
     if kind == "m":
-        return Values(array.astype("timedelta64[us]") / np.timedelta64(1, "D"))
+        return Values(in_days(array))
     return _from_list(array.tolist()) if kind in "OUST" else Unusable(f"{array.dtype} values")
+
+
+def _from_masked(array: Any) -> Column:
+    if array.dtype.kind in "Mm":
+        return _from_numpy(array.filled(array.dtype.type("NaT")))
+    if array.dtype.kind == "f":
+        return Values(array.filled(np.nan))
+    return _from_list(array.tolist())
+
+
+def _from_times(instants: NDArray[Any], clock: NDArray[Any] | None = None) -> Values:
+    """`clock` has the same times as their zone shows them."""
+    if clock is None:
+        return Values(in_days(instants), "date", exact=partial(_fine_times, instants))
+    return Values(in_days(instants), "date", in_days(clock), partial(_fine_times, clock))
+
+
+def _fine_times(times: NDArray[Any]) -> Labels | None:
+    if ((times == times.astype("datetime64[ms]")) | np.isnat(times)).all():
+        return None
+    distinct, codes = np.unique(times, return_inverse=True)
+    return relabel(codes, map(as_label, distinct))
+
+
+def _from_integers(rounded: Floats, cells: Callable[[], Sequence[Any]]) -> Values:
+    """Integers that became floats to hold their gaps."""
+    return Values(rounded, exact=partial(_long_integers, rounded, cells))
+
+
+def _long_integers(rounded: Floats, cells: Callable[[], Sequence[Any]]) -> Labels | None:
+    return _from_objects(cells()) if (np.abs(rounded) >= 2.0**53).any() else None
+
+
+def _all(types: set[type], classes: tuple[type, ...]) -> bool:
+    return all(issubclass(each, classes) for each in types)
 
 
 def _from_list(values: Sequence[Any]) -> Column:
     types = set(map(type, values))
+    if gaps := {each for each in types if each.__name__ in GAP_TYPES}:
+        values = [None if type(value) in gaps else value for value in values]
+        types = set(map(type, values))
     if any(issubclass(each, _NESTED) for each in types):
         return Unusable("lists, records or complex numbers")
     if types & {bool, np.bool_} and types <= {bool, np.bool_, type(None)}:
         return Values(np.array(values, np.float64), "boolean")
-    if all(issubclass(each, _REAL) and each is not np.timedelta64 for each in types):
-        array = np.array(values)
-        try:
-            return Values(array.astype(np.float64) if array.dtype == object else array)
-        except OverflowError:
-            return Unusable("integers too large for floating point")
+    if _all(types, _REAL) and np.timedelta64 not in types:
+        return _from_numbers(values, types)
+    if _all(types, (*DURATIONS, type(None))):
+        return Values(np.array([np.nan if value is None else duration_days(value) for value in values]))
+    if _all(types, (*DATES, type(None))):
+        return _from_dates(values)
     try:
-        return _from_objects(values)
+        return _from_objects(values, types)
     except TypeError:
         return Unusable("objects that are neither numbers nor text")
 
 
-def _label(value: Any) -> str:
-    if type(value) is str:
-        return value.strip()
-    missing = value is None or type(value).__name__ == "NAType" or value != value
-    return "" if missing else spell_level(value).strip()
+def _from_numbers(values: Sequence[Any], types: set[type]) -> Column:
+    array = np.array(values)
+    if array.dtype.kind in "iu" or types == {float}:
+        return Values(array)
+    try:
+        array = array.astype(np.float64) if array.dtype == object else array
+    except OverflowError:
+        return Unusable("integers too large for floating point")
+    except ValueError:
+        return Unusable("signalling NaNs")
+    if Decimal in types:
+        return Values(array, exact=partial(_from_objects, values))
+    return _from_integers(array, partial(list, values))
 
 
-def _from_objects(values: Sequence[Any]) -> Labels:
+def _from_dates(times: Sequence[Any]) -> Values:
+    def days(local: bool) -> Floats:
+        return np.array([np.nan if time is None else date_days(time, local) for time in times])
+
+    zoned = any(getattr(time, "tzinfo", None) for time in times)
+    return Values(days(False), "date", days(True) if zoned else None, partial(_from_objects, times))
+
+
+def _from_objects(values: Sequence[Any], types: set[type] | None = None) -> Labels:
+    types = types or set(map(type, values))
+    if bool in types or np.bool_ in types or any(issubclass(each, DATES) for each in types):
+        values = [as_label(value) for value in values]  # True equals 1, and one instant equals itself in any zone
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    return relabel(np.fromiter(map(places.__getitem__, values), np.int32, len(values)), map(_label, places))
+    return relabel(np.fromiter(map(places.__getitem__, values), np.int32, len(values)), map(as_label, places))
 
 
 def _declared(codes: Ints, categories: Iterable[Any]) -> Labels:
-    return relabel(codes, map(_label, categories), declared=True, ordered=True)
+    column = relabel(codes, map(as_label, categories), declared=True, ordered=True)
+    return column._replace(labels=list(map(shown, column.labels)), stored=column.labels)
 
 
 def _physical(series: "pl.Series") -> Ints:
@@ -193,11 +261,35 @@ def _from_polars(series: "pl.Series") -> Column:
         return relabel(moves[_physical(series)], map(str.strip, used.to_list()), declared=True)
     if dtype == pl.Boolean:
         return Values(series.cast(pl.Float64).to_numpy(), "boolean")
-    if dtype in (pl.Decimal, pl.Int128, pl.UInt128, pl.Null) or (dtype.is_integer() and series.null_count()):
-        return Values(series.cast(pl.Float64).to_numpy())
+    if dtype == pl.Decimal:
+        return Values(series.cast(pl.Float64).to_numpy(), exact=lambda: _from_objects(series.to_list()))
+    if dtype in (pl.Int128, pl.UInt128, pl.Null) or (dtype.is_integer() and series.null_count()):
+        return _from_integers(series.cast(pl.Float64).to_numpy(), series.to_list)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone not in (None, "UTC"):
+        instants = series.to_numpy()
+        clock = _at_offset(instants, dtype.time_zone)
+        return _from_times(instants, series.dt.replace_time_zone(None).to_numpy() if clock is None else clock)
     if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _from_numpy(series.to_numpy())
+    if isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period":
+        return _from_periods(series.ext.storage(), dtype.ext_metadata() or "")
     return Unusable(f"{dtype.base_type()} values") if dtype.is_nested() else _from_list(series.to_list())
+
+
+def _at_offset(instants: NDArray[Any], zone: str | None) -> NDArray[Any] | None:
+    """The clock of a zone such as `+05:30`, which Arrow allows and Polars does not know. None for any other zone."""
+    if not (offset := re.fullmatch(r"([+-])([0-9]{2}):?([0-9]{2})", zone or "")):
+        return None
+    sign, hours, minutes = offset.groups()
+    return instants + np.timedelta64(int(f"{sign}1") * (60 * int(hours) + int(minutes)), "m")
+
+
+def _from_periods(ordinals: "pl.Series", metadata: str) -> Column:
+    starts = period_starts(ordinals.fill_null(0).to_numpy(), metadata)
+    if starts is None:
+        return Unusable("periods of an unknown frequency")
+    starts[ordinals.is_null().to_numpy()] = np.datetime64("NaT")
+    return _from_times(starts)
 
 
 def _from_arrow(array: Any) -> Column:
@@ -207,6 +299,10 @@ def _from_arrow(array: Any) -> Column:
     if pa.types.is_dictionary(array.type):
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         return _declared(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
+    if pa.types.is_timestamp(array.type):
+        instants = array.cast(pa.timestamp(array.type.unit)).to_numpy(zero_copy_only=False)
+        if (clock := _at_offset(instants, array.type.tz)) is not None:
+            return _from_times(instants, clock)
     try:
         return _from_polars(pl.Series(array))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -226,8 +322,10 @@ def _from_pandas(series: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return _from_numpy(series.dt.to_timestamp().to_numpy())
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return _from_numpy(series.dt.tz_convert(None).to_numpy())
-    if dtype.kind in "fiub":
+        return _from_times(series.dt.tz_convert(None).to_numpy(), series.dt.tz_localize(None).to_numpy())
+    if dtype.kind in "iu":
+        return _from_integers(series.to_numpy(np.float64, na_value=np.nan), series.tolist)
+    if dtype.kind in "fb":
         return Values(series.to_numpy(np.float64, na_value=np.nan), "boolean" if dtype.kind == "b" else "number")
     if len(series) < _FEW:
         return _from_list(series.tolist())
@@ -243,17 +341,24 @@ def _from_repeated(objects: NDArray[Any]) -> Column:
 
     keys = np.frombuffer(objects.tobytes(), np.intp)
     if isinstance(objects[0], str) and len(pd.unique(keys[:2000])) > 1500:
+        if pd.api.types.infer_dtype(objects) != "string":  # values of two types can be equal, as True and 1 are
+            return _from_list(objects.tolist())
         keys = objects
-    try:
-        codes, found = pd.factorize(keys)
-    except TypeError:
-        return _from_list(objects.tolist())
+    codes, found = pd.factorize(keys)
     places = np.zeros(len(found) + 1, np.intp)
     places[codes] = np.arange(len(codes))
     distinct = _from_list([*objects[places[:-1]].tolist(), None])  # a gap's code is -1
-    if isinstance(distinct, Labels):
-        return distinct._replace(codes=distinct.codes[codes])
-    return distinct._replace(array=distinct.array[codes]) if isinstance(distinct, Values) else distinct
+    return _take(distinct, codes)
+
+
+def _take(column: Any, rows: Ints) -> Any:
+    if isinstance(column, Labels):
+        return column._replace(codes=column.codes[rows])
+    if isinstance(column, Values):
+        array, kind, local, exact = column
+        taken = Values(array[rows], kind, None if local is None else local[rows])
+        return taken if exact is None else taken._replace(exact=lambda: _take(exact(), rows))
+    return column
 
 
 def as_series(name: str, values: Any) -> "pl.Series":
@@ -265,7 +370,7 @@ def as_series(name: str, values: Any) -> "pl.Series":
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return pl.Series(name, np.asarray(values))
-    cells = [cell if isinstance(cell, str) or _label(cell) else None for cell in values]
+    cells = [cell if isinstance(cell, str) or as_label(cell) else None for cell in values]
     if len(set(map(type, cells)) - {type(None)}) > 1:
         cells = [None if cell is None else spell_level(cell) for cell in cells]
     return pl.Series(name, cells)

@@ -62,7 +62,7 @@ def _as_paths(data: Any) -> list[Any] | None:
 
 
 def _table_reader(data: Any) -> Reader | None:
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not comes_from(data, "scipy.sparse", "sparray", "spmatrix"):  # DOK is a dict
         return from_columns(data)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return from_records(data)
@@ -80,15 +80,15 @@ def _as_array(data: Any) -> np.ndarray:
         array = np.asarray(data)
     except ValueError:
         raise DataError("The rows have different lengths. Give each row one value for every column.") from None
+    if array.dtype.kind == "f" and isinstance(data, list | tuple) and (np.abs(array) >= 2.0**53).any():
+        return np.array(data, object)  # long integers beside floats would be rounded
     return np.array(data, object) if array.dtype.kind in "US" else array
 
 
 def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     if array.dtype.names and array.ndim == 1:
         return TypedSource(Contents([from_columns({name: array[name] for name in array.dtype.names})]), options, types)
-    if comes_from(array, "numpy.ma", "MaskedArray") and array.dtype.kind in "fiub":
-        array = np.ma.filled(array.astype(np.float64), np.nan)
-    array = np.asarray(array)
+    array = _unmasked(array) if comes_from(array, "numpy.ma", "MaskedArray") else np.asarray(array)
     if array.ndim == 1:
         one_row = types is not None and len(types) == len(array) > 1
         array = array[None, :] if one_row else array[:, None]
@@ -100,6 +100,20 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     if array.dtype.kind in "fiub" and not (options.na or options.categorical) and _no_marks(source.types):
         return source
     return TypedSource(Contents([from_columns(dict(zip(source.names, array.T, strict=True)))]), options, types)
+
+
+def _unmasked(array: Any) -> np.ndarray:
+    """A plain array with a gap for each masked value."""
+    values, mask, kind = np.asarray(array), np.asarray(np.ma.getmaskarray(array)), array.dtype.kind
+    if kind == "c" or not mask.any():
+        return values
+    if kind in "Mm":
+        return np.where(mask, values.dtype.type("NaT"), values)
+    if kind in "fb" or (kind in "iu" and np.abs(values.astype(np.float64)).max() < 2.0**53):
+        return np.where(mask, np.nan, values.astype(np.float64))
+    objects = values.astype(object)
+    objects[mask] = None
+    return objects
 
 
 def _no_marks(types: Mapping[str, ColumnType]) -> bool:

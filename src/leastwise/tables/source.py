@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Kind = Literal["number", "boolean", "category", "date"]
+Clock = Literal["local", "utc"]
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 HEAD_ROWS = 10_000
@@ -34,7 +35,7 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """Values that mark a gap, besides the usual ones."""
     decimal: str = ""
     """The decimal mark of numbers that were text, if the user gave it or it was a comma."""
-    clock: Literal["local", "utc"] = "local"
+    clock: Clock = "local"
     """Where a zoned time gets its calendar parts: from the clock that it was written in, or from UTC."""
     widths: bool = False
     """Full-width letters and digits are levels apart from the usual ones."""
