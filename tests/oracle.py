@@ -29,6 +29,19 @@ def messy_table(seed=0, rows=120):
     return table, rng.uniform(0.2, 3, rows), rng.permutation(rows) % 5
 
 
+def awkward_table(seed=0, rows=60):
+    """Columns that are nearly empty, or constant within a fold, on any scale. Also weights and fold labels."""
+    rng = np.random.default_rng(seed)
+    folds = rng.permutation(rows) % 4
+    table = pd.DataFrame({"a": rng.normal(5, 2, rows).round(3), "g": rng.choice(list("pqr"), rows).astype(object)})
+    for name, known, distinct in (("once", 1, 1), ("same", 3, 1), ("twice", 2, 2), ("few", 6, 6)):
+        values = (rng.lognormal(size=distinct) * 10.0 ** rng.integers(-3, 7)).round(6)
+        table[name] = pd.Series(np.resize(values, known), rng.choice(rows, known, replace=False))
+    table["in_one_fold"] = np.where(folds == 1, rng.normal(size=rows).round(3), 0.1)
+    table["y"] = (table.a + (table.g == "p") + table.in_one_fold + rng.normal(size=rows)).round(3)
+    return table, rng.uniform(0.2, 3, rows).round(3), folds
+
+
 @dataclass
 class Naive:
     """Dense dummies, mean filling, scaling and an off-the-shelf solver, all learnt from the training rows."""
@@ -46,9 +59,7 @@ class Naive:
         source, source_weights = reference or (table, weights)
         self.numbers = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
         known = {name: source[name].notna().to_numpy() for name in self.numbers}
-        self.fills = {
-            name: np.average(source[name][rows], weights=source_weights[rows]) for name, rows in known.items()
-        }
+        self.fills = {name: _mean(source[name].to_numpy()[rows], source_weights[rows]) for name, rows in known.items()}
         self.gappy = [name for name in self.numbers if table[name].isna().any()]
         self.shares = {
             name: pd.Series(weights).groupby(table[name].fillna("~").to_numpy()).sum() / weights.sum()
@@ -59,9 +70,11 @@ class Naive:
         if self.standardize:
             filled = self.matrix(source)[:, : len(self.numbers)]
             spread = np.average((filled - np.average(filled, 0, source_weights)) ** 2, 0, source_weights)
-            scale[: len(self.numbers)] = np.sqrt(spread)
+            scale[: len(self.numbers)] = np.where(np.ptp(filled, axis=0) > 0, np.sqrt(spread), np.inf)
         x, y = self.matrix(table), np.asarray(y, float)
         centre, mean = (np.average(values, 0, weights) * self.intercept for values in (x, y))
+        if self.intercept:
+            scale[np.ptp(x, axis=0) == 0] = np.inf
         root = np.sqrt(weights / source_weights.sum())
         self.coef = self.solve((x - centre) / scale * root[:, None], (y - mean) * root) / scale
         self.constant = mean - centre @ self.coef
@@ -92,6 +105,11 @@ class Naive:
 
     def predict(self, table):
         return self.constant + self.matrix(table) @ self.coef
+
+
+def _mean(values, weights):
+    """Exact for a constant."""
+    return values[0] + np.average(values - values[0], weights=weights) if len(values) else 0.0
 
 
 def refit_mse(naive, table, y, splits, weights=None, shared=False, score=None):

@@ -128,3 +128,17 @@ def test_degenerate_tables_predict_the_mean(route, method, cv):
         model = lw.fit(table, "y", method, cv=cv)
         assert model.predict(table) == pytest.approx(4)
         assert str(model)
+
+
+@pytest.mark.parametrize("formula", ['I(churn == "Y") ~ .', 'x ~ I("Y" != churn)'])
+def test_a_compared_level_must_occur(formula):
+    table = {"churn": ["Yes", "No"] * 6000, "x": np.arange(12_000) % 7}
+    with pytest.raises(lw.LeastwiseError, match=r"'Y' is not a level of churn.*'No', 'Yes'"):
+        lw.fit(table, formula)
+    table["churn"][-1] = "y"
+    assert lw.fit(table, formula, "ols").coef.any()
+
+
+def test_compare_names_an_unknown_argument():
+    with pytest.raises(lw.LeastwiseError, match="no argument 'folds'"):
+        lw.compare({"x": [1, 2, 3], "y": [1, 2, 4]}, ["y ~ x"], folds=3)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from oracle import figures, messy_table
@@ -69,3 +70,79 @@ def test_a_damaged_scan(tmp_path):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(lw.LeastwiseError, match="damaged"):
         lw.load(path)
+
+
+@pytest.mark.filterwarnings("ignore:Levels that fitting never saw")
+@pytest.mark.parametrize(
+    "options",
+    [{"weights": "w"}, {"cv": 3, "seed": 5, "test": 0.25}, {"cv": None, "missing": "drop"}, {"intercept": False}],
+)
+def test_like_carries_every_setting(tmp_path, options):
+    lw.scan(TABLE[:73], FORMULA, **options).save(tmp_path / "first.scan")
+    first = lw.load(tmp_path / "first.scan")
+    total = first + lw.scan(TABLE[73:], like=first)
+    assert_same(lw.fit(total, lw.Ridge(0.1)), lw.fit(TABLE, FORMULA, lw.Ridge(0.1), **options))
+
+
+@pytest.mark.parametrize("options", [{"weights": WEIGHTS}, {"cv": FOLDS}])
+def test_like_asks_for_vectors_again(options):
+    with pytest.raises(lw.LeastwiseError, match=f"Give {next(iter(options))} here too"):
+        lw.scan(TABLE, like=lw.scan(TABLE, FORMULA, **options))
+
+
+def test_weighted_and_unweighted_scans_do_not_add():
+    with pytest.raises(lw.LeastwiseError, match="different weights"):
+        lw.scan(TABLE, FORMULA, weights="w") + lw.scan(TABLE, FORMULA)
+
+
+def coded(levels):
+    labels = np.resize(levels, 60)
+    means = np.array([sum(map(ord, label.strip())) % 17 for label in labels])
+    return pd.DataFrame({"g": labels, "x": np.sin(np.arange(60)), "y": means + np.cos(np.arange(60))})
+
+
+@pytest.mark.parametrize("like", [False, True])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        (["A", "B"], ["A", "a", "B"]),
+        (["A", "a", "B"], ["A", "B"]),
+        (["A", "B"], ["a", "B"]),
+        (["A", "a", "B"], ["Oslo", "OSLO", "B"]),
+        (["1", "x", "y"], ["01", "x", "y"]),
+    ],
+)
+def test_added_scans_have_the_levels_of_the_whole_table(levels, like):
+    one, two = map(coded, levels)
+    first, whole = lw.scan(one, "y ~ g * x", cv=None), pd.concat([one, two])
+    total = first + (lw.scan(two, like=first) if like else lw.scan(two, "y ~ g * x", cv=None))
+    model, expected = lw.fit(total, "ols"), lw.fit(whole, "y ~ g * x", "ols")
+    assert model.terms == expected.terms
+    assert_allclose(model.predict(whole), expected.predict(whole), rtol=1e-9)
+
+
+def test_levels_that_a_scan_has_merged_are_not_split():
+    first, second = (lw.scan(coded(levels), "y ~ g") for levels in (["AABB", "aabb"], ["AaBb", "AAbb", "AABB"]))
+    with pytest.raises(lw.LeastwiseError, match="Scan the files together"):
+        first + second
+
+
+@pytest.mark.parametrize("options", [{"cv": 10}, {"cv": 4}, {"seed": 0}, {"intercept": True}])
+def test_a_setting_that_differs_from_the_scan_is_refused(options):
+    scan = lw.scan(TABLE, FORMULA, cv=5, seed=2, intercept=False)
+    assert lw.fit(scan, "ridge", cv=5, seed=2).metrics == lw.fit(scan, "ridge").metrics
+    with pytest.raises(lw.LeastwiseError, match=next(iter(options))):
+        lw.fit(scan, "ridge", **options)
+
+
+def test_a_scan_takes_its_target_again():
+    scan = lw.scan(TABLE, "y")
+    assert lw.fit(scan, "y").metrics == lw.fit(scan, "Y", "auto").metrics == lw.fit(scan).metrics
+    with pytest.raises(lw.LeastwiseError, match="This scan is of"):
+        lw.fit(scan, "a")
+
+
+@pytest.mark.parametrize("labels", [FOLDS % 3 + 1997, pd.Categorical(FOLDS % 3, categories=range(3000))])
+def test_only_the_fold_labels_that_occur_get_cells(labels):
+    assert len(lw.scan(TABLE, FORMULA, cv=labels).moments.counts) == 3
+    assert lw.fit(TABLE, FORMULA, "ols", cv=labels).metrics == lw.fit(TABLE, FORMULA, "ols", cv=FOLDS % 3).metrics

@@ -1,13 +1,14 @@
 """Compare formulas and methods on the same rows and folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from leastwise.errors import OptionError
 from leastwise.features.expressions import untransformed
+from leastwise.fitting.call import as_python, spell_call
 from leastwise.fitting.fit import automatic, context, with_cluster
 from leastwise.fitting.options import Options
 from leastwise.fitting.preparation import Job
@@ -64,6 +65,11 @@ class Comparison:
 
 def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **keywords: Any) -> Comparison:
     """Validate every formula with every method, from one pass. It takes the keyword arguments of `fit`."""
+    if "method" in keywords and methods == "auto":
+        methods = keywords.pop("method")
+    known = [field.name for field in fields(Options)]
+    for name in (name for name in keywords if name not in known):
+        raise OptionError(f"compare has no argument {name!r}. It takes methods, {', '.join(known)}.")
     options = Options(**keywords)
     formulas = [formulas] if isinstance(formulas, str) else list(formulas)
     stated = [read_method(method) for method in (methods if isinstance(methods, list | tuple) else [methods])]
@@ -79,13 +85,15 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         )
     policy: Any = "fill" if options.missing == "auto" else options.missing
     study = job.study(statements, policy)
+    arguments = [as_python(data, "data"), repr(formulas), as_python([method or "auto" for method in stated], "methods")]
+    call = spell_call("compare", arguments, options) + ".best"
     entries: list[Entry] = []
     best: Any = None
     for statement in statements:
         search = Search(study, statement.design, options.settings, options.progress)
         if not len(search.weights):
             raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
-        for method, as_stated in zip(chosen, stated, strict=True):
+        for method in chosen:
             curves = search.curves([method] if method else automatic(search))
             curve, place = search.choose(curves)
             if statement.design.target in targets:
@@ -100,6 +108,6 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
                     search,
                     curves,
                     (curve, place),
-                    context(job, data, statement, policy, as_stated),
+                    context(job, statement, policy, call),
                 )
     return Comparison(entries, best[0], build_model(*best[1:]), spell(next(iter(targets))))

@@ -1,6 +1,5 @@
 """Fit one model."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,15 +8,15 @@ from typing import Any
 from leastwise.errors import OptionError
 from leastwise.features.expressions import Functions
 from leastwise.features.selector import Policy
-from leastwise.fitting.options import Options, as_python
+from leastwise.fitting.call import as_python, spell_call
+from leastwise.fitting.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.fitting.preparation import Job, Statement
 from leastwise.fitting.scan import Scan
 from leastwise.model.assembly import Context, build_model
 from leastwise.model.model import Model
 from leastwise.model.prediction import Predictor
-from leastwise.selection.methods import AUTO, KINDS, OLS, Method, read_method
+from leastwise.selection.methods import AUTO, KINDS, OLS, Method, names_method, read_method
 from leastwise.selection.search import Search
-from leastwise.tables import Table
 
 
 def fit(
@@ -26,11 +25,11 @@ def fit(
     method: Any = "auto",
     *,
     weights: Any = None,
-    cv: Any = 10,
-    seed: int = 0,
+    cv: Any = FOLDS,
+    seed: int = SEED,
     test: Any = None,
     standardize: bool = True,
-    intercept: bool = True,
+    intercept: bool = INTERCEPT,
     missing: str = "auto",
     solver: Any = None,
     functions: Functions | None = None,
@@ -63,7 +62,9 @@ def fit(
     study = job.study([statement], policy, wants_gram=isinstance(chosen, OLS))
     search = Search(study, statement.design, options.settings, progress)
     curves = search.curves(methods or automatic(search))
-    return build_model(search, curves, search.choose(curves), context(job, data, statement, policy, chosen))
+    arguments = [as_python(data, "data"), as_python(target, "y"), *([as_python(chosen, "method")] if chosen else [])]
+    call = spell_call("fit", arguments, options)
+    return build_model(search, curves, search.choose(curves), context(job, statement, policy, call))
 
 
 def with_cluster(job: Job, method: Method) -> Method:
@@ -82,11 +83,10 @@ def automatic(search: Search) -> Sequence[Method]:
     return [KINDS[name]() for name in names]
 
 
-def context(job: Job, data: Any, statement: Statement, policy: Policy, method: Method | None) -> Context:
+def context(job: Job, statement: Statement, policy: Policy, call: str) -> Context:
     options = job.options
     test_error = None if options.test is None or options.test_share else partial(_test_error, job)
-    notes = [*job.source.notes, *statement.notes]
-    call = partial(_call, data, statement, method, options)
+    notes = job.notes(statement)
     return Context(
         statement.formula, call, policy, notes, statement.uses_dot, statement.vector_target, job.source, test_error
     )
@@ -101,32 +101,14 @@ def _test_error(job: Job, predictor: Predictor) -> float:
     return predictor.score(test, fitted_scale=True, weights=weights)["rmse"]
 
 
-def _call(data: Any, statement: Statement, method: Method | None, options: Options) -> str:
-    """Files go by their names alone, so that a shared model or report does not show the user's folders."""
-
-    def short(value: Any) -> Any:
-        if isinstance(value, Table):
-            return replace(value, path=short(value.path))
-        if isinstance(value, list) and all(isinstance(item, str | os.PathLike) for item in value):
-            return [short(item) for item in value]
-        return os.path.basename(value) if isinstance(value, str | os.PathLike) else value
-
-    data = short(data)
-    named = isinstance(data, str | Table) or (isinstance(data, list) and all(isinstance(item, str) for item in data))
-    parts = [as_python(data, "data") if named else "data", "y" if statement.vector_target else repr(statement.formula)]
-    parts += [as_python(method, "method")] if method else []
-    return f"lw.fit({', '.join([*parts, *replace(options, test=short(options.test)).spelt()])})"
-
-
 def _fit_scan(scan: Scan, target: Any, method: Any, options: Options) -> Model:
-    if target is not None and not (isinstance(target, str) and target == scan.formula):
-        if method != "auto" or (isinstance(target, str) and "~" in target):
+    if target is not None and not scan.predicts(target):
+        if method != "auto" or not names_method(target):
             raise OptionError(f"This scan is of {scan.formula!r}. Leave out the target, or scan the rows again.")
         method = target
     chosen = read_method(method)
     search = Search(scan.study(options, chosen), scan.design_for(options), options.settings, options.progress)
     curves = search.curves([chosen] if chosen else automatic(search))
-    parts = ["scan", *([f"method={as_python(chosen, 'method')}"] if chosen else []), *options.spelt()]
-    call = f"lw.fit({', '.join(parts)})"
-    found = Context(scan.formula, lambda: call, scan.policy, scan.notes, vector_target=scan.vector_target)
+    call = spell_call("fit", ["scan", *([f"method={as_python(chosen, 'method')}"] if chosen else [])], options)
+    found = Context(scan.formula, call, scan.policy, scan.notes, vector_target=scan.vector_target)
     return build_model(search, curves, search.choose(curves), found)

@@ -1,7 +1,7 @@
 """The keyword arguments that `fit`, `compare` and `scan` share, checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,8 +10,22 @@ from leastwise.features.expressions import Functions
 from leastwise.selection.solving import Settings
 from leastwise.solvers.descent.settings import GradientDescent
 
-ROW_VALUES = ("weights", "cv", "test", "cluster", "column")
-"""Arguments that may hold a value for each row, which a saved model must not show."""
+
+class Default:
+    """An argument's default value, told apart from the same value given by the caller. A scan supplies its own."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+FOLDS: Any = Default(10)
+SEED: Any = Default(0)
+INTERCEPT: Any = Default(True)
+MISSING: Any = Default("auto")
+NONE: Any = Default(None)
 
 
 @dataclass
@@ -29,6 +43,9 @@ class Options:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
+        self.defaulted = {name for name, value in vars(self).items() if isinstance(value, Default)}
+        for name in self.defaulted:
+            setattr(self, name, getattr(self, name).value)
         if self.missing not in ("auto", "fill", "drop", "error"):
             raise OptionError(f'missing must be "auto", "fill", "drop" or "error"; got {self.missing!r}.')
         if not isinstance(self.seed, Integral):
@@ -52,33 +69,3 @@ class Options:
     @property
     def settings(self) -> Settings:
         return Settings(bool(self.standardize), self.solver, self.seed)
-
-    def spelt(self) -> list[str]:
-        """The arguments that differ from their defaults and change the answer, as Python."""
-        return [part for part in _changed(self) if not part.startswith(("client=", "progress="))]
-
-
-def _changed(settings: Any) -> list[str]:
-    values = ((field, getattr(settings, field.name)) for field in fields(settings))
-    return [
-        f"{field.name}={as_python(value, field.name)}"
-        for field, value in values
-        if not (value is field.default or (isinstance(value, int | float | str) and value == field.default))
-    ]
-
-
-def as_python(value: Any, stand_in: str) -> str:
-    """A value as it would be typed. Data and long values become the variable `stand_in`."""
-    if is_dataclass(value):
-        return f"lw.{type(value).__name__}({', '.join(_changed(value))})"
-    if stand_in in ROW_VALUES and not isinstance(value, str | int | float | None):
-        return stand_in
-    if _is_literal(value) and (isinstance(value, str) or len(repr(value)) < 200):
-        return repr(value)
-    return stand_in
-
-
-def _is_literal(value: Any) -> bool:
-    if type(value) in (list, tuple, dict):
-        return len(value) <= 12 and all(map(_is_literal, value.items() if isinstance(value, dict) else value))
-    return value is None or type(value) in (bool, int, float, str)

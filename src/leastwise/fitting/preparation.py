@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from leastwise.errors import DataError, FormulaError, OptionError, listing
+from leastwise.features.comparisons import check_compared_levels
 from leastwise.features.design import Design, Plain
 from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.expressions import Calculator
@@ -13,6 +14,7 @@ from leastwise.features.passes import Reader
 from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Policy, Selector
 from leastwise.features.survey import place_bases
+from leastwise.fitting.call import without_folders
 from leastwise.fitting.options import Options
 from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column
@@ -42,8 +44,9 @@ class Statement:
 class Job:
     """A table, with the vectors that were passed beside it attached as columns."""
 
-    def __init__(self, data: Any, options: Options, types: Any = None) -> None:
+    def __init__(self, data: Any, options: Options, types: Any = None, rows_before: int = 0) -> None:
         self.options, self.source = options, open_table(data, types, options.client)
+        self.rows_before = rows_before
         self._data = data
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
@@ -104,12 +107,16 @@ class Job:
         )
         if needs_target and expansion.target is None:
             raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
+        check_compared_levels(self.reader, expansion)
         design = Design.of(expansion)
         design.intercept &= bool(self.options.intercept)
         if not design.terms and not design.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
         notes = [f"Left out {listing([f'{name} ({why})' for name, why in left_out.items()], 8)}."] if left_out else []
         return Statement(text, design, formula.uses_dot and not isinstance(self.source.names, ArrayNames), False, notes)
+
+    def notes(self, statement: Statement) -> list[str]:
+        return [*without_folders(self.source.notes, self.source.paths), *statement.notes]
 
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:
@@ -127,7 +134,9 @@ class Job:
         selector = Selector.of(
             designs, types, self.weights, policy, row_number if reader.remote else self.source.locate
         )
-        selector.assignment = partition_rows(self.cv, options.test_share, options.seed, reader, selector)
+        selector.assignment = partition_rows(
+            self.cv, options.test_share, options.seed, reader, selector, self.rows_before
+        )
         if bases is None:
             designs, bases = place_bases(reader, designs, selector, Calculator(types, functions))
             for statement, design in zip(statements, designs, strict=True):

@@ -15,7 +15,8 @@ from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.expressions import Functions
 from leastwise.features.levels import Level
 from leastwise.features.recipe import Recipe
-from leastwise.fitting.scan import Scan
+from leastwise.fitting.scan import Scan, Settings, rows_read
+from leastwise.formula import columns_of
 from leastwise.formula.terms import Expression, Factor, Term
 from leastwise.model import storage
 from leastwise.moments.moments import Moments
@@ -24,7 +25,7 @@ from leastwise.selection.partition import Partition
 from leastwise.tables.source import ColumnType
 from leastwise.version import __version__
 
-FORMAT, VERSION = "leastwise-scan", 1
+FORMAT, VERSION = "leastwise-scan", 2
 
 
 class _Run(msgspec.Struct):
@@ -62,6 +63,8 @@ class _Description(msgspec.Struct):
     log_weights: float
     shift: np.ndarray
     counts: list[int]
+    settings: Settings | None = None
+    """Since version 2."""
 
 
 def write_scan(scan: Scan, path: Path) -> None:
@@ -89,6 +92,7 @@ def write_scan(scan: Scan, path: Path) -> None:
         encoding.log_weights,
         scan.moments.shift,
         scan.moments.counts.tolist(),
+        scan.settings,
     )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("scan.json", storage.encode(description))
@@ -104,6 +108,8 @@ def read_scan(content: bytes, name: str, functions: Functions) -> Scan:
                 gram = np.load(member, allow_pickle=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as failure:
         raise storage.damaged(name, failure) from None
+    if saved.version == 1:
+        saved.types = storage.types_from_version_1(saved.types)
     terms = [Plain(term.plain) if isinstance(term, _Run) else term for term in saved.terms]
     design = Design(saved.target, terms, saved.intercept)
     encoding = Encoding(Recipe([design], Evaluator(saved.types, functions, saved.bases), saved.sparse))
@@ -122,4 +128,14 @@ def read_scan(content: bytes, name: str, functions: Functions) -> Scan:
     if gram.dtype != np.float64 or gram.shape != (partition.cells, encoding.size, encoding.size):
         raise storage.damaged(name, "its moments do not match its columns")
     moments = Moments(encoding, saved.shift, gram, np.array(saved.counts))
-    return Scan(saved.formula, design, saved.vector_target, saved.missing, saved.notes, partition, moments)
+    settings = saved.settings or _settings_from_version_1(saved, design, moments)
+    return Scan(saved.formula, design, saved.vector_target, saved.missing, saved.notes, settings, partition, moments)
+
+
+def _settings_from_version_1(saved: _Description, design: Design, moments: Moments) -> Settings:
+    """Version 1 kept no settings. The weights are the one column with a type and no other part to play."""
+    others = set(saved.types) - {*design.inputs(), *columns_of(saved.target), *saved.folds.columns}
+    one = len(saved.shift)
+    weighted = bool(others) or not np.array_equal(moments.gram[:, one, one], moments.counts)
+    named = others - {"weights", "<weights>"}  # what a vector of weights was called
+    return Settings(weighted, min(named, default=None), 0, None, True, rows_read(moments))

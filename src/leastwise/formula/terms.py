@@ -1,5 +1,7 @@
 """What a formula means, as plain values. A saved model stores these, so their fields are part of its format."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 
@@ -97,3 +99,13 @@ class Expansion(msgspec.Struct, frozen=True):
     target: Expression | None
     terms: tuple[Term, ...]
     intercept: bool
+
+
+def walk(tree: object) -> Iterator[Node]:
+    """Every node in a node, a term or a tuple of them."""
+    if isinstance(tree, Node):
+        yield tree
+        tree = msgspec.structs.astuple(tree)
+    if isinstance(tree, tuple):
+        for branch in tree:
+            yield from walk(branch)

@@ -12,7 +12,7 @@ from leastwise.features.columns import NUMBER
 from leastwise.features.design import Design
 from leastwise.features.selector import Policy
 from leastwise.formula import columns_of
-from leastwise.formula.terms import FUNCTIONS, Call, Node
+from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.model import notes
 from leastwise.model.estimate import Estimate, estimate
 from leastwise.model.inference import Undefined, check_defined, infer, is_exact, residual_dof
@@ -37,7 +37,7 @@ class Context:
     """What a model should know of the call that made it."""
 
     formula: str
-    call: Callable[[], str]
+    call: str
     policy: Policy
     notes: Sequence[str]
     uses_dot: bool = False
@@ -98,16 +98,9 @@ def _function(found: Estimate, types: Mapping[str, ColumnType], context: Context
     own_types = ArrayTypes(len(inputs)) if isinstance(inputs, ArrayNames) else {name: types[name] for name in inputs}
     target_types = {} if context.vector_target else {name: types[name] for name in columns_of(design.target)}
     evaluator = training.columns.encoding.recipe.evaluator
-    used = sorted(set(_calls((design.target, *design.products))) - set(FUNCTIONS)) if evaluator.functions else []
+    nodes = walk((design.target, *design.products))
+    used = sorted({node.function for node in nodes if isinstance(node, Call)} - set(FUNCTIONS))
     return Function(design.target, target_types, own_types, used, context.policy, evaluator.bases, linear)
-
-
-def _calls(node: Any) -> Iterator[str]:
-    if isinstance(node, Call):
-        yield node.function
-    if isinstance(node, Node | tuple):
-        for part in node if isinstance(node, tuple) else (getattr(node, field) for field in node.__struct_fields__):
-            yield from _calls(part)
 
 
 def _test_rmse(found: Estimate, function: Function, context: Context) -> float | None:
@@ -171,7 +164,7 @@ def _account(
     validation = _validation(search)
     return Account(
         context.formula,
-        context.call(),
+        context.call,
         validation,
         columns.design.intercept,
         columns.names,

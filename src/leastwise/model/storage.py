@@ -15,8 +15,9 @@ from leastwise.formula import columns_of
 from leastwise.formula.terms import Date, Spline
 from leastwise.model.record import Function, Record
 from leastwise.runtime.files import Path, atomic_write
+from leastwise.tables.source import ColumnType
 
-FORMAT, VERSION = "leastwise-model", 1
+FORMAT, VERSION = "leastwise-model", 2
 
 
 class Header(msgspec.Struct):
@@ -76,11 +77,20 @@ def write_record(record: Record, path: Path) -> None:
 
 def read_record(content: bytes, name: str) -> Record:
     record: Record = decode(content, Record, FORMAT, VERSION, name)
+    if record.version == 1:
+        function = record.function
+        function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
     try:
         _check(record)
     except (ValueError, LookupError) as failure:
         raise damaged(name, failure) from None
     return record
+
+
+def types_from_version_1(types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
+    """Version 1 took calendar parts from UTC, and kept full-width letters apart."""
+    changes: dict[str, Any] = {"date": {"clock": "utc"}, "category": {"widths": True}}
+    return {name: msgspec.structs.replace(type, **changes.get(type.kind, {})) for name, type in types.items()}
 
 
 def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool = True) -> None:

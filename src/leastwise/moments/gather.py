@@ -67,6 +67,8 @@ class Accumulator(Gatherer):
         self.encoding, self.selector, self.fits, self.trust = Encoding(recipe), selector, fits, trust
         self.shift, self.exact = exact_shift, exact_shift is not None
         self.streamed = streamed
+        self.unplaced = np.empty(0, np.intp)
+        """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
         self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
         self.sums = np.zeros((1 + self.exact, 1, len(self.counts), 0, 0))
         """By high or low part, lane and cell."""
@@ -78,6 +80,8 @@ class Accumulator(Gatherer):
                 self.counts += counts
                 if self.shift is None:
                     self.shift = self._first_shift(block)
+                if len(self.unplaced):
+                    self._place_late_shifts(block, self.shift)
                 self._make_room(len(block.rows.cells))
                 self._add_block(block, self.shift)
 
@@ -89,7 +93,20 @@ class Accumulator(Gatherer):
         spread = sample[-1] - sample[0]
         if (tiny := (spread > 0) & (spread < 1e-140)).any():
             raise _out_of_range(self.encoding, int(tiny.argmax()), "small")
+        self.unplaced = np.flatnonzero(np.isnan(sample[0]))
         return shift
+
+    def _place_late_shifts(self, block: Block, shift: Floats) -> None:
+        edges = np.cumsum([0, *(piece.shape[1] for piece in block.dense)])
+        waiting = []
+        for column, piece in zip(self.unplaced, np.searchsorted(edges, self.unplaced, "right") - 1, strict=True):
+            values = block.dense[piece][:, column - edges[piece]]
+            known = values[np.isfinite(values) & (block.rows.cells >= 0)]
+            if len(known):
+                shift[column] = np.partition(known, len(known) // 2)[len(known) // 2]
+            else:
+                waiting.append(column)
+        self.unplaced = np.array(waiting, np.intp)
 
     def _make_room(self, rows: int) -> None:
         size, room = self.encoding.size, self.sums.shape[-1]
@@ -180,10 +197,8 @@ def gather_moments(reader: Reader, recipe: Recipe, selector: Selector, fits: Cal
 def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:
     """The same moments in double-double. Only columns far from 0 are shifted, since there subtraction is exact."""
     one = len(moments.shift)
-    sums = moments.gram[:, one, : one + 1].sum(axis=0)
-    gaps = moments.encoding.dense_gaps()
-    present = np.maximum(sums[one] - np.where(gaps >= 0, moments.gram[:, one, gaps].sum(axis=0), 0.0), 1e-300)
-    offset = sums[:one] / present
+    present = np.maximum(moments.known_weights(), 1e-300)
+    offset = moments.gram[:, one, :one].sum(axis=0) / present
     variance = moments.gram.diagonal(axis1=1, axis2=2)[:, :one].sum(axis=0) / present - offset**2
     mean = moments.shift + offset
     shift, encoding = np.where(mean**2 > 400 * variance, mean, 0), moments.encoding

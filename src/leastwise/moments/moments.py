@@ -61,15 +61,19 @@ class Moments:
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows, cell by cell."""
-        if not self.counts.any() and other.counts.any():
-            return other.merge(self)
         encoding, places = self.encoding.merge(other.encoding)
+        shift = np.where(self.known_weights() >= other.known_weights(), self.shift, other.shift)
         gram = like(self.gram, np.zeros((len(self.counts), encoding.size, encoding.size)))
-        gram[:, : self.encoding.size, : self.encoding.size] = self.gram
-        moved = other.shifted_to(self.shift)
+        gram[:, : self.encoding.size, : self.encoding.size] = self.shifted_to(shift)
+        moved = other.shifted_to(shift)
         for cell in range(len(self.counts)):
             gram[cell][np.ix_(places, places)] += moved[cell]
-        return Moments(encoding, self.shift, gram, self.counts + other.counts)
+        return Moments(encoding, shift, gram, self.counts + other.counts)
+
+    def known_weights(self) -> Floats:
+        """For each dense column, the weight of the rows where it has no gap."""
+        sums, gaps = rounded(self.gram)[:, len(self.shift)].sum(axis=0), self.encoding.dense_gaps()
+        return sums[len(self.shift)] - np.where(gaps >= 0, sums[gaps], 0.0)
 
     def shifted_to(self, shift: Floats) -> Any:
         """The matrices for another shift: a dense column gains the difference wherever it is not missing."""

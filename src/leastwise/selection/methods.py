@@ -127,11 +127,19 @@ def method_name(text: str) -> str:
     raise OptionError(f"There is no method {text!r}. Use auto, {', '.join(KINDS)}.{near}")
 
 
+def names_method(value: Any) -> bool:
+    try:
+        read_method(value)
+    except OptionError:
+        return False
+    return True
+
+
 def read_method(method: Any) -> Method | None:
     """None stands for "auto"."""
     if isinstance(method, OLS | Penalised | Projected):
         return method
-    if method in KINDS.values():
+    if isinstance(method, type) and method in KINDS.values():
         return method()
     name = method_name(method if isinstance(method, str) else type(method).__name__ + " object")
     return None if name == "auto" else KINDS[name]()

@@ -61,13 +61,16 @@ class MomentRoute(Route):
     def train(self, columns: Columns, view: View, cells: Sequence[int], shared: Statistics | None = None) -> Training:
         sums, one = self.moments.total(cells), len(self.shift)
         index, shift = self.layout(columns)
+        rounding = 1e-28 if isinstance(sums, Double) else 1e-13
         raw_sums, weight, mean = rounded(sums)[one].copy(), sums[one, one], sums[one][index]
         fill = mean / weight if shared is None else shared.fill
+        empty = np.zeros(len(index), dtype=bool)
         if self.encoding.gaps and len(gappy := np.flatnonzero(columns.gap >= 0)):
             gaps = columns.gap[gappy]
+            known = weight - sums[one][gaps]
+            empty[gappy] = rounded(known) <= rounding * rounded(weight)
             if shared is None:
-                known = weight - sums[one][gaps]
-                fill[gappy] = mean[gappy] / (known + (rounded(known) <= 0))  # with nothing known, the sum is 0
+                fill[gappy] = mean[gappy] / (known + empty[gappy] * rounded(weight))
             mean[gappy] += fill[gappy] * sums[one][gaps]
             sums, index = _filled(sums, index, gappy, gaps, fill[gappy]), np.arange(len(index))
         mean = mean / weight
@@ -83,7 +86,7 @@ class MomentRoute(Route):
 
         square = sums.diagonal()[index] / weight
         variance, square = rounded(square - centre * centre), rounded(square)
-        idle = variance <= (1e-28 if isinstance(sums, Double) else 1e-13) * square
+        idle = empty | (variance <= rounding * square)
         lost = variance < LEAST_VARIANCE_SHARE * square
         if (
             not self.final

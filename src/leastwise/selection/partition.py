@@ -89,23 +89,24 @@ def _shuffle_runs(key: np.uint64, first_run: int, runs: Ints) -> None:
             runs[run, other] = place
 
 
-def random_folds(folds: int, seed: int, batch: Batch) -> Ints:
+def random_folds(folds: int, seed: int, rows_before: int, batch: Batch) -> Ints:
     """Each run of `folds` positions gets a seeded permutation of the folds."""
-    first_run, offset = divmod(batch.start, folds)
+    first_run, offset = divmod(rows_before + batch.start, folds)
     runs = np.empty((-(-(offset + batch.rows) // folds), folds), np.int32)
     _shuffle_runs(stream(seed, 0), first_run, runs)
     return runs.reshape(-1)[offset : offset + batch.rows]
 
 
-def random_share(share: float, seed: int, batch: Batch) -> Bools:
+def random_share(share: float, seed: int, rows_before: int, batch: Batch) -> Bools:
     """One seeded position out of each stretch of 1 / share, so the share is met to within a row."""
-    stop = batch.start + batch.rows
-    stretches = np.arange(max(int(batch.start * share) - 1, 0), int(stop * share) + 2)
+    start = rows_before + batch.start
+    stop = start + batch.rows
+    stretches = np.arange(max(int(start * share) - 1, 0), int(stop * share) + 2)
     firsts, stops = (np.ceil(edge / share - 1e-9).astype(np.int64) for edge in (stretches, stretches + 1))
     draws = scramble(stretches.astype(np.uint64) + stream(seed, 1)) >> np.uint64(1)
     picks = firsts + draws.astype(np.int64) % np.maximum(stops - firsts, 1)
     marked = np.zeros(batch.rows, dtype=bool)
-    marked[picks[(picks >= batch.start) & (picks < stop)] - batch.start] = True
+    marked[picks[(picks >= start) & (picks < stop)] - start] = True
     return marked
 
 

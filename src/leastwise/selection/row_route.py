@@ -12,7 +12,7 @@ from leastwise.selection.route import Route
 from leastwise.selection.training import Statistics, Training, View, inverse_scales
 from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows import Rows
-from leastwise.solvers.store import RowStore
+from leastwise.solvers.store import TILE, RowStore, spans
 
 
 class RowRoute(Route):
@@ -89,6 +89,10 @@ class RowRoute(Route):
             absent = raw_sums[columns.gap[gappy]] / weight
             if shared is None:
                 fill[gappy] = mean[gappy] / (1 - absent + (absent >= 1))
+                square = variance[gappy] + mean[gappy] ** 2
+                nearly_constant = square - fill[gappy] * mean[gappy] < 1e-6 * square
+                doubtful = gappy[(nearly_constant | (absent > 0.999)) & (square > 0)]
+                fill[doubtful] = self._known_means(columns.raw[doubtful], columns.gap[doubtful], weights)
             mean[gappy] += fill[gappy] * absent
             dense, sparse = self._filled(columns, store, order, fill)
             level, place = mean + shift, np.cumsum(is_dense) - 1
@@ -112,6 +116,19 @@ class RowRoute(Route):
             problem = Rows(store, weights, y, centre[order], scale[order])
         in_order = bool((np.diff(order) > 0).all())
         return Training(columns, view, statistics, problem, True, EPS * scale, order=None if in_order else order)
+
+    def _known_means(self, raw: Ints, gaps: Ints, weights: Floats) -> Floats:
+        """Each column's mean where it has no gap. Taken about one of its values, so a constant comes back exactly."""
+        held, means = self.held, np.empty(len(raw))
+        for span in spans(len(raw), TILE // len(weights)):
+            is_dense = raw[span] < self.one
+            values = np.empty((len(weights), len(is_dense)))
+            values[:, is_dense] = held.dense[:, raw[span][is_dense]]
+            values[:, ~is_dense] = held.sparse[:, raw[span][~is_dense] - self.one - 1].toarray()
+            known = weights[:, None] * (held.sparse[:, gaps[span] - self.one - 1].toarray() == 0)
+            anchor = values[known.argmax(axis=0), np.arange(len(is_dense))]
+            means[span] = anchor + (known * (values - anchor)).sum(axis=0) / known.sum(axis=0)
+        return means
 
     def _store(self, raw: Ints) -> RowStore:
         """The raw columns `raw`, where the dense ones come first."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.errors import DataError, LimitError, OptionError
 from leastwise.features.expressions import Calculator
+from leastwise.features.levels import distinct
 from leastwise.features.passes import Gatherer, Reader
 from leastwise.features.selector import Selector
 from leastwise.features.survey import scramble, survey
@@ -21,8 +22,13 @@ from leastwise.tables import open_table
 from leastwise.tables.source import Batch
 
 
-def partition_rows(cv: Any, share: float | None, seed: int, reader: Reader, selector: Selector) -> Partition:
-    """`share` is the test fraction. A `ByGroup` or `ByTime` must by now name a column of the source."""
+def partition_rows(
+    cv: Any, share: float | None, seed: int, reader: Reader, selector: Selector, rows_before: int = 0
+) -> Partition:
+    """`share` is the test fraction. A `ByGroup` or `ByTime` must by now name a column of the source.
+
+    Random folds and test rows are drawn as if the table followed `rows_before` others.
+    """
     if isinstance(cv, ByGroup):
         return _by_group(cv, share, seed, reader, selector)
     if isinstance(cv, ByTime):
@@ -38,12 +44,13 @@ def partition_rows(cv: Any, share: float | None, seed: int, reader: Reader, sele
     elif isinstance(cv, Splits):
         partition = _from_splits(cv)
     elif not hasattr(cv, "__len__"):
-        folds = _within_limit(min(fold_count(cv, "cv"), max(reader.source.rows or MAX_FOLDS + 1, 10)))
-        partition = Partition("random", folds, partial(random_folds, folds, seed))
+        most = MAX_FOLDS + 1 if rows_before or not reader.source.rows else max(reader.source.rows, 10)
+        folds = _within_limit(min(fold_count(cv, "cv"), most))
+        partition = Partition("random", folds, partial(random_folds, folds, seed, rows_before))
     else:
         partition = _from_labels(cv)
     if share is not None:
-        partition.has_test, partition.test_rule = True, partial(random_share, share, seed)
+        partition.has_test, partition.test_rule = True, partial(random_share, share, seed, rows_before)
     return partition
 
 
@@ -69,8 +76,10 @@ def _from_labels(labels: Any) -> Partition:
                 raise DataError("cv has a gap among its fold labels. Give every row a label.")
             parts.append(np.array([numbering.setdefault(key, len(numbering)) for key in own.keys], np.int32)[own.codes])
         codes, names = np.concatenate(parts), list(numbering)
+    used, codes = distinct(codes, len(names))
+    names = [names[code] for code in used]
     folds = _within_limit(max(len(names), 1))
-    return Partition("labels", folds, partial(listed_cells, codes), labels=names, rows=len(codes))
+    return Partition("labels", folds, partial(listed_cells, codes.astype(np.int32)), labels=names, rows=len(codes))
 
 
 def _from_splits(splits: Splits) -> Partition:
