@@ -14,6 +14,11 @@ SAFE_SHARE = 1e-2
 """A sum found by subtraction is kept if it is at least this share of the total, so it loses at most two digits."""
 
 
+def resolution(sums: Any) -> float:
+    """The share of a sum of squares below which a difference from it may be rounding alone."""
+    return 1e-28 if isinstance(sums, Double) else 1e-13
+
+
 @dataclass
 class Moments:
     """gram[c] = sum of w u u' over cell c, where u is a row's raw columns: dense ones less `shift`, and 0 in a gap.
@@ -83,4 +88,8 @@ class Moments:
         gram, one, gaps = self.gram.copy(), len(shift), self.encoding.dense_gaps()
         for matrix in (view for cell in range(len(gram)) for view in (gram[cell], gram[cell].T)):
             matrix[:one] += step[:, None] * (matrix[one] - matrix[gaps] * (gaps >= 0)[:, None])
+        # Where a cell's values are all missing or equal to the new shift, what is left of their sums is rounding.
+        squares = rounded(gram).diagonal(axis1=1, axis2=2)
+        cells, columns = np.nonzero(squares[:, :one] < resolution(gram) * step**2 * squares[:, [one]])
+        gram[cells, columns] = gram[cells, :, columns] = 0.0
         return gram

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.features.columns import NUMBER, Columns
-from leastwise.moments.moments import Moments
+from leastwise.moments.moments import Moments, resolution
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import Double, like, rounded
 from leastwise.runtime.jit import kernel
@@ -61,7 +61,7 @@ class MomentRoute(Route):
     def train(self, columns: Columns, view: View, cells: Sequence[int], shared: Statistics | None = None) -> Training:
         sums, one = self.moments.total(cells), len(self.shift)
         index, shift = self.layout(columns)
-        rounding = 1e-28 if isinstance(sums, Double) else 1e-13
+        rounding = resolution(sums)
         raw_sums, weight, mean = rounded(sums)[one].copy(), sums[one, one], sums[one][index]
         fill = mean / weight if shared is None else shared.fill
         empty = np.zeros(len(index), dtype=bool)
