@@ -24,7 +24,8 @@ def run(arguments: list[str] | None = None) -> int:
         warnings.simplefilter("default", LeastwiseWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
-            app(arguments, prog_name="leastwise")
+            # Typer would expand even quoted globs on Windows, and a formula such as y~a*b with them.
+            app(arguments, prog_name="leastwise", windows_expand_args=False)
         except SystemExit as stop:
             return int(stop.code or 0)
         except LeastwiseError as error:

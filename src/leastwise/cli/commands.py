@@ -87,12 +87,6 @@ def _check_plot(plot: Text, kind: str) -> None:
         check_kind(kind)
 
 
-def _inputs(*paths: Text) -> list[str]:
-    import glob
-
-    return [found for path in paths if path is not None for found in [path, *glob.glob(path)]]
-
-
 @app.command(
     epilog=examples(
         "fit houses.csv price --save m.json",
@@ -116,7 +110,7 @@ def fit(
     reading: ReadingFlags,
 ) -> None:
     """Fit a validated model of one column of a table."""
-    check_outputs([save, report, plot], _inputs(*data, fitting.test))
+    check_outputs([save, report, plot], [*data, fitting.test])
     _check_plot(plot, plot_kind)
     with fitting.keywords(reading) as keywords:
         model = lw.fit(reading.table(data), target, *settings.methods([method]), **keywords)
@@ -147,7 +141,8 @@ def predict(
     from leastwise.tables import find_column
     from leastwise.tables.output import write_table
 
-    check_outputs([output], _inputs(model_file, *data))
+    output = None if output == "-" else output
+    check_outputs([output], [model_file, *data])
     model = lw.load(model_file)
     if not isinstance(model, lw.Model):
         raise OptionError(f"{model_file} is a scan, not a model. Fit it in Python with lw.fit, and save that.")
@@ -200,7 +195,7 @@ def compare(
     reading: ReadingFlags,
 ) -> None:
     """Compare formulas on the same rows and folds. --save and --report take the best."""
-    check_outputs([save, report, plot], _inputs(data, fitting.test))
+    check_outputs([save, report, plot], [data, fitting.test])
     _check_plot(plot, "fit")
     methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")])
     with fitting.keywords(reading) as keywords:
@@ -220,6 +215,7 @@ def inspect(*, data: Data, as_json: Json = False, reading: ReadingFlags) -> None
     from leastwise.fitting.inspection import inspect_table
     from leastwise.report.summary import summarise_table
 
+    check_outputs([], data)
     found = inspect_table(reading.table(data))
     _print_json(found) if as_json else print(summarise_table(found))
 

@@ -1,14 +1,31 @@
-"""Write a file whole or not at all."""
+"""Find the files that a name stands for, and write a file whole or not at all, and never over an input."""
 
+import glob
 import os
+import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from leastwise.errors import OptionError
 
 Path = str | os.PathLike[str]
+
+
+def _natural(path: str) -> list[Any]:
+    """Sorts part-2 before part-10."""
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
+
+
+def matching_paths(name: Path) -> list[str]:
+    """The path itself if it exists, or else the files that it matches as a glob."""
+    pattern = os.path.expanduser(name)
+    if os.path.exists(pattern):
+        return [pattern]
+    found = glob.glob(pattern, recursive=True) if glob.has_magic(pattern) else []
+    return sorted(filter(os.path.isfile, found), key=_natural)
 
 
 @contextmanager
@@ -57,25 +74,40 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
         raise
 
 
+def _identity(file: Path | IO[Any]) -> tuple[int, int] | None:
+    """What all names and open streams of one regular file share. None for anything else."""
+    try:
+        status = os.stat(os.path.expanduser(file) if isinstance(file, str | os.PathLike) else file.fileno())
+    except (OSError, ValueError, AttributeError):
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _is_input(output: Path | IO[Any], inputs: Iterable[Path]) -> bool:
+    target = _identity(output)
+    files = (file for name in inputs for file in ([sys.stdin] if name == "-" else matching_paths(name)))
+    return target is not None and target in map(_identity, files)
+
+
 def refuse_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
-    """Raise if `output` is one of the `inputs`, under any name."""
-    if output is None or not os.path.isfile(target := os.path.expanduser(output)):
-        return
-    for path in map(os.path.expanduser, inputs):
-        if os.path.exists(path) and os.path.samefile(target, path):
-            raise OptionError(
-                f"Writing {os.fspath(output)} would overwrite an input. Choose another path for the output."
-            )
+    """Raise if `output` is one of the `inputs` under any name. They are paths, globs, or "-" for standard input."""
+    if output is not None and _is_input(output, inputs):
+        raise OptionError(f"Writing {os.fspath(output)} would overwrite an input. Choose another path for the output.")
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path]) -> None:
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, outputs that would replace an input or each other, or that have no folder."""
-    given, inputs = [output for output in outputs if output is not None], list(inputs)
-    for place, output in enumerate(given):
-        refuse_overwrite(output, inputs)
-        _check_folder(os.path.expanduser(output))
-        if os.path.realpath(output) in map(os.path.realpath, given[:place]):
+    names = [name for name in inputs if name is not None]
+    if _is_input(sys.stdout, names):
+        raise OptionError("Standard output is redirected to an input. Send it to another file.")
+    taken = set()
+    for output in (output for output in outputs if output is not None):
+        refuse_overwrite(output, names)
+        _check_folder(path := os.path.expanduser(output))
+        target = _identity(path) or os.path.normcase(os.path.realpath(path))
+        if target in taken:
             raise OptionError(f"Two outputs would both be written to {output}. Give each its own path.")
+        taken.add(target)
 
 
 def _check_folder(path: str) -> None:

@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from leastwise.errors import DataError
+from leastwise.runtime.files import matching_paths
 from leastwise.tables.options import option
 
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
@@ -140,11 +141,6 @@ def spool(stream: IO[Any], label: str) -> File:
     return file
 
 
-def _natural(path: str) -> list[Any]:
-    """Sorts part-2 before part-10."""
-    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
-
-
 def _missing(path: str) -> DataError:
     import difflib
 
@@ -170,12 +166,9 @@ def find_files(given: Sequence[Any]) -> list[File]:
         if item == "-":
             files.append(spool(getattr(sys.stdin, "buffer", sys.stdin), "standard input"))
             continue
-        pattern = os.path.expanduser(os.fsdecode(item))
-        paths = [pattern] if os.path.exists(pattern) else []
-        if not paths and glob.has_magic(pattern):
-            paths = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)), key=_natural)
+        paths = matching_paths(os.fsdecode(item))
         if not paths:
-            raise _missing(pattern)
+            raise _missing(os.path.expanduser(os.fsdecode(item)))
         for path in paths:
             if os.path.isdir(path):
                 raise DataError(f"{path} is a folder. Name the files in it, as in {os.path.join(path, '*.csv')}.")
