@@ -37,6 +37,18 @@ SAME = {
     "sep line": "sep=;\r\n" + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
     "spaces around quotes": CLEAN.replace("New York", ' "New York" ').replace("city", ' "city"'),
+    "ctrl-z": CLEAN + "\x1a",
+    "ctrl-z after the last cell": CLEAN[:-1] + "\x1a",
+    "rule": CLEAN.replace("city\n", "city\n---,---,----\n"),
+    "rules across": "=========\n" + CLEAN.replace("city\n", "city\n---------\n"),
+    "no units": CLEAN.replace("city\n", "city\n-,-,-\n"),
+    "lined up": "  y    x  city\n---  ---  ----\n1.5    2  Oslo\n2.5   NA  New York \r\n  4   -7  Oslo\n",
+    "lined up below a title": 'Sales by city\n\ny   x city\n1.5 2 Oslo\n2.5 NA "New York"\n4  -7 Oslo\n',
+    "lined up with decimal commas": 'y x city\n1,5 2 Oslo\n2,5 NA "New York"\n4,0 -7 Oslo\n',
+    "lined up with tabs": "y\t\tx\tcity\n1.5\t2\t\tOslo\n2.5\tNA\t\tNew York\n4\t\t-7\tOslo\n",
+    "tabs and spaces": 'y x\tcity\n1.5\t2 Oslo\n2.5 \t NA  "New York"\n4 -7 Oslo\n',
+    "single spaces": 'y x city\n1.5 2 Oslo\n2.5  "New York"\n4 -7 Oslo\n',
+    "spaces and a commented header": '# y x city\n1.5 2 Oslo\n2.5 nan "New York"\n4 -7 Oslo\n',
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -66,6 +78,23 @@ def test_reads_as_the_clean_file(read, save, variant):
         ("a,b\nx^,1\n", {"a": ["x^"], "b": [1]}),
         ("a,b\nx;y,1\nz;w,2\n", {"a": ["x;y", "z;w"], "b": [1, 2]}),
         ("g,y\nTotal,1\nPart,2\nTotal,3\n", {"g": ["Total", "Part", "Total"], "y": [1, 2, 3]}),
+        ('"a" "b"\n"1" 5 "x, \\"y\\""\n"2" NA "z"\n', {"column_1": [1, 2], "a": [5, None], "b": ['x, "y"', "z"]}),
+        ('"a"\n"Fiat 128" 5\n"Volvo" 6\n', {"column_1": ["Fiat 128", "Volvo"], "a": [5, 6]}),
+        ('"a" "b"\n"r" "u" "v"\n"s" "w" "z"\n', {"column_1": ["r", "s"], "a": ["u", "w"], "b": ["v", "z"]}),
+        ("   a  b\n0  5  7\n1  6  8\n", {"column_1": [0, 1], "a": [5, 6], "b": [7, 8]}),
+        ("full name\nAda Byron\nAlan Turing\n", {"full name": ["Ada Byron", "Alan Turing"]}),
+        ("room\nHall 1\nHall 2\n", {"room": ["Hall 1", "Hall 2"]}),
+        ("price\n1 200\n2 300\n", {"price": [1200, 2300]}),
+        ("net price\n1 200\n300\n5\n", {"net price": [1200, 300, 5]}),
+        ("a b\tc\nx y\t1\nz w\t2\n", {"a b": ["x y", "z w"], "c": [1, 2]}),
+        ("a\tb\tc\n1\t\t3\n\t5\t6\n", {"a": [1, None], "b": [None, 5], "c": [3, 6]}),
+        ("Source,survey\nland,2019,2020\nA,1,2\nB,3,4\n", {"land": ["A", "B"], "2019": [1, 3], "2020": [2, 4]}),
+        ("a,b\n\n--,--\n1,2\n", {"a": [1], "b": [2]}),
+        ("date of sale\n5 Jan 1970\n6 Jan 1970\n", {"date of sale": [4, 5]}),
+        ("my share\n5 %\n6 %\n", {"my share": [0.05, 0.06]}),
+        ('"x" "y"\n"1" 1,5 2\n"2" 2,5 3\n', {"column_1": [1, 2], "x": [1.5, 2.5], "y": [2, 3]}),
+        ("a\t\tc d\n1\t5\t3 x\n2\t6\t4 y\n", {"a": [1, 2], "column_2": [5, 6], "c d": ["3 x", "4 y"]}),
+        ("x\n-\n1\n", {"x": [None, 1]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
@@ -82,6 +111,9 @@ def test_corners(read, save, content, expected):
         ("a,b,c\n1,2\n4,5\n", "line 2 .*2 cells"),
         ("a,b\n1,2,3\n4,5,6\n", "line 2 .*'3' comes after the last column, 'b'"),
         ('a,b\n"x\ny",2\n\n1,2,3\n4\n', "line 5 .*3 cells"),
+        ("a  b  c\n1  2  3\n4     6\n7  8  9\n", "line 3 .*2 cells.*NA for a gap"),
+        ("x\ty\n1\t2\t3\n4\t5\t6\n", "line 2 .*3 cells"),
+        ("a b\n1 200\n2 300\n", "'1 200' may be one number or several.*--separator ' '"),
         ('a,b\n1,2\n3,"four\n5,6\n', "quotation mark in line 3"),
         ("g,y\nA,1\nB,2\nTotal,3\n\n", "line 4 .*column 'g': 'Total'.*--categorical g"),
         (b"a,b\n1,x\n2,caf\xe9\n", r"Line 3 .*not UTF-8.*encoding='cp1252'.*--encoding"),
@@ -117,7 +149,7 @@ def test_bad_options(bad):
 def test_notes(save):
     notes = " ".join(open_table(save("a,a\n1,2\n,\n3,4\n")).notes)
     assert "'a_2'" in notes and "Skipped 1 row" in notes
-    assert "taken as the column names" in open_table(save("1,2\n3,4\n")).notes[0]
+    assert "taken as the column names" in open_table(save("2019,2020\n3,4\n")).notes[0]
 
 
 def test_limits(read, save, streamed):
@@ -155,6 +187,15 @@ def test_whatever_the_csv_module_writes_is_read_back_whole_and_in_parts(read, sa
     parts = [read(part) for part in source.parts()]
     assert len(parts) > 2
     assert {name: [cell for part in parts for cell in part[name]] for name in expected} == expected
+
+
+def test_lined_up_columns_are_read_whole_and_in_parts(read, save, streamed):
+    values = range(-500, 2500)
+    source = open_table(save("Títle\n    x   g\n" + "".join(f'{x:5}   "a  {x % 3}" \r\n' for x in values) + "\x1a"))
+    assert read(source) == {"x": list(values), "g": [f"a  {x % 3}" for x in values]}
+    assert len(parts := source.parts()) > 2
+    assert [x for part in parts for x in read(part)["x"]] == list(values)
+    assert source.locate(2000).startswith("line 2003 ")
 
 
 def test_gaps_in_one_column_keep_their_places_across_blocks(read, save, streamed):

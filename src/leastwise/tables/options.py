@@ -16,7 +16,7 @@ class Table:
 
     Args:
         path: a path, a glob or a list of paths; or a frame or dict of columns.
-        separator: the character between cells, or "tab".
+        separator: the character between cells, or "tab". A space also stands for runs of them.
         decimal: the decimal mark, "." or ",".
         encoding: the text encoding, if it is not UTF-8.
         na: values that mark a gap in any column, such as "unknown" or -999.
@@ -24,7 +24,7 @@ class Table:
         date_format: how dates are written, such as "%d/%m/%Y".
         first_year: the earliest year that a two-digit year may stand for.
         sheet: a workbook's sheet, by name or by number from 1.
-        header: whether the first row holds the columns' names.
+        header: whether a file's first row holds the columns' names. Without one, they are x0, x1 and so on.
     """
 
     path: Any
@@ -58,6 +58,8 @@ class Table:
             )
         if self.first_year is not None and self.first_year not in range(1000, 9900):
             raise OptionError(f"first_year must be a year of four digits, such as 1930; got {self.first_year!r}.")
+        if self.header is not None and not isinstance(self.header, bool):
+            raise OptionError(f"header must be True or False, not {self.header!r}. Titles above it need no option.")
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)

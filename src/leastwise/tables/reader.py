@@ -36,6 +36,8 @@ class Reader(ABC):
     """One file or frame, or a piece of one."""
 
     names: Sequence[str]
+    named: bool = True
+    """False for a file with no header, whose columns are called x0, x1, ... as an array's are."""
     label: str = UNNAMED
     notes: Sequence[str] = ()
     rows: int | None = None

@@ -12,10 +12,9 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools, Ints
-from leastwise.tables.layout import MAX_LINE, Layout, decode, line_too_long, quoted_cell, split_rows
+from leastwise.tables.layout import MAX_LINE, Layout, decode, line_too_long
+from leastwise.tables.lines import NEWLINE, QUOTE, RETURN, close_up, quoted_cell, split_rows, without_end_mark
 from leastwise.tables.options import option, quoted
-
-NEWLINE, RETURN, QUOTE = b'\n\r"'
 
 
 class Block(NamedTuple):
@@ -99,17 +98,19 @@ def _blank(rows: Rows, starts: Ints, filler: bytes) -> Bools:
 
 def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError:
     cells, names = next(split_rows(row.decode(), layout.separator)).cells, layout.names
+    separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
         problem = f"it ends with {quoted(cells[-1])}, before column {quoted(names[len(cells)])}"
-        advice = "Complete the row, or delete it if it is not data."
+        advice = "Complete the row, or delete it if it is not data." + " Write NA for a gap." * bool(layout.spaces)
     else:
         extra = next(filter(None, cells[len(names) :]), "")
         problem = f"{quoted(extra)} comes after the last column, {quoted(names[-1])}"
-        advice = f"Put quotes around any cell that holds {layout.separator!r}."
+        advice = f"Put quotes around any cell that holds {separator!r}."
     other = option("separator", ";" if layout.separator == "," else ",")
     return DataError(
-        f"In line {line} of {label}, the row has {len(cells):,} cell{'s' * (len(cells) != 1)} and the header has "
-        f"{len(names):,}: {problem}. {advice} If the separator is not {layout.separator!r}, name it as in {other}."
+        f"In line {line} of {label}, the row has {len(cells):,} cell{'s' * (len(cells) != 1)} and the "
+        f"{'header' if layout.named else 'first row'} has {len(names):,}: {problem}. {advice} "
+        f"If the separator is not {separator!r}, name it as in {other}."
     )
 
 
@@ -117,7 +118,8 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
     """The complete rows at the start of `data[:stop]`, if there are any."""
     if not data.isascii():
         decode(data[:stop], label, line)
-    rows = _find_rows(data, stop, layout.separator)
+    regular = close_up(data[:stop], layout.spaces) if layout.spaces else data
+    rows = _find_rows(regular, len(regular) if layout.spaces else stop, layout.separator)
     text, ends, newlines, separators = rows
     if final and (not len(ends) or ends[-1] + 1 < len(text)):
         line += int(newlines[-1]) + 1 if len(ends) else 0
@@ -149,7 +151,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
         return None
     size = ends[last] + 1
     body = text[:size] if len(kept) == last + 1 else text[:size][np.repeat(~blank, ends - starts + 1)[:size]]
-    if text.base is not data:  # requoting moves bytes, but keeps every newline
+    if text.base is not data:  # requoting and closing up move bytes, but keep every newline
         size = np.flatnonzero(np.frombuffer(data, np.uint8, stop) == NEWLINE)[newlines[last]] + 1
     last_row = text[starts[kept[-1]] : ends[kept[-1]] + 1].tobytes() if len(kept) else b""
     bare_rows = np.count_nonzero(blank & (counts > 0))
@@ -165,6 +167,7 @@ def blocks(
         fresh = read(size + skip)
         final = len(fresh) < size + skip
         data, skip = pending + (fresh.replace(b"\r", b"\n") if layout.carriage_returns else fresh)[skip:], 0
+        data = without_end_mark(data) if final else data
         if final and data and data[-1] != NEWLINE:
             data += b"\n"
         stop = data.rfind(NEWLINE) + 1

@@ -7,7 +7,9 @@ from functools import partial
 import polars as pl
 
 from leastwise.errors import DataError
-from leastwise.tables.layout import find_layout, split_rows, total_label, totals_error
+from leastwise.tables.headers import total_label, totals_error
+from leastwise.tables.layout import find_layout
+from leastwise.tables.lines import split_rows
 from leastwise.tables.options import Table
 from leastwise.tables.paths import File
 from leastwise.tables.reader import Chunk, Reader
@@ -22,6 +24,7 @@ class TextReader(Reader):
         self.file, self.label, self.encoding = file, file.label, options.encoding
         self.layout = layout = find_layout(file, options)
         self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
+        self.named = layout.named
         self.size = file.uncompressed_size(BLOCK_BYTES)
         self._categorical = options.categorical
         self._span: tuple[int, int, int] | None = None

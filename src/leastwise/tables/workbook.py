@@ -1,25 +1,32 @@
-"""One sheet of a workbook. It is read whole, and its cells then follow the rules of a text file."""
+"""One sheet of a workbook. It is read whole. Stored values are kept, and text follows the rules of a text file."""
 
+import datetime as dt
+import io
 from collections.abc import Generator, Sequence
+from typing import Any
 
-import fastexcel
 import numpy as np
-import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Ints
+from leastwise.runtime.arrays import Bools, Ints
 from leastwise.tables.frames import FrameReader
-from leastwise.tables.layout import Row, find_header, header_names, total_label, totals_error
-from leastwise.tables.names import find_column, similar_names
+from leastwise.tables.headers import find_header, total_label, totals_error
+from leastwise.tables.levels import spell_level
+from leastwise.tables.lines import SAMPLE_ROWS, Row
+from leastwise.tables.merges import Merge, header_rows, spread, stacked_names
+from leastwise.tables.names import ArrayNames, distinct_names, find_column, similar_names
 from leastwise.tables.options import Table, option, quoted
 from leastwise.tables.paths import File
 from leastwise.tables.reader import Chunk, Reader
 
+_DAY_ZERO = dt.datetime(1899, 12, 31)
+
 
 class SheetReader(FrameReader):
-    def __init__(self, columns: list[pl.Series], lines: Ints, label: str) -> None:
+    def __init__(self, names: list[str], columns: list[list[Any]], lines: Ints, label: str) -> None:
         self.label, self.lines = label, lines
-        super().__init__([column.name for column in columns], columns.__getitem__, len(lines))
+        super().__init__(names, columns.__getitem__, len(lines))
 
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
         if self.rows:
@@ -29,23 +36,30 @@ class SheetReader(FrameReader):
         return [self]
 
 
-def _load(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    """Every cell as text. fastexcel rounds a number that it spells, so the digits come from a second reading."""
-    text = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    columns = []
-    for cells, exact in zip(text, numbers, strict=True):
-        rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(rounded, cells))
-    return pl.DataFrame(columns)
+def _load(book: CalamineWorkbook, name: str) -> tuple[np.ndarray, list[Merge]]:
+    """Every cell from A1 on, and the merged ranges."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), []
+    cells = np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True), object, ndmin=2)
+    height, width = cells.shape
+    return cells, [
+        Merge(range(top, min(bottom + 1, height)), range(left, min(right + 1, width)))
+        for (top, left), (bottom, right) in ranges
+        if top < height and left < width
+    ]
 
 
-def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, label: str) -> tuple[str, list[str]]:
+def _choose(book: CalamineWorkbook, wanted: str | int | None, label: str) -> tuple[str, list[str]]:
     """The sheet to read, and notes."""
     names = book.sheet_names
     if wanted is None:
-        sheets = (book.load_sheet(name, header_row=None, n_rows=1, dtypes="string") for name in names)
-        first, *others = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if len(visible) > 1:
+            visible = [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).width]
+        first, *others = visible or names[:1]
         if not others:
             return first, []
         return first, [f"Read sheet {quoted(first)} of {label}. For another, use {option('sheet', others[0])}."]
@@ -56,35 +70,75 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None, label: str) -
     return find_column(wanted, names), []
 
 
+def _spell(cell: Any) -> str:
+    return "" if cell is None else cell.value if isinstance(cell, CellError) else spell_level(cell).strip()
+
+
+def _row(cells: Sequence[Any] | np.ndarray) -> Row:
+    """A row as text, by which to tell titles, names and totals from data. A duration counts as a number."""
+    cells = [_duration(cell) if isinstance(cell, dt.time) else cell for cell in cells]
+    return Row([_spell(cell / dt.timedelta(1) if isinstance(cell, dt.timedelta) else cell) for cell in cells])
+
+
+def _filled(cells: np.ndarray) -> Bools:
+    flags = [cell is not None and (type(cell) is not str or bool(cell.strip())) for cell in cells.flat]
+    return np.array(flags, bool).reshape(cells.shape)
+
+
+def _duration(cell: Any) -> Any:
+    """A time of day as the time since midnight. One of 24 hours or more is shown as a day of January 1900."""
+    if isinstance(cell, dt.time):
+        return dt.datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
+    if isinstance(cell, dt.date) and (cell.year, cell.month) == (1900, 1):
+        return (cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())) - _DAY_ZERO
+    return cell
+
+
+def _column(cells: list[Any]) -> list[Any]:
+    """Errors are gaps and times are durations. Whole numbers are integers, so that a kept 7 is not written 7.0."""
+    types = set(map(type, cells))
+    if CellError in types:
+        cells = [None if isinstance(cell, CellError) else cell for cell in cells]
+    if dt.time in types:
+        cells = list(map(_duration, cells))
+    if float in types and all(cell.is_integer() and abs(cell) < 2**53 for cell in cells if type(cell) is float):
+        cells = [int(cell) if type(cell) is float else cell for cell in cells]
+    return cells
+
+
+def _refuse_totals(last: Row, names: list[str], columns: list[list[Any]], options: Table, where: str) -> None:
+    place = total_label(last.cells, names, options.categorical)
+    if place is not None and list(map(_spell, columns[place])).count(last.cells[place]) == 1:
+        raise totals_error(where, names[place], last.cells[place])
+
+
 def read_workbook(file: File, options: Table) -> Reader:
     try:
         with file.reading() as read:
-            book = fastexcel.read_excel(read(-1))
+            book = CalamineWorkbook.from_filelike(io.BytesIO(read(-1)))
         sheet, notes = _choose(book, options.sheet, file.label)
-        cells = _load(book, sheet)
-    except fastexcel.FastExcelError as error:
+        cells, merges = _load(book, sheet)
+    except CalamineError as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"Cannot read {file.label} as a workbook: {reason}. If it is an archive, unpack it.") from None
-    filled = [column.str.strip_chars().ne("").fill_null(False).to_numpy() for column in cells]
-    places = np.flatnonzero(np.any(filled, axis=0)) if filled else np.empty(0, np.intp)
+    filled = _filled(cells)
+    places = np.flatnonzero(filled.any(axis=1))
     if not len(places):
         raise DataError(f"Sheet {quoted(sheet)} of {file.label} is empty. Choose another with {option('sheet', '2')}.")
-    top = [_row(row) for row in cells[places[0] : places[:100][-1] + 1].iter_rows()]
-    header = find_header(top)
-    places = places[places > places[0] + header]
-    used = [place for place, name in enumerate(top[header].cells) if name or filled[place][places].any()]
-    heading = Row([top[header].cells[place] or f"column_{index}" for index, place in enumerate(used, 1)])
-    names, name_notes = header_names(heading, [], file.label)
-    columns = [cells.to_series(place).gather(places).alias(name) for place, name in zip(used, names, strict=True)]
+    top = [_row(row) for row in cells[: places[:SAMPLE_ROWS][-1] + 1]]
+    header = find_header(top, options, file.label)
+    above = range(0) if header.place is None else header_rows(header.place, top, merges)
+    places = places[places >= max(header.start, above.stop)]
+    used = np.flatnonzero(filled[[*above, *places]].any(axis=0))
+    if len(used) == 1 and len(places):  # a blank cell is then a gap, as in a text file
+        places = np.arange(max(header.start, above.stop), places[-1] + 1)
+    last = _row(cells[places[-1], used]) if len(places) else Row([])
+    spread(cells, merges, used)
+    heading = stacked_names([list(map(_spell, cells[place, used])) for place in above])
+    names, name_notes = distinct_names(heading or ArrayNames(len(used)), file.label)
+    columns = [_column(cells[places, place].tolist()) for place in used]
     if len(places):
-        last = _row([column[-1] for column in columns]).cells
-        place = total_label(last, names, options.categorical)
-        if place is not None and (columns[place].str.strip_chars() == last[place]).sum() == 1:
-            raise totals_error(f"line {places[-1] + 1} of {file.label}", names[place], last[place])
-    reader = SheetReader(columns, places + 1, file.label)
-    reader.notes = notes + name_notes
+        _refuse_totals(last, names, columns, options, f"line {places[-1] + 1} of {file.label}")
+    reader = SheetReader(names, columns, places + 1, file.label)
+    reader.named, reader.notes = bool(above), [*notes, *header.notes, *name_notes]
     return reader
-
-
-def _row(cells: Sequence[str | None]) -> Row:
-    return Row([(cell or "").strip() for cell in cells])
