@@ -1,0 +1,128 @@
+"""Workbooks and JSON store numbers, and those are never read again as text."""
+
+import datetime as dt
+import json
+import math
+import zipfile
+
+import pytest
+import xlsxwriter
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+from leastwise.errors import DataError
+from leastwise.tables import open_table
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(rows, merges=(), formats=()):
+        with xlsxwriter.Workbook(path := tmp_path / "book.xlsx", {"default_date_format": "yyyy-mm-dd"}) as book:
+            sheet = book.add_worksheet()
+            for cells in merges:
+                sheet.merge_range(cells, "")
+            styles = {place: book.add_format({"num_format": format}) for place, format in enumerate(formats)}
+            for line, row in enumerate(rows):
+                for place, cell in enumerate(row):
+                    sheet.write(line, place, cell, styles.get(place))
+        return path
+
+    return workbook
+
+
+@pytest.fixture(params=["workbook", "lines", "array"])
+def stored(request, workbook, save):
+    def stored(values):
+        records = [{"x": value} for value in values]
+        if request.param == "workbook":
+            return workbook([["x"], *([value] for value in values)])
+        return save("\n".join(map(json.dumps, records)) if request.param == "lines" else json.dumps(records))
+
+    return stored
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_numbers_beside_decimal_commas(read, stored, options):
+    assert read(stored([1.234, "2,5", None, 3.125, 4]), **options) == {"x": [1.234, 2.5, None, 3.125, 4]}
+
+
+def test_a_model_of_decimal_commas_takes_stored_numbers_as_they_are(stored, save):
+    model = lw.fit(save("x;y\n1,5;3\n2,5;5\n4;8\n", "train.csv"), "y", "ols", cv=None)
+    assert_allclose(model.predict(stored([1.234, 2.125])), [2.468, 4.25])
+
+
+def test_durations_are_days(read, workbook):
+    path = workbook([["long", "clock"], [1.5, 0.25], [0.5, 1.25], [70, 0.5]], formats=["[h]:mm", "h:mm"])
+    assert read(path) == {"long": [1.5, 0.5, 70], "clock": [0.25, 1.25, 0.5]}
+    assert {type.kind for type in open_table(path).types.values()} == {"number"}
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#DIV/0!", "#NEWER!"])
+def test_an_error_value_is_a_gap(read, workbook, tmp_path, error):
+    path = workbook([["x", "g"], [1, "a"], [777, 777], [3, "b"]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(changed := tmp_path / "errors.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"><v>777<", f' t="e"><v>{error}<'.encode()))
+    assert read(changed) == {"x": [1, None, 3], "g": ["a", None, "b"]}
+
+
+def test_merged_cells_share_their_value(read, workbook):
+    rows = [["Title"], ["g", "a", "b"], ["north", 1, 2], [None, 3], ["south", 5, 6], [None, 7]]
+    expected = {"g": ["north", "north", "south", "south"], "a": [1, 3, 5, 7], "b": [2, 3, 6, 6]}
+    assert read(workbook(rows, ["A1:C1", "A3:A4", "A5:A6", "B4:C4", "C5:C6"])) == expected
+
+
+def test_cells_merged_for_looks_add_no_rows_or_columns(read, workbook):
+    rows = [["a", None, "b"], [1, None, 2], [], [3, None, 4]]
+    assert read(workbook(rows, ["A1:B1", "A2:B3", "C2:C3", "A4:B4"])) == {"a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("header", "merges", "names"),
+    [
+        ([["id", "Size", None, "y"], [None, "w", "h"]], ["A1:A2", "B1:C1", "D1:D2"], ["id", "w", "h", "y"]),
+        ([["id", "y", "Size"], [None, None, "w", "h"]], ["A1:A2", "B1:B2", "C1:D1"], ["id", "y", "w", "h"]),
+        ([["id", "Sales", None, "y"], [None, 2019, 2020]], ["B1:C1"], ["id", "2019", "2020", "y"]),
+        ([["In", None, "Out"], ["a", "b", "a", "b"]], ["A1:B1", "C1:D1"], ["In a", "In b", "Out a", "Out b"]),
+        ([["id", "Size", None, "y"]], ["B1:C1"], ["id", "Size", "Size_2", "y"]),
+    ],
+)
+def test_merged_headings(read, workbook, header, merges, names):
+    found = read(workbook([*header, [1, 2, 3, 4], [5, 6, 7, 8], [9, 8, 7, 6]], merges))
+    assert found == dict(zip(names, [[1, 5, 9], [2, 6, 8], [3, 7, 7], [4, 8, 6]], strict=True))
+
+
+def test_a_merged_label_still_marks_totals(workbook):
+    with pytest.raises(DataError, match="row of totals"):
+        open_table(workbook([["g", "h", "y"], ["a", "b", 1], ["Total", None, 1]], ["A3:B3"]))
+
+
+def test_a_sheet_with_no_header(read, workbook):
+    path = workbook([[], [None, dt.date(1970, 1, 2), 1.5], [None, dt.date(1970, 1, 3), 2]])
+    assert read(path) == {"x0": [1, 2], "x1": [1.5, 2]}
+    path = workbook([[1, 2], [3, 1]])
+    with pytest.raises(DataError, match="--no-header"):
+        read(path)
+    assert read(path, header=False) == {"x0": [1, 3], "x1": [2, 1]}
+    assert read(path, header=True) == {"1": [3], "2": [1]}
+
+
+def test_json_as_python_writes_it(read, save):
+    records = [{"x": value, "g": "NaN"} for value in (1.5, math.nan, math.inf, -math.inf)]
+    for text in ("\n".join(map(json.dumps, records)) + "\r\n\x1a", json.dumps(records)):
+        assert read(save(text), names=["x"]) == {"x": [1.5, None, math.inf, -math.inf]}
+
+
+@pytest.mark.parametrize("base", [2**60, 2**63, 10**25, 10**45])
+@pytest.mark.parametrize("gap", [[], [None]])
+def test_long_integers_in_json_keep_every_digit(read, save, base, gap):
+    ids = [base, base + 1, 7, *gap]
+    path = save("\n".join(json.dumps({"id": each}) for each in ids))
+    expected = [each and str(each) for each in ids]
+    assert read(path, categorical="id") == {"id": expected}
+    assert next(open_table(path).batches(["id"])).original("id").cast(str).to_list() == expected
+
+
+def test_a_key_that_comes_late_is_a_column(read, save, streamed):
+    path = save('{"a": 1}\n' * 12_000 + '{"a": 2, "b": 3}\n')
+    assert read(path)["b"] == [None] * 12_000 + [3]
