@@ -72,6 +72,30 @@ def test_merged_cells_share_their_value(read, workbook):
     assert read(workbook(rows, ["A1:C1", "A3:A4", "A5:A6", "B4:C4", "C5:C6"])) == expected
 
 
+def test_merged_cells_of_an_open_document(read, tmp_path):
+    def row(word, number, span=1):
+        text = f'office:value-type="string" table:number-rows-spanned="{span}"><text:p>{word}</text:p>'
+        first = f"<table:table-cell {text}</table:table-cell>" if word else "<table:covered-table-cell/>"
+        second = f'<table:table-cell office:value-type="float" office:value="{number}"/>'
+        return (
+            f'<table:table-row><table:table-cell table:number-columns-repeated="2"/>{first}{second}</table:table-row>'
+        )
+
+    blank = '<table:table-row table:number-rows-repeated="3"><table:table-cell/></table:table-row>'
+    rows = blank + row("g", 2020) + row("a", 1, span=2) + row("", 2) + row("b", 3)
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    table = f'<office:spreadsheet><table:table table:name="S">{rows}</table:table></office:spreadsheet>'
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {' '.join(spaces)}>{table}</office:document-content>"
+        )
+    assert read(path) == {"g": ["a", "a", "b"], "2020": [1, 2, 3]}
+
+
 def test_cells_merged_for_looks_add_no_rows_or_columns(read, workbook):
     rows = [["a", None, "b"], [1, None, 2], [], [3, None, 4]]
     assert read(workbook(rows, ["A1:B1", "A2:B3", "C2:C3", "A4:B4"])) == {"a": [1, 3], "b": [2, 4]}
@@ -109,7 +133,11 @@ def test_a_sheet_with_no_header(read, workbook):
 
 def test_json_as_python_writes_it(read, save):
     records = [{"x": value, "g": "NaN"} for value in (1.5, math.nan, math.inf, -math.inf)]
-    for text in ("\n".join(map(json.dumps, records)) + "\r\n\x1a", json.dumps(records)):
+    for text in (
+        "\n".join(map(json.dumps, records)) + "\r\n\x1a",
+        "\r".join(map(json.dumps, records)),
+        json.dumps(records),
+    ):
         assert read(save(text), names=["x"]) == {"x": [1.5, None, math.inf, -math.inf]}
 
 

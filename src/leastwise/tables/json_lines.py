@@ -90,7 +90,7 @@ class JsonReader(Reader):
             while not final:
                 fresh = read(BLOCK_BYTES)
                 final = len(fresh) < BLOCK_BYTES
-                data = (pending + fresh).removeprefix(codecs.BOM_UTF8)
+                data = (pending + fresh).removeprefix(codecs.BOM_UTF8).replace(b"}\r{", b"}\n{")
                 lines = (without_end_mark(data) if final else data).split(b"\n")
                 pending = b"" if final else lines.pop()
                 if lines:

@@ -4,6 +4,7 @@ import datetime as dt
 import io
 from collections.abc import Generator, Sequence
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
@@ -16,6 +17,7 @@ from leastwise.tables.levels import spell_level
 from leastwise.tables.lines import SAMPLE_ROWS, Row
 from leastwise.tables.merges import Merge, header_rows, spread, stacked_names
 from leastwise.tables.names import ArrayNames, distinct_names, find_column, similar_names
+from leastwise.tables.open_document import merged_ranges
 from leastwise.tables.options import Table, option, quoted
 from leastwise.tables.paths import File
 from leastwise.tables.reader import Chunk, Reader
@@ -36,13 +38,13 @@ class SheetReader(FrameReader):
         return [self]
 
 
-def _load(book: CalamineWorkbook, name: str) -> tuple[np.ndarray, list[Merge]]:
+def _load(book: CalamineWorkbook, name: str, data: bytes) -> tuple[np.ndarray, list[Merge]]:
     """Every cell from A1 on, and the merged ranges."""
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         ranges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:  # OpenDocument
-        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), []
+    except MergedCellsNotSupported:
+        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), list(merged_ranges(data, name))
     cells = np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True), object, ndmin=2)
     height, width = cells.shape
     return cells, [
@@ -115,10 +117,11 @@ def _refuse_totals(last: Row, names: list[str], columns: list[list[Any]], option
 def read_workbook(file: File, options: Table) -> Reader:
     try:
         with file.reading() as read:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(read(-1)))
+            data = read(-1)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet, notes = _choose(book, options.sheet, file.label)
-        cells, merges = _load(book, sheet)
-    except CalamineError as error:
+        cells, merges = _load(book, sheet, data)
+    except (CalamineError, ParseError) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"Cannot read {file.label} as a workbook: {reason}. If it is an archive, unpack it.") from None
     filled = _filled(cells)

@@ -1,0 +1,31 @@
+"""The merged ranges of an OpenDocument sheet, which Calamine does not report."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+def _count(element: ElementTree.Element, what: str) -> int:
+    return int(element.get(f"{_TABLE}number-{what}", 1))
+
+
+def merged_ranges(data: bytes, sheet: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last (row, column) of each range, counted from 0."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        content = archive.read("content.xml")
+    if b"-spanned" not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
+    top = 0
+    for row in next(table for table in tables if table.get(f"{_TABLE}name") == sheet).iter(f"{_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+            if height * width > 1 and len(cell):
+                for first in range(top, top + _count(row, "rows-repeated")):
+                    yield (first, left), (first + height - 1, left + width - 1)
+            left += _count(cell, "columns-repeated")
+        top += _count(row, "rows-repeated")
