@@ -111,7 +111,7 @@ class Evaluator(Calculator):
             case Spline(expression):
                 values = spline_columns(self.evaluate(expression, batch), self._knots[factor])
             case Fourier(expression, period, harmonics):
-                values = fourier_columns(self.evaluate(expression, batch), period, harmonics)
+                values = fourier_columns(self.evaluate(expression, self.on_clock(expression, batch)), period, harmonics)
         return Double(values) if exact else values
 
     def _undefined(self, term: Term, factors: Term, batch: Batch, row: int, locate: Locate) -> DataError:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import DataError, FormulaError, LeastwiseError
-from leastwise.formula import spell
+from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import FUNCTIONS, Call, Column, Expression, Negation, Number, Operation, Text
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
 from leastwise.tables import level_key
+from leastwise.tables.batches import OnClock
 from leastwise.tables.source import Batch, ColumnType
+from leastwise.tables.stored import date_days
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -33,6 +35,7 @@ INVERSES: dict[str, Callable[[Floats], Floats]] = {
     "sqrt": lambda values: np.square(np.maximum(values, 0.0)),
 }
 EXACT_POWERS = 64
+CYCLES = ("sin", "cos")
 
 
 def untransformed(target: Expression) -> Expression:
@@ -61,6 +64,11 @@ class Calculator:
         with np.errstate(all="ignore"):
             return self._vector(expression, batch)
 
+    def on_clock(self, expression: Expression, batch: Batch) -> Batch:
+        """The batch as a calendar sees it, if the expression has one date. Two dates are compared as instants."""
+        dates = [name for name in columns_of(expression) if self.types[name].kind == "date"]
+        return OnClock(batch, dates[0]) if len(dates) == 1 else batch
+
     def evaluate_exactly(self, expression: Expression, batch: Batch) -> Double:
         """Keeps the digits that rounding would take from a whole power, which near-dependent powers need."""
         match expression:
@@ -81,7 +89,7 @@ class Calculator:
             case Number(value):
                 return np.float64(value)
             case Text(value):
-                return _days(value)
+                return date_days(_time(value), local=True)
             case Negation(operand):
                 return -self._value(operand, batch)
             case Operation(operator, left, right) if operator in ARITHMETIC:
@@ -89,8 +97,10 @@ class Calculator:
             case Operation(operator, left, right) if operator in COMPARISONS:
                 return self._compare(operator, left, right, batch)
             case Call(function, arguments) if function in self.functions:
+                batch = self.on_clock(expression, batch)
                 return self._call(expression, [self._vector(argument, batch).copy() for argument in arguments])
             case Call(function, (argument,)) if function in FUNCTIONS:
+                batch = self.on_clock(argument, batch) if function in CYCLES else batch
                 return getattr(np, function)(self._value(argument, batch))
         raise FormulaError(f"{spell(expression)} cannot be evaluated. Pass its function in functions=.")
 
@@ -100,8 +110,17 @@ class Calculator:
                 codes, key = batch.codes(column.name), level_key(level.value, self.types[column.name])
                 equal = np.array([*(other == key for other in codes.keys), False])
                 return (equal == (operator == "=="))[codes.codes].astype(np.float64)
-        a, b = self._value(left, batch), self._value(right, batch)
+        if isinstance(left, Column) and isinstance(right, Text) and self._is_instant(right, left):
+            whole = batch.whole if isinstance(batch, OnClock) else batch
+            a, b = whole.numbers(left.name), date_days(_time(right.value))
+        else:
+            batch = self.on_clock(Operation(operator, left, right), batch)
+            a, b = self._value(left, batch), self._value(right, batch)
         return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b))
+
+    def _is_instant(self, quoted: Text, column: Column) -> bool:
+        """Whether a quoted time has an offset. Models that keep UTC's calendar ignore it."""
+        return _time(quoted.value).tzinfo is not None and self.types[column.name].clock == "local"
 
     def _call(self, call: Call, arguments: list[Floats]) -> Floats:
         try:
@@ -117,9 +136,8 @@ class Calculator:
         return result
 
 
-def _days(text: str) -> float:
+def _time(text: str) -> datetime.datetime:
     try:
-        moment = datetime.datetime.fromisoformat(text).replace(tzinfo=None)
+        return datetime.datetime.fromisoformat(text)
     except ValueError:
         raise FormulaError(f'{text!r} is not a date. Write it as "2024-01-31".') from None
-    return (moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)

@@ -69,11 +69,12 @@ def _factor_codes(factor: Factor, batch: Batch, calculator: Calculator) -> Codes
         case Category(Column(name)):
             return batch.codes(name)
         case Category(expression):
+            batch = calculator.on_clock(expression, batch)
             values, codes = np.unique(calculator.evaluate(expression, batch), return_inverse=True)
             labels = [spell_level(value) for value in values[~np.isnan(values)].tolist()]
             return Codes(np.where(codes < len(labels), codes, -1), labels, labels)
     assert isinstance(factor, DatePart)
-    return Codes(_calendar_codes(batch.numbers(factor.name), factor.part), CALENDAR[factor.part], CALENDAR[factor.part])
+    return Codes(_calendar_codes(batch.clock(factor.name), factor.part), CALENDAR[factor.part], CALENDAR[factor.part])
 
 
 def _calendar_codes(days: Floats, part: str) -> Ints:

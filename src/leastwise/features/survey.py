@@ -16,12 +16,14 @@ from leastwise.features.passes import Gatherer, Reader
 from leastwise.features.polynomial import Axis, place_axis
 from leastwise.features.selector import Selector
 from leastwise.formula import columns_of, spell
-from leastwise.formula.terms import Column, Date, DatePart, Expression, Factor, Spline, Term
+from leastwise.formula.terms import Date, DatePart, Expression, Factor, Spline, Term
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import Batch
 
 SAMPLE_ROWS = 100_000
 NODE_CANDIDATES = 2_000
+
+Quantity = Expression | Date
 
 
 def scramble(values: np.ndarray) -> np.ndarray:
@@ -76,9 +78,9 @@ class Distribution:
 
 
 class Survey(Gatherer):
-    """The distributions of some expressions over the rows that take part in fitting."""
+    """The distributions of some expressions over the rows that take part in fitting. A `Date` is read on its clock."""
 
-    def __init__(self, expressions: Sequence[Expression], selector: Selector, calculator: Calculator) -> None:
+    def __init__(self, expressions: Sequence[Quantity], selector: Selector, calculator: Calculator) -> None:
         self.selector, self.calculator = selector, calculator
         self.found = dict.fromkeys(expressions, Distribution(np.empty(0), np.empty(0), np.empty(0)))
 
@@ -86,7 +88,10 @@ class Survey(Gatherer):
         cells, weights, _, _ = self.selector.select(batch)
         fitted = self.selector.fitted(cells)
         for expression, earlier in self.found.items():
-            values = self.calculator.evaluate(expression, batch)
+            if isinstance(expression, Date):
+                values = batch.clock(expression.name)
+            else:
+                values = self.calculator.evaluate(expression, batch)
             rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
             own = Distribution(
                 values[rows], np.ones(len(rows)) if weights is None else weights[rows], rows + batch.start
@@ -100,8 +105,8 @@ class Survey(Gatherer):
 
 
 def survey(
-    reader: Reader, expressions: Sequence[Expression], selector: Selector, calculator: Calculator
-) -> dict[Expression, Distribution]:
+    reader: Reader, expressions: Sequence[Quantity], selector: Selector, calculator: Calculator
+) -> dict[Quantity, Distribution]:
     own = [name for expression in expressions for name in columns_of(expression)]
     # Unless rows are left out for their gaps, the other predictors need not be read.
     deciding = replace(selector, plain=(), numbers=(), categories=()) if selector.policy == "fill" else selector
@@ -124,13 +129,13 @@ def place_bases(
     factors = {factor: None for design in designs for term in design.products for factor in term}
     splines = [factor for factor in factors if isinstance(factor, Spline)]
     dates = [factor for factor in factors if isinstance(factor, Date)]
-    wanted = [*degrees, *(spline.expression for spline in splines), *(Column(date.name) for date in dates)]
+    wanted: list[Quantity] = [*degrees, *(spline.expression for spline in splines), *dates]
     if not wanted:
         return designs, Bases()
     found = survey(reader, wanted, selector, calculator)
     axes = place_axes(found, degrees, through_zero=not all(design.intercept for design in designs))
     bases = Bases(axes, tuple((spline, _knots(spline, found[spline.expression])) for spline in splines))
-    parts: dict[Factor, list[Factor]] = {date: _date_parts(date, found[Column(date.name)]) for date in dates}
+    parts: dict[Factor, list[Factor]] = {date: _date_parts(date, found[date]) for date in dates}
 
     def spelt_out(term: Plain | Term) -> list[Plain | Term]:
         return [term] if isinstance(term, Plain) else list(product(*(parts.get(factor, [factor]) for factor in term)))
@@ -142,7 +147,7 @@ def place_bases(
 
 
 def place_axes(
-    found: dict[Expression, Distribution], degrees: dict[Expression, int], through_zero: bool
+    found: dict[Quantity, Distribution], degrees: dict[Expression, int], through_zero: bool
 ) -> tuple[tuple[Expression, Axis], ...]:
     axes = []
     for expression, degree in degrees.items():

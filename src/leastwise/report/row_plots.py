@@ -9,7 +9,6 @@ from leastwise.report.leverage import leverage, leverage_parts
 from leastwise.report.palette import AMBER, MUTED, ORANGE
 from leastwise.report.parts import level_columns
 from leastwise.report.rows import Rows
-from leastwise.report.sampling import Frame
 from leastwise.report.style import GUIDE, date_scale, dots, label, legend
 from leastwise.report.wording import fitted_target, own_target
 from leastwise.runtime.arrays import Floats
@@ -36,7 +35,7 @@ def lone_predictor(model: Model) -> str | None:
 def draw_fit(ax: Axes, model: Model, rows: Rows) -> None:
     function, target = model.predictor.function, own_target(model)
     actual, predicted = (in_own_units(function.target, v) for v in (rows.predicted + rows.residuals, rows.predicted))
-    if (name := lone_predictor(model)) is None or np.isnan(x := rows.sample.frame.numbers(name)).all():
+    if (name := lone_predictor(model)) is None or np.isnan(x := rows.sample.frame.clock(name)).all():
         _cloud(ax, rows, predicted, actual)
         ax.axline((middle := np.median(predicted), middle), slope=1.0, **GUIDE)
         label(ax, "Actual against predicted", f"Predicted {target}", f"Actual {target}", rows.caption)
@@ -46,7 +45,7 @@ def draw_fit(ax: Axes, model: Model, rows: Rows) -> None:
     if function.types[name].kind == "date":
         grid = np.unique(x[~np.isnan(x)])
         date_scale(ax)
-    frame = Frame(len(grid), {name: grid}, {})
+    frame = rows.sample.frame.tried_at(len(grid), {name: grid}, {})
     values = function.linear.apply(frame, model.predictor.evaluator, str, np.zeros(len(grid), dtype=bool))
     ax.plot(grid, curve := in_own_units(function.target, values), color=ORANGE, linewidth=2)
     low, high, reach = actual.min(), actual.max(), 0.25 * np.ptp(actual)

@@ -47,9 +47,8 @@ def read_rows(model: Model, data: Any, y: Any) -> Rows:
     shown = [part for panel in panels(parts) for part in panel.parts]
     names = list(types) if len(types) == 1 else inputs([*leverage_parts(model, parts), *shown])
     numbers = [name for name in names if types[name].kind != "category"]
-    sample = Sample(
-        3, numbers, [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
-    )
+    coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
+    sample = Sample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
     remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
     evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
     for batch, predicted, _ in predictor.batches(source, columns_of(truth)):

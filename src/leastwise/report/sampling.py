@@ -1,7 +1,7 @@
 """A bounded, repeatable sample of a table's rows that also keeps the extreme ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,9 +22,24 @@ class Frame(Batch):
     values: dict[str, Floats]
     levels: dict[str, Codes]
     start: int = 0
+    clocks: dict[str, Floats] = field(default_factory=dict)
 
     def numbers(self, name: str) -> Floats:
         return self.values[name]
+
+    def clock(self, name: str) -> Floats:
+        return self.clocks.get(name, self.values[name])
+
+    def tried_at(self, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> "Frame":
+        """Made-up rows, whose dates are given on the clock. Each takes the offset of the next real row."""
+        clocks = {name: clock for name, clock in values.items() if name in self.clocks}
+        instants = {}
+        for name, clock in clocks.items():
+            known = ~np.isnan(self.clocks[name])
+            times, first = np.unique(self.clocks[name][known], return_index=True)
+            offsets = times - self.values[name][known][first]
+            instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
+        return Frame(rows, values | instants, levels, clocks=clocks)
 
     def codes(self, name: str) -> Codes:
         return self.levels[name]
@@ -62,8 +77,10 @@ def _lowest(values: np.ndarray, count: int) -> Bools:
 class Sample:
     """Every row up to `SAMPLE_ROWS`. Past that, a uniform choice made by position, and the ends of each measure."""
 
-    def __init__(self, measures: int, numbers: Sequence[str] = (), coded: Sequence[str] = ()) -> None:
-        self._numbers, self._coded = numbers, coded
+    def __init__(
+        self, measures: int, numbers: Sequence[str] = (), coded: Sequence[str] = (), dates: Sequence[str] = ()
+    ) -> None:
+        self._numbers, self._coded, self._dates = numbers, coded, dates
         self.total = 0
         self.positions: Ints = np.empty(0, np.int64)
         self.measures = np.empty((measures, 0))
@@ -89,7 +106,8 @@ class Sample:
             codes, labels, keys = batch.codes(name)
             used, places = np.unique(np.append(codes[rows], -1), return_inverse=True)
             levels[name] = Codes(places[:-1] - 1, [labels[c] for c in used[1:]], [keys[c] for c in used[1:]])
-        return Frame(len(rows), dict(zip(self._numbers, number_block(batch, self._numbers, rows), strict=True)), levels)
+        values = dict(zip(self._numbers, number_block(batch, self._numbers, rows), strict=True))
+        return Frame(len(rows), values, levels, clocks={name: batch.clock(name)[rows] for name in self._dates})
 
     @property
     def partial(self) -> bool:

@@ -12,7 +12,6 @@ from leastwise.formula.terms import Category, Column, DatePart
 from leastwise.model.model import Model
 from leastwise.report.parts import Panel, Part, is_calendar, total, variables
 from leastwise.report.rows import Rows
-from leastwise.report.sampling import Frame
 from leastwise.report.wording import figure
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import Codes
@@ -83,7 +82,7 @@ def shape(model: Model, rows: Rows, panel: Panel) -> Shape:
     line, step = np.divmod(np.arange(lines * len(along)), len(along))
     grid = [along.only(step), *([across.only(line)] if across else [])]
     grid += [other.typical(1).only(0 * step) for other in found.values()]
-    frame = Frame(
+    frame = sample.frame.tried_at(
         len(step),
         {each.name: each.numbers for each in grid if each.numbers is not None},
         {each.name: each.codes for each in grid if each.codes is not None},
@@ -110,7 +109,7 @@ def _column(name: str, model: Model, rows: Rows) -> Variable:
     frame, types = rows.sample.frame, model.predictor.function.types
     if name in frame.levels:
         return _levels(name, model, rows)
-    seen = frame.numbers(name)[~np.isnan(frame.numbers(name))]
+    seen = frame.clock(name)[~np.isnan(frame.clock(name))]
     distinct, counts = np.unique(seen if len(seen) else [0.0], return_counts=True)
     if len(distinct) <= 2 and types[name].kind == "number":
         return Variable(name, "levels", [figure(v, 5) for v in distinct], distinct, None, counts * 1.0, np.empty(0))
@@ -132,7 +131,7 @@ def _levels(name: str, model: Model, rows: Rows) -> Variable:
         name,
         "ordered" if ordered else "levels",
         [labels[code] if code >= 0 else "(missing)" for code in used],
-        frame.numbers(name)[first] if name in frame.values else None,
+        frame.clock(name)[first] if name in frame.values else None,
         Codes(used, labels, keys),
         np.bincount(places, rows.sample.weights),
         np.empty(0),

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.columns import Unusable, as_series
-from leastwise.tables.convert import BadCell, Reading, explain, to_codes, to_numbers
+from leastwise.tables.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import Batch, Codes
@@ -53,6 +53,9 @@ class ChunkBatch(Batch):
     def numbers(self, name: str) -> Floats:
         return self._convert(name, to_numbers)
 
+    def clock(self, name: str) -> Floats:
+        return self._convert(name, to_clock if self._convert(name, may_have_zones) else to_numbers)
+
     def codes(self, name: str) -> Codes:
         return self._convert(name, to_codes)
 
@@ -72,6 +75,9 @@ class Slice(Batch):
     def numbers(self, name: str) -> Floats:
         return self.whole.numbers(name)[self.span]
 
+    def clock(self, name: str) -> Floats:
+        return self.whole.clock(name)[self.span]
+
     def codes(self, name: str) -> Codes:
         codes, labels, keys = self.whole.codes(name)
         return Codes(codes[self.span], labels, keys)
@@ -83,6 +89,20 @@ class Slice(Batch):
         return Slice(self.whole, self.span.start + first, self.span.start + min(stop, self.rows))
 
 
+class OnClock(Slice):
+    """A batch in which the numbers of one date column are those of its clock."""
+
+    def __init__(self, whole: Batch, name: str) -> None:
+        super().__init__(whole.whole if isinstance(whole, OnClock) else whole, 0, whole.rows)
+        self.name = name
+
+    def numbers(self, name: str) -> Floats:
+        return self.whole.clock(name) if name == self.name else self.whole.numbers(name)
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self, first, stop)
+
+
 class Joined(Batch):
     """Batches end to end, or none: the head of a table whose first rows lie in several files or chunks."""
 
@@ -91,6 +111,9 @@ class Joined(Batch):
 
     def numbers(self, name: str) -> Floats:
         return np.concatenate([np.empty(0), *(batch.numbers(name) for batch in self.batches)])
+
+    def clock(self, name: str) -> Floats:
+        return np.concatenate([np.empty(0), *(batch.clock(name) for batch in self.batches)])
 
     def codes(self, name: str) -> Codes:
         places: dict[tuple[str, str], int] = {}

@@ -1,6 +1,5 @@
 """One column from any library, reduced to values, labels or Polars text."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -16,6 +15,7 @@ from leastwise.tables.levels import spell_level
 from leastwise.tables.periods import period_starts
 from leastwise.tables.source import Kind
 from leastwise.tables.stored import DATES, DURATIONS, GAP_TYPES, as_label, date_days, duration_days, in_days, shown
+from leastwise.tables.zones import at_offset
 
 if TYPE_CHECKING:
     import polars as pl
@@ -97,6 +97,19 @@ class Text:
         return relabel(_physical(coded), map(str.strip, categories.to_series().to_list()))
 
 
+class Declared:
+    """A Polars vector that its file declares to be a category, and the levels in `order` if that is known."""
+
+    def __init__(self, series: "pl.Series", order: list[Any]) -> None:
+        self.series, self.order = series, order
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, rows: slice) -> "Declared":
+        return Declared(self.series[rows], self.order)
+
+
 Column = Values | Labels | Text | Unusable
 
 
@@ -129,7 +142,7 @@ def as_column(values: Any) -> Column:
         return _from_pandas(values)
     if comes_from(values, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(values)
-    return _from_list(values)
+    return _from_declared(values) if isinstance(values, Declared) else _from_list(values)
 
 
 def _from_numpy(array: NDArray[Any]) -> Column:
@@ -237,6 +250,18 @@ def _declared(codes: Ints, categories: Iterable[Any]) -> Labels:
     return column._replace(labels=list(map(shown, column.labels)), stored=column.labels)
 
 
+def _from_declared(vector: Declared) -> Column:
+    column = _from_polars(vector.series)
+    if isinstance(column, Values):
+        column = _from_objects(vector.series.to_list())
+    elif isinstance(column, Text):
+        column = column.labels
+    if isinstance(column, Unusable):
+        return column
+    codes = np.where(column.codes < 0, -1, column.codes + len(vector.order))
+    return _declared(codes, [*vector.order, *column.labels])._replace(ordered=bool(vector.order))
+
+
 def _physical(series: "pl.Series") -> Ints:
     codes = series.to_physical().to_numpy()  # floats, if there are gaps
     return (np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
@@ -267,21 +292,13 @@ def _from_polars(series: "pl.Series") -> Column:
         return _from_integers(series.cast(pl.Float64).to_numpy(), series.to_list)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone not in (None, "UTC"):
         instants = series.to_numpy()
-        clock = _at_offset(instants, dtype.time_zone)
+        clock = at_offset(instants, dtype.time_zone)
         return _from_times(instants, series.dt.replace_time_zone(None).to_numpy() if clock is None else clock)
     if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _from_numpy(series.to_numpy())
     if isinstance(dtype, pl.Extension) and dtype.ext_name() == "pandas.period":
         return _from_periods(series.ext.storage(), dtype.ext_metadata() or "")
     return Unusable(f"{dtype.base_type()} values") if dtype.is_nested() else _from_list(series.to_list())
-
-
-def _at_offset(instants: NDArray[Any], zone: str | None) -> NDArray[Any] | None:
-    """The clock of a zone such as `+05:30`, which Arrow allows and Polars does not know. None for any other zone."""
-    if not (offset := re.fullmatch(r"([+-])([0-9]{2}):?([0-9]{2})", zone or "")):
-        return None
-    sign, hours, minutes = offset.groups()
-    return instants + np.timedelta64(int(f"{sign}1") * (60 * int(hours) + int(minutes)), "m")
 
 
 def _from_periods(ordinals: "pl.Series", metadata: str) -> Column:
@@ -301,7 +318,7 @@ def _from_arrow(array: Any) -> Column:
         return _declared(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
     if pa.types.is_timestamp(array.type):
         instants = array.cast(pa.timestamp(array.type.unit)).to_numpy(zero_copy_only=False)
-        if (clock := _at_offset(instants, array.type.tz)) is not None:
+        if (clock := at_offset(instants, array.type.tz)) is not None:
             return _from_times(instants, clock)
     try:
         return _from_polars(pl.Series(array))
@@ -361,12 +378,27 @@ def _take(column: Any, rows: Ints) -> Any:
     return column
 
 
+def _writable(series: "pl.Series") -> "pl.Series":
+    """Polars cannot write periods, or times whose zone is an offset."""
+    import polars as pl
+
+    dtype = series.dtype
+    if isinstance(dtype, pl.Datetime) and (clock := at_offset(series.to_numpy(), dtype.time_zone)) is not None:
+        return pl.Series(clock).dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + str(dtype.time_zone)
+    if dtype.is_extension() and isinstance(column := _from_polars(series), Values) and column.kind == "date":
+        return pl.Series(np.round(column.array * 86_400e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    return series
+
+
 def as_series(name: str, values: Any) -> "pl.Series":
     """A vector as Polars holds it, with text exactly as it was written."""
     import polars as pl
 
+    values = values.series if isinstance(values, Declared) else values
+    if comes_from(getattr(values, "type", None), "pyarrow", "DictionaryType"):
+        values = values.cast(values.type.value_type)
     if isinstance(values, pl.Series) or comes_from(values, "pyarrow", "Array", "ChunkedArray"):
-        return pl.Series(values).alias(name)
+        return _writable(pl.Series(values)).alias(name)
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return pl.Series(name, np.asarray(values))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.tables import dates
+from leastwise.tables import centuries, dates, zones
 from leastwise.tables.columns import Labels, Text, Values, relabel
 from leastwise.tables.levels import level_key, spell_level
 from leastwise.tables.numerals import TRUTH, is_gap, is_number, read_number
@@ -26,6 +26,10 @@ class Reading(NamedTuple):
     decimal: str = "."
     local: bool = False
     """Times with a zone are wanted on their own clock, rather than as instants."""
+
+    @property
+    def rules(self) -> dates.Rules:
+        return dates.Rules.of(self.type, self.local)
 
 
 class Strays(NamedTuple):
@@ -70,7 +74,7 @@ def spell_values(values: np.ndarray, kind: Kind, clock: Clock = "local") -> list
 def _parser(reading: Reading) -> Callable[[Sequence[str]], Floats]:
     """A function from trimmed cells to their values, or NaN."""
     if reading.type.kind == "date":
-        return lambda cells: dates.read_dates(cells, reading.type.date_format)
+        return lambda cells: dates.read_dates(cells, reading.type.date_format, reading.rules)
     if reading.type.kind == "boolean":
         return lambda cells: np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], np.float64)
     return lambda cells: np.array([read_number(cell, reading.decimal) for cell in cells], np.float64)
@@ -81,9 +85,13 @@ def _bit(cell: str) -> float | None:
     return value if value in (0, 1) else None
 
 
+def _any_stored(labels: Sequence[str]) -> bool:
+    return Stored in set(map(type, labels))
+
+
 def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
     """The value of each label, or NaN. Only text is parsed."""
-    if Stored not in set(map(type, labels)):
+    if not _any_stored(labels):
         return _parser(reading)(labels)
     values = _parser(reading)(["" if isinstance(label, Stored) else label for label in labels])
     for place, label in enumerate(labels):
@@ -99,7 +107,7 @@ def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
         if type.kind == "number":
             values, others = column.plain_numbers(reading.decimal)
         else:
-            values = dates.parse_exactly(column.series, type.date_format)
+            values = dates.parse_exactly(column.series, type.date_format, reading.rules)
             others = np.flatnonzero(np.isnan(values) | column.series.is_in(type.na).fill_null(False).to_numpy())
         if not len(others):
             return values, Strays(others, [])
@@ -146,6 +154,21 @@ def _marked_dates(column: Values, type: ColumnType) -> Bools:
     return np.array([*(shown(label) in type.na for label in labels), False])[codes]
 
 
+def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
+    """False if `to_clock` would give what `to_numbers` does."""
+    type = reading.type
+    if type.kind != "date" or type.clock == "utc":
+        return False
+    if isinstance(column, Values):
+        return column.local is not None
+    if zones.has_offset(type.date_format) or zones.names_zone(type.date_format):
+        return True
+    if isinstance(column, Text):
+        return column.series.str.contains(zones.OFFSET_IN_TEXT).any()
+    labels = column.stored or column.labels
+    return _any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
+
+
 def to_clock(column: Values | Labels | Text, reading: Reading) -> Floats:
     return to_numbers(column, reading._replace(local=reading.type.clock == "local"))
 
@@ -175,7 +198,7 @@ def to_codes(column: Values | Labels | Text, reading: Reading) -> Codes:
         codes, labels, *_ = relabel(codes, [labels[code] if code >= 0 else "" for code in used.tolist()])
     if type.kind != "category":
         codes, labels, *_ = relabel(codes, _levels_of_values(column, reading, codes, labels))
-    elif any(isinstance(label, Stored) for label in labels):
+    elif _any_stored(labels):
         codes, labels, *_ = relabel(codes, [shown(label, type.clock) for label in labels])
     keys = [level_key(label, type) for label in labels]
     if type.na and type.kind == "category":
@@ -205,6 +228,17 @@ def explain(cell: str, name: str, reading: Reading, imposed: bool) -> str:
             f"{written} may have the day or the month first, and the column does not settle it. "
             f"For day first use {option('date_format', formats[0])}; for month first, {formats[1]!r}."
         )
+    if kind == "date" and np.isfinite(dates.read_dates([cell], reading.type.date_format)[0]):
+        if reading.rules.first_year == centuries.OPEN and dates.short_years([cell], reading.type.date_format):
+            return (
+                f"{written} has a two-digit year, and the column does not settle its century. "
+                f"Give the earliest year that it may hold, as in {option('first_year', 1930)}."
+            )
+        if zones.names_zone(reading.type.date_format):
+            return (
+                f"{written} names a time zone that is unknown or, like CST and IST, has several meanings. Write an "
+                "offset such as -06:00. If all times are in one zone, put its name in date_format in place of %Z."
+            )
     expected = {"date": "a date", "boolean": "true or false"}.get(kind, "a number")
     if kind == "date" and reading.type.date_format:
         expected += f" of the form {reading.type.date_format}"

@@ -39,6 +39,8 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where a zoned time gets its calendar parts: from the clock that it was written in, or from UTC."""
     widths: bool = False
     """Full-width letters and digits are levels apart from the usual ones."""
+    first_year: int | None = None
+    """The earliest year that two digits stand for; 0 if the column leaves it open, and None if none were seen."""
 
 
 NUMBER = ColumnType("number")
