@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
+import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.tables import HEAD_ROWS, NUMBER, ColumnType, Table, open_table, with_columns
 
@@ -190,6 +191,26 @@ def test_columns_are_matched_by_position_only_without_names(read):
     for table, types in ((X, named), (X, unnamed), ({"p": [1]}, unnamed)):
         with pytest.raises(DataError, match="columns"):
             open_table(table, types)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array, lambda array: array.astype(object)])
+@pytest.mark.parametrize(("target", "used"), [(3, [0, 2]), (3, [0, 1]), (0, [1, 2, 3])])
+def test_a_model_of_part_of_an_array_takes_the_part_or_the_whole(hold, target, used):
+    array = np.random.default_rng(0).normal(size=(30, 4))
+    array[:, target] = array[:, used] @ np.arange(1, len(used) + 1)
+    model = lw.fit(hold(array), f"x{target} ~ " + " + ".join(f"x{place}" for place in used), "ols")
+    for given in (array, array[:, used]):
+        assert model.predict(hold(given)) == pytest.approx(array[:, target])
+        assert model.predict(given[0]) == pytest.approx(array[:1, target])
+    assert model.score(hold(array))["r2"] == pytest.approx(1)
+
+
+def test_other_models_refuse_a_wider_array():
+    array = np.random.default_rng(0).normal(size=(30, 3))
+    counted_from_one = dict(zip(["x1", "x2", "x3"], array.T, strict=True))
+    for model in (lw.fit(array[:, :2], array[:, 2], "ols"), lw.fit(counted_from_one, "x3 ~ x1 + x2", "ols")):
+        with pytest.raises(DataError, match="has 3 columns"):
+            model.predict(array)
 
 
 def test_heavy_libraries_are_loaded_only_when_needed():

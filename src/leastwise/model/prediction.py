@@ -1,5 +1,6 @@
 """Apply a fitted function to new rows."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,7 +22,8 @@ from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables import NUMBER, level_key, open_table, spell_level, with_columns
 from leastwise.tables.attached import check_aligned
-from leastwise.tables.source import Batch, Source
+from leastwise.tables.names import PartOfArray
+from leastwise.tables.source import Batch, ColumnType, Source
 
 SLICE_ROWS = 1 << 16
 SLICE_NUMBERS = 1 << 21
@@ -52,7 +54,13 @@ class Predictor:
         return Selector.of([Design(None, terms, True)], function.types, None, function.missing, str)  # type: ignore[arg-type]
 
     def open(self, data: Any) -> Source:
-        return open_table(data, self.function.types)
+        return self._open(data, self.function.types)
+
+    def _open(self, data: Any, types: Mapping[str, ColumnType]) -> Source:
+        """A target called `x3` shows that the formula named an array's columns, so the whole array will do too."""
+        targets = self.function.target_types
+        in_array = targets and all(re.fullmatch("x[0-9]+", name) for name in targets)
+        return open_table(data, PartOfArray(types, targets) if in_array else types)
 
     def batches(
         self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
@@ -131,9 +139,8 @@ class Predictor:
         if not function.target_types:
             raise DataError("This model was fitted on a separate target vector. Give that too, as in score(X, y).")
         extra = {} if weights is None else {weights: NUMBER}
-        return open_table(data, {**function.types, **function.target_types, **extra}), Value(
-            untransformed(function.target)
-        )
+        source = self._open(data, {**function.types, **function.target_types, **extra})
+        return source, Value(untransformed(function.target))
 
     def pairs(
         self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None

@@ -10,7 +10,7 @@ from leastwise.runtime.arrays import Floats
 from leastwise.tables.columns import Values
 from leastwise.tables.convert import Reading, to_codes
 from leastwise.tables.frames import PART_CELLS
-from leastwise.tables.names import ArrayTypes, named_as_array
+from leastwise.tables.names import ArrayTypes, is_whole_array, named_as_array
 from leastwise.tables.source import HEAD_ROWS, Batch, Codes, ColumnType, Mapper, Source
 
 CONVERTED_CELLS = 1 << 22
@@ -88,6 +88,9 @@ class ArraySource(Source):
             self._impose(types, width)
 
     def _impose(self, types: Mapping[str, ColumnType], width: int) -> None:
+        if is_whole_array(types, width):
+            self.types = {**self.types, **types}
+            return
         as_array = named_as_array(types)
         if len(types) != width:
             needed = "" if as_array else f" ({', '.join(list(types)[:8])}{', ...' * (len(types) > 8)})"

@@ -61,6 +61,20 @@ class ArrayTypes(Mapping[str, ColumnType]):
         return NUMBER
 
 
+class PartOfArray(dict[str, ColumnType]):
+    """The columns that a formula took from an array. It also named `others`, such as its target."""
+
+    def __init__(self, types: Mapping[str, ColumnType], others: Iterable[str]) -> None:
+        super().__init__(types)
+        self.others = list(others)
+
+
+def is_whole_array(types: Mapping[str, ColumnType], width: int) -> bool:
+    """Whether an array has more columns than a model reads, and among them every one that its formula names."""
+    names = ArrayNames(width)
+    return isinstance(types, PartOfArray) and width > len(types) and all(n in names for n in (*types, *types.others))
+
+
 def named_as_array(types: Mapping[str, ColumnType]) -> bool:
     """Whether these are exactly the columns `x0`, `x1`, ..."""
     return isinstance(types, ArrayTypes) or all(name in types for name in ArrayNames(len(types)))

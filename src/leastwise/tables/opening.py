@@ -13,7 +13,7 @@ from leastwise.tables.arrays import ArraySource, canonical
 from leastwise.tables.columns import comes_from
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.frames import as_vector, frame_reader, from_columns, from_records
-from leastwise.tables.names import ArrayTypes
+from leastwise.tables.names import ArrayTypes, is_whole_array
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Reader
 from leastwise.tables.source import ColumnType, Source
@@ -67,9 +67,9 @@ def _table_reader(data: Any) -> Reader | None:
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return from_records(data)
     if comes_from(data, "polars", "LazyFrame"):
-        from leastwise.tables.scans import ScanReader
+        from leastwise.tables.scans import read_query
 
-        return ScanReader(data)
+        return read_query(data)
     if comes_from(data, "pandas", "Series") or comes_from(data, "polars", "Series"):
         return from_columns({data.name or "x0": as_vector("The series", data)})
     return frame_reader(data)
@@ -90,7 +90,9 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
         return TypedSource(Contents([from_columns({name: array[name] for name in array.dtype.names})]), options, types)
     array = _unmasked(array) if comes_from(array, "numpy.ma", "MaskedArray") else np.asarray(array)
     if array.ndim == 1:
-        one_row = types is not None and len(types) == len(array) > 1
+        one_row = (
+            types is not None and len(types) > 1 and (len(types) == len(array) or is_whole_array(types, len(array)))
+        )
         array = array[None, :] if one_row else array[:, None]
     if array.ndim != 2:
         raise DataError(f"An array must have rows and columns, but this one's shape is {array.shape}.")

@@ -3,15 +3,18 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from typing import Any
 
 import polars as pl
 
 from leastwise.errors import DataError
+from leastwise.tables import columnar, plans
+from leastwise.tables.columns import Declared
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.frames import PART_CELLS
+from leastwise.tables.frames import PART_CELLS, FrameReader
 from leastwise.tables.names import distinct_names, limit_columns
 from leastwise.tables.paths import File
-from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.source import HEAD_ROWS
 
 BATCH_CELLS = 1 << 21
@@ -28,12 +31,15 @@ def polars_failures(label: str) -> Iterator[None]:
 
 class ScanReader(Reader):
     size = float("inf")
+    offsets = False
+    """The file has a zone such as +05:30."""
 
     def __init__(self, scan: pl.LazyFrame, file: File | None = None, counted: bool = False) -> None:
         """`counted` says that the number of rows is stored, and so costs nothing."""
         require_polars_threads()
-        self.label = file.label if file else self.label
-        with polars_failures(self.label):
+        self.file, self.label = file, file.label if file else self.label
+        self.orders: dict[str, list[Any]] = {}
+        with self._reading():
             stored = scan.collect_schema().names()
             limit_columns(len(stored), self.label)
             self.names, self.notes = distinct_names(stored, self.label)
@@ -42,23 +48,45 @@ class ScanReader(Reader):
             self.rows = self._count()
             self.size = max(file.size, 8 * self.rows * len(stored))
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        if self.offsets:
+            columnar.allow_offsets()  # this may be a worker
+        self._check_unchanged()
+        try:
+            with polars_failures(self.label):
+                yield
+        except DataError:
+            self._check_unchanged()  # a change explains a failure to read
+            raise
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if self.file is not None:
+            self.file.check_unchanged()
+
     def _count(self) -> int:
-        with polars_failures(self.label):
+        with self._reading():
             return self.scan.select(pl.len()).collect(engine="streaming").item()
 
     def _chunk(self, frame: pl.DataFrame) -> Chunk:
-        return Chunk(frame.height, frame.get_column)
+        def fetch(name: str) -> pl.Series | Declared:
+            series = frame.get_column(name)
+            return Declared(series, self.orders[name]) if name in self.orders else series
+
+        return Chunk(frame.height, fetch)
 
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
         chosen = self.scan.select(pl.selectors.by_name(names or self.names[:1]))
         rows = min(max(HEAD_ROWS, BATCH_CELLS // max(1, len(names))), 1 << 18)
-        with polars_failures(self.label):
+        with self._reading():
             for frame in chosen.collect_batches(chunk_size=rows, engine="streaming"):
+                self._check_unchanged()
                 if frame.height:
                     yield self._chunk(frame)
 
     def top(self) -> Generator[Chunk, None, None]:
-        with polars_failures(self.label):
+        with self._reading():
             frame = self.scan.head(HEAD_ROWS).collect(engine="streaming")
         if frame.height:
             yield self._chunk(frame)
@@ -81,5 +109,35 @@ class ScanReader(Reader):
 def scan_columnar(file: File) -> Reader:
     """Parquet or Arrow IPC."""
     with polars_failures(file.label):
-        scan = pl.scan_parquet if file.magic.startswith(b"PAR1") else pl.scan_ipc
-        return ScanReader(scan(file.path, glob=False, hive_partitioning=False), file, counted=True)
+        footer = columnar.read_footer(file)
+        if footer.offsets:
+            columnar.allow_offsets()
+        open_scan = pl.scan_parquet if columnar.is_parquet(file) else pl.scan_ipc
+        scan = open_scan(file.path, glob=False, hive_partitioning=False)
+        if (table := columnar.read_if_polars_cannot(file, scan, footer)) is not None:
+            file.check_unchanged()
+            held = FrameReader(table.schema.names, table.column, table.num_rows)
+            held.label = file.label
+            return held
+        reader, schema = ScanReader(scan, file, counted=True), scan.collect_schema()
+        orders, notes = columnar.declared_orders(file, schema, footer)
+    reader.orders = {own: orders[name] for own, name in zip(reader.names, schema, strict=True) if name in orders}
+    reader.offsets, reader.notes = footer.offsets, [*reader.notes, *notes]
+    return reader
+
+
+def read_query(query: pl.LazyFrame) -> Reader:
+    """A lazy frame is streamed if every run gives the same rows. Otherwise it is run once, and held."""
+    require_polars_threads()
+    with polars_failures(UNNAMED):
+        if plans.is_repeatable(query):
+            return ScanReader(query)
+        frame, sorted_here = plans.run_once(query)
+    reader = FrameReader(frame.columns, frame.to_series, frame.height)
+    if sorted_here:
+        note = (
+            "The lazy query gives its rows in no fixed order, so they were sorted by their columns. "
+            "To pair them with a separate vector or with predictions, end the query with sort(), or collect it first."
+        )
+        reader.notes = [*reader.notes, note]
+    return reader
