@@ -54,7 +54,8 @@ class ChunkBatch(Batch):
         return self._convert(name, to_numbers)
 
     def clock(self, name: str) -> Floats:
-        return self._convert(name, to_clock if self._convert(name, may_have_zones) else to_numbers)
+        instants = self.numbers(name)
+        return self._convert(name, to_clock) if self._convert(name, may_have_zones) else instants
 
     def codes(self, name: str) -> Codes:
         return self._convert(name, to_codes)

@@ -60,6 +60,8 @@ class Text:
     def __init__(self, series: "pl.Series") -> None:
         self.series = series
         self._plain: dict[str, tuple[Floats, Ints]] = {}
+        self.misfits: dict[str, Ints] = {}
+        """For each date format that has been tried, the places of the cells that are not in it."""
 
     @cached_property
     def first_cells(self) -> list[str]:

@@ -109,6 +109,7 @@ def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
         else:
             values = dates.parse_exactly(column.series, type.date_format, reading.rules)
             others = np.flatnonzero(np.isnan(values) | column.series.is_in(type.na).fill_null(False).to_numpy())
+            column.misfits[type.date_format] = others
         if not len(others):
             return values, Strays(others, [])
         values = values.copy()
@@ -164,7 +165,9 @@ def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
     if zones.has_offset(type.date_format) or zones.names_zone(type.date_format):
         return True
     if isinstance(column, Text):
-        return column.series.str.contains(zones.OFFSET_IN_TEXT).any()
+        others = column.misfits.get(type.date_format)
+        cells = column.series if others is None else column.series.gather(others)
+        return cells.str.contains(zones.OFFSET_IN_TEXT).any()
     labels = column.stored or column.labels
     return _any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
 

@@ -95,7 +95,7 @@ def in_days(times: NDArray[Any]) -> Floats:
     whole = times.astype("datetime64[us]" if times.dtype.kind == "M" else "timedelta64[us]", copy=False)
     days = whole.view("timedelta64[us]") / np.timedelta64(1, "D")
     if np.datetime_data(times.dtype)[0] in ("ns", "ps", "fs", "as"):
-        fine = np.flatnonzero(np.abs(days) < 64)  # beyond that, a double does not resolve a nanosecond
+        fine = np.flatnonzero((days > -64) & (days < 64))  # beyond that, a double does not resolve a nanosecond
         days[fine] += (times[fine] - whole[fine]) / np.timedelta64(1, "us") / 86_400e6
     return days
 
