@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MICROSECONDS_A_DAY = 86_400e6
 _YEAR_1000 = -354_285
+_ZEROS = str.maketrans("123456789", "0" * 9)
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
@@ -65,7 +66,7 @@ _LENIENT = Rules()
 
 def formats_of(cell: str) -> tuple[str, ...]:
     """No format if the cell is not shaped like a date; two, the day-first one first, if its order is open."""
-    return _formats(re.sub("[0-9]", "0", cell)) if 5 < len(cell) < 60 and not cell.isalpha() else ()
+    return _formats(cell.translate(_ZEROS)) if 5 < len(cell) < 60 and not cell.isalpha() else ()
 
 
 @lru_cache(maxsize=1024)
