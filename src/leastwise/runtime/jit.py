@@ -1,19 +1,65 @@
 """The one way kernels are compiled: without the GIL, cached on disk, and announced the first time."""
 
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
+from numba.core import config, event
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from leastwise.runtime.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _Cache(FunctionCache):
+    """Numba notices changes only to a kernel's own file, though callees and constants are compiled into it too."""
+
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled.py_func)
+        self.compiled = compiled
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple:
+        return (*super()._index_key(signature, codegen), fingerprint(self.compiled))
+
+
+class _OnOtherThreads:
+    """True on every thread but the one that made it."""
+
+    def __init__(self) -> None:
+        self.thread = threading.get_ident()
+
+    def __bool__(self) -> bool:
+        return threading.get_ident() != self.thread
+
+
+class _Kernel(CPUDispatcher):
+    """Compiled even under NUMBA_DISABLE_JIT, since intrinsics cannot run as Python."""
+
+    def enable_caching(self) -> None:
+        self._cache = _Cache(self)
+
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock:
+            config.reload_config()
+            if not (disabled := config.DISABLE_JIT):
+                return super().compile(signature)
+            config.DISABLE_JIT = _OnOtherThreads()  # Numba's own `np.empty` and the like obey it too
+            try:
+                return super().compile(signature)
+            finally:
+                config.DISABLE_JIT = disabled
+
+
 def _compiler(**options: Any) -> Callable[[Function], Function]:
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
     def compile_lazily(function: Function) -> Function:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled = _Kernel(function, locals={}, targetoptions=dict(options))
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled.enable_caching()
         return cast(Function, compiled)
