@@ -6,15 +6,36 @@ scalar. Matrices are column-major, so a C-ordered array is its own transpose.
 
 import ctypes
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import llvmlite.binding
 import numpy as np
-from numba import types
+import scipy
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 UPPER, LOWER, PLAIN, TRANSPOSED, LEFT, RIGHT = (ord(letter) for letter in "ULNTLR")
+
+
+def _declared_integer() -> np.dtype:
+    """SciPy is built with 32-bit or 64-bit BLAS integers. A routine's capsule is named by its C signature."""
+    capsule = import_module("scipy.linalg.cython_blas").__pyx_capi__["dsyrk"]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    declared = name_of(capsule).decode().split(",")[2].strip(" *")  # void (char *uplo, char *trans, int *n, ...)
+    if declared == "int":
+        wide = False
+    elif "int64" in declared:
+        wide = True
+    else:  # an alias, whose meaning is in the record of the build
+        wide = scipy.show_config("dicts")["Build Dependencies"]["blas"]["cython blas ilp64"]
+    return np.dtype(np.int64 if wide else np.int32)
+
+
+INTEGER = _declared_integer()
+"""The type of every integer that a routine takes, in arrays too."""
+_C_INTEGER = ctypes.c_int64 if INTEGER.itemsize == 8 else ctypes.c_int32
 
 
 def routine(library: str, name: str, arguments: int) -> Any:
@@ -26,8 +47,8 @@ def routine(library: str, name: str, arguments: int) -> Any:
 
 @intrinsic
 def by_reference(_context: Any, value: Any) -> Any:
-    """The address of a stack copy of a float, or of an integer or letter code as a C int."""
-    stored = types.float64 if isinstance(value, types.Float) else types.intc
+    """The address of a stack copy of a float, or of an integer or letter code as an `INTEGER`."""
+    stored = types.float64 if isinstance(value, types.Float) else from_dtype(INTEGER)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         slot = cgutils.alloca_once_value(builder, context.cast(builder, arguments[0], signature.args[0], stored))
@@ -51,7 +72,7 @@ def _foreign(name: str, arguments: int) -> Any:
 
 def lapack(name: str, *arguments: str | int | float | np.ndarray) -> int:
     """Call a LAPACK routine from Python and give its `info`. Unlike SciPy's own wrappers, this releases the GIL."""
-    info = ctypes.c_int()
+    info = _C_INTEGER()
     addresses: list[Any] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
@@ -61,6 +82,6 @@ def lapack(name: str, *arguments: str | int | float | np.ndarray) -> int:
         elif isinstance(argument, float):
             addresses.append(ctypes.byref(ctypes.c_double(argument)))
         else:
-            addresses.append(ctypes.byref(ctypes.c_int(argument)))
+            addresses.append(ctypes.byref(_C_INTEGER(argument)))
     _foreign(name, len(addresses) + 1)(*addresses, ctypes.byref(info))
     return info.value

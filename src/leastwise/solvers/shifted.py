@@ -8,7 +8,7 @@ eight digits gets its own Cholesky factorisation, whose accuracy does not depend
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Bools, Floats
-from leastwise.runtime.blas import lapack
+from leastwise.runtime.blas import INTEGER, lapack
 
 FEW = 6
 """Up to this many Cholesky factorisations cost less than one reduction."""
@@ -69,7 +69,7 @@ class ShiftedSystem:
         lapack("dpotrs", "L", order, 1, factor, order, solution, order)
         reciprocal = np.ones(1)
         if not safe:
-            lapack("dpocon", "L", order, factor, order, norm, reciprocal, np.empty(3 * order), np.empty(order, np.intc))
+            lapack("dpocon", "L", order, factor, order, norm, reciprocal, np.empty(3 * order), np.empty(order, INTEGER))
         return solution * scale, bool(jitter > 0 or not reciprocal[0] >= CHOLESKY_LIMIT)
 
 

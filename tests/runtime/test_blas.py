@@ -1,0 +1,68 @@
+import ctypes
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy
+from scipy.linalg import cython_blas
+from threadpoolctl import threadpool_info
+
+import leastwise
+from leastwise.runtime import blas
+
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+ALIAS = "__pyx_t_5scipy_6linalg_11cython_blas_blas_int"
+
+
+@pytest.mark.parametrize(
+    ("declared", "built_wide", "size"),
+    [("int", None, 4), ("int64_t", None, 8), ("npy_int64", None, 8), (ALIAS, False, 4), (ALIAS, True, 8)],
+)
+def test_integers_have_the_declared_width(monkeypatch, declared, built_wide, size):
+    signature = f"void (char *, char *, {declared} *, {declared} *, double *)".encode()
+    monkeypatch.setitem(cython_blas.__pyx_capi__, "dsyrk", new_capsule(1, signature, None))
+    record = {"Build Dependencies": {"blas": {"cython blas ilp64": built_wide}}}
+    monkeypatch.setattr(scipy, "show_config", lambda mode: record)
+    assert blas._declared_integer() == np.dtype(f"i{size}")
+
+
+# NumPy's wheels carry a BLAS with 64-bit integers, which stands in for that of such a SciPy.
+REDECLARE = """
+import ctypes, sys
+from scipy.linalg import cython_blas, cython_lapack
+library, signature = ctypes.CDLL(sys.argv[1]), b"void (char *, char *, int64_t *)"
+new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+for module, names in [(cython_blas, "dsyrk dtrsm dtrsv"), (cython_lapack, "dpotrf dpotrs dpocon")]:
+    for name in names.split():
+        module.__pyx_capi__[name] = new(ctypes.cast(library[f"scipy_{name}_64_"], ctypes.c_void_p), signature, None)
+"""
+SOLVE = """
+import numpy as np
+from leastwise.runtime.blas import INTEGER
+from leastwise.solvers import cholesky
+from leastwise.solvers.shifted import ShiftedSystem
+rows = np.random.default_rng(0).normal(size=(200, 50))
+gram, truth = rows.T @ rows, np.arange(50.0)
+solution, doubtful = ShiftedSystem(gram, gram @ truth, gram.diagonal()).solve(np.zeros(1))
+assert np.allclose(solution[:, 0], truth) and not doubtful.any()
+vector = gram @ truth
+cholesky.solve(np.linalg.cholesky(gram).T.copy(), 50, vector)
+assert np.allclose(vector, truth)
+print(INTEGER, len(cholesky.solve.stats.cache_hits))
+"""
+
+
+def test_a_64_bit_blas_solves_correctly_and_shares_no_compiled_code(tmp_path):
+    wide = [library["filepath"] for library in threadpool_info() if "scipy_openblas64_" in library["filepath"]]
+    if not wide or np.int32 != blas.INTEGER:
+        pytest.skip("needs the BLAS libraries of NumPy's and SciPy's wheels")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.path.dirname(leastwise.__path__[0])}
+    for code, expected in [(SOLVE, "int32 0"), (REDECLARE + SOLVE, "int64 0"), (SOLVE, "int32 1")]:
+        done = subprocess.run([sys.executable, "-c", code, wide[0]], env=environment, capture_output=True, text=True)
+        assert done.stdout.strip() == expected, done.stderr
