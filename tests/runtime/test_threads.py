@@ -1,10 +1,14 @@
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_limits
 
-from leastwise.runtime.threads import in_parallel
+from leastwise.runtime import threads
+from leastwise.runtime.threads import in_parallel, serial_blas, thread_count
 
 
 def test_results_keep_their_order_and_the_first_failure_is_raised():
@@ -31,3 +35,91 @@ def test_an_interrupt_does_not_wait_for_running_tasks(request):
         in_parallel(task, range(4))
     assert not finished
     release.set()
+
+
+def limits(_item=None):
+    return {library.num_threads for library in threads._libraries()}
+
+
+def on_a_new_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+class Library:
+    """A BLAS that starts with 4 threads, and keeps its limit in `scope`."""
+
+    def __init__(self, scope):
+        self.scope = scope
+
+    @property
+    def num_threads(self):
+        return getattr(self.scope, "limit", 4)
+
+    def set_num_threads(self, limit):
+        self.scope.limit = limit
+
+
+@pytest.fixture
+def use(monkeypatch):
+    def install(*scopes):
+        libraries = [Library(scope) for scope in scopes]
+        monkeypatch.setattr(threads, "_libraries", lambda: libraries)
+        monkeypatch.setattr(threads, "_holds", threads._Holds())
+        return libraries
+
+    return install
+
+
+@pytest.fixture(params=["installed", "process-wide", "thread-local", "both", "one runtime"])
+def any_blas(request, use):
+    local, shared = threading.local(), SimpleNamespace()
+    scopes = {"process-wide": [shared], "thread-local": [local], "both": [shared, local], "one runtime": [local, local]}
+    if request.param != "installed":
+        use(*scopes[request.param])
+    elif not threads._libraries():
+        pytest.skip("threadpoolctl cannot control this BLAS")
+
+
+@pytest.mark.usefixtures("any_blas")
+def test_workers_are_limited_whichever_thread_starts_them():
+    before = limits()
+
+    def fit():
+        with serial_blas():
+            return limits(), in_parallel(limits, range(3)), thread_count()
+
+    assert fit() == on_a_new_thread(fit) == fit() == ({1}, [{1}] * 3, min(before))
+    assert limits() == on_a_new_thread(limits) == before
+
+
+@pytest.mark.usefixtures("any_blas")
+def test_overlapping_holds_restore_the_limits_on_both_threads():
+    before, first, second = limits(), serial_blas(), serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        assert first.__enter__() == other.submit(second.__enter__).result() == min(before)
+        first.__exit__(None, None, None)
+        assert other.submit(limits).result() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert limits() == other.submit(limits).result() == before
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_threads_own_limit_governs_its_workers(use, limit):
+    (library,) = use(threading.local())
+    library.set_num_threads(limit)
+    assert in_parallel(lambda _: (limits(), thread_count()), [0]) == [({1}, limit)]
+    assert limits() == {limit}
+
+
+@pytest.mark.skipif(not threads._libraries(), reason="threadpoolctl cannot control this BLAS")
+def test_threadpoolctl_and_fits_work_from_each_others_threads():
+    def limited():
+        with threadpool_limits(3):
+            return limits()
+
+    in_parallel(limits, range(2))
+    assert on_a_new_thread(limited) == {3}
+    with threadpool_limits(3):
+        assert on_a_new_thread(lambda: in_parallel(limits, range(2))) == [{1}, {1}]
+        assert limits() == {3}

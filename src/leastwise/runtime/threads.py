@@ -14,23 +14,63 @@ WORTH_THREADS = 3e6
 """Arithmetic operations below which starting threads costs more than it saves."""
 
 
-class _State:
+class _Holds:
+    """The limits that we have lowered. OpenBLAS's own pool has one for the process; MKL and OpenMP, one a thread."""
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limiter: Any = None
-        self.threads = 1
+        self.process_wide: dict[Any, bool] = {}
+        """For each library that has been seen with more than one thread."""
+        self.lowered: dict[Any, int] = {}
+        """The process-wide limits that the last user out restores."""
+
+    def enter(self) -> dict[Any, int]:
+        """Hold BLAS to one thread for the caller, and give each library's limit before any hold."""
+        with self.lock:
+            before = {library: self.lowered.get(library) or library.num_threads or 1 for library in _libraries()}
+            threaded = [library for library in before if before[library] > 1]
+            if unknown := [library for library in threaded if library not in self.process_wide]:
+                # A limit is process-wide if another thread's change to it shows here.
+                other = threading.Thread(target=_set_limits, args=(dict.fromkeys(unknown, 1),))
+                other.start()
+                other.join()
+                self.process_wide |= {library: library.num_threads == 1 for library in unknown}
+            _set_limits({library: 1 for library in threaded if library not in self.lowered})
+            self.lowered |= {library: before[library] for library in threaded if self.process_wide[library]}
+            self.users += 1
+            return before
+
+    def leave(self, before: dict[Any, int]) -> None:
+        with self.lock:
+            _set_limits(
+                {library: limit for library, limit in before.items() if self.process_wide.get(library) is False}
+            )
+            self.users -= 1
+            if not self.users:
+                _set_limits(self.lowered)
+                self.lowered = {}
+
+    def limit_worker(self) -> None:
+        """A new thread does not inherit its creator's own limits. It ends with its work, so nothing is restored."""
+        own = [library for library in _libraries() if not self.process_wide.get(library)]
+        _set_limits({library: 1 for library in own if library.num_threads != 1})
 
 
-_state = _State()
-_worker = threading.local()
+class _ThisThread(threading.local):
+    allowed = 0
+    """While BLAS is held for this thread, the number of threads that it may use."""
+    busy = False
+    """It is one of several workers."""
+
+
+_holds, _this = _Holds(), _ThisThread()
 
 
 def _after_fork() -> None:
-    global _state
-    if _state.users:
-        _state.limiter.restore_original_limits()
-    _state = _State()
+    global _holds, _this
+    _set_limits(_holds.lowered)
+    _holds, _this = _Holds(), _ThisThread()
 
 
 if hasattr(os, "register_at_fork"):
@@ -38,32 +78,34 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> Any:
+def _libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_limits(limits: dict[Any, int]) -> None:
+    for library, limit in limits.items():
+        # threadpoolctl 3.8 gives OpenBLAS to the first thread that sets it, and ignores the others. A fit must work
+        # from any thread and take it from nobody, so it uses the setter beneath that rule.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(limit)
 
 
 @contextmanager
 def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number of threads that it was allowed before.
-
-    The setting is process-wide, so overlapping users are counted and the last one out restores it.
-    """
-    state = _state
-    with state.lock:
-        if not state.users:
-            state.threads = min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
-            state.limiter = _blas().limit(limits=1)
-        state.users += 1
+    """Hold BLAS to one thread, and give the number of threads that it was allowed before."""
+    holds, this = _holds, _this
+    if this.allowed:
+        yield this.allowed
+        return
+    before = holds.enter()
     try:
-        yield state.threads
+        this.allowed = min(before.values(), default=os.cpu_count() or 1)
+        yield this.allowed
     finally:
-        with state.lock:
-            state.users -= 1
-            if not state.users:
-                state.limiter.restore_original_limits()
+        this.allowed = 0
+        holds.leave(before)
 
 
 def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")) -> list[Result]:
@@ -71,14 +113,15 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
 
     The caller only waits, so Ctrl-C reaches it even while compiled code runs.
     """
-    if work < WORTH_THREADS or not len(items) or getattr(_worker, "busy", False):
+    if work < WORTH_THREADS or not len(items) or _this.busy:
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
     waiting = iter(range(len(items)))
 
-    def drain() -> None:
-        _worker.busy = len(items) > 1
+    def drain(threads: int) -> None:
+        _this.allowed, _this.busy = threads, len(items) > 1
+        _holds.limit_worker()
         for index in waiting:
             if failures:
                 return
@@ -88,7 +131,9 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
                 failures[index] = failure
 
     with serial_blas() as threads:
-        workers = [threading.Thread(target=drain, daemon=True) for _ in range(min(threads, len(items)))]
+        workers = [
+            threading.Thread(target=drain, args=(threads,), daemon=True) for _ in range(min(threads, len(items)))
+        ]
         try:
             for worker in workers:
                 worker.start()
@@ -109,7 +154,7 @@ def quiet_blas(work: float) -> AbstractContextManager[Any]:
 
 def thread_count() -> int:
     """As many threads as BLAS is allowed, so `threadpoolctl` and the usual environment variables govern both."""
-    if getattr(_worker, "busy", False):
+    if _this.busy:
         return 1
     with serial_blas() as threads:
         return threads
