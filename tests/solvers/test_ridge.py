@@ -8,6 +8,8 @@ from leastwise.solvers import compression, conjugate_gradient
 from leastwise.solvers.compression import compress
 from leastwise.solvers.minimum_norm import minimum_norm
 from leastwise.solvers.ridge import ridge_path, ridge_spectrum
+from leastwise.solvers.root import root_of_rows
+from leastwise.solvers.singular import singular_ridge
 
 
 def by_qr(case, alphas, factor):
@@ -48,9 +50,9 @@ def test_paths_and_spectra_match_qr(kind, factors):
             path = ridge_path(problem, alphas[chosen], factor)
             assert path.doubtful is None
             case.assert_same_fit(case.coef(path), expected[:, chosen], 1e-7)
-        values, directions = ridge_spectrum(problem, factor)
+        values, directions, projection = ridge_spectrum(problem, factor)
         assert np.isinf(values).sum() == (factor == 0).sum()
-        coef = directions @ ((directions.T @ problem.cross)[:, None] / (1 + alphas / values[:, None]))
+        coef = directions @ (projection[:, None] / (1 + alphas / values[:, None]))
         case.assert_same_fit(coef, expected)
         if kind != "powers":
             whitened = case.a @ directions
@@ -66,6 +68,21 @@ def test_every_coefficient_of_badly_scaled_columns_has_its_digits():
         gram, cross = a.T * a, a.T * b
         exact = [[float(v) for v in mpmath.lu_solve(gram + float(alpha) * mpmath.eye(12), cross)] for alpha in alphas]
     np.testing.assert_allclose(coef.T, exact, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(30, 12), (15, 24)])
+@pytest.mark.parametrize("factors", [np.ones, uneven])
+def test_singular_values_keep_the_digits_of_badly_scaled_columns(shape, factors):
+    rng, columns = np.random.default_rng(0), shape[1]
+    x = rng.standard_normal(shape) * rng.permutation(np.logspace(-10, 10, columns))
+    case, factor = Case(x, rng.standard_normal(len(x)), standardize=False), factors(columns)
+    alphas = np.geomspace(1e22, 1e-8, 6)
+    coef = case.coef(singular_ridge(root_of_rows(case.form("mixed")), alphas, factor))
+    with mpmath.workdps(80):
+        a, b, ridge = mpmath.matrix(case.a), mpmath.matrix(case.b), mpmath.diag(factor)
+        gram, cross = a.T * a, a.T * b
+        exact = np.array([[float(v) for v in mpmath.lu_solve(gram + float(alpha) * ridge, cross)] for alpha in alphas])
+    case.assert_same_fit(coef, exact.T, 1e-9)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -128,7 +145,7 @@ def test_minimum_norm_matches_the_pseudoinverse(kind, form):
 
 
 def test_minimum_norm_says_when_directions_are_lost():
-    assert "nearly dependent" in minimum_norm(Case(*table("powers")).form("dense")).problem
+    assert minimum_norm(Case(*table("powers")).form("dense")).doubtful.all()
 
 
 def test_minimum_norm_recovers_badly_scaled_sparse_columns():

@@ -17,15 +17,16 @@ from leastwise.features.expressions import in_own_units, untransformed
 from leastwise.features.linear import CodedPart, Linear, PlainPart
 from leastwise.features.selector import Selected
 from leastwise.formula.terms import Expression
-from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.selection.candidates import Candidates
 from leastwise.selection.methods import OLS, Penalised
 from leastwise.selection.partition import Partition, Split
 from leastwise.selection.penalties import scaled_penalty
-from leastwise.selection.solving import Family, least_squares_path
+from leastwise.selection.solving import Family, least_squares_path, root_of
 from leastwise.selection.training import NeedsDigits, Training
 from leastwise.solvers.problem import Path
+from leastwise.solvers.spectrum import Spectrum
 from leastwise.tables.source import Batch
 
 MAX_REFITS = 2_000
@@ -156,16 +157,12 @@ class LeaveOneOut:
             projection = np.asarray(np.linalg.solve(directions, rounded(solution.coef)), np.float64)
             shrink = np.ones((len(active), 1))
         elif isinstance(method, Penalised) and penalty and not (family.l1_ratio or penalty.bounded):
-            from leastwise.solvers.ridge import ridge_spectrum
-
-            spectrum = (
-                ridge_spectrum(whole.problem, scaled_penalty(penalty, whole).factor) if whole.scale.any() else None
-            )
-            if spectrum is None:
+            found = _ridge_spectrum(whole, family.values, scaled_penalty(penalty, whole).factor)
+            if found is None:
                 return None
-            values, directions = spectrum
-            projection, least_gap = whole.problem.cross @ directions, 1e-8
-            shrink = 1 / (1 + family.values / values[:, None])
+            spectrum, rounding = found
+            directions, projection, shrink = spectrum.directions, spectrum.projection, spectrum.shrinkage(family.values)
+            least_gap = max(1e-8, 1e6 * rounding)  # so that 1 - h keeps six digits
         else:
             return None
         target, study = candidates.design.target, candidates.study
@@ -185,6 +182,20 @@ class LeaveOneOut:
             candidates.route.encoding.recipe.evaluator,
             study.access(PURPOSE).selector.locate,
         )
+
+
+def _ridge_spectrum(whole: Training, alphas: Floats, factor: Floats) -> tuple[Spectrum, float] | None:
+    """A spectrum that is good for all these alphas, and the rounding of the leverages that it gives."""
+    from leastwise.solvers.ridge import ridge_path, ridge_spectrum
+    from leastwise.solvers.singular import singular_spectrum
+
+    problem, least = whole.problem, alphas.min(keepdims=True)
+    if not whole.scale.any() or (spectrum := ridge_spectrum(problem, factor)) is None:
+        return None
+    if whole.final and ridge_path(problem, least, factor).doubtful is not None and (root := root_of(whole)):
+        spectrum = singular_spectrum(root, factor)
+        return spectrum, EPS * spectrum.inflation(problem.diagonal, least) ** 0.5
+    return spectrum, EPS * spectrum.inflation(problem.diagonal, least)
 
 
 def _rarity(whole: Training) -> Linear | None:

@@ -1,6 +1,8 @@
 """Hand one training problem to the solver that its method and form call for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,9 +19,14 @@ from leastwise.solvers.problem import Gram, Path, Penalty
 
 if TYPE_CHECKING:
     from leastwise.solvers.descent.settings import GradientDescent
+    from leastwise.solvers.root import Root
 
 ROUNDED_MOMENTS = 1e7
 """How much more noise moments carry in double precision than in double-double."""
+TOO_FEW_DIGITS = (
+    "The columns are so nearly dependent that the fit may be far from its minimum, and more digits cannot be had from "
+    "a scan or from a table this large. Use a larger alpha, fewer components or fewer columns."
+)
 
 
 @dataclass(frozen=True)
@@ -55,18 +62,23 @@ def view_for(method: Method, settings: Settings, direct: bool) -> View:
 def solve(
     training: Training, family: Family, penalty: Penalty | None, settings: Settings, start: Floats | None = None
 ) -> Path:
-    problem, values = training.problem, family.values
     if not training.scale.any():
-        return Path(np.empty(0, np.int64), np.empty((0, len(values))))
+        return Path(np.empty(0, np.int64), np.empty((0, len(family.values))))
     if not isinstance(family.method, OLS | Penalised):
-        from leastwise.solvers.components import pcr_path
-        from leastwise.solvers.pls import pls_path
-
-        return (pcr_path if isinstance(family.method, PCR) else pls_path)(problem, values.astype(np.int64))
+        return _projected(training, family)
     if penalty is not None:
         penalty = scaled_penalty(penalty, training)
-    if settings.solver is not None:
-        return _descend(training, family, penalty, settings)
+    if settings.solver is None:
+        return _direct(training, family, penalty, settings, start)
+    count = training.columns.count
+    penalty = penalty or Penalty(np.ones(count), np.full(count, -np.inf), np.full(count, np.inf))
+    return _checked(training, _descend(training, family, penalty, settings), family, penalty, settings)
+
+
+def _direct(
+    training: Training, family: Family, penalty: Penalty | None, settings: Settings, start: Floats | None = None
+) -> Path:
+    values = family.values
     if penalty is None or (values[0] == 0 and not penalty.bounded):
         return least_squares_path(training, settings)[0]
     if values[-1] == 0 and not penalty.bounded:
@@ -84,29 +96,59 @@ def joined(paths: list[Path]) -> Path:
     return Path(support, coef, next((path.problem for path in paths if path.problem), None))
 
 
-def _penalised(training: Training, family: Family, penalty: Penalty, start: Floats | None) -> Path:
-    if family.l1_ratio or penalty.bounded:
-        from leastwise.solvers.elastic_net import elastic_net_path
+def root_of(training: Training) -> "Root | None":
+    """A square root of the problem, from the rows or from moments in double-double. None if neither can be had."""
+    from leastwise.solvers.root import root_of_moments, root_of_rows
 
-        return elastic_net_path(training.problem, family.values, family.l1_ratio or 0.0, penalty, start)
-    from leastwise.solvers.ridge import ridge_path
-
-    path = ridge_path(training.problem, family.values, penalty.factor)
-    if path.doubtful is None or not path.doubtful.any():
-        return path
+    problem = training.problem
     if not training.final:
         raise NeedsDigits
-    if training.exact is None:
-        return path
-    from leastwise.solvers.exact_least_squares import exact_least_squares
+    if "root" not in problem.cache:
+        if not isinstance(problem, Gram):
+            problem.cache["root"] = root_of_rows(problem)
+        elif training.exact is not None:
+            problem.cache["root"] = root_of_moments(training.exact, training.noise, np.flatnonzero(training.scale))
+    return problem.cache.get("root")
 
-    coef, active = training.spread_out(path.support, path.coef), np.flatnonzero(training.scale)
-    for place in np.flatnonzero(path.doubtful):
-        matrix = training.exact.copy()
-        matrix[active, active] += Double(penalty.factor[active]) * family.values[place]
-        solution = exact_least_squares(matrix, training.noise, active)[0]
-        coef[:, place] = training.spread_out(solution.kept, solution.coef.high[:, None])[:, 0]
-    return Path(active, coef[active])
+
+def _resolved(training: Training, path: Path, values: np.ndarray, again: Callable[..., Path]) -> Path:
+    """`path` with its doubtful settings solved `again` from a square root, or failing that with a warning."""
+    if path.doubtful is None:
+        return path
+    if (root := root_of(training)) is None:
+        return replace(path, problem=path.problem or TOO_FEW_DIGITS)
+    return path.amended(again(root, values[path.doubtful]))
+
+
+def _projected(training: Training, family: Family) -> Path:
+    from leastwise.solvers.components import pcr_path
+    from leastwise.solvers.pls import pls_path
+    from leastwise.solvers.singular import singular_pcr
+
+    problem, counts = training.problem, family.values.astype(np.int64)
+    if not isinstance(family.method, PCR):
+        return pls_path(problem, counts)
+    return _resolved(training, pcr_path(problem, counts), counts, partial(singular_pcr, problem))
+
+
+def _penalised(training: Training, family: Family, penalty: Penalty, start: Floats | None) -> Path:
+    alphas, l1_ratio = family.values, family.l1_ratio or 0.0
+    if l1_ratio or penalty.bounded:
+        from leastwise.solvers.elastic_net import elastic_net_path
+        from leastwise.solvers.qr_active_set import qr_path
+
+        path = elastic_net_path(training.problem, alphas, l1_ratio, penalty, start)
+        return _resolved(training, path, alphas, partial(qr_path, l1_ratio=l1_ratio, penalty=penalty))
+    from leastwise.solvers.ridge import ridge_path
+    from leastwise.solvers.singular import singular_ridge
+
+    path = ridge_path(training.problem, alphas, penalty.factor)
+    if path.doubtful is not None and training.exact is not None:
+        from leastwise.solvers.exact_least_squares import exact_ridge
+
+        active = np.flatnonzero(training.scale)
+        return path.amended(exact_ridge(training.exact, training.noise, active, alphas[path.doubtful], penalty.factor))
+    return _resolved(training, path, alphas, partial(singular_ridge, factor=penalty.factor))
 
 
 def least_squares_path(training: Training, settings: Settings) -> tuple[Path, Solution | None]:
@@ -120,8 +162,10 @@ def _least_squares(training: Training, settings: Settings) -> tuple[Path, Soluti
     problem, active = training.problem, np.flatnonzero(training.scale)
     if not isinstance(problem, Gram):
         from leastwise.solvers.minimum_norm import minimum_norm as minimum_norm_on_rows
+        from leastwise.solvers.singular import singular_ridge
 
-        return minimum_norm_on_rows(problem), None
+        again = partial(singular_ridge, factor=np.ones(len(problem.diagonal)))
+        return _resolved(training, minimum_norm_on_rows(problem), np.zeros(1), again), None
     solution = None if training.exact is not None else least_squares(problem, training.noise, active)
     if solution is None:
         if not training.final:
@@ -161,10 +205,27 @@ def _shortest(training: Training, upper: Floats, active: np.ndarray, settings: S
     return Path(active, (coef[active] / scale[active])[:, None])
 
 
-def _descend(training: Training, family: Family, penalty: Penalty | None, settings: Settings) -> Path:
-    solver, count = settings.solver, training.columns.count
+def _checked(training: Training, path: Path, family: Family, penalty: Penalty, settings: Settings) -> Path:
+    """Descent's `path`, with a warning if a direct solver does much better at its doubtful alphas."""
+    if path.doubtful is None:
+        return path
+    from leastwise.solvers.descent.shortfall import above_minimum
+
+    assert settings.solver is not None
+    alphas, problem = family.values[path.doubtful], training.problem
+    best = _direct(training, replace(family, values=alphas), penalty, settings)
+    loss = (problem if training.exact is None else root_of(training) or problem).loss
+    reached, least = (
+        loss(coef) + penalty.value(coef, alphas, family.l1_ratio or 0.0)
+        for coef in (path.coef[:, path.doubtful], training.spread_out(best.support, best.coef))
+    )
+    warning = above_minimum(reached, least, problem.spread, settings.solver.tol) or best.problem
+    return replace(path, problem=warning, doubtful=None)
+
+
+def _descend(training: Training, family: Family, penalty: Penalty, settings: Settings) -> Path:
+    solver = settings.solver
     assert solver is not None
-    penalty = penalty or Penalty(np.ones(count), np.full(count, -np.inf), np.full(count, np.inf))
     arguments = (training.problem, family.values, family.l1_ratio or 0.0, penalty, solver)
     if solver.batch_size is not None:
         from leastwise.solvers.descent.minibatch import descend_rows

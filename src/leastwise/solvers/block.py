@@ -37,6 +37,12 @@ class Block:
             return self.dense @ vectors
         return np.vstack([self.dense @ vectors, self.sparse.T @ vectors - np.outer(self.mean, self.root @ vectors)])
 
+    def array(self) -> Floats:
+        """A itself."""
+        if self.sparse is None:
+            return self.dense.T
+        return np.hstack([self.dense.T, self.sparse.toarray() - np.outer(self.root, self.mean)])
+
     def gram(self) -> Floats:
         """A'A."""
         if self.sparse is None:

@@ -11,7 +11,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.compression import compress
 from leastwise.solvers.problem import Gram, Path, running_path
 from leastwise.solvers.rows import Rows
-from leastwise.solvers.spectrum import eigenpairs, noise_level
+from leastwise.solvers.spectrum import MOST_CONDITION, conditions, eigenpairs, leaves_gradient, noise_level
 
 
 def principal_components(problem: Gram | Rows, count: int | None = None) -> tuple[Floats, Floats]:
@@ -19,7 +19,7 @@ def principal_components(problem: Gram | Rows, count: int | None = None) -> tupl
 
     Each vector's largest entry is positive; of entries that tie to six digits, the first.
     """
-    variances, vectors = _leading(problem, count)
+    variances, vectors, _ = _leading(problem, count)
     if not len(variances):
         return variances, vectors
     sizes = np.abs(vectors)
@@ -29,19 +29,28 @@ def principal_components(problem: Gram | Rows, count: int | None = None) -> tupl
 
 def pcr_path(problem: Gram | Rows, components: Ints) -> Path:
     """A solution for each number of components. Numbers past the rank repeat the last solution."""
-    variances, vectors = principal_components(problem, int(np.max(components)))
-    return running_path(problem, vectors * (problem.cross @ vectors / variances), components)
+    variances, vectors, trusted = _leading(problem, int(np.max(components)))
+    path = running_path(problem, vectors * (problem.cross @ vectors / variances), components)
+    return path.doubting(np.asarray(components) > trusted)
 
 
-def _leading(problem: Gram | Rows, count: int | None) -> tuple[Floats, Floats]:
+def _leading(problem: Gram | Rows, count: int | None) -> tuple[Floats, Floats, float]:
+    """Variances, vectors, and the number of components past which PCR may have fewer than eight digits."""
     if isinstance(problem, Gram):
         variances, vectors = eigenpairs(problem.matrix)
-        return variances[:count], vectors[:, :count]
-    small = compress(problem, np.ones(len(problem.cross)))
-    if small is None:
-        return _lanczos(problem, count)
-    variances, vectors = _leading(small.gram, count)
-    return variances, small.lift(problem, vectors)
+        faint = conditions(problem.diagonal, variances, vectors) > MOST_CONDITION
+        complete = len(variances) == len(vectors) or not leaves_gradient(problem, vectors / np.sqrt(variances))
+        vectors = vectors[:, :count]
+    elif small := compress(problem, np.ones(len(problem.cross))):
+        variances, vectors = eigenpairs(small.gram.matrix)
+        faint, complete = small.faint(variances, vectors), small.complete(problem, variances, vectors)
+        vectors = small.lift(problem, vectors[:, :count])
+    else:
+        variances, vectors = _lanczos(problem, count)
+        faint = MOST_CONDITION * variances < variances.max(initial=0.0)
+        complete = len(variances) == count
+    trusted = faint.argmax() if faint.any() else np.inf if complete else len(variances)
+    return variances[:count], vectors, float(trusted)
 
 
 def _lanczos(rows: Rows, count: int | None) -> tuple[Floats, Floats]:

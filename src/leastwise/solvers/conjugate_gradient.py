@@ -1,17 +1,21 @@
 """Solve (G + alpha diag(factor)) b = c using only products with G.
 
 Conjugate gradients stop when the residual is a given fraction of c, both measured with each entry divided by the root
-of the matrix's diagonal, so that the scales of the columns do not matter.
+of the matrix's diagonal, so that the scales of the columns do not matter. The error is at most that residual over the
+least eigenvalue. Where the ridge is too small to keep it low, a problem with a known answer is tried as well.
 """
 
 import numpy as np
 
-from leastwise.runtime.arrays import EPS, Floats
+from leastwise.runtime.arrays import EPS, Bools, Floats
+from leastwise.solvers.conditioning import Dependence, dependence
 from leastwise.solvers.problem import Path, Problem
+from leastwise.solvers.rows import Rows
 
 ITERATIONS = 5000
 FINEST = 1e-13
 """The smallest relative residual that is asked for."""
+MOST_ERROR = 1e-6
 SINGLE_STEPS, CAPACITY = 60, 120
 """A basis takes single steps up to the first size, and then whole solutions up to the second."""
 
@@ -64,7 +68,7 @@ class IterativeRidge:
     preconditioned residuals: on standardised columns they span a Krylov space, which serves every alpha at once.
     """
 
-    def __init__(self, problem: Problem, factor: Floats) -> None:
+    def __init__(self, problem: Rows, factor: Floats) -> None:
         self.problem, self.factor, self.size = problem, factor, 0
         self.basis, self.images = np.empty((2, CAPACITY, len(factor)))  # V, orthonormal under diag(G), and VG
         self.gram, self.penalty = np.empty((2, CAPACITY, CAPACITY))  # VGV' and VFV'
@@ -76,7 +80,30 @@ class IterativeRidge:
         for index, alpha in enumerate(alphas):
             solution, trouble = self._solve(alpha)
             coef[index], message = solution[support], trouble or message
-        return Path(support, coef.T, message)
+        path = Path(support, coef.T, message)
+        return path.doubting(np.ones(len(alphas), bool) if message else self._doubtful(path, alphas))
+
+    def _doubtful(self, path: Path, alphas: Floats) -> Bools:
+        problem, factor = self.problem, self.factor[path.support]
+        diagonal, free = problem.diagonal[path.support], path.support[factor == 0]
+        if len(free) and dependence(problem, free) is Dependence.NEAR:
+            return np.ones(len(alphas), bool)
+        least_ridge = alphas * np.min(factor / diagonal, where=factor > 0, initial=1 / EPS)
+        whole = np.linalg.norm(problem.cross[path.support] / np.sqrt(diagonal))
+        size = np.sqrt(np.einsum("j,jk,jk->k", diagonal, path.coef, path.coef))
+        weak = (least_ridge < 1e-5) & (FINEST * whole + EPS * size > MOST_ERROR * least_ridge * size)
+        return weak & (weak.any() and not self._recovers(alphas[weak].min()))
+
+    def _recovers(self, alpha: float) -> bool:
+        """Whether random coefficients are found again from their own right-hand side."""
+        problem = self.problem
+        ridge = np.where(problem.diagonal > 0, alpha * self.factor, 0.0)
+        measure = reciprocal(problem.diagonal + ridge)
+        probe = np.random.default_rng(0).standard_normal(len(ridge)) * np.sqrt(measure)
+        right = problem.times(probe) + ridge * probe
+        found = conjugate_gradient(problem, ridge, right, FINEST * float(right**2 @ measure) ** 0.5, measure)[0]
+        errors = (found - probe)[ridge > 0] / np.sqrt(measure[ridge > 0])
+        return bool(np.linalg.norm(errors) <= 10 * MOST_ERROR * len(ridge) ** 0.5)
 
     def _solve(self, alpha: float) -> tuple[Floats, str | None]:
         problem = self.problem

@@ -1,13 +1,15 @@
 """The lasso and the elastic net, with penalty factors and bounds.
 
 Minimises loss(b) + alpha * sum(factor * (l1_ratio |b| + (1 - l1_ratio) b^2 / 2)) subject to low <= b <= high, and
-stops when the optimality conditions hold as `optimality` states them.
+stops when the optimality conditions hold as `optimality` states them. Where their rounding could hide a better
+solution, `certificate` marks the alpha as doubtful.
 """
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.active_set import gram_path
+from leastwise.solvers.certificate import uncertain
 from leastwise.solvers.optimality import shortfall
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows import Rows
@@ -22,6 +24,7 @@ def elastic_net_path(
     penalty = _hold_idle(problem, penalty)
     start = _rest(problem, penalty) if start is None else np.clip(start, penalty.low, penalty.high)
     path = _solve(problem, alphas, l1_ratio, penalty, start)
+    path = path.doubting(uncertain(problem, path, np.asarray(alphas), l1_ratio, penalty))
     return favour_earliest(problem, penalty, path) if l1_ratio == 1 else path
 
 

@@ -12,6 +12,7 @@ from leastwise.runtime.double import Double
 from leastwise.runtime.double_kernels import add_multiple, exact_product
 from leastwise.runtime.jit import kernel
 from leastwise.solvers.least_squares import Solution
+from leastwise.solvers.problem import Path
 
 
 @kernel
@@ -53,3 +54,14 @@ def exact_least_squares(matrix: Double, noise: Floats, active: Ints) -> tuple[So
     root = inverse.take(places, 0).take(places, 1).T
     solution = Solution(active[places], -inverse[-1, places], root, max(upper.high[-1, -1], 0.0), dependencies)
     return solution, np.triu(upper.high)[places]
+
+
+def exact_ridge(matrix: Double, noise: Floats, active: Ints, alphas: Floats, factor: Floats) -> Path:
+    """Ridge regression from [G c; c' spread], with an elimination for each alpha."""
+    coef = np.zeros((len(factor), len(alphas)))
+    for index, alpha in enumerate(alphas):
+        shifted = matrix.copy()
+        shifted[active, active] += Double(factor[active]) * alpha
+        solution = exact_least_squares(shifted, noise, active)[0]
+        coef[solution.kept, index] = solution.coef.high
+    return Path(active, coef[active])

@@ -1,7 +1,7 @@
 """Least squares on `Rows`: of the b that minimise loss(b), the one with the least |b|.
 
 A direct solution is refined against the rows until the corrections stop shrinking. An iterative one stops when the
-gradient is 1e-13 of its size at b = 0.
+gradient is 1e-13 of its size at b = 0, and either it is as small beside the residual or the fit is exact.
 """
 
 import numpy as np
@@ -14,18 +14,22 @@ from leastwise.solvers.rows import Rows
 from leastwise.solvers.spectrum import eigenpairs
 
 REFINEMENTS = 20
-FAINT = 1e-12
+MOST_GAIN = 1e5
+"""Coefficients this many times the residual that they fit show a condition number too large for iteration."""
 
 
 def minimum_norm(rows: Rows) -> Path:
     """The solution, as a path with one setting. The norm is on the scale of Z."""
     support = np.flatnonzero(rows.diagonal > 0)
     small = compress(rows, np.ones(len(rows.cross)))
-    coef, problem = _iterative(rows) if small is None else _direct(rows, small)
-    return Path(support, coef[support, None], problem)
+    if small is None:
+        coef, problem, doubtful = _iterative(rows)
+    else:
+        (coef, doubtful), problem = _direct(rows, small), None
+    return Path(support, coef[support, None], problem).doubting(np.array([doubtful]))
 
 
-def _direct(rows: Rows, small: Compression) -> tuple[Floats, str | None]:
+def _direct(rows: Rows, small: Compression) -> tuple[Floats, bool]:
     values, vectors = eigenpairs(small.gram.matrix)
     coef, previous = np.zeros(len(rows.cross)), np.inf
     amounts = small.gram.cross @ vectors / np.sqrt(values)
@@ -36,14 +40,10 @@ def _direct(rows: Rows, small: Compression) -> tuple[Floats, str | None]:
         coef += small.lift(rows, (vectors @ (amounts / np.sqrt(values)))[:, None])[:, 0]
         amounts = small.correlate(rows, rows.target - rows.fitted(coef)) @ vectors / np.sqrt(values)
         previous = size / 2
-    # A spectrum that runs down to rounding has probably been cut short there.
-    faint = (values < FAINT * (small.gram.diagonal @ vectors**2)).any()
-    if faint or (small.values < FAINT * small.values.max(initial=0.0)).any():
-        return coef, "The columns are so nearly dependent that least squares may have left out a direction. Use ridge."
-    return coef, None
+    return coef, bool(small.faint(values, vectors).any()) or not small.complete(rows, values, vectors)
 
 
-def _iterative(rows: Rows) -> tuple[Floats, str | None]:
+def _iterative(rows: Rows) -> tuple[Floats, str | None, bool]:
     """Plain conjugate gradients keep to the least norm. Preconditioned ones may be used if the minimum is unique."""
     measure, none = reciprocal(rows.diagonal), np.zeros(len(rows.cross))
     live = rows.diagonal > 0
@@ -60,4 +60,12 @@ def _iterative(rows: Rows) -> tuple[Floats, str | None]:
         if lost**2 @ rows.diagonal < 1e-8:
             preconditioner = measure
     coef, reached = solve(rows.cross, preconditioner)
-    return coef, unfinished(reached, FINEST)
+    problem, sd = unfinished(reached, FINEST), np.sqrt(rows.diagonal)
+    doubtful = np.linalg.norm(sd * coef) > MOST_GAIN * rows.spread**0.5
+    residual = rows.target - rows.fitted(coef)
+    left = float(np.linalg.norm(residual))
+    if problem or doubtful or not 1e-11 * rows.spread**0.5 < left < 1e-3 * rows.spread**0.5:
+        return coef, problem, bool(doubtful)
+    # A small residual may lie along singular values too faint to have shown in the gradient so far.
+    step, norm = conjugate_gradient(rows, none, rows.correlate(residual), 10 * FINEST * left, preconditioner)
+    return coef + step, unfinished(norm / left, 10 * FINEST), bool(np.linalg.norm(sd * step) > MOST_GAIN * left)

@@ -12,6 +12,8 @@ rounding of those given. Neither term depends on the units of a column or of the
 
 from typing import Any
 
+import numpy as np
+
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.jit import fast_kernel
 
@@ -28,6 +30,13 @@ def pull(gradient: float, coef: float, l1: float, l2: float, low: float, high: f
     up = smooth - (l1 if coef >= 0 else -l1)
     down = smooth + (l1 if coef <= 0 else -l1)
     return (up if (up > 0) & (coef < high) else 0.0) + (down if (down < 0) & (coef > low) else 0.0)
+
+
+def pulls(gradient: Floats, coef: Floats, l1: Floats, low: Floats, high: Floats, margin: Any = 0.0) -> Floats:
+    """`pull` for arrays, where the gradient includes the ridge's and may be off by `margin` either way."""
+    up = np.where(coef < high, gradient + margin - np.where(coef >= 0, l1, -l1), 0.0)
+    down = np.where(coef > low, gradient - margin + np.where(coef <= 0, l1, -l1), 0.0)
+    return np.where(up > 0, up, np.minimum(down, 0.0))
 
 
 def allowed_pull(l1: Any, ridge: Any, sd: Any, size: float, tolerance: float) -> Any:

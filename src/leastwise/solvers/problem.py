@@ -7,7 +7,7 @@ A problem is weighted least squares on columns Z that are already centred and sc
 A column that takes no part (constant, unseen or a baseline) is all zeros, and its coefficient is 0.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -49,6 +49,10 @@ class Gram:
     def times(self, coef: Floats) -> Floats:
         return self.matrix @ coef
 
+    def loss(self, coef: Floats) -> Floats:
+        """For each column of `coef`."""
+        return (np.einsum("jk,jk->k", coef, self.times(coef)) + self.spread) / 2 - self.cross @ coef
+
 
 @dataclass
 class Penalty:
@@ -61,6 +65,10 @@ class Penalty:
     @property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
+
+    def value(self, coef: Floats, alphas: Floats, l1_ratio: float) -> Floats:
+        """For each column of `coef` and its alpha."""
+        return alphas * (self.factor @ (l1_ratio * np.abs(coef) + (1 - l1_ratio) * coef**2 / 2))
 
     def take(self, columns: Ints) -> "Penalty":
         return Penalty(self.factor[columns], self.low[columns], self.high[columns])
@@ -77,11 +85,26 @@ class Path:
     problem: str | None = None
     """A warning for the user if the tolerance was missed, with what was reached and what was wanted."""
     doubtful: Bools | None = None
-    """Settings that double precision could not solve to about eight digits."""
+    """Settings whose accuracy the solver cannot vouch for, on nearly dependent columns. None if there are none."""
     trace: Floats | None = None
     """For gradient descent with one setting, the objective at each step."""
     intercept: Floats | None = None
     """For gradient descent on uncentred columns, the intercept that it reached for each setting."""
+
+    def doubting(self, settings: Bools) -> "Path":
+        """With these settings marked doubtful, or all of them if the tolerance was missed."""
+        settings = settings | bool(self.problem)
+        return replace(self, doubtful=settings) if settings.any() else self
+
+    def amended(self, better: "Path") -> "Path":
+        """With the solutions of `better` in place of the doubtful ones."""
+        assert self.doubtful is not None
+        support = np.union1d(self.support, better.support)
+        coef = np.zeros((len(support), self.coef.shape[1]))
+        coef[np.searchsorted(support, self.support)] = self.coef
+        coef[:, self.doubtful] = 0.0
+        coef[np.ix_(np.searchsorted(support, better.support), self.doubtful)] = better.coef
+        return Path(support, coef, better.problem)
 
 
 def running_path(problem: Problem, steps: Floats, counts: Ints) -> Path:

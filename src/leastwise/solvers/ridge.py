@@ -13,7 +13,9 @@ from leastwise.solvers.conjugate_gradient import IterativeRidge
 from leastwise.solvers.problem import Gram, Path
 from leastwise.solvers.rows import Rows
 from leastwise.solvers.shifted import CHOLESKY_LIMIT, ShiftedSystem
-from leastwise.solvers.spectrum import above_rounding, eigenpairs
+from leastwise.solvers.spectrum import Spectrum, above_rounding, eigenpairs, leaves_gradient
+
+MOST_OMITTED = 1e-7
 
 
 def ridge_path(problem: Gram | Rows, alphas: Floats, factor: Floats) -> Path:
@@ -23,30 +25,28 @@ def ridge_path(problem: Gram | Rows, alphas: Floats, factor: Floats) -> Path:
         coef, doubtful = _reduced(problem, factor).solve(alphas)
     elif small := compress(problem, factor):
         coef, doubtful = _reduced(small.gram, small.factor).solve(alphas)
-        coef = small.lift(problem, coef)
         if len(small.values):
             doubtful |= alphas + small.values[-1] < CHOLESKY_LIMIT * small.values[0]
+            # A lost singular value s would add up to s |y| / alpha to the coefficients.
+            size = np.linalg.norm(coef[len(small.kept) :], axis=0)
+            doubtful |= small.lost * problem.spread**0.5 > MOST_OMITTED * alphas * size
+        coef = small.lift(problem, coef)
     else:
         return IterativeRidge(problem, factor).path(alphas)
     support = np.flatnonzero(problem.diagonal > 0)
-    return Path(
-        support, coef if len(support) == len(coef) else coef[support], doubtful=doubtful if doubtful.any() else None
-    )
+    return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful)
 
 
-def ridge_spectrum(problem: Gram | Rows, factor: Floats) -> tuple[Floats, Floats] | None:
-    """`values` and `directions` D with D'GD = I, such that b = D @ (D'c / (1 + alpha / values)).
-
-    Unpenalised directions have the value infinity, and null directions are left out. None if `problem` has too many
-    rows and too many columns.
-    """
+def ridge_spectrum(problem: Gram | Rows, factor: Floats) -> Spectrum | None:
+    """None if `problem` has too many rows and too many columns."""
     if isinstance(problem, Gram):
-        return _reduced(problem, factor).spectrum()
-    small = compress(problem, factor, needed=True)
-    if small is None:
+        values, directions = _reduced(problem, factor).spectrum()
+    elif small := compress(problem, factor, needed=True):
+        values, directions = _reduced(small.gram, small.factor).spectrum()
+        directions = small.lift(problem, directions)
+    else:
         return None
-    values, directions = _reduced(small.gram, small.factor).spectrum()
-    return values, small.lift(problem, directions)
+    return Spectrum(values, directions, problem.cross @ directions)
 
 
 def _reduced(problem: Gram, factor: Floats) -> "_Reduced":
@@ -69,11 +69,13 @@ class _Reduced:
         self.basis, self.shaky = np.zeros((0, 0)), False
         if len(free):
             sd = np.sqrt(gram.diagonal[free])
-            values, vectors = above_rounding(gram.matrix[np.ix_(free, free)] / np.outer(sd, sd))
+            block = gram.matrix[np.ix_(free, free)]
+            values, vectors = above_rounding(block / np.outer(sd, sd))
             self.basis = vectors / np.sqrt(values) / sd[:, None]
-            self.shaky = bool(values[-1] < CHOLESKY_LIMIT * values[0])
             self.overlap = self.basis.T @ gram.matrix[np.ix_(free, penalised)]
             self.fitted = self.basis.T @ gram.cross[free]
+            self.shaky = bool(values[-1] < CHOLESKY_LIMIT * values[0])
+            self.shaky |= leaves_gradient(Gram(block, gram.cross[free], gram.spread), self.basis)
             matrix, right = matrix - self.overlap.T @ self.overlap, right - self.overlap.T @ self.fitted
         self.scale = 1 / np.sqrt(factor[penalised])
         if (self.scale != 1).any():

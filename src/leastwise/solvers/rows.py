@@ -40,9 +40,18 @@ class Rows:
             self._cross = self.correlate(self.target)
         return self._cross
 
+    @property
+    def magnitudes(self) -> Floats:
+        """The size that each column's rounding is relative to. Centring leaves the rounding of a large mean."""
+        return np.sqrt(self.diagonal) + np.abs(self.centre * self.inverse_scale) / 8
+
     def times(self, coef: Floats) -> Floats:
         """G @ coef, for a vector or a matrix of them."""
         return self.correlate(self.fitted(coef))
+
+    def loss(self, coef: Floats) -> Floats:
+        """For each column of `coef`."""
+        return np.square(self.target[:, None] - self.fitted(coef)).sum(axis=0) / 2
 
     def fitted(self, coef: Floats) -> Floats:
         """sqrt(W) Z @ coef on the used rows."""

@@ -1,13 +1,41 @@
 """Eigenvectors of a Gram matrix, without its null directions, whatever the scales of its columns."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import qr
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.blas import lapack
+from leastwise.solvers.problem import Gram
 
 GRADED = 1e7
 """A ratio between diagonal entries past which an ordinary decomposition loses the small columns."""
+MOST_CONDITION = 1e8
+"""Past this, an eigenpair has fewer than eight digits."""
+UNEXPLAINED = 1e-12
+"""A relative gradient that is more than the rounding of the moments."""
+
+
+class Spectrum(NamedTuple):
+    """Directions D with D'GD = I, in which ridge regression is a shrinkage of each coordinate."""
+
+    values: Floats
+    """Descending. Unpenalised directions have the value infinity, and null directions are left out."""
+    directions: Floats
+    projection: Floats
+    """D'c, the coordinates of least squares."""
+
+    def shrinkage(self, alphas: Floats) -> Floats:
+        return 1 / (1 + alphas / self.values[:, None])
+
+    def inflation(self, diagonal: Floats, alphas: Floats) -> float:
+        """The largest variance inflation that the ridge leaves in any direction: about the condition number of G."""
+        sizes = np.einsum("j,jk,jk->k", diagonal, self.directions, self.directions)
+        return float(np.max(sizes[:, None] * self.shrinkage(alphas), initial=1.0))
+
+    def ridge(self, alphas: Floats) -> Floats:
+        return self.directions @ (self.projection[:, None] * self.shrinkage(alphas))
 
 
 def eigenpairs(matrix: Floats, sizes: Floats | None = None) -> tuple[Floats, Floats]:
@@ -35,6 +63,21 @@ def above_rounding(matrix: Floats, size: float = 0.0) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(matrix)
     kept = np.flatnonzero(values > noise_level(len(values), values.max(initial=size)))[::-1]
     return values[kept], vectors[:, kept]
+
+
+def conditions(sizes: Floats, values: Floats, vectors: Floats) -> Floats:
+    """The relative error of each of `eigenpairs`, in units of eps."""
+    live = sizes[sizes > 0]
+    graded = len(live) and live.max() > GRADED * live.min()
+    return (sizes @ vectors**2 if graded else values.max(initial=0.0)) / values
+
+
+def leaves_gradient(gram: Gram, directions: Floats) -> bool:
+    """Whether least squares along `directions`, with D'GD = I, is short of the minimum: the rest are not all null."""
+    coef, sd = directions @ (gram.cross @ directions), np.sqrt(np.abs(gram.diagonal))
+    coef += directions @ ((gram.cross - gram.times(coef)) @ directions)  # takes out the error of the directions
+    size = abs(gram.spread) ** 0.5 + np.linalg.norm(sd * coef)
+    return bool((np.abs(gram.cross - gram.times(coef)) > UNEXPLAINED * size * sd).any())
 
 
 def noise_level(order: int, largest: float) -> float:

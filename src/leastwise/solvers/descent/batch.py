@@ -5,20 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
+from leastwise.solvers.conditioning import Dependence, dependence
 from leastwise.solvers.descent.curvature import measure
 from leastwise.solvers.descent.diagnosis import Pace, diagnose
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import Objective, Uncentred
 from leastwise.solvers.descent.settings import GradientDescent
-from leastwise.solvers.problem import Path, Penalty, Problem
+from leastwise.solvers.descent.shortfall import flat_columns
+from leastwise.solvers.problem import Gram, Path, Penalty
+from leastwise.solvers.rows import Rows
+from leastwise.solvers.shifted import CHOLESKY_LIMIT
 
 TOLERANCE = 1e-10
 MAX_STEPS = 100_000
 
 
 def descend(
-    problem: Problem,
+    problem: Gram | Rows,
     alphas: Floats,
     l1_ratio: float,
     penalty: Penalty,
@@ -31,11 +35,12 @@ def descend(
 
     By default coordinate j steps by 1 / (L G_jj), where L is the largest eigenvalue of G scaled to a unit diagonal. A
     given step is used as it is. Kinks and bounds take proximal steps. An alpha is finished when every gradient that
-    they leave unexplained is at most tol * sqrt(G_jj * spread).
+    they leave unexplained is at most tol * sqrt(G_jj * spread). It is doubtful if dependent columns could
+    still leave it well above the minimum.
 
     With `means`, the columns are uncentred, and the intercept is one more coordinate that starts from 0.
     """
-    objective = Objective.of(problem, alphas, l1_ratio, penalty)
+    objective = centred = Objective.of(problem, alphas, l1_ratio, penalty)
     if means is not None:
         objective = Uncentred.around(objective, means * objective.free, target_mean)
     tol = TOLERANCE if settings.tol is None else settings.tol
@@ -49,13 +54,19 @@ def descend(
         shortfall = f"The relative gradient reached {reached:.1e}, and tol is {tol:g}."
     pace = Pace(settings.step, lambda _: _stable_step(objective, settings.momentum or 0.0))
     size = len(problem.cross)
-    return Path(
+    path = Path(
         np.arange(size),
         run.point[:size],
         diagnose(run, pace, shortfall),
         trace=run.values if len(alphas) == 1 else None,
         intercept=None if means is None else run.point[size],
     )
+    if path.problem:
+        return path
+    flat = flat_columns(centred, path.coef, centred.gradient(path.coef), CHOLESKY_LIMIT)
+    if flat.any() and dependence(problem, np.flatnonzero(flat.any(axis=1))) is not Dependence.NONE:
+        return path.doubting(np.asarray(flat.any(axis=0)))
+    return path
 
 
 def _states(walker: Walker, move: "_Step", momentum: float | None, allowance: float) -> Iterator[State]:

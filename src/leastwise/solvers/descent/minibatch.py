@@ -14,6 +14,7 @@ from leastwise.solvers.descent.objective import Objective
 from leastwise.solvers.descent.row_kernels import minibatches
 from leastwise.solvers.descent.row_sampler import RowSampler
 from leastwise.solvers.descent.settings import GradientDescent
+from leastwise.solvers.descent.shortfall import flat_columns
 from leastwise.solvers.problem import Path, Penalty
 from leastwise.solvers.rows import Rows
 
@@ -23,6 +24,8 @@ BATCH_SIZE = 32
 
 _FLATTEST = 1e-6
 """The least curvature assumed, at unit variance, when a sample cannot show that it is greater."""
+_RESOLVED = 1e-5
+"""Below this, the estimate of the least curvature may be far too high."""
 _PLAIN_ROUNDS = 3
 """Rounds before momentum starts. An easy problem is finished by then, and momentum would only slow it."""
 
@@ -34,7 +37,8 @@ def descend_rows(
 
     A *round* takes many minibatch steps, each correcting the exact gradient at the round's start, and then one pass for
     the exact gradient at their average. `max_steps` and the trace count rounds. An alpha is finished when the bound
-    |gradient|^2 / (2 * least curvature) on its distance from the minimum is within tol of the objective.
+    |gradient|^2 / (2 * least curvature) on its distance from the minimum is within tol of the objective. It is
+    doubtful if the least curvature is too slight to estimate.
     """
     with serial_blas():  # its idle threads would spin against those of the passes
         sampler = RowSampler(rows)
@@ -42,13 +46,17 @@ def descend_rows(
         rounds = _Rounds(sampler, settings, np.random.default_rng(seed))
         solved: list[Walker] = []
         coef, problem = np.empty((len(sampler.cross), len(alphas))), None
+        doubtful = np.zeros(len(alphas), bool)
         for index in range(len(alphas)):
             walker = _warm_start(objective.only([index]), solved, alphas[max(index - 2, 0) : index + 1])
             run = follow(rounds.states(walker), settings.max_steps or MAX_ROUNDS)
             shortfall = f"The relative gap may be {rounds.gap(walker):.1e}, and tol is {rounds.tol:g}."
             problem = diagnose(run, Pace(settings.step, lambda _: rounds.stable_step()), shortfall) or problem
             coef[:, index], solved = run.point[:, 0], [*solved[-1:], walker]
-    return Path(np.arange(len(coef)), coef, problem, trace=run.values if len(alphas) == 1 else None)
+            if rounds.flattest < _RESOLVED:
+                doubtful[index] = flat_columns(walker.objective, walker.coef, walker.gradient, _RESOLVED).any()
+    path = Path(np.arange(len(coef)), coef, problem, trace=run.values if len(alphas) == 1 else None)
+    return path if problem else path.doubting(doubtful)
 
 
 def _warm_start(objective: Objective, solved: list[Walker], alphas: Floats) -> Walker:
