@@ -1,11 +1,14 @@
 """How a level is spelt, and which spellings are one level."""
 
 import datetime
+import heapq
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,11 @@ from leastwise.tables.source import ColumnType
 
 # "1,000" is left alone, because its comma may group thousands.
 _NUMERAL = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*?)0*)?")
+_USUAL_WIDTH = {
+    code: int(parts[1], 16)
+    for code in range(0xFF01, 0xFFEF)
+    if (parts := unicodedata.decomposition(chr(code)).split()) and parts[0] in ("<wide>", "<narrow>")
+}
 
 
 def spell_level(value: Any) -> str:
@@ -41,13 +49,23 @@ def tidy(text: str) -> str:
 
 
 def level_key(label: str, type: ColumnType) -> str:
-    """What identifies a label's level: spacing, accent encoding, letter case and padding zeros make no difference."""
-    return _key(label, type.cased, type.padded)
+    """What identifies a level: spacing, accent encoding, width, letter case and padding zeros make no difference."""
+    return _key(label, type.cased, type.padded, type.widths)
+
+
+def _key(label: str, cased: bool, padded: bool, widths: bool = False) -> str:
+    if label.isascii():
+        if label.isdigit() and len(label) < 40:
+            return label if padded else label.lstrip("0") or "0"
+        if label[:1].isalpha():
+            text = " ".join(label.split())
+            return text if cased else text.lower()
+    return _any_key(label, cased, padded, widths)
 
 
 @lru_cache(maxsize=1 << 15)
-def _key(label: str, cased: bool, padded: bool) -> str:
-    text = tidy(label)
+def _any_key(label: str, cased: bool, padded: bool, widths: bool) -> str:
+    text = tidy(label if widths else label.translate(_USUAL_WIDTH))
     if len(text) < 40 and (numeral := _NUMERAL.fullmatch(text)):
         sign, whole, fraction = numeral.groups("")
         if not padded:
@@ -58,9 +76,13 @@ def _key(label: str, cased: bool, padded: bool) -> str:
 
 def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
     """Whether letter case, and whether padding zeros, plainly tell these labels apart."""
+    labels = list(labels)
+    keys = [_key(label, False, False) for label in labels]
+    if len(set(keys)) == len(keys):
+        return False, False
     spellings = defaultdict(list)
-    for label in labels:
-        spellings[_key(label, False, False)].append(label)
+    for key, label in zip(keys, labels, strict=True):
+        spellings[key].append(label)
     cased = padded = False
     short = None
     for key, group in spellings.items():
@@ -75,3 +97,28 @@ def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
         irregular = [text for text in distinct if text not in (key, text.upper(), text.title(), text.capitalize())]
         cased = cased or short or len(irregular) > 1
     return cased, padded
+
+
+def joint_order(orders: Collection[Sequence[str]]) -> tuple[str, ...]:
+    """One order for levels that were declared in parts. Where the parts leave it open or conflict, they are sorted."""
+    if len(orders) == 1:
+        return tuple(*orders)
+    sorter = TopologicalSorter[str]({label: () for order in orders for label in order})
+    for earlier, later in {pair for order in orders for pair in pairwise(order)}:
+        sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError:
+        return tuple(sorted({label for order in orders for label in order}, key=_natural))
+    ready: list[tuple[float, str]] = []
+    joint = []
+    while sorter.is_active():
+        for label in sorter.get_ready():
+            heapq.heappush(ready, _natural(label))
+        joint.append(heapq.heappop(ready)[1])
+        sorter.done(joint[-1])
+    return tuple(joint)
+
+
+def _natural(label: str) -> tuple[float, str]:
+    return float(label) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", label) else np.inf, label

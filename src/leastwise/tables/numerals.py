@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 _GAP_WORDS = r"""
     na n/a n.a. n.a nan -nan nat null none nil missing ? . .. ... - -- --- – — − \n <na> <null> (null) (blank)
-    #n/a #na #div/0! #value! #ref! #num! #name? #null!
+    #n/a #na #div/0! #value! #ref! #num! #name? #null! #spill! #calc! #field! #blocked! #connect! #busy! #unknown!
+    #getting_data #external! #python! #timeout! #error!
 """
 _GAPS = frozenset(_GAP_WORDS.split())
 TRUTH = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
@@ -16,6 +17,7 @@ _DRESSED = re.compile(
     rf"(?P<before>(?:[-+(]|{_MONEY}|\s){{0,5}})(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)"
     rf"(?:[eE](?P<exponent>[+-]?[0-9]{{1,4}}))?(?P<after>(?:[-)%]|{_MONEY}|\s){{0,5}})"
 )
+_CURRENCIES = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
 _SIGNS = {("", ""): "", ("+", ""): "", ("-", ""): "-", ("", "-"): "-", ("(", ")"): "-"}
 _TYPOGRAPHY = str.maketrans("−–‒‑‐－＋．，％０１２３４５６７８９", "------+.,%0123456789")
 
@@ -58,6 +60,12 @@ def read_number(cell: str, decimal: str) -> float | None:
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number under either decimal mark."""
     return read_number(cell, ".") is not None or read_number(cell, ",") is not None
+
+
+def currency(cell: str) -> str:
+    """The currency of a number, spelt one way, or "" if it has none."""
+    found = re.search(_MONEY, cell)
+    return _CURRENCIES.get(found[0], found[0]) if found else ""
 
 
 def marks_shown(cells: Iterable[str]) -> list[str]:
