@@ -34,7 +34,7 @@ def days(*date):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["1,234.5", "$5", "12%", "(5)", "−3", "-$1,000", "7-", "5 €"], [1234.5, 5, 0.12, -5, -3, -1000, -7, 5]),
+        (["1,234.5", "$5", "12%", "(5)", "−3", "-$1,000", "7-", "5 USD"], [1234.5, 5, 0.12, -5, -3, -1000, -7, 5]),
         (["1.234,5", "2,25", "1.000", "1 000,5", "1,5E-3"], [1234.5, 2.25, 1000, 1000.5, 0.0015]),
         (["1'000.5", "1,23,456", " 2 ", "７.５"], [1000.5, 123456, 2, 7.5]),
         ([".11019", "760.", "+1e3", "020", "-inf"], [0.11019, 760, 1000, 20, float("-inf")]),
@@ -98,9 +98,70 @@ def test_a_stray_word_is_an_error_only_in_a_column_that_is_used(read, save):
 def test_numbers_are_never_silently_categories(read, column):
     with pytest.raises(DataError, match="'unknown' is not a number"):
         read(column([str(index) for index in range(30)] + ["unknown"] * 60))
-    for cells in (["1", "2", "3", "3+", "3+"], [f"{index} kg" for index in range(30)]):
-        source = open_table(column(cells))
-        assert source.types["v"].kind == "category" and "read as categories" in source.notes[0]
+    source = open_table(column(["1", "2", "3", "3+", "3+"]))
+    assert source.types["v"].kind == "category" and "read as categories" in source.notes[0]
+
+
+MEASURED = [f"{10 + index / 10:.1f}" for index in range(90)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        (MEASURED + [f"{cell} p" for cell in MEASURED[:27]], "'10.0 p', '10.1 p'"),
+        ([*MEASURED, "13.3*"], r"'13.3\*'"),
+        (MEASURED + ["<5"] * 40, "'<5'"),
+        (MEASURED + [f"{cell} (est)" for cell in MEASURED] * 2, r"'10.0 \(est\)'"),
+        (MEASURED + [f"ca. {cell}" for cell in MEASURED[:30]], "'ca. 10.0'"),
+        (["1.5", "2.5", "3.5", "4.5 e", "5.5 e"], "'4.5 e', '5.5 e'"),
+        (["3", "4", "5", "12 kg", "13 kg"], "'12 kg'"),
+        ([f"{index} kg" for index in range(30)], "'0 kg'"),
+        ([f"{index}g" for index in range(30)], "'0g'"),
+        ([f"{index} m2" for index in range(30)], "'0 m2'"),
+        (["$5", "€5", "7"], r"currencies.*'\$5', '€5'"),
+        (["5 USD", "C$5"], "currencies"),
+    ],
+)
+def test_flags_units_and_mixed_currencies_are_refused(read, column, cells, named):
+    with pytest.raises(DataError, match=f"'v'.*{named}.*--categorical v") as error:
+        read(column(cells))
+    assert "--na" not in str(error.value) and "delete" not in str(error.value)
+    assert read(column(cells), categorical="v")["v"] == cells
+
+
+def test_flags_matter_only_in_a_column_that_is_used(read):
+    assert read({"x": ["1", "2"], "v": ["$5", "€5"]}, names=["x"]) == {"x": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "1a", "2", "2b"] * 5,
+        ["1st", "2nd", "3rd", *(f"{place}th" for place in range(4, 21))],
+        [f"{year}{letter}" for year in range(1, 10) for letter in "abc"],
+        ["2", "3", "4", "5more"] * 5,
+        ["36 months", "60 months"],
+        ["<18", "18-25", "26-64", "65+"],
+        [f"Room {number}" for number in range(30)],
+        [f"{1000 + index} A{letter}" for index, letter in enumerate("ABCDEFGHJKLMNPRS")],
+    ],
+)
+def test_levels_may_hold_digits(read, column, cells):
+    assert read(column(cells))["v"] == cells
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#GETTING_DATA"])
+def test_spreadsheet_errors_are_gaps(read, column, error):
+    assert read(column(["1", error, error]))["v"] == [1, None, None]
+
+
+def test_width_makes_no_level():
+    def key(label, **fields):
+        return level_key(label, ColumnType("category", **fields))
+
+    assert [key(label) for label in ("ＡＢ１", "０２０", "ｶﾞｽ", "m²", "①")] == ["ab1", "20", "ガス", "m²", "①"]
+    assert key("Ａ", widths=True) != key("A", widths=True)
+    assert not open_table({"v": ["Ａ", "A", "B"]}).types["v"].cased
 
 
 def test_decimal_marks(read, save):

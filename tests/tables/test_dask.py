@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
+import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.tables import HEAD_ROWS, NUMBER, open_table, with_columns
 from leastwise.tables.dask import on_head, reduce_on_cluster
@@ -72,3 +73,79 @@ def test_without_a_client(read):
     assert set(gather(source, None)) == {os.getpid()}
     assert read(source) == FRAME.to_dict("list")
     assert read(source, {"X0": NUMBER})["X0"] == source.head([]).numbers("x0").tolist() + list(range(HEAD_ROWS, ROWS))
+
+
+@pytest.fixture(scope="module")
+def sales():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.normal(size=3000) for name in ("x", "a", "b", "c", "d")})
+    frame = frame.assign(k=rng.integers(0, 40, 3000), w=rng.uniform(0.1, 9, 3000))
+    return frame.assign(y=3 * frame.x + rng.normal(size=3000), fold=frame.k % 4, shop="shop " + frame.k.astype(str))
+
+
+def rearranged(sales, how, folder):
+    table = dd.from_pandas(sales, npartitions=8)
+    if how == "parquet merge":  # the optimiser joins more of its files when fewer columns are read
+        table.to_parquet(folder)
+        table = dd.read_parquet(folder)
+    if how.endswith("merge"):
+        return table.merge(dd.from_pandas(pd.DataFrame({"k": range(40), "z": 1}), npartitions=5), on="k")
+    return table.sort_values("k") if how == "sort" else table.shuffle("k")
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "parquet merge", "sort"])
+def test_vectors_follow_their_rows_through_a_shuffle(sales, tmp_path, how):
+    def fit(table):
+        method = lw.OLS(cluster=table["shop"])
+        return lw.fit(table[["x", "a", "b"]], table["y"], method, weights=table["w"], cv=table["fold"])
+
+    model, expected = fit(rearranged(sales, how, tmp_path)), fit(sales)
+    root = np.sqrt(sales.w.to_numpy())
+    slopes = np.linalg.lstsq(np.c_[sales[["x", "a", "b"]], np.ones(3000)] * root[:, None], sales.y * root)[0]
+    assert model.coef[0] == pytest.approx(slopes[0])
+    assert model.metrics["cv_rmse"] == pytest.approx(expected.metrics["cv_rmse"])
+    np.testing.assert_allclose(model.coefficients()["std_error"], expected.coefficients()["std_error"])
+
+
+def test_a_shuffle_on_a_cluster(sales, client):
+    with client.as_current():
+        table = rearranged(sales, "shuffle", None)
+        model = lw.fit(table[["x"]], table["y"], "ols", client=client)
+    assert model.coef[0] == pytest.approx(np.polyfit(sales.x, sales.y, 1)[0])
+
+
+@pytest.mark.parametrize("lengths", [None, True])
+def test_arrays_follow_their_rows_through_a_shuffle(sales, lengths):
+    table, slope = rearranged(sales, "shuffle", None), np.polyfit(sales.x, sales.y, 1)[0]
+    y = table["y"].to_dask_array(lengths)
+    assert lw.fit(table[["x"]], y, "ols").coef[0] == pytest.approx(slope)
+    assert lw.fit(table[["x"]].to_dask_array(lengths), y, "ols").coef[0] == pytest.approx(slope)
+
+
+def test_a_shuffled_table_has_the_same_folds_every_time(sales):
+    table = rearranged(sales, "shuffle", None)
+    assert len({lw.fit(table, "y ~ x", "ols").metrics["cv_rmse"] for _ in range(3)}) == 1
+
+
+def test_rows_that_cannot_be_paired_are_refused(sales):
+    table = rearranged(sales, "shuffle", None)
+    for data, y in ((table[["x"]], table["y"].compute()), (table[["x"]].compute(), table["y"])):
+        with pytest.raises(DataError, match=r"y cannot be paired.*persist"):
+            lw.fit(data, y)
+    kept = table.persist()
+    assert lw.fit(kept[["x"]], kept["y"].compute(), "ols").coef[0] == pytest.approx(3, abs=0.1)
+
+
+def test_passes_that_disagree_are_refused(sales):
+    table = dd.from_pandas(sales, npartitions=2).map_partitions(lambda part: part.sample(frac=1))
+    with pytest.raises(DataError, match="in another order"):
+        lw.fit(table, "y ~ x")
+
+
+@pytest.mark.parametrize("rows", [20, 6000])
+def test_partitions_may_declare_different_levels(rows):
+    codes = np.repeat([10, 2, 7, 30], rows)
+    frame = pd.DataFrame({"g": codes, "y": codes % 3 + np.resize([-1.0, 1.0], len(codes))})
+    model = lw.fit(dd.from_pandas(frame, npartitions=4).astype({"g": "category"}), "y ~ g", "ols")
+    assert model.predictor.function.types["g"].order == ("2", "7", "10", "30")
+    np.testing.assert_allclose(model.predict({"g": [10, 2, 7, 30]}), [1, 2, 1, 0], atol=1e-9)

@@ -28,6 +28,13 @@ GapOwner = int | Term
 """The first raw column of a plain or derived term, or a term with categories."""
 
 
+def too_many_levels(term: Term) -> LimitError:
+    return LimitError(
+        f"{spell_term(term)} has over {MAX_LEVELS:,} levels, which is the limit. "
+        "Leave it out of the formula, or group its values."
+    )
+
+
 @dataclass
 class Block:
     rows: Selected
@@ -201,10 +208,7 @@ class Encoding:
         columns = np.zeros(len(levels.keys), dtype=np.int32)
         columns[occurring] = [known.get(key := levels.keys[code]) or self._number(known, key, count) for code in chosen]
         if len(known) > MAX_LEVELS:
-            raise LimitError(
-                f"{spell_term(term)} has over {MAX_LEVELS:,} levels, which is the limit. "
-                "Leave it out of the formula, or group its values."
-            )
+            raise too_many_levels(term)
         met = self._labels_met.setdefault(term, set())
         for code in [code for code in chosen if levels.labels[code] not in met]:
             met.add(levels.labels[code])

@@ -2,15 +2,16 @@
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 
 import numpy as np
 
 from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.revision import Revised, TypeCheck, checked
 from leastwise.features.survey import scramble
-from leastwise.tables.source import HEAD_ROWS, Batch
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType
 
 ID_NAME = re.compile(
     r"(?i:|id|idx|index|order|row|row[ _.]?(names?|num|number|no)|no\.?|nr|#|obs|record|instant|serial|key|"
@@ -18,13 +19,21 @@ ID_NAME = re.compile(
 )
 NEAR_UNIQUE = 0.7
 SKETCH = 1 << 15
+FLOOD = 1000
+
+
+def sorted_distinct(hashes: np.ndarray) -> np.ndarray:
+    """`np.unique`, which is many times slower when it uses a hash table."""
+    hashes = np.sort(hashes)
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]]
 
 
 class Variety:
     """A column's count, range and number of distinct values: exact up to `SKETCH` of them, then within about 1%."""
 
     def __init__(self, hashes: np.ndarray, count: int, low: float = 0, high: float = 0, whole: bool = True) -> None:
-        self.hashes, self.count, self.low, self.high, self.whole = np.unique(hashes)[:SKETCH], count, low, high, whole
+        self.hashes = sorted_distinct(hashes)[:SKETCH].copy()
+        self.count, self.low, self.high, self.whole = count, low, high, whole
 
     @classmethod
     def of(cls, batch: Batch, name: str, is_text: bool) -> "Variety":
@@ -59,13 +68,18 @@ class Variety:
 
 
 class _Varieties(Gatherer):
-    def __init__(self, is_text: dict[str, bool]) -> None:
-        self.is_text = is_text
+    """If `wary`, it stops at a flood of new text, before the pass that it is in gives each cell a column."""
+
+    def __init__(self, is_text: dict[str, bool], wary: bool = False) -> None:
+        self.is_text, self.wary = is_text, wary
         self.found = dict.fromkeys(is_text, Variety(np.empty(0, np.uint64), 0, np.inf, -np.inf))
 
     def add(self, batch: Batch) -> None:
         for name, is_text in self.is_text.items():
-            self.found[name] = self.found[name].merge(Variety.of(batch, name, is_text))
+            variety = Variety.of(batch, name, is_text)
+            if self.wary and is_text and variety.distinct > max(FLOOD, 0.4 * variety.count):
+                raise Revised(name)
+            self.found[name] = self.found[name].merge(variety)
 
     def merge(self, later: "_Varieties") -> "_Varieties":
         merged = copy(self)
@@ -74,38 +88,90 @@ class _Varieties(Gatherer):
 
 
 def _screen(is_text: dict[str, bool], head: Batch) -> tuple[dict[str, Variety], int]:
-    """The columns that look like identifiers in the first rows."""
-    suspects = {}
-    for name, text in is_text.items():
-        if text and len(head.codes(name).keys) < 5:
-            continue
-        variety = Variety.of(head, name, text)
-        if variety.near_unique() if text else variety.counts_rows(np.inf):
-            suspects[name] = variety
-    return suspects, head.rows
+    """The first rows of each column, except text with too few levels to be worth counting."""
+    wanted = {name: text for name, text in is_text.items() if not text or len(head.codes(name).keys) >= 5}
+    return {name: Variety.of(head, name, text) for name, text in wanted.items()}, head.rows
+
+
+def _reason(variety: Variety | None, is_text: bool) -> str | None:
+    if variety is None:
+        return None
+    if is_text:
+        return "nearly every row has its own text" if variety.near_unique() else None
+    return "it numbers the rows" if variety.counts_rows(10) else None
+
+
+class Identifiers:
+    """Finds the identifiers of one table. What it takes from the head alone is a `Check` for the main pass to make."""
+
+    def __init__(self) -> None:
+        self.names: Sequence[str] = []
+        self.doubts: set[str] = set()
+        """Columns to count in a pass of their own."""
+        self._counted: dict[tuple[str, ColumnType], Variety] = {}
+        self._presumed: dict[str, tuple[ColumnType, str | None]] = {}
+
+    def find(self, reader: Reader, names: Sequence[str], presume: bool = True) -> dict[str, str]:
+        """The reason for leaving out each identifier among `names`."""
+        types, self._presumed, self.names = reader.source.types, {}, []
+        is_text = {
+            name: kind == "category"
+            for name in names
+            if (kind := types[name].kind) == "category" or (kind == "number" and ID_NAME.fullmatch(name.strip()))
+        }
+        if not is_text:
+            return {}
+        if reader.source.distributed:
+            from leastwise.tables.dask import on_head
+
+            found, rows = on_head(reader.source, partial(_screen, is_text))
+        else:
+            found, rows = _screen(is_text, reader.source.head(list(is_text)))
+        if rows >= HEAD_ROWS:
+            keys = {name: (name, types[name]) for name, text in is_text.items() if text or found[name].whole}
+            fresh = [name for name, key in keys.items() if key not in self._counted]
+            self.doubts.update(name for name in fresh if not presume or _is_unsure(found.get(name), is_text[name]))
+            if unsure := [name for name in fresh if name in self.doubts]:
+                start = partial(_Varieties, {name: is_text[name] for name in unsure})
+                watchful = checked(reader, [TypeCheck(reader, unsure)]) if presume else reader
+                counted = watchful.gather(unsure, start, "Counting levels").found
+                self._counted |= {keys[name]: variety for name, variety in counted.items()}
+            for name, key in keys.items():
+                if key in self._counted:
+                    found[name] = self._counted[key]
+                else:
+                    self._presumed[name] = key[1], _reason(found.get(name), is_text[name])
+        return {name: reason for name, text in is_text.items() if (reason := _reason(found.get(name), text))}
+
+    def watch(self, used: Sequence[str]) -> None:
+        """Check the presumptions that matter: the columns that were left out, and those that are `used`."""
+        self.names = [name for name, (_, reason) in self._presumed.items() if reason or name in used]
+
+    def doubt_used_text(self) -> bool:
+        """Doubt the text columns that a pass was to check. Whether there are any."""
+        text = {name for name in self.names if self._presumed[name][0].kind == "category"}
+        self.doubts, self.names = self.doubts | text, []
+        return bool(text)
+
+    def starter(self) -> Callable[[], Gatherer]:
+        return partial(_Varieties, {name: self._presumed[name][0].kind == "category" for name in self.names}, wary=True)
+
+    def overturned_by(self, found: _Varieties) -> bool:
+        overturned, self.names = False, []
+        for name, variety in found.found.items():
+            type, reason = self._presumed.pop(name)
+            self._counted[name, type] = variety
+            overturned |= _reason(variety, type.kind == "category") != reason
+        return overturned
+
+
+def _is_unsure(head: Variety | None, is_text: bool) -> bool:
+    """Whether the head is as likely to mislead as not. Many levels in few rows look like identifiers."""
+    if head is None:
+        return False
+    return head.near_unique() if is_text else head.counts_rows(np.inf) and not head.counts_rows(1)
 
 
 def find_identifiers(reader: Reader, names: Sequence[str]) -> dict[str, str]:
-    """The reason for leaving out each identifier among `names`."""
-    types = reader.source.types
-    is_text = {
-        name: kind == "category"
-        for name in names
-        if (kind := types[name].kind) == "category" or (kind == "number" and ID_NAME.fullmatch(name.strip()))
-    }
-    if not is_text:
-        return {}
-    if reader.source.distributed:
-        from leastwise.tables.dask import on_head
-
-        suspects, rows = on_head(reader.source, partial(_screen, is_text))
-    else:
-        suspects, rows = _screen(is_text, reader.source.head(list(is_text)))
-    unsure = {name: is_text[name] for name, found in suspects.items() if is_text[name] or not found.counts_rows(1)}
-    if unsure and rows >= HEAD_ROWS:
-        suspects |= reader.gather(list(unsure), partial(_Varieties, unsure), "Counting levels").found
-    return {
-        name: "nearly every row has its own text" if is_text[name] else "it numbers the rows"
-        for name, found in suspects.items()
-        if (found.near_unique() if is_text[name] else found.counts_rows(10))
-    }
+    """The reason for leaving out each identifier among `names`, from all the rows."""
+    return Identifiers().find(reader, names, presume=False)

@@ -36,7 +36,7 @@ def term_levels(factors: Term, batch: Batch, calculator: Calculator) -> Levels:
     """A product's levels are only the combinations that occur, so it never outgrows the rows."""
     levels = None
     for factor in factors:
-        codes, labels, keys = _factor_codes(factor, batch, calculator)
+        codes, labels, keys = factor_codes(factor, batch, calculator)
         own = Levels(codes, [*zip(keys, strict=True), (None,)], [*zip(labels, strict=True), (None,)])
         levels = own if levels is None else _combine(levels, own)
     assert levels is not None
@@ -64,7 +64,7 @@ def distinct(codes: Ints, bound: int) -> tuple[Ints, Ints]:
     return np.flatnonzero(seen), (np.cumsum(seen, dtype=np.int32) - 1)[codes]
 
 
-def _factor_codes(factor: Factor, batch: Batch, calculator: Calculator) -> Codes:
+def factor_codes(factor: Factor, batch: Batch, calculator: Calculator) -> Codes:
     match factor:
         case Category(Column(name)):
             return batch.codes(name)

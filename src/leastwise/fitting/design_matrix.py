@@ -1,5 +1,6 @@
 """The design matrix spelt out, for looking at. No fit builds one."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,19 @@ from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.expressions import Functions
 from leastwise.features.recipe import Recipe
 from leastwise.fitting.options import Options
-from leastwise.fitting.preparation import Job
+from leastwise.fitting.preparation import Job, Statement
 from leastwise.moments.held import Held, Holder, too_large
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats
+
+
+def _hold(job: Job, statement: Statement) -> Held:
+    statement.design.target = None
+    placed, selector = job.prepare([statement], "fill")
+    powers = Evaluator(placed.evaluator.types, job.options.functions or {}, Bases(knots=placed.evaluator.bases.knots))
+    recipe = Recipe([statement.design], powers, placed.sparse)
+    start = partial(Holder, recipe, selector, job.source.rows, False)
+    return job.checking(recipe, selector).gather(selector.columns, start, "Reading")
 
 
 def design(data: Any, formula: str, *, functions: Functions | None = None) -> tuple[Floats, list[str]]:
@@ -22,13 +32,8 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
     """
     job = Job(data, Options(cv=None, functions=functions))
     statement = job.state(formula, needs_target=False)
-    statement.design.target = None
-    placed, selector = job.prepare([statement], "fill")
-    powers = Evaluator(placed.evaluator.types, functions or {}, Bases(knots=placed.evaluator.bases.knots))
-    recipe = Recipe([statement.design], powers, placed.sparse)
-    held: Held = job.reader.gather(
-        selector.columns, lambda: Holder(recipe, selector, job.source.rows, False), "Reading"
-    )
+    held: Held = job.settled(partial(_hold, job, statement))
+    recipe = held.encoding.recipe
     rows, lead = len(held.cells), int(statement.design.intercept)
     if (needed := 16 * rows * held.encoding.size) > memory.budget():
         raise too_large(held.encoding, needed, memory.budget())

@@ -4,6 +4,7 @@ from typing import Any
 
 from leastwise.features.identifiers import find_identifiers
 from leastwise.features.passes import Reader
+from leastwise.features.revision import TypeCheck
 from leastwise.tables import open_table
 from leastwise.tables.describe import describe
 
@@ -11,7 +12,12 @@ from leastwise.tables.describe import describe
 def inspect_table(data: Any) -> dict[str, Any]:
     """`rows`, `notes`, and for each of `columns` its description and the reason it would be `left_out`, if any."""
     source = open_table(data)
-    columns = describe(source).to_dicts()
+    overturned = True
+    while overturned:
+        check = TypeCheck(Reader(source), source.names)
+        tallies: Any = check.starter()() if check.names else None
+        columns = describe(source, tallies and tallies.add).to_dicts()
+        overturned = tallies is not None and check.overturned_by(tallies)
     identifiers = find_identifiers(Reader(source), [column["column"] for column in columns if not column["problem"]])
     for column in columns:
         constant = column["levels"] == 1 or (column["levels"] is None and " to " not in column["values"])

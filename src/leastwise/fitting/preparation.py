@@ -1,17 +1,21 @@
 """From a user's data and formulas to a study: read the formulas, place the folds and bases, and make the pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from leastwise.errors import DataError, FormulaError, OptionError, listing
+from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError, OptionError, listing
 from leastwise.features.comparisons import check_compared_levels
-from leastwise.features.design import Design, Plain
+from leastwise.features.crowding import LevelCheck
+from leastwise.features.design import Design, Plain, union
+from leastwise.features.encoding import MAX_LEVELS
 from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.expressions import Calculator
-from leastwise.features.identifiers import find_identifiers
+from leastwise.features.identifiers import Identifiers
 from leastwise.features.passes import Reader
 from leastwise.features.recipe import Recipe
+from leastwise.features.revision import Revised, TypeCheck, checked, types_were_wrong
 from leastwise.features.selector import Policy, Selector
 from leastwise.features.survey import place_bases
 from leastwise.fitting.call import without_folders
@@ -20,14 +24,18 @@ from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column
 from leastwise.model.notes import left_out_rows
 from leastwise.moments.choice import collect
+from leastwise.moments.held import Held
+from leastwise.moments.moments import Moments
 from leastwise.selection.methods import ByGroup, ByTime
 from leastwise.selection.partition import label_count_error
 from leastwise.selection.schemes import partition_rows
 from leastwise.selection.study import Access, Study
 from leastwise.tables import find_column, open_table, with_columns
-from leastwise.tables.attached import check_aligned
+from leastwise.tables.attached import check_aligned, fetched
 from leastwise.tables.names import ArrayNames
 from leastwise.tables.source import Source, row_number
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -51,6 +59,8 @@ class Job:
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
         self._identifiers: dict[str, str] | None = None
+        self._finder = Identifiers()
+        self._stated: list[tuple[Statement, Callable[[], Statement]]] = []
         self.weights = None if options.weights is None else self.column(options.weights, "weights", "it is the weight")
         self.cv = options.cv
         check_aligned(data, self.cv, "cv")
@@ -58,10 +68,44 @@ class Job:
             self.cv = replace(self.cv, column=self.column(self.cv.column, "groups", "it defines the folds"))
         elif isinstance(self.cv, ByTime):
             self.cv = replace(self.cv, column=self.column(self.cv.column, "times"))
+        elif hasattr(self.cv, "__len__") and not isinstance(self.cv, str):
+            self.cv = fetched("cv", self.cv, self.source)
 
     @property
     def reader(self) -> Reader:
         return Reader(self.source, self.options.client, self.options.progress)
+
+    def settled(self, work: Callable[[], Result]) -> Result:
+        """Do `work`. Whenever all the rows overturn what the head suggested, read the formulas again and repeat it."""
+        again = False
+        while True:
+            try:
+                if again:
+                    self._identifiers = None
+                    for statement, read in self._stated:
+                        vars(statement).update(vars(read()))
+                return work()
+            except Revised as revised:
+                self._finder.doubts.update(revised.args)
+            except LimitError:  # it may come of a column that all the rows show to be an identifier
+                if not self._finder.doubt_used_text():
+                    raise
+            except LeastwiseError as error:
+                if not types_were_wrong(self.reader, error):
+                    raise
+            again = True
+
+    def stated(self, read: Callable[[], Statement]) -> Statement:
+        """What `read` makes of the columns' types. It is updated in place if those are revised."""
+        self._stated.append((self.settled(read), read))
+        return self._stated[-1][0]
+
+    def checking(self, recipe: Recipe, selector: Selector) -> Reader:
+        """The reader for the main pass, which must be made inside `settled`."""
+        self._finder.watch(selector.columns)
+        names = union([selector.columns, list(self.reserved), self._finder.names])  # clusters are read only later
+        types = TypeCheck(self.reader, names, most_levels=MAX_LEVELS)
+        return checked(self.reader, [LevelCheck(self.reader, recipe, selector), types, self._finder])
 
     def column(self, given: Any, role: str, reason: str | None = None) -> str:
         """The name of a column that the user gave by name or as a vector."""
@@ -82,7 +126,7 @@ class Job:
         if target is None:
             raise OptionError("Name what to predict: a column, a formula such as 'y ~ a + b', or a vector.")
         if isinstance(target, str) and (not needs_target or ("~" in target and target not in self.source.types)):
-            return self._read(target, needs_target)
+            return self.stated(partial(self._read, target, needs_target))
         name = self.column(target, role)
         vector = not isinstance(target, str)
         if (
@@ -93,7 +137,7 @@ class Job:
         ):
             terms: list[Any] = [Plain(self.source.names)] if len(self.source.names) else []
             return Statement(f"{name} ~ .", Design(Column(name), terms, bool(self.options.intercept)), False, True)
-        return replace(self._read(f"{quote(name)} ~ .", True), vector_target=vector)
+        return self.stated(lambda: replace(self._read(f"{quote(name)} ~ .", True), vector_target=vector))
 
     def _read(self, text: str, needs_target: bool) -> Statement:
         formula, types = parse(text, self.options.functions or ()), self.source.types
@@ -120,7 +164,7 @@ class Job:
 
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:
-            self._identifiers = find_identifiers(self.reader, self.source.names)
+            self._identifiers = self._finder.find(self.reader, self.source.names)
         return self._identifiers
 
     def prepare(
@@ -152,10 +196,15 @@ class Job:
         must_merge: bool = False,
         bases: Bases | None = None,
     ) -> Study:
-        recipe, selector = self.prepare(statements, policy, bases)
         solver, reader = self.options.solver, self.reader
         wants_rows = solver is not None and solver.batch_size is not None
-        data = collect(reader, recipe, selector, wants_gram=wants_gram, wants_rows=wants_rows, must_merge=must_merge)
+        route = {"wants_gram": wants_gram, "wants_rows": wants_rows, "must_merge": must_merge}
+
+        def read() -> tuple[Selector, Moments | Held]:
+            recipe, selector = self.prepare(statements, policy, bases)
+            return selector, collect(self.checking(recipe, selector), recipe, selector, **route)
+
+        selector, data = self.settled(read)
         partition: Any = selector.assignment
         if partition.rows is not None and self.source.rows not in (None, partition.rows):
             raise label_count_error(partition.rows, f"{self.source.rows:,}")

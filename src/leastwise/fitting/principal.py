@@ -1,6 +1,7 @@
 """Principal component analysis, from the same moments as a fit."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,16 +62,23 @@ class PCA:
         return summarise_pca(self)
 
 
-def pca(data: Any, components: int | None = None, standardize: bool = True) -> PCA:
-    """The principal components of a table's number columns, over the rows with no gap in them."""
-    method = PCR(components)
-    job = Job(data, Options(cv=None, standardize=standardize))
+def _number_columns(job: Job) -> Statement:
     types, skipped = job.source.types, job.identifiers()
     names = [name for name in job.source.names if types[name].kind in ("number", "boolean") and name not in skipped]
     if not names:
         raise DataError(f"There are no number columns in {job.source.label}, so it has no principal components.")
-    design = Design(None, [Plain(job.source.names if len(names) == len(job.source.names) else names)], True)
-    study = job.study([Statement("", design)], "drop_numbers")
+    return Statement(
+        "", Design(None, [Plain(job.source.names if len(names) == len(job.source.names) else names)], True)
+    )
+
+
+def pca(data: Any, components: int | None = None, standardize: bool = True) -> PCA:
+    """The principal components of a table's number columns, over the rows with no gap in them."""
+    method = PCR(components)
+    job = Job(data, Options(cv=None, standardize=standardize))
+    statement = job.stated(partial(_number_columns, job))
+    study = job.study([statement], "drop_numbers")
+    types, design, names = job.source.types, statement.design, list(statement.design.plain)
     try:
         whole = Candidates(study, study.route, design, job.options.settings).whole(method)
     except NeedsDigits:

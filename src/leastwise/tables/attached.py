@@ -14,9 +14,11 @@ from leastwise.tables.columns import Values, as_column, comes_from, cut
 from leastwise.tables.convert import Reading
 from leastwise.tables.frames import as_vector, from_columns
 from leastwise.tables.options import Table
+from leastwise.tables.partitions import Partitions, check_paired
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source, row_number
-from leastwise.tables.typed import Contents, TypedSource
+from leastwise.tables.tally import Tally
+from leastwise.tables.typed import Contents, TypedBatch, TypedSource
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +28,7 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     """`source` with more columns, one value a row. They are in its `types`, but not in its `names`."""
     if not extra:
         return source
-    vectors = {name: _vector(name, values, source.distributed) for name, values in extra.items()}
+    vectors = {name: _vector(name, values, source) for name, values in extra.items()}
     for name, vector in vectors.items():
         if vector is None:
             raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
@@ -54,23 +56,47 @@ def is_lazy(vector: Any) -> bool:
     return comes_from(vector, "dask.array", "Array")
 
 
-def _vector(name: str, values: Any, distributed: bool) -> Any:
+def base_of(source: Source) -> Source:
+    return source.base if isinstance(source, Attached) else source
+
+
+def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
+    """A Dask vector's partitions, once its rows are known to come in the table's order."""
+    base, own = base_of(source), None
+    if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
+        own = Partitions.of(values, getattr(base, "client", None))
+    check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
+    return own
+
+
+def fetched(name: str, values: Any, source: Source) -> Any:
+    """A vector that goes with the rows of `source`, in this process's memory."""
+    partitions = _partitions(name, values, source)
+    return values if partitions is None else partitions.fetch()
+
+
+def _vector(name: str, values: Any, source: Source) -> Any:
     """A Dask vector of numbers stays on the cluster if the table is there too."""
-    if comes_from(values, "dask.dataframe", "Series"):
-        values = values.to_dask_array(lengths=True)
-    if not is_lazy(values):
+    if (partitions := _partitions(name, values, source)) is None:
         return as_vector(name, values)
-    if distributed and values.ndim == 1 and values.dtype.kind in "fiu" and not np.isnan(values.shape[0]):
-        return values
-    return as_vector(name, values.compute())
+    if source.distributed and values.ndim == 1 and isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
+        return partitions.as_array(values.dtype)
+    return as_vector(name, partitions.fetch())
 
 
 def _field(name: str, vector: Any) -> Field:
     if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
     alone = TypedSource(Contents([from_columns({name: vector})]), Table(None))
-    head = alone.head([name])
-    field = head.field(name) if isinstance(head, ChunkBatch) else Field(name, Reading(NUMBER), imposed=True)
+    while alone.types[name] and alone.provisional():  # a long vector is judged by all its values too
+        tally = Tally(alone.options, alone.types[name], thorough=True)
+        for batch in alone.batches([name]):
+            add_to_tally(tally, batch, name)
+        alone.revise({name: tally})
+    if problem := alone.types.verdict(name).problem:
+        raise DataError(f"{name} {problem}")
+    first = next(alone.batches([name]), None)
+    field = first.field(name) if isinstance(first, ChunkBatch) else Field(name, Reading(NUMBER), imposed=True)
     return field._replace(imposed=True)
 
 
@@ -101,15 +127,31 @@ class AttachedBatch(Batch):
         return None if any(name in names for name in self.names) else self.base.matrix(names)
 
 
+def typed_batch(batch: Batch) -> TypedBatch | None:
+    """The batch that holds the table's own cells as they are stored, unless the table is an array."""
+    batch = batch.base if isinstance(batch, AttachedBatch) else batch
+    return batch if isinstance(batch, TypedBatch) else None
+
+
+def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
+    if (typed := typed_batch(batch)) is not None:
+        reading = typed.field(name).reading
+        tally.readings.add((typed.file, reading))
+        tally.add(typed.stored(name), typed.file, reading.decimal)
+
+
 class Attached(Source):
     def __init__(self, base: Source, vectors: dict[str, Any], fields: dict[str, Field]) -> None:
         self.base, self.vectors, self.fields = base, vectors, fields
         self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
         self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
-        extra = {name: field.reading.type for name, field in fields.items()}
-        self.types = ChainMap(extra, base.types)  # type: ignore[arg-type]
+        self._extra = {name: field.reading.type for name, field in fields.items()}
         if base.rows is not None:
             self.check_rows(base.rows)
+
+    @property
+    def types(self) -> Mapping[str, ColumnType]:  # type: ignore[override]
+        return ChainMap(self._extra, self.base.types)  # type: ignore[arg-type]
 
     @property
     def rows(self) -> int | None:  # type: ignore[override]

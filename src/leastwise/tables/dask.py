@@ -3,43 +3,28 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.errors import OptionError
-from leastwise.tables.attached import Attached, is_lazy
+from leastwise.tables.attached import Attached, base_of, is_lazy
 from leastwise.tables.columns import comes_from, cut
-from leastwise.tables.names import ArrayTypes
+from leastwise.tables.names import ArrayTypes, find_column
 from leastwise.tables.opening import open_table
 from leastwise.tables.options import Table
+from leastwise.tables.partitions import Partitions, compute, join_categoricals, later
+from leastwise.tables.samples import Verdict, verdict_notes
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.tally import Tally
+from leastwise.tables.typed import TypedSource
+from leastwise.tables.understand import overturns, understand
 
 Result = TypeVar("Result")
 Types = Mapping[str, ColumnType] | None
 
 _FAN_IN = 4
-
-
-def _later(function: Callable[..., Any], *fixed: Any) -> Any:
-    """A delayed call. Dask neither hashes nor looks inside the `fixed` leading arguments."""
-    try:
-        import dask
-    except ImportError:
-        raise OptionError("A cluster needs Dask. Install it with: pip install 'leastwise[dask]'") from None
-    return dask.delayed(partial(function, *fixed), pure=False, traverse=False)
-
-
-def _compute(client: Any, values: Sequence[Any]) -> Sequence[Any]:
-    import dask
-
-    return dask.compute(*values, scheduler=client)
-
-
-def _length(partition: Any) -> int:
-    return partition.shape[0]
 
 
 def _top(rows: int, partition: Any) -> Any:
@@ -52,21 +37,31 @@ def _stack(*partitions: Any) -> Any:
     if comes_from(partitions[0], "pandas", "DataFrame"):
         import pandas as pd
 
-        return pd.concat(partitions)
+        stacked = pd.concat(partitions)
+        for place, dtype in enumerate(partitions[0].dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):  # pandas drops the type where the partitions' levels differ
+                stacked.isetitem(place, join_categoricals([part.iloc[:, place] for part in partitions]))
+        return stacked
     from scipy import sparse
 
     return sparse.vstack(partitions)
 
 
-def _open(options: Table, types: Types, start: int, partition: Any) -> Source:
-    source = open_table(replace(options, path=partition), types)
+def _open(options: Table, types: Types, verdicts: Mapping[str, Verdict], start: int, partition: Any) -> Source:
+    """Read by the whole table's `verdicts`, if there are any, or else by a model's `types`."""
+    source = open_table(replace(options, path=partition), None if verdicts else types)
+    if verdicts and isinstance(source, TypedSource):
+        source.types.inherit(verdicts, source.types.own)
     source.start = start
     return source
 
 
-def _learn(head: Source) -> tuple[Sequence[str], Types, Sequence[str], bool]:
+def _learn(head: Source) -> tuple[Sequence[str], Types, dict[str, Verdict], Sequence[str], bool]:
+    notes = list(head.notes)  # before any column is judged, since a verdict's note goes if it is revised
+    if isinstance(head, TypedSource) and not head.from_model:
+        return head.names, dict(head.types), head.verdicts, notes, head.sparse
     types = head.types if isinstance(head.types, ArrayTypes) else dict(head.types)
-    return head.names, types, head.notes, head.sparse
+    return head.names, types, {}, head.notes, head.sparse
 
 
 class DaskSource(Source):
@@ -79,40 +74,53 @@ class DaskSource(Source):
 
     def __init__(self, collection: Any, options: Table, types: Types, client: Any) -> None:
         self.options, self.client = replace(options, path=None), client
-        lengths = None
-        if comes_from(collection, "dask.array", "Array"):
-            partitions = list((collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().flat)
-            lengths = None if np.isnan(collection.shape[0]) else collection.chunks[0]
-        else:
-            partitions = collection.to_delayed()
-        lengths = lengths or _compute(client, [_later(_length)(partition) for partition in partitions])
-        filled = [(partition, rows) for partition, rows in zip(partitions, lengths, strict=True) if rows]
-        self._partitions = filled or [(partitions[0], 0)]
-        self.rows = sum(lengths)
+        self.layout = Partitions.of(collection, client)
+        pairs = list(zip(self.layout.delayed, self.layout.lengths, strict=True))
+        self._partitions = [(partition, rows) for partition, rows in pairs if rows] or pairs[:1]
+        self.rows = sum(self.layout.lengths)
         self._understand(types)
 
     def _understand(self, types: Types) -> None:
-        (learnt,) = _compute(self.client, [_later(_learn)(self.opened(HEAD_ROWS, types))])
-        self.names, self.types, self.notes, self.sparse = learnt
+        self._verdicts: dict[str, Verdict] = {}
+        (learnt,) = compute(self.client, [later(_learn)(self.opened(HEAD_ROWS, types))])
+        self.names, self.types, self._verdicts, self._notes, self.sparse = learnt
+        self._provisional = list(self._verdicts) if self.rows > HEAD_ROWS else []
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        return [*self._notes, *verdict_notes(self._verdicts)]
+
+    def provisional(self) -> list[str]:
+        return self._provisional
+
+    def revise(self, tallies: Mapping[str, Tally]) -> bool:
+        categorical = {find_column(name, self.names) for name in self.options.categorical}
+        old = self._verdicts
+        new = {name: understand(tally, name, name in categorical, lambda _: ".") for name, tally in tallies.items()}
+        final = {name for name, tally in tallies.items() if tally.suffices(new[name].type)}
+        self._verdicts, self._provisional = old | new, [name for name in self._provisional if name not in final]
+        self.types = {name: verdict.type for name, verdict in self._verdicts.items()}
+        return any(overturns(new[name], old[name], tally) for name, tally in tallies.items())
 
     def opened(self, rows: int, types: Types) -> Any:
         """The first `rows` rows, as a delayed source."""
         tops: list[Any] = []
         for partition, length in self._partitions:
             if rows > 0 or not tops:
-                tops.append(partition if length <= rows else _later(_top, rows)(partition))
+                tops.append(partition if length <= rows else later(_top, rows)(partition))
             rows -= length
-        return _later(_open, self.options, types, self.start)(tops[0] if len(tops) == 1 else _later(_stack)(*tops))
+        stacked = tops[0] if len(tops) == 1 else later(_stack)(*tops)
+        return later(_open, self.options, types, self._verdicts, self.start)(stacked)
 
     def _fetched(self, partition: Any, start: int) -> Source:
-        return _open(self.options, self.types, start, _compute(self.client, [partition])[0])
+        return _open(self.options, self.types, self._verdicts, start, compute(self.client, [partition])[0])
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for part in self._parts():
             yield from self._fetched(part._partitions[0][0], part.start).batches(names)
 
     def head(self, names: Sequence[str]) -> Batch:
-        return _compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
+        return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
 
     def _parts(self) -> "Iterator[DaskSource]":
         starts = accumulate((rows for _, rows in self._partitions), initial=self.start)
@@ -145,12 +153,12 @@ def _on_worker(source: Source, rows: int) -> Any:
     if isinstance(source, Attached) and source.distributed:
         vectors = source.run(source.start, rows)
         lazy = {name: vectors.pop(name) for name in list(vectors) if is_lazy(vectors[name])}
-        return _later(_attach, vectors, source.fields)(_on_worker(source.base, rows), lazy)
-    return _later(_same, source)()
+        return later(_attach, vectors, source.fields)(_on_worker(source.base, rows), lazy)
+    return later(_same, source)()
 
 
 def _client(source: Source) -> Any:
-    return getattr(source.base if isinstance(source, Attached) else source, "client", None)
+    return getattr(base_of(source), "client", None)
 
 
 def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
@@ -165,14 +173,14 @@ def reduce_on_cluster(
     `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
     """
     client = client or _client(source)
-    parts = source.parts(lambda function, items: _compute(client, [_later(function, item)() for item in items]))
+    parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
     if not parts:
         return task(source)
-    run, combine = _later(task), _later(_merge_all, merge)
+    run, combine = later(task), later(_merge_all, merge)
     results = [run(_on_worker(part, part.rows or 0)) for part in parts]
     while len(results) > 1:
         results = [combine(*results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
-    return _compute(client, results)[0]
+    return compute(client, results)[0]
 
 
 def _head_task(task: Callable[[Batch], Result], source: Source) -> Result:
@@ -184,4 +192,4 @@ def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
     if not source.distributed:
         return _head_task(task, source)
     head = _on_worker(source, min(HEAD_ROWS, source.rows or 0))
-    return _compute(_client(source), [_later(_head_task, task)(head)])[0]
+    return compute(_client(source), [later(_head_task, task)(head)])[0]

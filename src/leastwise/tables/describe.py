@@ -1,6 +1,7 @@
 """How each column of a table is understood, from one pass over it."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -64,13 +65,16 @@ class _Summary:
         return self.name, self.kind, self.gaps, levels, self._values(), None
 
 
-def describe(source: Source) -> pl.DataFrame:
+def describe(source: Source, also: Callable[[Batch], None] | None = None) -> pl.DataFrame:
     """A row for each `column`: its `kind`, `gaps`, number of `levels`, and range or commonest levels as `values`.
 
     A column that cannot be read has the kind "unreadable", and the reason as its `problem`.
+    `also` is shown each batch.
     """
     summaries = [_Summary(name, source.types[name].kind) for name in source.names]
     for batch in source.batches(source.names):
+        if also is not None:
+            also(batch)
         for summary in summaries:
             try:
                 if summary.problem is None:

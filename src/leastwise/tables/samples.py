@@ -1,13 +1,14 @@
 """Rows of a column, and what is concluded from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.tables.columns import Column, Unusable
-from leastwise.tables.convert import labels_of
+from leastwise.tables.convert import Reading, labels_of
+from leastwise.tables.options import quoted
 from leastwise.tables.source import ColumnType
 
 
@@ -24,6 +25,10 @@ class Verdict(NamedTuple):
     """False if later rows could decide what these could not."""
     note: str = ""
     """Continues the sentence "Column 'x' ..."."""
+    problem: str = ""
+    """Continues it too, as an error if the column is used."""
+    readings: Mapping[str, Reading] = {}
+    """How each file is read, by its label. Any other file is judged by its own first rows."""
 
 
 def count_cells(samples: Sequence[Sample], na: Sequence[str] = ()) -> Counter[str]:
@@ -43,3 +48,7 @@ def count_cells(samples: Sequence[Sample], na: Sequence[str] = ()) -> Counter[st
 def few(strays: int, others: int) -> bool:
     """Whether so few cells are slips, rather than a sign of another kind of column."""
     return strays <= others and strays <= max(1, 0.05 * (strays + others))
+
+
+def verdict_notes(verdicts: Mapping[str, Verdict]) -> list[str]:
+    return [f"Column {quoted(name)} {verdict.note}" for name, verdict in list(verdicts.items()) if verdict.note]

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -12,9 +13,12 @@ from leastwise.tables.date_columns import date_verdict
 from leastwise.tables.names import ArrayNames, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
-from leastwise.tables.samples import Sample, Verdict
+from leastwise.tables.samples import Sample, Verdict, verdict_notes
 from leastwise.tables.source import HEAD_ROWS, ColumnType
-from leastwise.tables.understand import understand
+from leastwise.tables.tally import Tally
+from leastwise.tables.understand import likely_mark, overturns, understand
+
+Chunks = Sequence[tuple[Reader, Chunk]]
 
 
 def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
@@ -35,22 +39,28 @@ def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
 
 
 class Schema(Mapping[str, ColumnType]):
-    """`imposed` types are taken as given. The others come from the rows that `top` gives."""
+    """`imposed` types are taken as given. The others come from all the rows if those are `kept`.
+
+    Otherwise they come from the rows that `top` gives, and are provisional until `revise` is shown all of them.
+    """
 
     def __init__(
         self,
         readers: Sequence[Reader],
         options: Table,
         imposed: Mapping[str, ColumnType],
-        top: Callable[[], Sequence[tuple[Reader, Chunk]]],
+        top: Callable[[], Chunks],
+        kept: Callable[[], Chunks],
     ) -> None:
-        self.readers, self.options, self.imposed, self._top = readers, options, imposed, top
+        self.readers, self.options, self.imposed, self._top, self._kept = readers, options, imposed, top, kept
         first = readers[0]
         renamed = {own: name for name, own in _match(imposed, first).items()}
         self.own = {renamed.get(own, own): own for own in first.names}
         self._categorical = set(map(first.find, options.categorical))
         self._verdicts: dict[str, Verdict] = {}
-        self._lock = threading.Lock()
+        self._tallies: dict[str, Tally] = {}
+        self._provisional: set[str] = set()
+        self._lock = threading.RLock()
 
     def __len__(self) -> int:
         return len(self.own)
@@ -62,44 +72,129 @@ class Schema(Mapping[str, ColumnType]):
         return name in self.own
 
     def __getitem__(self, name: str) -> ColumnType:
+        return self.verdict(name).type
+
+    def verdict(self, name: str) -> Verdict:
         if name not in self.own:
             raise KeyError(name)
         with self._lock:
-            if not self._verdict(name).settled and sum(chunk.rows for _, chunk in self._top()) == HEAD_ROWS:
+            if not self._verdict(name).settled and self._is_open(name):
                 self._read_on(name)
-            return self._verdicts[name].type
+            return self._verdicts[name]
 
-    def inherit(self, types: Mapping[str, ColumnType], own: dict[str, str]) -> None:
+    def inherit(self, verdicts: Mapping[str, Verdict], own: dict[str, str]) -> None:
         """Take over what was decided for the table of which this is a part."""
-        self.own, self._verdicts = own, {name: Verdict(types[name]) for name in own}
+        self.own, self._verdicts = own, {name: verdicts[name]._replace(settled=True) for name in own}
+
+    def provisional(self) -> list[str]:
+        """The columns that have been judged, but not by all their rows."""
+        return [name for name in self._verdicts if name in self._provisional]
+
+    def revise(self, tallies: Mapping[str, Tally]) -> bool:
+        """Judge by these tallies of all the rows. Whether the rows must then be read again."""
+        with self._lock:
+            self._tallies |= tallies
+            overturned = False
+            for name, tally in tallies.items():
+                verdict = self._understand(name, tally)._replace(settled=True)
+                overturned |= overturns(verdict, self._verdicts[name], tally)
+                self._verdicts[name] = verdict
+                if tally.suffices(verdict.type):
+                    self._provisional.discard(name)
+            for tally in tallies.values():
+                tally.levels = set()
+            return overturned
 
     def stored_as(self, name: str, reader: Reader) -> str:
         return reader.find(self.own.get(name, name))
 
     def notes(self) -> list[str]:
-        verdicts = list(self._verdicts.items())
-        return [f"Column {quoted(name)} {verdict.note}" for name, verdict in verdicts if verdict.note]
+        return verdict_notes(self._verdicts)
 
-    def _samples(self, name: str, chunks: Sequence[tuple[Reader, Chunk]]) -> list[Sample]:
+    def _is_open(self, name: str) -> bool:
+        """Whether there are rows that the column's verdict has not seen."""
+        return name in self._provisional or (name in self.imposed and self._head_is_full)
+
+    @cached_property
+    def _head_is_full(self) -> bool:
+        return sum(chunk.rows for _, chunk in self._top()) == HEAD_ROWS
+
+    @cached_property
+    def _files(self) -> dict[str, Reader]:
+        return {reader.label: reader for reader in self.readers}
+
+    def _samples(self, name: str, chunks: Chunks) -> list[tuple[str, Sample]]:
         """A file that lacks the column is passed over here, and refused if the column is read."""
         own = self.own[name]
-        return [Sample(chunk.column(reader.find(own)), reader.decimal) for reader, chunk in chunks if reader.has(own)]
+        return [
+            (reader.label, Sample(chunk.column(reader.find(own)), reader.decimal))
+            for reader, chunk in chunks
+            if reader.has(own)
+        ]
 
     def _verdict(self, name: str) -> Verdict:
         if name not in self._verdicts:
-            self._verdicts[name] = self._judge(name, self._top, self.imposed.get(name))
+            if name in self.imposed:
+                self._verdicts[name] = self._impose(name, self.imposed[name], self._top)
+            elif self._head_is_full and not self._kept():
+                self._presume(name, self._judge(name))
+            else:
+                self._verdicts[name] = self._judge(name)
         return self._verdicts[name]
 
-    def _judge(
-        self, name: str, chunks: Callable[[], Sequence[tuple[Reader, Chunk]]], known: ColumnType | None
-    ) -> Verdict:
-        if known is None:
-            return understand(self._samples(name, chunks()), self.options, self.own[name] in self._categorical)
+    def _presume(self, name: str, verdict: Verdict) -> None:
+        settled = verdict.settled or bool(verdict.type.date_format)  # what is left open can wait for `revise`
+        self._verdicts[name] = verdict._replace(readings={}, settled=settled)
+        self._provisional.add(name)
+
+    def _impose(self, name: str, type: ColumnType, chunks: Callable[[], Chunks]) -> Verdict:
         if self.options.na:
-            known = replace(known, na=tuple(dict.fromkeys(known.na + self.options.na)))
-        if known.kind == "date":
-            return date_verdict(known, self._samples(name, chunks()), self.options)
-        return Verdict(known)
+            type = replace(type, na=tuple(dict.fromkeys(type.na + self.options.na)))
+        if type.kind == "date":
+            return date_verdict(type, [sample for _, sample in self._samples(name, chunks())], self.options)
+        return Verdict(type)
+
+    def _judge(self, name: str) -> Verdict:
+        """The head's verdict shows how to go through the other rows cheaply, if they are kept."""
+        verdict = self._weigh(name, self._top(), None)
+        return self._weigh(name, self._kept(), verdict.type) if self._head_is_full and self._kept() else verdict
+
+    def _weigh(self, name: str, chunks: Chunks, expected: ColumnType | None) -> Verdict:
+        thorough = False
+        while True:
+            tally = self._tally(name, chunks, expected, thorough)
+            if not tally.mixed:
+                verdict = self._understand(name, tally)
+                if tally.suffices(verdict.type):
+                    tally.levels, self._tallies[name] = set(), tally
+                    return verdict
+                expected = verdict.type
+            thorough = True
+
+    def _tally(self, name: str, chunks: Chunks, expected: ColumnType | None, thorough: bool = False) -> Tally:
+        tally = Tally(self.options, expected, thorough)
+        for file, sample in self._samples(name, chunks):
+            tally.add(sample.column, file, likely_mark(sample, self.options))
+        return tally
+
+    def _understand(self, name: str, tally: Tally) -> Verdict:
+        return understand(tally, self.own[name], self.own[name] in self._categorical, self._file_mark)
+
+    def _file_mark(self, file: str) -> str:
+        """The decimal mark that the number columns of a delimited text file show, or "" if they show both."""
+        reader = self._files[file]
+        if (layout := getattr(reader, "layout", None)) is None:
+            return reader.decimal
+        marks = {","} & {reader.decimal}
+        for name in self:
+            if name not in self._tallies:
+                self._tallies[name] = self._tally(name, self._kept() or self._top(), None)
+            counts = self._tallies[name].counts
+            if 2 * counts["number"] > counts.total():
+                marks.update(self._tallies[name].marks.get(file, ()))
+        if len(marks) == 2:
+            return "." if layout.separator == "," else ""
+        return marks.pop() if marks else reader.decimal
 
     def _read_on(self, name: str) -> None:
         """Look past the head for what it left open: an empty column's kind, or the order of day and month."""
@@ -110,9 +205,11 @@ class Schema(Mapping[str, ColumnType]):
             with closing(reader.chunks(list(present.values()))) as chunks:
                 while pending and (chunk := next(chunks, None)):
                     for other in [other for other in pending if other in present]:
-                        type = self._verdicts[other].type
-                        found = [(reader, chunk)]
-                        self._verdicts[other] = self._judge(other, found.copy, type if type.kind == "date" else None)
+                        type, found = self._verdicts[other].type, [(reader, chunk)]
+                        if type.kind == "date":
+                            self._verdicts[other] = self._impose(other, type, found.copy)
+                        else:
+                            self._presume(other, self._weigh(other, found, None))
                         if self._verdicts[other].settled:
                             pending.remove(other)
         for other in pending:

@@ -9,6 +9,7 @@ from typing import Any
 
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
+from leastwise.tables.columns import Column
 from leastwise.tables.convert import Reading
 from leastwise.tables.date_columns import date_verdict
 from leastwise.tables.forks import require_polars_threads
@@ -16,9 +17,10 @@ from leastwise.tables.frames import BATCH_ROWS
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
-from leastwise.tables.samples import Sample
+from leastwise.tables.samples import Sample, Verdict
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.tally import Tally
 from leastwise.tables.understand import decimal_mark, remembered_mark
 
 KEEP_BYTES = 1 << 24
@@ -58,17 +60,36 @@ class Contents:
             self._top = top
         return self._top
 
+    def everything(self) -> list[tuple[Reader, Chunk]]:
+        """All the rows if they are kept, or else none."""
+        return [(reader, chunk) for reader, chunks in self.kept.items() for chunk in chunks]
+
+
+class TypedBatch(ChunkBatch):
+    """A batch that knows its file, and refuses a column that has a problem."""
+
+    file: str
+    schema: Schema
+
+    def stored(self, name: str) -> Column:
+        return self.chunk.column(self.field(name).stored_as)
+
+    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+        if problem := self.schema.verdict(name).problem:
+            raise DataError(f"Column {quoted(self.field(name).stored_as)} of {self.file} {problem}")
+        return super()._convert(name, converter)
+
 
 class TypedSource(Source):
     types: Schema
 
     def __init__(self, contents: Contents, options: Table, imposed: Mapping[str, ColumnType] | None = None) -> None:
-        self._contents, self._readers, self._options = contents, contents.readers, replace(options, path=None)
+        self._contents, self._readers, self.options = contents, contents.readers, replace(options, path=None)
         first, *others = self._readers
         if not first.names:
             raise DataError(f"There are no columns in {first.label}.")
         self.label = f"{first.label} and {len(others):,} more" if others else first.label
-        self.types = Schema(self._readers, self._options, imposed or {}, contents.top)
+        self.types = Schema(self._readers, self.options, imposed or {}, contents.top, contents.everything)
         self.names = list(self.types)
         self.in_memory = contents.in_memory
         self.from_model = imposed is not None
@@ -91,14 +112,17 @@ class TypedSource(Source):
 
     def _fields(self, reader: Reader, first: Chunk) -> Callable[[str], Field]:
         """How this reader's columns are read: files may differ in order, decimal mark and date format."""
-        schema, options, from_model, whole = self.types, self._options, self.from_model, reader.whole
+        schema, options, from_model, whole = self.types, self.options, self.from_model, reader.whole
         top = next(whole.top()).top(HEAD_ROWS) if whole else first.top(HEAD_ROWS)
         known: dict[str, Field] = {}
 
         def field(name: str) -> Field:
             if name not in known:
-                stored_as, type, decimal = schema.stored_as(name, reader), schema[name], options.decimal or "."
-                if type.kind != "category":
+                stored_as, verdict = schema.stored_as(name, reader), schema.verdict(name)
+                type, decimal = verdict.type, options.decimal or "."
+                if reader.label in verdict.readings:
+                    type, decimal, *_ = verdict.readings[reader.label]
+                elif type.kind != "category":
                     sample = Sample(top.column(stored_as), reader.decimal)
                     if type.kind == "date":
                         type = date_verdict(type, [sample], options).type
@@ -118,7 +142,9 @@ class TypedSource(Source):
             if reader is not current:
                 current, fields = reader, self._fields(reader, chunk)
                 before = start if reader.label == UNNAMED else reader.skipped
-            yield ChunkBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
+            batch = TypedBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
+            batch.file, batch.schema = reader.label, self.types
+            yield batch
             start += chunk.rows
             before += chunk.rows
 
@@ -150,8 +176,7 @@ class TypedSource(Source):
         if not self._contents.kept:
             return self._typed(self._chunks(names)) if self.in_memory else prefetch(self._converted(names))
         if self._kept is None:
-            kept = self._contents.kept
-            self._kept = list(self._typed((reader, chunk) for reader in kept for chunk in kept[reader]))
+            self._kept = list(self._typed(self._contents.everything()))
         return iter(self._kept)
 
     def head(self, names: Sequence[str]) -> Batch:
@@ -161,6 +186,17 @@ class TypedSource(Source):
             batches = list(self.batches(names) if small else self._typed(top))
             self._head = batches[0] if len(batches) == 1 else Joined(batches, self.start)
         return self._head
+
+    def provisional(self) -> list[str]:
+        return self.types.provisional()
+
+    def revise(self, tallies: Mapping[str, Tally]) -> bool:
+        self._head = None
+        return self.types.revise(tallies)
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {name: self.types.verdict(name) for name in self.types}
 
     def expected_rows(self) -> int | None:
         if self.rows is not None:
@@ -176,7 +212,7 @@ class TypedSource(Source):
         return super().locate(position)
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
-        source = TypedSource(self._contents, self._options, types)
+        source = TypedSource(self._contents, self.options, types)
         source.paths, source.start = self.paths, self.start
         return source
 
@@ -185,10 +221,10 @@ class TypedSource(Source):
             splits = (map if self.in_memory else mapper)(methodcaller("split"), self._readers)
             self._pieces = [piece for pieces in splits for piece in pieces]
         parts: list[Source] = []
-        start, types = self.start, dict(self.types)
+        start, verdicts = self.start, self.verdicts
         for piece in self._pieces:
-            own = {name: piece.find(self.types.own[name]) for name in types if piece.has(self.types.own[name])}
-            parts.append(_part(piece, self._options, types, own, start, self.from_model))
+            own = {name: piece.find(self.types.own[name]) for name in verdicts if piece.has(self.types.own[name])}
+            parts.append(_part(piece, self.options, verdicts, own, start, self.from_model))
             start += piece.rows or 0
         self._contents.rows = start - self.start
         return parts
@@ -196,14 +232,14 @@ class TypedSource(Source):
     def __reduce__(self) -> tuple[Any, ...]:
         if len(self._readers) > 1:
             raise TypeError("Only the parts of a source can be pickled.")
-        return _part, (self._readers[0], self._options, dict(self.types), self.types.own, self.start, self.from_model)
+        return _part, (self._readers[0], self.options, self.verdicts, self.types.own, self.start, self.from_model)
 
 
 def _part(
-    piece: Reader, options: Table, types: Mapping[str, ColumnType], own: dict[str, str], start: int, from_model: bool
+    piece: Reader, options: Table, verdicts: Mapping[str, Verdict], own: dict[str, str], start: int, from_model: bool
 ) -> TypedSource:
     """A piece, read with the types of the whole. Nothing is read until its batches are."""
     source = TypedSource(Contents([piece], keep=False), replace(options, categorical=()))
-    source.types.inherit(types, own)
+    source.types.inherit(verdicts, own)
     source.names, source.start, source.from_model = list(own), start, from_model
     return source

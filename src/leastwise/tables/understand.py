@@ -1,26 +1,40 @@
-"""Decide from a column's first cells whether it holds numbers, truth values, dates or categories."""
+"""Decide from the tally of a column's cells whether it holds numbers, truth values, dates or categories."""
 
-import re
+import datetime
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from msgspec.structs import replace
 
-from leastwise.tables.columns import GLANCE, Column, Labels, Text, Unusable, Values
-from leastwise.tables.convert import Reading, labels_of, parse
-from leastwise.tables.date_columns import as_dates, in_given_format
-from leastwise.tables.levels import find_codes
+from leastwise.errors import listing
+from leastwise.tables.columns import GLANCE, Labels, Text
+from leastwise.tables.convert import Reading, labels_of
+from leastwise.tables.date_columns import as_dates, date_verdict, in_given_format
+from leastwise.tables.levels import find_codes, joint_order
 from leastwise.tables.numerals import is_gap, is_number, marks_shown
 from leastwise.tables.options import Table, option, quoted
-from leastwise.tables.samples import Sample, Verdict, count_cells, few
-from leastwise.tables.source import NUMBER, ColumnType
+from leastwise.tables.samples import Sample, Verdict, few
+from leastwise.tables.source import NUMBER, ColumnType, Kind
+from leastwise.tables.stored import as_label
+from leastwise.tables.tally import Tally
 
-_MEASURE = re.compile(r"[<>~≤≥]?\s*[-+]?[0-9][0-9.,]*+\s*[^\s0-9]{1,6}")
+FEW_LEVELS = 12
+_WORDS = ("word", "measure", "prefixed", "date", "stored date")
+_STORED_KINDS: tuple[Kind, ...] = ("number", "date", "boolean")
 
 
 def _glance(column: Labels | Text) -> list[str]:
     return column.labels[:GLANCE] if isinstance(column, Labels) else column.first_cells
+
+
+def likely_mark(sample: Sample, options: Table) -> str:
+    """`decimal_mark`, as far as a glance at a few cells tells."""
+    if options.decimal or not isinstance(sample.column, Text):
+        return options.decimal or "."
+    cells = _glance(sample.column)
+    if sample.decimal == "." and "," not in "".join(cells):
+        return "."
+    return next(iter(marks_shown(cells)), sample.decimal)
 
 
 def decimal_mark(sample: Sample, options: Table) -> str:
@@ -50,91 +64,139 @@ def remembered_mark(type: ColumnType, sample: Sample, options: Table, alone: boo
     return type.decimal if alone or not mark else ""
 
 
-def understand(samples: Sequence[Sample], options: Table, categorical: bool) -> Verdict:
-    columns = [sample.column for sample in samples]
-    declared = [column for column in columns if isinstance(column, Labels) and column.declared]
-    if categorical or declared:
-        cells = count_cells(samples, options.na)
-        gaps = [cell for cell in cells if is_gap(cell)]
-        if declared or len(gaps) == len(cells) or not all(is_gap(cell) or is_number(cell) for cell in cells):
-            gaps = []
-        order = tuple(cells) if declared and declared[0].ordered else ()
-        return _category(list(cells), (*options.na, *gaps), order)
-    if any(isinstance(column, Unusable) for column in columns):
+def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[str], str]) -> Verdict:
+    """`file_mark` gives the decimal mark that the rest of a file shows, for numbers that fit both."""
+    na, counts = tally.options.na, tally.counts
+    if categorical or tally.orders:
+        return _declared(tally)
+    if tally.unusable:
         return Verdict(NUMBER)
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
-    if (dated := in_given_format(samples, options)) is not None:
-        return dated
-    if not text:
-        for column in columns:
-            if isinstance(column, Values) and (_starts_filled(column) or not np.isnan(column.array).all()):
-                return Verdict(ColumnType(column.kind, na=options.na))
-        return Verdict(ColumnType("number", na=options.na), settled=False)
-    if len(text) == len(samples) and all(_only_words(sample.column, options.na) for sample in text):
-        return _words(samples, options)
-    return _numbers(samples, options) or _words(samples, options)
-
-
-def _starts_filled(column: Values) -> bool:
-    return len(column.array) > 0 and column.array[0] == column.array[0]
-
-
-def _numbers(samples: Sequence[Sample], options: Table) -> Verdict | None:
-    """The verdict on a column with numbers in at least some cells, or with nothing in any."""
-    type = ColumnType("number", na=options.na)
-    values, strays, note = [], Counter[str](), ""
-    for sample in samples:
-        column = sample.column
-        if isinstance(column, Values) and column.kind == "number":
-            values.append(column.array)
-        elif not isinstance(column, Unusable):
-            text = labels_of(column) if isinstance(column, Values) else column
-            glance = _glance(text)
-            decimal = decimal_mark(sample, options)
-            if options.decimal or decimal == ",":
-                type = replace(type, decimal=decimal)
-            parsed, stray = parse(text, Reading(type, decimal))
-            values.append(parsed)
-            strays.update(stray.cells)
-            if decimal == "." and not options.decimal and "," in "".join(glance) and not marks_shown(glance):
-                note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
-    words = Counter({cell: count for cell, count in strays.items() if not is_number(cell)})
-    numbers = sum(int(np.count_nonzero(part == part)) for part in values) + strays.total() - words.total()
-    if not words or few(words.total(), numbers):
-        return Verdict(type, settled=numbers > 0, note=note)
+    numbers, words = counts["number"], sum(counts[sort] for sort in _WORDS)
+    if counts["given format"] and few(numbers + words - counts["given format"], counts["given format"]):
+        files = tally.in_given_format.by_file()
+        if (dated := in_given_format([_sample(cells) for cells in files.values()], tally.options)) is not None:
+            return _with_formats(dated, files, tally.options)
+    if not numbers and not words and tally.stored:
+        return Verdict(ColumnType(next(kind for kind in _STORED_KINDS if kind in tally.stored), na=na))
+    if flagged := _flagged(tally, numbers, words):
+        problem = (
+            f"holds numbers with flags or units, such as {', '.join(map(quoted, flagged[:3]))}. "
+            "Move those to a column of their own, so that the numbers stand alone in one unit. "
+            f"If the column holds categories, use {option('categorical', name)}."
+        )
+        return Verdict(ColumnType("number", na=na), problem=problem)
+    if not words or few(words, numbers):
+        return _numbers(tally, name, file_mark)
+    examples = sorted(set().union(*tally.examples.values(), *tally.days.by_file().values()))
     # Many different numbers beside a few different words are measurements, however often the words occur.
-    if numbers and len(np.unique(np.concatenate(values))) > max(12, 4 * len(words)) and len(words) <= 20:
-        return Verdict(type)
-    if numbers >= words.total() or (len(words) > 12 and all(map(_MEASURE.fullmatch, words))):
-        example = next(iter(words))
-        note = f"is read as categories, because of cells such as {quoted(example)}."
-        if numbers:
-            note += f" If those mark gaps among numbers, use {option('na', example[:60])}."
-        return _category(list(count_cells(samples, options.na)), options.na)._replace(note=note)
-    return None
-
-
-def _only_words(column: Column, na: Sequence[str]) -> bool:
-    """A quick way past the usual category column, which has no number to look for."""
-    if not isinstance(column, Labels | Text) or not "".join(_glance(column)[:1])[:1].isalpha():
-        return False
-    labels = labels_of(column).labels
-    if not all(label[0].isalpha() and not is_number(label) for label in labels):
-        return False
-    return not all(is_gap(label) or label in na for label in labels)
-
-
-def _words(samples: Sequence[Sample], options: Table) -> Verdict:
-    cells = count_cells(samples, options.na)
-    filled = [cell for cell in cells if not is_gap(cell)]
-    if len(filled) <= 12:
-        lower = {cell.lower() for cell in filled}
+    if len(tally.values) > max(FEW_LEVELS, 4 * len(examples)) and len(examples) <= 20:
+        return _numbers(tally, name, file_mark)
+    if numbers >= words or (counts["measure"] == words and len(examples) > FEW_LEVELS):
+        note = "is read as categories"
+        if examples:
+            note += f", because of cells such as {quoted(examples[0])}"
+        if examples and numbers and not counts["measure"]:
+            note += f". If those mark gaps among numbers, use {option('na', examples[0][:60])}"
+        return _category(tally, na)._replace(note=f"{note}.")
+    if not numbers and counts["word"] == words:
+        lower = {cell.lower() for cell in examples}
         if lower <= {"true", "false"} or lower == {"t", "f"}:
-            return Verdict(ColumnType("boolean", na=options.na))
-    return as_dates(samples, cells, options) or _category(list(cells), options.na)
+            return Verdict(ColumnType("boolean", na=na))
+    return _dates(tally, numbers + words) or _category(tally, na)
 
 
-def _category(labels: Sequence[str], na: tuple[str, ...], order: tuple[str, ...] = ()) -> Verdict:
-    cased, padded = find_codes(labels)
+def overturns(new: Verdict, old: Verdict, tally: Tally) -> bool:
+    """Whether the rows of `tally`, which were read by the `old` verdict, must be read again."""
+    if (new.type, new.problem) != (old.type, old.problem):
+        return True
+    doubtful = {file for file, _ in tally.doubtful}
+    for file, used in tally.readings:
+        right = new.readings.get(file, used)
+        if new.type.kind == "date" and used.type != right.type:
+            return True
+        if new.type.kind == "number" and used.decimal != right.decimal and (used.decimal or file in doubtful):
+            return True
+    return False
+
+
+def _flagged(tally: Tally, numbers: int, words: int) -> list[str]:
+    """Some cells such as `13.3 p`, if the column holds measurements with flags or units rather than levels."""
+    measures, prefixed = tally.counts["measure"], tally.counts["prefixed"]
+    cells, units = tally.examples.get("measure", set()), tally.units.get("measure", set())
+    if prefixed and numbers >= words and len(tally.values) > FEW_LEVELS:  # alone, `Room 5` is a name
+        measures, cells, units = (
+            measures + prefixed,
+            cells | tally.examples["prefixed"],
+            units | tally.units["prefixed"],
+        )
+    if not measures or numbers + measures < words - measures:
+        return []
+    many = len(tally.values) + len(cells) > FEW_LEVELS
+    if len(units) > FEW_LEVELS:  # as in postcodes
+        are_levels = not few(words, numbers)
+    elif numbers:
+        are_levels = tally.all_codes and not many and not few(words, numbers)
+    else:
+        are_levels = not many or (tally.all_codes and len(units) > 1)
+    return [] if are_levels else sorted(cells)
+
+
+def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdict:
+    options, note, problem = tally.options, "", ""
+    doubtful = {file for file, _ in tally.doubtful}
+    marks = {
+        file: options.decimal or (shown[0] if shown else file_mark(file))
+        for file, shown in tally.marks.items()
+        if shown or file in doubtful
+    }
+    type = ColumnType("number", na=options.na, decimal=options.decimal or "," * ("," in marks.values()))
+    grouped = [file for file, mark in tally.doubtful if mark == "," and marks[file] == "." and not tally.marks[file]]
+    if grouped and not options.decimal:
+        note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
+    if len(tally.currencies) > 1:
+        problem = (
+            f"mixes currencies, as in {listing([quoted(cell) for cell in sorted(tally.currencies.values())], 3)}. "
+            f"Convert them to one currency. If the column holds categories, use {option('categorical', name)}."
+        )
+    readings = {file: Reading(type, mark) for file, mark in marks.items()}
+    return Verdict(type, bool(tally.counts["number"] or tally.stored), note, problem, readings)
+
+
+def _sample(cells: Counter[str]) -> Sample:
+    return Sample(Labels(np.arange(len(cells), dtype=np.int32), list(cells)), ".")
+
+
+def _dates(tally: Tally, filled: int) -> Verdict | None:
+    files, stored = tally.days.by_file(), tally.counts["stored date"]
+    cells: Counter[str] = Counter()
+    for own in files.values():
+        cells.update(own)
+    if not few(filled - cells.total() - stored, cells.total() + stored):
+        return None
+    sample = _sample(cells)
+    cells += Counter({as_label(datetime.date(2000, 1, 1)): stored, "other": filled - cells.total() - stored})
+    verdict = as_dates([sample], cells, tally.options)
+    return verdict and _with_formats(verdict, files, tally.options)
+
+
+def _with_formats(verdict: Verdict, files: Mapping[str, Counter[str]], options: Table) -> Verdict:
+    """Files may differ in how they write dates."""
+    types = {file: date_verdict(verdict.type, [_sample(cells)], options).type for file, cells in files.items()}
+    return verdict._replace(readings={file: Reading(type) for file, type in types.items()})
+
+
+def _declared(tally: Tally) -> Verdict:
+    na = tally.options.na
+    if tally.orders:
+        order = joint_order(tally.orders - {()})
+        return _category(tally, na, tuple(label for label in order if label not in na))
+    cells = tally.levels.difference(na)
+    gaps = sorted(cell for cell in cells if is_gap(cell))
+    among_numbers = bool(gaps) and len(gaps) < len(cells) and all(is_gap(cell) or is_number(cell) for cell in cells)
+    return _category(tally, (*na, *gaps) if among_numbers else na)
+
+
+def _category(tally: Tally, na: tuple[str, ...], order: tuple[str, ...] = ()) -> Verdict:
+    cased, padded = find_codes(tally.levels.difference(tally.options.na))
     note = "has levels that differ only in letter case. They look like codes, so they are kept apart." * cased
     return Verdict(ColumnType("category", order, cased, padded, na=na), note=note)

@@ -1,0 +1,98 @@
+"""Refuse a term with too many levels by counting them, which is far quicker than giving each a column."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from leastwise.features import encoding
+from leastwise.features.design import categories
+from leastwise.features.identifiers import sorted_distinct
+from leastwise.features.levels import factor_codes
+from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.recipe import Recipe
+from leastwise.features.selector import Selector
+from leastwise.features.survey import scramble
+from leastwise.formula.terms import Category, Column, Factor, Term
+from leastwise.tables.attached import typed_batch
+from leastwise.tables.columns import Values
+from leastwise.tables.source import Batch
+
+SHARE = 20
+"""A term that passes one part in this many of the limit has its levels counted before the work goes on."""
+
+
+class _Count(Gatherer):
+    """The distinct levels of each term, by their hashes. It calls `crowded` with a term that has over `limit`."""
+
+    def __init__(self, recipe: Recipe, selector: Selector | None, limit: int, crowded: Callable[[Term], None]) -> None:
+        self.recipe, self.selector, self.limit, self.crowded = recipe, selector, limit, crowded
+        self.found: dict[Term, list[np.ndarray]] = {term: [] for term in recipe.coded}
+
+    def add(self, batch: Batch) -> None:
+        used = None if self.selector is None else self.selector.select(batch).used
+        for term, found in list(self.found.items()):
+            factors = [self._hashes(factor, batch) for factor in categories(term)]
+            if self.selector is None and prod(len(hashes) for _, hashes in factors) < self.limit // 100:
+                continue
+            if len(factors) == 1 and self.selector is None:
+                joint = factors[0][1]
+            else:
+                joint = np.zeros(batch.rows, np.uint64)
+                for codes, hashes in factors:
+                    joint = scramble(joint) + hashes[codes]
+            found.append(sorted_distinct(joint if used is None else joint[used]))
+            if sum(map(len, found)) > max(self.limit, 1.25 * len(found[0]) * (len(found) > 1)):
+                self._settle(term)
+
+    def _settle(self, term: Term) -> None:
+        found = self.found.get(term, [])
+        found[:] = [sorted_distinct(np.concatenate(found))] if found else []
+        if found and len(found[0]) > self.limit:
+            self.crowded(term)
+
+    def finish(self) -> None:
+        for term in list(self.found):
+            self._settle(term)
+
+    def _hashes(self, factor: Factor, batch: Batch) -> tuple[np.ndarray | slice, np.ndarray]:
+        """Each row's place among some hashes, and those. Spelling out numbers as labels would take most of the time."""
+        match factor:
+            case Category(Column(name)):
+                typed = typed_batch(batch)
+                stored = typed.stored(name) if typed and name in typed.schema else None
+                if isinstance(stored, Values):
+                    return slice(None), (stored.array + 0.0).astype(np.float64).view(np.uint64)
+                if self.recipe.evaluator.types[name].kind != "category":
+                    return slice(None), (batch.numbers(name) + 0.0).view(np.uint64)
+        codes, _, keys = factor_codes(factor, batch, self.recipe.evaluator)
+        return codes, np.fromiter(map(hash, [*keys, None]), np.int64).view(np.uint64)
+
+
+def _refuse(term: Term) -> None:
+    raise encoding.too_many_levels(term)
+
+
+class LevelCheck:
+    """Watches a pass in this process. On a cluster, far fewer levels are already too many for the moments."""
+
+    def __init__(self, reader: Reader, recipe: Recipe, selector: Selector) -> None:
+        self.reader, self.recipe, self.selector = reader, recipe, selector
+        rows = reader.source.expected_rows()
+        possible = recipe.coded and not reader.remote and (rows is None or rows > encoding.MAX_LEVELS // 2)
+        self.names: Sequence[str] = selector.columns if possible else []
+        self._watch: _Count | None = None
+
+    def starter(self) -> Callable[[], Gatherer]:
+        self._watch = watch = _Count(self.recipe, None, encoding.MAX_LEVELS // SHARE, self._count)
+        return lambda: watch
+
+    def _count(self, _term: Term) -> None:
+        if self.names and self._watch is not None:
+            start = partial(_Count, self.recipe, self.selector, encoding.MAX_LEVELS, _refuse)
+            self.reader.gather(self.names, start, "Counting levels")
+            self.names, self._watch.found = [], {}
+
+    def overturned_by(self, found: None) -> bool:
+        return False

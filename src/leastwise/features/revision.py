@@ -1,0 +1,152 @@
+"""Conclusions drawn from a large table's first rows are checked by the pass that reads them all.
+
+So a table that its head describes truly is read once, and any other gives what it would give in another order.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, runtime_checkable
+
+from leastwise.errors import LeastwiseError
+from leastwise.features.design import union
+from leastwise.features.passes import Gatherer, Reader
+from leastwise.tables.attached import add_to_tally, base_of
+from leastwise.tables.options import Table
+from leastwise.tables.source import Batch, ColumnType
+from leastwise.tables.tally import Tally
+
+SOME_LEVELS = 100_000
+"""The levels that are listed of a column that may not be used, so that memory stays bounded."""
+
+
+class Revised(Exception):
+    """All the rows have overturned what the first ones suggested, so the work must start again.
+
+    Its arguments are any columns that are only in doubt as identifiers.
+    """
+
+
+class Check(Protocol):
+    """A conclusion about the columns in `names`, to be tested against all their rows."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def starter(self) -> Callable[[], Gatherer]: ...
+
+    def overturned_by(self, found: Any) -> bool: ...
+
+
+@runtime_checkable
+class _Revisable(Protocol):
+    options: Table
+
+    def provisional(self) -> list[str]: ...
+
+    def revise(self, tallies: Mapping[str, Tally]) -> bool: ...
+
+
+class _Together(Gatherer):
+    def __init__(self, starts: Sequence[Callable[[], Gatherer]]) -> None:
+        self.parts: list[Any] = [start() for start in starts]
+
+    def add(self, batch: Batch) -> None:
+        for part in self.parts:
+            part.add(batch)
+
+    def finish(self) -> "_Together":
+        self.parts = [part.finish() for part in self.parts]
+        return self
+
+    def merge(self, later: "_Together") -> "_Together":
+        merged = copy(self)
+        merged.parts = [ours.merge(theirs) for ours, theirs in zip(self.parts, later.parts, strict=True)]
+        return merged
+
+
+@dataclass
+class CheckedReader(Reader):
+    """Makes its `checks` during a pass, and raises `Revised` at the end of it if one fails."""
+
+    checks: Sequence[Check] = ()
+
+    def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
+        checks = [check for check in self.checks if check.names]
+        if not checks:
+            return super().gather(names, start, label)
+        starts = [*(check.starter() for check in checks), start]
+        columns = union([names, *(check.names for check in checks)])
+        *found, result = super().gather(columns, partial(_Together, starts), label).parts
+        failed = [check.overturned_by(own) for check, own in zip(checks, found, strict=True)]
+        if any(failed):
+            raise Revised
+        return result
+
+
+def checked(reader: Reader, checks: Sequence[Check]) -> Reader:
+    return CheckedReader(reader.source, reader.client, reader.progress, checks)
+
+
+def fails(reader: Reader, check: Check) -> bool:
+    """Make a check in a pass of its own."""
+    return bool(check.names) and check.overturned_by(reader.gather(check.names, check.starter(), "Checking"))
+
+
+class _Tallies(Gatherer):
+    def __init__(self, options: Table, types: Mapping[str, ColumnType], thorough: bool, most_levels: float) -> None:
+        self.found = {name: Tally(options, type, thorough, most_levels) for name, type in types.items()}
+
+    def add(self, batch: Batch) -> None:
+        for name, tally in self.found.items():
+            add_to_tally(tally, batch, name)
+
+    def merge(self, later: "_Tallies") -> "_Tallies":
+        merged = copy(self)
+        merged.found = {name: tally.merge(later.found[name]) for name, tally in self.found.items()}
+        return merged
+
+
+def provisional(reader: Reader) -> list[str]:
+    source = base_of(reader.source)
+    return source.provisional() if isinstance(source, _Revisable) else []
+
+
+class TypeCheck:
+    """The types of those `names` that were judged by the head alone."""
+
+    def __init__(
+        self, reader: Reader, names: Sequence[str], thorough: bool = False, most_levels: float = SOME_LEVELS
+    ) -> None:
+        self.reader, self.thorough, self.most_levels = reader, thorough, most_levels
+        self._source: Any = base_of(reader.source)
+        types = self._source.types if isinstance(self._source, _Revisable) else {}
+        self._wanted = [name for name in names if types.get(name)] if types else []  # asking has a column judged
+
+    @property
+    def names(self) -> Sequence[str]:
+        open_names = set(provisional(self.reader))
+        return [name for name in self._wanted if name in open_names]
+
+    def starter(self) -> Callable[[], Gatherer]:
+        types = {name: self._source.types[name] for name in self.names}
+        return partial(_Tallies, self._source.options, types, self.thorough, self.most_levels)
+
+    def overturned_by(self, found: _Tallies) -> bool:
+        mixed = [name for name, tally in found.found.items() if tally.mixed]
+        overturned = self._source.revise({name: tally for name, tally in found.found.items() if name not in mixed})
+        return fails(self.reader, TypeCheck(self.reader, mixed, True, self.most_levels)) or overturned
+
+
+def types_were_wrong(reader: Reader, error: LeastwiseError) -> bool:
+    """Whether an error about a column came of judging it by the head. If so, the types are now revised."""
+    open_names, message = provisional(reader), str(error)
+    blamed = any(_mentions(message, name) for name in open_names)
+    return blamed and fails(reader, TypeCheck(reader, open_names, thorough=True))
+
+
+def _mentions(message: str, name: str) -> bool:
+    spellings = {re.escape(name), re.escape(repr(name.strip()[:50])[1:-1])}
+    return bool(re.search(rf"(?<!\w)(?:{'|'.join(spellings)})" + r"(?!\w)" * (len(name) < 50), message, re.IGNORECASE))
