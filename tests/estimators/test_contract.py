@@ -125,6 +125,7 @@ def test_bad_data(diabetes, targets):
 @pytest.mark.parametrize("name", ["Lasso", "LassoCV"])
 def test_a_missed_tolerance_is_both_libraries_warning(name, category, diabetes, monkeypatch):
     monkeypatch.setattr(elastic_net, "shortfall", lambda excess: "Stopped short.")
+    monkeypatch.setattr("leastwise.selection.solving.root_of", lambda training: None)  # and no second solver helps
     with pytest.warns(category, match="Stopped short"):
         getattr(lws, name)().fit(*diabetes)
 

@@ -27,7 +27,7 @@ unique_fits = st.sampled_from([lw.Ridge(0.1), lw.Ridge(1e-4), lw.ElasticNet(0.03
 def assert_same(model, expected, table, tolerance=1e-7):
     assert model.terms == expected.terms
     assert_allclose(model.predict(table), expected.predict(table), rtol=tolerance, atol=tolerance)
-    assert model.metrics["cv_rmse"] == pytest.approx(expected.metrics["cv_rmse"], rel=tolerance)
+    assert (model.metrics["cv_rmse"] or 0) == pytest.approx(expected.metrics["cv_rmse"] or 0, rel=tolerance)
 
 
 def on_rows(*arguments, **options):
@@ -153,7 +153,7 @@ def long_table(seed):
     table = pl.DataFrame(
         {
             "gene": rng.choice(["AA", "Aa", "aa"], rows),
-            "code": rng.choice(["01", "1", "2"], rows, p=[0.5, 0.25, 0.25]),
+            "code": rng.choice(["01", "1", "x"], rows, p=[0.5, 0.25, 0.25]),
             "size": rng.choice(["1", "2", "large"], rows),
             "rare": pl.Series(np.where(rng.random(rows) < 0.6, np.nan, rng.normal(size=rows))).fill_nan(None),
             "customer_id": rng.permutation(rows) // 3,

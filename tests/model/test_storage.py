@@ -81,13 +81,14 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::leastwise.LeastwiseWarning")
 @pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("v*/*.model.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path", sorted(SAVED.glob("v*/**/*.model.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_models_saved_by_each_release_still_work(path):
     """These files are never rewritten. A new format version adds a folder."""
     expected = json.loads(path.with_name("expected.json").read_text())[path.name]
     model = lw.load(path, functions={"hypot": np.hypot})
-    data = np.array(expected["array"]) if "array" in expected else SAVED / "rows.csv"
+    rows = next(folder / "rows.csv" for folder in path.parents if (folder / "rows.csv").exists())
+    data = np.array(expected["array"]) if "array" in expected else rows
     assert_allclose(model.predict(data), np.array(expected["predictions"], float), rtol=1e-13)
     assert (model.terms, model.metrics, model.notes, len(model.path)) == tuple(
         expected[key] for key in ("terms", "metrics", "notes", "candidates")
@@ -98,7 +99,21 @@ def test_models_saved_by_each_release_still_work(path):
     assert model.formula in str(model).replace("\n", " ")
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*.scan")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v*/**/*.scan")), ids=lambda path: path.parent.name)
 def test_scans_saved_by_each_release_still_work(path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.name]
     assert_allclose(lw.fit(lw.load(path), lw.Ridge(0.1)).coef, expected["coef"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_version_1_keeps_utc_its_levels_and_its_weights(tmp_path, saved_again):
+    folder = SAVED / "v1" / "zoned"
+    expected, rows = json.loads((folder / "expected.json").read_text()), folder / "rows.csv"
+    model, scan = lw.load(folder / "ols-utc.model.json"), lw.load(folder / "weighted.scan")
+    if saved_again:
+        model.save(tmp_path / "m.json"), scan.save(tmp_path / "s.scan")
+        assert json.loads((tmp_path / "m.json").read_text())["version"] == 2
+        model, scan = lw.load(tmp_path / "m.json"), lw.load(tmp_path / "s.scan")
+    assert_allclose(model.predict(rows), expected["ols-utc.model.json"]["predictions"], rtol=1e-13)
+    twice = lw.fit(scan + lw.scan(rows, like=scan), lw.Ridge(0.1))  # the same rows twice give the same fit
+    assert_allclose(twice.predict(rows), expected["weighted.scan"]["predictions"], rtol=1e-9)

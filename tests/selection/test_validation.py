@@ -109,7 +109,7 @@ def test_time_splits_train_on_the_past(route, method):
 @pytest.mark.filterwarnings("ignore::leastwise.LeastwiseWarning")
 def test_test_rows_take_no_part(route):
     table, weights, folds = messy_table(7)
-    tested = random_share(0.25, 0, whole_batch(120))
+    tested = random_share(0.25, 0, 0, whole_batch(120))
     formula = "y ~ poly(a, 2) + spline(b, 3) + g:c + h"
     held = lw.fit(table, formula, "ridge", weights=weights, cv=folds, test=0.25)
     table["w"] = weights
@@ -128,10 +128,10 @@ def test_a_test_fraction_takes_whole_groups():
 
 def test_a_number_of_folds_uses_permuted_runs(route):
     table, _, _ = messy_table(8)
-    folds = random_folds(7, 11, whole_batch(120))
+    folds = random_folds(7, 11, 0, whole_batch(120))
     assert (np.sort(folds[:119].reshape(-1, 7)) == np.arange(7)).all()
     assert len({tuple(run) for run in folds[:119].reshape(-1, 7)}) > 12
-    assert (folds != random_folds(7, 12, whole_batch(120))).any()
+    assert (folds != random_folds(7, 12, 0, whole_batch(120))).any()
     check(lw.fit(table, "y", lw.Ridge(0.1), cv=7, seed=11), table, label_splits(folds))
 
 

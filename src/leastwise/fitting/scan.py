@@ -97,7 +97,8 @@ class Scan:
             return {
                 "columns": (list(recipe.plain), recipe.derived, recipe.coded, recipe.targets, recipe.sparse),
                 "intercepts": scan.design.intercept,
-                "column types": {name: (own.kind, own.clock) for name, own in scan.types.items()},
+                "column types": {name: own.kind for name, own in scan.types.items()},
+                "clocks": {name: own.clock for name, own in scan.types.items() if own.kind == "date"},
                 "weights": scan.settings.weighted,
                 "bases": recipe.evaluator.bases,
                 "rules for gaps": scan.policy,

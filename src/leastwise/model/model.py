@@ -145,7 +145,7 @@ class Model:
         """For OLS, each row's prediction and the range that a new observation of weight 1 falls in."""
         import polars as pl
 
-        parts = [columns for _, columns in self.predict_batches(self.predictor.open(data), level)]
+        parts = [columns for _, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
         return pl.DataFrame(
             {
                 name: np.concatenate([np.empty(0), *(part[name] for part in parts)])

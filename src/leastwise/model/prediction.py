@@ -62,6 +62,15 @@ class Predictor:
         in_array = targets and all(re.fullmatch("x[0-9]+", name) for name in targets)
         return open_table(data, PartOfArray(types, targets) if in_array else types)
 
+    def open_in_order(self, data: Any) -> Source:
+        """For results with a value for each row, which the user will pair with the table by position."""
+        if not (source := self.open(data)).has_order:
+            warn(
+                "The lazy query gives its rows in no fixed order, so the predictions are for its rows sorted by their "
+                "columns. To pair them with the rows, end the query with sort(), or collect it first."
+            )
+        return source
+
     def batches(
         self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
     ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
@@ -91,7 +100,7 @@ class Predictor:
     def predict(self, data: Any) -> Floats:
         if type(data) is dict and (value := self._one_row(data)) is not None:
             return in_own_units(self.function.target, np.array([value]))
-        parts = [values for _, values, _ in self.batches(self.open(data))]
+        parts = [values for _, values, _ in self.batches(self.open_in_order(data))]
         return in_own_units(
             self.function.target, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
         )

@@ -89,7 +89,7 @@ def read_record(content: bytes, name: str) -> Record:
 
 def types_from_version_1(types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
     """Version 1 took calendar parts from UTC, and kept full-width letters apart."""
-    changes: dict[str, Any] = {"date": {"clock": "utc"}, "category": {"widths": True}}
+    changes: dict[str, Any] = {"date": {"clock": "utc"}, "category": {"widths": True, "clock": "utc"}}
     return {name: msgspec.structs.replace(type, **changes.get(type.kind, {})) for name, type in types.items()}
 
 

@@ -1,7 +1,7 @@
 """Dense and sparse matrices of numbers, used where they lie."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from leastwise.tables.convert import Reading, to_codes
 from leastwise.tables.frames import PART_CELLS
 from leastwise.tables.names import ArrayTypes, is_whole_array, named_as_array
 from leastwise.tables.source import HEAD_ROWS, Batch, Codes, ColumnType, Mapper, Source
+
+if TYPE_CHECKING:
+    from leastwise.tables.paths import File
 
 CONVERTED_CELLS = 1 << 22
 """The size of a batch that has to be converted to float64."""
@@ -74,6 +77,8 @@ class ArraySource(Source):
 
     label = "the array"
     in_memory = True
+    file: "File | None" = None
+    """The file that the values are mapped from."""
     rows: int
 
     def __init__(self, values: Any, types: Mapping[str, ColumnType] | None = None, start: int = 0) -> None:
@@ -106,14 +111,20 @@ class ArraySource(Source):
     def place(self, name: str) -> int:
         return self.names.index(name) if self._places is None else self._places[name]
 
+    def _check_unchanged(self) -> None:
+        if self.file is not None:
+            self.file.check_unchanged()
+
     def _runs(self, step: int) -> Iterator[tuple[Any, int]]:
+        self._check_unchanged()
         if step >= self.rows > 0:
             return iter([(self.values, self.start)])
         return ((self.values[first : first + step], self.start + first) for first in range(0, self.rows, max(1, step)))
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         step = self.rows if self.ready else CONVERTED_CELLS // max(1, len(self.names))
-        return (ArrayBatch(self, values, start) for values, start in self._runs(step))
+        yield from (ArrayBatch(self, values, start) for values, start in self._runs(step))
+        self._check_unchanged()
 
     def head(self, names: Sequence[str]) -> Batch:
         return ArrayBatch(self, self.values, self.start).slice(0, HEAD_ROWS)
@@ -124,4 +135,6 @@ class ArraySource(Source):
         return [ArraySource(values, self.types, start) for values, start in runs]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
-        return ArraySource(self.values, types, self.start)
+        source = ArraySource(self.values, types, self.start)
+        source.file, source.paths = self.file, self.paths
+        return source

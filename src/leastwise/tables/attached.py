@@ -63,6 +63,11 @@ def base_of(source: Source) -> Source:
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
     """A Dask vector's partitions, once its rows are known to come in the table's order."""
     base, own = base_of(source), None
+    if not base.has_order:
+        raise DataError(
+            f"The lazy query gives its rows in no fixed order, so {name} cannot be paired with them. "
+            "Make it a column of the query, end the query with sort(), or collect it first."
+        )
     if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
         own = Partitions.of(values, getattr(base, "client", None))
     check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
@@ -84,17 +89,17 @@ def _vector(name: str, values: Any, source: Source) -> Any:
     return as_vector(name, partitions.fetch())
 
 
-def _field(name: str, vector: Any) -> Field:
+def _field(name: str, vector: Any, categorical: bool = False) -> Field:
     if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
-    alone = TypedSource(Contents([from_columns({name: vector})]), Table(None))
+    alone = TypedSource(Contents([from_columns({name: vector})]), Table(None, categorical=[name] * categorical))
     while alone.types[name] and alone.provisional():  # a long vector is judged by all its values too
         tally = Tally(alone.options, alone.types[name], thorough=True)
         for batch in alone.batches([name]):
             add_to_tally(tally, batch, name)
         alone.revise({name: tally})
-    if problem := alone.types.verdict(name).problem:
-        raise DataError(f"{name} {problem}")
+    if alone.types.verdict(name).problem:  # no numbers, but good as the labels of groups or clusters
+        return _field(name, vector, categorical=True)
     first = next(alone.batches([name]), None)
     field = first.field(name) if isinstance(first, ChunkBatch) else Field(name, Reading(NUMBER), imposed=True)
     return field._replace(imposed=True)

@@ -135,6 +135,8 @@ def _open_files(paths: list[Any], options: Table, types: Types) -> Source:
         except (ValueError, EOFError) as error:
             raise DataError(f"Cannot read {files[0].label}: {error}.") from None
         source = _open_array(array, options, types)
+        if isinstance(source, ArraySource):
+            source.file = files[0]
     else:
         source = TypedSource(Contents([_file_reader(file, options) for file in files]), options, types)
     source.paths = [file.path for file in files]

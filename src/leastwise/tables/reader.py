@@ -47,6 +47,7 @@ class Reader(ABC):
     """The decimal mark of text cells that do not show their own; "" if it would be a guess."""
     whole: "Reader | None" = None
     """For a piece of a text file, the file. Its top decides how all of it is read."""
+    has_order: bool = True
     skipped: int = 0
     """For a piece, the rows of the whole that come before it."""
 

@@ -135,9 +135,6 @@ def read_query(query: pl.LazyFrame) -> Reader:
         frame, sorted_here = plans.run_once(query)
     reader = FrameReader(frame.columns, frame.to_series, frame.height)
     if sorted_here:
-        note = (
-            "The lazy query gives its rows in no fixed order, so they were sorted by their columns. "
-            "To pair them with a separate vector or with predictions, end the query with sort(), or collect it first."
-        )
-        reader.notes = [*reader.notes, note]
+        note = "The lazy query gives its rows in no fixed order, so they were sorted by their columns."
+        reader.notes, reader.has_order = [*reader.notes, note], False
     return reader

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from leastwise.errors import DataError
 from leastwise.tables.date_columns import date_verdict
-from leastwise.tables.names import ArrayNames, named_as_array
+from leastwise.tables.names import ArrayNames, is_whole_array, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
 from leastwise.tables.samples import Sample, Verdict, verdict_notes
@@ -23,7 +23,8 @@ Chunks = Sequence[tuple[Reader, Chunk]]
 
 def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
     """The reader's own name for each of a model's columns. A model of an array takes a table's columns in order."""
-    if types and named_as_array(types) and not any(name in types for name in reader.names):
+    unnamed = not reader.named and not is_whole_array(types, len(reader.names))
+    if types and named_as_array(types) and (unnamed or not any(name in types for name in reader.names)):
         if len(reader.names) != len(types):
             raise DataError(
                 f"The model was fitted on an array of {len(types):,} columns, but {reader.label} has "

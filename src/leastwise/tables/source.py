@@ -112,6 +112,8 @@ class Source(ABC):
     """The files that it reads."""
     distributed: bool = False
     """The rows are a Dask collection."""
+    has_order: bool = True
+    """False if the order of the rows is ours, and not one that the user knows."""
     start: int = 0
     """For one of `parts()`, the position of its first row in the whole input."""
 

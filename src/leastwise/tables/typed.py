@@ -92,7 +92,7 @@ class TypedSource(Source):
         self.types = Schema(self._readers, self.options, imposed or {}, contents.top, contents.everything)
         self.names = list(self.types)
         self.in_memory = contents.in_memory
-        self.from_model = imposed is not None
+        self.from_model, self.has_order = imposed is not None, first.has_order
         self._kept: list[ChunkBatch] | None = None
         self._head: Batch | None = None
         self._pieces: list[Reader] | None = None
