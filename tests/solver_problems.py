@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from leastwise.solvers.problem import Gram, Penalty
-from leastwise.solvers.rows import Rows, RowStore
+from leastwise.solvers.rows.problem import RowProblem, RowStore
 
 KINDS = ["plain", "correlated", "square", "wide", "spectra", "powers", "one_hot", "scales"]
 FORMS = ["gram", "dense", "sparse", "mixed"]
@@ -63,7 +63,7 @@ class Case:
         store = RowStore(
             self.x[:, :split] if split else None, sparse.csr_array(self.x[:, split:]) if split < self.columns else None
         )
-        return Rows(store, self.weights, self.y, self.centre, self.inverse_scale)
+        return RowProblem(store, self.weights, self.y, self.centre, self.inverse_scale)
 
     def penalty(self, factor=1.0, low=-np.inf, high=np.inf):
         return Penalty(*(np.full(self.columns, value, float) for value in (factor, low, high)))

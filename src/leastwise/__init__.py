@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from leastwise.fitting.scan import Scan, scan
     from leastwise.model.model import Model
     from leastwise.selection.methods import OLS, PCR, PLS, ByGroup, ByTime, ElasticNet, Lasso, Ridge
-    from leastwise.solvers.descent.convexity import convexity
-    from leastwise.solvers.descent.minimize import minimize
     from leastwise.solvers.descent.settings import GradientDescent
+    from leastwise.solvers.minimize.convexity import convexity
+    from leastwise.solvers.minimize.minimize import minimize
     from leastwise.tables import Table
 
 # Each name's module is imported on first use, so that a program pays only for the libraries it needs.
@@ -39,8 +39,8 @@ _MODULES = {
     "fitting.scan": "Scan scan",
     "model.model": "Model",
     "selection.methods": "OLS PCR PLS ByGroup ByTime ElasticNet Lasso Ridge",
-    "solvers.descent.convexity": "convexity",
-    "solvers.descent.minimize": "minimize",
+    "solvers.minimize.convexity": "convexity",
+    "solvers.minimize.minimize": "minimize",
     "solvers.descent.settings": "GradientDescent",
     "tables": "Table",
 }

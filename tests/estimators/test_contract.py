@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import leastwise as lw
 import leastwise.sklearn as lws
-from leastwise.solvers import elastic_net
+from leastwise.solvers.elastic_net import path as elastic_net
 
 NAMESAKES = [name for name in lws.__all__ if name != "FormulaRegressor"]
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 import leastwise.sklearn as lws
-from leastwise.solvers import elastic_net
+from leastwise.solvers.elastic_net import path as elastic_net
 
 each_estimator = pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso", "ElasticNet"])
 

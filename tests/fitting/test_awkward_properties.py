@@ -171,7 +171,7 @@ def test_sorting_the_rows_changes_nothing(tmp_path, monkeypatch, container, seed
     expected, data = lw.fit(table, "y ~ .", lw.Ridge(1e-3), cv=None), table.sort(by, "customer_id")
     if container == "streamed":
         monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
-        monkeypatch.setattr("leastwise.tables.text.BLOCK_BYTES", 1 << 16)
+        monkeypatch.setattr("leastwise.tables.formats.text.BLOCK_BYTES", 1 << 16)
     if container == "dask":
         data = dd.from_pandas(data.to_pandas(), npartitions=3)
     elif container != "frame":

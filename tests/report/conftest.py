@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import leastwise as lw
-from leastwise.report.demos import write_demos
+from leastwise.demos import write_demos
 
 
 @pytest.fixture(scope="session")

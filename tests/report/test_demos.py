@@ -4,7 +4,7 @@ import re
 import numpy as np
 from numpy.testing import assert_allclose
 
-from leastwise.report.demos.polynomials import noisy_cubic
+from leastwise.demos.polynomials import noisy_cubic
 
 
 def frame(frames, call):

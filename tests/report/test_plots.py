@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.report.plots import KINDS
-from leastwise.report.style import save_figure
+from leastwise.report.plots.kinds import KINDS
+from leastwise.report.plots.style import save_figure
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.report.demos.polynomials import noisy_cubic
+from leastwise.demos.polynomials import noisy_cubic
 
 
 def test_wild_errors_in_a_sweep_are_pinned_to_the_edge():

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
 import leastwise as lw
-from leastwise.report import sampling
-from leastwise.report.rows import read_rows
+from leastwise.report.plots import sampling
+from leastwise.report.plots.rows import read_rows
 
 
 @pytest.fixture(scope="module")

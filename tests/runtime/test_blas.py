@@ -45,8 +45,8 @@ for module, names in [(cython_blas, "dsyrk dtrsm dtrsv"), (cython_lapack, "dpotr
 SOLVE = """
 import numpy as np
 from leastwise.runtime.blas import INTEGER
-from leastwise.solvers import cholesky
-from leastwise.solvers.shifted import ShiftedSystem
+from leastwise.solvers.elastic_net import cholesky
+from leastwise.solvers.direct.shifted import ShiftedSystem
 rows = np.random.default_rng(0).normal(size=(200, 50))
 gram, truth = rows.T @ rows, np.arange(50.0)
 solution, doubtful = ShiftedSystem(gram, gram @ truth, gram.diagonal()).solve(np.zeros(1))

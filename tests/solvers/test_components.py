@@ -6,9 +6,9 @@ from sklearn.cross_decomposition import PLSRegression
 from solver_problems import FORMS, Case, table
 
 from leastwise.errors import LimitError
-from leastwise.solvers import compression
-from leastwise.solvers.components import pcr_path, principal_components
-from leastwise.solvers.pls import pls_path
+from leastwise.solvers.direct import compression
+from leastwise.solvers.projection.components import pcr_path, principal_components
+from leastwise.solvers.projection.pls import pls_path
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -6,8 +6,8 @@ from scipy.optimize import lsq_linear
 from sklearn.linear_model import ElasticNet
 from solver_problems import FORMS, KINDS, Case, table
 
-from leastwise.solvers import working_set
-from leastwise.solvers.elastic_net import elastic_net_path, top_alpha
+from leastwise.solvers.elastic_net import working_set
+from leastwise.solvers.elastic_net.path import elastic_net_path, top_alpha
 from leastwise.solvers.problem import Gram, Penalty
 
 

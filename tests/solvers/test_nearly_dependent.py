@@ -7,11 +7,11 @@ from scipy import sparse
 
 import leastwise as lw
 from leastwise.errors import ConvergenceWarning
-from leastwise.solvers import compression, root
-from leastwise.solvers.components import pcr_path
-from leastwise.solvers.elastic_net import elastic_net_path, top_alpha
-from leastwise.solvers.minimum_norm import minimum_norm
-from leastwise.solvers.ridge import ridge_path
+from leastwise.solvers.direct import compression, root
+from leastwise.solvers.direct.minimum_norm import minimum_norm
+from leastwise.solvers.direct.ridge import ridge_path
+from leastwise.solvers.elastic_net.path import elastic_net_path, top_alpha
+from leastwise.solvers.projection.components import pcr_path
 
 ALPHAS = [1e-4, 1e-8, 1e-14]
 SPECTRA = {

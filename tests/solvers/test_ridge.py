@@ -4,12 +4,12 @@ import pytest
 from scipy import sparse
 from solver_problems import FORMS, KINDS, Case, table
 
-from leastwise.solvers import compression, conjugate_gradient
-from leastwise.solvers.compression import compress
-from leastwise.solvers.minimum_norm import minimum_norm
-from leastwise.solvers.ridge import ridge_path, ridge_spectrum
-from leastwise.solvers.root import root_of_rows
-from leastwise.solvers.singular import singular_ridge
+from leastwise.solvers.direct import compression, conjugate_gradient
+from leastwise.solvers.direct.compression import compress
+from leastwise.solvers.direct.minimum_norm import minimum_norm
+from leastwise.solvers.direct.ridge import ridge_path, ridge_spectrum
+from leastwise.solvers.direct.root import root_of_rows
+from leastwise.solvers.direct.singular import singular_ridge
 
 
 def by_qr(case, alphas, factor):

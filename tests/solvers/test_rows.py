@@ -4,7 +4,7 @@ from scipy import sparse
 from solver_problems import Case, table
 
 from leastwise.solvers.problem import Path
-from leastwise.solvers.rows import Rows, RowStore
+from leastwise.solvers.rows.problem import RowProblem, RowStore
 
 LAYOUTS = {
     "c": lambda x: RowStore(x, None),
@@ -24,7 +24,7 @@ def test_products_match_the_explicit_matrix(layout, intercept):
     x[:, 10] += 100
     x = x.astype(np.float32).astype(float)
     case, rng = Case(x, y, intercept=intercept), np.random.default_rng(0)
-    rows = Rows(LAYOUTS[layout](x), case.weights, case.y, case.centre, case.inverse_scale)
+    rows = RowProblem(LAYOUTS[layout](x), case.weights, case.y, case.centre, case.inverse_scale)
     gram, coef = case.form("gram"), rng.standard_normal((260, 3))
     close = {"rtol": 1e-10, "atol": 1e-9}
     np.testing.assert_allclose(rows.cross, gram.cross, **close)

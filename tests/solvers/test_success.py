@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import leastwise as lw
+from leastwise.demos.polynomials import noisy_cubic
 from leastwise.errors import ConvergenceWarning
-from leastwise.report.demos.polynomials import noisy_cubic
 
 exact = np.vectorize(mpmath.mpf, otypes=[object])
 

@@ -48,5 +48,5 @@ def streamed(monkeypatch):
     monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
     for module in ("typed", "reader", "schema"):
         monkeypatch.setattr(f"leastwise.tables.{module}.HEAD_ROWS", 2)
-    monkeypatch.setattr("leastwise.tables.text.BLOCK_BYTES", 2048)
-    monkeypatch.setattr("leastwise.tables.json_lines.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("leastwise.tables.formats.text.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("leastwise.tables.formats.json_lines.BLOCK_BYTES", 2048)

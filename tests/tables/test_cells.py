@@ -81,7 +81,7 @@ def test_ambiguous_dates_ask(read, column):
 
 
 def test_rows_past_the_head_settle_what_it_cannot(read, save, streamed, monkeypatch):
-    monkeypatch.setattr("leastwise.tables.text.BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("leastwise.tables.formats.text.BLOCK_BYTES", 1 << 16)
     table = read(save("n,day,late\n" + "1,01/02/2024,\n" * 15_000 + "2.5,13/02/2024,word\n"))
     assert (table["n"][-1], table["day"][0], table["late"][-1]) == (2.5, days(2024, 2, 1), "word")
 

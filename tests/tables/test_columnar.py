@@ -59,7 +59,7 @@ def test_a_name_that_looks_like_a_glob(read, write, tmp_path):
 
 def test_without_pyarrow_a_lost_order_is_reported(write, monkeypatch):
     path = write({"size": pd.Categorical(["high", "low"], ["low", "high"], ordered=True)})
-    monkeypatch.setattr("leastwise.tables.columnar.find_spec", lambda name: None)
+    monkeypatch.setattr("leastwise.tables.formats.columnar.find_spec", lambda name: None)
     assert "install pyarrow" in open_table(path).notes[0]
 
 

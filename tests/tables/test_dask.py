@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.tables import HEAD_ROWS, NUMBER, open_table, with_columns
-from leastwise.tables.dask import on_head, reduce_on_cluster
+from leastwise.tables.sources.dask import on_head, reduce_on_cluster
 
 ROWS = 12_000
 FRAME = pd.DataFrame({"x0": np.arange(ROWS, dtype=float), "g": ["a", "b", "c"] * (ROWS // 3)})

@@ -100,7 +100,7 @@ def test_floats_are_not_copied():
 
 
 def test_other_arrays(read, tmp_path, monkeypatch):
-    monkeypatch.setattr("leastwise.tables.arrays.CONVERTED_CELLS", 6)
+    monkeypatch.setattr("leastwise.tables.sources.arrays.CONVERTED_CELLS", 6)
     np.save(tmp_path / "x.npy", X)
     expected = {f"x{place}": X[:, place].tolist() for place in range(3)}
     for array in (X.astype(np.int8), X.astype(">f8"), X.tolist(), X.astype(object), X.astype(str), tmp_path / "x.npy"):

@@ -13,7 +13,7 @@ from leastwise.errors import DataError, LimitError
 from leastwise.features.encoding import Encoding
 from leastwise.fitting.inspection import inspect_table
 from leastwise.tables import HEAD_ROWS, open_table
-from leastwise.tables.text import TextReader
+from leastwise.tables.formats.text import TextReader
 
 RUN = HEAD_ROWS + 500
 
@@ -21,7 +21,7 @@ RUN = HEAD_ROWS + 500
 @pytest.fixture
 def large(monkeypatch):
     monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
-    monkeypatch.setattr("leastwise.tables.text.BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("leastwise.tables.formats.text.BLOCK_BYTES", 1 << 16)
 
 
 @pytest.fixture(params=["frame", "long frame", "lazy", "file", "files", "workers", "dask"])

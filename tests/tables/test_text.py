@@ -160,7 +160,7 @@ def test_limits(read, save, streamed):
 
 
 def test_an_open_quote_does_not_swallow_a_large_file(read, save, streamed, monkeypatch):
-    monkeypatch.setattr("leastwise.tables.records.MAX_LINE", 5000)
+    monkeypatch.setattr("leastwise.tables.formats.records.MAX_LINE", 5000)
     with pytest.raises(LimitError, match="line 202 "):
         read(save("a,b\n" + "1,2\n" * 200 + '1,"x\n' + "1,2\n" * 5000))
 

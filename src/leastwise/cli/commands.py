@@ -73,15 +73,15 @@ def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -
     if report is not None:
         model.report(report)
     if plot is not None:
-        from leastwise.report.style import save_figure
+        from leastwise.report.plots.style import save_figure
 
         save_figure(draw(), plot)
 
 
 def _check_plot(plot: Text, kind: str) -> None:
     if plot is not None:
-        from leastwise.report.plots import check_kind
-        from leastwise.report.style import picture_format
+        from leastwise.report.plots.kinds import check_kind
+        from leastwise.report.plots.style import picture_format
 
         picture_format(plot)
         check_kind(kind)
@@ -227,7 +227,7 @@ def demo(
     ] = "demos.html",
 ) -> None:
     """Write a page of interactive demos that works offline."""
-    from leastwise.report.demos import write_demos
+    from leastwise.demos import write_demos
 
     check_outputs([output], [])
     write_demos(output)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.errors import FormulaError, listing
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.formula.terms import Column, Expansion, Operation, Text, walk
 from leastwise.tables import level_key
 from leastwise.tables.source import Batch, ColumnType
@@ -43,7 +43,7 @@ class _Sightings(Gatherer):
         return merged
 
 
-def check_compared_levels(reader: Reader, expansion: Expansion) -> None:
+def check_compared_levels(reader: Passes, expansion: Expansion) -> None:
     source = reader.source
     for name, level in dict.fromkeys(compared_levels((expansion.target, expansion.terms), source.types)):
         start = partial(_Sightings, name, level_key(level, source.types[name]))

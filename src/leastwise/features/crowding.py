@@ -10,14 +10,14 @@ from leastwise.features import encoding
 from leastwise.features.design import categories
 from leastwise.features.identifiers import sorted_distinct
 from leastwise.features.levels import factor_codes
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Selector
 from leastwise.features.survey import scramble
 from leastwise.formula.terms import Category, Column, Factor, Term
-from leastwise.tables.attached import typed_batch
-from leastwise.tables.columns import Values
+from leastwise.tables.kinds.columns import Values
 from leastwise.tables.source import Batch
+from leastwise.tables.sources.attached import typed_batch
 
 SHARE = 20
 """A term that passes one part in this many of the limit has its levels counted before the work goes on."""
@@ -77,7 +77,7 @@ def _refuse(term: Term) -> None:
 class LevelCheck:
     """Watches a pass in this process. On a cluster, far fewer levels are already too many for the moments."""
 
-    def __init__(self, reader: Reader, recipe: Recipe, selector: Selector) -> None:
+    def __init__(self, reader: Passes, recipe: Recipe, selector: Selector) -> None:
         self.reader, self.recipe, self.selector = reader, recipe, selector
         rows = reader.source.expected_rows()
         possible = recipe.coded and not reader.remote and (rows is None or rows > encoding.MAX_LEVELS // 2)

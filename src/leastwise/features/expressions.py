@@ -13,8 +13,8 @@ from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
 from leastwise.tables import level_key
 from leastwise.tables.batches import OnClock
+from leastwise.tables.kinds.stored import date_days
 from leastwise.tables.source import Batch, ColumnType
-from leastwise.tables.stored import date_days
 
 Functions = Mapping[str, Callable[..., Any]]
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.features.revision import Revised, TypeCheck, checked
 from leastwise.features.survey import scramble
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType
@@ -111,7 +111,7 @@ class Identifiers:
         self._counted: dict[tuple[str, ColumnType], Variety] = {}
         self._presumed: dict[str, tuple[ColumnType, str | None]] = {}
 
-    def find(self, reader: Reader, names: Sequence[str], presume: bool = True) -> dict[str, str]:
+    def find(self, reader: Passes, names: Sequence[str], presume: bool = True) -> dict[str, str]:
         """The reason for leaving out each identifier among `names`."""
         types, self._presumed, self.names = reader.source.types, {}, []
         is_text = {
@@ -122,7 +122,7 @@ class Identifiers:
         if not is_text:
             return {}
         if reader.source.distributed:
-            from leastwise.tables.dask import on_head
+            from leastwise.tables.sources.dask import on_head
 
             found, rows = on_head(reader.source, partial(_screen, is_text))
         else:
@@ -172,6 +172,6 @@ def _is_unsure(head: Variety | None, is_text: bool) -> bool:
     return head.near_unique() if is_text else head.counts_rows(np.inf) and not head.counts_rows(1)
 
 
-def find_identifiers(reader: Reader, names: Sequence[str]) -> dict[str, str]:
+def find_identifiers(reader: Passes, names: Sequence[str]) -> dict[str, str]:
     """The reason for leaving out each identifier among `names`, from all the rows."""
     return Identifiers().find(reader, names, presume=False)

@@ -22,7 +22,7 @@ class Gatherer(ABC):
 
 
 @dataclass
-class Reader:
+class Passes:
     source: Source
     client: Any = None
     progress: bool | None = None
@@ -33,7 +33,7 @@ class Reader:
 
     def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
         if self.remote:
-            from leastwise.tables.dask import reduce_on_cluster
+            from leastwise.tables.sources.dask import reduce_on_cluster
 
             return reduce_on_cluster(self.source, self.client, partial(_gather, names, start, label, False), _merge)
         return _gather(names, start, label, self.progress, self.source)

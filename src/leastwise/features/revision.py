@@ -12,11 +12,11 @@ from typing import Any, Protocol, runtime_checkable
 
 from leastwise.errors import LeastwiseError
 from leastwise.features.design import union
-from leastwise.features.passes import Gatherer, Reader
-from leastwise.tables.attached import add_to_tally, base_of
+from leastwise.features.passes import Gatherer, Passes
+from leastwise.tables.kinds.tally import Tally
 from leastwise.tables.options import Table
 from leastwise.tables.source import Batch, ColumnType
-from leastwise.tables.tally import Tally
+from leastwise.tables.sources.attached import add_to_tally, base_of
 
 SOME_LEVELS = 100_000
 """The levels that are listed of a column that may not be used, so that memory stays bounded."""
@@ -68,7 +68,7 @@ class _Together(Gatherer):
 
 
 @dataclass
-class CheckedReader(Reader):
+class CheckedPasses(Passes):
     """Makes its `checks` during a pass, and raises `Revised` at the end of it if one fails."""
 
     checks: Sequence[Check] = ()
@@ -86,11 +86,11 @@ class CheckedReader(Reader):
         return result
 
 
-def checked(reader: Reader, checks: Sequence[Check]) -> Reader:
-    return CheckedReader(reader.source, reader.client, reader.progress, checks)
+def checked(reader: Passes, checks: Sequence[Check]) -> Passes:
+    return CheckedPasses(reader.source, reader.client, reader.progress, checks)
 
 
-def fails(reader: Reader, check: Check) -> bool:
+def fails(reader: Passes, check: Check) -> bool:
     """Make a check in a pass of its own."""
     return bool(check.names) and check.overturned_by(reader.gather(check.names, check.starter(), "Checking"))
 
@@ -109,7 +109,7 @@ class _Tallies(Gatherer):
         return merged
 
 
-def provisional(reader: Reader) -> list[str]:
+def provisional(reader: Passes) -> list[str]:
     source = base_of(reader.source)
     return source.provisional() if isinstance(source, _Revisable) else []
 
@@ -118,7 +118,7 @@ class TypeCheck:
     """The types of those `names` that were judged by the head alone."""
 
     def __init__(
-        self, reader: Reader, names: Sequence[str], thorough: bool = False, most_levels: float = SOME_LEVELS
+        self, reader: Passes, names: Sequence[str], thorough: bool = False, most_levels: float = SOME_LEVELS
     ) -> None:
         self.reader, self.thorough, self.most_levels = reader, thorough, most_levels
         self._source: Any = base_of(reader.source)
@@ -140,7 +140,7 @@ class TypeCheck:
         return fails(self.reader, TypeCheck(self.reader, mixed, True, self.most_levels)) or overturned
 
 
-def types_were_wrong(reader: Reader, error: LeastwiseError) -> bool:
+def types_were_wrong(reader: Passes, error: LeastwiseError) -> bool:
     """Whether an error about a column came of judging it by the head. If so, the types are now revised."""
     open_names, message = provisional(reader), str(error)
     blamed = any(_mentions(message, name) for name in open_names)

@@ -12,7 +12,7 @@ from leastwise.errors import DataError
 from leastwise.features.design import Design, Plain, union
 from leastwise.features.evaluator import Bases, lone_poly
 from leastwise.features.expressions import Calculator
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.features.polynomial import Axis, place_axis
 from leastwise.features.selector import Selector
 from leastwise.formula import columns_of, spell
@@ -105,7 +105,7 @@ class Survey(Gatherer):
 
 
 def survey(
-    reader: Reader, expressions: Sequence[Quantity], selector: Selector, calculator: Calculator
+    reader: Passes, expressions: Sequence[Quantity], selector: Selector, calculator: Calculator
 ) -> dict[Quantity, Distribution]:
     own = [name for expression in expressions for name in columns_of(expression)]
     # Unless rows are left out for their gaps, the other predictors need not be read.
@@ -122,7 +122,7 @@ def highest_degrees(designs: list[Design]) -> dict[Expression, int]:
 
 
 def place_bases(
-    reader: Reader, designs: list[Design], selector: Selector, calculator: Calculator
+    reader: Passes, designs: list[Design], selector: Selector, calculator: Calculator
 ) -> tuple[list[Design], Bases]:
     """Learn where each basis sits, and replace each date by the parts that its span supports."""
     degrees = highest_degrees(designs)

@@ -54,7 +54,7 @@ class Target:
 
     def top_alpha(self) -> float:
         """The least alpha at which the lasso keeps no column."""
-        from leastwise.solvers.elastic_net import top_alpha
+        from leastwise.solvers.elastic_net.path import top_alpha
 
         method, candidates = Ridge(bounds=self._bounds), self.search.candidates
         try:
@@ -170,7 +170,7 @@ class Answer:
         training = self._found.training
         problem = training.problem
         if not isinstance(problem, Gram):
-            from leastwise.solvers.compression import compress
+            from leastwise.solvers.direct.compression import compress
 
             if (small := compress(problem, np.ones(len(self.coef)))) is None:
                 return None
@@ -197,14 +197,14 @@ class Spectrum:
 
 
 def _roots(matrix: Floats) -> Floats:
-    from leastwise.solvers.spectrum import eigenpairs
+    from leastwise.solvers.direct.spectrum import eigenpairs
 
     return np.sqrt(eigenpairs(matrix)[0])
 
 
 def _exact_roots(matrix: Double, noise: Floats, active: Ints) -> Floats:
     """From the triangular factor, whose condition number is that of X and not its square."""
-    from leastwise.solvers.exact_least_squares import exact_least_squares
+    from leastwise.solvers.direct.exact_least_squares import exact_least_squares
 
     upper = exact_least_squares(matrix, noise, active)[1]
     return np.asarray(np.linalg.svd(upper[:, :-1], compute_uv=False), np.float64)

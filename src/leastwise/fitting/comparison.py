@@ -48,7 +48,7 @@ class Comparison:
         return pl.DataFrame(self.entries, list(Entry._fields), orient="row").fill_nan(None)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        from leastwise.report.comparison_plot import plot_comparison
+        from leastwise.report.plots.comparison import plot_comparison
 
         return plot_comparison(self, ax)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from leastwise.features.identifiers import find_identifiers
-from leastwise.features.passes import Reader
+from leastwise.features.passes import Passes
 from leastwise.features.revision import TypeCheck
 from leastwise.tables import open_table
 from leastwise.tables.describe import describe
@@ -14,11 +14,11 @@ def inspect_table(data: Any) -> dict[str, Any]:
     source = open_table(data)
     overturned = True
     while overturned:
-        check = TypeCheck(Reader(source), source.names)
+        check = TypeCheck(Passes(source), source.names)
         tallies: Any = check.starter()() if check.names else None
         columns = describe(source, tallies and tallies.add).to_dicts()
         overturned = tallies is not None and check.overturned_by(tallies)
-    identifiers = find_identifiers(Reader(source), [column["column"] for column in columns if not column["problem"]])
+    identifiers = find_identifiers(Passes(source), [column["column"] for column in columns if not column["problem"]])
     for column in columns:
         constant = column["levels"] == 1 or (column["levels"] is None and " to " not in column["values"])
         column["left_out"] = identifiers.get(column["column"])

@@ -13,7 +13,7 @@ from leastwise.features.encoding import MAX_LEVELS
 from leastwise.features.evaluator import Bases, Evaluator
 from leastwise.features.expressions import Calculator
 from leastwise.features.identifiers import Identifiers
-from leastwise.features.passes import Reader
+from leastwise.features.passes import Passes
 from leastwise.features.recipe import Recipe
 from leastwise.features.revision import Revised, TypeCheck, checked, types_were_wrong
 from leastwise.features.selector import Policy, Selector
@@ -31,9 +31,9 @@ from leastwise.selection.partition import label_count_error
 from leastwise.selection.schemes import partition_rows
 from leastwise.selection.study import Access, Study
 from leastwise.tables import find_column, open_table, with_columns
-from leastwise.tables.attached import check_aligned, fetched
 from leastwise.tables.names import ArrayNames
 from leastwise.tables.source import Source, row_number
+from leastwise.tables.sources.attached import check_aligned, fetched
 
 Result = TypeVar("Result")
 
@@ -72,8 +72,8 @@ class Job:
             self.cv = fetched("cv", self.cv, self.source)
 
     @property
-    def reader(self) -> Reader:
-        return Reader(self.source, self.options.client, self.options.progress)
+    def reader(self) -> Passes:
+        return Passes(self.source, self.options.client, self.options.progress)
 
     def settled(self, work: Callable[[], Result]) -> Result:
         """Do `work`. Whenever all the rows overturn what the head suggested, read the formulas again and repeat it."""
@@ -100,7 +100,7 @@ class Job:
         self._stated.append((self.settled(read), read))
         return self._stated[-1][0]
 
-    def checking(self, recipe: Recipe, selector: Selector) -> Reader:
+    def checking(self, recipe: Recipe, selector: Selector) -> Passes:
         """The reader for the main pass, which must be made inside `settled`."""
         self._finder.watch(selector.columns)
         names = union([selector.columns, list(self.reserved), self._finder.names])  # clusters are read only later

@@ -20,8 +20,8 @@ from leastwise.selection.candidates import Candidates
 from leastwise.selection.grids import most_components
 from leastwise.selection.methods import PCR
 from leastwise.selection.training import NeedsDigits
-from leastwise.solvers.components import principal_components
 from leastwise.solvers.problem import Path
+from leastwise.solvers.projection.components import principal_components
 from leastwise.tables import open_table
 from leastwise.tables.source import ColumnType, Source
 
@@ -52,7 +52,7 @@ class PCA:
         return np.concatenate([np.empty((0, len(self.variances))), *scores])
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        from leastwise.report.pca_plot import plot_pca
+        from leastwise.report.plots.pca import plot_pca
 
         return plot_pca(self, ax)
 

@@ -18,7 +18,7 @@ from leastwise.features.evaluator import Evaluator
 from leastwise.formula.terms import Category, Column, Factor
 from leastwise.moments.moments import Moments
 from leastwise.tables import level_key
-from leastwise.tables.levels import find_codes
+from leastwise.tables.kinds.levels import find_codes
 from leastwise.tables.source import ColumnType
 
 

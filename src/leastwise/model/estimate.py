@@ -14,7 +14,7 @@ from leastwise.selection.methods import OLS
 from leastwise.selection.search import Curve, Search
 from leastwise.selection.solving import Family, least_squares_path
 from leastwise.selection.training import NeedsDigits, Training, convert
-from leastwise.solvers.least_squares import Solution, rounding_errors
+from leastwise.solvers.direct.least_squares import Solution, rounding_errors
 from leastwise.solvers.problem import Gram, Path
 
 CHEAP_WORK = 1e7

@@ -181,7 +181,7 @@ class Model:
 
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace"."""
-        from leastwise.report.plots import plot_model
+        from leastwise.report.plots.kinds import plot_model
 
         return plot_model(self, kind, data, y, ax)
 

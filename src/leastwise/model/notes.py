@@ -104,8 +104,8 @@ def validation_notes(search: Search, columns: Columns, train_rmse: float, held_o
 
 def component_note(curve: Curve, baseline: float) -> Iterator[str]:
     """Point out leading principal components that carry the variance but not the signal."""
-    from leastwise.solvers.components import principal_components
-    from leastwise.solvers.pls import pls_path
+    from leastwise.solvers.projection.components import principal_components
+    from leastwise.solvers.projection.pls import pls_path
 
     whole = curve.whole
     problem, columns = whole.problem, int(np.count_nonzero(whole.scale))

@@ -21,9 +21,9 @@ from leastwise.model.record import Function
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables import NUMBER, level_key, open_table, spell_level, with_columns
-from leastwise.tables.attached import check_aligned
 from leastwise.tables.names import PartOfArray
 from leastwise.tables.source import Batch, ColumnType, Source
+from leastwise.tables.sources.attached import check_aligned
 
 SLICE_ROWS = 1 << 16
 SLICE_NUMBERS = 1 << 21

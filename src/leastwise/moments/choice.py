@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from leastwise.errors import LimitError
 from leastwise.features.encoding import Encoding
-from leastwise.features.passes import Reader
+from leastwise.features.passes import Passes
 from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Selector
 from leastwise.moments.gather import TooWide, gather_moments
@@ -42,7 +42,7 @@ class Shape:
 
 
 def collect(
-    reader: Reader, recipe: Recipe, selector: Selector, *, wants_gram: bool, wants_rows: bool, must_merge: bool
+    reader: Passes, recipe: Recipe, selector: Selector, *, wants_gram: bool, wants_rows: bool, must_merge: bool
 ) -> Moments | Held:
     rows = reader.source.expected_rows()
     shape = Shape(rows, recipe.one, selector.assignment.cells, wants_gram, must_merge or reader.remote)

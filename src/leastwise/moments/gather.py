@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.features.encoding import Block, Encoding
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Selector
 from leastwise.features.strided import describe
@@ -185,7 +185,7 @@ def _out_of_range(encoding: Encoding, column: int, size: str) -> DataError:
     return DataError(f"The values of {name} are too {size} to square in double precision. Change their units.")
 
 
-def gather_moments(reader: Reader, recipe: Recipe, selector: Selector, fits: Callable[[int], bool]) -> Moments:
+def gather_moments(reader: Passes, recipe: Recipe, selector: Selector, fits: Callable[[int], bool]) -> Moments:
     """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
     start = partial(Accumulator, recipe, selector, fits, bool(recipe.coded) and reader.source.rows is None)
     if reader.source.in_memory and not recipe.sparse:
@@ -194,7 +194,7 @@ def gather_moments(reader: Reader, recipe: Recipe, selector: Selector, fits: Cal
     return reader.gather(selector.columns, partial(start, False, None), "Reading")
 
 
-def refine(reader: Reader, moments: Moments, selector: Selector) -> Moments:
+def refine(reader: Passes, moments: Moments, selector: Selector) -> Moments:
     """The same moments in double-double. Only columns far from 0 are shifted, since there subtraction is exact."""
     one = len(moments.shift)
     present = np.maximum(moments.known_weights(), 1e-300)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.model.model import Model
-from leastwise.report.parts import leading_columns, ranked_parts, variables
+from leastwise.report.plots.parts import leading_columns, ranked_parts, variables
 from leastwise.report.wording import (
     METHODS,
     against_baseline,

@@ -14,13 +14,13 @@ from matplotlib.layout_engine import TightLayoutEngine
 
 from leastwise.errors import DataError
 from leastwise.model.model import Model
-from leastwise.report import row_plots, search_plots, style
-from leastwise.report.effect_plots import draw_shape
 from leastwise.report.markup import write_page
 from leastwise.report.overview import coefficient_table, overview
-from leastwise.report.parts import panels
-from leastwise.report.rows import Rows, read_rows
-from leastwise.report.shapes import shape
+from leastwise.report.plots import row_plots, search_plots, style
+from leastwise.report.plots.effects import draw_shape
+from leastwise.report.plots.parts import panels
+from leastwise.report.plots.rows import PlottedRows, read_rows
+from leastwise.report.plots.shapes import shape
 from leastwise.runtime.files import Path, refuse_overwrite
 
 MOST_EFFECTS = 10
@@ -30,7 +30,7 @@ DIAGNOSTICS = {
     row_plots.draw_fit: "The closer the points lie to the line, the better the fit.",
     row_plots.draw_residuals: "An even band is good. A bend suggests a missing curve, and a fan a log target.",
     row_plots.draw_qq: "Points that leave the line at the ends are larger misses than a normal curve expects.",
-    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
+    row_plots.draw_influence: "PlottedRows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
     "Leverage is that of unweighted least squares on the non-zero columns.",
 }
 
@@ -68,7 +68,7 @@ def write_report(model: Model, path: Path, data: Any, y: Any) -> None:
     )
 
 
-def _rows(model: Model, data: Any, y: Any) -> tuple[Rows | None, str]:
+def _rows(model: Model, data: Any, y: Any) -> tuple[PlottedRows | None, str]:
     """The rows, or why there are none. Only a fault in data that the user passed is an error."""
     if data is not None or y is not None:
         return read_rows(model, data, y), ""

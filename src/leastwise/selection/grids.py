@@ -50,7 +50,7 @@ def _geometric(top: float, ratio: float) -> Floats:
 
 
 def _lasso_alphas(whole: Training, penalty: Penalty, wide: bool) -> Floats:
-    from leastwise.solvers.elastic_net import top_alpha
+    from leastwise.solvers.elastic_net.path import top_alpha
 
     top = top_alpha(whole.problem, penalty) if whole.scale.any() else 0.0
     return _geometric(top or 1.0, 1e-2 if wide else 1e-3)

@@ -25,8 +25,8 @@ from leastwise.selection.partition import Partition, Split
 from leastwise.selection.penalties import scaled_penalty
 from leastwise.selection.solving import Family, least_squares_path, root_of
 from leastwise.selection.training import NeedsDigits, Training
+from leastwise.solvers.direct.spectrum import Spectrum
 from leastwise.solvers.problem import Path
-from leastwise.solvers.spectrum import Spectrum
 from leastwise.tables.source import Batch
 
 MAX_REFITS = 2_000
@@ -186,8 +186,8 @@ class LeaveOneOut:
 
 def _ridge_spectrum(whole: Training, alphas: Floats, factor: Floats) -> tuple[Spectrum, float] | None:
     """A spectrum that is good for all these alphas, and the rounding of the leverages that it gives."""
-    from leastwise.solvers.ridge import ridge_path, ridge_spectrum
-    from leastwise.solvers.singular import singular_spectrum
+    from leastwise.solvers.direct.ridge import ridge_path, ridge_spectrum
+    from leastwise.solvers.direct.singular import singular_spectrum
 
     problem, least = whole.problem, alphas.min(keepdims=True)
     if not whole.scale.any() or (spectrum := ridge_spectrum(problem, factor)) is None:

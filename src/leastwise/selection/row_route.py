@@ -11,8 +11,8 @@ from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
 from leastwise.selection.route import Route
 from leastwise.selection.training import Statistics, Training, View, inverse_scales
 from leastwise.solvers.problem import Gram
-from leastwise.solvers.rows import Rows
-from leastwise.solvers.store import TILE, RowStore, spans
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import TILE, RowStore, spans
 
 
 class RowRoute(Route):
@@ -113,7 +113,7 @@ class RowRoute(Route):
         y = (y - centre[-1]) * scale[-1]
         problem: Any = Gram(np.empty((0, 0)), np.empty(0), float(weights @ y**2))
         if columns.count:
-            problem = Rows(store, weights, y, centre[order], scale[order])
+            problem = RowProblem(store, weights, y, centre[order], scale[order])
         in_order = bool((np.diff(order) > 0).all())
         return Training(columns, view, statistics, problem, True, EPS * scale, order=None if in_order else order)
 

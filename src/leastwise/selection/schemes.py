@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.errors import DataError, LimitError, OptionError
 from leastwise.features.expressions import Calculator
 from leastwise.features.levels import distinct
-from leastwise.features.passes import Gatherer, Reader
+from leastwise.features.passes import Gatherer, Passes
 from leastwise.features.selector import Selector
 from leastwise.features.survey import scramble, survey
 from leastwise.formula.terms import Column
@@ -23,7 +23,7 @@ from leastwise.tables.source import Batch
 
 
 def partition_rows(
-    cv: Any, share: float | None, seed: int, reader: Reader, selector: Selector, rows_before: int = 0
+    cv: Any, share: float | None, seed: int, reader: Passes, selector: Selector, rows_before: int = 0
 ) -> Partition:
     """`share` is the test fraction. A `ByGroup` or `ByTime` must by now name a column of the source.
 
@@ -119,7 +119,7 @@ def _group_cells(column: str, cell_of: dict[str | None, int], batch: Batch) -> I
     return np.array([cell_of.get(key, 0) for key in [*keys, None]], dtype=np.int32)[codes]
 
 
-def _by_group(cv: ByGroup, share: float | None, seed: int, reader: Reader, selector: Selector) -> Partition:
+def _by_group(cv: ByGroup, share: float | None, seed: int, reader: Passes, selector: Selector) -> Partition:
     """The test set takes groups in a seeded order. The rest go, largest first, to the fold with the fewest rows."""
     names = [*selector.columns, cv.column]
     sizes = reader.gather(list(dict.fromkeys(names)), partial(_GroupSizes, cv.column, selector), "Grouping").sizes
@@ -147,7 +147,7 @@ def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:
     return np.where(np.isfinite(times), np.searchsorted(cuts, times), -1).astype(np.int32)
 
 
-def _by_time(cv: ByTime, share: float | None, reader: Reader, selector: Selector) -> Partition:
+def _by_time(cv: ByTime, share: float | None, reader: Passes, selector: Selector) -> Partition:
     """Periods hold about equal weight, and rows of one moment stay together."""
     types = {cv.column: reader.source.types[cv.column]}
     if types[cv.column].kind == "category":

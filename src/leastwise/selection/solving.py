@@ -14,12 +14,12 @@ from leastwise.runtime.double import Double, rounded
 from leastwise.selection.methods import OLS, PCR, Method, Penalised
 from leastwise.selection.penalties import scaled_penalty
 from leastwise.selection.training import NeedsDigits, Training, View
-from leastwise.solvers.least_squares import Solution, least_squares, minimum_norm
+from leastwise.solvers.direct.least_squares import Solution, least_squares, minimum_norm
 from leastwise.solvers.problem import Gram, Path, Penalty
 
 if TYPE_CHECKING:
     from leastwise.solvers.descent.settings import GradientDescent
-    from leastwise.solvers.root import Root
+    from leastwise.solvers.direct.root import Root
 
 ROUNDED_MOMENTS = 1e7
 """How much more noise moments carry in double precision than in double-double."""
@@ -98,7 +98,7 @@ def joined(paths: list[Path]) -> Path:
 
 def root_of(training: Training) -> "Root | None":
     """A square root of the problem, from the rows or from moments in double-double. None if neither can be had."""
-    from leastwise.solvers.root import root_of_moments, root_of_rows
+    from leastwise.solvers.direct.root import root_of_moments, root_of_rows
 
     problem = training.problem
     if not training.final:
@@ -121,9 +121,9 @@ def _resolved(training: Training, path: Path, values: np.ndarray, again: Callabl
 
 
 def _projected(training: Training, family: Family) -> Path:
-    from leastwise.solvers.components import pcr_path
-    from leastwise.solvers.pls import pls_path
-    from leastwise.solvers.singular import singular_pcr
+    from leastwise.solvers.direct.singular import singular_pcr
+    from leastwise.solvers.projection.components import pcr_path
+    from leastwise.solvers.projection.pls import pls_path
 
     problem, counts = training.problem, family.values.astype(np.int64)
     if not isinstance(family.method, PCR):
@@ -134,17 +134,17 @@ def _projected(training: Training, family: Family) -> Path:
 def _penalised(training: Training, family: Family, penalty: Penalty, start: Floats | None) -> Path:
     alphas, l1_ratio = family.values, family.l1_ratio or 0.0
     if l1_ratio or penalty.bounded:
-        from leastwise.solvers.elastic_net import elastic_net_path
-        from leastwise.solvers.qr_active_set import qr_path
+        from leastwise.solvers.elastic_net.path import elastic_net_path
+        from leastwise.solvers.elastic_net.qr_active_set import qr_path
 
         path = elastic_net_path(training.problem, alphas, l1_ratio, penalty, start)
         return _resolved(training, path, alphas, partial(qr_path, l1_ratio=l1_ratio, penalty=penalty))
-    from leastwise.solvers.ridge import ridge_path
-    from leastwise.solvers.singular import singular_ridge
+    from leastwise.solvers.direct.ridge import ridge_path
+    from leastwise.solvers.direct.singular import singular_ridge
 
     path = ridge_path(training.problem, alphas, penalty.factor)
     if path.doubtful is not None and training.exact is not None:
-        from leastwise.solvers.exact_least_squares import exact_ridge
+        from leastwise.solvers.direct.exact_least_squares import exact_ridge
 
         active = np.flatnonzero(training.scale)
         return path.amended(exact_ridge(training.exact, training.noise, active, alphas[path.doubtful], penalty.factor))
@@ -161,8 +161,8 @@ def least_squares_path(training: Training, settings: Settings) -> tuple[Path, So
 def _least_squares(training: Training, settings: Settings) -> tuple[Path, Solution | None]:
     problem, active = training.problem, np.flatnonzero(training.scale)
     if not isinstance(problem, Gram):
-        from leastwise.solvers.minimum_norm import minimum_norm as minimum_norm_on_rows
-        from leastwise.solvers.singular import singular_ridge
+        from leastwise.solvers.direct.minimum_norm import minimum_norm as minimum_norm_on_rows
+        from leastwise.solvers.direct.singular import singular_ridge
 
         again = partial(singular_ridge, factor=np.ones(len(problem.diagonal)))
         return _resolved(training, minimum_norm_on_rows(problem), np.zeros(1), again), None
@@ -170,7 +170,7 @@ def _least_squares(training: Training, settings: Settings) -> tuple[Path, Soluti
     if solution is None:
         if not training.final:
             raise NeedsDigits
-        from leastwise.solvers.exact_least_squares import exact_least_squares
+        from leastwise.solvers.direct.exact_least_squares import exact_least_squares
 
         matrix, noise = training.exact, training.noise
         if matrix is None:

@@ -9,7 +9,7 @@ from typing import Any
 from leastwise.errors import DataError
 from leastwise.features.design import Design
 from leastwise.features.evaluator import Bases, Evaluator
-from leastwise.features.passes import Gatherer, Reader, slices
+from leastwise.features.passes import Gatherer, Passes, slices
 from leastwise.features.recipe import Recipe
 from leastwise.features.selector import Selected, Selector
 from leastwise.features.survey import highest_degrees, place_axes, survey
@@ -32,7 +32,7 @@ SLICES_AT_ONCE = 64
 class Access:
     """The way back to the rows."""
 
-    reader: Reader
+    reader: Passes
     selector: Selector
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.columns import Unusable, as_series
-from leastwise.tables.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
+from leastwise.tables.kinds.columns import Unusable, as_series
+from leastwise.tables.kinds.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import Batch, Codes

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from leastwise.errors import DataError, LimitError
-from leastwise.tables.levels import tidy
+from leastwise.tables.kinds.levels import tidy
 from leastwise.tables.options import quoted
 from leastwise.tables.source import NUMBER, ColumnType
 

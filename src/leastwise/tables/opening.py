@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import DataError, OptionError
-from leastwise.tables.arrays import ArraySource, canonical
-from leastwise.tables.columns import comes_from
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.frames import as_vector, frame_reader, from_columns, from_records
+from leastwise.tables.kinds.columns import comes_from
 from leastwise.tables.names import ArrayTypes, is_whole_array
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Reader
 from leastwise.tables.source import ColumnType, Source
+from leastwise.tables.sources.arrays import ArraySource, canonical
+from leastwise.tables.sources.frames import as_vector, frame_reader, from_columns, from_records
 from leastwise.tables.typed import Contents, TypedSource
 
 Types = Mapping[str, ColumnType] | None
@@ -42,7 +42,7 @@ def open_table(data: Any, types: Types = None, client: Any = None) -> Source:
             raise OptionError("A sparse matrix holds only numbers, so `na` and `categorical` do not apply to it.")
         return ArraySource(canonical(data), types)
     if comes_from(data, "dask.array", "Array") or comes_from(data, "dask.dataframe", "DataFrame"):
-        from leastwise.tables.dask import DaskSource
+        from leastwise.tables.sources.dask import DaskSource
 
         return DaskSource(data, options, types, client)
     if isinstance(data, list | tuple | range) or hasattr(data, "__array__"):
@@ -67,7 +67,7 @@ def _table_reader(data: Any) -> Reader | None:
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return from_records(data)
     if comes_from(data, "polars", "LazyFrame"):
-        from leastwise.tables.scans import read_query
+        from leastwise.tables.sources.scans import read_query
 
         return read_query(data)
     if comes_from(data, "pandas", "Series") or comes_from(data, "polars", "Series"):
@@ -126,7 +126,7 @@ def _no_marks(types: Mapping[str, ColumnType]) -> bool:
 
 
 def _open_files(paths: list[Any], options: Table, types: Types) -> Source:
-    from leastwise.tables.paths import find_files
+    from leastwise.tables.formats.paths import find_files
 
     files = find_files(paths)
     if len(files) == 1 and files[0].magic.startswith(b"\x93NUMPY"):
@@ -147,19 +147,19 @@ def _file_reader(file: Any, options: Table) -> Reader:
     """The format is known by a file's first bytes, so its name does not matter and standard input can be any."""
     require_polars_threads()
     if file.magic.startswith((b"PAR1", b"ARROW1")):
-        from leastwise.tables.scans import scan_columnar
+        from leastwise.tables.sources.scans import scan_columnar
 
         return scan_columnar(file)
     if file.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from leastwise.tables.workbook import read_workbook
+        from leastwise.tables.formats.workbook import read_workbook
 
         return read_workbook(file, options)
     with file.reading(options.encoding) as read:
         start = read(256)
     if json := re.match(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start):
-        from leastwise.tables.json_lines import JsonReader, read_json_array
+        from leastwise.tables.formats.json_lines import JsonReader, read_json_array
 
         return read_json_array(file, options) if json[1] else JsonReader(file, options)
-    from leastwise.tables.text import TextReader
+    from leastwise.tables.formats.text import TextReader
 
     return TextReader(file, options)

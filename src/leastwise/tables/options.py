@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from leastwise.errors import OptionError
-from leastwise.tables.levels import spell_level
+from leastwise.tables.kinds.levels import spell_level
 
 
 @dataclass(eq=False)

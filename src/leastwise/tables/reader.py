@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.runtime.arrays import Ints
-from leastwise.tables.columns import Column, as_column, cut
+from leastwise.tables.kinds.columns import Column, as_column, cut
 from leastwise.tables.names import find_column, fold_name
 from leastwise.tables.source import HEAD_ROWS, row_number
 

@@ -9,14 +9,14 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from leastwise.errors import DataError
-from leastwise.tables.date_columns import date_verdict
+from leastwise.tables.kinds.date_columns import date_verdict
+from leastwise.tables.kinds.samples import Sample, Verdict, verdict_notes
+from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.kinds.understand import likely_mark, overturns, understand
 from leastwise.tables.names import ArrayNames, is_whole_array, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
-from leastwise.tables.samples import Sample, Verdict, verdict_notes
 from leastwise.tables.source import HEAD_ROWS, ColumnType
-from leastwise.tables.tally import Tally
-from leastwise.tables.understand import likely_mark, overturns, understand
 
 Chunks = Sequence[tuple[Reader, Chunk]]
 

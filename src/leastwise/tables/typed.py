@@ -9,19 +9,19 @@ from typing import Any
 
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
-from leastwise.tables.columns import Column
-from leastwise.tables.convert import Reading
-from leastwise.tables.date_columns import date_verdict
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.frames import BATCH_ROWS
+from leastwise.tables.kinds.columns import Column
+from leastwise.tables.kinds.convert import Reading
+from leastwise.tables.kinds.date_columns import date_verdict
+from leastwise.tables.kinds.samples import Sample, Verdict
+from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.kinds.understand import decimal_mark, remembered_mark
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
-from leastwise.tables.samples import Sample, Verdict
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
-from leastwise.tables.tally import Tally
-from leastwise.tables.understand import decimal_mark, remembered_mark
+from leastwise.tables.sources.frames import BATCH_ROWS
 
 KEEP_BYTES = 1 << 24
 """Files up to this size in all are parsed once and kept."""

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from leastwise.solvers.problem import Gram, Penalty
-from leastwise.solvers.rows import Rows, RowStore
+from leastwise.solvers.rows.problem import RowProblem, RowStore
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Table:
         """The first `split` columns are dense and the rest sparse."""
         dense = np.array(self.X[:, :split], dtype, order=order) if split != 0 else None
         store = RowStore(dense, None if split is None else sparse.csr_array(self.X[:, split:]))
-        return Rows(store, self.weights, self.centred, self.means, self.live.astype(float))
+        return RowProblem(store, self.weights, self.centred, self.means, self.live.astype(float))
 
     def objective(self, coef, alpha=0.0, l1_ratio=0.0):
         penalty = self.penalty.factor @ (l1_ratio * np.abs(coef) + (1 - l1_ratio) * coef**2 / 2)

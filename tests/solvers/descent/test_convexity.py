@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leastwise.errors import OptionError
-from leastwise.solvers.descent.convexity import convexity
+from leastwise.solvers.minimize.convexity import convexity
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-20, 1, 1e20, 1e300])

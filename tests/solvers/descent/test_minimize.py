@@ -8,7 +8,7 @@ from scipy.optimize import rosen, rosen_der
 
 from leastwise.errors import ConvergenceWarning, DivergenceError, OptionError
 from leastwise.solvers.descent import loop
-from leastwise.solvers.descent.minimize import minimize
+from leastwise.solvers.minimize.minimize import minimize
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -194,5 +194,5 @@ def test_bad_input(arguments, settings, words):
 
 
 def test_the_compiler_is_not_imported():
-    modules = "leastwise.solvers.descent.minimize, leastwise.solvers.descent.convexity"
+    modules = "leastwise.solvers.minimize.minimize, leastwise.solvers.minimize.convexity"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'numba' not in sys.modules"], check=True)

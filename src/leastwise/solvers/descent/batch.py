@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
-from leastwise.solvers.conditioning import Dependence, dependence
 from leastwise.solvers.descent.curvature import measure
 from leastwise.solvers.descent.diagnosis import Pace, diagnose
 from leastwise.solvers.descent.loop import State, follow
@@ -13,16 +12,17 @@ from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import Objective, Uncentred
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
+from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT
+from leastwise.solvers.elastic_net.conditioning import Dependence, dependence
 from leastwise.solvers.problem import Gram, Path, Penalty
-from leastwise.solvers.rows import Rows
-from leastwise.solvers.shifted import CHOLESKY_LIMIT
+from leastwise.solvers.rows.problem import RowProblem
 
 TOLERANCE = 1e-10
 MAX_STEPS = 100_000
 
 
 def descend(
-    problem: Gram | Rows,
+    problem: Gram | RowProblem,
     alphas: Floats,
     l1_ratio: float,
     penalty: Penalty,

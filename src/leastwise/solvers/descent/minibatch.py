@@ -16,7 +16,7 @@ from leastwise.solvers.descent.row_sampler import RowSampler
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
 from leastwise.solvers.problem import Path, Penalty
-from leastwise.solvers.rows import Rows
+from leastwise.solvers.rows.problem import RowProblem
 
 TOLERANCE = 1e-4
 MAX_ROUNDS = 2_000
@@ -31,7 +31,7 @@ _PLAIN_ROUNDS = 3
 
 
 def descend_rows(
-    rows: Rows, alphas: Floats, l1_ratio: float, penalty: Penalty, settings: GradientDescent, seed: int
+    rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, settings: GradientDescent, seed: int
 ) -> Path:
     """Minimise sum(w (y - Z b)^2) / 2 + penalty(b) for each alpha in turn, by proximal SVRG with averaging.
 

@@ -6,8 +6,8 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.descent.curvature import Curvature, measure
 from leastwise.solvers.descent.row_kernels import accumulate, survey
-from leastwise.solvers.rows import Rows
-from leastwise.solvers.store import RowStore, compressed, spans
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore, compressed, spans
 
 _PARTS = 8
 """A long pass is cut into this many parts however many threads there are, so that they change no sum."""
@@ -22,7 +22,7 @@ class RowSampler:
     then adds the same curvature, so one step size is safe for outliers, rare levels and uneven weights alike.
     """
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: RowProblem) -> None:
         store = rows.store
         self.spread, self.diagonal, self.scale = rows.spread, rows.diagonal, rows.inverse_scale
         self.table = (*_by_row(store), np.array(rows.centre, np.float64))

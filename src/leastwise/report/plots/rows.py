@@ -1,0 +1,106 @@
+"""The one pass over a table that every row-based plot draws from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import DataError, OptionError
+from leastwise.features.evaluator import Evaluator
+from leastwise.features.expressions import untransformed
+from leastwise.features.passes import slices
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Call, Expression, Value
+from leastwise.model.model import Model
+from leastwise.report.plots.leverage import leverage_parts
+from leastwise.report.plots.parts import Part, inputs, level_columns, panels, ranked_parts
+from leastwise.report.plots.sampling import RowSample, number_block
+from leastwise.runtime.arrays import Floats
+from leastwise.tables.source import Batch, Source
+
+REMOTE_COLUMNS = 50
+
+
+@dataclass
+class PlottedRows:
+    """Rows with both a target and a prediction. Values are on the fitted scale."""
+
+    sample: RowSample
+    parts: list[Part]
+    caption: str
+    """Says which rows these are."""
+
+    @property
+    def predicted(self) -> Floats:
+        return self.sample.measures[0]
+
+    @property
+    def residuals(self) -> Floats:
+        return self.sample.measures[1]
+
+
+def read_rows(model: Model, data: Any, y: Any) -> PlottedRows:
+    predictor, types = model.predictor, model.predictor.function.types
+    source, truth = _table(model, data, y)
+    parts, levels = ranked_parts(model), level_columns(model)
+    shown = [part for panel in panels(parts) for part in panel.parts]
+    names = list(types) if len(types) == 1 else inputs([*leverage_parts(model, parts), *shown])
+    numbers = [name for name in names if types[name].kind != "category"]
+    coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
+    sample = RowSample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
+    remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
+    evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
+    for batch, predicted, _ in predictor.batches(source, columns_of(truth)):
+        actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(predicted), source.locate)[0][0]
+        known = np.flatnonzero(np.isfinite(residuals := actual - predicted))
+        sample.add(batch, known, [predicted[known], residuals[known], remoteness(batch)[known]])
+    if not sample.total:
+        raise DataError("No row has both a target and a prediction, so there is nothing to draw. Check its gaps.")
+    caption = sample.describe()
+    if data is not None:
+        caption += " of the given data" * (not sample.partial)
+    elif (unfitted := sample.total - model.metrics["rows"]) > 0:
+        caption += f", {unfitted:,} of them not fitted" if not sample.partial else f" ({unfitted:,} not fitted)"
+    return PlottedRows(sample, parts, caption)
+
+
+def _table(model: Model, data: Any, y: Any) -> tuple[Source, Value]:
+    """The table, and what gives its target on the fitted scale."""
+    function = model.predictor.function
+    if data is None and model.source is None:
+        also = "" if function.target_types else " and its target as y="
+        raise OptionError(
+            f"This plot needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
+        )
+    if data is None and y is not None:
+        raise OptionError("y= is the target of the rows in data=. Pass data= too, or leave both out.")
+    if data is None and model.source is not None:
+        return model.source, Value(function.target)
+    if y is None and not function.target_types:
+        raise OptionError("This model was fitted on a separate target vector. Pass the target of data= as y=.")
+    source, own = model.predictor.with_target(data, y)
+    return source, Value(_transformed(own.expression, function.target))
+
+
+def _transformed(own: Expression, target: Expression) -> Expression:
+    """`own` inside the logs or roots of `target`."""
+    if isinstance(target, Call) and target != untransformed(target):
+        return Call(target.function, (_transformed(own, target.arguments[0]),))
+    return own
+
+
+def _remoteness(source: Source, names: Sequence[str]) -> Callable[[Batch], Floats]:
+    """Squared distance from the first rows' middle, in their spreads. It finds rows of high leverage cheaply."""
+    if not names:
+        return lambda batch: np.zeros(batch.rows)
+    head = np.ma.masked_invalid(number_block(source.head(names), names, slice(None)))
+    middle, spread = (figure(axis=1).filled(0.0)[:, None] for figure in (head.mean, head.std))
+    spread[spread == 0] = 1.0
+
+    def distances(batch: Batch) -> Floats:
+        scores = (number_block(batch, names, slice(None)) - middle) / spread
+        np.copyto(scores, 0.0, where=np.isnan(scores))
+        return np.einsum("ij,ij->j", scores, scores)
+
+    return lambda batch: np.concatenate([distances(part) for part in slices(batch, 1 << 13)])

@@ -1,0 +1,123 @@
+"""A bounded, repeatable sample of a table's rows that also keeps the extreme ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.batches import Joined, Slice
+from leastwise.tables.source import Batch, Codes
+
+SAMPLE_ROWS = 20_000
+EXTREME_ROWS = 50
+"""At each end of each measure."""
+
+
+@dataclass
+class Frame(Batch):
+    """A few columns in memory."""
+
+    rows: int
+    values: dict[str, Floats]
+    levels: dict[str, Codes]
+    start: int = 0
+    clocks: dict[str, Floats] = field(default_factory=dict)
+
+    def numbers(self, name: str) -> Floats:
+        return self.values[name]
+
+    def clock(self, name: str) -> Floats:
+        return self.clocks.get(name, self.values[name])
+
+    def tried_at(self, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> "Frame":
+        """Made-up rows, whose dates are given on the clock. Each takes the offset of the next real row."""
+        clocks = {name: clock for name, clock in values.items() if name in self.clocks}
+        instants = {}
+        for name, clock in clocks.items():
+            known = ~np.isnan(self.clocks[name])
+            times, first = np.unique(self.clocks[name][known], return_index=True)
+            offsets = times - self.values[name][known][first]
+            instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
+        return Frame(rows, values | instants, levels, clocks=clocks)
+
+    def codes(self, name: str) -> Codes:
+        return self.levels[name]
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self, first, stop)
+
+
+def number_block(batch: Batch, names: Sequence[str], rows: Ints | slice) -> Floats:
+    """A row for each name. A sparse matrix is cut once, rather than searched for every column."""
+    matrix = batch.matrix(names) if names else None
+    if matrix is None:
+        return np.array([batch.numbers(name)[rows] for name in names])
+    return np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray(), np.float64).T
+
+
+def _scrambled(positions: Ints) -> Ints:
+    """SplitMix64, so that no period in the rows lines up with the sample."""
+    keys = positions.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def _lowest(values: np.ndarray, count: int) -> Bools:
+    """Ties go to the earlier row, so that batching does not change the choice."""
+    if len(values) <= count:
+        return np.ones(len(values), dtype=bool)
+    bound = np.partition(values, count - 1)[count - 1]
+    chosen = values < bound
+    chosen[np.flatnonzero(values == bound)[: count - np.count_nonzero(chosen)]] = True
+    return chosen
+
+
+class RowSample:
+    """Every row up to `SAMPLE_ROWS`. Past that, a uniform choice made by position, and the ends of each measure."""
+
+    def __init__(
+        self, measures: int, numbers: Sequence[str] = (), coded: Sequence[str] = (), dates: Sequence[str] = ()
+    ) -> None:
+        self._numbers, self._coded, self._dates = numbers, coded, dates
+        self.total = 0
+        self.positions: Ints = np.empty(0, np.int64)
+        self.measures = np.empty((measures, 0))
+        self.extreme: Bools = np.empty(0, bool)
+        self.frame = self._take(Joined([], 0), self.positions)
+
+    def add(self, batch: Batch, rows: Ints, measures: Sequence[Floats]) -> None:
+        """Offer these rows of a batch, with a value of each measure for each."""
+        held = len(self.positions)
+        positions, values = np.append(self.positions, batch.start + rows), np.hstack([self.measures, measures])
+        self.total += len(rows)
+        extreme = np.zeros(len(positions), dtype=bool)
+        for ends in (*values, *-values) if self.total > SAMPLE_ROWS else ():
+            extreme |= _lowest(ends, EXTREME_ROWS)
+        kept = np.flatnonzero(extreme | _lowest(_scrambled(positions), SAMPLE_ROWS))
+        both = [self._take(self.frame, kept[kept < held]), self._take(batch, rows[kept[kept >= held] - held])]
+        self.frame = self._take(Joined(both, 0), np.arange(len(kept)))
+        self.positions, self.measures, self.extreme = positions[kept], values[:, kept], extreme[kept]
+
+    def _take(self, batch: Batch, rows: Ints) -> Frame:
+        levels = {}
+        for name in self._coded:
+            codes, labels, keys = batch.codes(name)
+            used, places = np.unique(np.append(codes[rows], -1), return_inverse=True)
+            levels[name] = Codes(places[:-1] - 1, [labels[c] for c in used[1:]], [keys[c] for c in used[1:]])
+        values = dict(zip(self._numbers, number_block(batch, self._numbers, rows), strict=True))
+        return Frame(len(rows), values, levels, clocks={name: batch.clock(name)[rows] for name in self._dates})
+
+    @property
+    def partial(self) -> bool:
+        return self.total > SAMPLE_ROWS
+
+    @property
+    def weights(self) -> Floats:
+        """How many of the table's rows each kept row stands for."""
+        certain = np.count_nonzero(self.extreme)
+        return np.where(self.extreme, 1.0, (self.total - certain) / (len(self.extreme) - certain))
+
+    def describe(self) -> str:
+        return f"{SAMPLE_ROWS:,} of {self.total:,} rows, and the extremes" if self.partial else f"{self.total:,} rows"

@@ -1,0 +1,71 @@
+"""Least squares on `RowProblem`: of the b that minimise loss(b), the one with the least |b|.
+
+A direct solution is refined against the rows until the corrections stop shrinking. An iterative one stops when the
+gradient is 1e-13 of its size at b = 0, and either it is as small beside the residual or the fit is exact.
+"""
+
+import numpy as np
+
+from leastwise.runtime.arrays import EPS, Floats
+from leastwise.solvers.direct.compression import Compression, compress
+from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
+from leastwise.solvers.direct.spectrum import eigenpairs
+from leastwise.solvers.problem import Path
+from leastwise.solvers.rows.problem import RowProblem
+
+REFINEMENTS = 20
+MOST_GAIN = 1e5
+"""Coefficients this many times the residual that they fit show a condition number too large for iteration."""
+
+
+def minimum_norm(rows: RowProblem) -> Path:
+    """The solution, as a path with one setting. The norm is on the scale of Z."""
+    support = np.flatnonzero(rows.diagonal > 0)
+    small = compress(rows, np.ones(len(rows.cross)))
+    if small is None:
+        coef, problem, doubtful = _iterative(rows)
+    else:
+        (coef, doubtful), problem = _direct(rows, small), None
+    return Path(support, coef[support, None], problem).doubting(np.array([doubtful]))
+
+
+def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:
+    values, vectors = eigenpairs(small.gram.matrix)
+    coef, previous = np.zeros(len(rows.cross)), np.inf
+    amounts = small.gram.cross @ vectors / np.sqrt(values)
+    for _ in range(REFINEMENTS):
+        size = float(np.linalg.norm(amounts))  # the change in the fitted values
+        if not EPS * rows.spread**0.5 < size < previous:
+            break
+        coef += small.lift(rows, (vectors @ (amounts / np.sqrt(values)))[:, None])[:, 0]
+        amounts = small.correlate(rows, rows.target - rows.fitted(coef)) @ vectors / np.sqrt(values)
+        previous = size / 2
+    return coef, bool(small.faint(values, vectors).any()) or not small.complete(rows, values, vectors)
+
+
+def _iterative(rows: RowProblem) -> tuple[Floats, str | None, bool]:
+    """Plain conjugate gradients keep to the least norm. Preconditioned ones may be used if the minimum is unique."""
+    measure, none = reciprocal(rows.diagonal), np.zeros(len(rows.cross))
+    live = rows.diagonal > 0
+
+    def solve(right: Floats, preconditioner: Floats) -> tuple[Floats, float]:
+        whole = float(right**2 @ measure) ** 0.5
+        solution, norm = conjugate_gradient(rows, none, right, FINEST * whole, preconditioner)
+        return solution, norm / whole if whole else 0.0
+
+    preconditioner = live.astype(np.float64)
+    if np.count_nonzero(live) <= len(rows.used) and rows.diagonal.max() > 2 * rows.diagonal[live].min():
+        probe = np.random.default_rng(0).standard_normal(len(none)) * np.sqrt(measure)
+        lost = probe - solve(rows.times(probe), measure)[0]  # its part in the null space
+        if lost**2 @ rows.diagonal < 1e-8:
+            preconditioner = measure
+    coef, reached = solve(rows.cross, preconditioner)
+    problem, sd = unfinished(reached, FINEST), np.sqrt(rows.diagonal)
+    doubtful = np.linalg.norm(sd * coef) > MOST_GAIN * rows.spread**0.5
+    residual = rows.target - rows.fitted(coef)
+    left = float(np.linalg.norm(residual))
+    if problem or doubtful or not 1e-11 * rows.spread**0.5 < left < 1e-3 * rows.spread**0.5:
+        return coef, problem, bool(doubtful)
+    # A small residual may lie along singular values too faint to have shown in the gradient so far.
+    step, norm = conjugate_gradient(rows, none, rows.correlate(residual), 10 * FINEST * left, preconditioner)
+    return coef + step, unfinished(norm / left, 10 * FINEST), bool(np.linalg.norm(sd * step) > MOST_GAIN * left)

@@ -1,0 +1,105 @@
+"""Ridge regression: minimises loss(b) + alpha * sum(factor * b^2) / 2.
+
+Unpenalised columns are regressed out and the rest are divided by sqrt(factor), which leaves (S + alpha I) x = c. That
+is solved directly, so there is no stopping rule. Rows are first compressed to a small problem of that kind;
+if they are too many for that, `conjugate_gradient` solves them and states its own rule.
+"""
+
+import numpy as np
+
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.solvers.direct.compression import compress
+from leastwise.solvers.direct.conjugate_gradient import IterativeRidge
+from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
+from leastwise.solvers.direct.spectrum import Spectrum, above_rounding, eigenpairs, leaves_gradient
+from leastwise.solvers.problem import Gram, Path
+from leastwise.solvers.rows.problem import RowProblem
+
+MOST_OMITTED = 1e-7
+
+
+def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Path:
+    """Solutions for each of `alphas`. The factorisation stays on `problem`, so a second call is cheap."""
+    alphas = np.asarray(alphas, np.float64)
+    if isinstance(problem, Gram):
+        coef, doubtful = _reduced(problem, factor).solve(alphas)
+    elif small := compress(problem, factor):
+        coef, doubtful = _reduced(small.gram, small.factor).solve(alphas)
+        if len(small.values):
+            doubtful |= alphas + small.values[-1] < CHOLESKY_LIMIT * small.values[0]
+            # A lost singular value s would add up to s |y| / alpha to the coefficients.
+            size = np.linalg.norm(coef[len(small.kept) :], axis=0)
+            doubtful |= small.lost * problem.spread**0.5 > MOST_OMITTED * alphas * size
+        coef = small.lift(problem, coef)
+    else:
+        return IterativeRidge(problem, factor).path(alphas)
+    support = np.flatnonzero(problem.diagonal > 0)
+    return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful)
+
+
+def ridge_spectrum(problem: Gram | RowProblem, factor: Floats) -> Spectrum | None:
+    """None if `problem` has too many rows and too many columns."""
+    if isinstance(problem, Gram):
+        values, directions = _reduced(problem, factor).spectrum()
+    elif small := compress(problem, factor, needed=True):
+        values, directions = _reduced(small.gram, small.factor).spectrum()
+        directions = small.lift(problem, directions)
+    else:
+        return None
+    return Spectrum(values, directions, problem.cross @ directions)
+
+
+def _reduced(problem: Gram, factor: Floats) -> "_Reduced":
+    key = ("ridge", factor.tobytes())
+    if key not in problem.cache:
+        problem.cache[key] = _Reduced(problem, factor)
+    return problem.cache[key]
+
+
+class _Reduced:
+    """The system in the penalised columns, and the way back to all of them."""
+
+    def __init__(self, gram: Gram, factor: Floats) -> None:
+        self.columns = len(factor)
+        live = gram.diagonal > 0
+        free, penalised = np.flatnonzero(live & (factor == 0)), np.flatnonzero(live & (factor > 0))
+        self.free, self.penalised = free, penalised
+        matrix = gram.matrix if len(penalised) == self.columns else gram.matrix[penalised][:, penalised]
+        right = gram.cross[penalised]
+        self.basis, self.shaky = np.zeros((0, 0)), False
+        if len(free):
+            sd = np.sqrt(gram.diagonal[free])
+            block = gram.matrix[np.ix_(free, free)]
+            values, vectors = above_rounding(block / np.outer(sd, sd))
+            self.basis = vectors / np.sqrt(values) / sd[:, None]
+            self.overlap = self.basis.T @ gram.matrix[np.ix_(free, penalised)]
+            self.fitted = self.basis.T @ gram.cross[free]
+            self.shaky = bool(values[-1] < CHOLESKY_LIMIT * values[0])
+            self.shaky |= leaves_gradient(Gram(block, gram.cross[free], gram.spread), self.basis)
+            matrix, right = matrix - self.overlap.T @ self.overlap, right - self.overlap.T @ self.fitted
+        self.scale = 1 / np.sqrt(factor[penalised])
+        if (self.scale != 1).any():
+            matrix = matrix * np.outer(self.scale, self.scale)
+        self.system = ShiftedSystem(matrix, right * self.scale, gram.diagonal[penalised] * self.scale**2)
+
+    def _expand(self, solutions: Floats) -> Floats:
+        """Full-length coefficients, where the unpenalised columns cancel what they share with the others."""
+        coef = np.zeros((self.columns, solutions.shape[1]))
+        coef[self.penalised] = solutions * self.scale[:, None]
+        if len(self.free):
+            coef[self.free] = -self.basis @ (self.overlap @ coef[self.penalised])
+        return coef
+
+    def solve(self, alphas: Floats) -> tuple[Floats, Bools]:
+        solutions, doubtful = self.system.solve(alphas)
+        coef = self._expand(solutions)
+        if len(self.free):
+            coef[self.free] += (self.basis @ self.fitted)[:, None]
+        return coef, doubtful | self.shaky
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        values, vectors = eigenpairs(self.system.matrix, self.system.sizes)
+        unpenalised = np.zeros((self.columns, self.basis.shape[1]))
+        unpenalised[self.free] = self.basis
+        directions = np.hstack([unpenalised, self._expand(vectors / np.sqrt(values))])
+        return np.concatenate([np.full(self.basis.shape[1], np.inf), values]), directions

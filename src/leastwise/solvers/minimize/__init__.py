@@ -1,0 +1,1 @@
+"""Gradient descent on a user's own function."""

@@ -1,0 +1,1 @@
+"""A problem held as its rows, and the products with it."""

@@ -1,0 +1,136 @@
+"""A problem held as its rows, for tables too wide or too sparse for a p x p matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.problem import Path
+from leastwise.solvers.rows.block import ColumnBlock
+from leastwise.solvers.rows.quick_product import LANES, aligned_zeros, sparse_product
+from leastwise.solvers.rows.store import TILE, RowStore, compressed, spans
+
+__all__ = ["RowProblem", "RowStore"]
+
+
+class RowProblem:
+    """Z = (X - centre) * inverse_scale, never formed.
+
+    `weights` sum to 1 and are 0 on held-out rows. `y` is centred, and `centre` holds the weighted means; with no
+    intercept, `y` is as given and `centre` is 0. An inverse scale of 0 marks a column that takes no part.
+    """
+
+    def __init__(self, store: RowStore, weights: Floats, y: Floats, centre: Floats, inverse_scale: Floats) -> None:
+        self.store, self.weights, self.centre = store, weights, centre
+        self.used = np.flatnonzero(weights > 0)
+        self.root = np.sqrt(weights[self.used])
+        self.target = self.root * y[self.used]
+        """sqrt(W) y on the used rows. Like it, every residual here is multiplied by `root`."""
+        self.spread = float(self.target @ self.target)
+        means, variances = store.column_moments(weights)
+        self.diagonal = (variances + (means - centre) ** 2) * inverse_scale**2
+        self.inverse_scale = np.where(self.diagonal > 0, inverse_scale, 0.0)
+        self._cross: Floats | None = None
+        self.cache: dict[Any, Any] = {}
+        """Factorisations that a solver keeps for its next call."""
+
+    @property
+    def cross(self) -> Floats:
+        if self._cross is None:
+            self._cross = self.correlate(self.target)
+        return self._cross
+
+    @property
+    def magnitudes(self) -> Floats:
+        """The size that each column's rounding is relative to. Centring leaves the rounding of a large mean."""
+        return np.sqrt(self.diagonal) + np.abs(self.centre * self.inverse_scale) / 8
+
+    def times(self, coef: Floats) -> Floats:
+        """G @ coef, for a vector or a matrix of them."""
+        return self.correlate(self.fitted(coef))
+
+    def loss(self, coef: Floats) -> Floats:
+        """For each column of `coef`."""
+        return np.square(self.target[:, None] - self.fitted(coef)).sum(axis=0) / 2
+
+    def fitted(self, coef: Floats) -> Floats:
+        """sqrt(W) Z @ coef on the used rows."""
+        raw = (coef.T * self.inverse_scale).T
+        return ((self.store.times(raw)[self.used] - self.centre @ raw).T * self.root).T
+
+    def correlate(self, residuals: Floats) -> Floats:
+        """Z' sqrt(W) @ residuals: the transpose of `fitted`."""
+        weighted = np.zeros((self.store.rows, *residuals.shape[1:]))
+        weighted[self.used] = (residuals.T * self.root).T
+        product, totals = self.store.transposed_times(weighted), self.root @ residuals
+        for span in spans(len(product), TILE // max(totals.size, 1)):
+            product[span] -= np.multiply.outer(self.centre[span], totals)
+        np.multiply(product.T, self.inverse_scale, out=product.T)
+        return product
+
+    def estimate(self, residuals: Floats, gradients: Floats) -> Floats:
+        """A quick `correlate` of each row of `residuals`, written to the first of the LANES rows of `gradients`.
+
+        Gives, for each column, a bound on its error per unit of the residual's norm.
+        """
+        store, split, count = self.store, self.store.dense_columns, len(residuals)
+        weighted = aligned_zeros(store.rows, LANES, np.float64)
+        weighted[self.used, :count] = (residuals * self.root).T
+        error, offset = np.zeros(store.columns), self.centre.copy()
+        if split:
+            sketch = store.sketch()
+            sketch.multiply(weighted, gradients)
+            offset[:split] -= sketch.shift
+            error[:split] = sketch.error() * self.root.max()
+        if store.sparse is not None:
+            sparse_product(*compressed(store.sparse), weighted, split, gradients)
+        for gradient, total in zip(gradients[:count], residuals @ self.root, strict=True):
+            gradient -= total * offset
+            gradient *= self.inverse_scale
+        return error * self.inverse_scale
+
+    def predict(self, path: Path, rows: Ints | None = None) -> Floats:
+        """Z @ coef, a column for each setting, on all rows (held-out ones too) or on the given ones."""
+        store = self.store
+        chosen = np.arange(store.rows) if rows is None else np.asarray(rows)
+        dense = path.support < store.dense_columns
+        columns, coef = path.support[dense], path.coef if dense.all() else path.coef[dense]
+        predictions = np.zeros((len(chosen), coef.shape[1]))
+        for down in spans(len(chosen), 4096):
+            some = chosen[down]
+            for across in spans(len(columns), TILE // len(some)):
+                part = columns[across]
+                tile = store.gather(part, some, self.centre[part], self.inverse_scale[part], np.ones(len(some)))
+                predictions[down] += tile.T @ coef[across]
+        if not dense.all():
+            columns = path.support[~dense]
+            raw = path.coef[~dense] * self.inverse_scale[columns, None]
+            sparse = store.sparse[:, columns - store.dense_columns]
+            predictions += (sparse if rows is None else sparse[chosen]) @ raw - self.centre[columns] @ raw
+        return predictions
+
+    def block(self, columns: Ints, scale: Floats | None = None) -> ColumnBlock:
+        """A copy of some columns. `scale`, with an entry for every column, multiplies them further."""
+        store = self.store
+        scale = self.inverse_scale if scale is None else self.inverse_scale * scale
+        first, rest = columns[columns < store.dense_columns], columns[columns >= store.dense_columns]
+        dense = store.gather(first, self.used, self.centre[first], scale[first], self.root)
+        # Implicit centring would cancel digits in a column whose mean dwarfs its spread. It is nearly full anyway.
+        full = (self.centre[rest] * self.inverse_scale[rest]) ** 2 > 16 * self.diagonal[rest]
+        filled, rest = rest[full], rest[~full]
+        if len(filled):
+            values = store.sparse[:, filled - store.dense_columns].toarray()[self.used] - self.centre[filled]
+            dense = np.vstack([dense, (values * scale[filled]).T * self.root])
+        sparse = self._sparse_block(rest, scale[rest]) if len(rest) else None
+        return ColumnBlock(
+            np.concatenate([first, filled, rest]), dense, sparse, self.centre[rest] * scale[rest], self.root
+        )
+
+    def _sparse_block(self, columns: Ints, scale: Floats) -> Any:
+        part = self.store.sparse[:, columns - self.store.dense_columns]
+        values = part.data * np.repeat(scale, np.diff(part.indptr)) * np.sqrt(self.weights).take(part.indices)
+        position = np.zeros(self.store.rows, part.indices.dtype)
+        position[self.used] = np.arange(len(self.used))
+        block = type(part)((values, position.take(part.indices), part.indptr), shape=(len(self.used), len(columns)))
+        block.eliminate_zeros()
+        return block

@@ -1,0 +1,206 @@
+"""The columns of a wide or sparse table, shared by every fold, and the passes over them."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.jit import fast_kernel
+from leastwise.solvers.rows.quick_product import Sketch
+
+TILE = 1 << 18
+"""Entries converted at a time: few enough to stay in cache."""
+
+
+class RowStore:
+    """X = [dense, sparse]. Either part may be None, and neither is ever modified."""
+
+    def __init__(self, dense: np.ndarray | None, sparse: Any = None) -> None:
+        self.rows: int = (sparse if dense is None else dense).shape[0]
+        self.dense = np.empty((self.rows, 0)) if dense is None else _read_only(dense)
+        self.dense_columns: int = self.dense.shape[1]
+        self.sparse: Any = None if sparse is None or not sparse.shape[1] else _canonical(sparse)
+        self.columns: int = self.dense_columns + (0 if self.sparse is None else self.sparse.shape[1])
+        self.entries: int = self.dense.size + (0 if self.sparse is None else self.sparse.nnz)
+        self._lock = threading.Lock()
+        self._sketch: Sketch | None = None
+        self._recent = threading.local()
+
+    def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Weighted means and variances. A column that is constant where weights are positive has variance 0 exactly."""
+        recent = self._recent  # a fold asks twice: to choose its scales, and for the diagonal of G
+        if not np.array_equal(getattr(recent, "weights", ()), weights):
+            shares = np.asarray(weights, np.float64) / weights.sum()
+            means, variances = np.zeros((2, self.columns))
+            split = self.dense_columns
+            if split:
+                means[:split], variances[:split] = _dense_moments(self.dense, shares)
+            if self.sparse is not None:
+                _sparse_moments(*compressed(self.sparse), shares, means[split:], variances[split:])
+            recent.weights, recent.moments = weights.copy(), (means, variances)
+        return recent.moments[0].copy(), recent.moments[1].copy()
+
+    def times(self, coef: Floats, rows: Ints | None = None) -> Floats:
+        """X @ coef, for a vector or a matrix, on all rows or on the given ones."""
+        split = self.dense_columns
+        if self.sparse is None:
+            product = np.zeros((self.rows if rows is None else len(rows), *coef.shape[1:]))
+        else:
+            product = (self.sparse if rows is None else self.sparse[rows]) @ coef[split:]
+        for down, across, tile in self._tiles(rows):
+            product[down] += tile @ coef[:split][across]
+        return product
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """X' @ vectors, for a vector or a matrix."""
+        split = self.dense_columns
+        if not split and self.sparse is not None:
+            return self.sparse.T @ vectors
+        product = np.zeros((self.columns, *vectors.shape[1:]))
+        for down, across, tile in self._tiles():
+            product[:split][across] += tile.T @ vectors[down]
+        if self.sparse is not None:
+            product[split:] = self.sparse.T @ vectors
+        return product
+
+    def _tiles(self, rows: Ints | None = None) -> Iterator[tuple[slice, slice, Floats]]:
+        """The dense part in pieces that BLAS can take, each with its place."""
+        dense, whole = self.dense, slice(None)
+        if not self.dense_columns:
+            return
+        if rows is None and dense.dtype == np.float64 and dense.flags.forc:
+            for across in spans(self.dense_columns, 4096):
+                yield whole, across, dense[:, across]
+            return
+        count = self.rows if rows is None else len(rows)
+        height = max(1, min(count, max(512, TILE // self.dense_columns)))
+        for down in spans(count, height):
+            for across in spans(self.dense_columns, TILE // height):
+                yield down, across, np.ascontiguousarray(dense[down if rows is None else rows[down], across], float)
+
+    def gather(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats, root: Floats) -> Floats:
+        """(x - centre) * scale * root on `rows`, with a row of the result for each of the dense `columns`."""
+        out = np.empty((len(columns), len(rows)))
+        if len(columns):
+            _gather(self.dense, columns.astype(np.uintp), rows.astype(np.uintp), centre, scale, root, out)
+        return out
+
+    def sketch(self) -> Sketch:
+        """A 16-bit copy of the dense part, made when first wanted."""
+        with self._lock:
+            if self._sketch is None:
+                sketch, rows = Sketch(self.rows, self.dense_columns), np.arange(self.rows)
+                for span in spans(self.dense_columns, max(8, TILE // 4 // self.rows)):
+                    columns = np.arange(*span.indices(self.dense_columns))
+                    ones = np.ones(len(columns))
+                    sketch.fill(span, self.gather(columns, rows, 0 * ones, ones, np.ones(self.rows)))
+                self._sketch = sketch
+            return self._sketch
+
+
+def spans(count: int, step: int) -> list[slice]:
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def compressed(matrix: Any) -> tuple[Ints, Ints, Floats]:
+    """A CSC matrix's column starts, row numbers and values, in the types that the kernels take."""
+    indices = matrix.indices.view(np.uint32 if matrix.indices.itemsize == 4 else np.uint64)
+    return matrix.indptr.astype(np.uintp), _read_only(indices), _read_only(matrix.data)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _canonical(sparse: Any) -> Any:
+    from scipy.sparse import csc_array
+
+    matrix = csc_array(sparse, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if max(matrix.nnz, *matrix.shape) < 2**31:
+        matrix.indices = matrix.indices.astype(np.int32, copy=False)
+        matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
+    return matrix
+
+
+def _dense_moments(dense: np.ndarray, shares: Floats) -> tuple[Floats, Floats]:
+    """One pass about the heaviest row, and a second for the few columns in which that row is an outlier."""
+    shift = dense[np.argmax(shares)].astype(np.float64)
+    first, second = np.zeros((2, len(shift)))
+    sums: Callable[..., None] = _sums_down if abs(dense.strides[0]) < abs(dense.strides[1]) else _sums_across
+    sums(dense, shares, shift, first, second)
+    means, variances = shift + first, second - first**2
+    outlying = np.flatnonzero(first**2 > 1e3 * variances)
+    for span in spans(len(outlying), TILE // len(shares)):
+        columns, used = outlying[span], np.flatnonzero(shares)
+        variances[columns] = shares[used] @ (dense[np.ix_(used, columns)] - means[columns]) ** 2
+    return means, variances
+
+
+@fast_kernel
+def _sums_across(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats, second: Floats) -> None:
+    for start in range(0, len(shift), 1024):  # so that the running sums stay in the nearest cache
+        left = np.uintp(start)
+        right = np.uintp(start + 1024 if start + 1024 < len(shift) else len(shift))
+        for i in range(len(shares)):
+            share = shares[i]
+            if share > 0:
+                for j in range(left, right):
+                    gap = dense[i, j] - shift[j]
+                    first[j] += share * gap
+                    second[j] += share * gap * gap
+
+
+@fast_kernel
+def _sums_down(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats, second: Floats) -> None:
+    for j in range(len(shift)):
+        linear = square = 0.0
+        for i in range(len(shares)):
+            gap = dense[i, j] - shift[j] if shares[i] > 0 else 0.0
+            linear += shares[i] * gap
+            square += shares[i] * gap * gap
+        first[j], second[j] = linear, square
+
+
+@fast_kernel
+def _sparse_moments(
+    starts: Ints, indices: Ints, values: Floats, shares: Floats, means: Floats, variances: Floats
+) -> None:
+    used = 0
+    for i in range(len(shares)):
+        used += shares[i] > 0
+    for j in range(len(means)):
+        count, covered, mean, low, high = 0, 0.0, 0.0, np.inf, -np.inf
+        for k in range(starts[j], starts[j + 1]):
+            share, value = shares[indices[k]], values[k]
+            count += share > 0
+            covered += share
+            mean += share * value
+        if count == used:
+            for k in range(starts[j], starts[j + 1]):
+                if shares[indices[k]] > 0:
+                    low, high = values[k] if values[k] < low else low, values[k] if values[k] > high else high
+            mean = low if low == high else mean
+        variance = (1 - covered) * mean * mean if count < used and covered < 1 else 0.0
+        for k in range(starts[j], starts[j + 1]):
+            variance += shares[indices[k]] * (values[k] - mean) * (values[k] - mean)
+        means[j], variances[j] = mean, variance
+
+
+@fast_kernel
+def _gather(
+    dense: np.ndarray, columns: Ints, rows: Ints, centre: Floats, scale: Floats, root: Floats, out: Floats
+) -> None:
+    for start in range(0, len(rows), 16):  # a band of rows suits either memory order
+        top = np.uintp(start)
+        bottom = np.uintp(start + 16 if start + 16 < len(rows) else len(rows))
+        for k in range(len(columns)):
+            for i in range(top, bottom):
+                out[k, i] = (dense[rows[i], columns[k]] - centre[k]) * scale[k] * root[i]

@@ -1,0 +1,1 @@
+"""Files: finding them, and cutting each format into names and chunks."""

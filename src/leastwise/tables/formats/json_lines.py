@@ -1,0 +1,116 @@
+"""JSON records: one a line, streamed, or one array of them, read whole. Numbers stay numbers."""
+
+import codecs
+import json
+from collections.abc import Generator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from leastwise.errors import DataError
+from leastwise.tables.formats.layout import MAX_LINE, decode, line_too_long
+from leastwise.tables.formats.lines import without_end_mark
+from leastwise.tables.formats.paths import File
+from leastwise.tables.formats.text import BLOCK_BYTES
+from leastwise.tables.names import distinct_names, limit_columns
+from leastwise.tables.options import Table
+from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.sources.frames import from_columns
+
+Record = dict[str, Any]
+_STRICT = msgspec.json.Decoder(Record)
+
+
+def _load(text: str, label: str, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        where = f"Line {line + error.lineno - 1} of {label}"
+        raise DataError(f"{where} is not valid JSON: {error.msg}. Each line must hold one whole record.") from None
+    except (RecursionError, ValueError):
+        raise DataError(f"Line {line} of {label} is nested too deeply, or has too long a number.") from None
+
+
+def _record(text: bytes, line: int, label: str) -> Record:
+    try:
+        return _STRICT.decode(text)
+    except (msgspec.DecodeError, RecursionError, ValueError):  # Python's slower parser also takes NaN and Infinity
+        record = _load(decode(text, label, line), label, line)
+    if not isinstance(record, dict):
+        raise DataError(f'Line {line} of {label} is not a record. Write each row as in {{"x": 1, "y": 2}}.')
+    return record
+
+
+def _values(records: Sequence[Record], key: str) -> Any:
+    """One key's values. An integer too long for Polars to hold is passed on as its digits."""
+    values = [record.get(key) for record in records]
+    types = set(map(type, values)) - {type(None)}
+    if types == {str}:
+        return pl.Series(values, dtype=pl.String)
+    if int in types:
+        return [str(value) if type(value) is int and value.bit_length() > 127 else value for value in values]
+    return values
+
+
+def read_json_array(file: File, options: Table) -> Reader:
+    with file.reading(options.encoding) as read:
+        data = without_end_mark(read(-1).removeprefix(codecs.BOM_UTF8))
+    records = _load(decode(data, file.label, 1), file.label, 1)
+    if not all(isinstance(record, dict) for record in records):
+        raise DataError(f'{file.label} must hold only records, as in [{{"x": 1, "y": 2}}].')
+    reader = from_columns({key: _values(records, key) for key in dict.fromkeys(chain.from_iterable(records))})
+    reader.label = file.label
+    return reader
+
+
+class JsonReader(Reader):
+    """The columns are the keys of all the records, which a first reading collects."""
+
+    rows: int
+
+    def __init__(self, file: File, options: Table) -> None:
+        self.file, self.label, self.encoding = file, file.label, options.encoding
+        self.size, self.rows = file.uncompressed_size(BLOCK_BYTES), 0
+        keys: dict[str, None] = {}
+        for records, _ in self._records():
+            self.rows += len(records)
+            keys |= dict.fromkeys(chain.from_iterable(records))
+            limit_columns(len(keys), self.label)
+        self.names, self.notes = distinct_names(keys, self.label)
+        self._keys = dict(zip(self.names, keys, strict=True))
+
+    def _blocks(self) -> Generator[tuple[list[bytes], int], None, None]:
+        """Whole lines, and the number of the first."""
+        pending, line, final = b"", 1, False
+        with self.file.reading(self.encoding) as read:
+            while not final:
+                fresh = read(BLOCK_BYTES)
+                final = len(fresh) < BLOCK_BYTES
+                data = (pending + fresh).removeprefix(codecs.BOM_UTF8).replace(b"}\r{", b"}\n{")
+                lines = (without_end_mark(data) if final else data).split(b"\n")
+                pending = b"" if final else lines.pop()
+                if lines:
+                    yield lines, line
+                line += len(lines)
+                if len(pending) > MAX_LINE:
+                    raise line_too_long(self.label, line)
+
+    def _records(self) -> Generator[tuple[list[Record], list[int]], None, None]:
+        """Each block's records, and their lines."""
+        for texts, first in self._blocks():
+            if lines := [line for line, text in enumerate(texts, first) if text and not text.isspace()]:
+                yield [_record(texts[line - first], line, self.label) for line in lines], lines
+
+    def _column(self, records: Sequence[Record], name: str) -> Any:
+        return _values(records, self._keys[name])
+
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+        for records, lines in self._records():
+            yield Chunk(len(records), partial(self._column, records), np.array(lines))
+
+    def split(self) -> list[Reader]:
+        return [self]

@@ -1,0 +1,120 @@
+"""Delimited text. Polars parses each checked block, leaving every cell as text for its column's type to read."""
+
+from collections.abc import Generator, Iterator, Sequence
+from copy import copy
+from functools import partial
+
+import polars as pl
+
+from leastwise.errors import DataError
+from leastwise.tables.formats.headers import total_label, totals_error
+from leastwise.tables.formats.layout import find_layout
+from leastwise.tables.formats.lines import split_rows
+from leastwise.tables.formats.paths import File
+from leastwise.tables.formats.records import Block, blocks
+from leastwise.tables.options import Table
+from leastwise.tables.reader import Chunk, Reader
+
+BLOCK_BYTES = 1 << 23
+PART_BYTES = 1 << 26
+
+
+class TextReader(Reader):
+    def __init__(self, file: File, options: Table) -> None:
+        self.file, self.label, self.encoding = file, file.label, options.encoding
+        self.layout = layout = find_layout(file, options)
+        self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
+        self.named = layout.named
+        self.size = file.uncompressed_size(BLOCK_BYTES)
+        self._categorical = options.categorical
+        self._span: tuple[int, int, int] | None = None
+        """For a piece: its first byte, the byte after its last, and its first line."""
+
+    def _blocks(self) -> Iterator[Block]:
+        # A wide file needs larger blocks, or the cost of each column's few cells would be all overhead.
+        size = min(max(BLOCK_BYTES, len(self.names) * (BLOCK_BYTES >> 10)), 16 * BLOCK_BYTES)
+        if self._span is not None:
+            first, stop, line = self._span
+            with self.file.reading(span=(first, stop)) as read:
+                yield from blocks(read, size, 0, line, self.layout, self.label)
+            return
+        rows = bare = 0
+        latest: list[Block] = []
+        with self.file.reading(self.encoding) as read:
+            for block in blocks(read, size, self.layout.offset, self.layout.line, self.layout, self.label):
+                rows, bare = rows + len(block.lines), bare + block.bare
+                latest = [*latest[-1:], block] if len(block.lines) else latest
+                yield block
+        if latest:
+            self._refuse_totals(latest)
+        self.rows = rows
+        if bare:
+            skipped = f"{bare:,} row{'s' * (bare > 1)} of {self.label} with every cell empty"
+            self.notes = [*self.layout.notes, f"Skipped {skipped}."]
+
+    def _refuse_totals(self, latest: Sequence[Block]) -> None:
+        cells = next(split_rows(latest[-1].last_row.decode(), self.layout.separator)).cells
+        place = total_label(cells, self.names, self._categorical)
+        if place is None:
+            return
+        name = self.names[place]
+        if (
+            sum((self._parse(block, [name]).fetch(name).str.strip_chars() == cells[place]).sum() for block in latest)
+            == 1
+        ):
+            raise totals_error(f"line {latest[-1].lines[-1]} of {self.label}", name, cells[place])
+
+    def _parse(self, block: Block, names: Sequence[str]) -> Chunk:
+        if not names:
+            return Chunk(len(block.lines), partial(_column, pl.DataFrame(), self.places), block.lines)
+        # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.
+        separator, header = self.layout.separator, [f"c{place}" for place in range(len(self.names))]
+        frame = pl.read_csv(
+            b"".join([separator.join(f'"{name}"' for name in header).encode(), b"\n", block.data]),
+            separator=separator,
+            schema=dict.fromkeys(header, pl.String),
+            columns=None if len(names) == len(header) else sorted({self.places[name] for name in names}),
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+        )
+        if frame.height != len(block.lines):
+            raise DataError(
+                f"The rows of {self.label} cannot be told apart after line {block.lines[0]}. Check its quotes."
+            )
+        return Chunk(frame.height, partial(_column, frame, self.places), block.lines)
+
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+        for block in self._blocks():
+            if len(block.lines):
+                yield self._parse(block, names)
+
+    def split(self) -> list[Reader]:
+        if self.file.opener or self.encoding not in (None, "utf-8") or self._span:
+            self.rows = sum(len(block.lines) for block in self._blocks())
+            return [self]
+        share = min(PART_BYTES, self.file.size // 8)
+        pieces: list[Reader] = []
+        first = stop = self.layout.offset
+        line, rows = self.layout.line, 0
+        for block in self._blocks():
+            stop, rows = stop + block.size, rows + len(block.lines)
+            if stop - first >= share:
+                pieces.append(self._piece(first, stop, line, rows))
+                first, line, rows = stop, block.next_line, 0
+        pieces.append(self._piece(first, stop, line, rows))
+        pieces = [piece for piece in pieces if piece.rows]
+        return [self] if len(pieces) == 1 else pieces
+
+    def _piece(self, first: int, stop: int, line: int, rows: int) -> Reader:
+        piece = copy(self)
+        piece.whole, piece.rows, piece._span = self, rows, (first, stop, line)
+        return piece
+
+    def expected_rows(self) -> int | None:
+        if self.rows is not None:
+            return self.rows
+        return None if self.file.opener else round((self.size - self.layout.offset) / self.layout.row_bytes)
+
+
+def _column(frame: pl.DataFrame, places: dict[str, int], name: str) -> pl.Series:
+    return frame.get_column(f"c{places[name]}")

@@ -1,0 +1,147 @@
+"""One sheet of a workbook. It is read whole. Stored values are kept, and text follows the rules of a text file."""
+
+import datetime as dt
+import io
+from collections.abc import Generator, Sequence
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
+
+from leastwise.errors import DataError
+from leastwise.runtime.arrays import Bools, Ints
+from leastwise.tables.formats.headers import find_header, total_label, totals_error
+from leastwise.tables.formats.lines import SAMPLE_ROWS, Row
+from leastwise.tables.formats.merges import Merge, header_rows, spread, stacked_names
+from leastwise.tables.formats.open_document import merged_ranges
+from leastwise.tables.formats.paths import File
+from leastwise.tables.kinds.levels import spell_level
+from leastwise.tables.names import ArrayNames, distinct_names, find_column, similar_names
+from leastwise.tables.options import Table, option, quoted
+from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.sources.frames import FrameReader
+
+_DAY_ZERO = dt.datetime(1899, 12, 31)
+
+
+class SheetReader(FrameReader):
+    def __init__(self, names: list[str], columns: list[list[Any]], lines: Ints, label: str) -> None:
+        self.label, self.lines = label, lines
+        super().__init__(names, columns.__getitem__, len(lines))
+
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+        if self.rows:
+            yield Chunk(self.rows, lambda name: self.column_at(self.places[name]), self.lines)
+
+    def split(self) -> list[Reader]:
+        return [self]
+
+
+def _load(book: CalamineWorkbook, name: str, data: bytes) -> tuple[np.ndarray, list[Merge]]:
+    """Every cell from A1 on, and the merged ranges."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), list(merged_ranges(data, name))
+    cells = np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True), object, ndmin=2)
+    height, width = cells.shape
+    return cells, [
+        Merge(range(top, min(bottom + 1, height)), range(left, min(right + 1, width)))
+        for (top, left), (bottom, right) in ranges
+        if top < height and left < width
+    ]
+
+
+def _choose(book: CalamineWorkbook, wanted: str | int | None, label: str) -> tuple[str, list[str]]:
+    """The sheet to read, and notes."""
+    names = book.sheet_names
+    if wanted is None:
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if len(visible) > 1:
+            visible = [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).width]
+        first, *others = visible or names[:1]
+        if not others:
+            return first, []
+        return first, [f"Read sheet {quoted(first)} of {label}. For another, use {option('sheet', others[0])}."]
+    if not (isinstance(wanted, str) and similar_names(wanted, names)):
+        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1], []
+        raise DataError(f"There is no sheet {wanted!r} in {label}. Its sheets are {', '.join(map(quoted, names))}.")
+    return find_column(wanted, names), []
+
+
+def _spell(cell: Any) -> str:
+    return "" if cell is None else cell.value if isinstance(cell, CellError) else spell_level(cell).strip()
+
+
+def _row(cells: Sequence[Any] | np.ndarray) -> Row:
+    """A row as text, by which to tell titles, names and totals from data. A duration counts as a number."""
+    cells = [_duration(cell) if isinstance(cell, dt.time) else cell for cell in cells]
+    return Row([_spell(cell / dt.timedelta(1) if isinstance(cell, dt.timedelta) else cell) for cell in cells])
+
+
+def _filled(cells: np.ndarray) -> Bools:
+    flags = [cell is not None and (type(cell) is not str or bool(cell.strip())) for cell in cells.flat]
+    return np.array(flags, bool).reshape(cells.shape)
+
+
+def _duration(cell: Any) -> Any:
+    """A time of day as the time since midnight. One of 24 hours or more is shown as a day of January 1900."""
+    if isinstance(cell, dt.time):
+        return dt.datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
+    if isinstance(cell, dt.date) and (cell.year, cell.month) == (1900, 1):
+        return (cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())) - _DAY_ZERO
+    return cell
+
+
+def _column(cells: list[Any]) -> list[Any]:
+    """Errors are gaps and times are durations. Whole numbers are integers, so that a kept 7 is not written 7.0."""
+    types = set(map(type, cells))
+    if CellError in types:
+        cells = [None if isinstance(cell, CellError) else cell for cell in cells]
+    if dt.time in types:
+        cells = list(map(_duration, cells))
+    if float in types and all(cell.is_integer() and abs(cell) < 2**53 for cell in cells if type(cell) is float):
+        cells = [int(cell) if type(cell) is float else cell for cell in cells]
+    return cells
+
+
+def _refuse_totals(last: Row, names: list[str], columns: list[list[Any]], options: Table, where: str) -> None:
+    place = total_label(last.cells, names, options.categorical)
+    if place is not None and list(map(_spell, columns[place])).count(last.cells[place]) == 1:
+        raise totals_error(where, names[place], last.cells[place])
+
+
+def read_workbook(file: File, options: Table) -> Reader:
+    try:
+        with file.reading() as read:
+            data = read(-1)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheet, notes = _choose(book, options.sheet, file.label)
+        cells, merges = _load(book, sheet, data)
+    except (CalamineError, ParseError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"Cannot read {file.label} as a workbook: {reason}. If it is an archive, unpack it.") from None
+    filled = _filled(cells)
+    places = np.flatnonzero(filled.any(axis=1))
+    if not len(places):
+        raise DataError(f"Sheet {quoted(sheet)} of {file.label} is empty. Choose another with {option('sheet', '2')}.")
+    top = [_row(row) for row in cells[: places[:SAMPLE_ROWS][-1] + 1]]
+    header = find_header(top, options, file.label)
+    above = range(0) if header.place is None else header_rows(header.place, top, merges)
+    places = places[places >= max(header.start, above.stop)]
+    used = np.flatnonzero(filled[[*above, *places]].any(axis=0))
+    if len(used) == 1 and len(places):  # a blank cell is then a gap, as in a text file
+        places = np.arange(max(header.start, above.stop), places[-1] + 1)
+    last = _row(cells[places[-1], used]) if len(places) else Row([])
+    spread(cells, merges, used)
+    heading = stacked_names([list(map(_spell, cells[place, used])) for place in above])
+    names, name_notes = distinct_names(heading or ArrayNames(len(used)), file.label)
+    columns = [_column(cells[places, place].tolist()) for place in used]
+    if len(places):
+        _refuse_totals(last, names, columns, options, f"line {places[-1] + 1} of {file.label}")
+    reader = SheetReader(names, columns, places + 1, file.label)
+    reader.named, reader.notes = bool(above), [*notes, *header.notes, *name_notes]
+    return reader

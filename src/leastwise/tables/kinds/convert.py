@@ -1,0 +1,254 @@
+"""Read a column as the type that it was understood to have."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.kinds import centuries, dates, zones
+from leastwise.tables.kinds.columns import Labels, Text, Values, relabel
+from leastwise.tables.kinds.levels import level_key, spell_level
+from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, read_number
+from leastwise.tables.kinds.stored import Stored, shown, stored_value
+from leastwise.tables.options import DMY, option, quoted
+from leastwise.tables.source import Clock, Codes, ColumnType, Kind
+
+_WHOLE = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:[.,]0{0,2})?")
+
+
+class Reading(NamedTuple):
+    """A column's type, as one file spells it."""
+
+    type: ColumnType
+    decimal: str = "."
+    local: bool = False
+    """Times with a zone are wanted on their own clock, rather than as instants."""
+
+    @property
+    def rules(self) -> dates.Rules:
+        return dates.Rules.of(self.type, self.local)
+
+
+class Strays(NamedTuple):
+    """Cells that do not suit their column."""
+
+    places: Ints
+    cells: list[str]
+
+
+class BadCell(Exception):
+    """Whoever knows the file and the line turns this into a message."""
+
+    def __init__(self, place: int, cell: str) -> None:
+        self.place, self.cell = place, cell
+
+
+def labels_of(column: Values | Labels | Text, clock: Clock = "local") -> Labels:
+    """The distinct values of a column as they are stored. Times are spelt as `clock` shows them."""
+    if isinstance(column, Text):
+        return column.labels
+    if isinstance(column, Labels):
+        return column
+    in_utc = column.kind == "date" and clock == "utc"
+    if column.exact and not in_utc and (labels := column.exact()) is not None:
+        return labels
+    distinct, codes = np.unique(column.array if in_utc or column.local is None else column.local, return_inverse=True)
+    return relabel(codes, spell_values(distinct, column.kind, clock))
+
+
+def spell_values(values: np.ndarray, kind: Kind, clock: Clock = "local") -> list[str]:
+    def spell(value: float) -> str:
+        if kind != "date":
+            return spell_level(bool(value) if kind == "boolean" else value)
+        milliseconds = round(value * 86_400e3)
+        if clock == "utc" or abs(milliseconds / 86_400e3 - value) <= math.ulp(value):
+            return spell_level(np.datetime64(milliseconds, "ms"))
+        return spell_level(np.datetime64(round(value * 86_400e6), "us"))  # as fine as days in a double resolve
+
+    return [spell(value) if value == value else "" for value in (values if values.itemsize < 8 else values.tolist())]
+
+
+def _parser(reading: Reading) -> Callable[[Sequence[str]], Floats]:
+    """A function from trimmed cells to their values, or NaN."""
+    if reading.type.kind == "date":
+        return lambda cells: dates.read_dates(cells, reading.type.date_format, reading.rules)
+    if reading.type.kind == "boolean":
+        return lambda cells: np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], np.float64)
+    return lambda cells: np.array([read_number(cell, reading.decimal) for cell in cells], np.float64)
+
+
+def _bit(cell: str) -> float | None:
+    value = read_number(cell, "")
+    return value if value in (0, 1) else None
+
+
+def _any_stored(labels: Sequence[str]) -> bool:
+    return Stored in set(map(type, labels))
+
+
+def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
+    """The value of each label, or NaN. Only text is parsed."""
+    if not _any_stored(labels):
+        return _parser(reading)(labels)
+    values = _parser(reading)(["" if isinstance(label, Stored) else label for label in labels])
+    for place, label in enumerate(labels):
+        if isinstance(label, Stored) and label.kind == reading.type.kind:
+            values[place] = stored_value(label, reading.local)
+    return values
+
+
+def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
+    """The values in a column of text, with NaN for gaps and strays. Only distinct, unusual cells go through Python."""
+    type = reading.type
+    if isinstance(column, Text) and (type.kind == "number" or (type.kind == "date" and type.date_format)):
+        if type.kind == "number":
+            values, others = column.plain_numbers(reading.decimal)
+        else:
+            values = dates.parse_exactly(column.series, type.date_format, reading.rules)
+            others = np.flatnonzero(np.isnan(values) | column.series.is_in(type.na).fill_null(False).to_numpy())
+            column.misfits[type.date_format] = others
+        if not len(others):
+            return values, Strays(others, [])
+        values = values.copy()
+        rest = column if len(others) == len(values) else Text(column.series.gather(others))
+        values[others], strays = parse(rest.labels, reading)
+        return values, Strays(others[strays.places], strays.cells)
+    column = labels_of(column)
+    codes, labels = column.codes, column.labels
+    parsed = np.append(_read_labels(column.stored or labels, reading), np.nan)
+    if type.na:
+        parsed[[place for place, label in enumerate(labels) if shown(label, type.clock) in type.na]] = np.nan
+    stray = np.zeros(len(parsed), bool)
+    for place in np.flatnonzero(np.isnan(parsed[:-1])).tolist():
+        stray[place] = not (is_gap(labels[place]) or shown(labels[place], type.clock) in type.na)
+    places = np.flatnonzero(stray[codes])
+    return parsed[codes], Strays(places, [shown(labels[code]) for code in codes[places].tolist()])
+
+
+def to_numbers(column: Values | Labels | Text, reading: Reading) -> Floats:
+    type = reading.type
+    if isinstance(column, Values) and (column.kind == "date") == (type.kind == "date"):
+        values = np.asarray(column.local if reading.local and column.local is not None else column.array, np.float64)
+        if type.kind == "date" and type.na:
+            values = np.where(_marked_dates(column, type), np.nan, values)
+        if type.kind == "boolean" and column.kind != "boolean":
+            wrong = np.flatnonzero((values != 0) & (values != 1) & (values == values))
+            if len(wrong):
+                raise BadCell(wrong[0], spell_level(values[wrong[0]]))
+    else:
+        if type.kind == "category":
+            reading = reading._replace(type=ColumnType("number", na=type.na))
+        values, strays = parse(labels_of(column) if isinstance(column, Values) else column, reading)
+        if strays.cells:
+            raise BadCell(strays.places[0], strays.cells[0])
+    if type.na and type.kind != "date":
+        marks = [read_number(mark, ".") for mark in type.na]
+        values = np.where(np.isin(values, [mark for mark in marks if mark is not None]), np.nan, values)
+    return values
+
+
+def _marked_dates(column: Values, type: ColumnType) -> Bools:
+    codes, labels, *_ = labels_of(column, type.clock)
+    return np.array([*(shown(label) in type.na for label in labels), False])[codes]
+
+
+def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
+    """False if `to_clock` would give what `to_numbers` does."""
+    type = reading.type
+    if type.kind != "date" or type.clock == "utc":
+        return False
+    if isinstance(column, Values):
+        return column.local is not None
+    if zones.has_offset(type.date_format) or zones.names_zone(type.date_format):
+        return True
+    if isinstance(column, Text):
+        others = column.misfits.get(type.date_format)
+        cells = column.series if others is None else column.series.gather(others)
+        return cells.str.contains(zones.OFFSET_IN_TEXT).any()
+    labels = column.stored or column.labels
+    return _any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
+
+
+def to_clock(column: Values | Labels | Text, reading: Reading) -> Floats:
+    return to_numbers(column, reading._replace(local=reading.type.clock == "local"))
+
+
+def _levels_of_values(column: Values | Labels | Text, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
+    """For each label of a column that is not a category, the one spelling of its value."""
+    type = reading.type
+    values = np.full(len(labels) + 1, np.nan)
+    values[codes] = to_clock(column, reading)
+    spelt = spell_values(values[:-1], type.kind, type.clock)
+    for place in np.flatnonzero(np.abs(values[:-1]) >= 2.0**53).tolist():  # long identifiers keep every digit
+        if whole := _WHOLE.fullmatch(labels[place]):
+            spelt[place] = "".join(whole.groups(""))
+    if type.clock == "local":
+        for place, label in enumerate(labels):
+            if isinstance(label, Stored) and spelt[place]:
+                spelt[place] = shown(label)
+    return spelt
+
+
+def to_codes(column: Values | Labels | Text, reading: Reading) -> Codes:
+    type = reading.type
+    found = labels_of(column, type.clock)
+    codes, labels = found.codes, found.stored or found.labels
+    if len(labels) > len(codes):  # a few rows of a category with many declared levels
+        used, codes = np.unique(codes, return_inverse=True)
+        codes, labels, *_ = relabel(codes, [labels[code] if code >= 0 else "" for code in used.tolist()])
+    if type.kind != "category":
+        codes, labels, *_ = relabel(codes, _levels_of_values(column, reading, codes, labels))
+    elif _any_stored(labels):
+        codes, labels, *_ = relabel(codes, [shown(label, type.clock) for label in labels])
+    keys = [level_key(label, type) for label in labels]
+    if type.na and type.kind == "category":
+        gaps = {level_key(mark, type) for mark in type.na}
+        codes, labels, *_ = relabel(
+            codes, ["" if key in gaps else label for label, key in zip(labels, keys, strict=True)]
+        )
+        keys = [key for key in keys if key not in gaps]
+    return Codes(codes, labels, keys)
+
+
+def explain(cell: str, name: str, reading: Reading, imposed: bool) -> str:
+    """Why a cell cannot be read, and the option that settles it. An `imposed` type comes from a model."""
+    kind, written = reading.type.kind, quoted(cell)
+    if kind == "number" and is_number(cell):
+        if not reading.decimal:
+            point, comma = (spell_level(read_number(cell, mark)) for mark in ".,")
+            return (
+                f"{written} may be {point} or {comma}, and the file does not settle it. "
+                f"For the first use {option('decimal', '.')} (a point); for the second, ','."
+            )
+        other = option("decimal", "." if reading.decimal == "," else ",")
+        return f"{written} does not suit the decimal mark {reading.decimal!r}. Correct it, or use {other} for the file."
+    formats = dates.formats_of(cell) if kind == "date" else ()
+    if len(formats) == 2 and dates.day_first(reading.type.date_format) is None:
+        return (
+            f"{written} may have the day or the month first, and the column does not settle it. "
+            f"For day first use {option('date_format', formats[0])}; for month first, {formats[1]!r}."
+        )
+    if kind == "date" and np.isfinite(dates.read_dates([cell], reading.type.date_format)[0]):
+        if reading.rules.first_year == centuries.OPEN and dates.short_years([cell], reading.type.date_format):
+            return (
+                f"{written} has a two-digit year, and the column does not settle its century. "
+                f"Give the earliest year that it may hold, as in {option('first_year', 1930)}."
+            )
+        if zones.names_zone(reading.type.date_format):
+            return (
+                f"{written} names a time zone that is unknown or, like CST and IST, has several meanings. Write an "
+                "offset such as -06:00. If all times are in one zone, put its name in date_format in place of %Z."
+            )
+    expected = {"date": "a date", "boolean": "true or false"}.get(kind, "a number")
+    if kind == "date" and reading.type.date_format:
+        expected += f" of the form {reading.type.date_format}"
+    advice = [f"{written} is not {expected}."]
+    if kind == "date":
+        advice.append(f"Give the format as in {option('date_format', DMY)}.")
+    advice.append(f"Correct or delete it, or if it marks a gap, use {option('na', cell[:60])}.")
+    if not imposed:
+        advice.append(f"If the column holds categories, use {option('categorical', name)}.")
+    return " ".join(advice)

@@ -1,0 +1,71 @@
+"""What sort of cell a text is. Its shape decides, so a million numbers or dates need only a few looks."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from leastwise.tables.kinds.dates import formats_of
+from leastwise.tables.kinds.numerals import currency, is_gap, is_number, marks_shown
+
+Sort = Literal["gap", "number", "date", "measure", "prefixed", "word"]
+
+_DIGITS = r"[-+−]?[$€£¥]?[.,]?[0-9](?:[0-9.,]*[0-9])?+"
+_MEASURE = re.compile(
+    rf"([<>]=?|[~≈≤≥±*])?\s*{_DIGITS}((?: ?[^\s0-9]{{1,12}}(?: [^\s0-9]{{1,6}})?| [^\s0-9]{{1,6}}1)?)"
+)
+_PREFIXED = re.compile(rf"([^\s0-9]{{1,8}})(?: |(?=[0-9]+[.,][0-9])){_DIGITS}")
+_CODE = re.compile(r"[0-9]+(?:[a-z]|st|nd|rd|th| ?(?:\+|plus|more|or more))", re.IGNORECASE)
+
+
+class Shape(NamedTuple):
+    sort: Sort
+    """A measure is a number with a flag or unit, as `<5` or `12 kg`. `Rs 5` and `Room 5` are prefixed."""
+    unit: str = ""
+    """A number's currency, or what stands beside the digits of a measure or prefixed number."""
+    mark: str = ""
+    """The decimal mark that a number proves."""
+    doubtful: str = ""
+    """The point or comma of a number that fits both marks."""
+    code: bool = False
+    """A measure that may well name a level, as `1a`, `2nd` or `5+`."""
+
+
+_WORD = Shape("word")
+
+
+def outlines(cells: Sequence[str]) -> list[str]:
+    """The cells with each digit as 1, except a leading 0, which shows that `0.125` has no thousands."""
+    text = "\0".join(cells)
+    if text.count("\0") >= len(cells):
+        text = "\0".join(cell.replace("\0", "\1") for cell in cells)
+    letters = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8).copy()
+    digit = (letters >= ord("0")) & (letters <= ord("9"))
+    digit &= (letters != ord("0")) | np.append(False, digit)[:-1]
+    letters[digit] = ord("1")
+    return letters.tobytes().decode(errors="surrogatepass").split("\0") if cells else []
+
+
+def shape_of(outline: str) -> Shape:
+    if len(outline) > 11 and outline.isascii() and "1" not in outline and "0" not in outline:
+        return Shape("gap") if is_gap(outline) else _WORD
+    return _shape(outline[:401])
+
+
+@lru_cache(maxsize=1 << 12)
+def _shape(outline: str) -> Shape:
+    if is_gap(outline):
+        return Shape("gap")
+    if is_number(outline):
+        mark = "".join(marks_shown([outline]))
+        doubtful = "" if mark else next((each for each in ",." if each in outline), "")
+        return Shape("number", currency(outline), mark, doubtful)
+    if formats_of(outline):
+        return Shape("date")
+    if (measure := _MEASURE.fullmatch(outline)) and (unit := "".join(measure.groups("")).strip()):
+        return Shape("measure", unit, code=bool(_CODE.fullmatch(outline)))
+    if prefixed := _PREFIXED.fullmatch(outline):
+        return Shape("prefixed", prefixed[1])
+    return _WORD

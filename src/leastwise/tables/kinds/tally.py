@@ -1,0 +1,296 @@
+"""What a column's cells show about its type, in a form that merges and does not depend on their order."""
+
+import heapq
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.kinds import dates
+from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Text, Unusable, Values
+from leastwise.tables.kinds.convert import Reading, labels_of, spell_values
+from leastwise.tables.kinds.numerals import is_gap, read_number
+from leastwise.tables.kinds.shapes import Shape, outlines, shape_of
+from leastwise.tables.kinds.stored import Stored, shown
+from leastwise.tables.options import Table
+from leastwise.tables.source import ColumnType, Kind
+
+if TYPE_CHECKING:
+    import polars as pl
+
+EXAMPLES = 100
+"""Distinct cells of one sort that are kept. No rule counts further."""
+MOST_DAYS = 200_000
+_TIME = re.compile(r"(?<=[0-9])(?:,? |T| at )[0-9]{1,2}[:.][0-9]{2}.*|:.*")
+
+
+def _least(examples: set[Any], more: Iterable[Any]) -> set[Any]:
+    return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
+
+
+class Days:
+    """Cells that may be dates. One stands for all of a file's cells on the same day, so their number is bounded."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[str, str], tuple[str, int]] = {}
+
+    def add(self, file: str, cells: Iterable[str], counts: Iterable[int]) -> None:
+        for cell, count in zip(cells, counts, strict=True):
+            key = file, _TIME.sub("", cell)
+            if len(self._cells) >= MOST_DAYS and key not in self._cells:
+                key = file, ""
+            least, before = self._cells.get(key, (cell, 0))
+            self._cells[key] = min(least, cell), before + count
+
+    def by_file(self) -> dict[str, Counter[str]]:
+        files: dict[str, Counter[str]] = defaultdict(Counter)
+        for (file, _), (cell, count) in sorted(self._cells.items()):
+            files[file][cell] += count
+        return dict(files)
+
+    def update(self, other: "Days") -> None:
+        for file, cells in other.by_file().items():
+            self.add(file, cells, cells.values())
+
+
+class Tally:
+    """The evidence on one column. Apart from `levels`, its size does not grow with the rows.
+
+    The `expected` type says what is worth the cost: the levels of a category, and the distinct values of numbers only
+    if `thorough`. `suffices` tells whether what was skipped could matter.
+    """
+
+    def __init__(
+        self, options: Table, expected: ColumnType | None, thorough: bool = False, most_levels: float = np.inf
+    ) -> None:
+        self.options, self.expected, self.thorough = options, expected, thorough
+        self.most_levels = most_levels if expected is None or expected.kind == "category" else 0
+        self.skimmed = self.unlisted = self.unusable = False
+        self.stored: set[Kind] = set()
+        """The kinds of the cells that are not text."""
+        self.orders: set[tuple[str, ...]] = set()
+        """The levels of each declared category, or () if they have no order."""
+        self.levels: set[str] = set()
+        self.counts: Counter[str] = Counter()
+        """Filled cells by their sort, with "stored date" and "given format" besides."""
+        self.examples: dict[str, set[str]] = defaultdict(set)
+        self.values: set[float] = set()
+        """Distinct numbers: all of them, or at least `EXAMPLES`."""
+        self.units: dict[str, set[str]] = defaultdict(set)
+        self.all_codes = True
+        self.currencies: dict[str, str] = {}
+        """A cell in each currency."""
+        self.marks: dict[str, list[str]] = {}
+        """For each file with text, the decimal marks that its cells prove."""
+        self.doubtful: set[tuple[str, str]] = set()
+        """Each file with numbers that fit both marks, and their point or comma."""
+        self.days, self.in_given_format = Days(), Days()
+        self.readings: set[tuple[str, Reading]] = set()
+        """How each file was being read when its cells were counted."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether numbers that were only skimmed turn out to lie among other things."""
+        return self.skimmed and bool(self.examples or self.levels or self.days.by_file())
+
+    def suffices(self, type: ColumnType) -> bool:
+        return not self.mixed and not (type.kind == "category" and self.unlisted)
+
+    def add(self, column: Column, file: str, decimal: str) -> None:
+        """`decimal` is the likeliest mark. It changes the cost, and not the result."""
+        if isinstance(column, Unusable):
+            self.unusable = True
+            return
+        if self.options.date_format:
+            self._add_formatted(column, file, self.options.date_format)
+        if isinstance(column, Values):
+            self._add_stored(column)
+            return
+        self.marks.setdefault(file, [])
+        kind = self.expected.kind if self.expected else None
+        if isinstance(column, Text) and (kind == "number" or (kind is None and not _starts_with_word(column))):
+            self._add_numbers(column, file, decimal)
+        elif isinstance(column, Text) and self.expected and ":" in self.expected.date_format:
+            self.unlisted = True
+            self._add_cells(*_one_a_day(column.series, self.expected.date_format), file)
+        else:
+            labels = labels_of(column)
+            self._list(labels)
+            if not labels.declared:
+                self._add_cells(labels.labels, _counts(labels), file)
+
+    def _list(self, column: Labels) -> None:
+        if column.declared:
+            self.orders.add(tuple(column.labels) if column.ordered else ())
+        if len(self.levels) < self.most_levels or column.declared:
+            self.levels.update(map(shown, column.labels) if _any_stored(column.labels) else column.labels)
+        else:
+            self.unlisted = True
+
+    def _add_stored(self, column: Values) -> None:
+        array = column.array
+        if not len(array) or (array[0] != array[0] and np.isnan(array).all()):
+            return
+        self.stored.add(column.kind)
+        if not self.thorough:
+            self.skimmed = True
+            return
+        if self.most_levels:
+            self._list(labels_of(column))
+        else:
+            self.unlisted = True
+        filled = array[array == array]
+        if column.kind == "number":
+            self._add_values(filled)
+        elif column.kind == "date":
+            self.counts["stored date"] += len(filled)
+        else:
+            self.counts["word"] += len(filled)
+            self._note("word", spell_values(np.unique(filled), column.kind))
+
+    def _add_values(self, values: Floats) -> None:
+        if marks := [value for mark in self.options.na if (value := read_number(mark, ".")) is not None]:
+            values = values[~np.isin(values, marks)]
+        self.counts["number"] += int(np.count_nonzero(values == values))
+        if not self.thorough:
+            self.skimmed = True
+        elif len(self.values) < EXAMPLES:
+            self.values.update(np.unique(values[values == values])[:EXAMPLES].tolist())
+
+    def _add_numbers(self, column: Text, file: str, decimal: str) -> None:
+        """Bare numbers are parsed in bulk, and the column keeps them for the reading that follows."""
+        self.unlisted = True
+        values, others = column.plain_numbers(decimal)
+        self._add_values(values)
+        if decimal not in self.marks[file] and decimal in "".join(column.first_cells):
+            for outline in dict.fromkeys(outlines([cell.strip() for cell in column.first_cells])):
+                self._add_marks(shape_of(outline), file)
+        if len(others):
+            rest = (column if len(others) == len(values) else Text(column.series.gather(others))).labels
+            self._add_cells(rest.labels, _counts(rest), file)
+        if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
+            marked = column.series.filter(column.series.str.contains(decimal, literal=True))
+            both = marked.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
+            if both.any():
+                self.doubtful.add((file, decimal))
+            if not np.isnan(Text(marked.filter(~both)).plain_numbers(decimal)[0]).all():
+                self.marks[file].append(decimal)
+
+    def _add_marks(self, shape: Shape, file: str) -> None:
+        if shape.mark and shape.mark not in self.marks[file]:
+            self.marks[file].append(shape.mark)
+        if shape.doubtful:
+            self.doubtful.add((file, shape.doubtful))
+
+    def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
+        """Distinct, trimmed cells, and how often each occurs."""
+        shapes: dict[Shape, list[int]] = defaultdict(list)
+        for place, shape in enumerate(map(shape_of, outlines(cells))):
+            shapes[shape].append(place)
+        for shape, places in shapes.items():
+            if self.options.na:
+                places = [place for place in places if shown(cells[place]) not in self.options.na]
+            if places and shape.sort != "gap":
+                self._add_alike(shape, [cells[place] for place in places], counts[places], file)
+
+    def _add_alike(self, shape: Shape, cells: list[str], counts: Ints, file: str) -> None:
+        if shape.sort != "number" and _any_stored(cells):
+            written = [not isinstance(cell, Stored) for cell in cells]
+            self.counts["stored date"] += int(counts.sum() - counts[written].sum())
+            cells, counts = list(compress(cells, written)), counts[written]
+        self.counts[shape.sort] += int(counts.sum())
+        if shape.sort == "number":
+            self._add_marks(shape, file)
+            if len(self.values) < EXAMPLES:
+                self.values.update(read_number(cell, shape.mark or ".") or 0.0 for cell in cells[: 10 * EXAMPLES])
+            if shape.unit:
+                self._add_currency(shape.unit, min(cells))
+        elif shape.sort == "date":
+            self.days.add(file, cells, counts.tolist())
+        else:
+            self._note(shape.sort, cells)
+            if shape.unit:
+                self.units[shape.sort] = _least(self.units[shape.sort], [shape.unit])
+            if shape.sort == "measure":
+                self.all_codes &= shape.code
+
+    def _note(self, sort: str, cells: Iterable[str]) -> None:
+        self.examples[sort] = _least(self.examples[sort], cells)
+
+    def _add_currency(self, currency: str, cell: str) -> None:
+        self.currencies[currency] = min(cell, self.currencies.get(currency, cell))
+
+    def _add_formatted(self, column: Values | Labels | Text, file: str, format: str) -> None:
+        """Count the cells that are in the user's `date_format`, which may look like anything."""
+        if isinstance(column, Values) and not ("%Y%m" in format and _may_be_digits_of_dates(column)):
+            return
+        if isinstance(column, Text):
+            if np.isnan(dates.parse_exactly(column.series.str.strip_chars(), format)).all():
+                return
+            cells, counts = _one_a_day(column.series, format)
+        else:
+            labels = labels_of(column)
+            cells, counts = labels.labels, _counts(labels)
+        fits = np.isfinite(dates.parse_exactly(list(map(str, cells)), format))
+        fits &= np.array([not (is_gap(cell) or cell in self.options.na) for cell in cells], bool)
+        self.counts["given format"] += int(counts[fits].sum())
+        self.in_given_format.add(file, compress(cells, fits), counts[fits].tolist())
+        if isinstance(column, Values) and not self.thorough:
+            self._add_values(column.array)
+
+    def merge(self, later: "Tally") -> "Tally":
+        full = 0 < self.most_levels <= len(self.levels)
+        merged = deepcopy(self, {id(self.levels): self.levels if full else self.levels | later.levels})
+        merged.skimmed |= later.skimmed
+        merged.unlisted |= later.unlisted or full
+        merged.unusable |= later.unusable
+        merged.all_codes &= later.all_codes
+        merged.stored |= later.stored
+        merged.orders |= later.orders
+        merged.doubtful |= later.doubtful
+        merged.readings |= later.readings
+        merged.values = _least(self.values, later.values)
+        merged.counts += later.counts
+        merged.days.update(later.days)
+        merged.in_given_format.update(later.in_given_format)
+        for sort, cells in later.examples.items():
+            merged._note(sort, cells)
+        for sort, units in later.units.items():
+            merged.units[sort] = _least(merged.units[sort], units)
+        for currency, cell in later.currencies.items():
+            merged._add_currency(currency, cell)
+        for file, marks in later.marks.items():
+            merged.marks[file] = list(dict.fromkeys([*self.marks.get(file, ()), *marks]))
+        return merged
+
+
+def _starts_with_word(column: Text) -> bool:
+    return not column.first_cells or (column.first_cells[0][:1].isalpha() and not is_gap(column.first_cells[0]))
+
+
+def _may_be_digits_of_dates(column: Values) -> bool:
+    return column.kind == "number" and bool(((column.array > 1e5) & (column.array == np.floor(column.array))).any())
+
+
+def _any_stored(cells: Sequence[str]) -> bool:
+    return Stored in set(map(type, cells))
+
+
+def _counts(column: Labels) -> Ints:
+    return np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
+
+
+def _one_a_day(series: "pl.Series", format: str) -> tuple[list[str], Ints]:
+    """One of the cells that agree up to their time of day, and how many they are. This spares Python every second."""
+    import polars as pl
+
+    cell, hour = pl.col("cell"), 2 if re.search("[ T]%[HI]:", format) else 0
+    colon = cell.str.find(":", literal=True).cast(pl.Int64)
+    day = cell.str.head((colon - hour).fill_null(1 << 20))
+    found = series.to_frame("cell").drop_nulls().group_by(day=day).agg(cell.first(), pl.len()).sort("day")
+    return [text.strip() for text in found["cell"].to_list()], found["len"].to_numpy().astype(np.int64)

@@ -1,0 +1,1 @@
+"""Tables that are already objects: arrays, frames, lazy queries and Dask collections."""

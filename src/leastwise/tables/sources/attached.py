@@ -1,0 +1,233 @@
+"""Vectors such as a target, weights or fold labels, attached to a source by row position."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.runtime.arrays import Floats
+from leastwise.tables.batches import ChunkBatch, Field
+from leastwise.tables.kinds.columns import Values, as_column, comes_from, cut
+from leastwise.tables.kinds.convert import Reading
+from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.options import Table
+from leastwise.tables.reader import Chunk
+from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source, row_number
+from leastwise.tables.sources.frames import as_vector, from_columns
+from leastwise.tables.sources.partitions import Partitions, check_paired
+from leastwise.tables.typed import Contents, TypedBatch, TypedSource
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
+    """`source` with more columns, one value a row. They are in its `types`, but not in its `names`."""
+    if not extra:
+        return source
+    vectors = {name: _vector(name, values, source) for name, values in extra.items()}
+    for name, vector in vectors.items():
+        if vector is None:
+            raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
+        if isinstance(vector, list | tuple) and isinstance(column := as_column(vector), Values):
+            vectors[name] = column.array if column.kind == "number" else vector  # converted once, not in every pass
+    fields = {name: _field(name, vector) for name, vector in vectors.items()}
+    if isinstance(source, Attached):
+        return Attached(source.base, source.vectors | vectors, source.fields | fields)
+    return Attached(source, vectors, fields)
+
+
+def check_aligned(table: Any, vector: Any, name: str) -> None:
+    """Vectors are paired with rows by position, so refuse one whose index shows the same rows in another order."""
+    table = table.path if isinstance(table, Table) else table
+    if all(comes_from(value, "pandas", "DataFrame", "Series") for value in (table, vector)):
+        ours, theirs = table.index, vector.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            raise DataError(
+                f"{name} has the table's index in another order. Use {name}.loc[table.index] to pair them by index, "
+                f"or {name}.to_numpy() to pair them by position."
+            )
+
+
+def is_lazy(vector: Any) -> bool:
+    return comes_from(vector, "dask.array", "Array")
+
+
+def base_of(source: Source) -> Source:
+    return source.base if isinstance(source, Attached) else source
+
+
+def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
+    """A Dask vector's partitions, once its rows are known to come in the table's order."""
+    base, own = base_of(source), None
+    if not base.has_order:
+        raise DataError(
+            f"The lazy query gives its rows in no fixed order, so {name} cannot be paired with them. "
+            "Make it a column of the query, end the query with sort(), or collect it first."
+        )
+    if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
+        own = Partitions.of(values, getattr(base, "client", None))
+    check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
+    return own
+
+
+def fetched(name: str, values: Any, source: Source) -> Any:
+    """A vector that goes with the rows of `source`, in this process's memory."""
+    partitions = _partitions(name, values, source)
+    return values if partitions is None else partitions.fetch()
+
+
+def _vector(name: str, values: Any, source: Source) -> Any:
+    """A Dask vector of numbers stays on the cluster if the table is there too."""
+    if (partitions := _partitions(name, values, source)) is None:
+        return as_vector(name, values)
+    if source.distributed and values.ndim == 1 and isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
+        return partitions.as_array(values.dtype)
+    return as_vector(name, partitions.fetch())
+
+
+def _field(name: str, vector: Any, categorical: bool = False) -> Field:
+    if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
+        return Field(name, Reading(NUMBER), imposed=True)
+    alone = TypedSource(Contents([from_columns({name: vector})]), Table(None, categorical=[name] * categorical))
+    while alone.types[name] and alone.provisional():  # a long vector is judged by all its values too
+        tally = Tally(alone.options, alone.types[name], thorough=True)
+        for batch in alone.batches([name]):
+            add_to_tally(tally, batch, name)
+        alone.revise({name: tally})
+    if alone.types.verdict(name).problem:  # no numbers, but good as the labels of groups or clusters
+        return _field(name, vector, categorical=True)
+    first = next(alone.batches([name]), None)
+    field = first.field(name) if isinstance(first, ChunkBatch) else Field(name, Reading(NUMBER), imposed=True)
+    return field._replace(imposed=True)
+
+
+class AttachedBatch(Batch):
+    def __init__(self, base: Batch, extra: Batch, names: Mapping[str, Any]) -> None:
+        self.base, self.extra, self.names = base, extra, names
+        self.start, self.rows = base.start, base.rows
+
+    def _holder(self, name: str) -> Batch:
+        return self.extra if name in self.names else self.base
+
+    def numbers(self, name: str) -> Floats:
+        return self._holder(name).numbers(name)
+
+    def clock(self, name: str) -> Floats:
+        return self._holder(name).clock(name)
+
+    def codes(self, name: str) -> Codes:
+        return self._holder(name).codes(name)
+
+    def original(self, name: str) -> "pl.Series":
+        return self._holder(name).original(name)
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return AttachedBatch(self.base.slice(first, stop), self.extra.slice(first, stop), self.names)
+
+    def matrix(self, names: Sequence[str]) -> Any:
+        return None if any(name in names for name in self.names) else self.base.matrix(names)
+
+
+def typed_batch(batch: Batch) -> TypedBatch | None:
+    """The batch that holds the table's own cells as they are stored, unless the table is an array."""
+    batch = batch.base if isinstance(batch, AttachedBatch) else batch
+    return batch if isinstance(batch, TypedBatch) else None
+
+
+def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
+    if (typed := typed_batch(batch)) is not None:
+        reading = typed.field(name).reading
+        tally.readings.add((typed.file, reading))
+        tally.add(typed.stored(name), typed.file, reading.decimal)
+
+
+class Attached(Source):
+    def __init__(self, base: Source, vectors: dict[str, Any], fields: dict[str, Field]) -> None:
+        self.base, self.vectors, self.fields = base, vectors, fields
+        self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
+        self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
+        self._extra = {name: field.reading.type for name, field in fields.items()}
+        if base.rows is not None:
+            self.check_rows(base.rows)
+
+    @property
+    def types(self) -> Mapping[str, ColumnType]:  # type: ignore[override]
+        return ChainMap(self._extra, self.base.types)  # type: ignore[arg-type]
+
+    @property
+    def rows(self) -> int | None:  # type: ignore[override]
+        return self.base.rows
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return self.base.notes
+
+    def check_rows(self, rows: int) -> None:
+        for name, vector in self.vectors.items():
+            if len(vector) != rows:
+                self._mismatch(name, f"{rows:,}")
+
+    def _mismatch(self, name: str, rows: str) -> NoReturn:
+        raise DataError(
+            f"{name} has {len(self.vectors[name]):,} values, but {self.label} has {rows} rows. Give one for each row."
+        )
+
+    def run(self, start: int, rows: int) -> dict[str, Any]:
+        """The vectors' values for these rows."""
+        first = start - self.start
+        for name, vector in self.vectors.items():
+            if len(vector) < first + rows:
+                self._mismatch(name, f"at least {first + rows:,}")
+        return {name: cut(vector, first, first + rows) for name, vector in self.vectors.items()}
+
+    def _attach(self, batch: Batch) -> Batch:
+        runs = self.run(batch.start, batch.rows)
+        runs |= {name: run.compute() for name, run in runs.items() if is_lazy(run)}
+        chunk = Chunk(batch.rows, runs.__getitem__)
+        extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, partial(_row, batch.start))
+        return AttachedBatch(batch, extra, self.vectors)
+
+    def _own(self, names: Sequence[str]) -> Sequence[str]:
+        return names if names is self.names else [name for name in names if name not in self.vectors]
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        rows = 0
+        for batch in self.base.batches(self._own(names)):
+            rows += batch.rows
+            yield self._attach(batch)
+        self.check_rows(rows)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        return self._attach(self.base.head(self._own(names)))
+
+    def parts(self, mapper: Mapper = map) -> list[Source]:
+        parts = self.base.parts(mapper)
+        self.check_rows(sum(part.rows or 0 for part in parts))
+        return [Attached(part, self.run(part.start, part.rows or 0), self.fields) for part in parts]
+
+    def retyped(self, types: Mapping[str, ColumnType]) -> Source:
+        own = types
+        if any(name in types for name in self.vectors):
+            own = {name: type for name, type in types.items() if name not in self.vectors}
+        fields = {
+            name: field._replace(reading=field.reading._replace(type=types.get(name, field.reading.type)))
+            for name, field in self.fields.items()
+        }
+        return Attached(self.base.retyped(own), self.vectors, fields)
+
+    def expected_rows(self) -> int | None:
+        return len(next(iter(self.vectors.values())))
+
+    def locate(self, position: int) -> str:
+        return self.base.locate(position)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Attached, (self.base, self.vectors, self.fields)
+
+
+def _row(start: int, place: int) -> str:
+    return row_number(start + place)

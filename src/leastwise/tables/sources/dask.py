@@ -1,0 +1,195 @@
+"""Run a task where the rows are: on the partitions of a Dask collection, or on the parts of files."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwise.tables.kinds.columns import comes_from, cut
+from leastwise.tables.kinds.samples import Verdict, verdict_notes
+from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.kinds.understand import overturns, understand
+from leastwise.tables.names import ArrayTypes, find_column
+from leastwise.tables.opening import open_table
+from leastwise.tables.options import Table
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.sources.attached import Attached, base_of, is_lazy
+from leastwise.tables.sources.partitions import Partitions, compute, join_categoricals, later
+from leastwise.tables.typed import TypedSource
+
+Result = TypeVar("Result")
+Types = Mapping[str, ColumnType] | None
+
+_FAN_IN = 4
+
+
+def _top(rows: int, partition: Any) -> Any:
+    return partition[:rows] if comes_from(partition, "scipy.sparse", "sparray", "spmatrix") else cut(partition, 0, rows)
+
+
+def _stack(*partitions: Any) -> Any:
+    if isinstance(partitions[0], np.ndarray):
+        return np.concatenate(partitions)
+    if comes_from(partitions[0], "pandas", "DataFrame"):
+        import pandas as pd
+
+        stacked = pd.concat(partitions)
+        for place, dtype in enumerate(partitions[0].dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):  # pandas drops the type where the partitions' levels differ
+                stacked.isetitem(place, join_categoricals([part.iloc[:, place] for part in partitions]))
+        return stacked
+    from scipy import sparse
+
+    return sparse.vstack(partitions)
+
+
+def _open(options: Table, types: Types, verdicts: Mapping[str, Verdict], start: int, partition: Any) -> Source:
+    """Read by the whole table's `verdicts`, if there are any, or else by a model's `types`."""
+    source = open_table(replace(options, path=partition), None if verdicts else types)
+    if verdicts and isinstance(source, TypedSource):
+        source.types.inherit(verdicts, source.types.own)
+    source.start = start
+    return source
+
+
+def _learn(head: Source) -> tuple[Sequence[str], Types, dict[str, Verdict], Sequence[str], bool]:
+    notes = list(head.notes)  # before any column is judged, since a verdict's note goes if it is revised
+    if isinstance(head, TypedSource) and not head.from_model:
+        return head.names, dict(head.types), head.verdicts, notes, head.sparse
+    types = head.types if isinstance(head.types, ArrayTypes) else dict(head.types)
+    return head.names, types, {}, head.notes, head.sparse
+
+
+class DaskSource(Source):
+    """A Dask DataFrame or array. `batches` and `head` fetch rows; `reduce_on_cluster` and `on_head` do not."""
+
+    in_memory = False
+    distributed = True
+    label = "the Dask table"
+    rows: int
+
+    def __init__(self, collection: Any, options: Table, types: Types, client: Any) -> None:
+        self.options, self.client = replace(options, path=None), client
+        self.layout = Partitions.of(collection, client)
+        pairs = list(zip(self.layout.delayed, self.layout.lengths, strict=True))
+        self._partitions = [(partition, rows) for partition, rows in pairs if rows] or pairs[:1]
+        self.rows = sum(self.layout.lengths)
+        self._understand(types)
+
+    def _understand(self, types: Types) -> None:
+        self._verdicts: dict[str, Verdict] = {}
+        (learnt,) = compute(self.client, [later(_learn)(self.opened(HEAD_ROWS, types))])
+        self.names, self.types, self._verdicts, self._notes, self.sparse = learnt
+        self._provisional = list(self._verdicts) if self.rows > HEAD_ROWS else []
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        return [*self._notes, *verdict_notes(self._verdicts)]
+
+    def provisional(self) -> list[str]:
+        return self._provisional
+
+    def revise(self, tallies: Mapping[str, Tally]) -> bool:
+        categorical = {find_column(name, self.names) for name in self.options.categorical}
+        old = self._verdicts
+        new = {name: understand(tally, name, name in categorical, lambda _: ".") for name, tally in tallies.items()}
+        final = {name for name, tally in tallies.items() if tally.suffices(new[name].type)}
+        self._verdicts, self._provisional = old | new, [name for name in self._provisional if name not in final]
+        self.types = {name: verdict.type for name, verdict in self._verdicts.items()}
+        return any(overturns(new[name], old[name], tally) for name, tally in tallies.items())
+
+    def opened(self, rows: int, types: Types) -> Any:
+        """The first `rows` rows, as a delayed source."""
+        tops: list[Any] = []
+        for partition, length in self._partitions:
+            if rows > 0 or not tops:
+                tops.append(partition if length <= rows else later(_top, rows)(partition))
+            rows -= length
+        stacked = tops[0] if len(tops) == 1 else later(_stack)(*tops)
+        return later(_open, self.options, types, self._verdicts, self.start)(stacked)
+
+    def _fetched(self, partition: Any, start: int) -> Source:
+        return _open(self.options, self.types, self._verdicts, start, compute(self.client, [partition])[0])
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for part in self._parts():
+            yield from self._fetched(part._partitions[0][0], part.start).batches(names)
+
+    def head(self, names: Sequence[str]) -> Batch:
+        return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
+
+    def _parts(self) -> "Iterator[DaskSource]":
+        starts = accumulate((rows for _, rows in self._partitions), initial=self.start)
+        for (partition, rows), start in zip(self._partitions, starts, strict=False):
+            part = copy(self)
+            part._partitions, part.rows, part.start, part.client = [(partition, rows)], rows, start, None
+            yield part
+
+    def parts(self, mapper: Mapper = map) -> list[Source]:
+        return list(self._parts())
+
+    def retyped(self, types: Mapping[str, ColumnType]) -> Source:
+        source = copy(self)
+        source._understand(types)
+        return source
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _attach(vectors: Any, fields: Any, base: Source, computed: Any) -> Source:
+    return Attached(base, vectors | computed, fields)
+
+
+def _on_worker(source: Source, rows: int) -> Any:
+    """A delayed source of this one's first `rows` rows, which for a part of a file are all of them."""
+    if isinstance(source, DaskSource):
+        return source.opened(rows, source.types)
+    if isinstance(source, Attached) and source.distributed:
+        vectors = source.run(source.start, rows)
+        lazy = {name: vectors.pop(name) for name in list(vectors) if is_lazy(vectors[name])}
+        return later(_attach, vectors, source.fields)(_on_worker(source.base, rows), lazy)
+    return later(_same, source)()
+
+
+def _client(source: Source) -> Any:
+    return getattr(base_of(source), "client", None)
+
+
+def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
+    return reduce(merge, results)
+
+
+def reduce_on_cluster(
+    source: Source, client: Any, task: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
+) -> Result:
+    """`task` on each part, merged in row order as a tree. Only the final value comes back.
+
+    `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
+    """
+    client = client or _client(source)
+    parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
+    if not parts:
+        return task(source)
+    run, combine = later(task), later(_merge_all, merge)
+    results = [run(_on_worker(part, part.rows or 0)) for part in parts]
+    while len(results) > 1:
+        results = [combine(*results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
+    return compute(client, results)[0]
+
+
+def _head_task(task: Callable[[Batch], Result], source: Source) -> Result:
+    return task(source.head(source.names))
+
+
+def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
+    """`task` on the source's head, run where its rows are."""
+    if not source.distributed:
+        return _head_task(task, source)
+    head = _on_worker(source, min(HEAD_ROWS, source.rows or 0))
+    return compute(_client(source), [later(_head_task, task)(head)])[0]
