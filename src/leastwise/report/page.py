@@ -30,7 +30,7 @@ DIAGNOSTICS = {
     row_plots.draw_fit: "The closer the points lie to the line, the better the fit.",
     row_plots.draw_residuals: "An even band is good. A bend suggests a missing curve, and a fan a log target.",
     row_plots.draw_qq: "Points that leave the line at the ends are larger misses than a normal curve expects.",
-    row_plots.draw_influence: "PlottedRows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
+    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
     "Leverage is that of unweighted least squares on the non-zero columns.",
 }
 

@@ -62,4 +62,4 @@ def _draw_scores(ax: Axes, pca: PCA, sample: RowSample) -> None:
     ]
     style.legend(ax, rays, "Largest loadings", loc=(1.02, 0.0))
     x, y = (f"Component {place + 1} ({pca.shares[place]:.0%})" for place in range(2))
-    style.label(ax, "PlottedRows on the first two components", x, y, sample.describe())
+    style.label(ax, "Rows on the first two components", x, y, sample.describe())

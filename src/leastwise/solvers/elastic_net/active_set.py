@@ -28,7 +28,7 @@ STAGE, STAGE_TOLERANCE = 0.5, 0.02
 """A long way down in alpha is taken in loosely solved stages, which keeps the free set small."""
 ZERO: Any = np.intp(0)  # given a plain 0, Numba would compile a callee for that literal and then again for any integer
 
-# RowProblem of the table that the kernels share, with an entry for each column of G.
+# Rows of the table that the kernels share, with an entry for each column of G.
 COEF, GRADIENT, FACTOR, LOW, HIGH, SD, ALLOWED, SIGN, RIDGE, ADDED, EARLIER, FORECAST = range(12)
 # Further rows, with an entry for each position in the factor.
 RESIDUAL, SOLVED, DIRECTION, IMAGE, REACH, SPARE = range(12, 18)

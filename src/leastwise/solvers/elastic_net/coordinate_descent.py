@@ -21,7 +21,7 @@ MEMORY = 5
 QUICK = 40
 """Reaching GRACE within this many sweeps shows a well-conditioned problem, whose error is as small as its pulls."""
 
-# RowProblem of the table that the kernels share, with an entry for each column.
+# Rows of the table that the kernels share, with an entry for each column.
 COEF, CURVATURE, MEAN, FACTOR, LOW, HIGH, STEP = range(7)
 LOOK, MOVE_NON_ZEROS, MOVE_ALL = np.arange(3)  # for each plain integer, Numba would compile the sweep again
 
