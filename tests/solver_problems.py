@@ -69,7 +69,7 @@ class Case:
         return Penalty(*(np.full(self.columns, value, float) for value in (factor, low, high)))
 
     def coef(self, path):
-        assert path.problem is None
+        assert path.warning is None
         coef = np.zeros((self.columns, path.coef.shape[1]))
         coef[path.support] = path.coef
         return coef

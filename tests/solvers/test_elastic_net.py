@@ -154,7 +154,7 @@ def test_more_non_zeros_than_rows(l1_ratio, low):
 def test_a_matrix_that_overflowed_is_reported():
     gram = Gram(np.array([[1.0, np.nan], [np.nan, 1.0]]), np.ones(2), 3.0)
     penalty = Penalty(np.ones(2), np.full(2, -np.inf), np.full(2, np.inf))
-    assert elastic_net_path(gram, np.array([0.5]), 1.0, penalty).problem
+    assert elastic_net_path(gram, np.array([0.5]), 1.0, penalty).warning
 
 
 @pytest.fixture
@@ -181,4 +181,4 @@ def test_coordinate_descent_alone(form, l1_ratio):
 def test_descent_that_runs_out_of_sweeps_says_so(monkeypatch):
     monkeypatch.setattr(working_set, "LAST_RESORT", 10)
     case = Case(*table("powers"))
-    assert "short of 1e-07" in elastic_net_path(case.form("sparse"), np.array([1e-7]), 1.0, case.penalty()).problem
+    assert "short of 1e-07" in elastic_net_path(case.form("sparse"), np.array([1e-7]), 1.0, case.penalty()).warning

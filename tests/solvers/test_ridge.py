@@ -52,7 +52,7 @@ def test_paths_and_spectra_match_qr(kind, factors):
             case.assert_same_fit(case.coef(path), expected[:, chosen], 1e-7)
         values, directions, projection = ridge_spectrum(problem, factor)
         assert np.isinf(values).sum() == (factor == 0).sum()
-        coef = directions @ (projection[:, None] / (1 + alphas / values[:, None]))
+        coef = directions @ (projection / (1 + alphas / values[:, None]))
         case.assert_same_fit(coef, expected)
         if kind != "powers":
             whitened = case.a @ directions
@@ -132,7 +132,7 @@ def test_conjugate_gradients_match_qr(rows, columns, decades, factors):
 @pytest.mark.usefixtures("iterative")
 def test_conjugate_gradients_say_when_they_stop_short(monkeypatch):
     monkeypatch.setattr(conjugate_gradient, "ITERATIONS", 3)
-    assert "stopped" in minimum_norm(sparse_case(300, 100).form("sparse")).problem
+    assert "stopped" in minimum_norm(sparse_case(300, 100).form("sparse")).warning
 
 
 @pytest.mark.parametrize("form", FORMS[1:])

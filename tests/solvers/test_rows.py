@@ -3,7 +3,6 @@ import pytest
 from scipy import sparse
 from solver_problems import Case, table
 
-from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem, RowStore
 
 LAYOUTS = {
@@ -34,9 +33,6 @@ def test_products_match_the_explicit_matrix(layout, intercept):
     np.testing.assert_allclose(rows.times(coef[:, 0]), gram.times(coef[:, 0]), **close)
 
     support = np.arange(0, 260, 2)
-    path, expected = Path(support, coef[support]), case.z[:, support] @ coef[support]
-    np.testing.assert_allclose(rows.predict(path), expected, **close)
-    np.testing.assert_allclose(rows.predict(path, np.array([5, 0, 7])), expected[[5, 0, 7]], **close)
 
     block = rows.block(support)
     explicit = case.a[rows.used][:, block.columns]

@@ -2,12 +2,16 @@
 
 A problem is weighted least squares on columns Z that are already centred and scaled, with weights that sum to 1:
 
-    loss(b) = sum(w (y - Z b)^2) / 2 = b'Gb / 2 - c'b + spread / 2,    G = Z'WZ,  c = Z'Wy,  spread = y'Wy
+    loss(b) = sum(w (y - Z b)^2) / 2 = b'Gb / 2 - c'b + spread / 2
+
+G = Z'WZ is the Gram matrix, c = Z'Wy is `cross`, and `spread` = y'Wy is the target's mean square: its variance, if
+there is an intercept. Several targets may share one Z, and each has its own c and spread.
 
 A column that takes no part (constant, unseen or a baseline) is all zeros, and its coefficient is 0.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +20,7 @@ from leastwise.runtime.arrays import Bools, Floats, Ints
 
 
 class Problem(Protocol):
-    """A problem in either form: a `Gram`, or the rows themselves."""
+    """A one-target problem in either form: a `Gram`, or the rows themselves."""
 
     @property
     def cross(self) -> Floats: ...
@@ -31,16 +35,38 @@ class Problem(Protocol):
         """G @ coef, for a vector or a matrix of them."""
 
 
-@dataclass
 class Gram:
     """A problem held as its moments. Solvers leave the arrays unchanged."""
 
-    matrix: Floats
-    """G: symmetric, C-ordered, both triangles filled."""
-    cross: Floats
-    spread: float
-    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-    """Factorisations that a solver keeps for its next call."""
+    def __init__(self, matrix: Floats, crosses: Floats, spreads: Floats | float) -> None:
+        self.matrix = matrix
+        """G: symmetric, C-ordered, both triangles filled."""
+        self.crosses = crosses if crosses.ndim == 2 else crosses[None]
+        """A row c for each target."""
+        self.spreads: Floats = np.array(spreads, np.float64, ndmin=1)
+        self.cache: dict[Hashable, Any] = {}
+        """Work on these targets that a solver keeps for its next call."""
+        self.factorisations: dict[Hashable, Any] = {}
+        """Work that depends on G alone, shared by every problem with this matrix."""
+
+    @property
+    def cross(self) -> Floats:
+        assert len(self.spreads) == 1
+        return self.crosses[0]
+
+    @property
+    def spread(self) -> float:
+        return self.spreads.item()
+
+    def with_targets(self, crosses: Floats, spreads: Floats | float) -> "Gram":
+        other = Gram(self.matrix, crosses, spreads)
+        other.factorisations = self.factorisations
+        return other
+
+    def by_target(self) -> list["Gram"]:
+        if len(self.spreads) == 1:
+            return [self]
+        return [self.with_targets(cross, spread) for cross, spread in zip(self.crosses, self.spreads, strict=True)]
 
     @property
     def diagonal(self) -> Floats:
@@ -76,14 +102,14 @@ class Penalty:
 
 @dataclass
 class Path:
-    """Solutions for a sequence of settings."""
+    """Solutions for a sequence of settings. With several targets, column t * settings + s is target t at setting s."""
 
     support: Ints
     """The columns that may be non-zero anywhere on the path."""
     coef: Floats
-    """One row for each of `support`, one column for each setting."""
-    problem: str | None = None
-    """A warning for the user if the tolerance was missed, with what was reached and what was wanted."""
+    """One row for each of `support`, one column for each target and setting."""
+    warning: str | None = None
+    """For the user if the tolerance was missed, with what was reached and what was wanted."""
     doubtful: Bools | None = None
     """Settings whose accuracy the solver cannot vouch for, on nearly dependent columns. None if there are none."""
     trace: Floats | None = None
@@ -91,9 +117,43 @@ class Path:
     intercept: Floats | None = None
     """For gradient descent on uncentred columns, the intercept that it reached for each setting."""
 
+    def dense(self, count: int) -> Floats:
+        """The coefficients of all `count` columns of the problem."""
+        coef = np.zeros((count, self.coef.shape[1]))
+        coef[self.support] = self.coef
+        return coef
+
+    def take(self, columns: Ints | Bools | list[int] | slice) -> "Path":
+        """The solutions in these columns of `coef`."""
+        doubtful = None if self.doubtful is None or not self.doubtful[columns].any() else self.doubtful[columns]
+        trace = self.trace if self.coef.shape[1] == 1 else None
+        intercept = None if self.intercept is None else self.intercept[columns]
+        return Path(self.support, self.coef[:, columns], self.warning, doubtful, trace, intercept)
+
+    @staticmethod
+    def joined(paths: Sequence["Path"], targets: int = 1) -> "Path":
+        """The settings of `paths` side by side, for each of the `targets` that every one of them holds."""
+        if len(paths) == 1:
+            return paths[0]
+        support = np.unique(np.concatenate([path.support for path in paths]))
+        edges = np.cumsum([0, *(path.coef.shape[1] // targets for path in paths)])
+        places = np.arange(targets * edges[-1]).reshape(targets, edges[-1])
+        coef = np.zeros((len(support), places.size))
+        doubtful = np.zeros(places.size, bool)
+        intercept = np.zeros(places.size) if all(path.intercept is not None for path in paths) else None
+        for index, path in enumerate(paths):
+            columns = places[:, edges[index] : edges[index + 1]].ravel()
+            coef[np.ix_(np.searchsorted(support, path.support), columns)] = path.coef
+            if path.doubtful is not None:
+                doubtful[columns] = path.doubtful
+            if intercept is not None:
+                intercept[columns] = path.intercept
+        warning = next((path.warning for path in paths if path.warning), None)
+        return Path(support, coef, warning, doubtful if doubtful.any() else None, intercept=intercept)
+
     def doubting(self, settings: Bools) -> "Path":
         """With these settings marked doubtful, or all of them if the tolerance was missed."""
-        settings = settings | bool(self.problem)
+        settings = settings | bool(self.warning)
         return replace(self, doubtful=settings) if settings.any() else self
 
     def amended(self, better: "Path") -> "Path":
@@ -104,7 +164,7 @@ class Path:
         coef[np.searchsorted(support, self.support)] = self.coef
         coef[:, self.doubtful] = 0.0
         coef[np.ix_(np.searchsorted(support, better.support), self.doubtful)] = better.coef
-        return Path(support, coef, better.problem)
+        return Path(support, coef, better.warning)
 
 
 def running_path(problem: Problem, steps: Floats, counts: Ints) -> Path:

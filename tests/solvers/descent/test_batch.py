@@ -28,7 +28,7 @@ def test_every_alpha_reaches_the_direct_solution(awkward, seed, l1_ratio):
         data.penalty.factor[:2] = 0, 3
         data.penalty.low[[1, 2, 7]], data.penalty.high[3] = (0, 0.01, -1), 0
     path = solve(data, alphas, l1_ratio)
-    assert path.problem is None
+    assert path.warning is None
     assert path.trace is None
     for coef, alpha in zip(path.coef.T, alphas, strict=True):
         expected = data.solve(alpha, l1_ratio)
@@ -72,13 +72,13 @@ def test_a_given_step_is_the_textbook_iteration(small, raw, momentum):
     path = solve(small, [0.3], raw=raw, step=0.05, momentum=momentum, max_steps=25)
     np.testing.assert_allclose(np.append(path.coef, path.intercept if raw else []), w, rtol=1e-12)
     np.testing.assert_allclose(path.trace[:-1], losses, rtol=1e-12)
-    assert "25 steps" in path.problem
+    assert "25 steps" in path.warning
 
 
 @pytest.mark.parametrize("settings", [{"step": 0.1}, {"step": 0.1, "momentum": 0}, {"step": 0.1, "momentum": 0.8}])
 def test_the_iterated_intercept_converges(small, settings):
     path = solve(small, [0.5, 0.0], 0.5, raw=True, **settings)
-    assert path.problem is None
+    assert path.warning is None
     np.testing.assert_allclose(path.coef[:, 0], small.solve(0.5, 0.5), rtol=1e-7)
     np.testing.assert_allclose(path.intercept, small.target_mean - small.means @ path.coef, rtol=1e-7)
 
@@ -86,7 +86,7 @@ def test_the_iterated_intercept_converges(small, settings):
 @pytest.mark.parametrize("momentum", [None, 0, 0.5])
 def test_the_largest_stable_step_is_sharp(small, momentum):
     limit = 2 * (1 + (momentum or 0)) / np.linalg.eigvalsh(small.gram.matrix)[-1]
-    assert solve(small, step=0.98 * limit, momentum=momentum).problem is None
+    assert solve(small, step=0.98 * limit, momentum=momentum).warning is None
     for step, max_steps in [(1.02 * limit, None), (1.2 * limit, 15), (1e200, None)]:
         with pytest.raises(DivergenceError, match=f"largest stable step is {limit:.4g}") as caught:
             solve(small, step=step, momentum=momentum, max_steps=max_steps)
@@ -95,19 +95,19 @@ def test_the_largest_stable_step_is_sharp(small, momentum):
 
 def test_slow_runs_say_which_way_to_change_the_step(small, table):
     limit = 2 / np.linalg.eigvalsh(small.gram.matrix)[-1]
-    assert "smaller step" in solve(small, step=0.9999 * limit, momentum=0, max_steps=200).problem
-    assert "larger step" in solve(small, step=1e-30, momentum=0, max_steps=200).problem
-    assert "raise max_steps" in solve(small, max_steps=2).problem
+    assert "smaller step" in solve(small, step=0.9999 * limit, momentum=0, max_steps=200).warning
+    assert "larger step" in solve(small, step=1e-30, momentum=0, max_steps=200).warning
+    assert "raise max_steps" in solve(small, max_steps=2).warning
     k = np.arange(10.0)
     offset = table(1.7e12 + 1000 * k[:, None], 5 + 2 * k)
-    assert "crawling" in solve(offset, raw=True, step=3e-25, momentum=0, tol=1e-6, max_steps=200).problem
+    assert "crawling" in solve(offset, raw=True, step=3e-25, momentum=0, tol=1e-6, max_steps=200).warning
 
 
 def test_nothing_to_fit(table):
     k = np.arange(5.0)
     for data in table(np.ones((5, 2)), k), table(k[:, None], np.zeros(5)), table(np.ones((5, 0)), k):
         path = solve(data)
-        assert path.problem is None
+        assert path.warning is None
         assert not path.coef.any()
 
 

@@ -13,7 +13,7 @@ def solve(data, alphas=(0.0,), l1_ratio=0.0, rows=None, seed=0, **settings):
 
 
 def assert_close_to_best(data, path, alphas=(0.0,), l1_ratio=0.0, tol=1e-4):
-    assert path.problem is None
+    assert path.warning is None
     for coef, alpha in zip(path.coef.T, alphas, strict=True):
         best = data.objective(data.solve(alpha, l1_ratio), alpha, l1_ratio)
         assert data.objective(coef, alpha, l1_ratio) == pytest.approx(best, rel=tol)
@@ -56,7 +56,7 @@ def test_more_sparse_columns_than_rows(table):
 def test_offsets_and_exact_fits(table):
     k = np.arange(10.0)
     path = solve(table(1.7e12 + 1000 * k[:, None], 5 + 2 * k), batch_size=2)
-    assert path.problem is None
+    assert path.warning is None
     assert path.coef[0, 0] == pytest.approx(0.002, rel=1e-8)
     for data in table(np.ones((10, 2)), k), table(np.ones((10, 0)), k), table(k[:, None], np.zeros(10)):
         assert not solve(data).coef.any()
@@ -84,4 +84,4 @@ def test_given_settings_and_their_diagnosis(table):
     assert limit == pytest.approx(2 / np.linalg.eigvalsh(data.gram.matrix)[-1], rel=0.1)
     for settings in {"step": limit / 2}, {"step": limit / 20, "momentum": 0.9}, {"momentum": 0.9}, {"momentum": 0}:
         assert_close_to_best(data, solve(data, **settings))
-    assert "larger step" in solve(data, step=1e-8, max_steps=20).problem
+    assert "larger step" in solve(data, step=1e-8, max_steps=20).warning

@@ -61,7 +61,7 @@ def descend(
         trace=run.values if len(alphas) == 1 else None,
         intercept=None if means is None else run.point[size],
     )
-    if path.problem:
+    if path.warning:
         return path
     flat = flat_columns(centred, path.coef, centred.gradient(path.coef), CHOLESKY_LIMIT)
     if flat.any() and dependence(problem, np.flatnonzero(flat.any(axis=1))) is not Dependence.NONE:

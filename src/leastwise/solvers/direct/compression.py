@@ -9,6 +9,8 @@ Both matrices square the singular values, so those below about 1e-7 of the large
 can tell such a direction from a null one, so a random combination of the columns is tried on them.
 """
 
+from copy import copy
+
 import numpy as np
 
 from leastwise.runtime import memory
@@ -40,8 +42,14 @@ class Compression:
             self.lost = self._outside_kernel(rows)
             overlap = block.transposed_times(self.vectors) * np.sqrt(self.values)
             matrix = np.block([[matrix, overlap], [overlap.T, np.diag(self.values)]])
-        self.gram = Gram(matrix, self.correlate(rows, rows.target), rows.spread)
+        self.gram = Gram(matrix, self.correlate(rows, rows.targets), rows.spreads)
         self.factor = np.concatenate([factor[self.kept], np.ones(len(self.values))])
+
+    def with_targets(self, rows: RowProblem) -> "Compression":
+        """For a problem that differs only in its targets."""
+        other = copy(self)
+        other.gram = self.gram.with_targets(self.correlate(rows, rows.targets), rows.spreads)
+        return other
 
     def _outside_kernel(self, rows: RowProblem) -> float:
         missing = len(rows.used) - len(self.values)
@@ -70,10 +78,12 @@ class Compression:
         condition = conditions(self.gram.diagonal, values, vectors).max() ** 0.5
         return bool(np.linalg.norm(rows.fitted(null)) <= LEAK * condition * np.linalg.norm(whole * rows.magnitudes))
 
-    def correlate(self, rows: RowProblem, residual: Floats) -> Floats:
-        """The small problem's gradient for a residual on the rows."""
-        kept = rows.correlate(residual)[self.kept] if len(self.kept) else np.empty(0)
-        return np.concatenate([kept, residual @ self.vectors * np.sqrt(self.values)])
+    def correlate(self, rows: RowProblem, residuals: Floats) -> Floats:
+        """The small problem's c for a residual on the rows, or for each row of a matrix of them."""
+        merged = residuals @ self.vectors * np.sqrt(self.values)
+        if not len(self.kept):
+            return merged
+        return np.concatenate([rows.correlate(residuals.T)[self.kept].T, merged], axis=-1)
 
     def lift(self, rows: RowProblem, small: Floats) -> Floats:
         """Coefficients on all the columns, for each column of `small`."""
@@ -84,7 +94,7 @@ class Compression:
             scale[self.merged] = 1 / self.merged_factor
             coef *= scale[:, None]
         else:
-            coef = np.zeros((len(rows.cross), small.shape[1]))
+            coef = np.zeros((len(rows.diagonal), small.shape[1]))
         coef[self.kept] = small[:split]
         return coef
 
@@ -95,17 +105,22 @@ def compress(rows: RowProblem, factor: Floats, needed: bool = False) -> Compress
     The result stays on `rows` for the next call.
     """
     key = ("compression", factor.tobytes())
-    if key not in rows.cache or (needed and rows.cache[key] is None):
-        live, count = np.flatnonzero(rows.diagonal > 0), len(rows.used)
-        keep = np.ones(len(live), bool)
-        if len(live) > 1.25 * count:
-            with np.errstate(divide="ignore"):
-                sizes = rows.diagonal[live] / factor[live]
-            keep = (sizes > HEAVY * np.partition(sizes, -count - 1)[-count - 1]) | (factor[live] == 0)
-        order = max(int(keep.sum()), 0 if keep.all() else count)
-        affordable = order <= max(SMALL, rows.store.entries**0.5)
-        affordable |= needed and 40 * order * (order + len(factor)) < memory.budget()
-        rows.cache[key] = Compression(rows, factor, live[keep], live[~keep]) if affordable else None
+    if key in rows.cache:
+        return rows.cache[key]
+    if key in rows.factorisations:
+        rows.cache[key] = rows.factorisations[key].with_targets(rows)
+        return rows.cache[key]
+    live, count = np.flatnonzero(rows.diagonal > 0), len(rows.used)
+    keep = np.ones(len(live), bool)
+    if len(live) > 1.25 * count:
+        with np.errstate(divide="ignore"):
+            sizes = rows.diagonal[live] / factor[live]
+        keep = (sizes > HEAVY * np.partition(sizes, -count - 1)[-count - 1]) | (factor[live] == 0)
+    order = max(int(keep.sum()), 0 if keep.all() else count)
+    cheap = order <= max(SMALL, rows.store.entries**0.5)
+    if not (cheap or (needed and 40 * order * (order + len(factor)) < memory.budget())):
+        return None
+    rows.cache[key] = rows.factorisations[key] = Compression(rows, factor, live[keep], live[~keep])
     return rows.cache[key]
 
 

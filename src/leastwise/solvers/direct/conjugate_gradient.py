@@ -75,6 +75,8 @@ class IterativeRidge:
         self.cross = np.empty(CAPACITY)
 
     def path(self, alphas: Floats) -> Path:
+        if len(self.problem.spreads) > 1:  # the basis that suits one target is of little use to another
+            return Path.joined([IterativeRidge(one, self.factor).path(alphas) for one in self.problem.by_target()])
         support = np.flatnonzero(self.problem.diagonal > 0)
         coef, message = np.empty((len(alphas), len(support))), None
         for index, alpha in enumerate(alphas):

@@ -2,13 +2,13 @@
 
 Eliminating [G I] row by row gives [L' L^-1]. Before it is scaled, row j of L^-1 is the combination v that leaves
 column j's residual on the earlier columns. The column is dependent if that residual is within sum |v_i| noise_i.
-The target comes last, so its combination is the solution.
+The targets come last and are never pivots, so their combinations are the solutions.
 """
 
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.runtime.double import Double
+from leastwise.runtime.double import Double, rounded
 from leastwise.runtime.double_kernels import add_multiple, exact_product
 from leastwise.runtime.jit import kernel
 from leastwise.solvers.direct.least_squares import Solution
@@ -17,7 +17,7 @@ from leastwise.solvers.problem import Path
 
 @kernel
 def _eliminate(
-    upper: Floats, upper_low: Floats, inverse: Floats, inverse_low: Floats, noise: Floats, kept: Bools
+    upper: Floats, upper_low: Floats, inverse: Floats, inverse_low: Floats, noise: Floats, kept: Bools, columns: int
 ) -> None:
     size = len(upper)
     for j in range(size):
@@ -29,7 +29,7 @@ def _eliminate(
         limit = 0.0
         for k in range(j + 1):
             limit += abs(inverse[j, k]) * noise[k]
-        kept[j] = j < size - 1 and upper[j, j] > limit * limit
+        kept[j] = j < columns and upper[j, j] > limit * limit
         if kept[j]:
             scale = 1.0 / np.sqrt(upper[j, j])
             square, square_low = exact_product(scale, 0.0, scale, 0.0)
@@ -43,17 +43,22 @@ def _eliminate(
                     low[k] = error - (high[k] - value)
 
 
-def exact_least_squares(matrix: Double, noise: Floats, active: Ints) -> tuple[Solution, Floats]:
-    """Solve from [G c; c' spread]. Also gives the kept rows of the triangular factor, over `active` and the target."""
-    chosen = np.append(active, len(matrix) - 1)
+def exact_least_squares(matrix: Double, noise: Floats, active: Ints, targets: int = 1) -> tuple[Solution, Floats]:
+    """Solve from the moments of [Z y], whose last rows and columns are the `targets`.
+
+    Also gives the kept rows of the triangular factor, over `active` and then the targets.
+    """
+    count = len(active)
+    chosen = np.append(active, np.arange(len(matrix) - targets, len(matrix)))
     upper, inverse = matrix.take(chosen, 0).take(chosen, 1), Double(np.eye(len(chosen)))
     kept = np.zeros(len(chosen), dtype=bool)
-    _eliminate(upper.high, upper.low, inverse.high, inverse.low, noise[chosen], kept)
+    _eliminate(upper.high, upper.low, inverse.high, inverse.low, noise[chosen], kept, count)
     places = np.flatnonzero(kept)
-    dependencies = {int(active[place]): -inverse.high[place, places] for place in np.flatnonzero(~kept[:-1])}
+    dependencies = {int(active[place]): -inverse.high[place, places] for place in np.flatnonzero(~kept[:count])}
     root = inverse.take(places, 0).take(places, 1).T
-    solution = Solution(active[places], -inverse[-1, places], root, max(upper.high[-1, -1], 0.0), dependencies)
-    return solution, np.triu(upper.high)[places]
+    coef = -inverse[count:].take(places, 1).T
+    residual = np.maximum(upper.high.diagonal()[count:], 0.0)
+    return Solution(active[places], coef, root, residual, dependencies), np.triu(upper.high)[places]
 
 
 def exact_ridge(matrix: Double, noise: Floats, active: Ints, alphas: Floats, factor: Floats) -> Path:
@@ -63,5 +68,5 @@ def exact_ridge(matrix: Double, noise: Floats, active: Ints, alphas: Floats, fac
         shifted = matrix.copy()
         shifted[active, active] += Double(factor[active]) * alpha
         solution = exact_least_squares(shifted, noise, active)[0]
-        coef[solution.kept, index] = solution.coef.high
+        coef[solution.kept, index] = rounded(solution.coef)[:, 0]
     return Path(active, coef[active])

@@ -4,12 +4,12 @@ Minimises b'Gb / 2 - c'b. With G = LL', the `root` L^-T gives the solution, its 
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
+from leastwise.runtime.double import Double, rounded
 from leastwise.solvers.problem import Gram
 
 MOST_ERROR = 1e-9
@@ -22,11 +22,12 @@ class Solution:
 
     kept: Ints
     """The independent columns. Every other coefficient is 0."""
-    coef: Any
-    root: Any
+    coef: Floats | Double
+    """A row for each kept column, and a column for each target."""
+    root: Floats | Double
     """Upper triangular, over the kept columns, with root @ root.T the inverse of their G."""
-    residual: float
-    """The weighted mean squared residual."""
+    residual: Floats
+    """The weighted mean squared residual of each target."""
     dependencies: dict[int, Floats] = field(default_factory=dict)
     """For each dependent column, the combination of kept columns that equals it."""
 
@@ -37,9 +38,9 @@ def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None
     `noise` is each column's rounding, as a root mean square.
     """
     count = len(active)
-    gram = problem.matrix if count == len(problem.cross) else problem.matrix.take(active, 0).take(active, 1)
+    gram = problem.matrix if count == len(problem.matrix) else problem.matrix.take(active, 0).take(active, 1)
     if not count:
-        return Solution(active, np.empty(0), np.empty((0, 0)), problem.spread)
+        return Solution(active, np.empty((0, len(problem.spreads))), np.empty((0, 0)), problem.spreads)
     factor, failed = dpotrf(gram.T, lower=0)
     if failed:
         return None
@@ -47,23 +48,29 @@ def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None
     inflation = np.einsum("ij,ij->i", root, root) @ gram.diagonal()
     if not (EPS * inflation < MOST_ERROR and (noise[active] @ np.abs(root)).max() < 0.25):
         return None
-    projection = problem.cross[active] @ root
-    return Solution(active, root @ projection, root, float(problem.spread - projection @ projection))
+    projections = problem.crosses.take(active, 1) @ root  # L^-1 c, a row for each target
+    explained = np.einsum("tj,tj->t", projections, projections)
+    return Solution(active, root @ projections.T, root, problem.spreads - explained)
 
 
-def rounding_errors(solution: Solution, scales: Floats, spread: float) -> tuple[Floats, float]:
-    """Likely errors in the coefficients and in the residual, when G_ij is rounded at `scales_i * scales_j`."""
-    size = np.linalg.norm(solution.coef * scales) + spread**0.5
-    inverse = solution.root @ solution.root.T
-    return EPS * size * np.sqrt(np.square(inverse) @ np.square(scales)), float(EPS * size**2)
+def rounding_errors(solution: Solution, scales: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """Likely errors in `coef` and in `residual`, when G_ij is rounded at `scales_i * scales_j`."""
+    root, variances = rounded(solution.root), np.square(scales)
+    sizes = np.sqrt(variances @ np.square(rounded(solution.coef))) + np.sqrt(spreads)
+    sensitivity = np.sqrt(np.square(root @ root.T) @ variances)  # the row norms of G^-1 diag(scales)
+    errors = EPS * sizes
+    return sensitivity[:, None] * errors, errors * sizes
 
 
-def minimum_norm(upper: Floats, projection: Floats) -> Floats:
-    """The shortest b with upper @ b = projection, for independent rows. QR keeps the condition number unsquared."""
+def minimum_norm(upper: Floats, projections: Floats) -> Floats:
+    """The shortest b with upper @ b = each column of `projections`, for independent rows.
+
+    QR keeps the condition number unsquared.
+    """
     from scipy.linalg import solve_triangular
 
     order = np.argsort(-np.abs(upper).max(axis=0, initial=0.0), kind="stable")  # large first suits badly scaled columns
     basis, triangle = np.linalg.qr(upper.T[order])
-    shortest = np.empty(len(order))
-    shortest[order] = basis @ solve_triangular(triangle, projection, trans="T")
+    shortest = np.empty((len(order), projections.shape[1]))
+    shortest[order] = basis @ solve_triangular(triangle, projections, trans="T")
     return shortest

@@ -20,6 +20,8 @@ MOST_GAIN = 1e5
 
 def minimum_norm(rows: RowProblem) -> Path:
     """The solution, as a path with one setting. The norm is on the scale of Z."""
+    if len(rows.spreads) > 1:
+        return Path.joined([minimum_norm(one) for one in rows.by_target()])
     support = np.flatnonzero(rows.diagonal > 0)
     small = compress(rows, np.ones(len(rows.cross)))
     if small is None:
@@ -30,7 +32,9 @@ def minimum_norm(rows: RowProblem) -> Path:
 
 
 def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:
-    values, vectors = eigenpairs(small.gram.matrix)
+    if "eigenpairs" not in small.gram.factorisations:
+        small.gram.factorisations["eigenpairs"] = eigenpairs(small.gram.matrix)
+    values, vectors = small.gram.factorisations["eigenpairs"]
     coef, previous = np.zeros(len(rows.cross)), np.inf
     amounts = small.gram.cross @ vectors / np.sqrt(values)
     for _ in range(REFINEMENTS):

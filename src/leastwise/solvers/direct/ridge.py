@@ -19,22 +19,22 @@ MOST_OMITTED = 1e-7
 
 
 def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Path:
-    """Solutions for each of `alphas`. The factorisation stays on `problem`, so a second call is cheap."""
+    """Solutions for each target and alpha. The factorisation stays on `problem`, so a second call is cheap."""
     alphas = np.asarray(alphas, np.float64)
     if isinstance(problem, Gram):
-        coef, doubtful = _reduced(problem, factor).solve(alphas)
+        coef, doubtful = _reduced(problem, factor).solve(problem, alphas)
     elif small := compress(problem, factor):
-        coef, doubtful = _reduced(small.gram, small.factor).solve(alphas)
+        coef, doubtful = _reduced(small.gram, small.factor).solve(small.gram, alphas)
         if len(small.values):
             doubtful |= alphas + small.values[-1] < CHOLESKY_LIMIT * small.values[0]
             # A lost singular value s would add up to s |y| / alpha to the coefficients.
-            size = np.linalg.norm(coef[len(small.kept) :], axis=0)
-            doubtful |= small.lost * problem.spread**0.5 > MOST_OMITTED * alphas * size
+            size = np.linalg.norm(coef[len(small.kept) :], axis=0).reshape(doubtful.shape)
+            doubtful |= small.lost * np.sqrt(problem.spreads)[:, None] > MOST_OMITTED * alphas * size
         coef = small.lift(problem, coef)
     else:
         return IterativeRidge(problem, factor).path(alphas)
     support = np.flatnonzero(problem.diagonal > 0)
-    return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful)
+    return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful.ravel())
 
 
 def ridge_spectrum(problem: Gram | RowProblem, factor: Floats) -> Spectrum | None:
@@ -46,18 +46,18 @@ def ridge_spectrum(problem: Gram | RowProblem, factor: Floats) -> Spectrum | Non
         directions = small.lift(problem, directions)
     else:
         return None
-    return Spectrum(values, directions, problem.cross @ directions)
+    return Spectrum(values, directions, (problem.crosses @ directions).T)
 
 
 def _reduced(problem: Gram, factor: Floats) -> "_Reduced":
     key = ("ridge", factor.tobytes())
-    if key not in problem.cache:
-        problem.cache[key] = _Reduced(problem, factor)
-    return problem.cache[key]
+    if key not in problem.factorisations:
+        problem.factorisations[key] = _Reduced(problem, factor)
+    return problem.factorisations[key]
 
 
 class _Reduced:
-    """The system in the penalised columns, and the way back to all of them."""
+    """The system in the penalised columns, and the way back to all of them. It depends on G alone."""
 
     def __init__(self, gram: Gram, factor: Floats) -> None:
         self.columns = len(factor)
@@ -65,22 +65,19 @@ class _Reduced:
         free, penalised = np.flatnonzero(live & (factor == 0)), np.flatnonzero(live & (factor > 0))
         self.free, self.penalised = free, penalised
         matrix = gram.matrix if len(penalised) == self.columns else gram.matrix[penalised][:, penalised]
-        right = gram.cross[penalised]
         self.basis, self.shaky = np.zeros((0, 0)), False
         if len(free):
             sd = np.sqrt(gram.diagonal[free])
-            block = gram.matrix[np.ix_(free, free)]
-            values, vectors = above_rounding(block / np.outer(sd, sd))
+            self.block = gram.matrix[np.ix_(free, free)]
+            values, vectors = above_rounding(self.block / np.outer(sd, sd))
             self.basis = vectors / np.sqrt(values) / sd[:, None]
             self.overlap = self.basis.T @ gram.matrix[np.ix_(free, penalised)]
-            self.fitted = self.basis.T @ gram.cross[free]
             self.shaky = bool(values[-1] < CHOLESKY_LIMIT * values[0])
-            self.shaky |= leaves_gradient(Gram(block, gram.cross[free], gram.spread), self.basis)
-            matrix, right = matrix - self.overlap.T @ self.overlap, right - self.overlap.T @ self.fitted
+            matrix = matrix - self.overlap.T @ self.overlap
         self.scale = 1 / np.sqrt(factor[penalised])
         if (self.scale != 1).any():
             matrix = matrix * np.outer(self.scale, self.scale)
-        self.system = ShiftedSystem(matrix, right * self.scale, gram.diagonal[penalised] * self.scale**2)
+        self.system = ShiftedSystem(matrix, gram.diagonal[penalised] * self.scale**2)
 
     def _expand(self, solutions: Floats) -> Floats:
         """Full-length coefficients, where the unpenalised columns cancel what they share with the others."""
@@ -90,12 +87,20 @@ class _Reduced:
             coef[self.free] = -self.basis @ (self.overlap @ coef[self.penalised])
         return coef
 
-    def solve(self, alphas: Floats) -> tuple[Floats, Bools]:
-        solutions, doubtful = self.system.solve(alphas)
-        coef = self._expand(solutions)
+    def solve(self, gram: Gram, alphas: Floats) -> tuple[Floats, Bools]:
+        """Coefficients as in a `Path`, and which are doubtful, with a row for each target."""
+        rights = gram.crosses.take(self.penalised, 1)
+        shaky = np.full(len(rights), self.shaky)
         if len(self.free):
-            coef[self.free] += (self.basis @ self.fitted)[:, None]
-        return coef, doubtful | self.shaky
+            unpenalised = Gram(self.block, gram.crosses.take(self.free, 1), gram.spreads)
+            fitted = unpenalised.crosses @ self.basis
+            rights -= fitted @ self.overlap
+            shaky |= leaves_gradient(unpenalised, self.basis)
+        solutions, doubtful = self.system.solve(rights * self.scale, alphas)
+        coef = self._expand(solutions.reshape(len(rights) * len(alphas), len(self.penalised)).T)
+        if len(self.free):
+            coef[self.free] += np.repeat(self.basis @ fitted.T, len(alphas), axis=1)
+        return coef, doubtful | shaky[:, None]
 
     def spectrum(self) -> tuple[Floats, Floats]:
         values, vectors = eigenpairs(self.system.matrix, self.system.sizes)

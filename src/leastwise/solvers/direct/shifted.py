@@ -1,4 +1,4 @@
-"""Solve (S + alpha I) x = c for many alphas, where S is positive semi-definite.
+"""Solve (S + alpha I) x = c for many alphas and many c, where S is positive semi-definite.
 
 Many alphas share one reduction S = Q T Q' to tridiagonal form, after which each costs O(p) and its share of one
 product with Q. That reduction is accurate only relative to the norm of S, so an alpha for which it would lose more than
@@ -19,39 +19,40 @@ BLOCK = 64
 
 
 class ShiftedSystem:
-    """S and c. Entry (j, k) of S is right to about eps * sqrt(sizes[j] * sizes[k])."""
+    """S, whose entry (j, k) is right to about eps * sqrt(sizes[j] * sizes[k])."""
 
-    def __init__(self, matrix: Floats, right: Floats, sizes: Floats) -> None:
-        self.matrix, self.right, self.sizes = matrix, right, sizes
+    def __init__(self, matrix: Floats, sizes: Floats) -> None:
+        self.matrix, self.sizes = matrix, sizes
         self._reduced: _Tridiagonal | None = None
 
-    def solve(self, alphas: Floats) -> tuple[Floats, Bools]:
-        """The solutions, a column for each alpha, and which of them may have fewer than eight digits."""
-        solutions = np.empty((len(alphas), len(self.right)))
+    def solve(self, rights: Floats, alphas: Floats) -> tuple[Floats, Bools]:
+        """x[t, a] for each row t of `rights` and each alpha a, and the alphas that may give fewer than eight digits."""
+        solutions = np.empty((len(rights), len(alphas), len(self.sizes)))
         doubtful, shared = np.zeros(len(alphas), bool), np.zeros(len(alphas), bool)
-        if not len(self.right):
-            return solutions.T, doubtful
+        if not len(self.sizes):
+            return solutions, doubtful
         if self._reduced is None and len(alphas) > FEW:
-            self._reduced = _Tridiagonal(self.matrix, self.right)
+            self._reduced = _Tridiagonal(self.matrix)
         if self._reduced is not None:
             shared = self._reduced.trusted(alphas, self.sizes.max())
             if shared.any():
-                solutions[shared] = self._polish(self._reduced.solve(alphas[shared]), alphas[shared])
+                rough = self._reduced.solve(rights, alphas[shared])
+                solutions[:, shared] = self._polish(rough, rights, alphas[shared])
         for index in np.flatnonzero(~shared):
-            solutions[index], doubtful[index] = self._by_cholesky(alphas[index])
-        return solutions.T, doubtful
+            solutions[:, index], doubtful[index] = self._by_cholesky(rights, alphas[index])
+        return solutions, doubtful
 
-    def _polish(self, solutions: Floats, alphas: Floats) -> Floats:
+    def _polish(self, solutions: Floats, rights: Floats, alphas: Floats) -> Floats:
         """Give the entries of very small columns their own digits, by one Jacobi step."""
         faint = np.flatnonzero(self.sizes < 1e-4 * SPECTRAL_LIMIT * self.sizes.max())
         if len(faint):
             rows, own = self.matrix[faint], self.matrix.diagonal()[faint]
             rows[np.arange(len(faint)), faint] = 0.0
-            solutions[:, faint] = (self.right[faint] - solutions @ rows.T) / (own + alphas[:, None])
+            solutions[:, :, faint] = (rights[:, None, faint] - solutions @ rows.T) / (own + alphas[:, None])
         return solutions
 
-    def _by_cholesky(self, alpha: float) -> tuple[Floats, bool]:
-        order = len(self.right)
+    def _by_cholesky(self, rights: Floats, alpha: float) -> tuple[Floats, bool]:
+        count, order = rights.shape
         scale = 1 / np.sqrt(self.sizes + alpha)
         ridge = alpha * scale**2
         jitter = 0.0
@@ -65,8 +66,8 @@ class ShiftedSystem:
             if lapack("dpotrf", "L", order, factor, order) == 0 or jitter > 1:
                 break
             jitter = max(16 * jitter, 16 * EPS)
-        solution = self.right * scale
-        lapack("dpotrs", "L", order, 1, factor, order, solution, order)
+        solution = np.multiply(rights, scale, order="C")
+        lapack("dpotrs", "L", order, count, factor, order, solution, order)
         reciprocal = np.ones(1)
         if not safe:
             lapack("dpocon", "L", order, factor, order, norm, reciprocal, np.empty(3 * order), np.empty(order, INTEGER))
@@ -74,17 +75,17 @@ class ShiftedSystem:
 
 
 class _Tridiagonal:
-    """T, the reflectors that make up Q, and Q'c."""
+    """T, and the reflectors that make up Q."""
 
-    def __init__(self, matrix: Floats, right: Floats) -> None:
-        order = len(right)
+    def __init__(self, matrix: Floats) -> None:
+        order = len(matrix)
         self.reflectors = np.array(matrix, np.float64, order="C")
         self.diagonal, self.beside, self.tau = np.empty(order), np.zeros(order), np.empty(order)
         work = np.empty(BLOCK * order)
         lapack("dsytrd", "L", order, self.reflectors, order, self.diagonal, self.beside, self.tau, work, len(work))
-        self.right = self._rotate("T", np.array(right, np.float64, ndmin=2))[0]
 
     def _rotate(self, transpose: str, rows: Floats) -> Floats:
+        """Multiply each row by Q ("N") or Q' ("T"), in place."""
         count, order = rows.shape
         work = np.empty(1 if count == 1 else BLOCK * (count + BLOCK + 1))  # no room selects the unblocked method
         lapack(
@@ -100,10 +101,13 @@ class _Tridiagonal:
         lapack("dsterf", len(values), values, self.beside.copy())
         return alphas + values[0] > needed
 
-    def solve(self, alphas: Floats) -> Floats:
-        """A row for each alpha. `beside` ends in 0, so the systems laid end to end are one tridiagonal system."""
-        rows = np.tile(self.right, (len(alphas), 1))
-        lapack(
-            "dptsv", rows.size, 1, self.diagonal + alphas[:, None], np.tile(self.beside, len(alphas)), rows, rows.size
-        )
-        return self._rotate("N", rows)
+    def solve(self, rights: Floats, alphas: Floats) -> Floats:
+        """x[t, a] = Q (T + alpha_a I)^-1 Q' c_t.
+
+        `beside` ends in 0, so the systems for all the alphas, laid end to end, are one tridiagonal system.
+        """
+        count, order = rights.shape
+        rows = np.repeat(self._rotate("T", np.array(rights, order="C")), len(alphas), axis=0)
+        length = len(alphas) * order
+        lapack("dptsv", length, count, self.diagonal + alphas[:, None], np.tile(self.beside, len(alphas)), rows, length)
+        return self._rotate("N", rows).reshape(count, len(alphas), order)

@@ -24,7 +24,7 @@ def singular_ridge(root: Root, alphas: Floats, factor: Floats) -> Path:
 
 def singular_pcr(problem: Problem, root: Root, components: Ints) -> Path:
     spectrum = singular_spectrum(root, np.ones(len(problem.diagonal)))
-    return running_path(problem, spectrum.directions * spectrum.projection, components)
+    return running_path(problem, spectrum.directions * spectrum.projection.T, components)
 
 
 def singular_spectrum(root: Root, factor: Floats) -> Spectrum:
@@ -49,7 +49,8 @@ def singular_spectrum(root: Root, factor: Floats) -> Spectrum:
     directions = np.zeros((len(factor), len(fitted) + len(singular)))
     directions[root.columns[free]] = np.hstack([inverse, -inverse @ (overlap @ penalised)])
     directions[root.columns[~free], len(fitted) :] = penalised
-    return Spectrum(np.append(np.full(len(fitted), np.inf), singular**2), directions, np.append(fitted, target @ left))
+    values = np.append(np.full(len(fitted), np.inf), singular**2)
+    return Spectrum(values, directions, np.append(fitted, target @ left)[:, None])
 
 
 def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:

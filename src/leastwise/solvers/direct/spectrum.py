@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from leastwise.runtime.arrays import EPS, Floats
+from leastwise.runtime.arrays import EPS, Bools, Floats
 from leastwise.runtime.blas import lapack
 from leastwise.solvers.problem import Gram
 
@@ -24,7 +24,7 @@ class Spectrum(NamedTuple):
     """Descending. Unpenalised directions have the value infinity, and null directions are left out."""
     directions: Floats
     projection: Floats
-    """D'c, the coordinates of least squares."""
+    """D'c, the coordinates of least squares, with a column for each target."""
 
     def shrinkage(self, alphas: Floats) -> Floats:
         return 1 / (1 + alphas / self.values[:, None])
@@ -35,7 +35,9 @@ class Spectrum(NamedTuple):
         return float(np.max(sizes[:, None] * self.shrinkage(alphas), initial=1.0))
 
     def ridge(self, alphas: Floats) -> Floats:
-        return self.directions @ (self.projection[:, None] * self.shrinkage(alphas))
+        """A column for each target and alpha, as in a `Path`."""
+        shrunk = self.projection[:, :, None] * self.shrinkage(alphas)[:, None, :]
+        return self.directions @ shrunk.reshape(len(shrunk), self.projection.shape[1] * len(alphas))
 
 
 def eigenpairs(matrix: Floats, sizes: Floats | None = None) -> tuple[Floats, Floats]:
@@ -72,12 +74,16 @@ def conditions(sizes: Floats, values: Floats, vectors: Floats) -> Floats:
     return (sizes @ vectors**2 if graded else values.max(initial=0.0)) / values
 
 
-def leaves_gradient(gram: Gram, directions: Floats) -> bool:
-    """Whether least squares along `directions`, with D'GD = I, is short of the minimum: the rest are not all null."""
-    coef, sd = directions @ (gram.cross @ directions), np.sqrt(np.abs(gram.diagonal))
-    coef += directions @ ((gram.cross - gram.times(coef)) @ directions)  # takes out the error of the directions
-    size = abs(gram.spread) ** 0.5 + np.linalg.norm(sd * coef)
-    return bool((np.abs(gram.cross - gram.times(coef)) > UNEXPLAINED * size * sd).any())
+def leaves_gradient(gram: Gram, directions: Floats) -> Bools:
+    """For each target, whether least squares along `directions`, with D'GD = I, stops short of the minimum.
+
+    If it does, the directions that were left out are not all null.
+    """
+    crosses, sd = gram.crosses.T, np.sqrt(np.abs(gram.diagonal))[:, None]
+    coef = directions @ (directions.T @ crosses)
+    coef += directions @ (directions.T @ (crosses - gram.times(coef)))  # takes out the error of the directions
+    sizes = np.sqrt(np.abs(gram.spreads)) + np.linalg.norm(sd * coef, axis=0)
+    return np.any(np.abs(crosses - gram.times(coef)) > UNEXPLAINED * sizes * sd, axis=0)
 
 
 def noise_level(order: int, largest: float) -> float:

@@ -69,4 +69,4 @@ def _merge(path: Path, penalty: Penalty, columns: Ints, group: Ints, unit: Float
         coef[place[later]] -= moved
         np.add.at(coef, place[leader], moved * (unit[later] / unit[leader])[:, None])
     kept = coef.any(axis=1)
-    return Path(support[kept], coef[kept], path.problem, path.doubtful)
+    return Path(support[kept], coef[kept], path.warning, path.doubtful)

@@ -39,9 +39,9 @@ def _leading(problem: Gram | RowProblem, count: int | None) -> tuple[Floats, Flo
     if isinstance(problem, Gram):
         variances, vectors = eigenpairs(problem.matrix)
         faint = conditions(problem.diagonal, variances, vectors) > MOST_CONDITION
-        complete = len(variances) == len(vectors) or not leaves_gradient(problem, vectors / np.sqrt(variances))
+        complete = len(variances) == len(vectors) or not leaves_gradient(problem, vectors / np.sqrt(variances)).any()
         vectors = vectors[:, :count]
-    elif small := compress(problem, np.ones(len(problem.cross))):
+    elif small := compress(problem, np.ones(len(problem.diagonal))):
         variances, vectors = eigenpairs(small.gram.matrix)
         faint, complete = small.faint(variances, vectors), small.complete(problem, variances, vectors)
         vectors = small.lift(problem, vectors[:, :count])
@@ -56,7 +56,7 @@ def _leading(problem: Gram | RowProblem, count: int | None) -> tuple[Floats, Flo
 def _lanczos(rows: RowProblem, count: int | None) -> tuple[Floats, Floats]:
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    columns, live = len(rows.cross), rows.diagonal > 0
+    columns, live = len(rows.diagonal), rows.diagonal > 0
     most = min(len(rows.used), int(np.count_nonzero(live))) // 2
     if count is None or count > most:
         raise LimitError(

@@ -1,11 +1,12 @@
 """A problem held as its rows, for tables too wide or too sparse for a p x p matrix."""
 
+from collections.abc import Hashable
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.quick_product import LANES, aligned_zeros, sparse_product
 from leastwise.solvers.rows.store import TILE, RowStore, compressed, spans
@@ -18,27 +19,56 @@ class RowProblem:
 
     `weights` sum to 1 and are 0 on held-out rows. `y` is centred, and `centre` holds the weighted means; with no
     intercept, `y` is as given and `centre` is 0. An inverse scale of 0 marks a column that takes no part.
+    `y` is a vector, or has a row for each target.
     """
 
     def __init__(self, store: RowStore, weights: Floats, y: Floats, centre: Floats, inverse_scale: Floats) -> None:
         self.store, self.weights, self.centre = store, weights, centre
         self.used = np.flatnonzero(weights > 0)
         self.root = np.sqrt(weights[self.used])
-        self.target = self.root * y[self.used]
-        """sqrt(W) y on the used rows. Like it, every residual here is multiplied by `root`."""
-        self.spread = float(self.target @ self.target)
+        self.targets = self.root * np.atleast_2d(y).take(self.used, axis=1)
+        """sqrt(W) y on the used rows, a row for each target. Like it, every residual here is multiplied by `root`."""
+        self.spreads: Floats = np.einsum("ti,ti->t", self.targets, self.targets)
         means, variances = store.column_moments(weights)
         self.diagonal = (variances + (means - centre) ** 2) * inverse_scale**2
         self.inverse_scale = np.where(self.diagonal > 0, inverse_scale, 0.0)
-        self._cross: Floats | None = None
-        self.cache: dict[Any, Any] = {}
-        """Factorisations that a solver keeps for its next call."""
+        self._crosses: Floats | None = None
+        self.cache: dict[Hashable, Any] = {}
+        """Work on these targets that a solver keeps for its next call."""
+        self.factorisations: dict[Hashable, Any] = {}
+        """Work that depends on Z and W alone, shared by the problems of `by_target`."""
+
+    @property
+    def crosses(self) -> Floats:
+        """A row c for each target."""
+        if self._crosses is None:
+            self._crosses = np.ascontiguousarray(self.correlate(self.targets.T).T)
+        return self._crosses
 
     @property
     def cross(self) -> Floats:
-        if self._cross is None:
-            self._cross = self.correlate(self.target)
-        return self._cross
+        assert len(self.spreads) == 1
+        return self.crosses[0]
+
+    @property
+    def spread(self) -> float:
+        return self.spreads.item()
+
+    @property
+    def target(self) -> Floats:
+        assert len(self.spreads) == 1
+        return self.targets[0]
+
+    def by_target(self) -> list["RowProblem"]:
+        if len(self.spreads) == 1:
+            return [self]
+        problems = []
+        for own in spans(len(self.spreads), 1):
+            one = copy(self)
+            one.targets, one.spreads, one._crosses = self.targets[own], self.spreads[own], self.crosses[own]
+            one.cache = {}
+            problems.append(one)
+        return problems
 
     @property
     def magnitudes(self) -> Floats:
@@ -88,26 +118,6 @@ class RowProblem:
             gradient -= total * offset
             gradient *= self.inverse_scale
         return error * self.inverse_scale
-
-    def predict(self, path: Path, rows: Ints | None = None) -> Floats:
-        """Z @ coef, a column for each setting, on all rows (held-out ones too) or on the given ones."""
-        store = self.store
-        chosen = np.arange(store.rows) if rows is None else np.asarray(rows)
-        dense = path.support < store.dense_columns
-        columns, coef = path.support[dense], path.coef if dense.all() else path.coef[dense]
-        predictions = np.zeros((len(chosen), coef.shape[1]))
-        for down in spans(len(chosen), 4096):
-            some = chosen[down]
-            for across in spans(len(columns), TILE // len(some)):
-                part = columns[across]
-                tile = store.gather(part, some, self.centre[part], self.inverse_scale[part], np.ones(len(some)))
-                predictions[down] += tile.T @ coef[across]
-        if not dense.all():
-            columns = path.support[~dense]
-            raw = path.coef[~dense] * self.inverse_scale[columns, None]
-            sparse = store.sparse[:, columns - store.dense_columns]
-            predictions += (sparse if rows is None else sparse[chosen]) @ raw - self.centre[columns] @ raw
-        return predictions
 
     def block(self, columns: Ints, scale: Floats | None = None) -> ColumnBlock:
         """A copy of some columns. `scale`, with an entry for every column, multiplies them further."""
