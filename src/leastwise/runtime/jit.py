@@ -13,7 +13,7 @@ from numba.core.registry import CPUDispatcher
 
 from leastwise.runtime.fingerprint import fingerprint
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Compiled = TypeVar("Compiled", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):
@@ -55,14 +55,14 @@ class _Kernel(CPUDispatcher):
                 config.DISABLE_JIT = disabled
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiler(**options: Any) -> Callable[[Compiled], Compiled]:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-    def compile_lazily(function: Function) -> Function:
+    def compile_lazily(function: Compiled) -> Compiled:
         compiled = _Kernel(function, locals={}, targetoptions=dict(options))
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled.enable_caching()
-        return cast(Function, compiled)
+        return cast(Compiled, compiled)
 
     return compile_lazily
 
@@ -70,8 +70,13 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 kernel = _compiler()
 """IEEE arithmetic in the order written, which compensated sums need."""
 
-fast_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+_REORDER = {"reassoc", "contract", "nsz"}
+
+fast_kernel = _compiler(fastmath=_REORDER)
 """May reorder sums and fuse products so that loops vectorise. NaN and infinity keep their meaning."""
+
+borrowing_kernel = _compiler(fastmath=_REORDER, _nrt=False)
+"""A `fast_kernel` that neither makes nor returns arrays. It counts no references, so tuples of arrays pass cheaply."""
 
 
 class _Announcer(event.Listener):

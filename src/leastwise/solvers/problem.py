@@ -123,6 +123,12 @@ class Path:
         coef[self.support] = self.coef
         return coef
 
+    def over(self, support: Ints) -> Floats:
+        """The coefficients of the columns in `support`, which is ascending and includes this path's own."""
+        coef = np.zeros((len(support), self.coef.shape[1]))
+        coef[np.searchsorted(support, self.support)] = self.coef
+        return coef
+
     def take(self, columns: Ints | Bools | list[int] | slice) -> "Path":
         """The solutions in these columns of `coef`."""
         doubtful = None if self.doubtful is None or not self.doubtful[columns].any() else self.doubtful[columns]
@@ -151,19 +157,18 @@ class Path:
         warning = next((path.warning for path in paths if path.warning), None)
         return Path(support, coef, warning, doubtful if doubtful.any() else None, intercept=intercept)
 
-    def doubting(self, settings: Bools) -> "Path":
+    def doubting(self, settings: Bools | None) -> "Path":
         """With these settings marked doubtful, or all of them if the tolerance was missed."""
-        settings = settings | bool(self.warning)
-        return replace(self, doubtful=settings) if settings.any() else self
+        if self.warning:
+            settings = np.ones(self.coef.shape[1], bool)
+        return replace(self, doubtful=settings) if settings is not None and settings.any() else self
 
     def amended(self, better: "Path") -> "Path":
         """With the solutions of `better` in place of the doubtful ones."""
         assert self.doubtful is not None
         support = np.union1d(self.support, better.support)
-        coef = np.zeros((len(support), self.coef.shape[1]))
-        coef[np.searchsorted(support, self.support)] = self.coef
-        coef[:, self.doubtful] = 0.0
-        coef[np.ix_(np.searchsorted(support, better.support), self.doubtful)] = better.coef
+        coef = self.over(support)
+        coef[:, self.doubtful] = better.over(support)
         return Path(support, coef, better.warning)
 
 

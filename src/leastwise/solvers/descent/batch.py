@@ -12,8 +12,8 @@ from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import Objective, Uncentred
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
+from leastwise.solvers.direct.conditioning import Dependence, dependence
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT
-from leastwise.solvers.elastic_net.conditioning import Dependence, dependence
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 

@@ -1,4 +1,4 @@
-"""A small Gram problem with the same ridge, PCR and minimum-norm solutions as a `RowProblem` problem.
+"""A small Gram problem with the same ridge, PCR and minimum-norm solutions as a `RowProblem`.
 
 With few columns that is their own Gram matrix. With few rows, those solutions lie in the span of the rows: if the
 columns A, each divided by the root of its penalty factor, have the kernel AA' = U L U', then the at most n columns

@@ -8,7 +8,7 @@ least eigenvalue. Where the ridge is too small to keep it low, a problem with a 
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Bools, Floats
-from leastwise.solvers.elastic_net.conditioning import Dependence, dependence
+from leastwise.solvers.direct.conditioning import Dependence, dependence
 from leastwise.solvers.problem import Path, Problem
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -78,12 +78,12 @@ class IterativeRidge:
         if len(self.problem.spreads) > 1:  # the basis that suits one target is of little use to another
             return Path.joined([IterativeRidge(one, self.factor).path(alphas) for one in self.problem.by_target()])
         support = np.flatnonzero(self.problem.diagonal > 0)
-        coef, message = np.empty((len(alphas), len(support))), None
+        coef, warning = np.empty((len(alphas), len(support))), None
         for index, alpha in enumerate(alphas):
             solution, trouble = self._solve(alpha)
-            coef[index], message = solution[support], trouble or message
-        path = Path(support, coef.T, message)
-        return path.doubting(np.ones(len(alphas), bool) if message else self._doubtful(path, alphas))
+            coef[index], warning = solution[support], trouble or warning
+        path = Path(support, coef.T, warning)
+        return path.doubting(None if warning else self._doubtful(path, alphas))
 
     def _doubtful(self, path: Path, alphas: Floats) -> Bools:
         problem, factor = self.problem, self.factor[path.support]

@@ -38,26 +38,28 @@ def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None
     `noise` is each column's rounding, as a root mean square.
     """
     count = len(active)
-    gram = problem.matrix if count == len(problem.matrix) else problem.matrix.take(active, 0).take(active, 1)
+    gram, crosses = problem.matrix, problem.crosses
+    if count < len(gram):
+        gram, crosses = gram.take(active, 0).take(active, 1), crosses.take(active, 1)
     if not count:
         return Solution(active, np.empty((0, len(problem.spreads))), np.empty((0, 0)), problem.spreads)
     factor, failed = dpotrf(gram.T, lower=0)
     if failed:
         return None
     root = dtrtri(factor, overwrite_c=1)[0]
-    inflation = np.einsum("ij,ij->i", root, root) @ gram.diagonal()
-    if not (EPS * inflation < MOST_ERROR and (noise[active] @ np.abs(root)).max() < 0.25):
+    inflation = np.einsum("ij,ij->i", root, root).dot(gram.diagonal())  # the sum of the variance inflation factors
+    if not (EPS * inflation < MOST_ERROR and noise[active].dot(np.abs(root)).max() < 0.25):
         return None
-    projections = problem.crosses.take(active, 1) @ root  # L^-1 c, a row for each target
+    projections = crosses.dot(root)  # L^-1 c, a row for each target
     explained = np.einsum("tj,tj->t", projections, projections)
-    return Solution(active, root @ projections.T, root, problem.spreads - explained)
+    return Solution(active, root.dot(projections.T), root, problem.spreads - explained)
 
 
 def rounding_errors(solution: Solution, scales: Floats, spreads: Floats) -> tuple[Floats, Floats]:
     """Likely errors in `coef` and in `residual`, when G_ij is rounded at `scales_i * scales_j`."""
     root, variances = rounded(solution.root), np.square(scales)
-    sizes = np.sqrt(variances @ np.square(rounded(solution.coef))) + np.sqrt(spreads)
-    sensitivity = np.sqrt(np.square(root @ root.T) @ variances)  # the row norms of G^-1 diag(scales)
+    sizes = np.sqrt(variances.dot(np.square(rounded(solution.coef)))) + np.sqrt(spreads)
+    sensitivity = np.sqrt(np.square(root.dot(root.T)).dot(variances))  # the row norms of G^-1 diag(scales)
     errors = EPS * sizes
     return sensitivity[:, None] * errors, errors * sizes
 

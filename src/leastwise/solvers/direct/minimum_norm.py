@@ -25,10 +25,10 @@ def minimum_norm(rows: RowProblem) -> Path:
     support = np.flatnonzero(rows.diagonal > 0)
     small = compress(rows, np.ones(len(rows.cross)))
     if small is None:
-        coef, problem, doubtful = _iterative(rows)
+        coef, warning, doubtful = _iterative(rows)
     else:
-        (coef, doubtful), problem = _direct(rows, small), None
-    return Path(support, coef[support, None], problem).doubting(np.array([doubtful]))
+        (coef, doubtful), warning = _direct(rows, small), None
+    return Path(support, coef[support, None], warning).doubting(np.array([doubtful]))
 
 
 def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:
@@ -64,12 +64,12 @@ def _iterative(rows: RowProblem) -> tuple[Floats, str | None, bool]:
         if lost**2 @ rows.diagonal < 1e-8:
             preconditioner = measure
     coef, reached = solve(rows.cross, preconditioner)
-    problem, sd = unfinished(reached, FINEST), np.sqrt(rows.diagonal)
+    warning, sd = unfinished(reached, FINEST), np.sqrt(rows.diagonal)
     doubtful = np.linalg.norm(sd * coef) > MOST_GAIN * rows.spread**0.5
     residual = rows.target - rows.fitted(coef)
     left = float(np.linalg.norm(residual))
-    if problem or doubtful or not 1e-11 * rows.spread**0.5 < left < 1e-3 * rows.spread**0.5:
-        return coef, problem, bool(doubtful)
+    if warning or doubtful or not 1e-11 * rows.spread**0.5 < left < 1e-3 * rows.spread**0.5:
+        return coef, warning, bool(doubtful)
     # A small residual may lie along singular values too faint to have shown in the gradient so far.
     step, norm = conjugate_gradient(rows, none, rows.correlate(residual), 10 * FINEST * left, preconditioner)
     return coef + step, unfinished(norm / left, 10 * FINEST), bool(np.linalg.norm(sd * step) > MOST_GAIN * left)

@@ -81,6 +81,8 @@ class _Reduced:
 
     def _expand(self, solutions: Floats) -> Floats:
         """Full-length coefficients, where the unpenalised columns cancel what they share with the others."""
+        if len(self.penalised) == self.columns:
+            return np.multiply(solutions, self.scale[:, None], order="C")
         coef = np.zeros((self.columns, solutions.shape[1]))
         coef[self.penalised] = solutions * self.scale[:, None]
         if len(self.free):
@@ -90,7 +92,7 @@ class _Reduced:
     def solve(self, gram: Gram, alphas: Floats) -> tuple[Floats, Bools]:
         """Coefficients as in a `Path`, and which are doubtful, with a row for each target."""
         rights = gram.crosses.take(self.penalised, 1)
-        shaky = np.full(len(rights), self.shaky)
+        shaky = np.full(len(rights), self.shaky)  # whether the unpenalised fit is in doubt
         if len(self.free):
             unpenalised = Gram(self.block, gram.crosses.take(self.free, 1), gram.spreads)
             fitted = unpenalised.crosses @ self.basis

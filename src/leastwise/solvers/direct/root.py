@@ -12,6 +12,7 @@ from scipy.linalg import qr
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double
+from leastwise.solvers.direct.exact_least_squares import exact_least_squares
 from leastwise.solvers.direct.spectrum import noise_level
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -59,8 +60,6 @@ def root_of_rows(rows: RowProblem) -> Root | None:
 
 def root_of_moments(moments: Double, noise: Floats, active: Ints) -> Root:
     """From [G c; c' spread], and the rounding of its columns."""
-    from leastwise.solvers.direct.exact_least_squares import exact_least_squares
-
     upper = exact_least_squares(moments, noise, active)[1]
     return Root(active, upper[:, :-1], upper[:, -1], noise[active], float(moments.high[-1, -1]))
 

@@ -35,6 +35,8 @@ class ShiftedSystem:
             self._reduced = _Tridiagonal(self.matrix)
         if self._reduced is not None:
             shared = self._reduced.trusted(alphas, self.sizes.max())
+            if shared.all():
+                return self._polish(self._reduced.solve(rights, alphas), rights, alphas), doubtful
             if shared.any():
                 rough = self._reduced.solve(rights, alphas[shared])
                 solutions[:, shared] = self._polish(rough, rights, alphas[shared])

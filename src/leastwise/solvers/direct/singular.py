@@ -41,8 +41,8 @@ def singular_spectrum(root: Root, factor: Floats) -> Spectrum:
     fitted, overlap = target @ basis, basis.T @ matrix
     if free.any():
         noise = noise + root.noise[free] @ np.abs(inverse @ overlap)
-        rest, matrix, _ = independent_part(matrix - basis @ overlap, noise)
-        target = (target - basis @ fitted) @ rest
+        complement, matrix, _ = independent_part(matrix - basis @ overlap, noise)
+        target = (target - basis @ fitted) @ complement
 
     left, singular, right = _svd(matrix * scale)
     penalised = right / singular * scale[:, None]

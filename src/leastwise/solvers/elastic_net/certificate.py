@@ -2,44 +2,48 @@
 
 That rule forgives each gradient its rounding, which grows with the coefficients. It does no harm in a column whose l1
 is far above the rounding, since the answer is then exact for a penalty that close, nor in one whose ridge supplies
-curvature. In the other, *blurred* columns the objective may be rounding^2 / eigenvalue above its minimum. So those
+curvature. In the other columns the objective may be rounding^2 / eigenvalue above its minimum. So those
 that are free, or that rounding alone may be holding at 0 or a bound, must be well conditioned.
 """
 
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats
+from leastwise.solvers.direct.conditioning import Dependence, dependence
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT
-from leastwise.solvers.elastic_net.conditioning import Dependence, dependence
-from leastwise.solvers.elastic_net.optimality import GRACE, ROUNDING, TOLERANCE, pulls
+from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, ROUNDING, TOLERANCE, kkt_violations
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
-SHARP = GRACE * TOLERANCE
+SHARP = ACCEPTABLE * TOLERANCE
 """The share of its l1 that a column's rounding may be."""
 EXACT_FIT = 1e-24
-"""A share of the spread that leaves an unpenalised loss nothing to gain."""
+"""A share of the target's variance that leaves an unpenalised loss nothing to gain."""
 CANCELLATION = 100.0
-"""Standardised coefficients this many times the target's spread have run along a direction that is not quite null."""
+"""Standardised coefficients this many times the target's sd have run along a direction that is not quite null."""
 
 
-def uncertain(problem: Gram | RowProblem, path: Path, alphas: Floats, l1_ratio: float, penalty: Penalty) -> Bools:
-    """Which of the descending `alphas` double precision cannot vouch for. The bounds hold all-zero columns at 0."""
+def uncertain(
+    problem: Gram | RowProblem, path: Path, alphas: Floats, l1_ratio: float, penalty: Penalty
+) -> Bools | None:
+    """Which of the descending `alphas` double precision cannot vouch for, or None if plainly none.
+
+    The bounds hold all-zero columns at 0.
+    """
+    if not len(alphas) or not len(penalty.factor):
+        return None
     sd, target_sd = np.sqrt(np.abs(problem.diagonal)), max(problem.spread, 0.0) ** 0.5
     rounding = ROUNDING * (target_sd + sd[path.support] @ np.abs(path.coef))  # of a gradient, per unit of sd
-    doubtful, verdicts = np.zeros(len(alphas), bool), {}
-    if not doubtful.size or not sd.size:
-        return doubtful
     if SHARP * alphas[-1] * l1_ratio * penalty.factor.min() >= rounding.max() * sd.max():  # the usual case
-        return doubtful
+        return None
+    doubtful, verdicts = np.zeros(len(alphas), bool), {}
     movable = penalty.low < penalty.high
     for index, alpha in enumerate(alphas):
         l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor
         suspect = (SHARP * l1 < rounding[index] * sd) & (l2 < CHOLESKY_LIMIT * problem.diagonal) & movable
         if not suspect.any():
             continue
-        coef = np.zeros(len(sd))
-        coef[path.support] = path.coef[:, index]
+        coef = path.take([index]).dense(len(sd))[:, 0]
         if (
             not alpha
             and isinstance(problem, RowProblem)
@@ -48,8 +52,9 @@ def uncertain(problem: Gram | RowProblem, path: Path, alphas: Floats, l1_ratio: 
             continue
         held = ((coef == 0) & (l1 > 0)) | (coef == penalty.low) | (coef == penalty.high)
         if (suspect & held).any():
-            gradient, margin = problem.cross - problem.times(coef) - l2 * coef, GRACE * rounding[index] * sd
-            suspect &= ~held | (pulls(gradient, coef, l1, penalty.low, penalty.high, margin) != 0)
+            gradient = problem.cross - problem.times(coef) - l2 * coef
+            margin = ACCEPTABLE * rounding[index] * sd
+            suspect &= ~held | (kkt_violations(gradient, coef, l1, penalty.low, penalty.high, margin) != 0)
         if not len(columns := np.flatnonzero(suspect)):
             continue
         if (key := columns.tobytes()) not in verdicts:

@@ -6,12 +6,20 @@ centring a sparse column changes only the number `shift`.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import fast_kernel
-from leastwise.solvers.elastic_net.optimality import GRACE, TOLERANCE, allowance, coordinate_minimum, pull, trend
+from leastwise.runtime.jit import borrowing_kernel
+from leastwise.solvers.elastic_net.optimality import (
+    ACCEPTABLE,
+    TOLERANCE,
+    coordinate_minimum,
+    kkt_tolerance,
+    kkt_violation,
+    trend,
+)
 from leastwise.solvers.problem import Penalty
 from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.store import compressed
@@ -19,14 +27,32 @@ from leastwise.solvers.rows.store import compressed
 MEMORY = 5
 """Sweeps between extrapolations."""
 QUICK = 40
-"""Reaching GRACE within this many sweeps shows a well-conditioned problem, whose error is as small as its pulls."""
-
-# Rows of the table that the kernels share, with an entry for each column.
-COEF, CURVATURE, MEAN, FACTOR, LOW, HIGH, STEP = range(7)
+"""An ACCEPTABLE KKT ratio within this many sweeps shows a well-conditioned problem, whose error is then as small."""
 LOOK, MOVE_NON_ZEROS, MOVE_ALL = np.arange(3)  # for each plain integer, Numba would compile the sweep again
 
-Columns = tuple[Floats, Ints, Ints, Floats]
-"""The dense columns, then the starts, row numbers and values of the sparse ones."""
+
+class BlockArrays(NamedTuple):
+    """A = [dense', sparse - root mean'], where the sparse part is CSC. `mean` is 0 for the dense columns."""
+
+    dense: Floats
+    starts: Ints
+    indices: Ints
+    values: Floats
+    mean: Floats
+    root: Floats
+
+
+class SweepState(NamedTuple):
+    """An entry for each column."""
+
+    coef: Floats
+    step: Floats
+    """A proposed change to `coef`."""
+    curvature: Floats
+    """G_jj."""
+    factor: Floats
+    low: Floats
+    high: Floats
 
 
 def descent_path(
@@ -40,39 +66,36 @@ def descent_path(
     slope: Floats,
     sweeps: int,
 ) -> tuple[Floats, float]:
-    """The coefficients, a row for each alpha, and the worst pull as a multiple of its allowance.
+    """The coefficients, a row for each alpha, and the worst KKT ratio.
 
     `start + slope` is a guess at the first solution. Each alpha gets at most `sweeps` sweeps.
     """
-    sparse = block.sparse
-    if sparse is None:
-        parts: tuple[Ints, Ints, Floats] = np.zeros(1, np.uintp), np.empty(0, np.uint32), np.empty(0)
+    if block.sparse is None:
+        sparse: tuple[Ints, Ints, Floats] = np.zeros(1, np.uintp), np.empty(0, np.uint32), np.empty(0)
     else:
-        parts = compressed(sparse)
-    table = np.zeros((STEP + 1, len(start)))
-    table[COEF], table[CURVATURE], table[MEAN, len(block.dense) :], table[STEP] = start, diagonal, block.mean, slope
-    table[FACTOR], table[LOW], table[HIGH] = penalty.factor, penalty.low, penalty.high
+        sparse = compressed(block.sparse)
+    columns = BlockArrays(block.dense, *sparse, np.append(np.zeros(len(block.dense)), block.mean), block.root)
+    state = SweepState(*np.array([start, slope, diagonal, penalty.factor, penalty.low, penalty.high], np.float64))
     coefs, worst = np.empty((len(alphas), len(start))), 0.0
-    history, work = np.empty((MEMORY + 1, len(start))), np.empty((2, len(target)))
+    history, system = np.empty((MEMORY + 1, len(start))), np.empty((MEMORY, MEMORY + 1))
+    residual, change = np.empty((2, len(target)))
     for index, alpha in enumerate(alphas):
         if index:
             before = coefs[index - 2] if index > 1 else start
-            table[STEP] = (coefs[index - 1] - before) * trend(alphas, index)
-        excess = _descend(
-            (block.dense, *parts), block.root, target, table, float(alpha * l1_ratio), float(alpha * (1 - l1_ratio)),
-            sweeps, history, np.empty((MEMORY, MEMORY + 1)), work,
-        )  # fmt: skip
-        coefs[index], worst = table[COEF], max(worst, excess)
+            state.step[:] = (coefs[index - 1] - before) * trend(alphas, index)
+        l1, l2 = float(alpha * l1_ratio), float(alpha * (1 - l1_ratio))
+        ratio = _descend(columns, target, state, l1, l2, sweeps, history, system, residual, change)
+        coefs[index], worst = state.coef, max(worst, ratio)
     return coefs, worst
 
 
-@fast_kernel
-def _multiply(columns: Columns, root: Floats, table: Floats, coef: Floats, out: Floats) -> None:
+@borrowing_kernel
+def _multiply(columns: BlockArrays, coef: Floats, out: Floats) -> None:
     """out = A @ coef."""
-    dense, starts, indices, values = columns
+    dense, starts, indices, values, mean, root = columns
     shift = 0.0
     for j in range(len(coef)):
-        shift += table[MEAN, j] * coef[j]
+        shift += mean[j] * coef[j]
     for i in range(len(out)):
         out[i] = -shift * root[i]
     for j in range(len(coef)):
@@ -87,19 +110,19 @@ def _multiply(columns: Columns, root: Floats, table: Floats, coef: Floats, out: 
                 out[indices[k]] += b * values[k]
 
 
-@fast_kernel
+@borrowing_kernel
 def _sweep(
-    columns: Columns, root: Floats, table: Floats, residual: Floats, l1: float, l2: float, size: float, mode: np.intp
+    columns: BlockArrays, state: SweepState, residual: Floats, l1: float, l2: float, magnitude: float, mode: np.intp
 ) -> float:
-    """Visit the columns in turn, and give the worst pull met as a multiple of its allowance."""
-    dense, starts, indices, values = columns
-    shift = excess = 0.0
-    for j in range(table.shape[1]):
-        b = table[COEF, j]
+    """Visit the columns in turn, and give the worst KKT ratio met on the way."""
+    dense, starts, indices, values, mean, root = columns
+    shift = ratio = 0.0
+    for j in range(len(state.coef)):
+        b = state.coef[j]
         if b == 0 and mode == MOVE_NON_ZEROS:
             continue
         first = last = starts[0]
-        gradient = shift * table[MEAN, j]
+        gradient = shift * mean[j]
         if j < len(dense):
             for i in range(len(residual)):
                 gradient += dense[j, i] * residual[i]
@@ -107,15 +130,15 @@ def _sweep(
             first, last = starts[j - len(dense)], starts[j - len(dense) + 1]
             for k in range(first, last):
                 gradient += values[k] * residual[indices[k]]
-        factor, curvature, low, high = table[FACTOR, j], table[CURVATURE, j], table[LOW, j], table[HIGH, j]
-        force = abs(pull(gradient, b, l1 * factor, l2 * factor, low, high))
-        allowed = allowance(l1 * factor, l2 * factor * abs(b), math.sqrt(curvature), size, TOLERANCE)
-        if force > excess * allowed:
-            excess = force / allowed
-        if mode != LOOK and force > 0.5 * allowed:
-            table[COEF, j] = coordinate_minimum(gradient, b, curvature, l1 * factor, l2 * factor, low, high)
-            change = table[COEF, j] - b
-            shift += change * table[MEAN, j]
+        factor, curvature, low, high = state.factor[j], state.curvature[j], state.low[j], state.high[j]
+        violation = abs(kkt_violation(gradient, b, l1 * factor, l2 * factor, low, high))
+        allowed = kkt_tolerance(l1 * factor + l2 * factor * abs(b), math.sqrt(curvature), magnitude, TOLERANCE)
+        if violation > ratio * allowed:
+            ratio = violation / allowed
+        if mode != LOOK and violation > 0.5 * allowed:
+            state.coef[j] = coordinate_minimum(gradient, b, curvature, l1 * factor, l2 * factor, low, high)
+            change = state.coef[j] - b
+            shift += change * mean[j]
             if j < len(dense):
                 for i in range(len(residual)):
                     residual[i] -= change * dense[j, i]
@@ -123,10 +146,10 @@ def _sweep(
                 residual[indices[k]] -= change * values[k]
     for i in range(len(residual)):
         residual[i] += shift * root[i]
-    return excess
+    return ratio
 
 
-@fast_kernel
+@borrowing_kernel
 def _extrapolate(history: Floats, system: Floats, step: Floats) -> None:
     """The step from the last iterate to the affine combination of iterates whose combined change is least."""
     for a in range(MEMORY):
@@ -153,70 +176,70 @@ def _extrapolate(history: Floats, system: Floats, step: Floats) -> None:
             step[j] += share * (history[a + 1, j] - history[MEMORY, j])
 
 
-@fast_kernel
-def _try_step(columns: Columns, root: Floats, table: Floats, work: Floats, l1: float, l2: float) -> None:
+@borrowing_kernel
+def _try_step(columns: BlockArrays, state: SweepState, residual: Floats, change: Floats, l1: float, l2: float) -> None:
     """Take the step, cut short for each coefficient at 0 and at its bounds, if that lowers the objective."""
-    residual, change = work[0], work[1]
     rise = 0.0
-    for j in range(table.shape[1]):
-        b, low, high = table[COEF, j], table[LOW, j], table[HIGH, j]
-        moved = b + table[STEP, j]
+    for j in range(len(state.coef)):
+        b, low, high = state.coef[j], state.low[j], state.high[j]
+        moved = b + state.step[j]
         moved = moved if moved * b > 0 else 0.0
         moved = low if moved < low else high if moved > high else moved
-        table[STEP, j] = moved - b
-        rise += table[FACTOR, j] * (moved - b) * ((l1 if b > 0 else -l1) + l2 * (moved + b) / 2)
-    _multiply(columns, root, table, table[STEP], change)
+        state.step[j] = moved - b
+        rise += state.factor[j] * (moved - b) * ((l1 if b > 0 else -l1) + l2 * (moved + b) / 2)
+    _multiply(columns, state.step, change)
     for i in range(len(residual)):
         rise += change[i] * (change[i] / 2 - residual[i])
     if rise < 0:
-        for j in range(table.shape[1]):
-            moved, low, high = table[COEF, j] + table[STEP, j], table[LOW, j], table[HIGH, j]
-            table[COEF, j] = low if moved < low else high if moved > high else moved
+        for j in range(len(state.coef)):
+            moved, low, high = state.coef[j] + state.step[j], state.low[j], state.high[j]
+            state.coef[j] = low if moved < low else high if moved > high else moved
         for i in range(len(residual)):
             residual[i] -= change[i]
 
 
-@fast_kernel
+@borrowing_kernel
 def _descend(
-    columns: Columns,
-    root: Floats,
+    columns: BlockArrays,
     target: Floats,
-    table: Floats,
+    state: SweepState,
     l1: float,
     l2: float,
     limit: int,
     history: Floats,
     system: Floats,
-    work: Floats,
+    residual: Floats,
+    change: Floats,
 ) -> float:
-    coef, residual = table[COEF], work[0]
-    sweeps, excess = 0, math.inf
+    """Solve for one alpha in about `limit` sweeps at most, and give the KKT ratio. The last four arrays are room."""
+    coef = state.coef
+    sweeps, ratio = 0, math.inf
     while True:
-        _multiply(columns, root, table, coef, residual)
-        size = 0.0
+        _multiply(columns, coef, residual)
+        magnitude = 0.0
         for i in range(len(residual)):
             residual[i] = target[i] - residual[i]
-            size += target[i] * target[i]
-        size = math.sqrt(size)
+            magnitude += target[i] * target[i]
+        magnitude = math.sqrt(magnitude)
         for j in range(len(coef)):
-            size += math.sqrt(table[CURVATURE, j]) * abs(coef[j])
-        goal = GRACE if sweeps <= QUICK else 1.0
+            magnitude += math.sqrt(state.curvature[j]) * abs(coef[j])
+        goal = ACCEPTABLE if sweeps <= QUICK else 1.0
         if sweeps:
-            excess = _sweep(columns, root, table, residual, l1, l2, size, LOOK)
-            if excess <= goal or sweeps >= limit:
-                return excess
+            ratio = _sweep(columns, state, residual, l1, l2, magnitude, LOOK)
+            if ratio <= goal or sweeps >= limit:
+                return ratio
         else:
-            _try_step(columns, root, table, work, l1, l2)
+            _try_step(columns, state, residual, change, l1, l2)
         phase = 0
         for _ in range(200):  # then the residual is computed afresh
-            excess = _sweep(columns, root, table, residual, l1, l2, size, MOVE_NON_ZEROS if phase else MOVE_ALL)
+            ratio = _sweep(columns, state, residual, l1, l2, magnitude, MOVE_NON_ZEROS if phase else MOVE_ALL)
             sweeps += 1
-            if excess <= (GRACE if sweeps <= QUICK else 1.0):
+            if ratio <= (ACCEPTABLE if sweeps <= QUICK else 1.0):
                 break
             for j in range(len(coef)):
                 history[phase, j] = coef[j]
             phase += 1
             if phase > MEMORY:
-                _extrapolate(history, system, table[STEP])
-                _try_step(columns, root, table, work, l1, l2)
+                _extrapolate(history, system, state.step)
+                _try_step(columns, state, residual, change, l1, l2)
                 phase = 0

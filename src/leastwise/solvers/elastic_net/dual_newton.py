@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.blas import lapack
-from leastwise.solvers.elastic_net.optimality import TOLERANCE, allowed_pull, trend
+from leastwise.solvers.elastic_net.optimality import TOLERANCE, kkt_tolerances, trend
 from leastwise.solvers.problem import Penalty
 
 STEPS = 50
@@ -19,20 +19,20 @@ STEPS = 50
 def dual_path(
     dense: Floats, target: Floats, sd: Floats, alphas: Floats, l1_ratio: float, penalty: Penalty, guess: Floats
 ) -> tuple[Floats, float]:
-    """The coefficients, a row for each alpha, and the worst pull as a multiple of its allowance. `dense` is A'."""
-    newton = _Newton(dense, target, sd, penalty)
+    """The coefficients, a row for each alpha, and the worst KKT ratio. `dense` is A'."""
+    newton = _DualNewton(dense, target, sd, penalty)
     coefs, residuals, worst = np.empty((len(alphas), len(dense))), [], 0.0
     residual = target - guess @ dense
     for index, alpha in enumerate(alphas):
-        coefs[index], residual, excess = newton.solve(alpha * l1_ratio, alpha * (1 - l1_ratio), residual)
+        coefs[index], residual, ratio = newton.solve(alpha * l1_ratio, alpha * (1 - l1_ratio), residual)
         residuals.append(residual)
-        worst = max(worst, excess)
+        worst = max(worst, ratio)
         if 0 < index < len(alphas) - 1:
             residual = residual + (residual - residuals[-2]) * trend(alphas, index + 1)
     return coefs, worst
 
 
-class _Newton:
+class _DualNewton:
     def __init__(self, dense: Floats, target: Floats, sd: Floats, penalty: Penalty) -> None:
         self.dense, self.target, self.sd, self.penalty = dense, target, sd, penalty
         self.free = np.zeros(len(dense), bool)
@@ -47,10 +47,10 @@ class _Newton:
             changed = self._follow(coef)
             if step == STEPS or not changed:
                 # b(r) is optimal for the gradient A'r, and the true gradient differs from that by A' error.
-                size = float(np.linalg.norm(self.target) + self.sd @ np.abs(coef))
-                allowed = allowed_pull(l1 * factor, l2 * factor * np.abs(coef), self.sd, size, TOLERANCE)
-                excess = float(np.max(np.abs(dense @ error) / allowed))
-                if step == STEPS or excess <= 1:
+                magnitude = float(np.linalg.norm(self.target) + self.sd @ np.abs(coef))
+                allowed = kkt_tolerances(l1 * factor + l2 * factor * np.abs(coef), self.sd, magnitude, TOLERANCE)
+                ratio = float(np.max(np.abs(dense @ error) / allowed))
+                if step == STEPS or ratio <= 1:
                     break
             jacobian, direction = self.kernel / l2, error.copy()
             jacobian.flat[:: order + 1] += 1
@@ -67,7 +67,7 @@ class _Newton:
                 length *= max(float(initial / (initial - slope)), 0.2)
             residual, gradient = residual + length * direction, gradient + length * change
             coef = self._coef(gradient, l1, l2)
-        return coef, residual, excess
+        return coef, residual, ratio
 
     def _coef(self, gradient: Floats, l1: float, l2: float) -> Floats:
         penalty = self.penalty

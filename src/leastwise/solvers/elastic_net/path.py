@@ -1,7 +1,7 @@
 """The lasso and the elastic net, with penalty factors and bounds.
 
 Minimises loss(b) + alpha * sum(factor * (l1_ratio |b| + (1 - l1_ratio) b^2 / 2)) subject to low <= b <= high, and
-stops when the optimality conditions hold as `optimality` states them. Where their rounding could hide a better
+stops when the KKT conditions hold as `optimality` states them. Where their rounding could hide a better
 solution, `certificate` marks the alpha as doubtful.
 """
 
@@ -21,44 +21,43 @@ def elastic_net_path(
     problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None = None
 ) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before and the first from `start`."""
-    penalty = _hold_idle(problem, penalty)
-    start = _rest(problem, penalty) if start is None else np.clip(start, penalty.low, penalty.high)
+    alphas, penalty = np.asarray(alphas, np.float64), _hold_idle(problem, penalty)
+    start = _null_solution(problem, penalty) if start is None else np.clip(start, penalty.low, penalty.high)
     path = _solve(problem, alphas, l1_ratio, penalty, start)
-    path = path.doubting(uncertain(problem, path, np.asarray(alphas), l1_ratio, penalty))
+    path = path.doubting(uncertain(problem, path, alphas, l1_ratio, penalty))
     return favour_earliest(problem, penalty, path) if l1_ratio == 1 else path
 
 
 def top_alpha(problem: Gram | RowProblem, penalty: Penalty) -> float:
-    """The least lasso alpha that keeps every penalised coefficient at rest: at 0, or at its bound nearest to 0."""
+    """The least lasso alpha that keeps every penalised coefficient at 0, or at its bound nearest to 0."""
     penalty = _hold_idle(problem, penalty)
-    rest = _rest(problem, penalty)
-    gradient = problem.cross - problem.times(rest) if rest.any() else problem.cross
-    movable = (penalty.factor > 0) & np.where(gradient > 0, rest < penalty.high, rest > penalty.low)
+    null = _null_solution(problem, penalty)
+    gradient = problem.cross - problem.times(null) if null.any() else problem.cross
+    movable = (penalty.factor > 0) & np.where(gradient > 0, null < penalty.high, null > penalty.low)
     return float(np.max(np.abs(gradient[movable]) / penalty.factor[movable], initial=0.0))
 
 
 def _hold_idle(problem: Gram | RowProblem, penalty: Penalty) -> Penalty:
     """Bound the columns that take no part to 0."""
     live = problem.diagonal > 0
+    if live.all():
+        return penalty
     return Penalty(penalty.factor, np.where(live, penalty.low, 0.0), np.where(live, penalty.high, 0.0))
 
 
-def _rest(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
+def _null_solution(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
     """The solution for an infinite alpha, where only the unpenalised coefficients are fitted."""
-    rest = np.minimum(np.maximum(penalty.low, 0.0), penalty.high)
+    null = np.minimum(np.maximum(penalty.low, 0.0), penalty.high)
     if penalty.factor.all():
-        return rest
+        return null
     free = penalty.factor == 0
-    held = Penalty(penalty.factor, np.where(free, penalty.low, rest), np.where(free, penalty.high, rest))
-    path = _solve(problem, np.zeros(1), 1.0, held, rest)
-    rest = np.zeros(len(rest))
-    rest[path.support] = path.coef[:, 0]
-    return rest
+    held = Penalty(penalty.factor, np.where(free, penalty.low, null), np.where(free, penalty.high, null))
+    return _solve(problem, np.zeros(1), 1.0, held, null).dense(len(null))[:, 0]
 
 
 def _solve(problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
     if isinstance(problem, RowProblem):
-        return rows_path(problem, np.asarray(alphas, np.float64), l1_ratio, penalty, start)
-    coefs, excess = gram_path(problem, alphas, l1_ratio, penalty, start)
-    support = np.flatnonzero(coefs.any(axis=0))
-    return Path(support, coefs.T[support], shortfall(excess))
+        return rows_path(problem, alphas, l1_ratio, penalty, start)
+    coefs, ratio = gram_path(problem, alphas, l1_ratio, penalty, start)
+    support = np.nonzero(coefs.any(axis=0))[0]
+    return Path(support, coefs.T[support], shortfall(ratio))

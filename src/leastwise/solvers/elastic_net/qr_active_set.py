@@ -6,7 +6,7 @@ The free columns are kept independent, A_F = Q T. With their signs s fixed, the 
     b_F = T^-1 (Q'u - w),    r = (u - Q Q'u) + Q w,    where T'w = l1 s, and u is t less the other columns' fit.
 
 So r and the gradient A'r do not suffer from the cancellation in A b, however large b is. Columns are freed one at a
-time, as in Lawson and Hanson's method, until no pull is above the tolerance in `optimality` and the rounding of A'r.
+time, as in Lawson and Hanson's method, until no KKT violation is above `TOLERANCE` and the rounding of A'r.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import qr_delete, solve_triangular
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.solvers.direct.root import Root, independent_part
-from leastwise.solvers.elastic_net.optimality import TOLERANCE, pulls
+from leastwise.solvers.elastic_net.optimality import TOLERANCE, kkt_violations
 from leastwise.solvers.problem import Path, Penalty
 
 STEPS = 100
@@ -30,13 +30,14 @@ UNFINISHED = (
 def qr_path(root: Root, alphas: Floats, l1_ratio: float, penalty: Penalty) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before."""
     penalty = penalty.take(root.columns)
-    coef, coefs, problem = np.clip(0.0, penalty.low, penalty.high), [], None
+    coef, coefs, warning = np.clip(0.0, penalty.low, penalty.high), [], None
     for alpha in alphas:
         method = _ActiveSet(root, alpha * l1_ratio, alpha * (1 - l1_ratio), penalty, coef)
-        if problem or not method.minimise():
-            problem = UNFINISHED
-        coefs.append(coef := method.coef)
-    return Path(root.columns, np.column_stack(coefs), problem)
+        if warning or not method.minimise():
+            warning = UNFINISHED
+        coef = method.coef
+        coefs.append(coef)
+    return Path(root.columns, np.column_stack(coefs), warning)
 
 
 class _ActiveSet:
@@ -71,22 +72,24 @@ class _ActiveSet:
         return False
 
     def _admit(self, slope: Floats, outside: Floats) -> bool:
-        """Free the column that is pulled hardest, if any is pulled. The residual is Q slope + outside."""
+        """Free the column with the worst KKT violation, if there is one. The residual is Q slope + outside."""
         residual, rows = self.basis @ slope + outside, len(self.root.matrix)
         gradient = residual[:rows] @ self.root.matrix
         if self.height > rows:
             gradient += self.ridge * residual[rows:]
         allowed = TOLERANCE * self.l1 + 8 * EPS * self.norms * np.linalg.norm(residual)
-        force = pulls(gradient, self.coef, self.l1, self.low, self.high)
-        force[self.free] = 0.0
-        pulled = np.flatnonzero(np.abs(force) > allowed)
-        strength = (np.abs(force[pulled]) / self.norms[pulled]).astype(np.float32)  # so that the earliest twin wins
-        for j in pulled[np.argsort(-strength, kind="stable")]:
+        violation = kkt_violations(gradient, self.coef, self.l1, self.low, self.high)
+        violation[self.free] = 0.0
+        violators = np.flatnonzero(np.abs(violation) > allowed)
+        strength = (np.abs(violation[violators]) / self.norms[violators]).astype(
+            np.float32
+        )  # so that the earliest twin wins
+        for j in violators[np.argsort(-strength, kind="stable")]:
             inside, own = self._split(self._columns(np.array([j]))[:, 0])
-            shares, heading = self._solve(inside), np.sign(force[j])  # column j = A_F shares + own
+            shares, heading = self._solve(inside), np.sign(violation[j])  # column j = A_F shares + own
             dependent = np.linalg.norm(own) <= self.noise[j] + self.noise[self.free] @ np.abs(shares)
             self.sign[j] = np.sign(self.coef[j]) or heading
-            # The same pull again, without the part that is only the rounding of a dependent column.
+            # The same violation again, without the part that is only the rounding of a dependent column.
             fall = heading * (inside @ slope + (0.0 if dependent else own @ outside) - self.l1[j] * self.sign[j])
             if fall <= allowed[j] + TOLERANCE * self.l1[self.free] @ np.abs(shares) * dependent:
                 continue

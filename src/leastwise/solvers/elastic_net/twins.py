@@ -17,10 +17,11 @@ def favour_earliest(problem: Problem, penalty: Penalty, path: Path) -> Path:
     """`path`, with the same fitted values and penalty, and each effect on the earliest twin that no bound limits."""
     if not len(path.support) or not problem.spread > 0:
         return path
-    live = np.flatnonzero(problem.diagonal > 0)
+    live = (problem.diagonal > 0).nonzero()[0]
     sd = np.sqrt(problem.diagonal[live])
     with_target = problem.cross[live] / (sd * problem.spread**0.5)
-    ranked = np.sort(np.abs(with_target))
+    ranked = np.abs(with_target)
+    ranked.sort()
     if not (ranked[1:] - ranked[:-1] <= SAME).any():
         return path
     used = np.zeros(len(problem.cross), bool)
@@ -56,8 +57,7 @@ def _merge(path: Path, penalty: Penalty, columns: Ints, group: Ints, unit: Float
     order = np.lexsort((columns, group))
     columns, group, unit = columns[order], group[order], unit[order]
     support = np.union1d(path.support, columns)
-    coef = np.zeros((len(support), path.coef.shape[1]))
-    coef[np.searchsorted(support, path.support)] = path.coef
+    coef = path.over(support)
     place = np.searchsorted(support, columns)
     low, high = penalty.low[columns], penalty.high[columns]
     for heading in (1, -1):

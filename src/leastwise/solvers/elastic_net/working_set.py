@@ -5,13 +5,15 @@ alone, and one product with all the columns then shows up to which alpha every o
 by the rule in `optimality`. The same product supplies the next forecast.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.elastic_net.active_set import gram_path
 from leastwise.solvers.elastic_net.coordinate_descent import descent_path
 from leastwise.solvers.elastic_net.dual_newton import dual_path
-from leastwise.solvers.elastic_net.optimality import GRACE, TOLERANCE, allowed_pull, shortfall, trend
+from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, TOLERANCE, kkt_tolerances, shortfall, trend
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.problem import RowProblem
@@ -38,8 +40,8 @@ def rows_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalt
     coef, slope = start.copy(), np.zeros(len(start))
     gradients = (rows.cross - rows.times(coef) if coef.any() else rows.cross)[None]
     seen = np.array([max(screen.entry_level(gradients[0], coef), alphas[0])] if len(alphas) else [])
-    level = seen.max(initial=0.0)
-    solved: list[tuple[Ints, Floats]] = []
+    level = seen.max(initial=0.0)  # the last alpha solved; `gradients` has a row for each alpha `seen`
+    solved = [Path(np.empty(0, np.intp), np.empty((0, 0)))]
     missed: Ints = np.empty(0, np.intp)
     room = np.empty((LANES, len(start)))
     done, worst, stalled = 0, 0.0, False
@@ -47,21 +49,26 @@ def rows_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalt
         run = alphas[done : done + RUN]
         staged = bool(0 < run[0] * l1_ratio < REACH**2 * level * l1_ratio)  # a long way down is taken in steps
         run = np.array([REACH * level]) if staged else run[: max(1, np.count_nonzero(run >= REACH * level))]
+
+        # Screen.
         scores = screen.scores(gradients, seen, run[-1])
         scores[missed] += scores.max(initial=0.0) + 1
         required = coef != 0
         if stalled:  # the set only grows until there is progress, so the loop ends
             required[working.block.columns] = True
         working.hold(required, scores, NEAR if run[-1] * l1_ratio > 0 else 0.0)
+
+        # Solve, and verify. The first `good` alphas of the run hold for every column.
         columns = working.block.columns
-        coefs, excess = working.solve(run, coef[columns], slope[columns])
+        coefs, ratio = working.solve(run, coef[columns], slope[columns])
         residuals = rows.target - working.block.fitted(coefs)
         fresh, error = room[: len(run)], rows.estimate(residuals, room)
         good, missed = (1, missed[:0]) if staged else screen.verify(fresh, error, residuals, run, columns, coefs)
         if good and not staged:
             kept = coefs[:good].any(axis=0)
-            solved.append((columns[kept], coefs[:good, kept].T))
-            done, worst = done + good, max(worst, excess)
+            solved.append(Path(columns[kept], coefs[:good, kept].T))
+            done, worst = done + good, max(worst, ratio)
+
         # Even a rejected solution is the best start for its own alpha.
         coef[columns], slope = coefs[min(good, len(run) - 1)], np.zeros(len(start))
         if good == len(run) > 1 and done < len(alphas):
@@ -69,16 +76,7 @@ def rows_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalt
         level, stalled = run[good - 1] if good else level, not good
         first = max(min(good, len(run) - 2), 0)
         gradients, seen = fresh[first:], run[first:]
-    return _assemble(solved, len(alphas), shortfall(worst))
-
-
-def _assemble(solved: list[tuple[Ints, Floats]], count: int, problem: str | None) -> Path:
-    support = np.unique(np.concatenate([np.empty(0, np.intp), *(columns for columns, _ in solved)]))
-    coef, done = np.zeros((len(support), count)), 0
-    for columns, values in solved:
-        coef[np.searchsorted(support, columns), done : done + values.shape[1]] = values
-        done += values.shape[1]
-    return Path(support, coef, problem)
+    return replace(Path.joined(solved), warning=shortfall(worst))
 
 
 class _Screen:
@@ -93,28 +91,31 @@ class _Screen:
         self.per_factor = self.movable / np.where(penalty.factor > 0, penalty.factor, np.inf)
         self.unpenalised = np.flatnonzero(self.movable & (penalty.factor == 0))
 
-    def _force(self, gradient: Floats, columns: Ints | slice = slice(None)) -> Floats:
+    def _slope(self, gradient: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """|gradient|, or 0 where a bound stops the coefficient from following it."""
         if self.one_sided:
             return np.maximum(gradient * self.up[columns], -gradient * self.down[columns])
         return np.abs(gradient)
 
     def entry_level(self, gradient: Floats, coef: Floats) -> float:
         """The largest alpha at which a penalised coefficient would leave 0."""
-        forces = (self._force(gradient) * self.per_factor)[coef == 0]
-        return float(forces.max(initial=0.0)) / self.l1_ratio if self.l1_ratio else 0.0
+        levels = (self._slope(gradient) * self.per_factor)[coef == 0]
+        return float(levels.max(initial=0.0)) / self.l1_ratio if self.l1_ratio else 0.0
 
     def scores(self, gradients: Floats, seen: Floats, end: float) -> Floats:
         """How near each column comes to its threshold by the alpha `end`, given its gradients at the alphas `seen`."""
         if not end * self.l1_ratio > 0:
-            # Only a bound holds a column at 0 here, and one whose gradient is small may soon be pulled off it.
+            # Only a bound holds a column at 0 here, and one whose gradient is small may soon leave it.
             scaled = gradients[-1] * self.movable / np.where(self.movable, self.sd, 1.0)
-            return (np.where(self._force(scaled) > 0, 1, -1) * np.abs(scaled) + 0.25 * scaled.std()) * self.movable
+            inward = np.where(self._slope(scaled) > 0, 1, -1) * np.abs(scaled)
+            return (inward + 0.25 * scaled.std()) * self.movable
         forecast = gradients[-1]
         if len(seen) > 1 and seen[-2] > seen[-1]:
-            forecast = forecast + (forecast - gradients[-2]) * min((seen[-1] - end) / (seen[-2] - seen[-1]), 2 * RUN)
-        scores = self._force(forecast) / end
+            steps = min((seen[-1] - end) / (seen[-2] - seen[-1]), 2 * RUN)
+            forecast = forecast + steps * (forecast - gradients[-2])  # the lasso's gradient is piecewise linear
+        scores = self._slope(forecast) / end
         for gradient, alpha in zip(gradients, seen, strict=True):
-            np.maximum(scores, self._force(gradient) / alpha, out=scores)
+            np.maximum(scores, self._slope(gradient) / alpha, out=scores)
         scores = scores * self.per_factor / self.l1_ratio
         scores[self.unpenalised] = scores.max(initial=0.0) + 1
         return scores
@@ -122,24 +123,27 @@ class _Screen:
     def verify(
         self, gradients: Floats, error: Floats, residuals: Floats, run: Floats, columns: Ints, coefs: Floats
     ) -> tuple[int, Ints]:
-        """How many alphas of the run are solved, and the columns outside the set that spoil the next."""
+        """How many alphas of the run are solved, and the columns outside the set that spoil the next.
+
+        `gradients` are estimates, each right to `error` times the norm of its residual.
+        """
         outside = self.movable.copy()
         outside[columns] = False
-        sizes = self.rows.spread**0.5 + np.abs(coefs) @ self.sd[columns]
+        magnitudes = self.rows.spread**0.5 + np.abs(coefs) @ self.sd[columns]
         for index, (gradient, residual) in enumerate(zip(gradients, residuals, strict=True)):
             l1 = run[index] * self.l1_ratio * self.factor
-            doubt = error * np.linalg.norm(residual)
-            suspects = np.flatnonzero(outside & (self._force(gradient) + doubt > l1))
+            margin = error * np.linalg.norm(residual)
+            suspects = np.flatnonzero(outside & (self._slope(gradient) + margin > l1))
             if not len(suspects):
                 continue
-            l1, doubt, estimate = l1[suspects], doubt[suspects], gradient[suspects]
-            limit = l1 + allowed_pull(l1, 0.0, self.sd[suspects], sizes[index], TOLERANCE)
-            force = self._force(estimate, suspects)
-            guilty = force - doubt > limit
-            if not guilty.any() and doubt.any():
-                guilty = self._force(self._exact(suspects, residual), suspects) > limit
-            if guilty.any():
-                return index, suspects[guilty]
+            l1, margin, estimate = l1[suspects], margin[suspects], gradient[suspects]
+            limit = l1 + kkt_tolerances(l1, self.sd[suspects], magnitudes[index], TOLERANCE)
+            slope = self._slope(estimate, suspects)
+            violated = slope - margin > limit
+            if not violated.any() and margin.any():
+                violated = self._slope(self._exact(suspects, residual), suspects) > limit
+            if violated.any():
+                return index, suspects[violated]
         return len(run), np.empty(0, np.intp)
 
     def _exact(self, columns: Ints, residual: Floats) -> Floats:
@@ -160,7 +164,7 @@ class _WorkingSet:
         self.descent_is_slow = self.dual = False
         self.all_penalised = bool(penalty.factor[rows.diagonal > 0].all())
 
-    def hold(self, required: np.ndarray, scores: Floats, threshold: float) -> None:
+    def hold(self, required: Bools, scores: Floats, threshold: float) -> None:
         """Take in the `required` columns, and the best of those that score above `threshold`."""
         active = int(np.count_nonzero(required))
         intake = max(INTAKE, active)
@@ -176,7 +180,7 @@ class _WorkingSet:
         else:
             self.block, self.matrix = self.rows.block(np.flatnonzero(wanted)), None
 
-    def _exchange(self, wanted: np.ndarray, scores: Floats, matrix: Floats) -> None:
+    def _exchange(self, wanted: Bools, scores: Floats, matrix: Floats) -> None:
         """Put new dense columns in the places of the least promising old ones, so that only their products are new."""
         columns, dense = self.block.columns, self.block.dense
         spare = np.flatnonzero(~wanted[columns])
@@ -195,20 +199,21 @@ class _WorkingSet:
         self.block, self.matrix = ColumnBlock(columns, dense, None, fresh.mean, fresh.root), matrix
 
     def solve(self, run: Floats, start: Floats, slope: Floats) -> tuple[Floats, float]:
+        """A row of coefficients for each alpha, and the worst KKT ratio. A method that stalls hands on to the next."""
         rows, columns = self.rows, self.block.columns
         penalty, fits = self.penalty.take(columns), len(columns) <= GRAM_LIMIT
         if self.dual and run[-1] > 0:
             sd = np.sqrt(rows.diagonal[columns])
-            coefs, excess = dual_path(self.block.dense, rows.target, sd, run, self.l1_ratio, penalty, start + slope)
-            if excess <= GRACE:
-                return coefs, excess
+            coefs, ratio = dual_path(self.block.dense, rows.target, sd, run, self.l1_ratio, penalty, start + slope)
+            if ratio <= ACCEPTABLE:
+                return coefs, ratio
         if self.matrix is None and not (fits and self.descent_is_slow):
-            coefs, excess = descent_path(
-                self.block, rows.target, rows.diagonal[columns], run, self.l1_ratio, penalty, start, slope,
-                PATIENCE if fits else LAST_RESORT,
-            )  # fmt: skip
-            if excess <= GRACE or not fits:
-                return coefs, excess
+            sweeps, diagonal = PATIENCE if fits else LAST_RESORT, rows.diagonal[columns]
+            coefs, ratio = descent_path(
+                self.block, rows.target, diagonal, run, self.l1_ratio, penalty, start, slope, sweeps
+            )
+            if ratio <= ACCEPTABLE or not fits:
+                return coefs, ratio
             self.descent_is_slow, start = True, coefs[0]
         if self.matrix is None:
             self.matrix = self.block.gram()
