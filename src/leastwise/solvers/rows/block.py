@@ -1,11 +1,14 @@
-"""Some columns of a `RowProblem` problem, copied out as A = sqrt(W) Z on the rows that have weight, so that G = A'A."""
+"""Some columns of a `RowProblem`, copied out as A = sqrt(W) Z on the rows that have weight, so that G = A'A."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 
 @dataclass
@@ -16,8 +19,8 @@ class ColumnBlock:
     """Their numbers in the problem, in the order held here."""
     dense: Floats
     """A row for each column, centred."""
-    sparse: Any
-    """CSC and not centred, or None."""
+    sparse: "csc_array | None"
+    """Not centred."""
     mean: Floats
     root: Floats
     """The square roots of the weights: a unit vector."""

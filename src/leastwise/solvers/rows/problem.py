@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from copy import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.quick_product import LANES, aligned_zeros, sparse_product
 from leastwise.solvers.rows.store import TILE, RowStore, compressed, spans
 
-__all__ = ["RowProblem", "RowStore"]
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 
 class RowProblem:
@@ -123,21 +124,21 @@ class RowProblem:
         """A copy of some columns. `scale`, with an entry for every column, multiplies them further."""
         store = self.store
         scale = self.inverse_scale if scale is None else self.inverse_scale * scale
-        first, rest = columns[columns < store.dense_columns], columns[columns >= store.dense_columns]
+        first, stored = columns[columns < store.dense_columns], columns[columns >= store.dense_columns]
         dense = store.gather(first, self.used, self.centre[first], scale[first], self.root)
-        # Implicit centring would cancel digits in a column whose mean dwarfs its spread. It is nearly full anyway.
-        full = (self.centre[rest] * self.inverse_scale[rest]) ** 2 > 16 * self.diagonal[rest]
-        filled, rest = rest[full], rest[~full]
+        # Implicit centring would cancel digits in a column whose mean dwarfs its sd. It is nearly full anyway.
+        full = (self.centre[stored] * self.inverse_scale[stored]) ** 2 > 16 * self.diagonal[stored]
+        filled, stored = stored[full], stored[~full]
         if len(filled):
-            values = store.sparse[:, filled - store.dense_columns].toarray()[self.used] - self.centre[filled]
+            values = store.sparse_columns(filled).toarray()[self.used] - self.centre[filled]
             dense = np.vstack([dense, (values * scale[filled]).T * self.root])
-        sparse = self._sparse_block(rest, scale[rest]) if len(rest) else None
+        sparse = self._sparse_block(stored, scale[stored]) if len(stored) else None
         return ColumnBlock(
-            np.concatenate([first, filled, rest]), dense, sparse, self.centre[rest] * scale[rest], self.root
+            np.concatenate([first, filled, stored]), dense, sparse, self.centre[stored] * scale[stored], self.root
         )
 
-    def _sparse_block(self, columns: Ints, scale: Floats) -> Any:
-        part = self.store.sparse[:, columns - self.store.dense_columns]
+    def _sparse_block(self, columns: Ints, scale: Floats) -> "csc_array":
+        part = self.store.sparse_columns(columns)
         values = part.data * np.repeat(scale, np.diff(part.indptr)) * np.sqrt(self.weights).take(part.indices)
         position = np.zeros(self.store.rows, part.indices.dtype)
         position[self.used] = np.arange(len(self.used))

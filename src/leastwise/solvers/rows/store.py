@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers.rows.quick_product import Sketch
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array, sparray
 
 TILE = 1 << 18
 """Entries converted at a time: few enough to stay in cache."""
@@ -17,11 +20,13 @@ TILE = 1 << 18
 class RowStore:
     """X = [dense, sparse]. Either part may be None, and neither is ever modified."""
 
-    def __init__(self, dense: np.ndarray | None, sparse: Any = None) -> None:
-        self.rows: int = (sparse if dense is None else dense).shape[0]
+    def __init__(self, dense: np.ndarray | None, sparse: "sparray | None" = None) -> None:
+        either = sparse if dense is None else dense
+        assert either is not None
+        self.rows: int = either.shape[0]
         self.dense = np.empty((self.rows, 0)) if dense is None else _read_only(dense)
         self.dense_columns: int = self.dense.shape[1]
-        self.sparse: Any = None if sparse is None or not sparse.shape[1] else _canonical(sparse)
+        self.sparse: csc_array | None = None if sparse is None or not sparse.shape[1] else _canonical(sparse)
         self.columns: int = self.dense_columns + (0 if self.sparse is None else self.sparse.shape[1])
         self.entries: int = self.dense.size + (0 if self.sparse is None else self.sparse.nnz)
         self._lock = threading.Lock()
@@ -42,14 +47,11 @@ class RowStore:
             recent.weights, recent.moments = weights.copy(), (means, variances)
         return recent.moments[0].copy(), recent.moments[1].copy()
 
-    def times(self, coef: Floats, rows: Ints | None = None) -> Floats:
-        """X @ coef, for a vector or a matrix, on all rows or on the given ones."""
+    def times(self, coef: Floats) -> Floats:
+        """X @ coef, for a vector or a matrix."""
         split = self.dense_columns
-        if self.sparse is None:
-            product = np.zeros((self.rows if rows is None else len(rows), *coef.shape[1:]))
-        else:
-            product = (self.sparse if rows is None else self.sparse[rows]) @ coef[split:]
-        for down, across, tile in self._tiles(rows):
+        product = np.zeros((self.rows, *coef.shape[1:])) if self.sparse is None else self.sparse @ coef[split:]
+        for down, across, tile in self._tiles():
             product[down] += tile @ coef[:split][across]
         return product
 
@@ -65,20 +67,19 @@ class RowStore:
             product[split:] = self.sparse.T @ vectors
         return product
 
-    def _tiles(self, rows: Ints | None = None) -> Iterator[tuple[slice, slice, Floats]]:
+    def _tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
         """The dense part in pieces that BLAS can take, each with its place."""
         dense, whole = self.dense, slice(None)
         if not self.dense_columns:
             return
-        if rows is None and dense.dtype == np.float64 and dense.flags.forc:
+        if dense.dtype == np.float64 and dense.flags.forc:
             for across in spans(self.dense_columns, 4096):
                 yield whole, across, dense[:, across]
             return
-        count = self.rows if rows is None else len(rows)
-        height = max(1, min(count, max(512, TILE // self.dense_columns)))
-        for down in spans(count, height):
+        height = max(1, min(self.rows, max(512, TILE // self.dense_columns)))
+        for down in spans(self.rows, height):
             for across in spans(self.dense_columns, TILE // height):
-                yield down, across, np.ascontiguousarray(dense[down if rows is None else rows[down], across], float)
+                yield down, across, np.ascontiguousarray(dense[down, across], float)
 
     def gather(self, columns: Ints, rows: Ints, centre: Floats, scale: Floats, root: Floats) -> Floats:
         """(x - centre) * scale * root on `rows`, with a row of the result for each of the dense `columns`."""
@@ -86,6 +87,10 @@ class RowStore:
         if len(columns):
             _gather(self.dense, columns.astype(np.uintp), rows.astype(np.uintp), centre, scale, root, out)
         return out
+
+    def sparse_columns(self, columns: Ints) -> "csc_array":
+        assert self.sparse is not None
+        return self.sparse[:, columns - self.dense_columns]
 
     def sketch(self) -> Sketch:
         """A 16-bit copy of the dense part, made when first wanted."""
@@ -105,8 +110,8 @@ def spans(count: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def compressed(matrix: Any) -> tuple[Ints, Ints, Floats]:
-    """A CSC matrix's column starts, row numbers and values, in the types that the kernels take."""
+def compressed(matrix: "csc_array | csr_array") -> tuple[Ints, Ints, Floats]:
+    """A compressed matrix's starts, indices and values, in the types that the kernels take."""
     indices = matrix.indices.view(np.uint32 if matrix.indices.itemsize == 4 else np.uint64)
     return matrix.indptr.astype(np.uintp), _read_only(indices), _read_only(matrix.data)
 
@@ -117,7 +122,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _canonical(sparse: Any) -> Any:
+def _canonical(sparse: "sparray") -> "csc_array":
     from scipy.sparse import csc_array
 
     matrix = csc_array(sparse, dtype=np.float64)
