@@ -9,7 +9,7 @@ from leastwise.solvers.descent.curvature import measure
 from leastwise.solvers.descent.diagnosis import Pace, diagnose
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
-from leastwise.solvers.descent.objective import Objective, Uncentred
+from leastwise.solvers.descent.objective import PenalisedLoss, Uncentred
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
 from leastwise.solvers.direct.conditioning import Dependence, dependence
@@ -40,7 +40,7 @@ def descend(
 
     With `means`, the columns are uncentred, and the intercept is one more coordinate that starts from 0.
     """
-    objective = centred = Objective.of(problem, alphas, l1_ratio, penalty)
+    objective = centred = PenalisedLoss.of(problem, alphas, l1_ratio, penalty)
     if means is not None:
         objective = Uncentred.around(objective, means * objective.free, target_mean)
     tol = TOLERANCE if settings.tol is None else settings.tol
@@ -50,7 +50,7 @@ def descend(
     run = follow(_states(walker, move, settings.momentum, tol * unit), settings.max_steps or MAX_STEPS)
     shortfall = ""
     if run.ending in ("oscillating", "crawling"):
-        reached = walker.objective.pull(walker.coef, walker.gradient).max() / unit
+        reached = walker.objective.kkt_violation(walker.coef, walker.gradient).max() / unit
         shortfall = f"The relative gradient reached {reached:.1e}, and tol is {tol:g}."
     pace = Pace(settings.step, lambda _: _stable_step(objective, settings.momentum or 0.0))
     size = len(problem.cross)
@@ -69,7 +69,7 @@ def descend(
     return path
 
 
-def _states(walker: Walker, move: "_Step", momentum: float | None, allowance: float) -> Iterator[State]:
+def _states(walker: Walker, move: "_Step", momentum: float | None, tolerance: float) -> Iterator[State]:
     """Each state holds every alpha, and the sum of their objectives. The walker drops an alpha once it is finished."""
     coef, values = walker.coef, np.zeros(len(walker.age))
     moving = np.arange(len(values))
@@ -77,7 +77,7 @@ def _states(walker: Walker, move: "_Step", momentum: float | None, allowance: fl
         coef = coef.copy()
         coef[:, moving] = walker.coef
         values[moving] = walker.objective.value(walker.coef, walker.gradient)
-        finished = walker.objective.pull(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= allowance
+        finished = walker.objective.kkt_violation(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= tolerance
         yield State(coef, float(values.sum()), bool(finished.all()))
         if finished.any():
             walker.keep(~finished)
@@ -92,7 +92,7 @@ def _states(walker: Walker, move: "_Step", momentum: float | None, allowance: fl
 class _Step:
     """One proximal gradient step."""
 
-    def __init__(self, objective: Objective, given: float | None) -> None:
+    def __init__(self, objective: PenalisedLoss, given: float | None) -> None:
         self.textbook = given is not None
         self.step: Floats | float
         if given is None:
@@ -102,14 +102,14 @@ class _Step:
         else:
             self.step = given
 
-    def __call__(self, objective: Objective, coef: Floats, gradient: Floats, push: Floats | float = 0.0) -> Floats:
+    def __call__(self, objective: PenalisedLoss, coef: Floats, gradient: Floats, push: Floats | float = 0.0) -> Floats:
         if self.textbook:
             return objective.proximal(coef - self.step * (gradient + objective.l2 * coef) + push, self.step, 0.0)
         # Solving for the ridge exactly lets one step size serve every alpha.
         return objective.proximal(coef - self.step * gradient + push, self.step, objective.l2)
 
 
-def _stable_step(objective: Objective, momentum: float) -> float:
+def _stable_step(objective: PenalisedLoss, momentum: float) -> float:
     """For the stiffest alpha. A fixed momentum widens the stable range by 1 + momentum."""
     free, ridge = objective.free, objective.l2.max(axis=1)
     curvature = measure(lambda v: free * (objective.times(v[:, None])[:, 0] + ridge * v), free)

@@ -34,7 +34,7 @@ class State(NamedTuple):
 
 
 @dataclass
-class Run:
+class Trajectory:
     ending: Ending
     point: Floats
     value: float
@@ -51,8 +51,8 @@ class Run:
         return int(self.kept[-1])
 
 
-class _Trail:
-    """Every `stride`-th state. The stride doubles whenever the trail is full."""
+class _ThinnedStates:
+    """Every `stride`-th state. The stride doubles whenever the list is full."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -67,16 +67,16 @@ class _Trail:
             self.entries.append((step, state.value, state.point if self.size else ()))
 
 
-def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -> Run:
+def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -> Trajectory:
     """Take states, the first being the start, until one is settled, the values run away or the steps run out."""
     with np.errstate(all="ignore"):
         state = previous = lowest = first = next(states)
-        trail = _Trail(state.point.size if keep_points else 0)
+        history = _ThinnedStates(state.point.size if keep_points else 0)
         recent: deque[State] = deque(maxlen=_WINDOW + 1)
         scale, step = abs(first.value), 0
         ending: Ending | None = "converged" if state.settled else None
         while ending is None:
-            trail.add(step, state, last=False)
+            history.add(step, state, last=False)
             previous, state, step = state, next(states), step + 1
             if step >= max_steps - _WINDOW:
                 recent.extend([state] if recent else [previous, state])
@@ -91,10 +91,10 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
                 ending = "converged"
             elif step >= max_steps:
                 ending = _unfinished(list(recent), first.value)
-        trail.add(step, state, last=True)
-        kept, values, points = map(np.array, zip(*trail.entries, strict=True))
+        history.add(step, state, last=True)
+        kept, values, points = map(np.array, zip(*history.entries, strict=True))
         landmarks = (lowest.point, (previous.point + state.point) / 2)
-    return Run(ending, state.point, state.value, kept, values, points, landmarks)
+    return Trajectory(ending, state.point, state.value, kept, values, points, landmarks)
 
 
 def _unfinished(recent: list[State], start: float) -> Ending:

@@ -10,8 +10,8 @@ from leastwise.runtime.threads import in_parallel, serial_blas
 from leastwise.solvers.descent.diagnosis import Pace, diagnose
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
-from leastwise.solvers.descent.objective import Objective
-from leastwise.solvers.descent.row_kernels import minibatches
+from leastwise.solvers.descent.objective import PenalisedLoss
+from leastwise.solvers.descent.row_kernels import ProximalStep, minibatches
 from leastwise.solvers.descent.row_sampler import RowSampler
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
@@ -42,24 +42,24 @@ def descend_rows(
     """
     with serial_blas():  # its idle threads would spin against those of the passes
         sampler = RowSampler(rows)
-        objective = Objective.of(sampler, alphas, l1_ratio, penalty)
+        objective = PenalisedLoss.of(sampler, alphas, l1_ratio, penalty)
         rounds = _Rounds(sampler, settings, np.random.default_rng(seed))
         solved: list[Walker] = []
-        coef, problem = np.empty((len(sampler.cross), len(alphas))), None
+        coef, warning = np.empty((len(sampler.cross), len(alphas))), None
         doubtful = np.zeros(len(alphas), bool)
         for index in range(len(alphas)):
             walker = _warm_start(objective.only([index]), solved, alphas[max(index - 2, 0) : index + 1])
             run = follow(rounds.states(walker), settings.max_steps or MAX_ROUNDS)
             shortfall = f"The relative gap may be {rounds.gap(walker):.1e}, and tol is {rounds.tol:g}."
-            problem = diagnose(run, Pace(settings.step, lambda _: rounds.stable_step()), shortfall) or problem
+            warning = diagnose(run, Pace(settings.step, lambda _: rounds.stable_step()), shortfall) or warning
             coef[:, index], solved = run.point[:, 0], [*solved[-1:], walker]
             if rounds.flattest < _RESOLVED:
                 doubtful[index] = flat_columns(walker.objective, walker.coef, walker.gradient, _RESOLVED).any()
-    path = Path(np.arange(len(coef)), coef, problem, trace=run.values if len(alphas) == 1 else None)
-    return path if problem else path.doubting(doubtful)
+    path = Path(np.arange(len(coef)), coef, warning, trace=run.values if len(alphas) == 1 else None)
+    return path if warning else path.doubting(doubtful)
 
 
-def _warm_start(objective: Objective, solved: list[Walker], alphas: Floats) -> Walker:
+def _warm_start(objective: PenalisedLoss, solved: list[Walker], alphas: Floats) -> Walker:
     """The last solution, or the line through the last two if that is better. The gradient follows without a pass."""
     if not solved:
         return Walker(objective, *objective.start())
@@ -109,21 +109,21 @@ class _Rounds:
             if automatic:
                 self.caution = max(self.caution / 2, 1e-3) if rose else min(1.2 * self.caution, 1.0)
 
-    def round(self, objective: Objective, anchor: Floats, gradient: Floats) -> Floats:
+    def round(self, objective: PenalisedLoss, anchor: Floats, gradient: Floats) -> Floats:
         step = self.caution * self.step
         l1, l2, low, high = (array[:, 0] for array in (objective.l1, objective.l2, objective.low, objective.high))
         start, scale = anchor[:, 0], self.sampler.scale
-        inputs = np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high])
+        rule = ProximalStep(*np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high]))
 
-        def walk(random: np.random.Generator) -> Floats:
-            state = np.zeros((5, len(start)))
-            state[0] = start
+        def walk(random: np.random.Generator) -> tuple[Floats, Floats]:
+            last, moved, room = start.copy(), np.zeros(len(start)), np.zeros((3, len(start)))
             rows, weights = self.sampler.draw(self.draws, random)
-            minibatches(*self.sampler.table, rows, weights / self.size, self.size, self.momentum, inputs, state)
-            return state
+            weights /= self.size
+            minibatches(*self.sampler.table, rows, weights, self.size, self.momentum, rule, last, moved, room)
+            return last, moved
 
         generators = self.random.spawn(self.walks) if self.walks > 1 else [self.random]
-        last, moved, *_ = np.mean(in_parallel(walk, generators, 4 * self.draws * self.sampler.row_entries), axis=0)
+        last, moved = np.mean(in_parallel(walk, generators, 4 * self.draws * self.sampler.row_entries), axis=0)
         average = np.clip(start + moved, low, high)
         # An average would blur exact zeros and bounds.
         return np.where((last == 0) | (last == low) | (last == high), last, average)[:, None]
@@ -132,8 +132,8 @@ class _Rounds:
         """Twice the bound on the objective's relative distance from its minimum, as the curvature is an estimate."""
         objective = walker.objective
         with np.errstate(all="ignore"):
-            pull = objective.pull(walker.coef, walker.gradient)
-            gap = np.sum(pull**2 / (self.flattest + objective.l2 / objective.diagonal))
+            violation = objective.kkt_violation(walker.coef, walker.gradient)
+            gap = np.sum(violation**2 / (self.flattest + objective.l2 / objective.diagonal))
             value = objective.value(walker.coef, walker.gradient)[0]
             return float(gap / max(value, 16 * EPS * self.sampler.spread)) if gap else 0.0
 

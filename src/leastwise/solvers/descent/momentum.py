@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats
-from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.objective import PenalisedLoss
 
-Move = Callable[[Objective, Floats, Floats], Floats]
+Move = Callable[[PenalisedLoss, Floats, Floats], Floats]
 """From the objective, a point and the loss's gradient there, a better point."""
 
 
 class Walker:
     """An iterate, its gradient and its last move, with a column for each alpha. A step costs one product with G."""
 
-    def __init__(self, objective: Objective, coef: Floats, gradient: Floats) -> None:
+    def __init__(self, objective: PenalisedLoss, coef: Floats, gradient: Floats) -> None:
         self.objective, self.coef, self.gradient = objective, coef, gradient
         self.stride, self.gradient_stride = np.zeros_like(coef), np.zeros_like(coef)
         self.age = np.zeros(coef.shape[1])

@@ -13,7 +13,7 @@ def column_dots(left: Floats, right: Floats) -> Floats:
 
 
 @dataclass
-class Objective:
+class PenalisedLoss:
     """loss(b) + sum(l1 |b| + l2 b^2 / 2), subject to low <= b <= high. Every array has a row for each coordinate."""
 
     problem: Problem
@@ -27,7 +27,7 @@ class Objective:
     """A column of zeros has both bounds at 0."""
 
     @classmethod
-    def of(cls, problem: Problem, alphas: Floats, l1_ratio: float, penalty: Penalty) -> "Objective":
+    def of(cls, problem: Problem, alphas: Floats, l1_ratio: float, penalty: Penalty) -> "PenalisedLoss":
         live = problem.diagonal > 0
         weights = np.outer(penalty.factor, alphas)
         diagonal = np.where(live, problem.diagonal, 1.0)[:, None]
@@ -39,7 +39,7 @@ class Objective:
         """1 for each coordinate that can move, otherwise 0."""
         return (self.low < self.high)[:, 0].astype(np.float64)
 
-    def only(self, alphas: Bools | list[int]) -> "Objective":
+    def only(self, alphas: Bools | list[int]) -> "PenalisedLoss":
         return replace(self, l1=self.l1[:, alphas], l2=self.l2[:, alphas])
 
     def start(self) -> tuple[Floats, Floats]:
@@ -75,7 +75,7 @@ class Objective:
         shrunk = target - np.minimum(np.maximum(target, -threshold), threshold)
         return np.minimum(np.maximum(shrunk / (1 + step * l2), self.low), self.high)
 
-    def pull(self, coef: Floats, gradient: Floats) -> Floats:
+    def kkt_violation(self, coef: Floats, gradient: Floats) -> Floats:
         """The objective's gradient, less what bounds, kinks and rounding account for, in the target's units."""
         best_alone = self.proximal(coef - gradient / self.diagonal, 1 / self.diagonal, self.l2)
         sd = np.sqrt(self.diagonal)
@@ -84,7 +84,7 @@ class Objective:
 
 
 @dataclass
-class Uncentred(Objective):
+class Uncentred(PenalisedLoss):
     """The same on the raw columns, with the intercept as a last coordinate.
 
     With `means` ending in 1, the mean residual is offset = means'b - target_mean, and the loss gains offset^2 / 2.
@@ -94,7 +94,7 @@ class Uncentred(Objective):
     target_mean: float
 
     @classmethod
-    def around(cls, centred: Objective, means: Floats, target_mean: float) -> "Uncentred":
+    def around(cls, centred: PenalisedLoss, means: Floats, target_mean: float) -> "Uncentred":
         def extended(array: Floats, last: float) -> Floats:
             return np.vstack([array, np.full(array.shape[1], last)])
 
@@ -113,11 +113,11 @@ class Uncentred(Objective):
     def loss(self, coef: Floats, gradient: Floats) -> Floats:
         return super().loss(coef, self._centred(gradient)) + gradient[-1] ** 2 / 2
 
-    def pull(self, coef: Floats, gradient: Floats) -> Floats:
+    def kkt_violation(self, coef: Floats, gradient: Floats) -> Floats:
         """Judged on the centred columns: beside a large mean, the raw gradient is small far from the minimum."""
         centred = self._centred(gradient)
         centred[-1] = gradient[-1]
-        return super().pull(coef, centred)
+        return super().kkt_violation(coef, centred)
 
     def _centred_times(self, coef: Floats) -> Floats:
         return np.vstack([super().times(coef[:-1]), np.zeros(coef.shape[1])])

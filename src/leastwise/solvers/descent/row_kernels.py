@@ -4,37 +4,29 @@ Dense entries are centred one by one, so a large offset costs no digits. Sparse 
 row costs only its stored entries.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 
 Sparse = tuple[Ints, Ints, Floats]
 
-_AHEAD = 4
-"""Rows are asked for this many places before they are used, so that the wait for memory overlaps with arithmetic."""
 
+class ProximalStep(NamedTuple):
+    """b <- clip(soft_threshold(b - step * estimated gradient, threshold) * shrink). An entry for each column."""
 
-@intrinsic
-def _prefetch(_context: Any, _address: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
-        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])  # read, keep, data
-
-    return types.void(types.intp), generate
-
-
-@fast_kernel
-def _ask_for(address: int, length: int) -> None:
-    for offset in range(0, length if length < 2048 else 2048, 64):  # the processor follows a longer row by itself
-        _prefetch(address + offset)
+    scale: Floats
+    """From the centred columns to Z."""
+    anchor: Floats
+    gradient: Floats
+    """Exact, at the anchor."""
+    step: Floats
+    threshold: Floats
+    shrink: Floats
+    low: Floats
+    high: Floats
 
 
 @fast_kernel
@@ -51,15 +43,12 @@ def accumulate(
 ) -> None:
     """out = sum of weight * x * (x'coef) over `rows[first:last]`, for centred x."""
     starts, columns, values = sparse
-    base, width = np.intp(dense.ctypes.data), dense.shape[1] * dense.itemsize
     split, shift, total = dense.shape[1], 0.0, 0.0
     for j in range(len(out)):
         out[j] = 0.0
     for j in range(np.uintp(split), np.uintp(len(out))):
         shift += centre[j] * coef[j]
     for position in range(first, last):
-        if position + _AHEAD < len(rows):
-            _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
         i, fitted = rows[position], -shift
         for j in range(split):
             fitted += (dense[i, j] - centre[j]) * coef[j]
@@ -88,13 +77,10 @@ def survey(
 ) -> None:
     """For each centred x of `rows`, add target * x to `out` and set its length to sum(precision * x^2)."""
     starts, columns, values = sparse
-    base, width = np.intp(dense.ctypes.data), dense.shape[1] * dense.itemsize
     split, empty, total = dense.shape[1], 0.0, 0.0
     for j in range(np.uintp(split), np.uintp(len(out))):
         empty += precision[j] * centre[j] * centre[j]
     for position in range(len(rows)):
-        if position + _AHEAD < len(rows):
-            _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
         i, target, length = rows[position], targets[position], empty
         for j in range(split):
             x = dense[i, j] - centre[j]
@@ -119,16 +105,18 @@ def minibatches(
     weights: Floats,
     size: int,
     momentum: float,
-    inputs: Floats,
-    state: Floats,
+    rule: ProximalStep,
+    coef: Floats,
+    average: Floats,
+    room: Floats,
 ) -> None:
     """Take a proximal step for each `size` of `rows`, and average the iterates after the first quarter.
 
-    The gradient at b is estimated as gradient + G_batch (b - anchor). Both arrays have a row for each name below.
+    The gradient at b is estimated as gradient + G_batch (b - anchor). `coef` starts at the anchor, `average` is
+    measured from it, and `room` is three rows of zeros.
     """
-    scale, anchor, gradient, step = inputs[0], inputs[1], inputs[2], inputs[3]
-    threshold, shrink, low, high = inputs[4], inputs[5], inputs[6], inputs[7]
-    coef, average, stride, offset, product = state[0], state[1], state[2], state[3], state[4]
+    scale, anchor, gradient, step, threshold, shrink, low, high = rule
+    stride, offset, product = room[0], room[1], room[2]
     count = len(rows) // size
     for batch in range(count):
         accumulate(dense, sparse, centre, rows, weights, batch * size, (batch + 1) * size, offset, product)

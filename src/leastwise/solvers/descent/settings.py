@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TypeGuard
 
 from leastwise.errors import OptionError
 
@@ -32,17 +32,17 @@ class GradientDescent:
                 object.__setattr__(self, name, whole_number(name, getattr(self, name), least=1))
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: object, least: int) -> int:
     """The value as an int. A whole float such as 1e5 is accepted."""
     if _is_number(value) and value >= least and value == int(value):
         return int(value)
     raise OptionError(f"{name} must be a whole number, {least} or more; got {value!r}.")
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _check_number(name: str, value: Any, fits: Callable[[float], bool], wanted: str) -> None:
+def _check_number(name: str, value: object, fits: Callable[[float], bool], wanted: str) -> None:
     if value is not None and not (_is_number(value) and fits(value)):
         raise OptionError(f"{name} must be {wanted}; got {value!r}. Leave it out to have it chosen for you.")

@@ -3,16 +3,16 @@
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats
-from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.objective import PenalisedLoss
 
 GAP = 1e-4
 """The share of the objective by which a run that reports success may miss its minimum."""
 
 
-def flat_columns(objective: Objective, coef: Floats, gradient: Floats, curvature: float) -> Bools:
-    """By column and alpha, where the penalty does not bound the gap: l1 is not far above the pull, and l2 is slight."""
-    pull = objective.pull(coef, gradient) * np.sqrt(objective.diagonal)
-    slight = (pull >= GAP / 2 * objective.l1) & (objective.l2 < curvature * objective.diagonal)
+def flat_columns(objective: PenalisedLoss, coef: Floats, gradient: Floats, curvature: float) -> Bools:
+    """By column and alpha, where the penalty does not bound the gap: l2 is slight, and l1 near the KKT violation."""
+    violation = objective.kkt_violation(coef, gradient) * np.sqrt(objective.diagonal)
+    slight = (violation >= GAP / 2 * objective.l1) & (objective.l2 < curvature * objective.diagonal)
     return slight & (objective.low < objective.high)
 
 

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastwise.errors import OptionError
 from leastwise.runtime.arrays import EPS, Floats
@@ -25,7 +25,7 @@ class Convexity:
     """The lowest point (of several, the nearest to 0), or None if the function falls without bound."""
 
 
-def convexity(A: Any, b: Any = None) -> Convexity:
+def convexity(A: ArrayLike, b: ArrayLike | None = None) -> Convexity:
     """Describe f(x) = x'Ax + b'x, whose gradient is 2Sx + b for the symmetric part S of A.
 
     A step multiplies the error along an eigenvalue e of S by 1 - 2 step e. So steps below 1 / largest are stable, and
@@ -45,12 +45,11 @@ def convexity(A: Any, b: Any = None) -> Convexity:
             return Convexity(False, False, values * size, None, None, None)
         minimum = _lowest_point(values, vectors, linear, noise)
     curved = values[values > 0] * size
-    best, limit = (
-        (float(0.5 / (curved[0] / 2 + curved[-1] / 2)), float(1 / curved[-1])) if curved.size else (None, math.inf)
-    )
-    return Convexity(
-        True, bool(values[0] > 0), values * size, best, limit, None if minimum is None else minimum / size + 0.0
-    )
+    best = float(0.5 / (curved[0] / 2 + curved[-1] / 2)) if curved.size else None  # halved, so as not to overflow
+    limit = float(1 / curved[-1]) if curved.size else math.inf
+    if minimum is not None:
+        minimum = minimum / size + 0.0  # adding 0 clears the sign of -0
+    return Convexity(True, bool(values[0] > 0), values * size, best, limit, minimum)
 
 
 def _definite(symmetric: Floats, linear: Floats, noise: float) -> tuple[Floats, Floats] | None:
@@ -74,7 +73,7 @@ def _lowest_point(values: Floats, vectors: Floats, linear: Floats, noise: float)
     return vectors[:, curved] @ (slopes[curved] / values[curved]) / -2
 
 
-def _checked(A: Any, b: Any) -> tuple[Floats, Floats]:
+def _checked(A: ArrayLike, b: ArrayLike | None) -> tuple[Floats, Floats]:
     matrix = np.atleast_2d(real_array(A, "A must be a square matrix of real numbers"))
     if matrix.shape != (len(matrix), len(matrix)) or not matrix.size:
         raise OptionError(f"A must be a square matrix; got shape {matrix.shape}. For least squares on X, pass X.T @ X.")

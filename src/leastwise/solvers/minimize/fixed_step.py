@@ -7,12 +7,12 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.descent.loop import State
-from leastwise.solvers.minimize.function import Function, OutOfDomain, reach, rounding
+from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, rounding
 
 TOLERANCE = 1e-12
 
 
-def fixed_steps(function: Function, point: Floats, step: float, tol: float | None) -> Iterator[State]:
+def fixed_steps(function: UserFunction, point: Floats, step: float, tol: float | None) -> Iterator[State]:
     tol = TOLERANCE if tol is None else tol
     value, change = function.value(point), 0.0
     yield State(point, value, False)
@@ -29,7 +29,7 @@ def fixed_steps(function: Function, point: Floats, step: float, tol: float | Non
         yield State(point, value, abs(change) < tol and not _bounced(function, before, point, value, change))
 
 
-def _bounced(function: Function, before: Floats, after: Floats, value: float, change: float) -> bool:
+def _bounced(function: UserFunction, before: Floats, after: Floats, value: float, change: float) -> bool:
     """Whether the value stayed level only because the step jumped across a valley."""
     if np.abs(after - before).max() < 1e-8 * reach(after):
         return False

@@ -18,7 +18,7 @@ class OutOfDomain(OptionError):
     """The function or its gradient has no value at a point that descent needs."""
 
 
-def real_array(value: Any, complaint: str) -> Floats:
+def real_array(value: object, complaint: str) -> Floats:
     """A float64 copy of real numbers of any type."""
     try:
         array = np.asarray(value)
@@ -39,7 +39,7 @@ def rounding(value: float) -> float:
     return 16 * EPS * abs(value)
 
 
-class Function:
+class UserFunction:
     def __init__(self, f: Callable[..., Any], gradient: Callable[..., Any] | None, shape: tuple[int, ...]) -> None:
         if not callable(f) or not (gradient is None or callable(gradient)):
             raise OptionError("f and gradient must be functions of the point, as in minimize(lambda w: w**2, 3.0).")

@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.descent.loop import State
-from leastwise.solvers.minimize.function import Function, OutOfDomain, reach, rounding
+from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, rounding
 
 Sample = tuple[float, float]
 """A distance along a line, and the value there."""
@@ -21,7 +21,7 @@ Sample = tuple[float, float]
 _TRIALS = 60
 
 
-def searched_steps(function: Function, point: Floats, tol: float | None) -> Iterator[State]:
+def searched_steps(function: UserFunction, point: Floats, tol: float | None) -> Iterator[State]:
     value, gradient = function.value(point), function.gradient(point)
     direction, distance, quiet = -gradient, math.inf, 0
     yield State(point, value, False)
@@ -45,7 +45,7 @@ def searched_steps(function: Function, point: Floats, tol: float | None) -> Iter
 
 
 def _search(
-    function: Function, point: Floats, value: float, gradient: Floats, direction: Floats, guess: float
+    function: UserFunction, point: Floats, value: float, gradient: Floats, direction: Floats, guess: float
 ) -> tuple[Floats, float]:
     """The first minimum along a line, to about 0.1% of its distance, and its value; `point` if nothing is lower."""
     if not direction.any():

@@ -3,13 +3,13 @@
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
-from leastwise.solvers.descent.loop import Ending, Run
-from leastwise.solvers.minimize.function import Function, reach, rounding
+from leastwise.solvers.descent.loop import Ending, Trajectory
+from leastwise.solvers.minimize.function import UserFunction, reach, rounding
 
 _DISTANCES = 1e-7 * 2.0 ** np.arange(28)
 
 
-def examine(function: Function, run: Run) -> Ending:
+def examine(function: UserFunction, run: Trajectory) -> Ending:
     """How a run that met its stopping rule really ended.
 
     Near a minimum the function is convex, so along any ray its fall slows down. A fall that speeds up shows a saddle
@@ -34,7 +34,7 @@ def examine(function: Function, run: Run) -> Ending:
     return ending
 
 
-def _falls(function: Function, point: Floats, value: float, direction: Floats, noise: float) -> Floats:
+def _falls(function: UserFunction, point: Floats, value: float, direction: Floats, noise: float) -> Floats:
     """How far below `value` the function is at each of `_DISTANCES`, for as long as it does not turn upwards."""
     falls, deepest = [], 0.0
     for distance in _DISTANCES * reach(point):
