@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from leastwise.solvers.problem import Gram, Penalty
-from leastwise.solvers.rows.problem import RowProblem, RowStore
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore
 
 KINDS = ["plain", "correlated", "square", "wide", "spectra", "powers", "one_hot", "scales"]
 FORMS = ["gram", "dense", "sparse", "mixed"]
@@ -70,9 +71,7 @@ class Case:
 
     def coef(self, path):
         assert path.warning is None
-        coef = np.zeros((self.columns, path.coef.shape[1]))
-        coef[path.support] = path.coef
-        return coef
+        return path.dense(self.columns)
 
     def held_out_error(self, coef):
         return np.mean((self.y[:, None] - self.z @ coef)[self.weights == 0] ** 2, axis=0)

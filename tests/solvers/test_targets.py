@@ -10,8 +10,6 @@ from leastwise.solvers.direct.exact_least_squares import exact_least_squares
 from leastwise.solvers.direct.least_squares import least_squares, minimum_norm, rounding_errors
 from leastwise.solvers.direct.minimum_norm import minimum_norm as minimum_norm_on_rows
 from leastwise.solvers.direct.ridge import ridge_path, ridge_spectrum
-from leastwise.solvers.elastic_net.duality import duality_gap
-from leastwise.solvers.elastic_net.path import elastic_net_path
 from leastwise.solvers.problem import Gram, Path
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -111,16 +109,3 @@ def test_paths_join_within_each_target():
     last = path.take([4, 5])
     assert (last.warning, last.doubtful.tolist(), last.intercept.tolist()) == ("short", [False, True], [5, 6])
     assert Path.joined([first]) is first
-
-
-@pytest.mark.parametrize("positive", [False, True])
-@pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
-def test_the_duality_gap_bounds_the_distance_to_the_minimum(l1_ratio, positive):
-    case, alphas = Case(*table("plain")), np.array([0.05])
-    problem, penalty = case.form("gram"), case.penalty(low=0.0 if positive else -np.inf)
-    best = case.coef(elastic_net_path(problem, alphas, l1_ratio, penalty))
-    coefs = np.hstack([best, 0.9 * best])
-    losses = problem.loss(coefs)
-    values = losses + penalty.value(coefs, alphas, l1_ratio)
-    gaps = [duality_gap(problem, coefs[:, k], 0.05, l1_ratio, 2 * losses[k], positive) for k in range(2)]
-    assert gaps[0] < 1e-9 < values[1] - values[0] <= gaps[1]

@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 from leastwise.solvers.problem import Gram, Penalty
-from leastwise.solvers.rows.problem import RowProblem, RowStore
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore
 
 
 @dataclass

@@ -3,7 +3,8 @@ import pytest
 from scipy import sparse
 from solver_problems import Case, table
 
-from leastwise.solvers.rows.problem import RowProblem, RowStore
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore
 
 LAYOUTS = {
     "c": lambda x: RowStore(x, None),
