@@ -47,7 +47,7 @@ FORMATS = {
 def test_formats_agree_whole_and_in_parts(read, save, monkeypatch, format, kept):
     if not kept:
         monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
-        for module in ("text", "json_lines"):
+        for module in ("formats.text", "formats.json_lines"):
             monkeypatch.setattr(f"leastwise.tables.{module}.BLOCK_BYTES", 1 << 16)
     path = save(FORMATS[format](), f"[a].{format}")
     source = open_table(path)

@@ -128,7 +128,7 @@ def test_what_is_not_a_table(bad):
 
 
 def test_large_frames_come_in_batches_with_one_head(read, monkeypatch):
-    for module in ("frames", "typed"):
+    for module in ("sources.frames", "typed"):
         monkeypatch.setattr(f"leastwise.tables.{module}.BATCH_ROWS", 7000)
     columns = {"x": list(range(15_000)), "g": [f"g{index // 4000}" for index in range(15_000)]}
     source = open_table(pd.DataFrame(columns, index=range(15_000, 0, -1)))

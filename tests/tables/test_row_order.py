@@ -32,7 +32,7 @@ def fit(request, tmp_path, monkeypatch):
     def run(columns, formula, method="ols", **options):
         frame, client = pl.DataFrame(columns), None
         if kind == "long frame":
-            for module in ("typed", "frames"):
+            for module in ("typed", "sources.frames"):
                 monkeypatch.setattr(f"leastwise.tables.{module}.BATCH_ROWS", 7000)
         data = frame.lazy() if kind == "lazy" else frame
         if kind == "dask":
@@ -217,7 +217,7 @@ def test_a_clean_file_is_parsed_once(large, save, monkeypatch):
 
 
 def test_a_long_vector_is_judged_by_all_its_values(monkeypatch):
-    for module in ("typed", "frames"):
+    for module in ("typed", "sources.frames"):
         monkeypatch.setattr(f"leastwise.tables.{module}.BATCH_ROWS", 7000)
     x = noise(4 * RUN)
     by_text, by_number = (
