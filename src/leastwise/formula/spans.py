@@ -9,7 +9,7 @@ _CONTEXT = 36
 """Characters shown on each side of a marked span."""
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     formula: str
     start: int
     stop: int
@@ -20,8 +20,8 @@ class Span(NamedTuple):
         text = _printable(self.formula[self.start : self.stop])
         return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]}...{text[-_CONTEXT:]}"
 
-    def through(self, last: "Span") -> "Span":
-        return Span(self.formula, self.start, last.stop)
+    def through(self, last: "TextSpan") -> "TextSpan":
+        return TextSpan(self.formula, self.start, last.stop)
 
     def error(self, message: str, kind: type[LeastwiseError] = FormulaError) -> LeastwiseError:
         """The message, followed by the formula with this span underlined."""

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from leastwise.errors import LeastwiseError, LimitError
 from leastwise.formula.limits import MAX_NESTING
-from leastwise.formula.spans import Span
+from leastwise.formula.spans import TextSpan
 from leastwise.formula.tokens import Token, quote, tokenize
 
 _CHAINS = ("comparison", "sum", "product", "crossing")
@@ -31,7 +31,7 @@ _MODULE = re.compile(r"^(?:np|numpy|math)\.")
 class Syntax(NamedTuple):
     kind: str
     """One of `_CHAINS`; "sign", "power", "group", "call" or "keyword"; or the kind of a token."""
-    span: Span
+    span: TextSpan
     value: str = ""
     """A token's value, a sign, or the name of a function or keyword."""
     parts: tuple["Syntax", ...] = ()
@@ -147,7 +147,7 @@ class _Parser:
         keyword, _, value = self.take(), self.take(), self.chain()
         return Syntax("keyword", keyword.span.through(value.span), keyword.value, (value,))
 
-    def close(self, opening: Token) -> Span:
+    def close(self, opening: Token) -> TextSpan:
         if self.next.kind in ("end", "~"):
             raise opening.span.error("This bracket is never closed. Add ')'.")
         if self.next.kind != ")":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from leastwise.errors import LimitError
 from leastwise.formula.limits import MAX_LENGTH
-from leastwise.formula.spans import Span
+from leastwise.formula.spans import TextSpan
 
 # Nearly everything outside ASCII is a letter here: `\w` would cut names at combining accents and vowel signs.
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x9f\s−×“”‘’])"
@@ -33,7 +33,7 @@ class Token(NamedTuple):
     kind: str
     """One of "name", "quoted" (a back-quoted name), "number", "text" and "end", or the symbol itself."""
     value: str
-    span: Span
+    span: TextSpan
 
 
 def tokenize(formula: str) -> list[Token]:
@@ -45,7 +45,7 @@ def tokenize(formula: str) -> list[Token]:
         )
     tokens = []
     for match in _TOKEN.finditer(formula):
-        kind, value, span = str(match.lastgroup), match.group(), Span(formula, *match.span())
+        kind, value, span = str(match.lastgroup), match.group(), TextSpan(formula, *match.span())
         if kind == "symbol":
             kind = value = _SYNONYMS.get(value, value)
         elif kind == "quoted":
@@ -56,7 +56,7 @@ def tokenize(formula: str) -> list[Token]:
             general = f"{value!r} has no meaning in a formula. If it is part of a column's name, back-quote the name."
             raise span.error(next((advice for marks, advice in _STRAY_ADVICE.items() if value in marks), general))
         tokens.append(Token(kind, value, span))
-    return [*tokens, Token("end", "", Span(formula, len(formula), len(formula)))]
+    return [*tokens, Token("end", "", TextSpan(formula, len(formula), len(formula)))]
 
 
 def quote(name: str) -> str:

@@ -16,7 +16,7 @@ from leastwise.tables.options import Table, option, quoted
 _TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme)\s*:?", re.IGNORECASE)
 
 
-class Header(NamedTuple):
+class HeaderPlace(NamedTuple):
     place: int | None
     """The row that names the columns, if any does."""
     start: int
@@ -94,19 +94,21 @@ def _below(rows: Sequence[Row], place: int) -> list[Row]:
     return [row for row in rows[place + 1 :] if row.reach and not row.rule]
 
 
-def _named(rows: Sequence[Row], place: int, *notes: str) -> Header:
+def _named(rows: Sequence[Row], place: int, *notes: str) -> HeaderPlace:
     """The header at `place`, with any rule drawn under it."""
     under = takewhile(lambda row: row.rule or not row.reach, rows[place + 1 :])
-    return Header(place, max([place, *(later for later, row in enumerate(under, place + 1) if row.rule)]) + 1, notes)
+    return HeaderPlace(
+        place, max([place, *(later for later, row in enumerate(under, place + 1) if row.rule)]) + 1, notes
+    )
 
 
-def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int = 1) -> Header:
+def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int = 1) -> HeaderPlace:
     """Which of a table's first rows names its columns. It is an error if they do not show whether one does."""
     place = top_row(rows)
     row, body = rows[place], _below(rows, place)
     if options.header is False:
         short = body and row.reach < len(body[0].cells) and heads_values(row, body)
-        return Header(None, _first_of_data(rows, rows.index(body[0], place + 1) if short else place))
+        return HeaderPlace(None, _first_of_data(rows, rows.index(body[0], place + 1) if short else place))
     if row.comment or lacks_row_names(row, body):
         return _named(rows, place)
     role = role_of(row, body, options.na)
@@ -127,7 +129,7 @@ def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int
     if role == "data":
         note = f"{label} has no header, so its columns are called x0, x1 and so on."
         advice = f"If its first row holds names, use {option('header', True)}."
-        return Header(None, place, (f"{note} {advice}",))
+        return HeaderPlace(None, place, (f"{note} {advice}",))
     if all(is_number(cell) for cell in row.cells if cell):
         note = f"The first row of {label} holds numbers, and is taken as the column names."
         return _named(rows, place, f"{note} If it is data, use {option('header', False)}.")

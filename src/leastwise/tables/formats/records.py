@@ -17,7 +17,7 @@ from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quo
 from leastwise.tables.options import option, quoted
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: bytes | memoryview
     """Regular CSV with no blank rows."""
     lines: Ints
@@ -30,7 +30,7 @@ class Block(NamedTuple):
     last_row: bytes
 
 
-class Rows(NamedTuple):
+class RowEnds(NamedTuple):
     text: np.ndarray
     ends: Ints
     """The place of each row's newline."""
@@ -60,12 +60,12 @@ def _requote(cell: re.Match[bytes]) -> bytes:
     return b'"%s"' % (cell[0].rstrip(b"\r").replace(b'"', b'""') if cell[1] is None else cell[1])
 
 
-def _find_rows(data: bytes, stop: int, separator: str) -> Rows:
+def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
     text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
         ends = np.flatnonzero(text == NEWLINE)
-        return Rows(text, ends, np.arange(len(ends)), text == mark[0])
+        return RowEnds(text, ends, np.arange(len(ends)), text == mark[0])
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -73,7 +73,7 @@ def _find_rows(data: bytes, stop: int, separator: str) -> Rows:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return Rows(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
+    return RowEnds(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
 
 
 def _marks_before(marks: Bools, places: Ints) -> Ints:
@@ -84,7 +84,7 @@ def _marks_before(marks: Bools, places: Ints) -> Ints:
     return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
 
 
-def _blank(rows: Rows, starts: Ints, filler: bytes) -> Bools:
+def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
     """Which rows hold only filler from `starts` on."""
     text, ends = rows.text, rows.ends
     blank = np.zeros(len(ends), bool)
@@ -114,7 +114,7 @@ def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError
     )
 
 
-def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final: bool) -> Block | None:
+def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final: bool) -> TextBlock | None:
     """The complete rows at the start of `data[:stop]`, if there are any."""
     if not data.isascii():
         decode(data[:stop], label, line)
@@ -155,12 +155,12 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
         size = np.flatnonzero(np.frombuffer(data, np.uint8, stop) == NEWLINE)[newlines[last]] + 1
     last_row = text[starts[kept[-1]] : ends[kept[-1]] + 1].tobytes() if len(kept) else b""
     bare_rows = np.count_nonzero(blank & (counts > 0))
-    return Block(body.data, lines[kept], int(size), line + int(newlines[last]) + 1, int(bare_rows), last_row)
+    return TextBlock(body.data, lines[kept], int(size), line + int(newlines[last]) + 1, int(bare_rows), last_row)
 
 
 def blocks(
     read: Callable[[int], bytes], size: int, skip: int, line: int, layout: Layout, label: str
-) -> Iterator[Block]:
+) -> Iterator[TextBlock]:
     """Blocks of about `size` bytes. The first row is `skip` bytes in, on this `line`."""
     pending, final = b"", False
     while not final:

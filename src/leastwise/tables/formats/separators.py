@@ -15,7 +15,7 @@ from leastwise.tables.options import option, quoted
 NO_SEPARATOR = "\x1f"
 
 
-class Split(NamedTuple):
+class SplitLines(NamedTuple):
     """The first rows, cut in one way."""
 
     separator: str
@@ -24,7 +24,7 @@ class Split(NamedTuple):
     rows: list[Row]
 
 
-class _Shape(NamedTuple):
+class _Regularity(NamedTuple):
     """How well a split makes a table."""
 
     top: Row
@@ -33,7 +33,7 @@ class _Shape(NamedTuple):
     row_names: bool
 
     @classmethod
-    def of(cls, split: Split) -> "_Shape":
+    def of(cls, split: SplitLines) -> "_Regularity":
         rows = [row for row in split.rows if row.reach and not row.rule] or [Row([""])]
         place = top_row(rows)
         top, body = rows[place], rows[place + 1 :]
@@ -58,11 +58,11 @@ def _only_numbers(rows: Sequence[Row]) -> bool:
     return all(is_gap(cell) or is_number(cell) for row in rows for cell in row.cells[:20])
 
 
-def _by(text: str, separator: str) -> Split:
-    return Split(separator, 0, first_rows(text, separator))
+def _by(text: str, separator: str) -> SplitLines:
+    return SplitLines(separator, 0, first_rows(text, separator))
 
 
-def _by_character(text: str, decimal: str | None) -> Split:
+def _by_character(text: str, decimal: str | None) -> SplitLines:
     """The separator under which most rows are equally wide. A comma loses ties, as it may be a decimal mark."""
     best, most = _by(text, NO_SEPARATOR), 0
     lines = [row for row in best.rows if row.reach and not row.comment]
@@ -79,18 +79,18 @@ def _by_character(text: str, decimal: str | None) -> Split:
     return best
 
 
-def _by_blanks(text: str) -> Split:
+def _by_blanks(text: str) -> SplitLines:
     """Single spaces part cells, unless the rows agree better where they are within cells, or where two mark a gap."""
     splits = []
     for spaces in (1, 2):
         closed = close_up(text.encode(), spaces).decode()
-        splits.append(Split("\t", spaces, first_rows(re.sub("(?m)^#\t", "# ", closed), "\t")))
+        splits.append(SplitLines("\t", spaces, first_rows(re.sub("(?m)^#\t", "# ", closed), "\t")))
     if "  " in text or " \n" in text or " \r" in text:
         splits.append(_by(text, " "))
-    return max(splits, key=lambda split: _Shape.of(split).fitting)
+    return max(splits, key=lambda split: _Regularity.of(split).fitting)
 
 
-def _lines_up(blanks: _Shape, plain: _Shape, separator: str) -> bool:
+def _lines_up(blanks: _Regularity, plain: _Regularity, separator: str) -> bool:
     """Whether blanks make a better table than the `separator` does. Words with spaces between them are not enough."""
     if blanks.top.reach + blanks.row_names < 2 or 2 * blanks.fitting < len(blanks.body):
         return False
@@ -114,10 +114,10 @@ def _lines_up(blanks: _Shape, plain: _Shape, separator: str) -> bool:
     return blanks.headed and separator not in blanks.top.text
 
 
-def split_sample(text: str, separator: str | None, decimal: str | None, label: str) -> Split:
+def split_sample(text: str, separator: str | None, decimal: str | None, label: str) -> SplitLines:
     """A file's first lines as rows. A `separator` that is given is used; a space stands for runs too."""
     if separator == " ":
-        single = _Shape.of(split := _by(text, " "))
+        single = _Regularity.of(split := _by(text, " "))
         padded = "" in single.top.cells[: single.top.reach] or "\t" in single.top.text
         return split if single.regular and not padded and not single.top.comment else _by_blanks(text)
     if separator is not None:
@@ -125,12 +125,12 @@ def split_sample(text: str, separator: str | None, decimal: str | None, label: s
     split = _by_character(text, decimal)
     if " " not in text and "\t\t" not in text:
         return split
-    plain = _Shape.of(split)
+    plain = _Regularity.of(split)
     if split.separator in ",;|" and plain.headed:
         return split
     if split.separator == NO_SEPARATOR and all(formats_of(row.cells[0]) for row in plain.body or [plain.top]):
         return split
-    blanks = _Shape.of(lined_up := _by_blanks(text))
+    blanks = _Regularity.of(lined_up := _by_blanks(text))
     if not _lines_up(blanks, plain, split.separator):
         return split
     if split.separator == NO_SEPARATOR and plain.body and _only_numbers(plain.body):

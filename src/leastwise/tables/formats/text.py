@@ -11,7 +11,7 @@ from leastwise.tables.formats.headers import total_label, totals_error
 from leastwise.tables.formats.layout import find_layout
 from leastwise.tables.formats.lines import split_rows
 from leastwise.tables.formats.paths import File
-from leastwise.tables.formats.records import Block, blocks
+from leastwise.tables.formats.records import TextBlock, blocks
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk, Reader
 
@@ -30,7 +30,7 @@ class TextReader(Reader):
         self._span: tuple[int, int, int] | None = None
         """For a piece: its first byte, the byte after its last, and its first line."""
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[TextBlock]:
         # A wide file needs larger blocks, or the cost of each column's few cells would be all overhead.
         size = min(max(BLOCK_BYTES, len(self.names) * (BLOCK_BYTES >> 10)), 16 * BLOCK_BYTES)
         if self._span is not None:
@@ -39,7 +39,7 @@ class TextReader(Reader):
                 yield from blocks(read, size, 0, line, self.layout, self.label)
             return
         rows = bare = 0
-        latest: list[Block] = []
+        latest: list[TextBlock] = []
         with self.file.reading(self.encoding) as read:
             for block in blocks(read, size, self.layout.offset, self.layout.line, self.layout, self.label):
                 rows, bare = rows + len(block.lines), bare + block.bare
@@ -52,7 +52,7 @@ class TextReader(Reader):
             skipped = f"{bare:,} row{'s' * (bare > 1)} of {self.label} with every cell empty"
             self.notes = [*self.layout.notes, f"Skipped {skipped}."]
 
-    def _refuse_totals(self, latest: Sequence[Block]) -> None:
+    def _refuse_totals(self, latest: Sequence[TextBlock]) -> None:
         cells = next(split_rows(latest[-1].last_row.decode(), self.layout.separator)).cells
         place = total_label(cells, self.names, self._categorical)
         if place is None:
@@ -64,7 +64,7 @@ class TextReader(Reader):
         ):
             raise totals_error(f"line {latest[-1].lines[-1]} of {self.label}", name, cells[place])
 
-    def _parse(self, block: Block, names: Sequence[str]) -> Chunk:
+    def _parse(self, block: TextBlock, names: Sequence[str]) -> Chunk:
         if not names:
             return Chunk(len(block.lines), partial(_column, pl.DataFrame(), self.places), block.lines)
         # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.

@@ -63,7 +63,7 @@ class Unusable(NamedTuple):
     holds: str
 
 
-class Text:
+class Strings:
     """Polars text, which may hold too many distinct numbers to go through them in Python."""
 
     def __init__(self, series: "pl.Series") -> None:
@@ -121,7 +121,7 @@ class Declared:
         return Declared(self.series[rows], self.order)
 
 
-Column = Values | Labels | Text | Unusable
+Column = Values | Labels | Strings | Unusable
 
 
 def comes_from(data: Any, module: str, *classes: str) -> bool:
@@ -265,7 +265,7 @@ def _from_declared(vector: Declared) -> Column:
     column = _from_polars(vector.series)
     if isinstance(column, Values):
         column = _from_objects(vector.series.to_list())
-    elif isinstance(column, Text):
+    elif isinstance(column, Strings):
         column = column.labels
     if isinstance(column, Unusable):
         return column
@@ -283,7 +283,7 @@ def _from_polars(series: "pl.Series") -> Column:
 
     series, dtype = series.alias(""), series.dtype  # Polars would take a name such as "^a$" for a pattern
     if dtype == pl.String:
-        return Text(series)
+        return Strings(series)
     if dtype == pl.Categorical and len(series) < _FEW:
         return _from_objects(series.to_list())._replace(declared=True)
     if isinstance(dtype, pl.Enum):

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.kinds import centuries, dates, zones
-from leastwise.tables.kinds.columns import Labels, Text, Values, relabel
+from leastwise.tables.kinds.columns import Labels, Strings, Values, relabel
 from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, read_number
 from leastwise.tables.kinds.stored import Stored, shown, stored_value
@@ -46,9 +46,9 @@ class BadCell(Exception):
         self.place, self.cell = place, cell
 
 
-def labels_of(column: Values | Labels | Text, clock: Clock = "local") -> Labels:
+def labels_of(column: Values | Labels | Strings, clock: Clock = "local") -> Labels:
     """The distinct values of a column as they are stored. Times are spelt as `clock` shows them."""
-    if isinstance(column, Text):
+    if isinstance(column, Strings):
         return column.labels
     if isinstance(column, Labels):
         return column
@@ -100,10 +100,10 @@ def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
     return values
 
 
-def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
+def parse(column: Labels | Strings, reading: Reading) -> tuple[Floats, Strays]:
     """The values in a column of text, with NaN for gaps and strays. Only distinct, unusual cells go through Python."""
     type = reading.type
-    if isinstance(column, Text) and (type.kind == "number" or (type.kind == "date" and type.date_format)):
+    if isinstance(column, Strings) and (type.kind == "number" or (type.kind == "date" and type.date_format)):
         if type.kind == "number":
             values, others = column.plain_numbers(reading.decimal)
         else:
@@ -113,7 +113,7 @@ def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
         if not len(others):
             return values, Strays(others, [])
         values = values.copy()
-        rest = column if len(others) == len(values) else Text(column.series.gather(others))
+        rest = column if len(others) == len(values) else Strings(column.series.gather(others))
         values[others], strays = parse(rest.labels, reading)
         return values, Strays(others[strays.places], strays.cells)
     column = labels_of(column)
@@ -128,7 +128,7 @@ def parse(column: Labels | Text, reading: Reading) -> tuple[Floats, Strays]:
     return parsed[codes], Strays(places, [shown(labels[code]) for code in codes[places].tolist()])
 
 
-def to_numbers(column: Values | Labels | Text, reading: Reading) -> Floats:
+def to_numbers(column: Values | Labels | Strings, reading: Reading) -> Floats:
     type = reading.type
     if isinstance(column, Values) and (column.kind == "date") == (type.kind == "date"):
         values = np.asarray(column.local if reading.local and column.local is not None else column.array, np.float64)
@@ -155,7 +155,7 @@ def _marked_dates(column: Values, type: ColumnType) -> Bools:
     return np.array([*(shown(label) in type.na for label in labels), False])[codes]
 
 
-def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
+def may_have_zones(column: Values | Labels | Strings, reading: Reading) -> bool:
     """False if `to_clock` would give what `to_numbers` does."""
     type = reading.type
     if type.kind != "date" or type.clock == "utc":
@@ -164,7 +164,7 @@ def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
         return column.local is not None
     if zones.has_offset(type.date_format) or zones.names_zone(type.date_format):
         return True
-    if isinstance(column, Text):
+    if isinstance(column, Strings):
         others = column.misfits.get(type.date_format)
         cells = column.series if others is None else column.series.gather(others)
         return cells.str.contains(zones.OFFSET_IN_TEXT).any()
@@ -172,11 +172,11 @@ def may_have_zones(column: Values | Labels | Text, reading: Reading) -> bool:
     return _any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
 
 
-def to_clock(column: Values | Labels | Text, reading: Reading) -> Floats:
+def to_clock(column: Values | Labels | Strings, reading: Reading) -> Floats:
     return to_numbers(column, reading._replace(local=reading.type.clock == "local"))
 
 
-def _levels_of_values(column: Values | Labels | Text, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
+def _levels_of_values(column: Values | Labels | Strings, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
     """For each label of a column that is not a category, the one spelling of its value."""
     type = reading.type
     values = np.full(len(labels) + 1, np.nan)
@@ -192,7 +192,7 @@ def _levels_of_values(column: Values | Labels | Text, reading: Reading, codes: I
     return spelt
 
 
-def to_codes(column: Values | Labels | Text, reading: Reading) -> Codes:
+def to_codes(column: Values | Labels | Strings, reading: Reading) -> Codes:
     type = reading.type
     found = labels_of(column, type.clock)
     codes, labels = found.codes, found.stored or found.labels

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from leastwise.tables.kinds import centuries, dates
-from leastwise.tables.kinds.columns import Labels, Text
+from leastwise.tables.kinds.columns import Labels, Strings
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.kinds.samples import Sample, Verdict, count_cells, few
 from leastwise.tables.kinds.stored import Stored
@@ -27,7 +27,7 @@ def _stored_dates(cells: Counter[str]) -> int:
 
 def in_given_format(samples: Sequence[Sample], options: Table) -> Verdict | None:
     """The verdict on a column whose cells are all in the user's `date_format`."""
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
+    text = [sample for sample in samples if isinstance(sample.column, Labels | Strings)]
     if options.date_format and (text or "%Y%m" in options.date_format):
         filled = _written(count_cells(samples, options.na))
         if filled and not np.isnan(dates.parse_exactly(filled, options.date_format)).any():
@@ -62,7 +62,7 @@ def as_dates(samples: Sequence[Sample], cells: Counter[str], options: Table) -> 
 
 def date_verdict(type: ColumnType, samples: Sequence[Sample], options: Table) -> Verdict:
     """A date column's type, with the format that these rows are in."""
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Text)]
+    text = [sample for sample in samples if isinstance(sample.column, Labels | Strings)]
     if not (text or options.date_format or options.first_year):
         return Verdict(type)
     cells = _written(count_cells(text, type.na))

@@ -20,7 +20,7 @@ _PREFIXED = re.compile(rf"([^\s0-9]{{1,8}})(?: |(?=[0-9]+[.,][0-9])){_DIGITS}")
 _CODE = re.compile(r"[0-9]+(?:[a-z]|st|nd|rd|th| ?(?:\+|plus|more|or more))", re.IGNORECASE)
 
 
-class Shape(NamedTuple):
+class CellShape(NamedTuple):
     sort: Sort
     """A measure is a number with a flag or unit, as `<5` or `12 kg`. `Rs 5` and `Room 5` are prefixed."""
     unit: str = ""
@@ -33,7 +33,7 @@ class Shape(NamedTuple):
     """A measure that may well name a level, as `1a`, `2nd` or `5+`."""
 
 
-_WORD = Shape("word")
+_WORD = CellShape("word")
 
 
 def outlines(cells: Sequence[str]) -> list[str]:
@@ -48,24 +48,24 @@ def outlines(cells: Sequence[str]) -> list[str]:
     return letters.tobytes().decode(errors="surrogatepass").split("\0") if cells else []
 
 
-def shape_of(outline: str) -> Shape:
+def shape_of(outline: str) -> CellShape:
     if len(outline) > 11 and outline.isascii() and "1" not in outline and "0" not in outline:
-        return Shape("gap") if is_gap(outline) else _WORD
+        return CellShape("gap") if is_gap(outline) else _WORD
     return _shape(outline[:401])
 
 
 @lru_cache(maxsize=1 << 12)
-def _shape(outline: str) -> Shape:
+def _shape(outline: str) -> CellShape:
     if is_gap(outline):
-        return Shape("gap")
+        return CellShape("gap")
     if is_number(outline):
         mark = "".join(marks_shown([outline]))
         doubtful = "" if mark else next((each for each in ",." if each in outline), "")
-        return Shape("number", currency(outline), mark, doubtful)
+        return CellShape("number", currency(outline), mark, doubtful)
     if formats_of(outline):
-        return Shape("date")
+        return CellShape("date")
     if (measure := _MEASURE.fullmatch(outline)) and (unit := "".join(measure.groups("")).strip()):
-        return Shape("measure", unit, code=bool(_CODE.fullmatch(outline)))
+        return CellShape("measure", unit, code=bool(_CODE.fullmatch(outline)))
     if prefixed := _PREFIXED.fullmatch(outline):
-        return Shape("prefixed", prefixed[1])
+        return CellShape("prefixed", prefixed[1])
     return _WORD

@@ -12,10 +12,10 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds import dates
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Text, Unusable, Values
+from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, Unusable, Values
 from leastwise.tables.kinds.convert import Reading, labels_of, spell_values
 from leastwise.tables.kinds.numerals import is_gap, read_number
-from leastwise.tables.kinds.shapes import Shape, outlines, shape_of
+from leastwise.tables.kinds.shapes import CellShape, outlines, shape_of
 from leastwise.tables.kinds.stored import Stored, shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType, Kind
@@ -113,9 +113,9 @@ class Tally:
             return
         self.marks.setdefault(file, [])
         kind = self.expected.kind if self.expected else None
-        if isinstance(column, Text) and (kind == "number" or (kind is None and not _starts_with_word(column))):
+        if isinstance(column, Strings) and (kind == "number" or (kind is None and not _starts_with_word(column))):
             self._add_numbers(column, file, decimal)
-        elif isinstance(column, Text) and self.expected and ":" in self.expected.date_format:
+        elif isinstance(column, Strings) and self.expected and ":" in self.expected.date_format:
             self.unlisted = True
             self._add_cells(*_one_a_day(column.series, self.expected.date_format), file)
         else:
@@ -162,7 +162,7 @@ class Tally:
         elif len(self.values) < EXAMPLES:
             self.values.update(np.unique(values[values == values])[:EXAMPLES].tolist())
 
-    def _add_numbers(self, column: Text, file: str, decimal: str) -> None:
+    def _add_numbers(self, column: Strings, file: str, decimal: str) -> None:
         """Bare numbers are parsed in bulk, and the column keeps them for the reading that follows."""
         self.unlisted = True
         values, others = column.plain_numbers(decimal)
@@ -171,17 +171,17 @@ class Tally:
             for outline in dict.fromkeys(outlines([cell.strip() for cell in column.first_cells])):
                 self._add_marks(shape_of(outline), file)
         if len(others):
-            rest = (column if len(others) == len(values) else Text(column.series.gather(others))).labels
+            rest = (column if len(others) == len(values) else Strings(column.series.gather(others))).labels
             self._add_cells(rest.labels, _counts(rest), file)
         if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
             marked = column.series.filter(column.series.str.contains(decimal, literal=True))
             both = marked.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
             if both.any():
                 self.doubtful.add((file, decimal))
-            if not np.isnan(Text(marked.filter(~both)).plain_numbers(decimal)[0]).all():
+            if not np.isnan(Strings(marked.filter(~both)).plain_numbers(decimal)[0]).all():
                 self.marks[file].append(decimal)
 
-    def _add_marks(self, shape: Shape, file: str) -> None:
+    def _add_marks(self, shape: CellShape, file: str) -> None:
         if shape.mark and shape.mark not in self.marks[file]:
             self.marks[file].append(shape.mark)
         if shape.doubtful:
@@ -189,7 +189,7 @@ class Tally:
 
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
         """Distinct, trimmed cells, and how often each occurs."""
-        shapes: dict[Shape, list[int]] = defaultdict(list)
+        shapes: dict[CellShape, list[int]] = defaultdict(list)
         for place, shape in enumerate(map(shape_of, outlines(cells))):
             shapes[shape].append(place)
         for shape, places in shapes.items():
@@ -198,7 +198,7 @@ class Tally:
             if places and shape.sort != "gap":
                 self._add_alike(shape, [cells[place] for place in places], counts[places], file)
 
-    def _add_alike(self, shape: Shape, cells: list[str], counts: Ints, file: str) -> None:
+    def _add_alike(self, shape: CellShape, cells: list[str], counts: Ints, file: str) -> None:
         if shape.sort != "number" and _any_stored(cells):
             written = [not isinstance(cell, Stored) for cell in cells]
             self.counts["stored date"] += int(counts.sum() - counts[written].sum())
@@ -225,11 +225,11 @@ class Tally:
     def _add_currency(self, currency: str, cell: str) -> None:
         self.currencies[currency] = min(cell, self.currencies.get(currency, cell))
 
-    def _add_formatted(self, column: Values | Labels | Text, file: str, format: str) -> None:
+    def _add_formatted(self, column: Values | Labels | Strings, file: str, format: str) -> None:
         """Count the cells that are in the user's `date_format`, which may look like anything."""
         if isinstance(column, Values) and not ("%Y%m" in format and _may_be_digits_of_dates(column)):
             return
-        if isinstance(column, Text):
+        if isinstance(column, Strings):
             if np.isnan(dates.parse_exactly(column.series.str.strip_chars(), format)).all():
                 return
             cells, counts = _one_a_day(column.series, format)
@@ -269,7 +269,7 @@ class Tally:
         return merged
 
 
-def _starts_with_word(column: Text) -> bool:
+def _starts_with_word(column: Strings) -> bool:
     return not column.first_cells or (column.first_cells[0][:1].isalpha() and not is_gap(column.first_cells[0]))
 
 

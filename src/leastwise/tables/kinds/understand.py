@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from leastwise.errors import listing
-from leastwise.tables.kinds.columns import GLANCE, Labels, Text
+from leastwise.tables.kinds.columns import GLANCE, Labels, Strings
 from leastwise.tables.kinds.convert import Reading, labels_of
 from leastwise.tables.kinds.date_columns import as_dates, date_verdict, in_given_format
 from leastwise.tables.kinds.levels import find_codes, joint_order
@@ -23,13 +23,13 @@ _WORDS = ("word", "measure", "prefixed", "date", "stored date")
 _STORED_KINDS: tuple[Kind, ...] = ("number", "date", "boolean")
 
 
-def _glance(column: Labels | Text) -> list[str]:
+def _glance(column: Labels | Strings) -> list[str]:
     return column.labels[:GLANCE] if isinstance(column, Labels) else column.first_cells
 
 
 def likely_mark(sample: Sample, options: Table) -> str:
     """`decimal_mark`, as far as a glance at a few cells tells."""
-    if options.decimal or not isinstance(sample.column, Text):
+    if options.decimal or not isinstance(sample.column, Strings):
         return options.decimal or "."
     cells = _glance(sample.column)
     if sample.decimal == "." and "," not in "".join(cells):
@@ -40,7 +40,7 @@ def likely_mark(sample: Sample, options: Table) -> str:
 def decimal_mark(sample: Sample, options: Table) -> str:
     """The mark that the user gave, or else that the column shows, or else that its file shows."""
     column = sample.column
-    if options.decimal or not isinstance(column, Labels | Text):
+    if options.decimal or not isinstance(column, Labels | Strings):
         return options.decimal or "."
     cells = _glance(column)
     if sample.decimal == "." and "," not in "".join(cells):
@@ -57,7 +57,7 @@ def remembered_mark(type: ColumnType, sample: Sample, options: Table, alone: boo
     A column that is not `alone` in its file has other evidence, and if that disagrees the user is asked.
     """
     mark, column = decimal_mark(sample, options), sample.column
-    if options.decimal or type.decimal in ("", mark) or not isinstance(column, Labels | Text):
+    if options.decimal or type.decimal in ("", mark) or not isinstance(column, Labels | Strings):
         return mark
     if marks_shown(labels_of(column).labels):
         return mark
