@@ -43,6 +43,8 @@ class Reader(ABC):
     rows: int | None = None
     size: float = 0
     """Roughly the bytes that reading everything would add to memory."""
+    separator: str | None = None
+    """What stands between the cells, if this is delimited text."""
     decimal: str = "."
     """The decimal mark of text cells that do not show their own; "" if it would be a guess."""
     whole: "Reader | None" = None

@@ -9,10 +9,12 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from leastwise.errors import DataError
+from leastwise.tables.kinds.columns import Column, Strings
 from leastwise.tables.kinds.date_columns import date_verdict
-from leastwise.tables.kinds.samples import Sample, Verdict, verdict_notes
+from leastwise.tables.kinds.marks import decimal_mark
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.kinds.understand import likely_mark, overturns, understand
+from leastwise.tables.kinds.understand import overturns, understand
+from leastwise.tables.kinds.verdicts import Verdict, verdict_notes
 from leastwise.tables.names import ArrayNames, is_whole_array, named_as_array
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.reader import Chunk, Reader
@@ -124,43 +126,39 @@ class Schema(Mapping[str, ColumnType]):
     def _files(self) -> dict[str, Reader]:
         return {reader.label: reader for reader in self.readers}
 
-    def _samples(self, name: str, chunks: Chunks) -> list[tuple[str, Sample]]:
+    def _columns(self, name: str, chunks: Chunks) -> list[tuple[Reader, Column]]:
         """A file that lacks the column is passed over here, and refused if the column is read."""
         own = self.own[name]
-        return [
-            (reader.label, Sample(chunk.column(reader.find(own)), reader.decimal))
-            for reader, chunk in chunks
-            if reader.has(own)
-        ]
+        return [(reader, chunk.column(reader.find(own))) for reader, chunk in chunks if reader.has(own)]
 
     def _verdict(self, name: str) -> Verdict:
         if name not in self._verdicts:
             if name in self.imposed:
-                self._verdicts[name] = self._impose(name, self.imposed[name], self._top)
-            elif self._head_is_full and not self._kept():
-                self._presume(name, self._judge(name))
+                self._verdicts[name] = self._impose(name)
+            elif not self._head_is_full:
+                self._verdicts[name] = self._judge(name, self._top())
+            elif self._kept():
+                self._verdicts[name] = self._judge(name, self._kept(), self._expected(name))
             else:
-                self._verdicts[name] = self._judge(name)
+                self._judge_provisionally(name, self._top())
         return self._verdicts[name]
 
-    def _presume(self, name: str, verdict: Verdict) -> None:
-        settled = verdict.settled or bool(verdict.type.date_format)  # what is left open can wait for `revise`
-        self._verdicts[name] = verdict._replace(readings={}, settled=settled)
-        self._provisional.add(name)
-
-    def _impose(self, name: str, type: ColumnType, chunks: Callable[[], Chunks]) -> Verdict:
+    def _impose(self, name: str) -> Verdict:
+        type = self.imposed[name]
         if self.options.na:
             type = replace(type, na=tuple(dict.fromkeys(type.na + self.options.na)))
-        if type.kind == "date":
-            return date_verdict(type, [sample for _, sample in self._samples(name, chunks())], self.options)
-        return Verdict(type)
+        if type.kind != "date":
+            return Verdict(type)
+        return date_verdict(type, [column for _, column in self._columns(name, self._top())], self.options)
 
-    def _judge(self, name: str) -> Verdict:
-        """The head's verdict shows how to go through the other rows cheaply, if they are kept."""
-        verdict = self._weigh(name, self._top(), None)
-        return self._weigh(name, self._kept(), verdict.type) if self._head_is_full and self._kept() else verdict
+    def _expected(self, name: str) -> ColumnType | None:
+        """The head's type shows how to tally Polars text cheaply. Any other column costs the same without it."""
+        if any(isinstance(column, Strings) for _, column in self._columns(name, self._kept())):
+            return self._judge(name, self._top()).type
+        return None
 
-    def _weigh(self, name: str, chunks: Chunks, expected: ColumnType | None) -> Verdict:
+    def _judge(self, name: str, chunks: Chunks, expected: ColumnType | None = None) -> Verdict:
+        """The verdict on these rows. They are tallied again if what was skipped turns out to matter."""
         thorough = False
         while True:
             tally = self._tally(name, chunks, expected, thorough)
@@ -172,10 +170,16 @@ class Schema(Mapping[str, ColumnType]):
                 expected = verdict.type
             thorough = True
 
-    def _tally(self, name: str, chunks: Chunks, expected: ColumnType | None, thorough: bool = False) -> Tally:
+    def _judge_provisionally(self, name: str, chunks: Chunks) -> None:
+        verdict = self._judge(name, chunks)
+        settled = verdict.settled or bool(verdict.type.date_format)  # what is left open can wait for `revise`
+        self._verdicts[name] = verdict._replace(readings={}, settled=settled)
+        self._provisional.add(name)
+
+    def _tally(self, name: str, chunks: Chunks, expected: ColumnType | None = None, thorough: bool = False) -> Tally:
         tally = Tally(self.options, expected, thorough)
-        for file, sample in self._samples(name, chunks):
-            tally.add(sample.column, file, likely_mark(sample, self.options))
+        for reader, column in self._columns(name, chunks):
+            tally.add(column, reader.label, decimal_mark(column, reader.decimal, self.options, quick=True))
         return tally
 
     def _understand(self, name: str, tally: Tally) -> Verdict:
@@ -184,17 +188,17 @@ class Schema(Mapping[str, ColumnType]):
     def _file_mark(self, file: str) -> str:
         """The decimal mark that the number columns of a delimited text file show, or "" if they show both."""
         reader = self._files[file]
-        if (layout := getattr(reader, "layout", None)) is None:
+        if reader.separator is None:
             return reader.decimal
-        marks = {","} & {reader.decimal}
+        marks = {","} if reader.decimal == "," else set()
         for name in self:
             if name not in self._tallies:
-                self._tallies[name] = self._tally(name, self._kept() or self._top(), None)
+                self._tallies[name] = self._tally(name, self._kept() or self._top())
             counts = self._tallies[name].counts
             if 2 * counts["number"] > counts.total():
                 marks.update(self._tallies[name].marks.get(file, ()))
         if len(marks) == 2:
-            return "." if layout.separator == "," else ""
+            return "." if reader.separator == "," else ""
         return marks.pop() if marks else reader.decimal
 
     def _read_on(self, name: str) -> None:
@@ -206,11 +210,11 @@ class Schema(Mapping[str, ColumnType]):
             with closing(reader.chunks(list(present.values()))) as chunks:
                 while pending and (chunk := next(chunks, None)):
                     for other in [other for other in pending if other in present]:
-                        type, found = self._verdicts[other].type, [(reader, chunk)]
+                        type = self._verdicts[other].type
                         if type.kind == "date":
-                            self._verdicts[other] = self._impose(other, type, found.copy)
+                            self._verdicts[other] = date_verdict(type, [chunk.column(present[other])], self.options)
                         else:
-                            self._presume(other, self._weigh(other, found, None))
+                            self._judge_provisionally(other, [(reader, chunk)])
                         if self._verdicts[other].settled:
                             pending.remove(other)
         for other in pending:

@@ -13,9 +13,9 @@ from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.columns import Column
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
-from leastwise.tables.kinds.samples import Sample, Verdict
+from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.kinds.understand import decimal_mark, remembered_mark
+from leastwise.tables.kinds.verdicts import Verdict
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
@@ -123,14 +123,14 @@ class TypedSource(Source):
                 if reader.label in verdict.readings:
                     type, decimal, *_ = verdict.readings[reader.label]
                 elif type.kind != "category":
-                    sample = Sample(top.column(stored_as), reader.decimal)
+                    column = top.column(stored_as)
                     if type.kind == "date":
-                        type = date_verdict(type, [sample], options).type
+                        type = date_verdict(type, [column], options).type
                     elif from_model:
                         alone = len(reader.names) == 1 or reader.label == UNNAMED
-                        decimal = remembered_mark(type, sample, options, alone)
+                        decimal = remembered_mark(type, column, reader.decimal, options, alone)
                     else:
-                        decimal = decimal_mark(sample, options)
+                        decimal = decimal_mark(column, reader.decimal, options)
                 known[name] = Field(stored_as, Reading(type, decimal), from_model)
             return known[name]
 

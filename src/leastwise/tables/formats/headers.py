@@ -97,9 +97,8 @@ def _below(rows: Sequence[Row], place: int) -> list[Row]:
 def _named(rows: Sequence[Row], place: int, *notes: str) -> HeaderPlace:
     """The header at `place`, with any rule drawn under it."""
     under = takewhile(lambda row: row.rule or not row.reach, rows[place + 1 :])
-    return HeaderPlace(
-        place, max([place, *(later for later, row in enumerate(under, place + 1) if row.rule)]) + 1, notes
-    )
+    rules = [later for later, row in enumerate(under, place + 1) if row.rule]
+    return HeaderPlace(place, max(rules, default=place) + 1, notes)
 
 
 def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int = 1) -> HeaderPlace:

@@ -24,7 +24,7 @@ class TextReader(Reader):
         self.file, self.label, self.encoding = file, file.label, options.encoding
         self.layout = layout = find_layout(file, options)
         self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
-        self.named = layout.named
+        self.named, self.separator = layout.named, layout.separator
         self.size = file.uncompressed_size(BLOCK_BYTES)
         self._categorical = options.categorical
         self._span: tuple[int, int, int] | None = None

@@ -1,71 +1,72 @@
 """Decide whether a column holds dates, and how they are written."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, compress
 
 import numpy as np
 from msgspec.structs import replace
 
 from leastwise.tables.kinds import centuries, dates
-from leastwise.tables.kinds.columns import Labels, Strings
+from leastwise.tables.kinds.columns import Column, Labels, Strings
+from leastwise.tables.kinds.convert import Reading, labels_of
 from leastwise.tables.kinds.numerals import is_gap
-from leastwise.tables.kinds.samples import Sample, Verdict, count_cells, few
 from leastwise.tables.kinds.stored import Stored
+from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.kinds.verdicts import Verdict, few
 from leastwise.tables.options import Table, option
 from leastwise.tables.source import ColumnType
 
 
-def _written(cells: Iterable[str]) -> list[str]:
-    """The cells that are text. Only they say how dates are written."""
-    return [cell for cell in cells if not (isinstance(cell, Stored) or is_gap(cell))]
-
-
-def _stored_dates(cells: Counter[str]) -> int:
-    return sum(count for cell, count in cells.items() if isinstance(cell, Stored) and cell.kind == "date")
-
-
-def in_given_format(samples: Sequence[Sample], options: Table) -> Verdict | None:
-    """The verdict on a column whose cells are all in the user's `date_format`."""
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Strings)]
-    if options.date_format and (text or "%Y%m" in options.date_format):
-        filled = _written(count_cells(samples, options.na))
-        if filled and not np.isnan(dates.parse_exactly(filled, options.date_format)).any():
-            return _in_century(ColumnType("date", na=options.na), options.date_format, filled, options)
-    return None
-
-
-def _shaped_like_dates(cells: Counter[str]) -> bool:
-    """A quick way past a column of words, which needs only a twentieth of it to be looked at."""
-    others, total = 0, cells.total()
-    for cell, count in cells.items():
-        if not (isinstance(cell, Stored) or dates.formats_of(cell) or is_gap(cell)):
-            others += count
-            if not few(others, total - others):
-                return False
-    return True
-
-
-def as_dates(samples: Sequence[Sample], cells: Counter[str], options: Table) -> Verdict | None:
-    """The verdict on a column of text, if nearly all of its `cells` are dates."""
-    if not options.date_format and not _shaped_like_dates(cells):
+def in_given_format(tally: Tally, filled: int) -> Verdict | None:
+    """The verdict on a column, if nearly all of its `filled` cells are in the user's `date_format`."""
+    options, fitting = tally.options, tally.counts["given format"]
+    if not options.date_format or not few(filled - fitting, fitting):
         return None
-    written, stored = _written(cells), _stored_dates(cells)
-    if not stored and not any(map(dates.formats_of, written)):
+    files = tally.in_given_format.by_file()
+    cells = _written(chain.from_iterable(files.values()))
+    if not cells:
         return None
-    verdict = date_verdict(ColumnType("date", na=options.na), samples, options)
-    read = np.isfinite(dates.read_either_way(written, verdict.type.date_format))
-    found = stored + sum(cells[cell] for cell in compress(written, read))
-    filled = sum(count for cell, count in cells.items() if not is_gap(cell))
-    return verdict if few(filled - found, found) else None
+    verdict = _in_century(ColumnType("date", na=options.na), options.date_format, cells, options)
+    return _with_readings(verdict, files, options)
 
 
-def date_verdict(type: ColumnType, samples: Sequence[Sample], options: Table) -> Verdict:
-    """A date column's type, with the format that these rows are in."""
-    text = [sample for sample in samples if isinstance(sample.column, Labels | Strings)]
+def as_dates(tally: Tally, filled: int) -> Verdict | None:
+    """The verdict on a column, if nearly all of its `filled` cells are dates."""
+    options, files, stored = tally.options, tally.days.by_file(), tally.counts["stored date"]
+    cells: Counter[str] = Counter()
+    for own in files.values():
+        cells.update(own)
+    shaped = stored + cells.total()
+    if not few(filled - shaped, shaped):
+        return None
+    verdict = _with_format(ColumnType("date", na=options.na), list(cells), options)
+    readable = np.isfinite(dates.read_either_way(list(cells), verdict.type.date_format))
+    found = stored + sum(compress(cells.values(), readable))
+    return _with_readings(verdict, files, options) if few(filled - found, found) else None
+
+
+def date_verdict(type: ColumnType, columns: Iterable[Column], options: Table) -> Verdict:
+    """A known date column's type, with the format that these rows of it are in."""
+    text = [labels_of(column).labels for column in columns if isinstance(column, Labels | Strings)]
     if not (text or options.date_format or options.first_year):
         return Verdict(type)
-    cells = _written(count_cells(text, type.na))
+    cells = [cell for cell in _written(chain.from_iterable(text)) if cell not in type.na]
+    return _with_format(type, cells, options)
+
+
+def _written(cells: Iterable[str]) -> list[str]:
+    """The distinct cells that are text. Only they say how dates are written."""
+    return [cell for cell in dict.fromkeys(cells) if not (isinstance(cell, Stored) or is_gap(cell))]
+
+
+def _with_readings(verdict: Verdict, files: Mapping[str, Iterable[str]], options: Table) -> Verdict:
+    """Files may differ in how they write dates."""
+    types = {file: _with_format(verdict.type, _written(cells), options).type for file, cells in files.items()}
+    return verdict._replace(readings={file: Reading(type) for file, type in types.items()})
+
+
+def _with_format(type: ColumnType, cells: Sequence[str], options: Table) -> Verdict:
     if options.date_format and (not cells or dates.day_first(options.date_format) is not None):
         format = options.date_format
     else:

@@ -1,67 +1,20 @@
 """Decide from the tally of a column's cells whether it holds numbers, truth values, dates or categories."""
 
-import datetime
-from collections import Counter
-from collections.abc import Callable, Mapping
-
-import numpy as np
+from collections.abc import Callable
 
 from leastwise.errors import listing
-from leastwise.tables.kinds.columns import GLANCE, Labels, Strings
-from leastwise.tables.kinds.convert import Reading, labels_of
-from leastwise.tables.kinds.date_columns import as_dates, date_verdict, in_given_format
+from leastwise.tables.kinds.convert import Reading
+from leastwise.tables.kinds.date_columns import as_dates, in_given_format
 from leastwise.tables.kinds.levels import find_codes, joint_order
-from leastwise.tables.kinds.numerals import is_gap, is_number, marks_shown
-from leastwise.tables.kinds.samples import Sample, Verdict, few
-from leastwise.tables.kinds.stored import as_label
+from leastwise.tables.kinds.numerals import is_gap, is_number
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.options import Table, option, quoted
+from leastwise.tables.kinds.verdicts import Verdict, few
+from leastwise.tables.options import option, quoted
 from leastwise.tables.source import NUMBER, ColumnType, Kind
 
 FEW_LEVELS = 12
 _WORDS = ("word", "measure", "prefixed", "date", "stored date")
 _STORED_KINDS: tuple[Kind, ...] = ("number", "date", "boolean")
-
-
-def _glance(column: Labels | Strings) -> list[str]:
-    return column.labels[:GLANCE] if isinstance(column, Labels) else column.first_cells
-
-
-def likely_mark(sample: Sample, options: Table) -> str:
-    """`decimal_mark`, as far as a glance at a few cells tells."""
-    if options.decimal or not isinstance(sample.column, Strings):
-        return options.decimal or "."
-    cells = _glance(sample.column)
-    if sample.decimal == "." and "," not in "".join(cells):
-        return "."
-    return next(iter(marks_shown(cells)), sample.decimal)
-
-
-def decimal_mark(sample: Sample, options: Table) -> str:
-    """The mark that the user gave, or else that the column shows, or else that its file shows."""
-    column = sample.column
-    if options.decimal or not isinstance(column, Labels | Strings):
-        return options.decimal or "."
-    cells = _glance(column)
-    if sample.decimal == "." and "," not in "".join(cells):
-        return "."
-    marks = marks_shown(cells)
-    if not marks and (not sample.decimal or "," in "".join(cells)):
-        marks = marks_shown(labels_of(column).labels)
-    return marks[0] if marks else sample.decimal
-
-
-def remembered_mark(type: ColumnType, sample: Sample, options: Table, alone: bool) -> str:
-    """For a model's column: where its cells leave the mark open, the one that it was fitted with.
-
-    A column that is not `alone` in its file has other evidence, and if that disagrees the user is asked.
-    """
-    mark, column = decimal_mark(sample, options), sample.column
-    if options.decimal or type.decimal in ("", mark) or not isinstance(column, Labels | Strings):
-        return mark
-    if marks_shown(labels_of(column).labels):
-        return mark
-    return type.decimal if alone or not mark else ""
 
 
 def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[str], str]) -> Verdict:
@@ -72,10 +25,8 @@ def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[
     if tally.unusable:
         return Verdict(NUMBER)
     numbers, words = counts["number"], sum(counts[sort] for sort in _WORDS)
-    if counts["given format"] and few(numbers + words - counts["given format"], counts["given format"]):
-        files = tally.in_given_format.by_file()
-        if (dated := in_given_format([_sample(cells) for cells in files.values()], tally.options)) is not None:
-            return _with_formats(dated, files, tally.options)
+    if dated := in_given_format(tally, numbers + words):
+        return dated
     if not numbers and not words and tally.stored:
         return Verdict(ColumnType(next(kind for kind in _STORED_KINDS if kind in tally.stored), na=na))
     if flagged := _flagged(tally, numbers, words):
@@ -102,7 +53,7 @@ def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[
         lower = {cell.lower() for cell in examples}
         if lower <= {"true", "false"} or lower == {"t", "f"}:
             return Verdict(ColumnType("boolean", na=na))
-    return _dates(tally, numbers + words) or _category(tally, na)
+    return as_dates(tally, numbers + words) or _category(tally, na)
 
 
 def overturns(new: Verdict, old: Verdict, tally: Tally) -> bool:
@@ -124,11 +75,9 @@ def _flagged(tally: Tally, numbers: int, words: int) -> list[str]:
     measures, prefixed = tally.counts["measure"], tally.counts["prefixed"]
     cells, units = tally.examples.get("measure", set()), tally.units.get("measure", set())
     if prefixed and numbers >= words and len(tally.values) > FEW_LEVELS:  # alone, `Room 5` is a name
-        measures, cells, units = (
-            measures + prefixed,
-            cells | tally.examples["prefixed"],
-            units | tally.units["prefixed"],
-        )
+        measures += prefixed
+        cells = cells | tally.examples["prefixed"]
+        units = units | tally.units["prefixed"]
     if not measures or numbers + measures < words - measures:
         return []
     many = len(tally.values) + len(cells) > FEW_LEVELS
@@ -149,7 +98,8 @@ def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdic
         for file, shown in tally.marks.items()
         if shown or file in doubtful
     }
-    type = ColumnType("number", na=options.na, decimal=options.decimal or "," * ("," in marks.values()))
+    decimal = options.decimal or ("," if "," in marks.values() else "")
+    type = ColumnType("number", na=options.na, decimal=decimal)
     grouped = [file for file, mark in tally.doubtful if mark == "," and marks[file] == "." and not tally.marks[file]]
     if grouped and not options.decimal:
         note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
@@ -160,29 +110,6 @@ def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdic
         )
     readings = {file: Reading(type, mark) for file, mark in marks.items()}
     return Verdict(type, bool(tally.counts["number"] or tally.stored), note, problem, readings)
-
-
-def _sample(cells: Counter[str]) -> Sample:
-    return Sample(Labels(np.arange(len(cells), dtype=np.int32), list(cells)), ".")
-
-
-def _dates(tally: Tally, filled: int) -> Verdict | None:
-    files, stored = tally.days.by_file(), tally.counts["stored date"]
-    cells: Counter[str] = Counter()
-    for own in files.values():
-        cells.update(own)
-    if not few(filled - cells.total() - stored, cells.total() + stored):
-        return None
-    sample = _sample(cells)
-    cells += Counter({as_label(datetime.date(2000, 1, 1)): stored, "other": filled - cells.total() - stored})
-    verdict = as_dates([sample], cells, tally.options)
-    return verdict and _with_formats(verdict, files, tally.options)
-
-
-def _with_formats(verdict: Verdict, files: Mapping[str, Counter[str]], options: Table) -> Verdict:
-    """Files may differ in how they write dates."""
-    types = {file: date_verdict(verdict.type, [_sample(cells)], options).type for file, cells in files.items()}
-    return verdict._replace(readings={file: Reading(type) for file, type in types.items()})
 
 
 def _declared(tally: Tally) -> Verdict:
@@ -198,5 +125,5 @@ def _declared(tally: Tally) -> Verdict:
 
 def _category(tally: Tally, na: tuple[str, ...], order: tuple[str, ...] = ()) -> Verdict:
     cased, padded = find_codes(tally.levels.difference(tally.options.na))
-    note = "has levels that differ only in letter case. They look like codes, so they are kept apart." * cased
+    note = "has levels that differ only in letter case. They look like codes, so they are kept apart." if cased else ""
     return Verdict(ColumnType("category", order, cased, padded, na=na), note=note)

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leastwise.tables.kinds.columns import comes_from, cut
-from leastwise.tables.kinds.samples import Verdict, verdict_notes
 from leastwise.tables.kinds.tally import Tally
 from leastwise.tables.kinds.understand import overturns, understand
+from leastwise.tables.kinds.verdicts import Verdict, verdict_notes
 from leastwise.tables.names import ArrayTypes, find_column
 from leastwise.tables.opening import open_table
 from leastwise.tables.options import Table
