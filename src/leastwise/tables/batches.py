@@ -8,11 +8,12 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.kinds.columns import Unusable, as_series
+from leastwise.tables.kinds.columns import Unusable
 from leastwise.tables.kinds.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import Batch, Codes
+from leastwise.tables.vectors.series import as_series
 
 if TYPE_CHECKING:
     import polars as pl
@@ -87,7 +88,7 @@ class Slice(Batch):
         return self.whole.original(name)[self.span]
 
     def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self.whole, self.span.start + first, self.span.start + min(stop, self.rows))
+        return Slice(self, first, stop)
 
 
 class OnClock(Slice):
@@ -99,9 +100,6 @@ class OnClock(Slice):
 
     def numbers(self, name: str) -> Floats:
         return self.whole.clock(name) if name == self.name else self.whole.numbers(name)
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)
 
 
 class Joined(Batch):

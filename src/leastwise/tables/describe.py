@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import DataError
-from leastwise.tables.kinds.convert import spell_values
+from leastwise.tables.kinds.columns import spell_values
 from leastwise.tables.options import quoted
 from leastwise.tables.source import Batch, Kind, Source
 

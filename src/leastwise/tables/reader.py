@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.runtime.arrays import Ints
-from leastwise.tables.kinds.columns import Column, as_column, cut
+from leastwise.tables.kinds.columns import Column
 from leastwise.tables.names import find_column, fold_name
 from leastwise.tables.source import HEAD_ROWS, row_number
+from leastwise.tables.vectors.libraries import cut
+from leastwise.tables.vectors.series import as_column
 
 UNNAMED = "the table"
 

@@ -44,6 +44,8 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 NUMBER = ColumnType("number")
+Types = Mapping[str, ColumnType] | None
+"""The columns of a model, by which new data is read; None if the table is to be judged afresh."""
 
 
 def row_number(position: int) -> str:
@@ -112,6 +114,8 @@ class Source(ABC):
     """The files that it reads."""
     distributed: bool = False
     """The rows are a Dask collection."""
+    client: Any = None
+    """Where a Dask collection is computed; by default, on Dask's own scheduler."""
     has_order: bool = True
     """False if the order of the rows is ours, and not one that the user knows."""
     start: int = 0

@@ -20,11 +20,15 @@ from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.schema import Schema
-from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source, Types
 from leastwise.tables.sources.frames import BATCH_ROWS
 
 KEEP_BYTES = 1 << 24
 """Files up to this size in all are parsed once and kept."""
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
 class Contents:
@@ -33,13 +37,15 @@ class Contents:
     def __init__(self, readers: Sequence[Reader], keep: bool = True) -> None:
         self.readers = readers
         size = sum(reader.size for reader in readers)
-        self.in_memory = size <= KEEP_BYTES * keep
+        self.in_memory = size <= (KEEP_BYTES if keep else 0)
         self.kept: dict[Reader, list[Chunk]] = {}
         self._top: list[tuple[Reader, Chunk]] | None = None
-        counts = [reader.rows for reader in readers]
-        self.rows = None if None in counts else sum(filter(None, counts))
+        self.rows = _total([reader.rows for reader in readers])
         if keep and self.in_memory and (size or (self.rows or 0) <= BATCH_ROWS):
-            self._keep({reader: list(reader.chunks(reader.names)) for reader in readers})
+            self.keep_all()
+
+    def keep_all(self) -> None:
+        self._keep({reader: list(reader.chunks(reader.names)) for reader in self.readers})
 
     def _keep(self, chunks: dict[Reader, list[Chunk]]) -> None:
         self.kept, self.rows = chunks, sum(chunk.rows for each in chunks.values() for chunk in each)
@@ -50,7 +56,9 @@ class Contents:
             top, wanted = [], HEAD_ROWS
             read: dict[Reader, list[Chunk]] = {}
             for reader in self.readers:
-                read[reader] = self.kept[reader] if self.kept else list(reader.top()) if wanted > 0 else []
+                if wanted <= 0:
+                    break
+                read[reader] = self.kept[reader] if self.kept else list(reader.top())
                 for chunk in read[reader]:
                     if wanted > 0:
                         top.append((reader, chunk.top(wanted)))
@@ -83,7 +91,7 @@ class TypedBatch(ChunkBatch):
 class TypedSource(Source):
     types: Schema
 
-    def __init__(self, contents: Contents, options: Table, imposed: Mapping[str, ColumnType] | None = None) -> None:
+    def __init__(self, contents: Contents, options: Table, imposed: Types = None) -> None:
         self._contents, self._readers, self.options = contents, contents.readers, replace(options, path=None)
         first, *others = self._readers
         if not first.names:
@@ -153,9 +161,8 @@ class TypedSource(Source):
             require_polars_threads()
         rows = 0
         for reader in self._readers:
-            with closing(
-                reader.chunks([self.types.stored_as(name, reader) for name in dict.fromkeys(names)])
-            ) as chunks:
+            stored = [self.types.stored_as(name, reader) for name in dict.fromkeys(names)]
+            with closing(reader.chunks(stored)) as chunks:
                 for chunk in chunks:
                     rows += chunk.rows
                     yield reader, chunk
@@ -169,7 +176,10 @@ class TypedSource(Source):
             for batch in self._typed(chunks):
                 for name, type in types.items():
                     with suppress(DataError):
-                        batch.codes(name) if type.kind == "category" else batch.numbers(name)
+                        if type.kind == "category":
+                            batch.codes(name)
+                        else:
+                            batch.numbers(name)
                 yield batch
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -201,8 +211,7 @@ class TypedSource(Source):
     def expected_rows(self) -> int | None:
         if self.rows is not None:
             return self.rows
-        estimates = [reader.expected_rows() for reader in self._readers]
-        return None if None in estimates else sum(filter(None, estimates))
+        return _total([reader.expected_rows() for reader in self._readers])
 
     def locate(self, position: int) -> str:
         with closing(self._typed(self._chunks(self.names[:1]))) as batches:

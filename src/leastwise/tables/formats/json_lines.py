@@ -62,9 +62,8 @@ def read_json_array(file: File, options: Table) -> Reader:
     records = _load(decode(data, file.label, 1), file.label, 1)
     if not all(isinstance(record, dict) for record in records):
         raise DataError(f'{file.label} must hold only records, as in [{{"x": 1, "y": 2}}].')
-    reader = from_columns({key: _values(records, key) for key in dict.fromkeys(chain.from_iterable(records))})
-    reader.label = file.label
-    return reader
+    keys = dict.fromkeys(chain.from_iterable(records))
+    return from_columns({key: _values(records, key) for key in keys}, file.label)
 
 
 class JsonReader(Reader):

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import io
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -10,7 +10,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
 
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Bools, Ints
+from leastwise.runtime.arrays import Bools
 from leastwise.tables.formats.headers import find_header, total_label, totals_error
 from leastwise.tables.formats.lines import SAMPLE_ROWS, Row
 from leastwise.tables.formats.merges import Merge, header_rows, spread, stacked_names
@@ -19,23 +19,10 @@ from leastwise.tables.formats.paths import File
 from leastwise.tables.kinds.levels import spell_level
 from leastwise.tables.names import ArrayNames, distinct_names, find_column, similar_names
 from leastwise.tables.options import Table, option, quoted
-from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.reader import Reader
 from leastwise.tables.sources.frames import FrameReader
 
 _DAY_ZERO = dt.datetime(1899, 12, 31)
-
-
-class SheetReader(FrameReader):
-    def __init__(self, names: list[str], columns: list[list[Any]], lines: Ints, label: str) -> None:
-        self.label, self.lines = label, lines
-        super().__init__(names, columns.__getitem__, len(lines))
-
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
-        if self.rows:
-            yield Chunk(self.rows, lambda name: self.column_at(self.places[name]), self.lines)
-
-    def split(self) -> list[Reader]:
-        return [self]
 
 
 def _load(book: CalamineWorkbook, name: str, data: bytes) -> tuple[np.ndarray, list[Merge]]:
@@ -142,6 +129,6 @@ def read_workbook(file: File, options: Table) -> Reader:
     columns = [_column(cells[places, place].tolist()) for place in used]
     if len(places):
         _refuse_totals(last, names, columns, options, f"line {places[-1] + 1} of {file.label}")
-    reader = SheetReader(names, columns, places + 1, file.label)
+    reader = FrameReader(names, columns.__getitem__, len(places), file.label, places + 1)
     reader.named, reader.notes = bool(above), [*notes, *header.notes, *name_notes]
     return reader

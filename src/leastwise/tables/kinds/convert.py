@@ -1,6 +1,5 @@
 """Read a column as the type that it was understood to have."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,12 +8,12 @@ import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.kinds import centuries, dates, zones
-from leastwise.tables.kinds.columns import Labels, Strings, Values, relabel
+from leastwise.tables.kinds.columns import Labels, Strings, Values, labels_of, relabel, spell_values
 from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, read_number
-from leastwise.tables.kinds.stored import Stored, shown, stored_value
+from leastwise.tables.kinds.stored import Stored, any_stored, shown, stored_value
 from leastwise.tables.options import DMY, option, quoted
-from leastwise.tables.source import Clock, Codes, ColumnType, Kind
+from leastwise.tables.source import Codes, ColumnType
 
 _WHOLE = re.compile(r"(?:\+|(-))?0*([0-9]+)(?:[.,]0{0,2})?")
 
@@ -46,31 +45,6 @@ class BadCell(Exception):
         self.place, self.cell = place, cell
 
 
-def labels_of(column: Values | Labels | Strings, clock: Clock = "local") -> Labels:
-    """The distinct values of a column as they are stored. Times are spelt as `clock` shows them."""
-    if isinstance(column, Strings):
-        return column.labels
-    if isinstance(column, Labels):
-        return column
-    in_utc = column.kind == "date" and clock == "utc"
-    if column.exact and not in_utc and (labels := column.exact()) is not None:
-        return labels
-    distinct, codes = np.unique(column.array if in_utc or column.local is None else column.local, return_inverse=True)
-    return relabel(codes, spell_values(distinct, column.kind, clock))
-
-
-def spell_values(values: np.ndarray, kind: Kind, clock: Clock = "local") -> list[str]:
-    def spell(value: float) -> str:
-        if kind != "date":
-            return spell_level(bool(value) if kind == "boolean" else value)
-        milliseconds = round(value * 86_400e3)
-        if clock == "utc" or abs(milliseconds / 86_400e3 - value) <= math.ulp(value):
-            return spell_level(np.datetime64(milliseconds, "ms"))
-        return spell_level(np.datetime64(round(value * 86_400e6), "us"))  # as fine as days in a double resolve
-
-    return [spell(value) if value == value else "" for value in (values if values.itemsize < 8 else values.tolist())]
-
-
 def _parser(reading: Reading) -> Callable[[Sequence[str]], Floats]:
     """A function from trimmed cells to their values, or NaN."""
     if reading.type.kind == "date":
@@ -85,13 +59,9 @@ def _bit(cell: str) -> float | None:
     return value if value in (0, 1) else None
 
 
-def _any_stored(labels: Sequence[str]) -> bool:
-    return Stored in set(map(type, labels))
-
-
 def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
     """The value of each label, or NaN. Only text is parsed."""
-    if not _any_stored(labels):
+    if not any_stored(labels):
         return _parser(reading)(labels)
     values = _parser(reading)(["" if isinstance(label, Stored) else label for label in labels])
     for place, label in enumerate(labels):
@@ -113,8 +83,7 @@ def parse(column: Labels | Strings, reading: Reading) -> tuple[Floats, Strays]:
         if not len(others):
             return values, Strays(others, [])
         values = values.copy()
-        rest = column if len(others) == len(values) else Strings(column.series.gather(others))
-        values[others], strays = parse(rest.labels, reading)
+        values[others], strays = parse(column.labels_at(others), reading)
         return values, Strays(others[strays.places], strays.cells)
     column = labels_of(column)
     codes, labels = column.codes, column.labels
@@ -169,7 +138,7 @@ def may_have_zones(column: Values | Labels | Strings, reading: Reading) -> bool:
         cells = column.series if others is None else column.series.gather(others)
         return cells.str.contains(zones.OFFSET_IN_TEXT).any()
     labels = column.stored or column.labels
-    return _any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
+    return any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
 
 
 def to_clock(column: Values | Labels | Strings, reading: Reading) -> Floats:
@@ -201,7 +170,7 @@ def to_codes(column: Values | Labels | Strings, reading: Reading) -> Codes:
         codes, labels, *_ = relabel(codes, [labels[code] if code >= 0 else "" for code in used.tolist()])
     if type.kind != "category":
         codes, labels, *_ = relabel(codes, _levels_of_values(column, reading, codes, labels))
-    elif _any_stored(labels):
+    elif any_stored(labels):
         codes, labels, *_ = relabel(codes, [shown(label, type.clock) for label in labels])
     keys = [level_key(label, type) for label in labels]
     if type.na and type.kind == "category":

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from leastwise.tables.kinds import centuries, dates
-from leastwise.tables.kinds.columns import Column, Labels, Strings
-from leastwise.tables.kinds.convert import Reading, labels_of
+from leastwise.tables.kinds.columns import Column, Labels, Strings, labels_of
+from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.kinds.stored import Stored
 from leastwise.tables.kinds.tally import Tally

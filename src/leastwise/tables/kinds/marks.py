@@ -1,7 +1,6 @@
 """Which decimal mark some rows of a column use. `of_file` is the one that the rest of their file shows, or ""."""
 
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings
-from leastwise.tables.kinds.convert import labels_of
+from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, labels_of
 from leastwise.tables.kinds.numerals import marks_shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType

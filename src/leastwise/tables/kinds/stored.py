@@ -1,6 +1,7 @@
 """Single values that were stored rather than written: their kind, their value and their spelling."""
 
 import datetime
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -43,6 +44,10 @@ def _stored(letters: str, value: Any, kind: Kind) -> Stored:
     return label
 
 
+def any_stored(labels: Iterable[str]) -> bool:
+    return Stored in set(map(type, labels))
+
+
 def as_label(value: Any) -> str:
     """A cell as a label, which is empty for a gap."""
     if type(value) is str:
@@ -59,8 +64,9 @@ def as_label(value: Any) -> str:
     if isinstance(value, DURATIONS):
         value = duration_days(value)
     if isinstance(value, float | np.floating | Decimal) and "." in (spelt := _spell_number(value)):
-        sign, digits, exponent = Decimal(spelt).as_tuple()
-        return _stored(f"{'-' * sign}{''.join(map(str, digits))}e{exponent}", value, "number")
+        negative, digits, exponent = Decimal(spelt).as_tuple()
+        sign = "-" if negative else ""
+        return _stored(f"{sign}{''.join(map(str, digits))}e{exponent}", value, "number")
     return _spell_number(value).strip()
 
 

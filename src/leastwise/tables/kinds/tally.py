@@ -12,11 +12,11 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds import dates
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, Unusable, Values
-from leastwise.tables.kinds.convert import Reading, labels_of, spell_values
+from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, Unusable, Values, labels_of, spell_values
+from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.numerals import is_gap, read_number
 from leastwise.tables.kinds.shapes import CellShape, outlines, shape_of
-from leastwise.tables.kinds.stored import Stored, shown
+from leastwise.tables.kinds.stored import Stored, any_stored, shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType, Kind
 
@@ -128,7 +128,7 @@ class Tally:
         if column.declared:
             self.orders.add(tuple(column.labels) if column.ordered else ())
         if len(self.levels) < self.most_levels or column.declared:
-            self.levels.update(map(shown, column.labels) if _any_stored(column.labels) else column.labels)
+            self.levels.update(map(shown, column.labels) if any_stored(column.labels) else column.labels)
         else:
             self.unlisted = True
 
@@ -171,7 +171,7 @@ class Tally:
             for outline in dict.fromkeys(outlines([cell.strip() for cell in column.first_cells])):
                 self._add_marks(shape_of(outline), file)
         if len(others):
-            rest = (column if len(others) == len(values) else Strings(column.series.gather(others))).labels
+            rest = column.labels_at(others)
             self._add_cells(rest.labels, _counts(rest), file)
         if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
             marked = column.series.filter(column.series.str.contains(decimal, literal=True))
@@ -199,7 +199,7 @@ class Tally:
                 self._add_alike(shape, [cells[place] for place in places], counts[places], file)
 
     def _add_alike(self, shape: CellShape, cells: list[str], counts: Ints, file: str) -> None:
-        if shape.sort != "number" and _any_stored(cells):
+        if shape.sort != "number" and any_stored(cells):
             written = [not isinstance(cell, Stored) for cell in cells]
             self.counts["stored date"] += int(counts.sum() - counts[written].sum())
             cells, counts = list(compress(cells, written)), counts[written]
@@ -275,10 +275,6 @@ def _starts_with_word(column: Strings) -> bool:
 
 def _may_be_digits_of_dates(column: Values) -> bool:
     return column.kind == "number" and bool(((column.array > 1e5) & (column.array == np.floor(column.array))).any())
-
-
-def _any_stored(cells: Sequence[str]) -> bool:
-    return Stored in set(map(type, cells))
 
 
 def _counts(column: Labels) -> Ints:

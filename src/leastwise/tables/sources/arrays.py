@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastwise.errors import DataError
+from leastwise.errors import DataError, listing
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.kinds.columns import Values
 from leastwise.tables.kinds.convert import Reading, to_codes
 from leastwise.tables.names import ArrayTypes, is_whole_array, named_as_array
-from leastwise.tables.source import HEAD_ROWS, Batch, Codes, ColumnType, Mapper, Source
+from leastwise.tables.source import HEAD_ROWS, Batch, Codes, ColumnType, Mapper, Source, Types
 from leastwise.tables.sources.frames import PART_CELLS
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class ArraySource(Source):
     """The file that the values are mapped from."""
     rows: int
 
-    def __init__(self, values: Any, types: Mapping[str, ColumnType] | None = None, start: int = 0) -> None:
+    def __init__(self, values: Any, types: Types = None, start: int = 0) -> None:
         self.values, self.start = values, start
         self.rows, width = values.shape
         self.sparse = not isinstance(values, np.ndarray)
@@ -98,10 +98,11 @@ class ArraySource(Source):
             return
         as_array = named_as_array(types)
         if len(types) != width:
-            needed = "" if as_array else f" ({', '.join(list(types)[:8])}{', ...' * (len(types) > 8)})"
+            needed = "" if as_array else f" ({listing(list(types), 8)})"
+            otherwise = "" if as_array else ", or give a table with names"
             raise DataError(
                 f"The array has {width:,} columns, but the model needs {len(types):,}{needed}. "
-                f"Give them in that order, one row for each case{'' if as_array else ', or give a table with names'}."
+                f"Give them in that order, one row for each case{otherwise}."
             )
         self.types = types
         if not as_array:

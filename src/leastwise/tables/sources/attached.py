@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.batches import ChunkBatch, Field
-from leastwise.tables.kinds.columns import Values, as_column, comes_from, cut
+from leastwise.tables.kinds.columns import Values
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.tally import Tally
 from leastwise.tables.options import Table
@@ -19,6 +19,8 @@ from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, So
 from leastwise.tables.sources.frames import as_vector, from_columns
 from leastwise.tables.sources.partitions import Partitions, check_paired
 from leastwise.tables.typed import Contents, TypedBatch, TypedSource
+from leastwise.tables.vectors.libraries import comes_from, cut
+from leastwise.tables.vectors.series import as_column
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,7 +71,7 @@ def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
             "Make it a column of the query, end the query with sort(), or collect it first."
         )
     if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
-        own = Partitions.of(values, getattr(base, "client", None))
+        own = Partitions.of(values, base.client)
     check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
     return own
 
@@ -92,17 +94,14 @@ def _vector(name: str, values: Any, source: Source) -> Any:
 def _field(name: str, vector: Any, categorical: bool = False) -> Field:
     if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
-    alone = TypedSource(Contents([from_columns({name: vector})]), Table(None, categorical=[name] * categorical))
-    while alone.types[name] and alone.provisional():  # a long vector is judged by all its values too
-        tally = Tally(alone.options, alone.types[name], thorough=True)
-        for batch in alone.batches([name]):
-            add_to_tally(tally, batch, name)
-        alone.revise({name: tally})
+    contents = Contents([from_columns({name: vector})])
+    contents.keep_all()  # so that a long vector is judged by all its values too
+    alone = TypedSource(contents, Table(None, categorical=name if categorical else None))
     if alone.types.verdict(name).problem:  # no numbers, but good as the labels of groups or clusters
         return _field(name, vector, categorical=True)
     first = next(alone.batches([name]), None)
-    field = first.field(name) if isinstance(first, ChunkBatch) else Field(name, Reading(NUMBER), imposed=True)
-    return field._replace(imposed=True)
+    reading = first.field(name).reading if isinstance(first, ChunkBatch) else Reading(NUMBER)
+    return Field(name, reading, imposed=True)
 
 
 class AttachedBatch(Batch):
@@ -150,6 +149,7 @@ class Attached(Source):
         self.base, self.vectors, self.fields = base, vectors, fields
         self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
         self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
+        self.client = base.client
         self._extra = {name: field.reading.type for name, field in fields.items()}
         if base.rows is not None:
             self.check_rows(base.rows)
@@ -224,9 +224,6 @@ class Attached(Source):
 
     def locate(self, position: int) -> str:
         return self.base.locate(position)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Attached, (self.base, self.vectors, self.fields)
 
 
 def _row(start: int, place: int) -> str:

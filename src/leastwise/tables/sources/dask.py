@@ -9,26 +9,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.tables.kinds.columns import comes_from, cut
+from leastwise.tables.batches import Field
 from leastwise.tables.kinds.tally import Tally
 from leastwise.tables.kinds.understand import overturns, understand
 from leastwise.tables.kinds.verdicts import Verdict, verdict_notes
 from leastwise.tables.names import ArrayTypes, find_column
-from leastwise.tables.opening import open_table
 from leastwise.tables.options import Table
-from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
-from leastwise.tables.sources.attached import Attached, base_of, is_lazy
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source, Types
+from leastwise.tables.sources.attached import Attached, is_lazy
+from leastwise.tables.sources.objects import open_object
 from leastwise.tables.sources.partitions import Partitions, compute, join_categoricals, later
 from leastwise.tables.typed import TypedSource
+from leastwise.tables.vectors.libraries import comes_from, cut, is_sparse
 
 Result = TypeVar("Result")
-Types = Mapping[str, ColumnType] | None
 
 _FAN_IN = 4
 
 
 def _top(rows: int, partition: Any) -> Any:
-    return partition[:rows] if comes_from(partition, "scipy.sparse", "sparray", "spmatrix") else cut(partition, 0, rows)
+    return partition[:rows] if is_sparse(partition) else cut(partition, 0, rows)
 
 
 def _stack(*partitions: Any) -> Any:
@@ -49,7 +49,7 @@ def _stack(*partitions: Any) -> Any:
 
 def _open(options: Table, types: Types, verdicts: Mapping[str, Verdict], start: int, partition: Any) -> Source:
     """Read by the whole table's `verdicts`, if there are any, or else by a model's `types`."""
-    source = open_table(replace(options, path=partition), None if verdicts else types)
+    source = open_object(partition, options, None if verdicts else types)
     if verdicts and isinstance(source, TypedSource):
         source.types.inherit(verdicts, source.types.own)
     source.start = start
@@ -138,11 +138,11 @@ class DaskSource(Source):
         return source
 
 
-def _same(value: Any) -> Any:
-    return value
+def _same(source: Source) -> Source:
+    return source
 
 
-def _attach(vectors: Any, fields: Any, base: Source, computed: Any) -> Source:
+def _attach(vectors: dict[str, Any], fields: dict[str, Field], base: Source, computed: dict[str, np.ndarray]) -> Source:
     return Attached(base, vectors | computed, fields)
 
 
@@ -157,10 +157,6 @@ def _on_worker(source: Source, rows: int) -> Any:
     return later(_same, source)()
 
 
-def _client(source: Source) -> Any:
-    return getattr(base_of(source), "client", None)
-
-
 def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
     return reduce(merge, results)
 
@@ -172,7 +168,7 @@ def reduce_on_cluster(
 
     `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
     """
-    client = client or _client(source)
+    client = client or source.client
     parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
     if not parts:
         return task(source)
@@ -192,4 +188,4 @@ def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
     if not source.distributed:
         return _head_task(task, source)
     head = _on_worker(source, min(HEAD_ROWS, source.rows or 0))
-    return compute(_client(source), [later(_head_task, task)(head)])[0]
+    return compute(source.client, [later(_head_task, task)(head)])[0]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import DataError
-from leastwise.tables.kinds.columns import comes_from, cut
+from leastwise.runtime.arrays import Ints
 from leastwise.tables.names import distinct_names
-from leastwise.tables.reader import Chunk, Reader
+from leastwise.tables.reader import UNNAMED, Chunk, Reader
+from leastwise.tables.vectors.libraries import comes_from, cut
 
 BATCH_ROWS = 1 << 20
 PART_CELLS = 1 << 22
@@ -20,9 +21,17 @@ class FrameReader(Reader):
 
     rows: int
 
-    def __init__(self, header: Iterable[Any], column_at: Callable[[int], Any], rows: int) -> None:
-        self.names, self.notes = distinct_names(header, self.label)
-        self.rows, self.column_at = rows, column_at
+    def __init__(
+        self,
+        header: Iterable[Any],
+        column_at: Callable[[int], Any],
+        rows: int,
+        label: str = UNNAMED,
+        lines: Ints | None = None,
+    ) -> None:
+        """`lines` are the rows' numbers in a sheet."""
+        self.names, self.notes = distinct_names(header, label)
+        self.rows, self.column_at, self.label, self.lines = rows, column_at, label, lines
 
     def _fetch(self, first: int, stop: int, name: str) -> Any:
         return cut(self.column_at(self.places[name]), first, stop)
@@ -30,14 +39,17 @@ class FrameReader(Reader):
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
         for first in range(0, self.rows, BATCH_ROWS):
             stop = min(first + BATCH_ROWS, self.rows)
-            yield Chunk(stop - first, partial(self._fetch, first, stop))
+            lines = None if self.lines is None else self.lines[first:stop]
+            yield Chunk(stop - first, partial(self._fetch, first, stop), lines)
 
     def split(self) -> list[Reader]:
+        if self.lines is not None:
+            return [self]
         step = max(1, PART_CELLS // len(self.names))
         pieces: list[Reader] = []
         for first in range(0, self.rows, step):
-            piece = from_columns({name: self._fetch(first, first + step, name) for name in self.names})
-            piece.label, piece.skipped = self.label, self.skipped + first
+            piece = from_columns({name: self._fetch(first, first + step, name) for name in self.names}, self.label)
+            piece.skipped = self.skipped + first
             pieces.append(piece)
         return pieces
 
@@ -69,7 +81,7 @@ def as_vector(name: str, values: Any) -> Any:
     return values if comes_from(values, "pyarrow", "Array") else list(values)
 
 
-def from_columns(columns: Mapping[Any, Any]) -> FrameReader:
+def from_columns(columns: Mapping[Any, Any], label: str = UNNAMED) -> FrameReader:
     """A dict of vectors. A scalar is repeated in every row, so a dict of scalars is one row."""
     vectors = {name: as_vector(f"Column {name!r}", values) for name, values in columns.items()}
     lengths = {len(vector): name for name, vector in vectors.items() if vector is not None}
@@ -80,7 +92,7 @@ def from_columns(columns: Mapping[Any, Any]) -> FrameReader:
         )
     rows = next(iter(lengths), 1)
     stored = [[_scalar(columns[name])] * rows if vector is None else vector for name, vector in vectors.items()]
-    return FrameReader(vectors, stored.__getitem__, rows)
+    return FrameReader(vectors, stored.__getitem__, rows, label)
 
 
 def from_records(records: Sequence[Mapping[Any, Any]]) -> FrameReader:

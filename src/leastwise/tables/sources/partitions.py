@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.errors import DataError, OptionError
-from leastwise.tables.kinds.columns import comes_from
 from leastwise.tables.kinds.levels import joint_order
+from leastwise.tables.vectors.libraries import comes_from
 
 _WRITE = "shuffle-partition-"
 """How Dask names the tasks that append to a shuffle on disk."""

@@ -1,4 +1,4 @@
-"""Tables that Polars can stream: lazy frames, Parquet, Arrow IPC and JSON lines."""
+"""Tables that Polars can stream: lazy frames, Parquet and Arrow IPC."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,18 +11,18 @@ from leastwise.errors import DataError
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.formats import columnar
 from leastwise.tables.formats.paths import File
-from leastwise.tables.kinds.columns import Declared
 from leastwise.tables.names import distinct_names, limit_columns
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.source import HEAD_ROWS
 from leastwise.tables.sources import plans
 from leastwise.tables.sources.frames import PART_CELLS, FrameReader
+from leastwise.tables.vectors.series import Declared
 
 BATCH_CELLS = 1 << 21
 
 
 @contextmanager
-def polars_failures(label: str) -> Iterator[None]:
+def _polars_failures(label: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -35,8 +35,7 @@ class ScanReader(Reader):
     offsets = False
     """The file has a zone such as +05:30."""
 
-    def __init__(self, scan: pl.LazyFrame, file: File | None = None, counted: bool = False) -> None:
-        """`counted` says that the number of rows is stored, and so costs nothing."""
+    def __init__(self, scan: pl.LazyFrame, file: File | None = None) -> None:
         require_polars_threads()
         self.file, self.label = file, file.label if file else self.label
         self.orders: dict[str, list[Any]] = {}
@@ -45,7 +44,7 @@ class ScanReader(Reader):
             limit_columns(len(stored), self.label)
             self.names, self.notes = distinct_names(stored, self.label)
             self.scan = scan if stored == self.names else scan.rename(dict(zip(stored, self.names, strict=True)))
-        if counted and file:
+        if file:  # it stores the number of its rows
             self.rows = self._count()
             self.size = max(file.size, 8 * self.rows * len(stored))
 
@@ -55,7 +54,7 @@ class ScanReader(Reader):
             columnar.allow_offsets()  # this may be a worker
         self._check_unchanged()
         try:
-            with polars_failures(self.label):
+            with _polars_failures(self.label):
                 yield
         except DataError:
             self._check_unchanged()  # a change explains a failure to read
@@ -109,7 +108,7 @@ class ScanReader(Reader):
 
 def scan_columnar(file: File) -> Reader:
     """Parquet or Arrow IPC."""
-    with polars_failures(file.label):
+    with _polars_failures(file.label):
         footer = columnar.read_footer(file)
         if footer.offsets:
             columnar.allow_offsets()
@@ -117,10 +116,8 @@ def scan_columnar(file: File) -> Reader:
         scan = open_scan(file.path, glob=False, hive_partitioning=False)
         if (table := columnar.read_if_polars_cannot(file, scan, footer)) is not None:
             file.check_unchanged()
-            held = FrameReader(table.schema.names, table.column, table.num_rows)
-            held.label = file.label
-            return held
-        reader, schema = ScanReader(scan, file, counted=True), scan.collect_schema()
+            return FrameReader(table.schema.names, table.column, table.num_rows, file.label)
+        reader, schema = ScanReader(scan, file), scan.collect_schema()
         orders, notes = columnar.declared_orders(file, schema, footer)
     reader.orders = {own: orders[name] for own, name in zip(reader.names, schema, strict=True) if name in orders}
     reader.offsets, reader.notes = footer.offsets, [*reader.notes, *notes]
@@ -130,7 +127,7 @@ def scan_columnar(file: File) -> Reader:
 def read_query(query: pl.LazyFrame) -> Reader:
     """A lazy frame is streamed if every run gives the same rows. Otherwise it is run once, and held."""
     require_polars_threads()
-    with polars_failures(UNNAMED):
+    with _polars_failures(UNNAMED):
         if plans.is_repeatable(query):
             return ScanReader(query)
         frame, sorted_here = plans.run_once(query)
