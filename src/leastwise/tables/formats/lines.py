@@ -23,7 +23,10 @@ class Row(NamedTuple):
     @property
     def reach(self) -> int:
         """The cells up to the last that is filled."""
-        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1]), 0)
+        reach = len(self.cells)
+        while reach and not self.cells[reach - 1]:
+            reach -= 1
+        return reach
 
     @property
     def comment(self) -> bool:
@@ -68,7 +71,8 @@ def first_rows(text: str, separator: str) -> list[Row]:
     rows, wanted = [], SAMPLE_ROWS
     for row in split_rows(text, separator):
         rows.append(row)
-        wanted -= bool(row.reach) and not row.comment
+        if row.reach and not row.comment:
+            wanted -= 1
         if not wanted:
             break
     return rows

@@ -22,6 +22,8 @@ _USUAL_WIDTH = {
     for code in range(0xFF01, 0xFFEF)
     if (parts := unicodedata.decomposition(chr(code)).split()) and parts[0] in ("<wide>", "<narrow>")
 }
+_FOLDED = ColumnType("category")
+_EXACT = ColumnType("category", cased=True, padded=True)
 
 
 def spell_level(value: Any) -> str:
@@ -50,17 +52,15 @@ def tidy(text: str) -> str:
 
 def level_key(label: str, type: ColumnType) -> str:
     """What identifies a level: spacing, accent encoding, width, letter case and padding zeros make no difference."""
-    return _key(label, type.cased, type.padded, type.widths)
-
-
-def _key(label: str, cased: bool, padded: bool, widths: bool = False) -> str:
-    if label.isascii():
+    if label.isascii():  # the usual labels, at little cost
+        if label.isidentifier():
+            return label if type.cased else label.lower()
         if label.isdigit() and len(label) < 40:
-            return label if padded else label.lstrip("0") or "0"
+            return label if type.padded else label.lstrip("0") or "0"
         if label[:1].isalpha():
             text = " ".join(label.split())
-            return text if cased else text.lower()
-    return _any_key(label, cased, padded, widths)
+            return text if type.cased else text.lower()
+    return _any_key(label, type.cased, type.padded, type.widths)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -77,7 +77,7 @@ def _any_key(label: str, cased: bool, padded: bool, widths: bool) -> str:
 def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
     """Whether letter case, and whether padding zeros, plainly tell these labels apart."""
     labels = list(labels)
-    keys = [_key(label, False, False) for label in labels]
+    keys = [level_key(label, _FOLDED) for label in labels]
     if len(set(keys)) == len(keys):
         return False, False
     spellings = defaultdict(list)
@@ -86,7 +86,7 @@ def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
     cased = padded = False
     short = None
     for key, group in spellings.items():
-        if len(group) < 2 or len(distinct := {_key(label, True, True) for label in group}) < 2:
+        if len(group) < 2 or len(distinct := {level_key(label, _EXACT) for label in group}) < 2:
             continue
         if _NUMERAL.fullmatch(key):
             padded = True

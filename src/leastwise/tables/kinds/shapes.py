@@ -1,7 +1,8 @@
 """What sort of cell a text is. Its shape decides, so a million numbers or dates need only a few looks."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -36,7 +37,19 @@ class CellShape(NamedTuple):
 _WORD = CellShape("word")
 
 
-def outlines(cells: Sequence[str]) -> list[str]:
+def group_by_shape(cells: Sequence[str]) -> Mapping[CellShape, Sequence[int]]:
+    """The places of the trimmed cells of each shape, in order of appearance."""
+    outlines = _outlines(cells)
+    shapes = {outline: _shape_of(outline) for outline in set(outlines)}
+    if len(set(shapes.values())) == 1:
+        return {shapes[outlines[0]]: range(len(cells))}
+    groups = defaultdict(list)
+    for place, outline in enumerate(outlines):
+        groups[shapes[outline]].append(place)
+    return groups
+
+
+def _outlines(cells: Sequence[str]) -> list[str]:
     """The cells with each digit as 1, except a leading 0, which shows that `0.125` has no thousands."""
     text = "\0".join(cells)
     if text.count("\0") >= len(cells):
@@ -48,7 +61,7 @@ def outlines(cells: Sequence[str]) -> list[str]:
     return letters.tobytes().decode(errors="surrogatepass").split("\0") if cells else []
 
 
-def shape_of(outline: str) -> CellShape:
+def _shape_of(outline: str) -> CellShape:
     if len(outline) > 11 and outline.isascii() and "1" not in outline and "0" not in outline:
         return CellShape("gap") if is_gap(outline) else _WORD
     return _shape(outline[:401])

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from leastwise.tables.kinds import dates
 from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, Unusable, Values, labels_of, spell_values
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.numerals import is_gap, read_number
-from leastwise.tables.kinds.shapes import CellShape, outlines, shape_of
+from leastwise.tables.kinds.shapes import CellShape, group_by_shape
 from leastwise.tables.kinds.stored import Stored, any_stored, shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType, Kind
@@ -27,9 +27,11 @@ EXAMPLES = 100
 """Distinct cells of one sort that are kept. No rule counts further."""
 MOST_DAYS = 200_000
 _TIME = re.compile(r"(?<=[0-9])(?:,? |T| at )[0-9]{1,2}[:.][0-9]{2}.*|:.*")
+Example = TypeVar("Example", str, float)
 
 
-def _least(examples: set[Any], more: Iterable[Any]) -> set[Any]:
+def _least(examples: set[Example], more: Iterable[Example]) -> set[Example]:
+    """The smallest are kept, because they are the same in any order of rows."""
     return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
 
 
@@ -70,7 +72,11 @@ class Tally:
     ) -> None:
         self.options, self.expected, self.thorough = options, expected, thorough
         self.most_levels = most_levels if expected is None or expected.kind == "category" else 0
-        self.skimmed = self.unlisted = self.unusable = False
+        self.skimmed = False
+        """Some values were passed over without being told apart."""
+        self.unlisted = False
+        """Some cells are missing from `levels`."""
+        self.unusable = False
         self.stored: set[Kind] = set()
         """The kinds of the cells that are not text."""
         self.orders: set[tuple[str, ...]] = set()
@@ -120,11 +126,11 @@ class Tally:
             self._add_cells(*_one_a_day(column.series, self.expected.date_format), file)
         else:
             labels = labels_of(column)
-            self._list(labels)
+            self._add_levels(labels)
             if not labels.declared:
                 self._add_cells(labels.labels, _counts(labels), file)
 
-    def _list(self, column: Labels) -> None:
+    def _add_levels(self, column: Labels) -> None:
         if column.declared:
             self.orders.add(tuple(column.labels) if column.ordered else ())
         if len(self.levels) < self.most_levels or column.declared:
@@ -141,7 +147,7 @@ class Tally:
             self.skimmed = True
             return
         if self.most_levels:
-            self._list(labels_of(column))
+            self._add_levels(labels_of(column))
         else:
             self.unlisted = True
         filled = array[array == array]
@@ -151,7 +157,7 @@ class Tally:
             self.counts["stored date"] += len(filled)
         else:
             self.counts["word"] += len(filled)
-            self._note("word", spell_values(np.unique(filled), column.kind))
+            self._add_examples("word", spell_values(np.unique(filled), column.kind))
 
     def _add_values(self, values: Floats) -> None:
         if marks := [value for mark in self.options.na if (value := read_number(mark, ".")) is not None]:
@@ -168,8 +174,8 @@ class Tally:
         values, others = column.plain_numbers(decimal)
         self._add_values(values)
         if decimal not in self.marks[file] and decimal in "".join(column.first_cells):
-            for outline in dict.fromkeys(outlines([cell.strip() for cell in column.first_cells])):
-                self._add_marks(shape_of(outline), file)
+            for shape in group_by_shape([cell.strip() for cell in column.first_cells]):
+                self._add_marks(shape, file)
         if len(others):
             rest = column.labels_at(others)
             self._add_cells(rest.labels, _counts(rest), file)
@@ -189,16 +195,17 @@ class Tally:
 
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
         """Distinct, trimmed cells, and how often each occurs."""
-        shapes: dict[CellShape, list[int]] = defaultdict(list)
-        for place, shape in enumerate(map(shape_of, outlines(cells))):
-            shapes[shape].append(place)
-        for shape, places in shapes.items():
+        for shape, places in group_by_shape(cells).items():
             if self.options.na:
                 places = [place for place in places if shown(cells[place]) not in self.options.na]
-            if places and shape.sort != "gap":
-                self._add_alike(shape, [cells[place] for place in places], counts[places], file)
+            if not places or shape.sort == "gap":
+                continue
+            if len(places) == len(cells):
+                self._add_alike(shape, cells, counts, file)
+            else:
+                self._add_alike(shape, [cells[place] for place in places], counts[list(places)], file)
 
-    def _add_alike(self, shape: CellShape, cells: list[str], counts: Ints, file: str) -> None:
+    def _add_alike(self, shape: CellShape, cells: Sequence[str], counts: Ints, file: str) -> None:
         if shape.sort != "number" and any_stored(cells):
             written = [not isinstance(cell, Stored) for cell in cells]
             self.counts["stored date"] += int(counts.sum() - counts[written].sum())
@@ -213,13 +220,13 @@ class Tally:
         elif shape.sort == "date":
             self.days.add(file, cells, counts.tolist())
         else:
-            self._note(shape.sort, cells)
+            self._add_examples(shape.sort, cells)
             if shape.unit:
                 self.units[shape.sort] = _least(self.units[shape.sort], [shape.unit])
             if shape.sort == "measure":
                 self.all_codes &= shape.code
 
-    def _note(self, sort: str, cells: Iterable[str]) -> None:
+    def _add_examples(self, sort: str, cells: Iterable[str]) -> None:
         self.examples[sort] = _least(self.examples[sort], cells)
 
     def _add_currency(self, currency: str, cell: str) -> None:
@@ -259,7 +266,7 @@ class Tally:
         merged.days.update(later.days)
         merged.in_given_format.update(later.in_given_format)
         for sort, cells in later.examples.items():
-            merged._note(sort, cells)
+            merged._add_examples(sort, cells)
         for sort, units in later.units.items():
             merged.units[sort] = _least(merged.units[sort], units)
         for currency, cell in later.currencies.items():
@@ -285,8 +292,9 @@ def _one_a_day(series: "pl.Series", format: str) -> tuple[list[str], Ints]:
     """One of the cells that agree up to their time of day, and how many they are. This spares Python every second."""
     import polars as pl
 
-    cell, hour = pl.col("cell"), 2 if re.search("[ T]%[HI]:", format) else 0
+    cell = pl.col("cell")
+    hour_digits = 2 if re.search("[ T]%[HI]:", format) else 0
     colon = cell.str.find(":", literal=True).cast(pl.Int64)
-    day = cell.str.head((colon - hour).fill_null(1 << 20))
+    day = cell.str.head((colon - hour_digits).fill_null(1 << 20))
     found = series.to_frame("cell").drop_nulls().group_by(day=day).agg(cell.first(), pl.len()).sort("day")
     return [text.strip() for text in found["cell"].to_list()], found["len"].to_numpy().astype(np.int64)
