@@ -71,8 +71,10 @@ def _check_form(node: Syntax) -> None:
     if node.value in TERM_CALLS:
         raise node.span.error(f"{node.value}() does not give one number, so it cannot be used here. Give it a term.")
     if node.value in (*FUNCTIONS, "I") and len(node.parts) != 1:
-        bases = " For another base, use log2(x), log10(x) or I(log(x) / log(base))." * (node.value == "log")
-        raise node.span.error(f"{node.value} takes one argument, as in {node.value}(x).{bases}")
+        message = f"{node.value} takes one argument, as in {node.value}(x)."
+        if node.value == "log":
+            message += " For another base, use log2(x), log10(x) or I(log(x) / log(base))."
+        raise node.span.error(message)
     if not node.parts:
         raise node.span.error(f"{node.value} needs a column to work on, as in {node.value}(x).")
 

@@ -26,8 +26,11 @@ class TextSpan(NamedTuple):
     def error(self, message: str, kind: type[LeastwiseError] = FormulaError) -> LeastwiseError:
         """The message, followed by the formula with this span underlined."""
         first, last = max(self.start - _CONTEXT, 0), self.stop + _CONTEXT
-        before = "..." * (first > 0) + _printable(self.formula[first : self.start])
-        after = _printable(self.formula[self.stop : last]) + "..." * (last < len(self.formula))
+        before, after = _printable(self.formula[first : self.start]), _printable(self.formula[self.stop : last])
+        if first > 0:
+            before = f"...{before}"
+        if last < len(self.formula):
+            after = f"{after}..."
         marks = " " * _width(before) + "^" * max(_width(self.text), 1)
         return kind(f"{message}\n    {before}{self.text}{after}\n    {marks}")
 

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.kinds.columns import Unusable
+from leastwise.tables.kinds.columns import Unusable, Usable
 from leastwise.tables.kinds.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
@@ -17,6 +17,8 @@ from leastwise.tables.vectors.series import as_series
 
 if TYPE_CHECKING:
     import polars as pl
+
+Converted = TypeVar("Converted")
 
 
 class Field(NamedTuple):
@@ -31,10 +33,10 @@ class ChunkBatch(Batch):
     def __init__(self, chunk: Chunk, start: int, field: Callable[[str], Field], locate: Callable[[int], str]) -> None:
         self.chunk, self.start, self.rows = chunk, start, chunk.rows
         self.field, self.locate = field, locate
-        self._converted: dict[Any, Any] = {}
+        self._converted: dict[tuple[str, Callable[..., Any]], Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+    def _convert(self, name: str, converter: Callable[[Usable, Reading], Converted]) -> Converted:
         with self._locks.setdefault(name, threading.Lock()):
             if (name, converter) not in self._converted:
                 stored_as, reading, imposed = self.field(name)

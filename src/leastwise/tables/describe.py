@@ -53,7 +53,9 @@ class _Summary:
         if self.kind == "category":
             commonest = sorted(self.counts, key=lambda key: (-self.counts[key], key))[:5]
             shown = ", ".join(quoted(self.labels[key])[1:-1] for key in commonest)
-            return shown + (f", ... (over {COUNTED_LEVELS:,})" if self.more else ", ..." * (len(self.counts) > 5))
+            if self.more:
+                return f"{shown}, ... (over {COUNTED_LEVELS:,})"
+            return f"{shown}, ..." if len(self.counts) > 5 else shown
         ends = np.array([self.low, self.high])
         spelt = [f"{end:.10g}" for end in ends] if self.kind == "number" else spell_values(ends, self.kind)
         return "" if np.isnan(self.low) else " to ".join(dict.fromkeys(spelt))

@@ -13,7 +13,9 @@ _running = _lost = False
 
 def _before_fork() -> None:
     global _running
-    for name in glob.glob("/proc/self/task/*/comm") if "polars" in sys.modules else ():
+    if "polars" not in sys.modules:
+        return
+    for name in glob.glob("/proc/self/task/*/comm"):
         with suppress(OSError):
             _running = _running or Path(name).read_text().startswith(("polars-0", "async-executor"))
 

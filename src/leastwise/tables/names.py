@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from leastwise.errors import DataError, LimitError
+from leastwise.errors import DataError, LimitError, listing
 from leastwise.tables.kinds.levels import tidy
 from leastwise.tables.options import quoted
 from leastwise.tables.source import NUMBER, ColumnType
@@ -103,8 +103,7 @@ def find_column(name: str, names: Sequence[str], label: str = "the table") -> st
     if near:
         advice = f"Did you mean {' or '.join(map(quoted, near[:3]))}?"
     else:
-        more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-        advice = f"Its columns are {', '.join(map(quoted, names[:8]))}{more}."
+        advice = f"Its columns are {listing(list(map(quoted, names)), 8)}."
     raise DataError(f"There is no column {quoted(name)} in {label}. {advice}")
 
 
@@ -125,7 +124,7 @@ def distinct_names(header: Iterable[Any], label: str) -> tuple[list[str], list[s
             names[place] = f"{name}_{copies[name]}"
         taken.add(names[place])
         renamed.append(f"column {place + 1} is called {quoted(names[place])}")
-    return names, [f"Names are repeated in {label}, so {', '.join(renamed[:5])}{' and so on' * (len(renamed) > 5)}."]
+    return names, [f"Names are repeated in {label}, so {listing(renamed)}."]
 
 
 def limit_columns(count: int, label: str) -> None:

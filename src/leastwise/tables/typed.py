@@ -8,9 +8,9 @@ from operator import methodcaller
 from typing import Any
 
 from leastwise.errors import DataError
-from leastwise.tables.batches import ChunkBatch, Field, Joined
+from leastwise.tables.batches import ChunkBatch, Converted, Field, Joined
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.kinds.columns import Column
+from leastwise.tables.kinds.columns import Column, Usable
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
@@ -76,13 +76,17 @@ class Contents:
 class TypedBatch(ChunkBatch):
     """A batch that knows its file, and refuses a column that has a problem."""
 
-    file: str
-    schema: Schema
+    def __init__(
+        self, chunk: Chunk, start: int, field: Callable[[str], Field], reader: Reader, before: int, schema: Schema
+    ) -> None:
+        """`before` is the number of the reader's rows that precede the chunk."""
+        super().__init__(chunk, start, field, partial(reader.locate, chunk, before=before))
+        self.file, self.schema = reader.label, schema
 
     def stored(self, name: str) -> Column:
         return self.chunk.column(self.field(name).stored_as)
 
-    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+    def _convert(self, name: str, converter: Callable[[Usable, Reading], Converted]) -> Converted:
         if problem := self.schema.verdict(name).problem:
             raise DataError(f"Column {quoted(self.field(name).stored_as)} of {self.file} {problem}")
         return super()._convert(name, converter)
@@ -150,9 +154,7 @@ class TypedSource(Source):
             if reader is not current:
                 current, fields = reader, self._fields(reader, chunk)
                 before = start if reader.label == UNNAMED else reader.skipped
-            batch = TypedBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
-            batch.file, batch.schema = reader.label, self.types
-            yield batch
+            yield TypedBatch(chunk, start, fields, reader, before, self.types)
             start += chunk.rows
             before += chunk.rows
 

@@ -7,12 +7,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from leastwise.tables.formats.paths import File
 from leastwise.tables.options import quoted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _OFFSET_ZONE = re.compile(rb"[\x05\x06]\0\0\0[+-][0-9]{2}:?[0-9]{2}\0")
 """A zone such as +05:30 in an Arrow schema, where a string follows its length."""
@@ -57,7 +60,7 @@ def _arrow_metadata(file: File) -> tuple[bytes, str]:
     return footer, pandas[0].decode() if pandas else ""
 
 
-def read_if_polars_cannot(file: File, scan: pl.LazyFrame, footer: Footer) -> Any:
+def read_if_polars_cannot(file: File, scan: pl.LazyFrame, footer: Footer) -> "pa.Table | None":
     """The whole file as an Arrow table, or None. In Arrow IPC, Polars fails on a gap in a pandas category."""
     if is_parquet(file) or not footer.categorical or find_spec("pyarrow") is None:
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.tables.formats.lines import Row
 from leastwise.tables.kinds.dates import formats_of
-from leastwise.tables.kinds.numerals import is_gap, read_number
+from leastwise.tables.kinds.numerals import is_gap, read_either_mark
 
 Role = Literal["names", "data", "unclear"]
 _COLUMNS = 40
@@ -32,9 +32,8 @@ class _Numeral(NamedTuple):
         if not len(column):
             return True
         distance = max(column.min() - self.value, self.value - column.max())
-        return abs(self.value) > 5 * np.abs(column).max() > 0 or (
-            len(column) > 4 and distance > 10 * np.ptp(column) > 0
-        )
+        much_larger = abs(self.value) > 5 * np.abs(column).max() > 0
+        return much_larger or (len(column) > 4 and distance > 10 * np.ptp(column) > 0)
 
     @property
     def foreign(self) -> bool:
@@ -48,8 +47,7 @@ class _Numeral(NamedTuple):
 
 
 def _number(cell: str) -> float | None:
-    value = read_number(cell, ".")
-    value = read_number(cell, ",") if value is None else value
+    value = read_either_mark(cell)
     return value if value is not None and math.isfinite(value) else None
 
 

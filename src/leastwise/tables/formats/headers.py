@@ -74,9 +74,8 @@ def top_row(rows: Sequence[Row]) -> int:
 def _first_of_data(rows: Sequence[Row], place: int) -> int:
     """Where a table with no header starts. Its first rows may end in gaps, and so have been taken for titles."""
     if rows[place].comment:
-        place = next(
-            (later for later in range(place, len(rows)) if rows[later].reach and not rows[later].comment), place
-        )
+        uncommented = (later for later in range(place, len(rows)) if rows[later].reach and not rows[later].comment)
+        place = next(uncommented, place)
     body = [row for row in rows[place:] if row.reach]
     for earlier in range(place - 1, -1, -1):
         row = rows[earlier]
@@ -120,7 +119,9 @@ def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int
         return _named(rows, place)
     if role == "unclear":
         line = first_line + sum(row.text.count("\n") or 1 for row in rows[:place])
-        cells = ", ".join(map(quoted, row.cells[:4])) + ", ..." * (row.reach > 4)
+        cells = ", ".join(map(quoted, row.cells[:4]))
+        if row.reach > 4:
+            cells += ", ..."
         raise DataError(
             f"Line {line} of {label} ({cells}) may name the columns or be a row of data. "
             f"If it is data, use {option('header', False)}; if it holds names, {option('header', True)}."

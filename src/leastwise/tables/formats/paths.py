@@ -134,7 +134,7 @@ def spool(stream: IO[Any], label: str) -> File:
     except BaseException as error:
         os.remove(path)
         if isinstance(error, OSError):
-            advice = " Set TMPDIR to a folder with more room." * (error.errno == errno.ENOSPC)
+            advice = " Set TMPDIR to a folder with more room." if error.errno == errno.ENOSPC else ""
             raise DataError(f"Cannot keep a copy of {label}: {error.strerror}.{advice}") from None
         raise
     weakref.finalize(file, _remove, path, os.getpid())

@@ -101,14 +101,17 @@ def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError
     separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
         problem = f"it ends with {quoted(cells[-1])}, before column {quoted(names[len(cells)])}"
-        advice = "Complete the row, or delete it if it is not data." + " Write NA for a gap." * bool(layout.spaces)
+        advice = "Complete the row, or delete it if it is not data."
+        if layout.spaces:
+            advice += " Write NA for a gap."
     else:
         extra = next(filter(None, cells[len(names) :]), "")
         problem = f"{quoted(extra)} comes after the last column, {quoted(names[-1])}"
         advice = f"Put quotes around any cell that holds {separator!r}."
     other = option("separator", ";" if layout.separator == "," else ",")
+    count = "1 cell" if len(cells) == 1 else f"{len(cells):,} cells"
     return DataError(
-        f"In line {line} of {label}, the row has {len(cells):,} cell{'s' * (len(cells) != 1)} and the "
+        f"In line {line} of {label}, the row has {count} and the "
         f"{'header' if layout.named else 'first row'} has {len(names):,}: {problem}. {advice} "
         f"If the separator is not {separator!r}, name it as in {other}."
     )
@@ -132,7 +135,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
     width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
     passed = _marks_before(separators, ends)
     counts = np.diff(passed, prepend=0)
-    blank = _blank(rows, starts, filler + b'"' * (width > 1))
+    blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
     if width == 1:  # a blank line is then a gap, unless no row follows it
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     wrong = ~blank & (counts != width - 1)
@@ -146,9 +149,11 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
         row = wrong.argmax()
         raise _wrong_width(text[starts[row] : ends[row] + 1].tobytes(), lines[row], layout, label)
     kept = np.flatnonzero(~blank)
-    last = len(ends) - 1 if final or width > 1 else kept[-1] if len(kept) else None
-    if last is None:
-        return None
+    last = len(ends) - 1
+    if width == 1 and not final:  # the next block will show whether blank lines at the end of this one are gaps
+        if not len(kept):
+            return None
+        last = kept[-1]
     size = ends[last] + 1
     body = text[:size] if len(kept) == last + 1 else text[:size][np.repeat(~blank, ends - starts + 1)[:size]]
     if text.base is not data:  # requoting and closing up move bytes, but keep every newline

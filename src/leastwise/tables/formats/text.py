@@ -43,14 +43,15 @@ class TextReader(Reader):
         with self.file.reading(self.encoding) as read:
             for block in blocks(read, size, self.layout.offset, self.layout.line, self.layout, self.label):
                 rows, bare = rows + len(block.lines), bare + block.bare
-                latest = [*latest[-1:], block] if len(block.lines) else latest
+                if len(block.lines):
+                    latest = [*latest[-1:], block]
                 yield block
         if latest:
             self._refuse_totals(latest)
         self.rows = rows
         if bare:
-            skipped = f"{bare:,} row{'s' * (bare > 1)} of {self.label} with every cell empty"
-            self.notes = [*self.layout.notes, f"Skipped {skipped}."]
+            count = "1 row" if bare == 1 else f"{bare:,} rows"
+            self.notes = [*self.layout.notes, f"Skipped {count} of {self.label} with every cell empty."]
 
     def _refuse_totals(self, latest: Sequence[TextBlock]) -> None:
         cells = next(split_rows(latest[-1].last_row.decode(), self.layout.separator)).cells
@@ -58,10 +59,8 @@ class TextReader(Reader):
         if place is None:
             return
         name = self.names[place]
-        if (
-            sum((self._parse(block, [name]).fetch(name).str.strip_chars() == cells[place]).sum() for block in latest)
-            == 1
-        ):
+        columns = [self._parse(block, [name]).fetch(name).str.strip_chars() for block in latest]
+        if sum((column == cells[place]).sum() for column in columns) == 1:
             raise totals_error(f"line {latest[-1].lines[-1]} of {self.label}", name, cells[place])
 
     def _parse(self, block: TextBlock, names: Sequence[str]) -> Chunk:

@@ -60,7 +60,9 @@ def _choose(book: CalamineWorkbook, wanted: str | int | None, label: str) -> tup
 
 
 def _spell(cell: Any) -> str:
-    return "" if cell is None else cell.value if isinstance(cell, CellError) else spell_level(cell).strip()
+    if cell is None:
+        return ""
+    return cell.value if isinstance(cell, CellError) else spell_level(cell).strip()
 
 
 def _row(cells: Sequence[Any] | np.ndarray) -> Row:

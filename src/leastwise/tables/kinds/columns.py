@@ -98,7 +98,8 @@ class Strings:
         return self.labels if len(places) == len(self.series) else Strings(self.series.gather(places)).labels
 
 
-Column = Values | Labels | Strings | Unusable
+Usable = Values | Labels | Strings
+Column = Usable | Unusable
 
 
 def relabel(codes: Ints, labels: Iterable[str], declared: bool = False, ordered: bool = False) -> Labels:
@@ -124,7 +125,7 @@ def physical_codes(series: "pl.Series") -> Ints:
     return (np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 
 
-def labels_of(column: Values | Labels | Strings, clock: Clock = "local") -> Labels:
+def labels_of(column: Usable, clock: Clock = "local") -> Labels:
     """The distinct values of a column as they are stored. Times are spelt as `clock` shows them."""
     if isinstance(column, Strings):
         return column.labels

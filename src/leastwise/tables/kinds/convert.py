@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.kinds import centuries, dates, zones
-from leastwise.tables.kinds.columns import Labels, Strings, Values, labels_of, relabel, spell_values
+from leastwise.tables.kinds.columns import Labels, Strings, Usable, Values, labels_of, relabel, spell_values
 from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, read_number
 from leastwise.tables.kinds.stored import Stored, any_stored, shown, stored_value
@@ -97,7 +97,7 @@ def parse(column: Labels | Strings, reading: Reading) -> tuple[Floats, Strays]:
     return parsed[codes], Strays(places, [shown(labels[code]) for code in codes[places].tolist()])
 
 
-def to_numbers(column: Values | Labels | Strings, reading: Reading) -> Floats:
+def to_numbers(column: Usable, reading: Reading) -> Floats:
     type = reading.type
     if isinstance(column, Values) and (column.kind == "date") == (type.kind == "date"):
         values = np.asarray(column.local if reading.local and column.local is not None else column.array, np.float64)
@@ -124,7 +124,7 @@ def _marked_dates(column: Values, type: ColumnType) -> Bools:
     return np.array([*(shown(label) in type.na for label in labels), False])[codes]
 
 
-def may_have_zones(column: Values | Labels | Strings, reading: Reading) -> bool:
+def may_have_zones(column: Usable, reading: Reading) -> bool:
     """False if `to_clock` would give what `to_numbers` does."""
     type = reading.type
     if type.kind != "date" or type.clock == "utc":
@@ -141,11 +141,11 @@ def may_have_zones(column: Values | Labels | Strings, reading: Reading) -> bool:
     return any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
 
 
-def to_clock(column: Values | Labels | Strings, reading: Reading) -> Floats:
+def to_clock(column: Usable, reading: Reading) -> Floats:
     return to_numbers(column, reading._replace(local=reading.type.clock == "local"))
 
 
-def _levels_of_values(column: Values | Labels | Strings, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
+def _levels_of_values(column: Usable, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
     """For each label of a column that is not a category, the one spelling of its value."""
     type = reading.type
     values = np.full(len(labels) + 1, np.nan)
@@ -161,7 +161,7 @@ def _levels_of_values(column: Values | Labels | Strings, reading: Reading, codes
     return spelt
 
 
-def to_codes(column: Values | Labels | Strings, reading: Reading) -> Codes:
+def to_codes(column: Usable, reading: Reading) -> Codes:
     type = reading.type
     found = labels_of(column, type.clock)
     codes, labels = found.codes, found.stored or found.labels
@@ -175,9 +175,8 @@ def to_codes(column: Values | Labels | Strings, reading: Reading) -> Codes:
     keys = [level_key(label, type) for label in labels]
     if type.na and type.kind == "category":
         gaps = {level_key(mark, type) for mark in type.na}
-        codes, labels, *_ = relabel(
-            codes, ["" if key in gaps else label for label, key in zip(labels, keys, strict=True)]
-        )
+        labels = ["" if key in gaps else label for label, key in zip(labels, keys, strict=True)]
+        codes, labels, *_ = relabel(codes, labels)
         keys = [key for key in keys if key not in gaps]
     return Codes(codes, labels, keys)
 

@@ -74,9 +74,16 @@ def _formats(shape: str) -> tuple[str, ...]:
     before = after = ""
     if time := _TIME.search(shape):
         lead, colon, seconds, fraction, half, zone, offset = time.groups("")
-        after = f"{lead}{'%I' if half else '%H'}{colon}%M{seconds and colon + '%S'}{fraction and '%.f'}"
-        after += half and half[:-2] + "%p"
-        after += zone + (offset and " " * offset.startswith(" ") + "%#z")
+        after = f"{lead}{'%I' if half else '%H'}{colon}%M"
+        if seconds:
+            after += f"{colon}%S"
+        if fraction:
+            after += "%.f"
+        if half:
+            after += f"{half[:-2]}%p"
+        after += zone
+        if offset:
+            after += " %#z" if offset.startswith(" ") else "%#z"
         shape = shape[: time.start()]
     if weekday := re.match(rf"{_WEEKDAY}(,? )", shape, re.IGNORECASE):
         before, shape = "%A" + weekday[1], shape[weekday.end() :]
@@ -88,7 +95,9 @@ def _formats(shape: str) -> tuple[str, ...]:
 
 def day_first(format: str) -> bool | None:
     """The order of day and month, for a format that leads with them as numbers."""
-    return True if re.match(r"%-?[de]\W+%-?m", format) else False if re.match(r"%-?m\W+%-?[de]", format) else None
+    if re.match(r"%-?[de]\W+%-?m", format):
+        return True
+    return False if re.match(r"%-?m\W+%-?[de]", format) else None
 
 
 def _parse(text: "pl.Series", format: str, local: bool) -> Floats:
@@ -120,7 +129,9 @@ def _parse_in_century(text: "pl.Series", format: str, rules: Rules) -> Floats:
     low, high = (np.datetime64(str(year), "D").astype(np.int64) for year in (first, stop))
     again = np.flatnonzero(~((days >= low + 1) & (days < high - 1)))  # an offset moves a time by less than a day
     days[again] = np.nan
-    for century in range(first // 100, (stop - 1) // 100 + 1) if len(again) else ():
+    if not len(again):
+        return days
+    for century in range(first // 100, (stop - 1) // 100 + 1):
         longer = f"{century} " + text.gather(again)
         found = clock = _parse(longer, "%C " + format, local=True)
         if zones.has_offset(format) and not rules.local:

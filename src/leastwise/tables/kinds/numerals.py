@@ -40,7 +40,9 @@ def read_number(cell: str, decimal: str) -> float | None:
     """The number in a trimmed cell. With no `decimal` mark, only a cell that can be read one way has a value."""
     if not decimal:
         point, comma = read_number(cell, "."), read_number(cell, ",")
-        return comma if point is None else point if comma in (None, point) else None
+        if point is None:
+            return comma
+        return point if comma in (None, point) else None
     if len(cell) > 400:
         return None
     if _PLAIN.fullmatch(cell) and (decimal == "." or "." not in cell):
@@ -53,13 +55,20 @@ def read_number(cell: str, decimal: str) -> float | None:
     if sign is None:
         return None
     whole, fraction = digits.groups("")
-    exponent = int(dressed["exponent"] or 0) - 2 * ("%" in dressed["after"])
+    exponent = int(dressed["exponent"] or 0)
+    if "%" in dressed["after"]:
+        exponent -= 2
     return float(f"{sign}0{''.join(filter(str.isdigit, whole))}.{fraction}e{exponent}")
 
 
+def read_either_mark(cell: str) -> float | None:
+    """The number in a trimmed cell with a decimal point, or else with a decimal comma."""
+    value = read_number(cell, ".")
+    return read_number(cell, ",") if value is None else value
+
+
 def is_number(cell: str) -> bool:
-    """Whether a trimmed cell is a number under either decimal mark."""
-    return read_number(cell, ".") is not None or read_number(cell, ",") is not None
+    return read_either_mark(cell) is not None
 
 
 def currency(cell: str) -> str:

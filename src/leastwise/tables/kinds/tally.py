@@ -12,7 +12,17 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds import dates
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, Unusable, Values, labels_of, spell_values
+from leastwise.tables.kinds.columns import (
+    GLANCE,
+    Column,
+    Labels,
+    Strings,
+    Unusable,
+    Usable,
+    Values,
+    labels_of,
+    spell_values,
+)
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.numerals import is_gap, read_number
 from leastwise.tables.kinds.shapes import CellShape, group_by_shape
@@ -232,7 +242,7 @@ class Tally:
     def _add_currency(self, currency: str, cell: str) -> None:
         self.currencies[currency] = min(cell, self.currencies.get(currency, cell))
 
-    def _add_formatted(self, column: Values | Labels | Strings, file: str, format: str) -> None:
+    def _add_formatted(self, column: Usable, file: str, format: str) -> None:
         """Count the cells that are in the user's `date_format`, which may look like anything."""
         if isinstance(column, Values) and not ("%Y%m" in format and _may_be_digits_of_dates(column)):
             return
