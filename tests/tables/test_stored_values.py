@@ -154,3 +154,12 @@ def test_long_integers_in_json_keep_every_digit(read, save, base, gap):
 def test_a_key_that_comes_late_is_a_column(read, save, streamed):
     path = save('{"a": 1}\n' * 12_000 + '{"a": 2, "b": 3}\n')
     assert read(path)["b"] == [None] * 12_000 + [3]
+
+
+@pytest.mark.parametrize("comments", ["# exported today\n", "\ufeff// a, b\r\n\r\n# " + "long " * 100 + "\r\n", "#\r"])
+@pytest.mark.parametrize("records", ['{"x": 1}\n{"x": 2}\n', '[{"x": 1},\n{"x": 2}]'])
+def test_comments_above_json(read, save, comments, records):
+    assert read(save(comments + records)) == {"x": [1, 2]}
+    line = comments.count("\n") + 2
+    with pytest.raises(DataError, match=f"Line {line} of .* is not valid JSON"):
+        read(save(comments + records.replace("2", "two")))

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,12 +76,7 @@ def _file_reader(file: "File", options: Table) -> Reader:
         from leastwise.tables.formats.workbook import read_workbook
 
         return read_workbook(file, options)
-    with file.reading(options.encoding) as read:
-        start = read(256)
-    if json := re.match(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', start):
-        from leastwise.tables.formats.json_lines import JsonReader, read_json_array
-
-        return read_json_array(file, options) if json[1] else JsonReader(file, options)
+    from leastwise.tables.formats.json_lines import open_json
     from leastwise.tables.formats.text import TextReader
 
-    return TextReader(file, options)
+    return open_json(file, options) or TextReader(file, options)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Generator, Sequence
 from functools import partial
 from itertools import chain
@@ -23,6 +24,22 @@ from leastwise.tables.sources.frames import from_columns
 
 Record = dict[str, Any]
 _STRICT = msgspec.json.Decoder(Record)
+_COMMENTS = re.compile(rb"(?:\s*+(?:#|//)[^\r\n]*+[\r\n])*")
+_FIRST_RECORD = re.compile(rb'\s*(?P<array>\[\s*)?\{\s*["}]')
+
+
+def open_json(file: File, options: Table) -> Reader | None:
+    """A reader, if the file starts with a JSON record or an array of them."""
+    with file.reading(options.encoding) as read:
+        first = _FIRST_RECORD.match(_without_preamble(read(1 << 16)))
+    if first is None:
+        return None
+    return _read_array(file, options) if first["array"] else JsonReader(file, options)
+
+
+def _without_preamble(data: bytes) -> bytes:
+    """The start of a file, less a byte order mark and any comment lines. Later lines keep their numbers."""
+    return _COMMENTS.sub(lambda found: b"\n" * found[0].count(b"\n"), data.removeprefix(codecs.BOM_UTF8), count=1)
 
 
 def _load(text: str, label: str, line: int) -> Any:
@@ -56,9 +73,9 @@ def _values(records: Sequence[Record], key: str) -> Any:
     return values
 
 
-def read_json_array(file: File, options: Table) -> Reader:
+def _read_array(file: File, options: Table) -> Reader:
     with file.reading(options.encoding) as read:
-        data = without_end_mark(read(-1).removeprefix(codecs.BOM_UTF8))
+        data = without_end_mark(_without_preamble(read(-1)))
     records = _load(decode(data, file.label, 1), file.label, 1)
     if not all(isinstance(record, dict) for record in records):
         raise DataError(f'{file.label} must hold only records, as in [{{"x": 1, "y": 2}}].')
@@ -89,7 +106,9 @@ class JsonReader(Reader):
             while not final:
                 fresh = read(BLOCK_BYTES)
                 final = len(fresh) < BLOCK_BYTES
-                data = (pending + fresh).removeprefix(codecs.BOM_UTF8).replace(b"}\r{", b"}\n{")
+                data = (pending + fresh).replace(b"}\r{", b"}\n{")
+                if line == 1:
+                    data = _without_preamble(data)
                 lines = (without_end_mark(data) if final else data).split(b"\n")
                 pending = b"" if final else lines.pop()
                 if lines:
