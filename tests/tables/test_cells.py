@@ -226,3 +226,17 @@ def test_find_column():
         find_column("ab", ["AB", "Ab"])
     with pytest.raises(DataError, match=r"no column 'SalPrice' in f.csv. Did you mean 'SalePrice'"):
         find_column("SalPrice", ["SalePrice", "x"], "f.csv")
+
+
+@pytest.mark.parametrize("gap", [0, 3000])
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_model_refuses_mixed_currencies_too(read, save, streamed, in_file, gap):
+    def table(*last):
+        cells = ["$5", *["7"] * gap, *last]
+        return save("\n".join(["v", *cells])) if in_file else {"v": cells}
+
+    types = {"v": ColumnType("number")}
+    with pytest.raises(DataError, match=r"'v'.*mixes currencies, as in '\$5', '€6'"):
+        read(table("€6"), types)
+    assert read(table("6 USD"), types)["v"][-1] == 6
+    assert read(table("€0"), types, na="€0")["v"][-1] is None

@@ -33,3 +33,17 @@ def test_a_mapped_array_that_changes_is_an_error(tmp_path):
         file.write(bytes(8))
     with pytest.raises(lw.LeastwiseError, match="changed"):
         model.plot("residuals")
+
+
+def test_clusters_that_look_like_measurements():
+    groups = np.arange(40) // 2
+    labels = [f"{12 + group} {'AB'[group % 2]}" for group in groups]
+    table = {"x": X[:, 0], "y": Y, "g": labels}
+
+    def errors(data, cluster):
+        return lw.fit(data, "y ~ x", lw.OLS(cluster=cluster)).coefficients()["std_error"]
+
+    with pytest.raises(lw.LeastwiseError, match=r"categorical=\['g'\]"):
+        errors(table, "g")
+    np.testing.assert_allclose(errors(lw.Table(table, categorical="g"), "g"), errors(table, groups))
+    np.testing.assert_allclose(errors(table, labels), errors(table, groups))

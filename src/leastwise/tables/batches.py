@@ -36,6 +36,9 @@ class ChunkBatch(Batch):
         self._converted: dict[tuple[str, Callable[..., Any]], Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
+    def _check(self, name: str, column: Usable) -> None:
+        """Raise if a column is not to be used, although each of its cells may be readable."""
+
     def _convert(self, name: str, converter: Callable[[Usable, Reading], Converted]) -> Converted:
         with self._locks.setdefault(name, threading.Lock()):
             if (name, converter) not in self._converted:
@@ -46,6 +49,7 @@ class ChunkBatch(Batch):
                         f"Column {quoted(name)} holds {column.holds}, which a regression cannot use. "
                         "Turn it into numbers or labels, or leave it out."
                     )
+                self._check(name, column)
                 try:
                     self._converted[name, converter] = converter(column, reading)
                 except BadCell as bad:

@@ -13,7 +13,7 @@ from leastwise.tables.kinds.columns import Column, Strings
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.kinds.understand import overturns, understand
+from leastwise.tables.kinds.understand import mixed_currencies, overturns, understand
 from leastwise.tables.kinds.verdicts import Verdict, verdict_notes
 from leastwise.tables.names import ArrayNames, is_whole_array, named_as_array
 from leastwise.tables.options import Table, quoted
@@ -62,6 +62,7 @@ class Schema(Mapping[str, ColumnType]):
         self._categorical = set(map(first.find, options.categorical))
         self._verdicts: dict[str, Verdict] = {}
         self._tallies: dict[str, Tally] = {}
+        self._currencies: dict[str, dict[str, str]] = {}
         self._provisional: set[str] = set()
         self._lock = threading.RLock()
 
@@ -107,6 +108,13 @@ class Schema(Mapping[str, ColumnType]):
             for tally in tallies.values():
                 tally.levels = set()
             return overturned
+
+    def add_currencies(self, name: str, found: Mapping[str, str]) -> None:
+        """Count these currencies for a column that a model's type spares from being judged."""
+        with self._lock:
+            seen = self._currencies[name] = {**found, **self._currencies.get(name, {})}
+            if problem := mixed_currencies(seen):
+                self._verdicts[name] = self._verdicts[name]._replace(problem=problem)
 
     def stored_as(self, name: str, reader: Reader) -> str:
         return reader.find(self.own.get(name, name))

@@ -8,13 +8,13 @@ from operator import methodcaller
 from typing import Any
 
 from leastwise.errors import DataError
-from leastwise.tables.batches import ChunkBatch, Converted, Field, Joined
+from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.columns import Column, Usable
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
-from leastwise.tables.kinds.tally import Tally
+from leastwise.tables.kinds.tally import Tally, currencies_in
 from leastwise.tables.kinds.verdicts import Verdict
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
@@ -86,10 +86,12 @@ class TypedBatch(ChunkBatch):
     def stored(self, name: str) -> Column:
         return self.chunk.column(self.field(name).stored_as)
 
-    def _convert(self, name: str, converter: Callable[[Usable, Reading], Converted]) -> Converted:
+    def _check(self, name: str, column: Usable) -> None:
+        stored_as, reading, imposed = self.field(name)
+        if imposed and reading.type.kind == "number" and (found := currencies_in(column, reading)):
+            self.schema.add_currencies(name, found)
         if problem := self.schema.verdict(name).problem:
-            raise DataError(f"Column {quoted(self.field(name).stored_as)} of {self.file} {problem}")
-        return super()._convert(name, converter)
+            raise DataError(f"Column {quoted(stored_as)} of {self.file} {problem}")
 
 
 class TypedSource(Source):

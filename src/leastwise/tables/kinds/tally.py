@@ -286,6 +286,20 @@ class Tally:
         return merged
 
 
+def currencies_in(column: Usable, reading: Reading) -> dict[str, str]:
+    """A cell in each currency of a number column. This is all that is tallied where a model gives the type."""
+    if isinstance(column, Strings):
+        _, others = column.plain_numbers(reading.decimal)
+        cells = column.labels_at(others).labels if len(others) else []
+    elif isinstance(column, Labels):
+        cells = list(compress(column.labels, _counts(column)))
+    else:
+        return {}
+    cells = [cell for cell in cells if cell not in reading.type.na]
+    shapes = group_by_shape(cells).items()
+    return {shape.unit: cells[places[0]] for shape, places in shapes if shape.sort == "number" and shape.unit}
+
+
 def _starts_with_word(column: Strings) -> bool:
     return not column.first_cells or (column.first_cells[0][:1].isalpha() and not is_gap(column.first_cells[0]))
 

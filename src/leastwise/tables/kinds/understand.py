@@ -1,6 +1,6 @@
 """Decide from the tally of a column's cells whether it holds numbers, truth values, dates or categories."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from leastwise.errors import listing
 from leastwise.tables.kinds.convert import Reading
@@ -56,6 +56,14 @@ def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[
     return as_dates(tally, numbers + words) or _category(tally, na)
 
 
+def mixed_currencies(examples: Mapping[str, str]) -> str:
+    """The problem with a column, if it has `examples` of cells in several currencies."""
+    if len(examples) < 2:
+        return ""
+    cells = [quoted(cell) for cell in sorted(examples.values())]
+    return f"mixes currencies, as in {listing(cells, 3)}. Convert them to one currency."
+
+
 def overturns(new: Verdict, old: Verdict, tally: Tally) -> bool:
     """Whether the rows of `tally`, which were read by the `old` verdict, must be read again."""
     if (new.type, new.problem) != (old.type, old.problem):
@@ -91,7 +99,7 @@ def _flagged(tally: Tally, numbers: int, words: int) -> list[str]:
 
 
 def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdict:
-    options, note, problem = tally.options, "", ""
+    options, note = tally.options, ""
     doubtful = {file for file, _ in tally.doubtful}
     marks = {
         file: options.decimal or (shown[0] if shown else file_mark(file))
@@ -103,11 +111,8 @@ def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdic
     grouped = [file for file, mark in tally.doubtful if mark == "," and marks[file] == "." and not tally.marks[file]]
     if grouped and not options.decimal:
         note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
-    if len(tally.currencies) > 1:
-        problem = (
-            f"mixes currencies, as in {listing([quoted(cell) for cell in sorted(tally.currencies.values())], 3)}. "
-            f"Convert them to one currency. If the column holds categories, use {option('categorical', name)}."
-        )
+    if problem := mixed_currencies(tally.currencies):
+        problem += f" If the column holds categories, use {option('categorical', name)}."
     readings = {file: Reading(type, mark) for file, mark in marks.items()}
     return Verdict(type, bool(tally.counts["number"] or tally.stored), note, problem, readings)
 
