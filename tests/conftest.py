@@ -22,5 +22,5 @@ def public_data():
 def route(request, monkeypatch):
     """Run the test once on each route."""
     if request.param == "rows":
-        monkeypatch.setattr("leastwise.moments.choice.Shape.suits_moments", lambda shape, size: shape.must_merge)
+        monkeypatch.setattr("leastwise.data.storage.Shape.suits_moments", lambda shape, size: shape.must_merge)
     return request.param

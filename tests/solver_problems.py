@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from leastwise.solvers.problem import Gram, Penalty
-from leastwise.solvers.rows.problem import RowProblem, RowStore
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore
 
 KINDS = ["plain", "correlated", "square", "wide", "spectra", "powers", "one_hot", "scales"]
 FORMS = ["gram", "dense", "sparse", "mixed"]
@@ -69,10 +70,8 @@ class Case:
         return Penalty(*(np.full(self.columns, value, float) for value in (factor, low, high)))
 
     def coef(self, path):
-        assert path.problem is None
-        coef = np.zeros((self.columns, path.coef.shape[1]))
-        coef[path.support] = path.coef
-        return coef
+        assert path.warning is None
+        return path.dense(self.columns)
 
     def held_out_error(self, coef):
         return np.mean((self.y[:, None] - self.z @ coef)[self.weights == 0] ** 2, axis=0)

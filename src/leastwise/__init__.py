@@ -14,33 +14,35 @@ from leastwise.errors import LeastwiseError, LeastwiseWarning
 from leastwise.version import __version__
 
 if TYPE_CHECKING:
-    from leastwise.data import penguins
-    from leastwise.fitting.comparison import Comparison, compare
-    from leastwise.fitting.design_matrix import design
-    from leastwise.fitting.fit import fit
-    from leastwise.fitting.loading import load
-    from leastwise.fitting.principal import PCA, pca
-    from leastwise.fitting.scan import Scan, scan
-    from leastwise.model.model import Model
-    from leastwise.selection.methods import OLS, PCR, PLS, ByGroup, ByTime, ElasticNet, Lasso, Ridge
+    from leastwise.api.comparison import Comparison, compare
+    from leastwise.api.design_matrix import design
+    from leastwise.api.fit import fit
+    from leastwise.api.loading import load
+    from leastwise.api.minimize import minimize
+    from leastwise.api.model import Model
+    from leastwise.api.principal import PCA, pca
+    from leastwise.api.scan import Scan, scan
+    from leastwise.data.example import penguins
+    from leastwise.data.schemes import ByGroup, ByTime
+    from leastwise.selection.methods import OLS, PCR, PLS, ElasticNet, Lasso, Ridge
     from leastwise.solvers.descent.settings import GradientDescent
     from leastwise.solvers.minimize.convexity import convexity
-    from leastwise.solvers.minimize.minimize import minimize
     from leastwise.tables import Table
 
 # Each name's module is imported on first use, so that a program pays only for the libraries it needs.
 _MODULES = {
-    "data": "penguins",
-    "fitting.comparison": "Comparison compare",
-    "fitting.design_matrix": "design",
-    "fitting.fit": "fit",
-    "fitting.loading": "load",
-    "fitting.principal": "PCA pca",
-    "fitting.scan": "Scan scan",
-    "model.model": "Model",
-    "selection.methods": "OLS PCR PLS ByGroup ByTime ElasticNet Lasso Ridge",
+    "data.example": "penguins",
+    "api.comparison": "Comparison compare",
+    "api.design_matrix": "design",
+    "api.fit": "fit",
+    "api.loading": "load",
+    "api.principal": "PCA pca",
+    "api.scan": "Scan scan",
+    "api.model": "Model",
+    "selection.methods": "OLS PCR PLS ElasticNet Lasso Ridge",
+    "data.schemes": "ByGroup ByTime",
     "solvers.minimize.convexity": "convexity",
-    "solvers.minimize.minimize": "minimize",
+    "api.minimize": "minimize",
     "solvers.descent.settings": "GradientDescent",
     "tables": "Table",
 }

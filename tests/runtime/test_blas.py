@@ -49,7 +49,7 @@ from leastwise.solvers.elastic_net import cholesky
 from leastwise.solvers.direct.shifted import ShiftedSystem
 rows = np.random.default_rng(0).normal(size=(200, 50))
 gram, truth = rows.T @ rows, np.arange(50.0)
-solution, doubtful = ShiftedSystem(gram, gram @ truth, gram.diagonal()).solve(np.zeros(1))
+solution, doubtful = ShiftedSystem(gram, gram.diagonal()).solve((gram @ truth)[None], np.zeros(1))
 assert np.allclose(solution[:, 0], truth) and not doubtful.any()
 vector = gram @ truth
 cholesky.solve(np.linalg.cholesky(gram).T.copy(), 50, vector)

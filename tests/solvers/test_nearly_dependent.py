@@ -49,7 +49,7 @@ def fit(x, y, method, cv=None, **options):
 @pytest.fixture
 def held(monkeypatch):
     """The rows are held whatever the table's shape."""
-    monkeypatch.setattr("leastwise.moments.choice.Shape.suits_moments", lambda shape, size: shape.must_merge)
+    monkeypatch.setattr("leastwise.data.storage.Shape.suits_moments", lambda shape, size: shape.must_merge)
 
 
 @pytest.mark.parametrize("spectrum", SPECTRA)

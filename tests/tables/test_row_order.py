@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.api.inspection import inspect_table
+from leastwise.designs.encoder import Encoder
 from leastwise.errors import DataError, LimitError
-from leastwise.features.encoding import Encoding
-from leastwise.fitting.inspection import inspect_table
 from leastwise.tables import HEAD_ROWS, open_table
 from leastwise.tables.formats.text import TextReader
 
@@ -32,7 +32,7 @@ def fit(request, tmp_path, monkeypatch):
     def run(columns, formula, method="ols", **options):
         frame, client = pl.DataFrame(columns), None
         if kind == "long frame":
-            for module in ("typed", "frames"):
+            for module in ("typed", "sources.frames"):
                 monkeypatch.setattr(f"leastwise.tables.{module}.BATCH_ROWS", 7000)
         data = frame.lazy() if kind == "lazy" else frame
         if kind == "dask":
@@ -217,7 +217,7 @@ def test_a_clean_file_is_parsed_once(large, save, monkeypatch):
 
 
 def test_a_long_vector_is_judged_by_all_its_values(monkeypatch):
-    for module in ("typed", "frames"):
+    for module in ("typed", "sources.frames"):
         monkeypatch.setattr(f"leastwise.tables.{module}.BATCH_ROWS", 7000)
     x = noise(4 * RUN)
     by_text, by_number = (
@@ -238,12 +238,13 @@ def test_verdicts_survive_shuffling():
 
 @pytest.mark.parametrize("term", ["text", "C(number)", "a:b"])
 def test_too_many_levels_are_refused_before_they_get_columns(monkeypatch, term):
-    monkeypatch.setattr("leastwise.features.encoding.MAX_LEVELS", 2000)
+    for module in ("designs.encoder", "data.checks.crowding"):
+        monkeypatch.setattr(f"leastwise.{module}.MAX_LEVELS", 2000)
     number = np.arange(2100)
     table = {"number": number, "text": [f"n{each}" for each in number], "y": noise(2100), "w": 1.0 * (number >= 100)}
     table |= {"a": [f"a{each // 50}" for each in number], "b": [f"b{each % 50}" for each in number]}
     assert lw.design(pl.DataFrame(table)[:2000], f"~ 0 + {term}")[0].shape == (2000, 2000)
     lw.fit(table, f"y ~ {term}", lw.Ridge(1.0), weights="w", cv=None)  # rows of weight 0 bring no levels
-    monkeypatch.delattr(Encoding, "blocks")
+    monkeypatch.delattr(Encoder, "level_columns")
     with pytest.raises(LimitError, match="over 2,000 levels"):
         lw.fit(table, f"y ~ {term}", "ridge")

@@ -50,7 +50,7 @@ def options(
 def _print_json(value: Any) -> None:
     import json
 
-    from leastwise.model.storage import encode
+    from leastwise.results.model_file import encode
 
     print(json.dumps(json.loads(encode(value)), indent=2))  # NaN becomes null
 
@@ -212,7 +212,7 @@ def compare(
 @with_groups
 def inspect(*, data: Data, as_json: Json = False, reading: ReadingFlags) -> None:
     """Show how each column is understood, and what a fit would leave out."""
-    from leastwise.fitting.inspection import inspect_table
+    from leastwise.api.inspection import inspect_table
     from leastwise.report.summary import summarise_table
 
     check_outputs([], data)

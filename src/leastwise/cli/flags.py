@@ -74,7 +74,7 @@ class MethodFlags:
 
     def methods(self, names: list[str]) -> list[Any]:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
-        from leastwise.selection.methods import KINDS, method_name
+        from leastwise.selection.methods import METHODS, method_name
 
         given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value}
         for name in {"alpha", "l1_ratio", "components"} & set(given):
@@ -85,12 +85,12 @@ class MethodFlags:
             given["penalty_factor"] = {term: _number(value, "penalty_factor") for term, _, value in pairs}
         if self.bounds:
             given["bounds"] = _bounds(self.bounds)
-        takers = {name: [kind for kind in KINDS if hasattr(KINDS[kind], name)] for name in given}
+        takers = {name: [kind for kind in METHODS if hasattr(METHODS[kind], name)] for name in given}
         chosen = [method_name(name) for name in names]
         for name in (name for name in given if not set(takers[name]) & set(chosen)):
             raise OptionError(f"{_flag(name)} needs --method {' or '.join(takers[name])}.")
         return [
-            kind if kind == "auto" else KINDS[kind](**{name: given[name] for name in given if kind in takers[name]})
+            kind if kind == "auto" else METHODS[kind](**{name: given[name] for name in given if kind in takers[name]})
             for kind in chosen
         ]
 
@@ -155,7 +155,7 @@ class FittingFlags:
             yield keywords | {"client": client}
 
     def _cv(self) -> Any:
-        from leastwise.selection.methods import MAX_FOLDS, ByGroup, ByTime
+        from leastwise.data.schemes import MAX_FOLDS, ByGroup, ByTime
 
         text = (self.cv or "").lower()
         if text not in ("", "loo", "none") and not text.isdecimal():

@@ -9,7 +9,7 @@ _CONTEXT = 36
 """Characters shown on each side of a marked span."""
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     formula: str
     start: int
     stop: int
@@ -20,14 +20,17 @@ class Span(NamedTuple):
         text = _printable(self.formula[self.start : self.stop])
         return text if len(text) <= 2 * _CONTEXT else f"{text[:_CONTEXT]}...{text[-_CONTEXT:]}"
 
-    def through(self, last: "Span") -> "Span":
-        return Span(self.formula, self.start, last.stop)
+    def through(self, last: "TextSpan") -> "TextSpan":
+        return TextSpan(self.formula, self.start, last.stop)
 
     def error(self, message: str, kind: type[LeastwiseError] = FormulaError) -> LeastwiseError:
         """The message, followed by the formula with this span underlined."""
         first, last = max(self.start - _CONTEXT, 0), self.stop + _CONTEXT
-        before = "..." * (first > 0) + _printable(self.formula[first : self.start])
-        after = _printable(self.formula[self.stop : last]) + "..." * (last < len(self.formula))
+        before, after = _printable(self.formula[first : self.start]), _printable(self.formula[self.stop : last])
+        if first > 0:
+            before = f"...{before}"
+        if last < len(self.formula):
+            after = f"{after}..."
         marks = " " * _width(before) + "^" * max(_width(self.text), 1)
         return kind(f"{message}\n    {before}{self.text}{after}\n    {marks}")
 

@@ -3,22 +3,24 @@
 import math
 from typing import TYPE_CHECKING
 
-from leastwise.model.model import Model
 from leastwise.report.markup import render
 from leastwise.report.overview import coefficient_table, overview
 from leastwise.report.summary import TABLE_ROWS, TOP_TERMS
-from leastwise.report.wording import METHODS
+from leastwise.report.wording import method_label
+from leastwise.results.fitted import FittedModel
 
 if TYPE_CHECKING:
-    from leastwise.fitting.comparison import Comparison
+    from leastwise.results.comparison import Standings
 
 
-def model_html(model: Model) -> str:
+def model_html(model: FittedModel) -> str:
     few = model.account.inference is not None and len(model.account.terms) < TABLE_ROWS
     table = coefficient_table(model, TABLE_ROWS) if few else None
     return render("notebook_model.html", table=table, **overview(model, TOP_TERMS))
 
 
-def comparison_html(comparison: "Comparison") -> str:
-    rows = [(e.formula, METHODS[e.method], math.sqrt(e.train_mse), math.sqrt(e.cv_mse)) for e in comparison.entries]
+def comparison_html(comparison: "Standings") -> str:
+    rows = [
+        (e.formula, method_label(e.method), math.sqrt(e.train_mse), math.sqrt(e.cv_mse)) for e in comparison.entries
+    ]
     return render("notebook_comparison.html", comparison=comparison, rows=rows)

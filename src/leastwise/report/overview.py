@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.model.model import Model
 from leastwise.report.plots.parts import leading_columns, ranked_parts, variables
 from leastwise.report.wording import (
-    METHODS,
     against_baseline,
     best_of_each,
     figure,
     fitted_target,
+    method_label,
     scale_remark,
     setting,
 )
+from leastwise.results.fitted import FittedModel
 
 NAMED_VARIABLES = 3
 
@@ -26,12 +26,12 @@ class Cell(NamedTuple):
     """What it sorts by."""
 
 
-def overview(model: Model, most_effects: int) -> dict[str, Any]:
+def overview(model: FittedModel, most_effects: int) -> dict[str, Any]:
     account = model.account
     return {
         "account": account,
         "target": fitted_target(model),
-        "method": ", ".join(filter(None, [METHODS[model.method], setting(model)])),
+        "method": ", ".join(filter(None, [method_label(model.method), setting(model)])),
         "nonzero": int(np.count_nonzero(model.coef)),
         "quality": _quality(model),
         "drivers": _drivers(model),
@@ -39,13 +39,13 @@ def overview(model: Model, most_effects: int) -> dict[str, Any]:
         "effects": account.effects[:most_effects],
         "scale": scale_remark(model),
         "tried": [
-            (METHODS[best.method], setting(best), math.sqrt(best.cv_mse or 0.0), best.method == model.method)
+            (method_label(best.method), setting(best), math.sqrt(best.cv_mse or 0.0), best.method == model.method)
             for best in best_of_each(model)
         ],
     }
 
 
-def _quality(model: Model) -> str:
+def _quality(model: FittedModel) -> str:
     metrics, target = model.metrics, fitted_target(model)
     held_out = metrics["cv_rmse"] is not None
     error = metrics["cv_rmse"] if held_out else metrics["train_rmse"]
@@ -60,7 +60,7 @@ def _quality(model: Model) -> str:
     return " ".join(sentences)
 
 
-def _drivers(model: Model) -> str:
+def _drivers(model: FittedModel) -> str:
     uses = [variables(part) for part in ranked_parts(model)]
     if not (names := list(dict.fromkeys(name for own in uses for name in own))):
         return "No term has any effect, so every row gets the same prediction."
@@ -74,7 +74,7 @@ def _drivers(model: Model) -> str:
     return sentence
 
 
-def _figures(model: Model) -> list[tuple[str, str]]:
+def _figures(model: FittedModel) -> list[tuple[str, str]]:
     names = {
         "cv_rmse": "held-out RMSE",
         "test_rmse": "test RMSE",
@@ -85,7 +85,7 @@ def _figures(model: Model) -> list[tuple[str, str]]:
     return [(name, figure(value)) for key, name in names.items() if (value := model.metrics[key]) is not None]
 
 
-def coefficient_table(model: Model, most: int) -> tuple[list[str], list[tuple[str, list[Cell]]]]:
+def coefficient_table(model: FittedModel, most: int) -> tuple[list[str], list[tuple[str, list[Cell]]]]:
     """Headings, and for each term its cells. Past `most` columns, only the leading ones, largest first."""
     table, lead = model.coefficients(), int(model.account.has_intercept)
     if len(model.account.terms) > most:

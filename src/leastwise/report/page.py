@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
 from leastwise.errors import DataError
-from leastwise.model.model import Model
 from leastwise.report.markup import write_page
 from leastwise.report.overview import coefficient_table, overview
 from leastwise.report.plots import row_plots, search_plots, style
@@ -21,6 +20,7 @@ from leastwise.report.plots.effects import draw_shape
 from leastwise.report.plots.parts import panels
 from leastwise.report.plots.rows import PlottedRows, read_rows
 from leastwise.report.plots.shapes import shape
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path, refuse_overwrite
 
 MOST_EFFECTS = 10
@@ -41,7 +41,7 @@ class Image(NamedTuple):
     caption: str
 
 
-def write_report(model: Model, path: Path, data: Any, y: Any) -> None:
+def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     data = None if data is None else model.predictor.open(data)
     refuse_overwrite(path, [file for table in (model.source, data) if table is not None for file in table.paths])
     rows, no_rows = _rows(model, data, y)
@@ -68,7 +68,7 @@ def write_report(model: Model, path: Path, data: Any, y: Any) -> None:
     )
 
 
-def _rows(model: Model, data: Any, y: Any) -> tuple[PlottedRows | None, str]:
+def _rows(model: FittedModel, data: Any, y: Any) -> tuple[PlottedRows | None, str]:
     """The rows, or why there are none. Only a fault in data that the user passed is an error."""
     if data is not None or y is not None:
         return read_rows(model, data, y), ""

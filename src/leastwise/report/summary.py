@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.errors import inert, listing
-from leastwise.model.model import Model
 from leastwise.report.wording import (
-    METHODS,
     against_baseline,
     best_of_each,
     figure,
     fitted_target,
+    method_label,
     one_standard_error,
     scale_remark,
     setting,
 )
+from leastwise.results.fitted import FittedModel
 
 if TYPE_CHECKING:
-    from leastwise.fitting.comparison import Comparison
-    from leastwise.fitting.principal import PCA
+    from leastwise.results.comparison import Standings
+    from leastwise.results.components import Components
 
 WIDTH = 100
 TOP_TERMS = 8
@@ -51,9 +51,9 @@ def _notes(notes: Sequence[str]) -> list[str]:
     return ["", "Notes", *(line for note in notes for line in paragraph(note, "  - "))] if notes else []
 
 
-def summarise(model: Model) -> str:
+def summarise(model: FittedModel) -> str:
     account = model.account
-    chosen = ", ".join(filter(None, [METHODS.get(model.method, model.method), setting(model)]))
+    chosen = ", ".join(filter(None, [method_label(model.method), setting(model)]))
     columns = f"{len(account.terms):,} column{'s' * (len(account.terms) != 1)}"
     if (kept := np.count_nonzero(model.coef)) < len(account.terms):
         columns = f"{kept:,} of {columns}"
@@ -64,7 +64,7 @@ def summarise(model: Model) -> str:
     return "\n".join(lines + _notes(list(filter(None, [scale_remark(model), *account.notes]))))
 
 
-def _errors(model: Model) -> list[str]:
+def _errors(model: FittedModel) -> list[str]:
     metrics, rows = model.metrics, []
     baseline, r2 = metrics["baseline_rmse"], "" if metrics["r2"] is None else f"R² {metrics['r2']:.4f}"
     if metrics["cv_rmse"] is not None:
@@ -78,10 +78,10 @@ def _errors(model: Model) -> list[str]:
     return [inert(heading), *aligned(rows, (0, 2), 80)]
 
 
-def _tried(model: Model) -> Iterator[str]:
+def _tried(model: FittedModel) -> Iterator[str]:
     rows = [
         [
-            METHODS.get(c.method, c.method),
+            method_label(c.method),
             figure(math.sqrt(c.cv_mse or 0.0)),
             setting(c),
             "<- chosen" * (c.method == model.method),
@@ -92,7 +92,7 @@ def _tried(model: Model) -> Iterator[str]:
         remark = f"simplest within one standard error ({simpler.nonzero:,} columns)"
         rows.append(
             [
-                METHODS.get(simpler.method, simpler.method),
+                method_label(simpler.method),
                 figure(math.sqrt(simpler.cv_mse or 0.0)),
                 setting(simpler),
                 remark,
@@ -102,7 +102,7 @@ def _tried(model: Model) -> Iterator[str]:
         yield from ["", "Tried (held-out RMSE)", *aligned(rows, (0, 2, 3), 60)]
 
 
-def _effects(model: Model) -> Iterator[str]:
+def _effects(model: FittedModel) -> Iterator[str]:
     effects = model.account.effects
     if not effects:
         yield from ["", f"No term has any effect: every prediction is {figure(model.intercept)}."]
@@ -125,7 +125,7 @@ def _slope(slope: float | None) -> str:
     return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per unit"
 
 
-def _coefficients(model: Model) -> Iterator[str]:
+def _coefficients(model: FittedModel) -> Iterator[str]:
     inference = model.account.inference
     assert inference is not None
     rows = [["term", "estimate", "std error", "p", "95% interval"]]
@@ -140,18 +140,18 @@ def _coefficients(model: Model) -> Iterator[str]:
         yield from ["", *paragraph(f"What matters most, by how far it typically moves the prediction: {ranked}.")]
 
 
-def summarise_comparison(comparison: "Comparison") -> str:
+def summarise_comparison(comparison: "Standings") -> str:
     rows = [["formula", "method", "training", "held out", "", ""]]
     for place, entry in enumerate(comparison.entries):
         held_out = math.sqrt(entry.cv_mse)
         margin = f"± {figure(entry.cv_se / (2 * held_out), 2)}" if held_out and math.isfinite(entry.cv_se) else ""
         errors = [figure(math.sqrt(entry.train_mse)), figure(held_out), margin]
-        rows.append([entry.formula, METHODS[entry.method], *errors, "<- best" * (place == comparison.winner)])
+        rows.append([entry.formula, method_label(entry.method), *errors, "<- best" * (place == comparison.winner)])
     heading = f"Typical error in {comparison.target} (RMSE), {comparison.best.account.validation}"
     return "\n".join([inert(heading), *aligned(rows, (0, 1, 4, 5), 56)])
 
 
-def summarise_pca(pca: "PCA") -> str:
+def summarise_pca(pca: "Components") -> str:
     rows = [["component", "variance", "share", "so far", "largest loadings"]]
     for place, so_far in enumerate(np.cumsum(pca.shares)[:10]):
         loadings = pca.loadings[:, place]

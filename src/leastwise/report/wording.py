@@ -2,12 +2,14 @@
 
 import math
 
-from leastwise.features.expressions import untransformed
+from leastwise.designs.expressions import untransformed
 from leastwise.formula import spell
-from leastwise.model.model import Model
-from leastwise.model.record import Candidate
+from leastwise.results.fitted import FittedModel
+from leastwise.results.record import Candidate
 
-METHODS = {"ols": "OLS", "ridge": "ridge", "lasso": "lasso", "elastic_net": "elastic net", "pcr": "PCR", "pls": "PLS"}
+
+def method_label(name: str) -> str:
+    return name.upper() if name in ("ols", "pcr", "pls") else name.replace("_", " ")
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -19,15 +21,15 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits}g}"
 
 
-def fitted_target(model: Model) -> str:
+def fitted_target(model: FittedModel) -> str:
     return spell(model.predictor.function.target)
 
 
-def own_target(model: Model) -> str:
+def own_target(model: FittedModel) -> str:
     return spell(untransformed(model.predictor.function.target))
 
 
-def setting(chosen: Model | Candidate) -> str:
+def setting(chosen: FittedModel | Candidate) -> str:
     """Such as "alpha 0.52" or "7 components". It is empty for OLS."""
     if chosen.components is not None:
         return f"{chosen.components} component{'s' * (chosen.components != 1)}"
@@ -39,7 +41,7 @@ def setting(chosen: Model | Candidate) -> str:
     return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
 
 
-def best_of_each(model: Model) -> list[Candidate]:
+def best_of_each(model: FittedModel) -> list[Candidate]:
     """Each validated method's best candidate, in the order tried."""
     best: dict[str, Candidate] = {}
     for candidate in model.account.path:
@@ -49,7 +51,7 @@ def best_of_each(model: Model) -> list[Candidate]:
     return list(best.values())
 
 
-def one_standard_error(model: Model) -> Candidate | None:
+def one_standard_error(model: FittedModel) -> Candidate | None:
     """The simplest setting whose error is within one standard error of the chosen one's, if that is another."""
     family = [
         c
@@ -72,7 +74,7 @@ def against_baseline(error: float, baseline: float) -> str:
     return f"{verdict} predicting the mean ({figure(baseline)})"
 
 
-def scale_remark(model: Model) -> str | None:
+def scale_remark(model: FittedModel) -> str | None:
     fitted, own = fitted_target(model), own_target(model)
     if fitted == own:
         return None

@@ -3,7 +3,8 @@
 `Double` follows NumPy's operators, so one piece of algebra serves both precisions.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -111,12 +112,24 @@ class Double:
     __rmul__ = __mul__
 
 
+Reals = Floats | Double
+"""Numbers in either precision."""
+
+
 def widen(value: Any) -> Double:
     return value if isinstance(value, Double) else Double(value)
 
 
 def rounded(value: Any) -> Floats:
     return value.high if isinstance(value, Double) else value
+
+
+def stacked(parts: Sequence[Reals]) -> Reals:
+    """`np.concatenate`, in double-double if any part is."""
+    if Double not in map(type, parts):
+        return np.concatenate(cast("Sequence[Floats]", parts))
+    wide = [widen(part) for part in parts]
+    return Double(np.concatenate([part.high for part in wide]), np.concatenate([part.low for part in wide]))
 
 
 def like(model: Any, value: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Methods, folds, grids, scoring and the choice."""
+"""Methods, their grids, and the choice among them."""

@@ -1,53 +1,52 @@
-"""The user's penalty factors and bounds, as one number for each of a model's columns."""
+"""The user's penalty factors and bounds, as blocks of a model's columns."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from leastwise.designs.columns import GAP, Columns
 from leastwise.errors import OptionError
-from leastwise.features.columns import GAP, Columns
+from leastwise.fitters.penalty import PenaltyBlock, by_column
 from leastwise.formula import columns_of
-from leastwise.runtime.arrays import Floats
-from leastwise.selection.methods import Penalised
-from leastwise.selection.training import Training
-from leastwise.solvers.problem import Penalty
+from leastwise.runtime.arrays import Floats, Ints
+
+ByTerm = float | Sequence[float] | np.ndarray | Mapping[str, float] | None
 
 
-def read_penalty(method: Penalised, columns: Columns, standardize: bool) -> Penalty:
-    """Bounds stay in the data's units here."""
-    bounds: Any = (None, None) if method.bounds is None else method.bounds
+def read_penalty(factors: ByTerm, bounds: Any, columns: Columns, standardize: bool) -> list[PenaltyBlock]:
     try:
         if isinstance(bounds, Mapping):
             bounds = [{term: pair[side] for term, pair in bounds.items()} for side in range(2)]
-        least, most = bounds
+        least, most = (None, None) if bounds is None else bounds
     except (TypeError, ValueError, IndexError):
         raise OptionError("bounds must be a pair (low, high), such as (0, None) for a non-negative fit.") from None
-    factor = _by_column(method.penalty_factor, columns, 1.0, "penalty_factor")
-    low, high = _by_column(least, columns, -np.inf, "bounds"), _by_column(most, columns, np.inf, "bounds")
-    if not (np.isfinite(factor) & (factor >= 0)).all():
+    blocks = [PenaltyBlock(at, factor=value) for at, value in _runs(factors, columns, 1.0, "penalty_factor")]
+    blocks += [PenaltyBlock(at, low=value) for at, value in _runs(least, columns, -np.inf, "bounds")]
+    blocks += [PenaltyBlock(at, high=value) for at, value in _runs(most, columns, np.inf, "bounds")]
+    if blocks:
+        _check(blocks, columns, standardize)
+    return blocks
+
+
+def _check(blocks: Sequence[PenaltyBlock], columns: Columns, standardize: bool) -> None:
+    penalty = by_column(blocks, columns.count)
+    low, high = penalty.low, penalty.high
+    if not (np.isfinite(penalty.factor) & (penalty.factor >= 0)).all():
         raise OptionError("penalty_factor must be finite and not negative. Use 0 to leave a term unpenalised.")
     if (empty := ~(low <= high) | (low == np.inf) | (high == -np.inf)).any():
         raise OptionError(f"The bounds on {columns.names[empty.argmax()]} allow no value. Give (low, high) in order.")
-    for at, _ in columns.polys if standardize else ():
-        if np.isfinite(low[at]).any() or np.isfinite(high[at]).any():
+    for at, _ in columns.polys:
+        if standardize and (np.isfinite(low[at]).any() or np.isfinite(high[at]).any()):
             term = columns.term_names[columns.term[at.start]]
             raise OptionError(f"bounds on {term} apply to its plain powers, so they need standardize=False.")
-    return Penalty(factor, low, high)
 
 
-def scaled_penalty(penalty: Penalty, training: Training) -> Penalty:
-    if penalty.bounded:
-        scale = np.where(training.scale > 0, training.scale, 1.0)
-        penalty = Penalty(penalty.factor, penalty.low / scale, penalty.high / scale)
-    return penalty if training.order is None else penalty.take(training.order)
-
-
-def _by_column(given: Any, columns: Columns, default: float, option: str) -> Floats:
-    values = np.full(columns.count, default)
+def _runs(given: Any, columns: Columns, default: float, option: str) -> Iterator[tuple[slice | Ints, Floats]]:
+    """The columns that a setting names, with their values."""
     if given is None:
-        return values
+        return
     if isinstance(given, Mapping):
         places = _places(columns)
         for name in sorted(given, key=lambda name: -len(places.get(_squeezed(name), ()))):  # a column beats its term
@@ -55,29 +54,29 @@ def _by_column(given: Any, columns: Columns, default: float, option: str) -> Flo
                 near = difflib.get_close_matches(str(name), [*columns.term_names, *columns.names], 3, 0.5)
                 hint = ", ".join(dict.fromkeys(near or columns.term_names[:5]))
                 raise OptionError(f"{option} names {name!r}, which is not a term of the model. Use names like {hint}.")
-            values[places[_squeezed(name)]] = _numbers([given[name]], default, option)[0]
-        return values
+            yield np.array(places[_squeezed(name)], np.intp), _numbers([given[name]], default, option)
+        return
     vector = _numbers([given] if np.ndim(given) == 0 else given, default, option)
     if np.ndim(given) == 0 or len(vector) == columns.count:
-        values[:] = vector
+        yield slice(None), vector
     elif len(vector) == columns.term_count:
-        values[columns.role != GAP] = vector[columns.term[columns.role != GAP]]
+        not_gaps = np.flatnonzero(columns.role != GAP)
+        yield not_gaps, vector[columns.term[not_gaps]]
     else:
         raise OptionError(
             f"{option} has {len(vector)} values, and the model has {columns.count} columns. "
             "Give one for each, or a dict by term."
         )
-    return values
 
 
-def _numbers(given: Any, default: float, option: str) -> Floats:
+def _numbers(given: Iterable[Any], default: float, option: str) -> Floats:
     try:
         return np.array([default if value is None else float(value) for value in given])
     except (TypeError, ValueError):
         raise OptionError(f"{option} takes numbers: a vector of them, or a dict by term.") from None
 
 
-def _squeezed(name: Any) -> str:
+def _squeezed(name: object) -> str:
     return str(name).replace(" ", "").replace("`", "")
 
 

@@ -1,40 +1,32 @@
 """What the seven namesakes share: their tags, and the shapes of their fitted attributes."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import _fit_context
 
 from leastwise import errors
-from leastwise.fitting.arrays import Answer
+from leastwise.fitters.fitter import Estimate
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.inputs import Inputs
 
 validates_parameters = _fit_context(prefer_skip_nested_validation=True)
 
 
-class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+class EstimatorConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
     """A filter on either library's warning applies to this one."""
 
 
-class Line(NamedTuple):
-    """What is kept of one target's answer, so that its problem can be freed before the next is set up."""
-
-    coef: Floats
-    intercept: float
-    solves: int
-
-    @classmethod
-    def of(cls, answer: Answer) -> "Line":
-        report_doubts(answer.doubts)
-        return cls(answer.coef, answer.intercept, answer.solves)
+def warn_if_unconverged(warnings: Iterable[str | None]) -> None:
+    if (warning := next(filter(None, warnings), None)) is not None:
+        errors.warn(warning, EstimatorConvergenceWarning)
 
 
-def report_doubts(doubts: Iterable[str]) -> None:
-    for doubt in list(doubts)[:1]:
-        errors.warn(doubt, ConvergenceWarning)
+def solves(estimate: Estimate) -> int:
+    """What `n_iter_` counts: 2 if double precision was not enough."""
+    return 1 + estimate.refined
 
 
 class Adapter:
@@ -42,10 +34,14 @@ class Adapter:
 
     fit_intercept: bool
 
-    def _keep(self, inputs: Inputs, lines: Sequence[Line], flat: bool) -> None:
-        """`flat` makes `coef_` a vector. The namesakes disagree on that when y is a matrix of one column."""
-        coef = np.array([line.coef for line in lines], inputs.dtype)
-        intercepts = np.array([line.intercept for line in lines], inputs.dtype)
+    def _keep_estimate(self, inputs: Inputs, estimate: Estimate, flat: bool | None = None) -> None:
+        warn_if_unconverged([estimate.path.warning])
+        self._keep(inputs, estimate.coef, estimate.intercept, flat)
+
+    def _keep(self, inputs: Inputs, coef: Floats, intercepts: Floats, flat: bool | None = None) -> None:
+        """`flat` makes `coef_` a vector, as it is by default for one target. The namesakes disagree on that."""
+        flat = len(intercepts) == 1 if flat is None else flat
+        coef, intercepts = np.array(coef.T, inputs.dtype, order="C"), intercepts.astype(inputs.dtype)
         self.coef_ = coef[0] if flat else coef
         self.intercept_ = 0.0 if not self.fit_intercept else intercepts[0] if inputs.y.ndim == 1 else intercepts
 

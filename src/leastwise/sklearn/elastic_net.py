@@ -1,6 +1,6 @@
 """The lasso and the elastic net, with a given penalty or one chosen by cross-validation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,14 +10,25 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
 
 from leastwise.errors import OptionError
-from leastwise.fitting.arrays import Objective, Target, Trial
+from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.runtime.arrays import Floats
-from leastwise.sklearn.base import Adapter, Line, report_doubts, validates_parameters
+from leastwise.sklearn.base import Adapter, solves, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.fitting import Trial, penalised
 from leastwise.sklearn.folds import rounds
 from leastwise.sklearn.inputs import checked, non_negative
+from leastwise.solvers.elastic_net.duality import duality_gap
+from leastwise.solvers.elastic_net.path import top_alpha
+from leastwise.solvers.problem import Problem
 
 LEAST_TOP = 1e-15
 """scikit-learn's grid is this value throughout when no column is related to the target."""
+
+
+def _duality_gaps(fitter: Fitter, estimate: Estimate, alpha: float, l1_ratio: float, positive: bool) -> list[float]:
+    problems: Sequence[Problem] = estimate.fold.problem.by_target()
+    fits = zip(problems, estimate.fold.for_solver(estimate.coef).T, estimate.loss, strict=True)
+    with fitter.dataset.quiet_blas():
+        return [duality_gap(problem, coef, alpha, l1_ratio, loss, positive) for problem, coef, loss in fits]
 
 
 class ElasticNet(Adapter, linear_model.ElasticNet):
@@ -30,14 +41,12 @@ class ElasticNet(Adapter, linear_model.ElasticNet):
     @validates_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         inputs, alphas = checked(self, X, y, sample_weight), np.array([self.alpha], np.float64)
-        lines, gaps = [], []
-        for target in inputs.read(Objective(self.fit_intercept, self.positive)):
-            answer = target.trial(alphas, self.l1_ratio).answer(0)
-            lines.append(Line.of(answer))
-            gaps.append(answer.duality_gap())
-        self._keep(inputs, lines, flat=len(lines) == 1)
-        self.dual_gap_ = inputs.dtype(gaps[0] if len(lines) == 1 else gaps)
-        self.n_iter_ = lines[0].solves if len(lines) == 1 else [line.solves for line in lines]
+        fitter = inputs.fitter()
+        estimate = Trial.of(fitter, alphas, self.l1_ratio, self.positive).estimate(0)
+        self._keep_estimate(inputs, estimate)
+        gaps = _duality_gaps(fitter, estimate, alphas[0], self.l1_ratio, self.positive)
+        self.dual_gap_ = inputs.dtype(gaps[0] if len(gaps) == 1 else gaps)
+        self.n_iter_ = solves(estimate) if len(gaps) == 1 else [solves(estimate)] * len(gaps)
         return self
 
 
@@ -59,17 +68,16 @@ class _Validated(Adapter):
         inputs, splitter = checked(self, X, y, sample_weight, one_target=True), check_cv(self.cv)
         if _routing_enabled():
             metadata = process_routing(self, "fit", sample_weight=sample_weight, **metadata).splitter.split
-        objective = Objective(self.fit_intercept, self.positive)
         grids: Floats | None = None
         on_all_rows: list[Trial] = []
         errors = []
         for each in rounds(splitter, inputs, metadata):
-            (target,) = each.read(objective)
+            fitter = each.inputs.fitter(each.cv)
             if grids is None:
-                grids = self._grids(target if each.taken is None else next(inputs.read(objective)), l1_ratios)
-            trials = [target.trial(alphas, ratio) for alphas, ratio in zip(grids, l1_ratios, strict=True)]
-            report_doubts(doubt for trial in trials for doubt in trial.doubts)
-            errors.append([trial.mean_squares() for trial in trials])
+                grids = self._grids(fitter if each.taken is None else inputs.fitter(), l1_ratios)
+            trials = [Trial.of(fitter, *setting, self.positive) for setting in zip(grids, l1_ratios, strict=True)]
+            warn_if_unconverged(warning for trial in trials for warning in trial.curve.warnings)
+            errors.append([trial.mean_squares()[:, 0] for trial in trials])
             on_all_rows = trials if each.taken is None else on_all_rows
         assert grids is not None
         path = np.concatenate(errors, axis=1)  # by ratio, split and alpha
@@ -77,20 +85,24 @@ class _Validated(Adapter):
         self.mse_path_, self.alpha_ = np.squeeze(path.transpose(0, 2, 1)), grids[best, place]
         self.alphas_ = grids if len(grids) > 1 and isinstance(self.alphas, Integral) else grids[0]
         if on_all_rows:
-            answer = on_all_rows[best].answer(place)
+            trial = on_all_rows[best]
         else:
-            answer = next(inputs.read(objective)).trial(grids[best, [place]], l1_ratios[best]).answer(0)
-        self._keep(inputs, [Line.of(answer)], flat=True)
-        self.dual_gap_, self.n_iter_ = inputs.dtype(answer.duality_gap()), answer.solves
+            trial, place = Trial.of(inputs.fitter(), grids[best, [place]], l1_ratios[best], self.positive), 0
+        estimate = trial.estimate(place)
+        self._keep_estimate(inputs, estimate)
+        (gap,) = _duality_gaps(trial.fitter, estimate, self.alpha_, l1_ratios[best], self.positive)
+        self.dual_gap_, self.n_iter_ = inputs.dtype(gap), solves(estimate)
         return best
 
-    def _grids(self, target: Target, l1_ratios: Floats) -> Floats:
+    def _grids(self, fitter: Fitter, l1_ratios: Floats) -> Floats:
         """Descending alphas for each ratio."""
         if not isinstance(self.alphas, Integral):
             return np.tile(-np.sort(-non_negative(self.alphas, "alphas")), (len(l1_ratios), 1))
         if not l1_ratios.all():
             raise OptionError("With l1_ratio=0 no alpha removes every column, so no grid follows. Give the alphas.")
-        tops = target.top_alpha() / l1_ratios[:, None]
+        method = penalised(None, 1.0, self.positive)
+        whole = fitter.whole(method)
+        tops = top_alpha(whole.problem, whole.penalty(method.penalty(whole, fitter.settings))) / l1_ratios[:, None]
         return np.where(tops > LEAST_TOP, tops * self.eps ** np.linspace(0, 1, int(self.alphas)), LEAST_TOP)
 
 

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold, PredefinedSplit
 
+from leastwise.data.schemes import Splits
 from leastwise.errors import OptionError
-from leastwise.fitting.arrays import Objective, Target
 from leastwise.runtime.arrays import Ints
-from leastwise.selection.methods import Splits
 from leastwise.sklearn.inputs import Inputs
 
 MOST_SPLITS = 50
@@ -30,9 +29,6 @@ class Round:
     """A fold label for each row, or the splits themselves."""
     taken: Ints | None = None
     """The caller's row for each of these, if they are a copy."""
-
-    def read(self, objective: Objective) -> Iterator[Target]:
-        return self.inputs.read(objective, self.cv)
 
     def tests(self) -> Iterator[Ints]:
         """Each split's test rows, as the caller numbers them."""

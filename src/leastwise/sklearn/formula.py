@@ -9,12 +9,12 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from leastwise.api.fit import fit
+from leastwise.data.schemes import Splits
+from leastwise.designs.expressions import Functions
 from leastwise.errors import FormulaError, OptionError
-from leastwise.features.expressions import Functions
-from leastwise.fitting.fit import fit
 from leastwise.formula import parse, quote
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.methods import Splits
 from leastwise.sklearn.folds import has_repeats, pairs
 from leastwise.sklearn.inputs import checked_weights
 from leastwise.tables import open_table, with_columns

@@ -1,6 +1,5 @@
 """The arguments of `fit`, checked as scikit-learn checks them, but with no copy of X and no pass over it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +7,11 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
+from leastwise.data.storage import Need
 from leastwise.errors import DataError, OptionError
-from leastwise.fitting.arrays import Objective, Target, read_targets
+from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.sklearn.fitting import fitter_for
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Inputs:
     """A vector or a matrix, as it was given."""
     weights: Floats | None
     owner: str
+    intercept: bool
 
     @property
     def rows(self) -> int:
@@ -40,10 +42,10 @@ class Inputs:
             self, X=self.X[rows], y=self.y[rows], weights=None if self.weights is None else self.weights[rows]
         )
 
-    def read(self, objective: Objective, cv: Any = None, wants_gram: bool = False) -> Iterator[Target]:
+    def fitter(self, cv: Any = None, summed_loss: bool = False, need: Need = "either") -> LeastSquares:
         """The pass notices what is not finite, and only then is X searched, to raise scikit-learn's own error."""
         try:
-            return read_targets(self.X, self.targets, self.weights, objective, cv, wants_gram)
+            return fitter_for(self.X, self.targets, self.weights, self.intercept, summed_loss, cv, need)
         except DataError as error:
             failure = error
         self.check_finite()
@@ -71,7 +73,7 @@ def checked(
         if y.shape[1] > 1:
             raise OptionError(f"{name} takes one target. For several, wrap it in MultiOutputRegressor.")
         y = column_or_1d(y, warn=True)
-    inputs = Inputs(X, y, checked_weights(sample_weight, y), name)
+    inputs = Inputs(X, y, checked_weights(sample_weight, y), name, estimator.fit_intercept)
     if inputs.weights is not None and not inputs.weights.all():  # the pass does not look at rows of weight 0
         inputs.check_finite()
     return inputs

@@ -1,14 +1,20 @@
 """Ordinary least squares."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
 
-from leastwise.fitting.arrays import Objective, Spectrum
-from leastwise.runtime.arrays import Floats
-from leastwise.sklearn.base import Adapter, Line, validates_parameters
+from leastwise.fitters.fold import Fold
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.double import Double
+from leastwise.selection.methods import OLS
+from leastwise.sklearn.base import Adapter, validates_parameters
+from leastwise.sklearn.fitting import penalised
 from leastwise.sklearn.inputs import checked
+from leastwise.solvers.problem import Gram
 
 
 class LinearRegression(Adapter, linear_model.LinearRegression):
@@ -21,17 +27,17 @@ class LinearRegression(Adapter, linear_model.LinearRegression):
     @validates_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         inputs = checked(self, X, y, sample_weight)
-        lines = []
-        for target in inputs.read(Objective(self.fit_intercept, self.positive)):
-            answer = target.least_squares()
-            lines.append(Line.of(answer))
-        self._keep(inputs, lines, flat=inputs.y.ndim == 1)
-        self._spectrum = answer.spectrum() if isinstance(inputs.X, np.ndarray) and not self.positive else None
+        fitter, method = inputs.fitter(), penalised(np.zeros(1), 0.0, True) if self.positive else OLS()
+        (grid,) = method.grids(fitter.whole(method), fitter.settings)
+        estimate = fitter.estimate(grid, 0)
+        self._keep_estimate(inputs, estimate, flat=inputs.y.ndim == 1)
+        has_spectrum = isinstance(inputs.X, np.ndarray) and not self.positive
+        self._spectrum = _SingularValues.of(estimate.fold) if has_spectrum else None
         self._most_rank = min(inputs.X.shape)
         return self
 
     def _singular_values(self, name: str) -> Floats:
-        spectrum: Spectrum | None = getattr(self, "_spectrum", None)
+        spectrum: _SingularValues | None = getattr(self, "_spectrum", None)
         if spectrum is None:
             raise AttributeError(f"{name} exists after a fit on dense X without positive=True.")
         return spectrum.values
@@ -46,3 +52,45 @@ class LinearRegression(Adapter, linear_model.LinearRegression):
         """The singular values of X, centred and weighted. Those past `rank_` are 0."""
         values = self._singular_values("singular_")
         return np.pad(values, (0, self._most_rank - len(values))).astype(self.coef_.dtype)
+
+
+class _SingularValues:
+    """Of sqrt(W) X, centred if there is an intercept. It holds no rows, and waits to be asked."""
+
+    def __init__(self, find: Callable[[], Floats], weight: float) -> None:
+        self._find, self._weight = find, weight
+
+    @classmethod
+    def of(cls, fold: Fold) -> "_SingularValues | None":
+        """None if the matrix has both too many rows and too many columns to have been factorised."""
+        if fold.exact is not None:
+            targets = len(fold.problem.spreads)
+            return cls(partial(_from_factor, fold.exact, fold.noise, fold.active, targets), fold.weight)
+        if isinstance(fold.problem, Gram):
+            return cls(partial(_from_gram, fold.problem.matrix), fold.weight)
+        from leastwise.solvers.direct.compression import compress
+
+        small = compress(fold.problem, np.ones(fold.columns.count))
+        return None if small is None else cls(partial(_from_gram, small.gram.matrix), fold.weight)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Descending, with one for each independent column."""
+        return self._find() * self._weight**0.5
+
+    def __getstate__(self) -> dict[str, Floats]:
+        return {"values": self.values}  # and not the matrix
+
+
+def _from_gram(matrix: Floats) -> Floats:
+    from leastwise.solvers.direct.spectrum import eigenpairs
+
+    return np.sqrt(eigenpairs(matrix)[0])
+
+
+def _from_factor(moments: Double, noise: Floats, active: Ints, targets: int) -> Floats:
+    """The triangular factor's condition number is that of X, and not its square."""
+    from leastwise.solvers.direct.exact_least_squares import exact_least_squares
+
+    upper = exact_least_squares(moments, noise, active, targets)[1]
+    return np.asarray(np.linalg.svd(upper[:, :-targets], compute_uv=False), np.float64)

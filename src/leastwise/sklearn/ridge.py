@@ -1,14 +1,19 @@
 """Ridge regression with a given penalty."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
 
+from leastwise.api.pipeline import new_fitter
 from leastwise.errors import OptionError
-from leastwise.fitting.arrays import Objective
-from leastwise.sklearn.base import Adapter, Line, validates_parameters
+from leastwise.sklearn.base import Adapter, solves, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.inputs import checked, non_negative
+
+TARGETS_AT_ONCE = 32
+"""When each has its own alpha. Targets that are solved together are solved at all of their alphas."""
 
 
 class Ridge(Adapter, linear_model.Ridge):
@@ -23,10 +28,15 @@ class Ridge(Adapter, linear_model.Ridge):
         count = inputs.targets.shape[1]
         if len(alphas) not in (1, count):
             raise OptionError(f"alpha has {len(alphas)} values for {count} targets. Give one, or one for each.")
-        targets = inputs.read(Objective(self.fit_intercept, self.positive, summed=True))
-        lines = [
-            Line.of(target.trial(alphas[[place % len(alphas)]], 0.0).answer(0)) for place, target in enumerate(targets)
-        ]
-        self._keep(inputs, lines, flat=count == 1)
-        self.n_iter_, self.solver_ = np.array([line.solves for line in lines]), "leastwise"
+        fitter, estimates = inputs.fitter(summed_loss=True), []
+        step = count if len(alphas) == 1 else TARGETS_AT_ONCE
+        for first in range(0, count, step):
+            spec = replace(fitter.spec, targets=fitter.spec.targets[first : first + step])
+            own = fitter if step >= count else new_fitter(fitter.dataset, spec, fitter.settings)
+            trial = Trial.of(own, alphas[first : first + step], positive=self.positive)
+            estimates.append(trial.estimate(np.arange(len(trial.places))))
+        warn_if_unconverged(estimate.path.warning for estimate in estimates)
+        coef = np.hstack([estimate.coef for estimate in estimates])
+        self._keep(inputs, coef, np.hstack([estimate.intercept for estimate in estimates]))
+        self.n_iter_, self.solver_ = np.full(count, max(map(solves, estimates))), "leastwise"
         return self

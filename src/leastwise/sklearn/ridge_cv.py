@@ -1,7 +1,7 @@
 """Ridge regression with its penalty chosen by leave-one-out or by folds."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,14 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
 
+from leastwise.data.dataset import FittedRows
+from leastwise.data.schemes import Splits
 from leastwise.errors import OptionError, warn
-from leastwise.fitting.arrays import Objective, Trial
+from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.methods import Splits
-from leastwise.sklearn.base import Adapter, Line, report_doubts, validates_parameters
+from leastwise.sklearn.base import Adapter, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.folds import Round, rounds
 from leastwise.sklearn.inputs import Inputs, checked, non_negative
 from leastwise.sklearn.ridge import Ridge
@@ -48,14 +51,14 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         _raise_for_params(params, self, "fit")
         inputs = checked(self, X, y, sample_weight, least_rows=2)
-        alphas, objective = non_negative(self.alphas, "alphas"), Objective(self.fit_intercept, summed=True)
+        alphas = non_negative(self.alphas, "alphas")
         splitter = None if self.cv is None else check_cv(self.cv)
         for_scorer, for_splitter = self._route(inputs, params)
         if splitter is None:
-            lines = self._leave_one_out(inputs, objective, alphas, for_scorer)
+            estimate = self._leave_one_out(inputs, alphas, for_scorer)
         else:
-            lines = self._by_folds(inputs, objective, alphas, rounds(splitter, inputs, for_splitter), for_scorer)
-        self._keep(inputs, lines, flat=len(lines) == 1)
+            estimate = self._by_folds(inputs, alphas, rounds(splitter, inputs, for_splitter), for_scorer)
+        self._keep_estimate(inputs, estimate)
         return self
 
     def _route(self, inputs: Inputs, params: Metadata) -> tuple[Metadata, Metadata]:
@@ -69,15 +72,15 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
             return {}, {}
         return weights, {}
 
-    def _leave_one_out(self, inputs: Inputs, objective: Objective, alphas: Floats, metadata: Metadata) -> list[Line]:
+    def _leave_one_out(self, inputs: Inputs, alphas: Floats, metadata: Metadata) -> Estimate:
         if not alphas.all():
             raise OptionError("With cv=None, alphas must be above 0. Leave out 0, or give a number of folds.")
-        trials = [target.trial(alphas, 0.0) for target in inputs.read(objective, "loo", wants_gram=True)]
-        apart = self.alpha_per_target and len(trials) > 1
+        fitter = inputs.fitter("loo", summed_loss=True, need="gram")
+        trial, apart = Trial.of(fitter, alphas), self.alpha_per_target and inputs.targets.shape[1] > 1
         if self.scoring is not None or self.store_cv_results:
-            by_row = np.stack([_residuals(inputs, objective, alphas, *each) for each in enumerate(trials)], axis=1)
+            by_row = _left_out_residuals(inputs, fitter, trial)
         if self.scoring is None:
-            scores = -np.array([trial.total_squares() for trial in trials]) / inputs.rows
+            scores = -trial.by_alpha(trial.curve.losses.sum(axis=0)) / inputs.rows
             scores = scores if apart else scores.mean(axis=0, keepdims=True)
             if self.store_cv_results:
                 by_row = np.square(by_row) * (1.0 if inputs.weights is None else inputs.weights[:, None, None])
@@ -95,72 +98,88 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         places = _best(scores)
         best = scores[range(len(places)), places]
         self.alpha_, self.best_score_ = (alphas[places], best) if apart else (float(alphas[places[0]]), best[0])
-        return [Line.of(trial.answer(places[place * apart])) for place, trial in enumerate(trials)]
+        return trial.estimate(places)
 
-    def _by_folds(
-        self, inputs: Inputs, objective: Objective, alphas: Floats, plan: Iterator[Round], metadata: Metadata
-    ) -> list[Line]:
+    def _by_folds(self, inputs: Inputs, alphas: Floats, plan: Iterator[Round], metadata: Metadata) -> Estimate:
         for option in ("store_cv_results", "alpha_per_target"):
             if getattr(self, option):
                 raise OptionError(f"{option}=True belongs to leave-one-out. Use it with cv=None.")
         scores: list[Any] = []
-        on_all_rows: list[Trial] = []
+        on_all_rows: Trial | None = None
         same_weights = set(metadata) == (set() if inputs.weights is None else {"sample_weight"})
         for each in plan:
-            trials = [target.trial(alphas, 0.0) for target in each.read(objective)]
-            report_doubts(doubt for trial in trials for doubt in trial.doubts)
-            quick = _scores_from_moments(self.scoring or "r2", trials) if same_weights else None
-            scores.extend(self._scores_from_rows(inputs, each, trials, alphas, metadata) if quick is None else quick)
-            on_all_rows = trials if each.taken is None else on_all_rows
+            fitter = each.inputs.fitter(each.cv, summed_loss=True)
+            trial = Trial.of(fitter, alphas)
+            warn_if_unconverged(trial.curve.warnings)
+            quick = _scores_from_moments(self.scoring or "r2", trial) if same_weights else None
+            scores.extend(self._scores_from_rows(inputs, each, fitter, trial, metadata) if quick is None else quick)
+            on_all_rows = trial if each.taken is None else on_all_rows
         means = np.mean(scores, axis=0)
         place = int(_best(means))
         self.alpha_, self.best_score_ = alphas[place], means[place]
-        if on_all_rows:
-            return [Line.of(trial.answer(place)) for trial in on_all_rows]
-        return [Line.of(target.trial(alphas[[place]], 0.0).answer(0)) for target in inputs.read(objective)]
+        if on_all_rows is not None:
+            return on_all_rows.estimate(place)
+        return Trial.of(inputs.fitter(summed_loss=True), alphas[[place]]).estimate(0)
 
     def _scores_from_rows(
-        self, inputs: Inputs, each: Round, trials: Sequence[Trial], alphas: Floats, metadata: Metadata
+        self, inputs: Inputs, each: Round, fitter: LeastSquares, trial: Trial, metadata: Metadata
     ) -> Iterator[list[float]]:
         """For each split, the scorer's verdict on a fitted `Ridge` for each alpha."""
         scorer = get_scorer(self.scoring or "r2")
-        for split, rows in enumerate(each.tests()):
-            test, lines = inputs.take(rows), [trial.lines(split) for trial in trials]
+        for split, rows in zip(fitter.dataset.splits, each.tests(), strict=True):
+            test, lines = inputs.take(rows), _lines(fitter, trial, split.train)
             own = {name: _on_rows(value, rows, inputs.rows) for name, value in metadata.items()}
             scores = []
-            for place, alpha in enumerate(alphas):
+            for place, alpha in enumerate(trial.curve.grid.values[trial.places]):
                 model = Ridge(alpha, fit_intercept=self.fit_intercept)
-                model._keep(test, [Line(line[1:, place], line[0, place], 1) for line in lines], flat=len(lines) == 1)
+                model._keep(test, lines[1:, :, place], lines[0, :, place])
                 model.n_features_in_ = self.n_features_in_
                 scores.append(scorer(model, test.X, test.y, **own))
             yield scores
 
 
-def _scores_from_moments(scoring: Any, trials: Sequence[Trial]) -> Floats | None:
+def _lines(fitter: LeastSquares, trial: Trial, cells: tuple[int, ...]) -> Floats:
+    """The intercepts (row 0) and coefficients fitted to these cells, by target and alpha."""
+    fold, path = fitter.solve(trial.curve.grid, cells)
+    return trial.by_alpha(fold.reported(path))
+
+
+def _scores_from_moments(scoring: Any, trial: Trial) -> Floats | None:
     """By split and alpha, for the scores that squared errors determine. Targets count alike."""
-    errors = np.array([trial.mean_squares() for trial in trials])
+    errors, dataset = trial.mean_squares(), trial.fitter.dataset
     if scoring == "neg_mean_squared_error":
-        return -errors.mean(axis=0)
+        return -errors.mean(axis=1)
     if scoring == "neg_root_mean_squared_error":
-        return -np.sqrt(errors).mean(axis=0)
+        return -np.sqrt(errors).mean(axis=1)
     if scoring == "r2":
-        variances, squares = np.stack([trial.target.held_out_squares() for trial in trials], axis=1)
-        if (variances > LEAST_VARIANCE_SHARE * squares).all():
-            return 1 - (errors / variances[:, :, None]).mean(axis=0)
+        tests = [split.test for split in dataset.splits]
+        weight, total, squares = np.stack([dataset.target_sums(y, tests) for y in trial.fitter.spec.targets], axis=2)
+        variances = squares / weight - np.square(total / weight)
+        if (variances > LEAST_VARIANCE_SHARE * squares / weight).all():
+            return 1 - (errors / variances[:, :, None]).mean(axis=1)
     return None
 
 
-def _residuals(inputs: Inputs, objective: Objective, alphas: Floats, column: int, trial: Trial) -> Floats:
-    """Every row's leave-one-out residual, by alpha. Rows that the closed form leaves are predicted from a fit."""
-    residuals = trial.residuals_left_out(inputs.rows)
-    for row in np.flatnonzero(np.isnan(residuals[:, 0])):
+def _left_out_residuals(inputs: Inputs, fitter: LeastSquares, trial: Trial) -> Floats:
+    """By row, target and alpha. Rows that the closed form does not cover are predicted from a fit."""
+    residuals = np.full((*inputs.targets.shape, len(trial.places)), np.nan)
+    if (closed := fitter.closed_form(trial.curve.grid)) is not None:
+
+        def keep(rows: FittedRows) -> tuple[()]:
+            own, refit = closed.residuals(rows)
+            own[refit | ~rows.used] = np.nan
+            residuals[rows.batch.start : rows.batch.start + rows.batch.rows] = own[:, :, trial.places]
+            return ()
+
+        fitter.dataset.reduce(keep, "Leave-one-out", closed.width)
+    for row in np.flatnonzero(np.isnan(residuals[:, 0, 0])):
         if inputs.weights is not None and not inputs.weights[row]:
-            lines = trial.lines()
+            lines = _lines(fitter, trial, fitter.dataset.fitted)
         else:
-            alone = Inputs(inputs.X, inputs.targets[:, column], inputs.weights, inputs.owner)
-            split = Splits([(np.arange(inputs.rows) != row, [row])], inputs.rows)
-            lines = next(alone.read(objective, split)).trial(alphas, 0.0).lines(0)
-        residuals[row] = inputs.targets[row, column] - lines[0] - (inputs.X[[row]] @ lines[1:])[0]
+            others = inputs.fitter(Splits([(np.arange(inputs.rows) != row, [row])], inputs.rows), summed_loss=True)
+            lines = _lines(others, trial, others.dataset.splits[0].train)
+        slopes = (inputs.X[[row]] @ lines[1:].reshape(len(lines) - 1, -1)).reshape(lines.shape[1:])
+        residuals[row] = inputs.targets[row, :, None] - lines[0] - slopes
     return residuals
 
 

@@ -2,20 +2,23 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.kinds.columns import Unusable, as_series
+from leastwise.tables.kinds.columns import Unusable, Usable
 from leastwise.tables.kinds.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import Batch, Codes
+from leastwise.tables.vectors.series import as_series
 
 if TYPE_CHECKING:
     import polars as pl
+
+Converted = TypeVar("Converted")
 
 
 class Field(NamedTuple):
@@ -30,10 +33,13 @@ class ChunkBatch(Batch):
     def __init__(self, chunk: Chunk, start: int, field: Callable[[str], Field], locate: Callable[[int], str]) -> None:
         self.chunk, self.start, self.rows = chunk, start, chunk.rows
         self.field, self.locate = field, locate
-        self._converted: dict[Any, Any] = {}
+        self._converted: dict[tuple[str, Callable[..., Any]], Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+    def _check(self, name: str, column: Usable) -> None:
+        """Raise if a column is not to be used, although each of its cells may be readable."""
+
+    def _convert(self, name: str, converter: Callable[[Usable, Reading], Converted]) -> Converted:
         with self._locks.setdefault(name, threading.Lock()):
             if (name, converter) not in self._converted:
                 stored_as, reading, imposed = self.field(name)
@@ -43,6 +49,7 @@ class ChunkBatch(Batch):
                         f"Column {quoted(name)} holds {column.holds}, which a regression cannot use. "
                         "Turn it into numbers or labels, or leave it out."
                     )
+                self._check(name, column)
                 try:
                     self._converted[name, converter] = converter(column, reading)
                 except BadCell as bad:
@@ -87,7 +94,7 @@ class Slice(Batch):
         return self.whole.original(name)[self.span]
 
     def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self.whole, self.span.start + first, self.span.start + min(stop, self.rows))
+        return Slice(self, first, stop)
 
 
 class OnClock(Slice):
@@ -99,9 +106,6 @@ class OnClock(Slice):
 
     def numbers(self, name: str) -> Floats:
         return self.whole.clock(name) if name == self.name else self.whole.numbers(name)
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)
 
 
 class Joined(Batch):

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.runtime.arrays import Ints
-from leastwise.tables.kinds.columns import Column, as_column, cut
+from leastwise.tables.kinds.columns import Column
 from leastwise.tables.names import find_column, fold_name
 from leastwise.tables.source import HEAD_ROWS, row_number
+from leastwise.tables.vectors.libraries import cut
+from leastwise.tables.vectors.series import as_column
 
 UNNAMED = "the table"
 
@@ -43,6 +45,8 @@ class Reader(ABC):
     rows: int | None = None
     size: float = 0
     """Roughly the bytes that reading everything would add to memory."""
+    separator: str | None = None
+    """What stands between the cells, if this is delimited text."""
     decimal: str = "."
     """The decimal mark of text cells that do not show their own; "" if it would be a guess."""
     whole: "Reader | None" = None

@@ -44,6 +44,8 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 NUMBER = ColumnType("number")
+Types = Mapping[str, ColumnType] | None
+"""The columns of a model, by which new data is read; None if the table is to be judged afresh."""
 
 
 def row_number(position: int) -> str:
@@ -95,6 +97,12 @@ class Batch(ABC):
         return pl.Series(name, self.numbers(name), nan_to_null=True)
 
 
+def slices(batch: Batch, rows: int) -> list[Batch]:
+    if batch.rows <= rows:
+        return [batch]
+    return [batch.slice(first, min(first + rows, batch.rows)) for first in range(0, batch.rows, rows)]
+
+
 class Source(ABC):
     """A table that can be read any number of times."""
 
@@ -112,6 +120,10 @@ class Source(ABC):
     """The files that it reads."""
     distributed: bool = False
     """The rows are a Dask collection."""
+    client: Any = None
+    """Where a Dask collection is computed; by default, on Dask's own scheduler."""
+    revisable: bool = False
+    """Its columns are judged by their cells, and it can `revise` a verdict when all the rows have been tallied."""
     has_order: bool = True
     """False if the order of the rows is ours, and not one that the user knows."""
     start: int = 0
@@ -132,6 +144,10 @@ class Source(ABC):
     @abstractmethod
     def retyped(self, types: Mapping[str, ColumnType]) -> "Source":
         """The same rows, with these columns found and read as these types."""
+
+    def provisional(self) -> list[str]:
+        """The columns that have been judged, but not by all their rows."""
+        return []
 
     def expected_rows(self) -> int | None:
         """The number of rows or a cheap estimate of it, for a progress bar."""

@@ -10,21 +10,25 @@ from typing import Any
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.kinds.columns import Column
+from leastwise.tables.kinds.columns import Column, Usable
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
-from leastwise.tables.kinds.samples import Sample, Verdict
-from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.kinds.understand import decimal_mark, remembered_mark
+from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
+from leastwise.tables.kinds.tally import Tally, currencies_in
+from leastwise.tables.kinds.verdicts import Verdict
 from leastwise.tables.options import Table, quoted
 from leastwise.tables.prefetch import prefetch
 from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.schema import Schema
-from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source
+from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source, Types
 from leastwise.tables.sources.frames import BATCH_ROWS
 
 KEEP_BYTES = 1 << 24
 """Files up to this size in all are parsed once and kept."""
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
 class Contents:
@@ -33,13 +37,15 @@ class Contents:
     def __init__(self, readers: Sequence[Reader], keep: bool = True) -> None:
         self.readers = readers
         size = sum(reader.size for reader in readers)
-        self.in_memory = size <= KEEP_BYTES * keep
+        self.in_memory = size <= (KEEP_BYTES if keep else 0)
         self.kept: dict[Reader, list[Chunk]] = {}
         self._top: list[tuple[Reader, Chunk]] | None = None
-        counts = [reader.rows for reader in readers]
-        self.rows = None if None in counts else sum(filter(None, counts))
+        self.rows = _total([reader.rows for reader in readers])
         if keep and self.in_memory and (size or (self.rows or 0) <= BATCH_ROWS):
-            self._keep({reader: list(reader.chunks(reader.names)) for reader in readers})
+            self.keep_all()
+
+    def keep_all(self) -> None:
+        self._keep({reader: list(reader.chunks(reader.names)) for reader in self.readers})
 
     def _keep(self, chunks: dict[Reader, list[Chunk]]) -> None:
         self.kept, self.rows = chunks, sum(chunk.rows for each in chunks.values() for chunk in each)
@@ -50,7 +56,9 @@ class Contents:
             top, wanted = [], HEAD_ROWS
             read: dict[Reader, list[Chunk]] = {}
             for reader in self.readers:
-                read[reader] = self.kept[reader] if self.kept else list(reader.top()) if wanted > 0 else []
+                if wanted <= 0:
+                    break
+                read[reader] = self.kept[reader] if self.kept else list(reader.top())
                 for chunk in read[reader]:
                     if wanted > 0:
                         top.append((reader, chunk.top(wanted)))
@@ -68,22 +76,29 @@ class Contents:
 class TypedBatch(ChunkBatch):
     """A batch that knows its file, and refuses a column that has a problem."""
 
-    file: str
-    schema: Schema
+    def __init__(
+        self, chunk: Chunk, start: int, field: Callable[[str], Field], reader: Reader, before: int, schema: Schema
+    ) -> None:
+        """`before` is the number of the reader's rows that precede the chunk."""
+        super().__init__(chunk, start, field, partial(reader.locate, chunk, before=before))
+        self.file, self.schema = reader.label, schema
 
     def stored(self, name: str) -> Column:
         return self.chunk.column(self.field(name).stored_as)
 
-    def _convert(self, name: str, converter: Callable[[Any, Reading], Any]) -> Any:
+    def _check(self, name: str, column: Usable) -> None:
+        stored_as, reading, imposed = self.field(name)
+        if imposed and reading.type.kind == "number" and (found := currencies_in(column, reading)):
+            self.schema.add_currencies(name, found)
         if problem := self.schema.verdict(name).problem:
-            raise DataError(f"Column {quoted(self.field(name).stored_as)} of {self.file} {problem}")
-        return super()._convert(name, converter)
+            raise DataError(f"Column {quoted(stored_as)} of {self.file} {problem}")
 
 
 class TypedSource(Source):
     types: Schema
+    revisable = True
 
-    def __init__(self, contents: Contents, options: Table, imposed: Mapping[str, ColumnType] | None = None) -> None:
+    def __init__(self, contents: Contents, options: Table, imposed: Types = None) -> None:
         self._contents, self._readers, self.options = contents, contents.readers, replace(options, path=None)
         first, *others = self._readers
         if not first.names:
@@ -123,14 +138,14 @@ class TypedSource(Source):
                 if reader.label in verdict.readings:
                     type, decimal, *_ = verdict.readings[reader.label]
                 elif type.kind != "category":
-                    sample = Sample(top.column(stored_as), reader.decimal)
+                    column = top.column(stored_as)
                     if type.kind == "date":
-                        type = date_verdict(type, [sample], options).type
+                        type = date_verdict(type, [column], options).type
                     elif from_model:
                         alone = len(reader.names) == 1 or reader.label == UNNAMED
-                        decimal = remembered_mark(type, sample, options, alone)
+                        decimal = remembered_mark(type, column, reader.decimal, options, alone)
                     else:
-                        decimal = decimal_mark(sample, options)
+                        decimal = decimal_mark(column, reader.decimal, options)
                 known[name] = Field(stored_as, Reading(type, decimal), from_model)
             return known[name]
 
@@ -142,9 +157,7 @@ class TypedSource(Source):
             if reader is not current:
                 current, fields = reader, self._fields(reader, chunk)
                 before = start if reader.label == UNNAMED else reader.skipped
-            batch = TypedBatch(chunk, start, fields, partial(reader.locate, chunk, before=before))
-            batch.file, batch.schema = reader.label, self.types
-            yield batch
+            yield TypedBatch(chunk, start, fields, reader, before, self.types)
             start += chunk.rows
             before += chunk.rows
 
@@ -153,9 +166,8 @@ class TypedSource(Source):
             require_polars_threads()
         rows = 0
         for reader in self._readers:
-            with closing(
-                reader.chunks([self.types.stored_as(name, reader) for name in dict.fromkeys(names)])
-            ) as chunks:
+            stored = [self.types.stored_as(name, reader) for name in dict.fromkeys(names)]
+            with closing(reader.chunks(stored)) as chunks:
                 for chunk in chunks:
                     rows += chunk.rows
                     yield reader, chunk
@@ -169,7 +181,10 @@ class TypedSource(Source):
             for batch in self._typed(chunks):
                 for name, type in types.items():
                     with suppress(DataError):
-                        batch.codes(name) if type.kind == "category" else batch.numbers(name)
+                        if type.kind == "category":
+                            batch.codes(name)
+                        else:
+                            batch.numbers(name)
                 yield batch
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -201,8 +216,7 @@ class TypedSource(Source):
     def expected_rows(self) -> int | None:
         if self.rows is not None:
             return self.rows
-        estimates = [reader.expected_rows() for reader in self._readers]
-        return None if None in estimates else sum(filter(None, estimates))
+        return _total([reader.expected_rows() for reader in self._readers])
 
     def locate(self, position: int) -> str:
         with closing(self._typed(self._chunks(self.names[:1]))) as batches:

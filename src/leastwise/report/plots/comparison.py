@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leastwise.fitting.comparison import Comparison
 from leastwise.report.palette import INK, MUTED, SERIES
 from leastwise.report.plots import style
-from leastwise.report.wording import METHODS
+from leastwise.report.wording import method_label
+from leastwise.results.comparison import Standings
 from leastwise.runtime.arrays import Floats
 
 MOST_FORMULAS = 30
@@ -30,13 +30,13 @@ def _sweep(formulas: list[str]) -> tuple[Floats, str] | None:
     return np.array([float(own[place]) for own in pieces]), pattern
 
 
-def _method_names(comparison: Comparison, count: int) -> list[str]:
-    found = [{METHODS[entry.method] for entry in comparison.entries[place::count]} for place in range(count)]
+def _method_names(comparison: Standings, count: int) -> list[str]:
+    found = [{method_label(entry.method) for entry in comparison.entries[place::count]} for place in range(count)]
     names = [own.pop() if len(own) == 1 else "auto" for own in found]
     return [f"{name} ({place + 1})" if names.count(name) > 1 else name for place, name in enumerate(names)]
 
 
-def plot_comparison(comparison: Comparison, ax: Axes | None) -> Figure:
+def plot_comparison(comparison: Standings, ax: Axes | None) -> Figure:
     entries = comparison.entries
     count = math.gcd(*(len(list(run)) for _, run in groupby(entry.formula for entry in entries)))
     formulas, (best_formula, best_method) = [e.formula for e in entries[::count]], divmod(comparison.winner, count)

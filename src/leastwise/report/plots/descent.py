@@ -10,7 +10,7 @@ from leastwise.report.palette import BLUE, INK, ORANGE
 from leastwise.report.plots import style
 from leastwise.report.plots.search_plots import draw_progress
 from leastwise.runtime.arrays import Floats
-from leastwise.solvers.minimize.function import Function, OutOfDomain
+from leastwise.solvers.minimize.function import OutOfDomain, UserFunction
 from leastwise.solvers.minimize.minimize import Descent
 
 RUNAWAY = 1e3
@@ -62,7 +62,7 @@ def _around(points: Floats, count: int) -> list[Floats]:
 
 def _heights(result: Descent, points: Floats) -> Floats:
     """NaN where the function has no value."""
-    function, heights = Function(result.function, None, result.points.shape[1:]), np.full(len(points), np.nan)
+    function, heights = UserFunction(result.function, None, result.points.shape[1:]), np.full(len(points), np.nan)
     with np.errstate(all="ignore"):
         for place, point in enumerate(points):
             with suppress(OutOfDomain):

@@ -7,19 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.model.model import Model
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
 from leastwise.report.plots.parts import leading_columns, panels
 from leastwise.report.plots.rows import PlottedRows
 from leastwise.report.plots.shapes import EffectShape, shape
 from leastwise.report.wording import figure, fitted_target
+from leastwise.results.fitted import FittedModel
 
 MOST_LEVELS = 12
 MOST_COEFFICIENTS = 20
 
 
-def plot_effects(model: Model, rows: PlottedRows, ax: Axes | None) -> Figure:
+def plot_effects(model: FittedModel, rows: PlottedRows, ax: Axes | None) -> Figure:
     """A panel for each leading variable, or on the user's axes only the first."""
     if not (chosen := panels(rows.parts)):
         raise OptionError("No term has any effect in this model, so there is none to draw. Try a smaller alpha.")
@@ -34,7 +34,7 @@ def plot_effects(model: Model, rows: PlottedRows, ax: Axes | None) -> Figure:
     return style.figure_of(spaces[0])
 
 
-def draw_shape(ax: Axes, model: Model, found: EffectShape) -> None:
+def draw_shape(ax: Axes, model: FittedModel, found: EffectShape) -> None:
     along, across, change = found.along, found.across, f"Change in {fitted_target(model)}"
     title = along.name if across is None else f"{along.name} by {across.name}"
     remarks = ["others typical"] * found.holds_others
@@ -86,7 +86,7 @@ def _draw_lines(ax: Axes, found: EffectShape) -> list[object]:
     ]
 
 
-def plot_coefficients(model: Model, ax: Axes | None) -> Figure:
+def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
     account = model.account
     if not account.terms:
         raise OptionError("This model is only an intercept, so it has no coefficients to draw. Add a term.")

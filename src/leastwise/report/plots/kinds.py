@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.model.model import Model
 from leastwise.report.plots import row_plots, search_plots, style
 from leastwise.report.plots.effects import plot_coefficients, plot_effects
 from leastwise.report.plots.rows import read_rows
+from leastwise.results.fitted import FittedModel
 
 OF_ROWS = {
     "fit": row_plots.draw_fit,
@@ -31,7 +31,7 @@ def check_kind(kind: str) -> None:
         raise OptionError(f"There is no plot called {kind!r:.40}. Choose one of {', '.join(KINDS)}.")
 
 
-def plot_model(model: Model, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
+def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
     check_kind(kind)
     if kind in OF_MODEL:
         return OF_MODEL[kind](model, ax)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.features.design import categories, numerics
-from leastwise.features.evaluator import Evaluator
-from leastwise.features.levels import term_levels
-from leastwise.features.linear import CodedPart
-from leastwise.model.model import Model
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.levels import term_levels
+from leastwise.designs.linear import CodedPart
+from leastwise.designs.spec import categories, numerics
 from leastwise.report.plots.parts import Part
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import Batch
 
@@ -27,7 +27,7 @@ def _width(part: Part) -> int:
     return int(np.count_nonzero(part.coef[:-1] if isinstance(part, CodedPart) else part.coef))
 
 
-def leverage_parts(model: Model, parts: Sequence[Part]) -> list[Part]:
+def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
     """All the terms, unless they would be slow or give every row leverage 1: then the leading ones that are few."""
     rows = model.metrics["rows"]
     if sum(map(_width, parts)) <= min(MOST_COLUMNS, rows - 2):
@@ -56,7 +56,7 @@ def _columns(part: Part, batch: Batch, evaluator: Evaluator) -> Iterator[Floats]
         yield values[column] * (places == level)
 
 
-def leverage(model: Model, parts: Sequence[Part], batch: Batch, weights: Floats) -> Leverage:
+def leverage(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Leverage:
     """Each row of the batch stands for `weights` rows of the table, so a sample estimates the table's hat values."""
     columns = [column for part in parts for column in _columns(part, batch, model.predictor.evaluator)]
     design = np.array(columns).reshape(len(columns), batch.rows)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.features.evaluator import Evaluator
-from leastwise.features.linear import CodedPart, DerivedPart, Linear, PlainPart
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.linear import CodedPart, DerivedPart, Linear, PlainPart
 from leastwise.formula import columns_of, spell, spell_term
 from leastwise.formula.terms import Category, Column, DatePart, Factor, Value
-from leastwise.model.model import Model
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch
 
@@ -29,7 +29,7 @@ class Panel(NamedTuple):
     """Every term that uses them."""
 
 
-def ranked_parts(model: Model) -> list[Part]:
+def ranked_parts(model: FittedModel) -> list[Part]:
     """The terms with an effect, largest first, up to `MOST_TERMS`. A plain column becomes a part like any other."""
     function = model.predictor.function
     linear, plain = function.linear, function.linear.plain
@@ -47,7 +47,7 @@ def inputs(parts: Sequence[Part]) -> list[str]:
     return list(dict.fromkeys(name for part in parts for factor in part.term for name in columns_of(factor)))
 
 
-def level_columns(model: Model) -> set[str]:
+def level_columns(model: FittedModel) -> set[str]:
     """The columns that some term reads directly as levels."""
     factors = (factor for part in model.predictor.function.linear.coded for factor in part.term)
     return {f.expression.name for f in factors if isinstance(f, Category) and isinstance(f.expression, Column)}
@@ -84,7 +84,7 @@ def total(parts: Sequence[Part], batch: Batch, evaluator: Evaluator) -> Floats:
     return linear.apply(batch, evaluator, str, np.zeros(batch.rows, dtype=bool))
 
 
-def leading_columns(model: Model, most: int) -> Ints:
+def leading_columns(model: FittedModel, most: int) -> Ints:
     """The places of the coefficients that matter most, largest first.
 
     A number column counts by its effect, which its units do not change. Any other counts by its coefficient, but for

@@ -4,18 +4,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leastwise.features.evaluator import Bases, Evaluator
-from leastwise.features.linear import Linear, PlainPart
-from leastwise.features.passes import slices
-from leastwise.fitting.principal import PCA
+from leastwise.designs.evaluator import Bases, Evaluator
+from leastwise.designs.linear import Linear, PlainPart
 from leastwise.report.palette import BLUE, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
 from leastwise.report.plots.sampling import RowSample
+from leastwise.results.components import Components
+from leastwise.tables.source import slices
 
 MOST_COMPONENTS = 30
 
 
-def plot_pca(pca: PCA, ax: Axes | None) -> Figure:
+def plot_pca(pca: Components, ax: Axes | None) -> Figure:
     """On the user's axes, only the shares."""
     if ax is not None or len(pca.shares) < 2:
         _draw_shares(ax := style.axes(ax), pca)
@@ -27,7 +27,7 @@ def plot_pca(pca: PCA, ax: Axes | None) -> Figure:
     return figure
 
 
-def _draw_shares(ax: Axes, pca: PCA) -> None:
+def _draw_shares(ax: Axes, pca: Components) -> None:
     shares = 100 * pca.shares[:MOST_COMPONENTS]
     places = np.arange(1, len(shares) + 1)
     bars = ax.bar(places, shares, 0.7, color=BLUE)
@@ -40,7 +40,7 @@ def _draw_shares(ax: Axes, pca: PCA) -> None:
     style.label(ax, "Share of the variance", "Component", "Per cent", remark)
 
 
-def _first_two(pca: PCA) -> RowSample:
+def _first_two(pca: Components) -> RowSample:
     plain, evaluator, sample = pca.scores.plain, Evaluator(pca.types, {}, Bases()), RowSample(2)
     two = Linear(pca.scores.base[:2], PlainPart(plain.names, plain.shift, plain.coef[:, :2], plain.gap[:, :2]), [], [])
     for batch in pca.source.batches(pca.columns):
@@ -50,7 +50,7 @@ def _first_two(pca: PCA) -> RowSample:
     return sample
 
 
-def _draw_scores(ax: Axes, pca: PCA, sample: RowSample) -> None:
+def _draw_scores(ax: Axes, pca: Components, sample: RowSample) -> None:
     """A biplot: each ray is a column's loadings, and all are stretched alike."""
     style.dots(ax, sample.measures[0], sample.measures[1], MUTED)
     lengths = np.hypot(*pca.loadings[:, :2].T)

@@ -3,14 +3,14 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from leastwise.features.expressions import in_own_units
-from leastwise.model.model import Model
+from leastwise.designs.expressions import in_own_units
 from leastwise.report.palette import AMBER, MUTED, ORANGE
 from leastwise.report.plots.leverage import leverage, leverage_parts
 from leastwise.report.plots.parts import level_columns
 from leastwise.report.plots.rows import PlottedRows
 from leastwise.report.plots.style import GUIDE, date_scale, dots, label, legend
 from leastwise.report.wording import fitted_target, own_target
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 
 NAMED_ROWS = 3
@@ -25,14 +25,14 @@ def _cloud(ax: Axes, rows: PlottedRows, x: Floats, y: Floats) -> None:
         ax.annotate("amber: the extremes", (0.99, 0.02), xycoords="axes fraction", ha="right", size=8, color=MUTED)
 
 
-def lone_predictor(model: Model) -> str | None:
+def lone_predictor(model: FittedModel) -> str | None:
     """The model's only column, if it is one that a curve can run along."""
     types = model.predictor.function.types
     name = next(iter(types)) if len(types) == 1 else None
     return name if name and types[name].kind in ("number", "date") and name not in level_columns(model) else None
 
 
-def draw_fit(ax: Axes, model: Model, rows: PlottedRows) -> None:
+def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     function, target = model.predictor.function, own_target(model)
     actual, predicted = (in_own_units(function.target, v) for v in (rows.predicted + rows.residuals, rows.predicted))
     if (name := lone_predictor(model)) is None or np.isnan(x := rows.sample.frame.clock(name)).all():
@@ -54,7 +54,7 @@ def draw_fit(ax: Axes, model: Model, rows: PlottedRows) -> None:
     label(ax, "The fitted curve", name, target, rows.caption)
 
 
-def draw_residuals(ax: Axes, model: Model, rows: PlottedRows) -> None:
+def draw_residuals(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     _cloud(ax, rows, rows.predicted, rows.residuals)
     ax.axhline(0, **GUIDE)
     if (count := min(len(rows.predicted) // 25, 20)) > 2 and np.ptp(rows.predicted):
@@ -66,7 +66,7 @@ def draw_residuals(ax: Axes, model: Model, rows: PlottedRows) -> None:
     label(ax, "Residuals", f"Predicted {fitted_target(model)}", "Actual − predicted", rows.caption)
 
 
-def draw_qq(ax: Axes, model: Model, rows: PlottedRows) -> None:
+def draw_qq(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     from scipy.special import ndtri
 
     order = np.argsort(rows.residuals, kind="stable")
@@ -80,7 +80,7 @@ def draw_qq(ax: Axes, model: Model, rows: PlottedRows) -> None:
     label(ax, "Residuals against a normal curve", "Normal quantile", y, rows.caption)
 
 
-def draw_influence(ax: Axes, model: Model, rows: PlottedRows) -> None:
+def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     sample, parts = rows.sample, leverage_parts(model, rows.parts)
     hat, rank = leverage(model, parts, sample.frame, sample.weights)
     variance = sample.weights @ rows.residuals**2 / max(sample.total - rank, 1)

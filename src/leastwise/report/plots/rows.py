@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.expressions import untransformed
 from leastwise.errors import DataError, OptionError
-from leastwise.features.evaluator import Evaluator
-from leastwise.features.expressions import untransformed
-from leastwise.features.passes import slices
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
-from leastwise.model.model import Model
 from leastwise.report.plots.leverage import leverage_parts
 from leastwise.report.plots.parts import Part, inputs, level_columns, panels, ranked_parts
 from leastwise.report.plots.sampling import RowSample, number_block
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.source import Batch, Source
+from leastwise.tables.source import Batch, Source, slices
 
 REMOTE_COLUMNS = 50
 
@@ -40,7 +39,7 @@ class PlottedRows:
         return self.sample.measures[1]
 
 
-def read_rows(model: Model, data: Any, y: Any) -> PlottedRows:
+def read_rows(model: FittedModel, data: Any, y: Any) -> PlottedRows:
     predictor, types = model.predictor, model.predictor.function.types
     source, truth = _table(model, data, y)
     parts, levels = ranked_parts(model), level_columns(model)
@@ -65,7 +64,7 @@ def read_rows(model: Model, data: Any, y: Any) -> PlottedRows:
     return PlottedRows(sample, parts, caption)
 
 
-def _table(model: Model, data: Any, y: Any) -> tuple[Source, Value]:
+def _table(model: FittedModel, data: Any, y: Any) -> tuple[Source, Value]:
     """The table, and what gives its target on the fitted scale."""
     function = model.predictor.function
     if data is None and model.source is None:

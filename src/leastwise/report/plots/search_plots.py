@@ -7,19 +7,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.model.model import Model
-from leastwise.model.record import Candidate
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED, SERIES
 from leastwise.report.plots import style
-from leastwise.report.wording import METHODS, best_of_each, fitted_target, one_standard_error, setting
+from leastwise.report.wording import best_of_each, fitted_target, method_label, one_standard_error, setting
+from leastwise.results.fitted import FittedModel
+from leastwise.results.record import Candidate
 from leastwise.runtime.arrays import Floats
 
+COLOURS = {"ridge": 1, "lasso": 2, "pcr": 1, "pls": 2}
+"""Places in the palette, so that a method looks the same in every plot."""
 
-def _setting_of(chosen: Model | Candidate) -> float:
+
+def _setting_of(chosen: FittedModel | Candidate) -> float:
     return chosen.components or chosen.alpha or 0.0
 
 
-def _setting_axis(ax: Axes, model: Model, settings: Floats) -> str:
+def _setting_axis(ax: Axes, model: FittedModel, settings: Floats) -> str:
     """Scale x for these settings, and name it."""
     if model.components is not None:
         style.whole_ticks(ax.xaxis)
@@ -31,10 +34,10 @@ def _setting_axis(ax: Axes, model: Model, settings: Floats) -> str:
     return "alpha (larger is simpler)"
 
 
-def plot_path(model: Model, ax: Axes | None) -> Figure:
+def plot_path(model: FittedModel, ax: Axes | None) -> Figure:
     if (trail := model.account.trail) is None:
         raise OptionError(
-            f"This {METHODS[model.method]} fit has one setting, so it has no path. "
+            f"This {method_label(model.method)} fit has one setting, so it has no path. "
             'Fit "lasso", "ridge", "elastic_net", "pcr" or "pls", and leave its setting to validation.'
         )
     ax = style.axes(ax)
@@ -54,7 +57,7 @@ def plot_path(model: Model, ax: Axes | None) -> Figure:
     if len(peaks) > len(SERIES) and 0 < 10 * np.median(peaks) < peaks.max():  # often a rare level's
         style.signed_log_scale(ax, "y", float(np.median(peaks)), peaks.max())
         y += " (log)"
-    style.label(ax, f"The {METHODS[model.method]} path", x, y, f"{shown}dashed: chosen")
+    style.label(ax, f"The {method_label(model.method)} path", x, y, f"{shown}dashed: chosen")
     return style.figure_of(ax)
 
 
@@ -64,7 +67,7 @@ def _errors(candidates: list[Candidate]) -> tuple[Floats, Floats, Floats]:
     return np.sqrt(mse), np.sqrt(np.maximum(mse - margin, 0.0)), np.sqrt(mse + margin)
 
 
-def plot_cv(model: Model, ax: Axes | None) -> Figure:
+def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
     if not (bests := best_of_each(model)):
         raise OptionError("This model was not validated, so it has no held-out errors. Fit it with cv=10.")
     families = [
@@ -76,18 +79,18 @@ def plot_cv(model: Model, ax: Axes | None) -> Figure:
         middle, low, high = _errors(bests)
         ax.barh(range(len(bests) + 1), [*middle, baseline], 0.45, color=[*[BLUE] * len(bests), FAINT])
         ax.hlines(range(len(bests)), low, high, color=INK, linewidth=1.2)
-        style.name_rows(ax, [*(METHODS[best.method] for best in bests), "the mean"])
+        style.name_rows(ax, [*(method_label(best.method) for best in bests), "the mean"])
         style.label(ax, "Held-out error", error, "", f"{validation}, ± one standard error")
         return style.figure_of(ax)
     named: list[tuple[Any, str]] = []
     for best, family in zip(bests, families, strict=True):
         (middle, low, high), x = _errors(family), [_setting_of(each) for each in family]
-        colour, own = SERIES[list(METHODS).index(best.method) % 3], best.method == model.method
+        colour, own = SERIES[COLOURS.get(best.method, 0)], best.method == model.method
         if len(family) == 1:
             line = ax.axhline(middle[0], color=INK if own else MUTED, linewidth=2.0 if own else 1.2, linestyle=":")
         else:
             (line,) = ax.plot(x, middle, color=colour, linewidth=2.0 if own else 1.2)
-        named.append((line, METHODS[best.method] + " (chosen)" * (own and len(family) == 1)))
+        named.append((line, method_label(best.method) + " (chosen)" * (own and len(family) == 1)))
         if own and len(family) > 1:
             ax.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0)
             named += _mark_choices(ax, model)
@@ -102,7 +105,7 @@ def plot_cv(model: Model, ax: Axes | None) -> Figure:
     return style.figure_of(ax)
 
 
-def _mark_choices(ax: Axes, model: Model) -> list[tuple[Any, str]]:
+def _mark_choices(ax: Axes, model: FittedModel) -> list[tuple[Any, str]]:
     marks = [(_setting_of(model), model.metrics["cv_rmse"], INK, "chosen")]
     if simpler := one_standard_error(model):
         marks.append((_setting_of(simpler), _errors([simpler])[0][0], "white", "simplest within the band"))
@@ -122,7 +125,7 @@ def draw_progress(ax: Axes, steps: np.ndarray, values: Floats, name: str, remark
     style.label(ax, "Gradient descent", "Step (log scale)" if long else "Step", name, remark)
 
 
-def plot_trace(model: Model, ax: Axes | None) -> Figure:
+def plot_trace(model: FittedModel, ax: Axes | None) -> Figure:
     if (trace := model.trace) is None:
         raise OptionError("This model was solved directly, so it has no trace. Fit with solver=lw.GradientDescent().")
     draw_progress(ax := style.axes(ax), np.arange(len(trace)), trace, "Objective")

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from leastwise.features.levels import CALENDAR, ranks, term_levels
+from leastwise.designs.levels import CALENDAR, ranks, term_levels
 from leastwise.formula import spell
 from leastwise.formula.terms import Category, Column, DatePart
-from leastwise.model.model import Model
 from leastwise.report.plots.parts import Panel, Part, is_calendar, total, variables
 from leastwise.report.plots.rows import PlottedRows
 from leastwise.report.wording import figure
+from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import Codes
 
@@ -70,7 +70,7 @@ class EffectShape(NamedTuple):
     holds_others: bool
 
 
-def shape(model: Model, rows: PlottedRows, panel: Panel) -> EffectShape:
+def shape(model: FittedModel, rows: PlottedRows, panel: Panel) -> EffectShape:
     evaluator, sample = model.predictor.evaluator, rows.sample
     factors = [factor for part in panel.parts for factor in part.term]
     found = {spell(f): _calendar(f, model, rows) for f in factors if isinstance(f, DatePart) and is_calendar(f)}
@@ -98,14 +98,14 @@ def _own_calendar(part: Part) -> Part:
     return msgspec.structs.replace(part, term=term)
 
 
-def _calendar(factor: DatePart, model: Model, rows: PlottedRows) -> Variable:
+def _calendar(factor: DatePart, model: FittedModel, rows: PlottedRows) -> Variable:
     labels, codes = CALENDAR[factor.part], term_levels((factor,), rows.sample.frame, model.predictor.evaluator).codes
     counts = np.bincount(codes + 1, rows.sample.weights, len(labels) + 1)[1:]
     whole = Variable(spell(factor), "ordered", list(labels), CALENDAR_DAYS[factor.part], None, counts, np.empty(0))
     return whole.only(np.flatnonzero(counts)) if counts.any() else whole
 
 
-def _column(name: str, model: Model, rows: PlottedRows) -> Variable:
+def _column(name: str, model: FittedModel, rows: PlottedRows) -> Variable:
     frame, types = rows.sample.frame, model.predictor.function.types
     if name in frame.levels:
         return _levels(name, model, rows)
@@ -118,7 +118,7 @@ def _column(name: str, model: Model, rows: PlottedRows) -> Variable:
     return Variable(name, kind, [], grid, None, np.empty(0), seen if len(seen) else distinct)
 
 
-def _levels(name: str, model: Model, rows: PlottedRows) -> Variable:
+def _levels(name: str, model: FittedModel, rows: PlottedRows) -> Variable:
     frame, types = rows.sample.frame, model.predictor.function.types
     codes, labels, keys = frame.codes(name)
     first_spelling: dict[str | None, int] = {}

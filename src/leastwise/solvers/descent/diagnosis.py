@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from leastwise.errors import DivergenceError
 from leastwise.runtime.arrays import Floats
-from leastwise.solvers.descent.loop import Run
+from leastwise.solvers.descent.loop import Trajectory
 
 
 class Pace(NamedTuple):
@@ -28,7 +28,7 @@ class Diverged(DivergenceError):
     """From `minimize`, the unfinished result, with its `points` and `plot()`."""
 
 
-def diagnose(run: Run, pace: Pace, shortfall: str = "") -> str | None:
+def diagnose(run: Trajectory, pace: Pace, shortfall: str = "") -> str | None:
     """The warning that a run needs, if any, ending with `shortfall`. Raises `Diverged` if it ran away."""
     steps = f"{run.steps:,} step{'s' * (run.steps != 1)}"
     match run.ending:
@@ -60,13 +60,13 @@ def diagnose(run: Run, pace: Pace, shortfall: str = "") -> str | None:
     return f"Gradient descent {account} {shortfall}".rstrip()
 
 
-def _diverged(account: str, run: Run, limit: float | None) -> Diverged:
+def _diverged(account: str, run: Trajectory, limit: float | None) -> Diverged:
     error = Diverged(f"Gradient descent {account}")
     error.values, error.max_step = run.values, limit
     return error
 
 
-def _exceeded_limit(run: Run, pace: Pace) -> float | None:
+def _exceeded_limit(run: Trajectory, pace: Pace) -> float | None:
     """The largest stable step, if the given step is near or past it."""
     if pace.step is None:
         return None
@@ -84,7 +84,7 @@ def _smaller(step: float | None, limit: float | None) -> str:
     )
 
 
-def _faster(run: Run, pace: Pace, patience: str) -> str:
+def _faster(run: Trajectory, pace: Pace, patience: str) -> str:
     if pace.step is None:
         return f"Some directions may be far flatter than others, or have no minimum: {patience}."
     limit = pace.limit(run.point)

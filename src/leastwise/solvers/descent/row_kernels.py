@@ -4,7 +4,7 @@ Dense entries are centred one by one, so a large offset costs no digits. Sparse 
 row costs only its stored entries.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -35,6 +35,21 @@ def _prefetch(_context: Any, _address: Any) -> Any:
 def _ask_for(address: int, length: int) -> None:
     for offset in range(0, length if length < 2048 else 2048, 64):  # the processor follows a longer row by itself
         _prefetch(address + offset)
+
+
+class ProximalStep(NamedTuple):
+    """b <- clip(soft_threshold(b - step * estimated gradient, threshold) * shrink). An entry for each column."""
+
+    scale: Floats
+    """From the centred columns to Z."""
+    anchor: Floats
+    gradient: Floats
+    """Exact, at the anchor."""
+    step: Floats
+    threshold: Floats
+    shrink: Floats
+    low: Floats
+    high: Floats
 
 
 @fast_kernel
@@ -119,16 +134,18 @@ def minibatches(
     weights: Floats,
     size: int,
     momentum: float,
-    inputs: Floats,
-    state: Floats,
+    rule: ProximalStep,
+    coef: Floats,
+    average: Floats,
+    room: Floats,
 ) -> None:
     """Take a proximal step for each `size` of `rows`, and average the iterates after the first quarter.
 
-    The gradient at b is estimated as gradient + G_batch (b - anchor). Both arrays have a row for each name below.
+    The gradient at b is estimated as gradient + G_batch (b - anchor). `coef` starts at the anchor, `average` is
+    measured from it, and `room` is three rows of zeros.
     """
-    scale, anchor, gradient, step = inputs[0], inputs[1], inputs[2], inputs[3]
-    threshold, shrink, low, high = inputs[4], inputs[5], inputs[6], inputs[7]
-    coef, average, stride, offset, product = state[0], state[1], state[2], state[3], state[4]
+    scale, anchor, gradient, step, threshold, shrink, low, high = rule
+    stride, offset, product = room[0], room[1], room[2]
     count = len(rows) // size
     for batch in range(count):
         accumulate(dense, sparse, centre, rows, weights, batch * size, (batch + 1) * size, offset, product)

@@ -10,10 +10,10 @@ import numpy as np
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.descent.diagnosis import Diverged, Pace, diagnose
-from leastwise.solvers.descent.loop import Run, follow
+from leastwise.solvers.descent.loop import Trajectory, follow
 from leastwise.solvers.descent.settings import GradientDescent, whole_number
 from leastwise.solvers.minimize.fixed_step import fixed_steps
-from leastwise.solvers.minimize.function import Function, OutOfDomain, reach, real_array, rounding
+from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, real_array, rounding
 from leastwise.solvers.minimize.line_search import searched_steps
 from leastwise.solvers.minimize.rest import examine
 
@@ -51,12 +51,6 @@ class Descent:
         listed = [f"  local minimum: {shown(*minimum)}" for minimum in self.minima]
         return "\n".join([summary, *listed]) if len(listed) > 1 else summary
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the path over the function."""
-        from leastwise.report.plots.descent import plot_descent
-
-        return plot_descent(self, ax)
-
 
 def minimize(
     f: Callable[..., Any],
@@ -80,7 +74,7 @@ def minimize(
     restarts = whole_number("restarts", restarts, least=0)
     random = np.random.default_rng(whole_number("seed", seed, least=0))
     origin = _origin(start, size, random)
-    function, origin = Function(f, gradient, origin.shape), origin.ravel()
+    function, origin = UserFunction(f, gradient, origin.shape), origin.ravel()
     with np.errstate(all="ignore"):
         function.check_start(origin)
         runs = [_run(function, origin, settings)]
@@ -130,7 +124,7 @@ def _scatter(origin: Floats, count: int, random: np.random.Generator) -> Floats:
     return origin + 3 * np.maximum(np.abs(origin), 1.0) * (2 * shares - 1)
 
 
-def _run(function: Function, start: Floats, settings: GradientDescent) -> Run:
+def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> Trajectory:
     if settings.step is None:
         states = searched_steps(function, start, settings.tol)
     else:
@@ -139,24 +133,24 @@ def _run(function: Function, start: Floats, settings: GradientDescent) -> Run:
     return replace(run, ending=examine(function, run)) if run.ending == "converged" else run
 
 
-def _distinct(function: Function, runs: list[Run]) -> list[Run]:
+def _distinct(function: UserFunction, runs: list[Trajectory]) -> list[Trajectory]:
     """The lowest run of each valley. Two ends share a valley if they are very close, or nothing rises between them."""
 
-    def same(low: Run, high: Run) -> bool:
+    def same(low: Trajectory, high: Trajectory) -> bool:
         gap = high.point - low.point
         ridge = high.value + rounding(high.value) + 1e-12 * (high.values[0] - high.value)
         close = np.abs(gap).max() < 1e-4 * reach(low.point)
         return close or all(function.value(low.point + share * gap) <= ridge for share in (0.382, 0.5, 0.707))
 
-    found: list[Run] = []
+    found: list[Trajectory] = []
     for run in sorted(runs, key=lambda run: run.value):
         if not any(same(lower, run) for lower in found):
             found.append(run)
     return found
 
 
-def _result(function: Function, run: Run, minima: list[Run]) -> Descent:
-    def end(run: Run) -> Minimum:
+def _result(function: UserFunction, run: Trajectory, minima: list[Trajectory]) -> Descent:
+    def end(run: Trajectory) -> Minimum:
         return Minimum(function.shaped(run.point) if function.shape else run.point.item(), run.value)
 
     points = run.points.reshape(-1, *function.shape)

@@ -16,7 +16,7 @@ from leastwise.tables.options import Table, option, quoted
 _TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme)\s*:?", re.IGNORECASE)
 
 
-class Header(NamedTuple):
+class HeaderPlace(NamedTuple):
     place: int | None
     """The row that names the columns, if any does."""
     start: int
@@ -74,9 +74,8 @@ def top_row(rows: Sequence[Row]) -> int:
 def _first_of_data(rows: Sequence[Row], place: int) -> int:
     """Where a table with no header starts. Its first rows may end in gaps, and so have been taken for titles."""
     if rows[place].comment:
-        place = next(
-            (later for later in range(place, len(rows)) if rows[later].reach and not rows[later].comment), place
-        )
+        uncommented = (later for later in range(place, len(rows)) if rows[later].reach and not rows[later].comment)
+        place = next(uncommented, place)
     body = [row for row in rows[place:] if row.reach]
     for earlier in range(place - 1, -1, -1):
         row = rows[earlier]
@@ -94,19 +93,20 @@ def _below(rows: Sequence[Row], place: int) -> list[Row]:
     return [row for row in rows[place + 1 :] if row.reach and not row.rule]
 
 
-def _named(rows: Sequence[Row], place: int, *notes: str) -> Header:
+def _named(rows: Sequence[Row], place: int, *notes: str) -> HeaderPlace:
     """The header at `place`, with any rule drawn under it."""
     under = takewhile(lambda row: row.rule or not row.reach, rows[place + 1 :])
-    return Header(place, max([place, *(later for later, row in enumerate(under, place + 1) if row.rule)]) + 1, notes)
+    rules = [later for later, row in enumerate(under, place + 1) if row.rule]
+    return HeaderPlace(place, max(rules, default=place) + 1, notes)
 
 
-def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int = 1) -> Header:
+def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int = 1) -> HeaderPlace:
     """Which of a table's first rows names its columns. It is an error if they do not show whether one does."""
     place = top_row(rows)
     row, body = rows[place], _below(rows, place)
     if options.header is False:
         short = body and row.reach < len(body[0].cells) and heads_values(row, body)
-        return Header(None, _first_of_data(rows, rows.index(body[0], place + 1) if short else place))
+        return HeaderPlace(None, _first_of_data(rows, rows.index(body[0], place + 1) if short else place))
     if row.comment or lacks_row_names(row, body):
         return _named(rows, place)
     role = role_of(row, body, options.na)
@@ -119,7 +119,9 @@ def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int
         return _named(rows, place)
     if role == "unclear":
         line = first_line + sum(row.text.count("\n") or 1 for row in rows[:place])
-        cells = ", ".join(map(quoted, row.cells[:4])) + ", ..." * (row.reach > 4)
+        cells = ", ".join(map(quoted, row.cells[:4]))
+        if row.reach > 4:
+            cells += ", ..."
         raise DataError(
             f"Line {line} of {label} ({cells}) may name the columns or be a row of data. "
             f"If it is data, use {option('header', False)}; if it holds names, {option('header', True)}."
@@ -127,7 +129,7 @@ def find_header(rows: Sequence[Row], options: Table, label: str, first_line: int
     if role == "data":
         note = f"{label} has no header, so its columns are called x0, x1 and so on."
         advice = f"If its first row holds names, use {option('header', True)}."
-        return Header(None, place, (f"{note} {advice}",))
+        return HeaderPlace(None, place, (f"{note} {advice}",))
     if all(is_number(cell) for cell in row.cells if cell):
         note = f"The first row of {label} holds numbers, and is taken as the column names."
         return _named(rows, place, f"{note} If it is data, use {option('header', False)}.")

@@ -17,7 +17,7 @@ from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quo
 from leastwise.tables.options import option, quoted
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: bytes | memoryview
     """Regular CSV with no blank rows."""
     lines: Ints
@@ -30,7 +30,7 @@ class Block(NamedTuple):
     last_row: bytes
 
 
-class Rows(NamedTuple):
+class RowEnds(NamedTuple):
     text: np.ndarray
     ends: Ints
     """The place of each row's newline."""
@@ -60,12 +60,12 @@ def _requote(cell: re.Match[bytes]) -> bytes:
     return b'"%s"' % (cell[0].rstrip(b"\r").replace(b'"', b'""') if cell[1] is None else cell[1])
 
 
-def _find_rows(data: bytes, stop: int, separator: str) -> Rows:
+def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
     text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
         ends = np.flatnonzero(text == NEWLINE)
-        return Rows(text, ends, np.arange(len(ends)), text == mark[0])
+        return RowEnds(text, ends, np.arange(len(ends)), text == mark[0])
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -73,7 +73,7 @@ def _find_rows(data: bytes, stop: int, separator: str) -> Rows:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return Rows(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
+    return RowEnds(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
 
 
 def _marks_before(marks: Bools, places: Ints) -> Ints:
@@ -84,7 +84,7 @@ def _marks_before(marks: Bools, places: Ints) -> Ints:
     return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
 
 
-def _blank(rows: Rows, starts: Ints, filler: bytes) -> Bools:
+def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
     """Which rows hold only filler from `starts` on."""
     text, ends = rows.text, rows.ends
     blank = np.zeros(len(ends), bool)
@@ -101,20 +101,23 @@ def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError
     separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
         problem = f"it ends with {quoted(cells[-1])}, before column {quoted(names[len(cells)])}"
-        advice = "Complete the row, or delete it if it is not data." + " Write NA for a gap." * bool(layout.spaces)
+        advice = "Complete the row, or delete it if it is not data."
+        if layout.spaces:
+            advice += " Write NA for a gap."
     else:
         extra = next(filter(None, cells[len(names) :]), "")
         problem = f"{quoted(extra)} comes after the last column, {quoted(names[-1])}"
         advice = f"Put quotes around any cell that holds {separator!r}."
     other = option("separator", ";" if layout.separator == "," else ",")
+    count = "1 cell" if len(cells) == 1 else f"{len(cells):,} cells"
     return DataError(
-        f"In line {line} of {label}, the row has {len(cells):,} cell{'s' * (len(cells) != 1)} and the "
+        f"In line {line} of {label}, the row has {count} and the "
         f"{'header' if layout.named else 'first row'} has {len(names):,}: {problem}. {advice} "
         f"If the separator is not {separator!r}, name it as in {other}."
     )
 
 
-def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final: bool) -> Block | None:
+def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final: bool) -> TextBlock | None:
     """The complete rows at the start of `data[:stop]`, if there are any."""
     if not data.isascii():
         decode(data[:stop], label, line)
@@ -132,7 +135,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
     width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
     passed = _marks_before(separators, ends)
     counts = np.diff(passed, prepend=0)
-    blank = _blank(rows, starts, filler + b'"' * (width > 1))
+    blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
     if width == 1:  # a blank line is then a gap, unless no row follows it
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     wrong = ~blank & (counts != width - 1)
@@ -146,21 +149,23 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
         row = wrong.argmax()
         raise _wrong_width(text[starts[row] : ends[row] + 1].tobytes(), lines[row], layout, label)
     kept = np.flatnonzero(~blank)
-    last = len(ends) - 1 if final or width > 1 else kept[-1] if len(kept) else None
-    if last is None:
-        return None
+    last = len(ends) - 1
+    if width == 1 and not final:  # the next block will show whether blank lines at the end of this one are gaps
+        if not len(kept):
+            return None
+        last = kept[-1]
     size = ends[last] + 1
     body = text[:size] if len(kept) == last + 1 else text[:size][np.repeat(~blank, ends - starts + 1)[:size]]
     if text.base is not data:  # requoting and closing up move bytes, but keep every newline
         size = np.flatnonzero(np.frombuffer(data, np.uint8, stop) == NEWLINE)[newlines[last]] + 1
     last_row = text[starts[kept[-1]] : ends[kept[-1]] + 1].tobytes() if len(kept) else b""
     bare_rows = np.count_nonzero(blank & (counts > 0))
-    return Block(body.data, lines[kept], int(size), line + int(newlines[last]) + 1, int(bare_rows), last_row)
+    return TextBlock(body.data, lines[kept], int(size), line + int(newlines[last]) + 1, int(bare_rows), last_row)
 
 
 def blocks(
     read: Callable[[int], bytes], size: int, skip: int, line: int, layout: Layout, label: str
-) -> Iterator[Block]:
+) -> Iterator[TextBlock]:
     """Blocks of about `size` bytes. The first row is `skip` bytes in, on this `line`."""
     pending, final = b"", False
     while not final:

@@ -11,7 +11,7 @@ from leastwise.tables.formats.headers import total_label, totals_error
 from leastwise.tables.formats.layout import find_layout
 from leastwise.tables.formats.lines import split_rows
 from leastwise.tables.formats.paths import File
-from leastwise.tables.formats.records import Block, blocks
+from leastwise.tables.formats.records import TextBlock, blocks
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk, Reader
 
@@ -24,13 +24,13 @@ class TextReader(Reader):
         self.file, self.label, self.encoding = file, file.label, options.encoding
         self.layout = layout = find_layout(file, options)
         self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
-        self.named = layout.named
+        self.named, self.separator = layout.named, layout.separator
         self.size = file.uncompressed_size(BLOCK_BYTES)
         self._categorical = options.categorical
         self._span: tuple[int, int, int] | None = None
         """For a piece: its first byte, the byte after its last, and its first line."""
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[TextBlock]:
         # A wide file needs larger blocks, or the cost of each column's few cells would be all overhead.
         size = min(max(BLOCK_BYTES, len(self.names) * (BLOCK_BYTES >> 10)), 16 * BLOCK_BYTES)
         if self._span is not None:
@@ -39,32 +39,31 @@ class TextReader(Reader):
                 yield from blocks(read, size, 0, line, self.layout, self.label)
             return
         rows = bare = 0
-        latest: list[Block] = []
+        latest: list[TextBlock] = []
         with self.file.reading(self.encoding) as read:
             for block in blocks(read, size, self.layout.offset, self.layout.line, self.layout, self.label):
                 rows, bare = rows + len(block.lines), bare + block.bare
-                latest = [*latest[-1:], block] if len(block.lines) else latest
+                if len(block.lines):
+                    latest = [*latest[-1:], block]
                 yield block
         if latest:
             self._refuse_totals(latest)
         self.rows = rows
         if bare:
-            skipped = f"{bare:,} row{'s' * (bare > 1)} of {self.label} with every cell empty"
-            self.notes = [*self.layout.notes, f"Skipped {skipped}."]
+            count = "1 row" if bare == 1 else f"{bare:,} rows"
+            self.notes = [*self.layout.notes, f"Skipped {count} of {self.label} with every cell empty."]
 
-    def _refuse_totals(self, latest: Sequence[Block]) -> None:
+    def _refuse_totals(self, latest: Sequence[TextBlock]) -> None:
         cells = next(split_rows(latest[-1].last_row.decode(), self.layout.separator)).cells
         place = total_label(cells, self.names, self._categorical)
         if place is None:
             return
         name = self.names[place]
-        if (
-            sum((self._parse(block, [name]).fetch(name).str.strip_chars() == cells[place]).sum() for block in latest)
-            == 1
-        ):
+        columns = [self._parse(block, [name]).fetch(name).str.strip_chars() for block in latest]
+        if sum((column == cells[place]).sum() for column in columns) == 1:
             raise totals_error(f"line {latest[-1].lines[-1]} of {self.label}", name, cells[place])
 
-    def _parse(self, block: Block, names: Sequence[str]) -> Chunk:
+    def _parse(self, block: TextBlock, names: Sequence[str]) -> Chunk:
         if not names:
             return Chunk(len(block.lines), partial(_column, pl.DataFrame(), self.places), block.lines)
         # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.

@@ -6,17 +6,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds import dates
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Text, Unusable, Values
-from leastwise.tables.kinds.convert import Reading, labels_of, spell_values
+from leastwise.tables.kinds.columns import (
+    GLANCE,
+    Column,
+    Labels,
+    Strings,
+    Unusable,
+    Usable,
+    Values,
+    labels_of,
+    spell_values,
+)
+from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.numerals import is_gap, read_number
-from leastwise.tables.kinds.shapes import Shape, outlines, shape_of
-from leastwise.tables.kinds.stored import Stored, shown
+from leastwise.tables.kinds.shapes import CellShape, group_by_shape
+from leastwise.tables.kinds.stored import Stored, any_stored, shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType, Kind
 
@@ -27,9 +37,11 @@ EXAMPLES = 100
 """Distinct cells of one sort that are kept. No rule counts further."""
 MOST_DAYS = 200_000
 _TIME = re.compile(r"(?<=[0-9])(?:,? |T| at )[0-9]{1,2}[:.][0-9]{2}.*|:.*")
+Example = TypeVar("Example", str, float)
 
 
-def _least(examples: set[Any], more: Iterable[Any]) -> set[Any]:
+def _least(examples: set[Example], more: Iterable[Example]) -> set[Example]:
+    """The smallest are kept, because they are the same in any order of rows."""
     return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
 
 
@@ -70,7 +82,11 @@ class Tally:
     ) -> None:
         self.options, self.expected, self.thorough = options, expected, thorough
         self.most_levels = most_levels if expected is None or expected.kind == "category" else 0
-        self.skimmed = self.unlisted = self.unusable = False
+        self.skimmed = False
+        """Some values were passed over without being told apart."""
+        self.unlisted = False
+        """Some cells are missing from `levels`."""
+        self.unusable = False
         self.stored: set[Kind] = set()
         """The kinds of the cells that are not text."""
         self.orders: set[tuple[str, ...]] = set()
@@ -113,22 +129,22 @@ class Tally:
             return
         self.marks.setdefault(file, [])
         kind = self.expected.kind if self.expected else None
-        if isinstance(column, Text) and (kind == "number" or (kind is None and not _starts_with_word(column))):
+        if isinstance(column, Strings) and (kind == "number" or (kind is None and not _starts_with_word(column))):
             self._add_numbers(column, file, decimal)
-        elif isinstance(column, Text) and self.expected and ":" in self.expected.date_format:
+        elif isinstance(column, Strings) and self.expected and ":" in self.expected.date_format:
             self.unlisted = True
             self._add_cells(*_one_a_day(column.series, self.expected.date_format), file)
         else:
             labels = labels_of(column)
-            self._list(labels)
+            self._add_levels(labels)
             if not labels.declared:
                 self._add_cells(labels.labels, _counts(labels), file)
 
-    def _list(self, column: Labels) -> None:
+    def _add_levels(self, column: Labels) -> None:
         if column.declared:
             self.orders.add(tuple(column.labels) if column.ordered else ())
         if len(self.levels) < self.most_levels or column.declared:
-            self.levels.update(map(shown, column.labels) if _any_stored(column.labels) else column.labels)
+            self.levels.update(map(shown, column.labels) if any_stored(column.labels) else column.labels)
         else:
             self.unlisted = True
 
@@ -141,7 +157,7 @@ class Tally:
             self.skimmed = True
             return
         if self.most_levels:
-            self._list(labels_of(column))
+            self._add_levels(labels_of(column))
         else:
             self.unlisted = True
         filled = array[array == array]
@@ -151,7 +167,7 @@ class Tally:
             self.counts["stored date"] += len(filled)
         else:
             self.counts["word"] += len(filled)
-            self._note("word", spell_values(np.unique(filled), column.kind))
+            self._add_examples("word", spell_values(np.unique(filled), column.kind))
 
     def _add_values(self, values: Floats) -> None:
         if marks := [value for mark in self.options.na if (value := read_number(mark, ".")) is not None]:
@@ -162,26 +178,26 @@ class Tally:
         elif len(self.values) < EXAMPLES:
             self.values.update(np.unique(values[values == values])[:EXAMPLES].tolist())
 
-    def _add_numbers(self, column: Text, file: str, decimal: str) -> None:
+    def _add_numbers(self, column: Strings, file: str, decimal: str) -> None:
         """Bare numbers are parsed in bulk, and the column keeps them for the reading that follows."""
         self.unlisted = True
         values, others = column.plain_numbers(decimal)
         self._add_values(values)
         if decimal not in self.marks[file] and decimal in "".join(column.first_cells):
-            for outline in dict.fromkeys(outlines([cell.strip() for cell in column.first_cells])):
-                self._add_marks(shape_of(outline), file)
+            for shape in group_by_shape([cell.strip() for cell in column.first_cells]):
+                self._add_marks(shape, file)
         if len(others):
-            rest = (column if len(others) == len(values) else Text(column.series.gather(others))).labels
+            rest = column.labels_at(others)
             self._add_cells(rest.labels, _counts(rest), file)
         if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
             marked = column.series.filter(column.series.str.contains(decimal, literal=True))
             both = marked.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
             if both.any():
                 self.doubtful.add((file, decimal))
-            if not np.isnan(Text(marked.filter(~both)).plain_numbers(decimal)[0]).all():
+            if not np.isnan(Strings(marked.filter(~both)).plain_numbers(decimal)[0]).all():
                 self.marks[file].append(decimal)
 
-    def _add_marks(self, shape: Shape, file: str) -> None:
+    def _add_marks(self, shape: CellShape, file: str) -> None:
         if shape.mark and shape.mark not in self.marks[file]:
             self.marks[file].append(shape.mark)
         if shape.doubtful:
@@ -189,17 +205,18 @@ class Tally:
 
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
         """Distinct, trimmed cells, and how often each occurs."""
-        shapes: dict[Shape, list[int]] = defaultdict(list)
-        for place, shape in enumerate(map(shape_of, outlines(cells))):
-            shapes[shape].append(place)
-        for shape, places in shapes.items():
+        for shape, places in group_by_shape(cells).items():
             if self.options.na:
                 places = [place for place in places if shown(cells[place]) not in self.options.na]
-            if places and shape.sort != "gap":
-                self._add_alike(shape, [cells[place] for place in places], counts[places], file)
+            if not places or shape.sort == "gap":
+                continue
+            if len(places) == len(cells):
+                self._add_alike(shape, cells, counts, file)
+            else:
+                self._add_alike(shape, [cells[place] for place in places], counts[list(places)], file)
 
-    def _add_alike(self, shape: Shape, cells: list[str], counts: Ints, file: str) -> None:
-        if shape.sort != "number" and _any_stored(cells):
+    def _add_alike(self, shape: CellShape, cells: Sequence[str], counts: Ints, file: str) -> None:
+        if shape.sort != "number" and any_stored(cells):
             written = [not isinstance(cell, Stored) for cell in cells]
             self.counts["stored date"] += int(counts.sum() - counts[written].sum())
             cells, counts = list(compress(cells, written)), counts[written]
@@ -213,23 +230,23 @@ class Tally:
         elif shape.sort == "date":
             self.days.add(file, cells, counts.tolist())
         else:
-            self._note(shape.sort, cells)
+            self._add_examples(shape.sort, cells)
             if shape.unit:
                 self.units[shape.sort] = _least(self.units[shape.sort], [shape.unit])
             if shape.sort == "measure":
                 self.all_codes &= shape.code
 
-    def _note(self, sort: str, cells: Iterable[str]) -> None:
+    def _add_examples(self, sort: str, cells: Iterable[str]) -> None:
         self.examples[sort] = _least(self.examples[sort], cells)
 
     def _add_currency(self, currency: str, cell: str) -> None:
         self.currencies[currency] = min(cell, self.currencies.get(currency, cell))
 
-    def _add_formatted(self, column: Values | Labels | Text, file: str, format: str) -> None:
+    def _add_formatted(self, column: Usable, file: str, format: str) -> None:
         """Count the cells that are in the user's `date_format`, which may look like anything."""
         if isinstance(column, Values) and not ("%Y%m" in format and _may_be_digits_of_dates(column)):
             return
-        if isinstance(column, Text):
+        if isinstance(column, Strings):
             if np.isnan(dates.parse_exactly(column.series.str.strip_chars(), format)).all():
                 return
             cells, counts = _one_a_day(column.series, format)
@@ -259,7 +276,7 @@ class Tally:
         merged.days.update(later.days)
         merged.in_given_format.update(later.in_given_format)
         for sort, cells in later.examples.items():
-            merged._note(sort, cells)
+            merged._add_examples(sort, cells)
         for sort, units in later.units.items():
             merged.units[sort] = _least(merged.units[sort], units)
         for currency, cell in later.currencies.items():
@@ -269,16 +286,26 @@ class Tally:
         return merged
 
 
-def _starts_with_word(column: Text) -> bool:
+def currencies_in(column: Usable, reading: Reading) -> dict[str, str]:
+    """A cell in each currency of a number column. This is all that is tallied where a model gives the type."""
+    if isinstance(column, Strings):
+        _, others = column.plain_numbers(reading.decimal)
+        cells = column.labels_at(others).labels if len(others) else []
+    elif isinstance(column, Labels):
+        cells = list(compress(column.labels, _counts(column)))
+    else:
+        return {}
+    cells = [cell for cell in cells if cell not in reading.type.na]
+    shapes = group_by_shape(cells).items()
+    return {shape.unit: cells[places[0]] for shape, places in shapes if shape.sort == "number" and shape.unit}
+
+
+def _starts_with_word(column: Strings) -> bool:
     return not column.first_cells or (column.first_cells[0][:1].isalpha() and not is_gap(column.first_cells[0]))
 
 
 def _may_be_digits_of_dates(column: Values) -> bool:
     return column.kind == "number" and bool(((column.array > 1e5) & (column.array == np.floor(column.array))).any())
-
-
-def _any_stored(cells: Sequence[str]) -> bool:
-    return Stored in set(map(type, cells))
 
 
 def _counts(column: Labels) -> Ints:
@@ -289,8 +316,9 @@ def _one_a_day(series: "pl.Series", format: str) -> tuple[list[str], Ints]:
     """One of the cells that agree up to their time of day, and how many they are. This spares Python every second."""
     import polars as pl
 
-    cell, hour = pl.col("cell"), 2 if re.search("[ T]%[HI]:", format) else 0
+    cell = pl.col("cell")
+    hour_digits = 2 if re.search("[ T]%[HI]:", format) else 0
     colon = cell.str.find(":", literal=True).cast(pl.Int64)
-    day = cell.str.head((colon - hour).fill_null(1 << 20))
+    day = cell.str.head((colon - hour_digits).fill_null(1 << 20))
     found = series.to_frame("cell").drop_nulls().group_by(day=day).agg(cell.first(), pl.len()).sort("day")
     return [text.strip() for text in found["cell"].to_list()], found["len"].to_numpy().astype(np.int64)

@@ -1,0 +1,160 @@
+"""Put a model together from a finished selection."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from leastwise.api.call import without_folders
+from leastwise.api.job import Job, Statement
+from leastwise.api.model import Model
+from leastwise.api.notes import count, data_notes
+from leastwise.errors import ConvergenceWarning, OptionError, warn
+from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.method import Curve
+from leastwise.formula import columns_of
+from leastwise.formula.terms import FUNCTIONS, Call, walk
+from leastwise.inference.diagnosis import leak_warning, rank_notes, validation_notes
+from leastwise.inference.effects import term_effects
+from leastwise.inference.ols import infer, needs_rows
+from leastwise.results.prediction import Predictor
+from leastwise.results.record import Account, Candidate, Choice, Function, Trail
+from leastwise.selection.search import Selection
+from leastwise.solvers.problem import Gram
+from leastwise.tables.names import ArrayNames, ArrayTypes
+from leastwise.tables.source import Source
+
+LAZY_COLUMNS = 64
+"""Up to this size, the account is worked out when first asked for. Above it, that would keep large moments alive."""
+TRAIL_TERMS = 40
+LACKED_DIGITS = (
+    "Columns are nearly dependent or the fit is nearly exact, and the last digits would need the rows, "
+    "which a scan does not hold. Fit on the data itself to get them."
+)
+
+
+def build_model(selection: Selection, statement: Statement, call: str, job: Job | None) -> Model:
+    """A model of a scan has no `job`."""
+    fitter, estimate, method = selection.fitter, selection.estimate, selection.method
+    source, functions = job.source if job else None, fitter.dataset.encoder.evaluator.functions
+    function = _function(estimate, statement, source)
+    setting = method.setting(selection.curve.grid, selection.place)
+    choice = Choice(method.name, *setting, estimate.coef[:, 0], float(estimate.intercept[0]))
+
+    notes = _warn(selection, statement)
+    if source is not None:
+        notes += without_folders(source.notes, source.paths)
+    notes += statement.notes
+    test_rmse = None
+    if fitter.dataset.partition.has_test:
+        test_rmse = math.sqrt(fitter.test_loss(estimate))
+    elif job is not None and job.options.test is not None:
+        test_rmse = _rmse_on_other_data(job, Predictor(function, functions))
+
+    account = partial(_account, selection, statement.formula, call, notes, test_rmse)
+    is_small = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LAZY_COLUMNS
+    return Model(function, choice, account if is_small and not needs_rows(method) else account(), functions, source)
+
+
+def _function(estimate: Estimate, statement: Statement, source: Source | None) -> Function:
+    spec, evaluator, linear = statement.spec, estimate.fold.columns.encoder.evaluator, estimate.function()
+    if spec.gaps != "fill":
+        linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
+    (target,), inputs = spec.targets, spec.inputs()
+    if source is not None and not isinstance(inputs, ArrayNames):  # an array is matched in the table's order
+        places = {name: place for place, name in enumerate(source.names)}
+        inputs = sorted(inputs, key=places.__getitem__)
+    types = evaluator.types
+    input_types = ArrayTypes(len(inputs)) if isinstance(inputs, ArrayNames) else {name: types[name] for name in inputs}
+    target_types = {} if statement.vector_target else {name: types[name] for name in columns_of(target)}
+    nodes = walk((target, *spec.products)) if evaluator.functions else ()
+    called = {node.function for node in nodes if isinstance(node, Call)}
+    own_functions = sorted(called.difference(FUNCTIONS))
+    return Function(target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear)
+
+
+def _warn(selection: Selection, statement: Statement) -> list[str]:
+    """Issue the fit's warnings, and give them to be kept as notes."""
+    fitter, estimate = selection.fitter, selection.estimate
+    unconverged = [warning for warning in (*selection.curve.warnings, estimate.path.warning) if warning][:1]
+    for warning in unconverged:
+        warn(warning, ConvergenceWarning)
+    cautions = [leak] if statement.uses_dot and (leak := leak_warning(fitter, estimate)) else []
+    if fitter.dataset.lacked_digits:
+        cautions.append(LACKED_DIGITS)
+    for caution in cautions:
+        warn(caution)
+    return cautions + unconverged
+
+
+def _rmse_on_other_data(job: Job, predictor: Predictor) -> float:
+    test, weights = job.options.test, job.weights if isinstance(job.options.weights, str) else None
+    if predictor.function.target_types:
+        return predictor.score(test, fitted_scale=True, weights=weights)["rmse"]
+    if not (isinstance(test, tuple) and len(test) == 2):
+        raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
+    return predictor.score(*test)["rmse"]
+
+
+def _account(selection: Selection, formula: str, call: str, notes: list[str], test_rmse: float | None) -> Account:
+    fitter, curve, estimate, method = selection.fitter, selection.curve, selection.estimate, selection.method
+    fold, train, held_out = estimate.fold, float(estimate.loss[0]), float(curve.mean_loss()[selection.place])
+    baseline = fitter.baseline if len(fitter.weights) else float(fold.transform.variance[-1])
+    figures = fitter.family.metrics(train, fold.problem.spread, held_out, baseline) | {"test_rmse": test_rmse}
+    with fitter.dataset.quiet_blas():
+        found, further = infer(fitter.dataset, estimate, method, fitter.settings)
+        effects = term_effects(estimate)
+        notes = [*notes, *data_notes(fold.columns), *rank_notes(estimate)]
+        notes += validation_notes(fitter, math.sqrt(train), figures["cv_rmse"] or test_rmse)
+        notes += method.notes(curve, fold, fitter.baseline)
+
+    inference, reason = (None, found) if isinstance(found, str) else (found, None)
+    if inference is not None and not inference.testable:
+        notes.append("The fit is exact to rounding, so t statistics, p-values, AIC and BIC are undefined.")
+    elif reason and not fold.problem.spread:
+        notes.append("The target is constant, so R², standard errors and tests are undefined.")
+    elif reason and method.unpenalised:
+        notes.append(reason)
+    return Account(
+        formula=formula,
+        call=call,
+        validation=_validation(fitter),
+        has_intercept=fitter.spec.intercept,
+        terms=fold.columns.names,
+        metrics={"rows": fold.rows, **figures, **further},
+        notes=notes,
+        path=[candidate for each in selection.curves for candidate in _candidates(each)],
+        effects=effects,
+        trail=_trail(curve, estimate),
+        trace=estimate.path.trace,
+        inference=inference,
+        why_no_inference=reason,
+    )
+
+
+def _candidates(curve: Curve) -> Iterator[Candidate]:
+    method, nonzero = curve.grid.method, np.count_nonzero(curve.path.coef, axis=0).tolist()
+    for place, figures in enumerate(zip(curve.mean_loss().tolist(), curve.standard_error().tolist(), strict=True)):
+        loss, error = (figure if math.isfinite(figure) else None for figure in figures)
+        yield Candidate(method.name, *method.setting(curve.grid, place), nonzero[place], loss, error)
+
+
+def _validation(fitter: Fitter) -> str | None:
+    partition, splits = fitter.dataset.partition, len(fitter.weights)
+    if not splits:
+        return None
+    column = "".join(partition.columns)
+    return {
+        "loo": "leave-one-out validation",
+        "groups": f"{splits}-fold validation by {column}",
+        "time": f"validation on {count(splits, 'later period')} of {column}",
+    }.get(partition.scheme, f"{splits}-fold validation")
+
+
+def _trail(curve: Curve, estimate: Estimate) -> Trail | None:
+    if len(curve.grid.values) < 2:
+        return None
+    largest = np.argsort(-np.abs(curve.path.coef).mean(axis=1), kind="stable")[:TRAIL_TERMS]
+    names = [estimate.fold.columns.names[column] for column in estimate.fold.support(curve.path)[largest]]
+    return Trail(curve.grid.values, names, curve.path.coef[largest])

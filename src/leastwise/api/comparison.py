@@ -1,0 +1,100 @@
+"""Compare formulas and methods on the same rows and folds."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastwise.api.assembly import build_model
+from leastwise.api.call import as_python, spell_call
+from leastwise.api.job import Job, Statement
+from leastwise.api.model import Model
+from leastwise.api.options import Options
+from leastwise.api.pipeline import new_fitter, read
+from leastwise.designs.expressions import untransformed
+from leastwise.designs.spec import gap_policy
+from leastwise.errors import OptionError
+from leastwise.fitters.method import pooled, standard_error
+from leastwise.formula import spell
+from leastwise.results.comparison import Entry, Standings
+from leastwise.selection.methods import read_method
+from leastwise.selection.search import Selection, select
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Comparison(Standings):
+    """What `lw.compare` returns."""
+
+    best: Model
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        from leastwise.report.plots.comparison import plot_comparison
+
+        return plot_comparison(self, ax)
+
+    def __repr__(self) -> str:
+        from leastwise.report.summary import summarise_comparison
+
+        return summarise_comparison(self)
+
+    def _repr_html_(self) -> str:
+        from leastwise.report.notebook import comparison_html
+
+        return comparison_html(self)
+
+
+def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **keywords: Any) -> Comparison:
+    """Validate every formula with every method, from one pass. It takes the keyword arguments of `fit`."""
+    if "method" in keywords and methods == "auto":
+        methods = keywords.pop("method")
+    known = [field.name for field in fields(Options)]
+    for name in (name for name in keywords if name not in known):
+        raise OptionError(f"compare has no argument {name!r}. It takes methods, {', '.join(known)}.")
+    options = Options(**keywords)
+    formulas = [formulas] if isinstance(formulas, str) else list(formulas)
+    stated = [read_method(method) for method in (methods if isinstance(methods, list | tuple) else [methods])]
+    if not formulas or not stated or options.cv is None:
+        raise OptionError("compare needs at least one formula, one method, and a cv to compare them by.")
+    job, gaps = Job(data, options), gap_policy(options.missing)
+    chosen = [job.with_cluster(method) for method in stated]
+    targets = [job.target(formula) for formula in formulas]
+    dataset, statements = read(job, lambda: _of_one_target([job.statement(target, gaps) for target in targets]))
+
+    entries: list[Entry] = []
+    best: tuple[int, Selection, Statement] | None = None
+    for statement in statements:
+        fitter = new_fitter(dataset, statement.spec, options.settings)
+        if not len(fitter.weights):
+            raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
+        for method in chosen:
+            selection = select(fitter, method)
+            entries.append(_entry(selection, statement))
+            if best is None or entries[-1].cv_mse < np.nan_to_num(entries[best[0]].cv_mse, nan=np.inf):
+                best = len(entries) - 1, selection, statement
+    assert best is not None
+    winner, selection, statement = best
+    arguments = [as_python(data, "data"), repr(formulas), as_python([method or "auto" for method in stated], "methods")]
+    model = build_model(selection, statement, spell_call("compare", arguments, options) + ".best", job)
+    return Comparison(entries, winner, model, spell(untransformed(statement.spec.targets[0])))
+
+
+def _of_one_target(statements: list[Statement]) -> list[Statement]:
+    targets = dict.fromkeys(spell(untransformed(statement.spec.targets[0])) for statement in statements)
+    if len(targets) > 1:
+        raise OptionError(f"The formulas predict different things ({', '.join(targets)}). Give them one target.")
+    return statements
+
+
+def _entry(selection: Selection, statement: Statement) -> Entry:
+    """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
+    curve, (target,) = selection.curve, statement.spec.targets
+    if target == untransformed(target):
+        train, losses = selection.estimate.loss[0], curve.losses[:, [selection.place]]
+    else:
+        train, losses = selection.fitter.losses_in_own_units(curve.grid.only([selection.place]))
+    held_out, error = pooled(losses, curve.weights)[0], standard_error(losses, curve.weights)[0]
+    return Entry(statement.formula, selection.method.name, float(train), float(held_out), float(error))

@@ -1,0 +1,46 @@
+"""The design matrix spelt out, for looking at. No fit builds one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwise.api.job import Job, Target
+from leastwise.api.options import Options
+from leastwise.api.pipeline import plan
+from leastwise.data.held import HeldRows, Holder, too_large
+from leastwise.designs.columns import Columns
+from leastwise.designs.evaluator import Bases, Evaluator
+from leastwise.designs.expressions import Functions
+from leastwise.designs.spec import Spec
+from leastwise.runtime import memory
+from leastwise.runtime.arrays import Floats
+
+
+def design(data: Any, formula: str, *, functions: Functions | None = None) -> tuple[Floats, list[str]]:
+    """A row for each row of `data`, and the columns' names, with `Intercept` first.
+
+    Categories are coded as for OLS, polynomials are plain powers, and gaps are filled and marked as in a fit.
+    """
+    job = Job(data, Options(cv=None, functions=functions))
+    spec, held = job.settled(partial(_hold, job, Target(formula) if isinstance(formula, str) else job.target(formula)))
+    encoder, rows, lead = held.encoder, len(held.cells), int(spec.intercept)
+    if (needed := 16 * rows * encoder.size) > memory.budget():
+        raise too_large(encoder, needed, memory.budget())
+    columns = Columns(spec, encoder, np.ones(encoder.size, dtype=bool), baselines=True)
+    matrix = np.ones((rows, lead + columns.count))
+    matrix[:, lead:] = held.values(columns.raw).T
+    for place, indicator in zip(columns.gappy, held.values(columns.gap[columns.gappy]), strict=True):
+        gaps, column = indicator > 0, matrix[:, lead + place]
+        column[gaps] = column.sum() / max(np.count_nonzero(~gaps), 1)
+    return matrix, ["Intercept"] * lead + columns.names
+
+
+def _hold(job: Job, target: Target) -> tuple[Spec, HeldRows]:
+    stated = job.statement(target, "fill", needs_target=False)
+    (statement,), encoder, selector, _ = plan(job, [replace(stated, spec=replace(stated.spec, targets=()))])
+    placed = encoder.evaluator
+    encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers
+    start = partial(Holder, encoder, selector, job.source.rows, False)
+    return statement.spec, job.checking(encoder, selector).gather(selector.columns, start, "Reading")

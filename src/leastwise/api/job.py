@@ -1,0 +1,160 @@
+"""One call's table, with the vectors passed beside it attached as columns, and its formulas read against it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+from leastwise.api.options import Options
+from leastwise.data.checks.comparisons import check_compared_levels
+from leastwise.data.checks.crowding import LevelCheck
+from leastwise.data.checks.identifiers import Identifiers
+from leastwise.data.checks.revision import Revised, TypeCheck, checked, types_were_wrong
+from leastwise.data.passes import Passes
+from leastwise.data.schemes import ByGroup, ByTime
+from leastwise.designs.encoder import MAX_LEVELS, Encoder
+from leastwise.designs.selector import Selector
+from leastwise.designs.spec import GapPolicy, Plain, Spec, union
+from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError, OptionError, listing
+from leastwise.fitters.method import Method
+from leastwise.formula import parse, quote
+from leastwise.formula.terms import Column
+from leastwise.selection.methods import OLS
+from leastwise.tables import ColumnType, find_column, open_table, with_columns
+from leastwise.tables.names import ArrayNames
+from leastwise.tables.sources.attached import base_of, check_aligned, fetched
+
+Result = TypeVar("Result")
+
+
+class Target(NamedTuple):
+    """What the user asked to predict, as a formula."""
+
+    formula: str
+    vector: str | None = None
+    """The name of its column, if it was passed beside the table."""
+
+
+@dataclass
+class Statement:
+    """One model as the user stated it."""
+
+    formula: str
+    spec: Spec
+    uses_dot: bool = False
+    vector_target: bool = False
+    notes: Sequence[str] = ()
+
+
+class Job:
+    """Random folds are drawn as if the table followed `rows_before` others."""
+
+    def __init__(
+        self, data: Any, options: Options, types: Mapping[str, ColumnType] | None = None, rows_before: int = 0
+    ) -> None:
+        self.data, self.options, self.rows_before = data, options, rows_before
+        self.source = open_table(data, types, options.client)
+        self.reserved: dict[str, str] = {}
+        """Columns that `.` skips, each with the reason."""
+        self._finder = Identifiers()
+        self._identifiers: dict[str, str] | None = None
+        self.weights = None if options.weights is None else self._weights(options.weights)
+        self.cv = self._folds(options.cv)
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.source, self.options.client, self.options.progress)
+
+    def column(self, given: Any, role: str, reason: str | None = None) -> str:
+        """The name of a column that the user gave by name or as a vector."""
+        if isinstance(given, str):
+            name = find_column(given, self.source.names, self.source.label)
+            if reason is not None:
+                self.reserved[name] = reason
+            return name
+        check_aligned(self.data, given, role)
+        name = role if role not in self.source.types else f"<{role}>"
+        self.source = with_columns(self.source, {name: given})
+        return name
+
+    def _weights(self, given: Any) -> str:
+        name = self.column(given, "weights", "it is the weight")
+        if self.source.types[name].kind not in ("number", "boolean"):
+            raise DataError(f"The weights in {name!r} are not numbers. Name a number column, or pass a vector.")
+        return name
+
+    def _folds(self, cv: Any) -> Any:
+        if isinstance(cv, ByGroup):
+            return replace(cv, column=self.column(cv.column, "groups", "it defines the folds"))
+        if isinstance(cv, ByTime):
+            return replace(cv, column=self.column(cv.column, "times"))
+        if hasattr(cv, "__len__") and not isinstance(cv, str):
+            check_aligned(self.data, cv, "cv")
+            return fetched("cv", cv, self.source)
+        return cv
+
+    def with_cluster(self, method: Method | None) -> Method | None:
+        if isinstance(method, OLS) and method.cluster is not None:
+            return replace(method, cluster=self.column(method.cluster, "cluster", "it defines the clusters"))
+        return method
+
+    def target(self, given: Any) -> Target:
+        """From a formula, a column's name or a vector."""
+        if given is None:
+            raise OptionError("Name what to predict: a column, a formula such as 'y ~ a + b', or a vector.")
+        if isinstance(given, str) and "~" in given and given not in self.source.types:
+            return Target(given)
+        name = self.column(given, "y")
+        return Target(f"{quote(name)} ~ .", None if isinstance(given, str) else name)
+
+    def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> Statement:
+        """The formula spelt out against the columns, as they are now understood."""
+        text, source, intercept = target.formula, self.source, bool(self.options.intercept)
+        is_array = isinstance(source.names, ArrayNames)
+        if target.vector and is_array and not self.reserved and source.types[target.vector].kind == "number":
+            whole_array = Spec((Column(target.vector),), [Plain(source.names)] if source.names else [], intercept, gaps)
+            return Statement(text, whole_array, vector_target=True)
+
+        formula, notes = parse(text, self.options.functions or ()), []
+        skipped = self.identifiers() | self.reserved if formula.uses_dot else {}
+        if skipped:
+            named = formula.named_columns(source.types)
+            if left_out := [f"{name} ({why})" for name, why in skipped.items() if name not in named]:
+                notes.append(f"Left out {listing(left_out, 8)}.")
+        dot = [name for name in source.names if name not in skipped] if formula.uses_dot else []
+        expansion = formula.expand(source.types, dot)
+        if needs_target and expansion.target is None:
+            raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
+        check_compared_levels(self.passes, expansion)
+        spec = Spec.of(expansion, intercept, gaps)
+        if not spec.terms and not spec.intercept:
+            raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
+        return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes)
+
+    def identifiers(self) -> dict[str, str]:
+        if self._identifiers is None:
+            self._identifiers = self._finder.find(self.passes, self.source.names)
+        return self._identifiers
+
+    def checking(self, encoder: Encoder, selector: Selector) -> Passes:
+        """For the main pass: it checks against all the rows what was concluded from the first ones."""
+        if not (base_of(self.source).revisable or encoder.coded):
+            return self.passes
+        self._finder.watch(selector.columns)
+        names = union([selector.columns, list(self.reserved), self._finder.names])  # clusters are read only later
+        types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
+        return checked(self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder])
+
+    def settled(self, work: Callable[[], Result]) -> Result:
+        """Do `work`, and do it again whenever all the rows overturn what the first ones suggested."""
+        while True:
+            try:
+                return work()
+            except Revised as revised:
+                self._finder.doubts.update(revised.args)
+            except LimitError:  # it may come of a column that all the rows show to be an identifier
+                if not self._finder.doubt_used_text():
+                    raise
+            except LeastwiseError as error:
+                if not types_were_wrong(self.passes, error):
+                    raise
+            self._identifiers = None

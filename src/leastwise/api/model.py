@@ -1,0 +1,36 @@
+"""The model that users hold. Pictures and text load their libraries only when they are asked for."""
+
+from typing import TYPE_CHECKING, Any
+
+from leastwise.results.fitted import FittedModel
+from leastwise.runtime.files import Path
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Model(FittedModel):
+    """A fitted linear model. `lw.fit` and `lw.load` make them."""
+
+    def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace"."""
+        from leastwise.report.plots.kinds import plot_model
+
+        return plot_model(self, kind, data, y, ax)
+
+    def report(self, path: Path, *, data: Any = None, y: Any = None) -> None:
+        """Write one HTML file that works offline."""
+        from leastwise.report.page import write_report
+
+        write_report(self, path, data, y)
+
+    def __repr__(self) -> str:
+        from leastwise.report.summary import summarise
+
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        from leastwise.report.notebook import model_html
+
+        return model_html(self)

@@ -1,0 +1,76 @@
+"""The one pipeline: statements and a table become a dataset, and a spec on that dataset gets its fitter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from leastwise.api.job import Job, Statement
+from leastwise.api.notes import left_out_rows
+from leastwise.data.dataset import Dataset
+from leastwise.data.partition import Partition, label_count_error
+from leastwise.data.schemes import partition_rows
+from leastwise.data.storage import Need, collect
+from leastwise.data.survey import place_bases
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.evaluator import Bases, Evaluator
+from leastwise.designs.expressions import Calculator
+from leastwise.designs.selector import Selector
+from leastwise.designs.spec import Spec
+from leastwise.errors import DataError
+from leastwise.fitters.least_squares.fitter import LeastSquares
+from leastwise.fitters.method import Settings
+from leastwise.tables.source import row_number
+
+
+def plan(
+    job: Job, statements: list[Statement], bases: Bases | None = None
+) -> tuple[list[Statement], Encoder, Selector, Partition]:
+    """Place the folds and, unless they are given, the bases. Each statement's dates are replaced by their parts."""
+    options, passes, functions = job.options, job.passes, job.options.functions or {}
+    types, locate = job.source.types, job.source.locate
+    if passes.remote:  # workers get plain values, and not a way back to the table
+        types, locate = dict(types), row_number
+    specs = [statement.spec for statement in statements]
+    selector = Selector.of(specs, types, job.weights, locate)
+    partition = partition_rows(job.cv, options.test_share, options.seed, passes, selector, job.rows_before)
+    selector = replace(selector, assignment=partition)
+    if bases is None:
+        bases = Bases()
+        if any(spec.products for spec in specs):
+            specs, bases = place_bases(passes, specs, selector, Calculator(types, functions))
+            statements = [replace(statement, spec=spec) for statement, spec in zip(statements, specs, strict=True)]
+    return statements, Encoder(specs, Evaluator(types, functions, bases), job.source.sparse), selector, partition
+
+
+def read(
+    job: Job, state: Callable[[], list[Statement]], need: Need = "either", bases: Bases | None = None
+) -> tuple[Dataset, list[Statement]]:
+    """Make the main pass for what `state` gives. That is called again if the pass changes a column's type."""
+    if job.options.solver is not None and job.options.solver.batch_size is not None:
+        need = "rows"
+
+    def attempt() -> tuple[Dataset, list[Statement]]:
+        statements, encoder, selector, partition = plan(job, state(), bases)
+        storage = collect(job.checking(encoder, selector), encoder, selector, need)
+        return Dataset(storage, partition, (job.passes, selector)), statements
+
+    dataset, statements = job.settled(attempt)
+    labelled, rows = dataset.partition.rows, job.source.rows
+    if labelled is not None and rows not in (None, labelled):
+        raise label_count_error(labelled, f"{rows:,}")
+    if not dataset.fitted:
+        raise _no_rows(dataset, job.source.label)
+    return dataset, statements
+
+
+def new_fitter(dataset: Dataset, spec: Spec, settings: Settings) -> LeastSquares:
+    """The one place where a kind of model is picked."""
+    return LeastSquares(dataset, spec, settings)
+
+
+def _no_rows(dataset: Dataset, label: str) -> DataError:
+    if dataset.storage.counts.any():
+        return DataError("The test fraction takes every usable row. Lower it, or leave out test.")
+    if not (reasons := list(left_out_rows(dataset.encoder))):
+        return DataError(f"There are no rows in {label}. Check that it is the right table.")
+    remedy = 'Use missing="fill", or leave those columns out.' if "with gaps" in reasons[-1] else "Check that column."
+    return DataError(f"There are no usable rows in {label}. {' '.join(reasons)} {remedy}")

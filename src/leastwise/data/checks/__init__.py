@@ -1,0 +1,1 @@
+"""What is checked against all the rows: types, identifiers and levels."""

@@ -1,0 +1,154 @@
+"""One table's rows, read once into cells, and ready for any number of specs and methods."""
+
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.held import HeldRows
+from leastwise.data.moments.gather import refine
+from leastwise.data.moments.moments import Moments
+from leastwise.data.partition import Partition
+from leastwise.data.passes import Passes
+from leastwise.data.storage import collect
+from leastwise.data.survey import highest_degrees, place_axes, survey
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.evaluator import Bases, Evaluator
+from leastwise.designs.linear import Linear
+from leastwise.designs.selector import Selector
+from leastwise.designs.spec import Spec, union
+from leastwise.errors import DataError
+from leastwise.formula.terms import Expression
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.threads import in_parallel, quiet_blas
+from leastwise.tables.source import Batch, slices
+
+SLICE_NUMBERS = 1 << 17
+
+
+@dataclass
+class FittedRows:
+    """A slice of the table, as `Dataset.reduce` hands it to a function."""
+
+    batch: Batch
+    cells: Ints
+    used: Bools
+    """The rows that are fitted."""
+    weights: Floats
+    """0 on the other rows."""
+    selector: Selector
+    evaluator: Evaluator
+
+    @property
+    def weighted(self) -> bool:
+        return self.selector.weights is not None
+
+    def evaluate(self, expression: Expression) -> Floats:
+        return self.evaluator.evaluate(expression, self.batch)
+
+    def apply(self, function: Linear, rows: Bools | None = None) -> Floats:
+        """Its values on every row. They mean something only on the `rows`, which by default are the used ones."""
+        return function.apply(self.batch, self.evaluator, self.selector.locate, self.used if rows is None else rows)
+
+
+RowFunction = Callable[[FittedRows], tuple[Any, ...]]
+
+
+class Dataset:
+    """`rows` is the way back to the table. A scan has none."""
+
+    def __init__(
+        self, storage: Moments | HeldRows, partition: Partition, rows: tuple[Passes, Selector] | None = None
+    ) -> None:
+        self.storage, self.encoder, self.partition, self._rows = storage, storage.encoder, partition, rows
+        self.fitted, self.splits = partition.fitted(storage.counts), partition.splits(storage.counts)
+        self.has_rows = rows is not None
+        self.streamed = rows is not None and not rows[0].source.in_memory
+        self.progress = rows[0].progress if rows else None
+        self.lacked_digits = False
+        """Refinement was asked for, and there were no rows to do it with."""
+        self._refined: Moments | None = None
+        if isinstance(storage, Moments) and self.fitted:
+            storage.remember(self.fitted)
+
+    def rows(self, purpose: str) -> tuple[Passes, Selector]:
+        if self._rows is None:
+            raise DataError(f"{purpose} needs the rows, and a scan holds only their moments. Fit on the data itself.")
+        return self._rows
+
+    def quiet_blas(self) -> AbstractContextManager[object]:
+        return quiet_blas(self.storage.work())
+
+    def target_sums(self, target: Expression, cell_sets: Sequence[Sequence[int]]) -> Floats:
+        """For each set of cells, the sums of w, w y and w y^2 as three rows, where y is the shifted target."""
+        members = np.zeros((len(self.storage.counts), len(cell_sets)))
+        for place, cells in enumerate(cell_sets):
+            members[cells, place] = 1.0
+        return self.storage.target_sums(self.encoder.targets[target]) @ members
+
+    def refined(self) -> Moments | HeldRows:
+        """The storage with the most digits that can be had: moments are summed again in double-double."""
+        if isinstance(self.storage, HeldRows):
+            return self.storage
+        if self._rows is None:
+            self.lacked_digits = True
+            return self.storage
+        if self._refined is None:
+            self._refined = refine(*self._rows, self.storage)
+            self._refined.remember(self.fitted)
+        return self._refined
+
+    def repartitioned(self, partition: Partition, rebased: Spec | None = None) -> "Dataset":
+        """The rows read again into other cells. A `rebased` spec gets polynomial bases placed on its fitted rows."""
+        passes, selector = self.rows("Refitting")
+        selector, encoder = replace(selector, assignment=partition), self.encoder.fresh()
+        if rebased is not None:
+            degrees, old = highest_degrees([rebased]), encoder.evaluator
+            axes = place_axes(survey(passes, list(degrees), selector, old), degrees, not rebased.intercept)
+            evaluator = Evaluator(old.types, old.functions, Bases(axes, old.bases.knots))
+            encoder = Encoder([rebased], evaluator, encoder.sparse)
+        storage = collect(passes, encoder, selector, "rows" if isinstance(self.storage, HeldRows) else "moments")
+        return Dataset(storage, partition, (passes, selector))
+
+    def reduce(self, function: RowFunction, purpose: str, width: int, extra: Sequence[str] = ()) -> tuple[Any, ...]:
+        """Another pass, on threads or Dask workers: the sum over slices of rows of each value that `function` gives.
+
+        It works with about `width` numbers a row, and may read the `extra` columns. The slices depend on that width
+        alone and are added in order, so the number of threads changes no bit.
+        """
+        passes, selector = self.rows(purpose)
+        trust_plain = not self.encoder.left_out["gaps"]
+        on_slice = partial(_on_slice, function, selector, self.encoder.evaluator, trust_plain)
+        on_batch = partial(_on_batch, on_slice, width)
+        return passes.reduce(union([selector.columns, extra]), on_batch, _add, purpose) or ()
+
+
+Sums = tuple[Any, ...] | None
+
+
+def _on_slice(function: RowFunction, selector: Selector, evaluator: Evaluator, trust_plain: bool, batch: Batch) -> Sums:
+    selected = selector.select(batch, trust_plain)
+    if not (used := selector.fitted(selected.cells)).any():
+        return None
+    weights = used.astype(np.float64) if selected.weights is None else selected.weights * used
+    return function(FittedRows(batch, selected.cells, used, weights, selector, evaluator))
+
+
+def _on_batch(on_slice: Callable[[Batch], Sums], width: int, batch: Batch) -> Sums:
+    # Wide results make each slice's own sums costly, so slices grow with them, and fewer are held at once.
+    parts = slices(batch, max(SLICE_NUMBERS // width, min(2 * width, 2048), 256))
+    at_once, total = 64 if width < 512 else 8, None
+    for first in range(0, len(parts), at_once):
+        for sums in in_parallel(on_slice, parts[first : first + at_once], batch.rows * width * (width + 50)):
+            total = _add(total, sums, operator.iadd)
+    return total
+
+
+def _add(first: Sums, second: Sums, add: Callable[[Any, Any], Any] = operator.add) -> Sums:
+    if first is None or second is None:
+        return second if first is None else first
+    return tuple(map(add, first, second))

@@ -1,0 +1,204 @@
+"""The raw columns of every row, held in memory, for tables too wide or sparse for moments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.moments.gather import middle, sample_rows
+from leastwise.data.passes import Gatherer
+from leastwise.designs.blocks import Block, encode
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.selector import Selector
+from leastwise.errors import LimitError
+from leastwise.runtime import memory
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.threads import in_parallel
+from leastwise.tables.source import Batch
+
+FAR = 100.0
+"""A column this many times its range from 0 is shifted, since implicit centring would cost it digits."""
+
+
+@dataclass
+class HeldRows:
+    """The same raw columns as `Moments`, by row. A row that is left out has cell -1 and weight 0."""
+
+    encoder: Encoder
+    shift: Floats
+    dense: np.ndarray
+    """The dense predictors: the user's own array where it needs no change."""
+    targets: Floats
+    sparse: Any
+    """The sparse raw columns as a CSR array, or None."""
+    cells: Ints
+    weights: Floats
+    counts: Ints
+
+    def weights_in(self, cells: Sequence[int]) -> Floats:
+        """Each row's weight, or 0 if it is in another cell."""
+        chosen = np.zeros(len(self.counts) + 1, dtype=bool)
+        chosen[list(cells)] = True
+        return self.weights * chosen[self.cells]
+
+    def take(self, raw: Ints) -> tuple[np.ndarray | None, Any]:
+        """The dense and the sparse predictors among these raw columns. All of either kind are not copied."""
+        one = self.encoder.one
+        return _chosen(self.dense, raw[raw < one]), _chosen(self.sparse, raw[raw > one] - one - 1)
+
+    def values(self, raw: Ints) -> Floats:
+        """A dense row for each of these raw columns."""
+        values, (dense, sparse) = np.empty((len(raw), len(self.cells))), self.take(raw)
+        if dense is not None:
+            values[raw < self.encoder.one] = dense.T
+        if sparse is not None:
+            values[raw > self.encoder.one] = sparse.T.toarray()
+        return values
+
+    def raw_sums(self, cells: Sequence[int]) -> Floats:
+        """The weighted sum of each raw column but the dense predictors, whose means come with their variances."""
+        weights, one = self.weights_in(cells), self.encoder.one
+        sums = np.zeros(self.encoder.size)
+        sums[self.encoder.predictors : one], sums[one] = weights @ self.targets, weights.sum()
+        if self.sparse is not None:
+            sums[one + 1 :] = weights @ self.sparse
+        return sums
+
+    def target_sums(self, target: int) -> Floats:
+        """For each cell, the sums of w, w y and w y^2 as three rows."""
+        values = self.targets[:, target - self.encoder.predictors]
+        sums = [np.bincount(self.cells + 1, self.weights * values**power, len(self.counts) + 1) for power in range(3)]
+        return np.array(sums, dtype=np.float64)[:, 1:]
+
+    def work(self) -> float:
+        """Roughly the operations in solving one fold."""
+        return 1e3 * (self.dense.size + (0 if self.sparse is None else self.sparse.nnz))
+
+    def sums_of_squares(self, index: Ints, weights: Floats, cells: Sequence[int]) -> tuple[Floats, Floats]:
+        """sum(w (u'v)^2) for each column v of `weights` on the raw columns `index`; and 0, as nothing cancels."""
+        width, one, row_weights = self.encoder.predictors, self.encoder.one, self.weights_in(cells)
+        is_dense, is_sparse = index < width, index > one
+        is_target = ~is_dense & (index < one)
+        constant, total = weights[index == one].sum(axis=0), np.zeros(weights.shape[1])
+        on_sparse = weights[is_sparse]
+        for run, values in self._dense_products(index[is_dense], weights[is_dense], np.flatnonzero(row_weights)):
+            values += self.targets[run][:, index[is_target] - width] @ weights[is_target] + constant
+            if len(on_sparse):
+                values += self.sparse[run][:, index[is_sparse] - one - 1] @ on_sparse
+            total += row_weights[run] @ np.square(values, out=values)
+        return total, np.zeros(len(total))
+
+    def _dense_products(self, columns: Ints, weights: Floats, rows: Ints) -> Iterator[tuple[slice | Ints, Floats]]:
+        """Runs of rows that cover `rows`, each with dense[run, columns] @ weights."""
+        if weights.shape[1] == 1 and self.dense.dtype == np.float64 and 2 * len(rows) > len(self.cells):
+            yield slice(None), self.dense @ np.bincount(columns, weights[:, 0], self.dense.shape[1])[:, None]
+            return
+        step = max(64, (1 << 18) // sum(weights.shape))
+        for run in np.split(rows, range(step, len(rows), step)):
+            yield run, self.dense[np.ix_(run, columns)] @ weights
+
+
+def _chosen(matrix: Any, columns: Ints) -> Any:
+    if not len(columns):
+        return None
+    return matrix if np.array_equal(columns, np.arange(matrix.shape[1])) else matrix[:, columns]
+
+
+def too_large(encoder: Encoder, needed: float, allowed: float) -> LimitError:
+    name, columns = encoder.widest_term()
+    return LimitError(
+        f"This design needs about {needed / 2**30:,.1f} GB, over the {allowed / 2**30:,.1f} GB that it may use here. "
+        f"Most of that is for {name}, with {columns:,} columns. Leave it out of the formula, or make it smaller."
+    )
+
+
+class Holder(Gatherer):
+    def __init__(self, encoder: Encoder, selector: Selector, expected_rows: int | None, shifts: bool = True) -> None:
+        self.encoder, self.selector = encoder.fresh(), selector
+        self.blocks: list[Block] = []
+        self.expected_rows, self.rows = expected_rows or 0, 0
+        self.shifts, self.clean = shifts, True
+
+    def add(self, batch: Batch) -> None:
+        encoder = self.encoder
+        self.rows += batch.rows
+        matrix: Any = batch.matrix(encoder.plain) if len(encoder.plain) else None
+        borrowed = isinstance(matrix, np.ndarray) and encoder.predictors == len(encoder.plain)
+        self._check_memory(borrowed)
+        trust = borrowed and _finite(matrix)
+        self.clean &= trust
+        for block in encode(self.encoder, batch, self.selector, trust):
+            self.blocks.append(block)
+            self._check_memory(borrowed)
+
+    def _check_memory(self, borrowed: bool) -> None:
+        encoder = self.encoder
+        per_row = (0 if borrowed else 32 * encoder.one) + 64 * sum(encoder.coded.values())
+        needed = per_row * max(self.rows, self.expected_rows) + 3000 * self.encoder.size
+        if needed > memory.budget():
+            raise too_large(self.encoder, needed, memory.budget())
+
+    def finish(self) -> HeldRows:
+        encoder, blocks = self.encoder, self.blocks
+        cells = np.concatenate([np.empty(0, np.int32), *(block.rows.cells for block in blocks)])
+        counts = np.bincount(cells + 1, minlength=self.selector.assignment.cells + 1)[1:]
+        weights = (cells >= 0).astype(np.float64)
+        shift = np.zeros(encoder.one)
+        if not counts.any():
+            return HeldRows(
+                self.encoder, shift, np.empty((0, encoder.predictors)), np.empty((0, 0)), None, cells, weights, counts
+            )
+        if self.selector.weights is not None:
+            weights *= np.concatenate([block.rows.weights for block in blocks])
+        sample = sample_rows(next(block for block in blocks if block.rows.cells.max(initial=-1) >= 0))
+        shift, width = middle(sample) * self.shifts, encoder.predictors
+        pieces = len(blocks[0].dense) - len(encoder.targets)
+        targets = _stack([block.dense[pieces:] for block in blocks], shift[width:], cells)
+        spread = (sample[-1] - sample[0])[:width]
+        if self.clean and len(blocks) == 1 and not (np.abs(shift[:width]) > FAR * spread)[spread > 0].any():
+            shift[:width], dense = 0.0, blocks[0].dense[0]
+        else:
+            dense = _stack([block.dense[:pieces] for block in blocks], shift[:width], cells)
+        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts)
+
+    def _sparse(self) -> Any:
+        first, size = self.encoder.one + 1, self.encoder.size
+        if size == first:
+            return None
+        import scipy.sparse
+
+        parts = []
+        for block in self.blocks:
+            (count, rows), (pointer, columns, values) = block.coded.shape, block.scattered
+            shape, found = (rows, size - first), []
+            if count:
+                coded_values = np.ones((rows, count))
+                coded_values[:, : len(block.coded_values)] = block.coded_values.T
+                coded = np.maximum(block.coded.T - first, 0).ravel()  # rows left out have no level
+                found.append(scipy.sparse.csr_array((coded_values.ravel(), coded, np.arange(rows + 1) * count), shape))
+            if len(pointer):
+                found.append(scipy.sparse.csr_array((values, columns - first, pointer), shape))
+            parts.append(sum(found[1:], found[0]) if found else scipy.sparse.csr_array(shape))
+        return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
+
+
+def _finite(matrix: np.ndarray) -> bool:
+    def check(first: int) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(matrix[first : first + step] @ np.ones(matrix.shape[1], matrix.dtype)).all())
+
+    step = len(matrix) // 8 + 1
+    return all(in_parallel(check, range(0, len(matrix), step), matrix.size))
+
+
+def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats:
+    out = np.empty((len(cells), len(shift)))
+    first = 0
+    for pieces in blocks if len(shift) else ():
+        np.concatenate(pieces, axis=1, out=out[first : first + len(pieces[0])])
+        first += len(pieces[0])
+    out -= shift
+    out[cells < 0] = 0.0
+    np.copyto(out, 0.0, where=np.isnan(out))
+    return out

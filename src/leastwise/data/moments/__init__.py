@@ -1,0 +1,1 @@
+"""Blocks in, per-cell moments out."""

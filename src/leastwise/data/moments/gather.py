@@ -1,0 +1,210 @@
+"""Run the pass over a table, on threads. How the work is cut depends on its shape alone, so threads change no bit."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from leastwise.data.moments.kernels import accumulate, mirror
+from leastwise.data.moments.moments import Moments
+from leastwise.data.passes import Gatherer, Passes
+from leastwise.designs.blocks import Block, encode
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.selector import Selector
+from leastwise.errors import DataError
+from leastwise.formula import spell, spell_term
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.double import Double, rounded
+from leastwise.runtime.strided import describe
+from leastwise.runtime.threads import WORTH_THREADS, in_parallel, thread_count
+from leastwise.tables.source import Batch
+
+MAX_LANES = 16
+LANE_BYTES = 1 << 26
+CHUNK_BYTES = 1 << 25
+NO_WEIGHTS = np.empty(0)
+
+
+class TooWide(Exception):
+    """The raw columns have outgrown the moment route."""
+
+
+class _Unclean(Exception):
+    """Plain columns that were taken on trust hold a gap or an infinity."""
+
+
+def sample_rows(block: Block) -> Floats:
+    """A few of the block's dense rows, with each column sorted and its gaps last."""
+    used = block.rows.used
+    rows = slice(None, None, len(block.rows.cells) // 32 + 1) if used is None else np.flatnonzero(used)
+    if isinstance(rows, np.ndarray):
+        rows = rows[:: len(rows) // 32 + 1]
+    sample = np.concatenate([piece[rows] for piece in block.dense] or [np.empty((1, 0))], axis=1, dtype=np.float64)
+    sample.sort(axis=0)
+    return sample
+
+
+def middle(sample: Floats) -> Floats:
+    """Each column's median. It resists outliers, and subtracting a value of the data leaves a constant exactly 0."""
+    if not np.isnan(sample[-1]).any():
+        return sample[len(sample) // 2].copy()
+    return np.nan_to_num(sample[np.isfinite(sample).sum(axis=0) // 2, np.arange(sample.shape[1])])
+
+
+class Accumulator(Gatherer):
+    """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        selector: Selector,
+        fits: Callable[[int], bool],
+        streamed: bool,
+        trust: bool,
+        exact_shift: Floats | None,
+    ) -> None:
+        self.encoder, self.selector, self.fits, self.trust = encoder.fresh(), selector, fits, trust
+        self.shift, self.exact = exact_shift, exact_shift is not None
+        self.streamed = streamed
+        self.unplaced = np.empty(0, np.intp)
+        """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
+        self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
+        self.sums = np.zeros((1 + self.exact, 1, len(self.counts), 0, 0))
+        """By high or low part, lane and cell."""
+
+    def add(self, batch: Batch) -> None:
+        for block in encode(self.encoder, batch, self.selector, self.trust, self.exact):
+            counts = np.bincount(block.rows.cells + 1, minlength=len(self.counts) + 1)[1:]
+            if counts.any():
+                self.counts += counts
+                if self.shift is None:
+                    self.shift = self._first_shift(block)
+                if len(self.unplaced):
+                    self._place_late_shifts(block, self.shift)
+                self._make_room(len(block.rows.cells))
+                self._add_block(block, self.shift)
+
+    def _first_shift(self, block: Block) -> Floats:
+        sample = sample_rows(block)
+        if self.trust and not np.isfinite(sample[:: max(len(sample) - 1, 1), : len(self.encoder.plain)]).all():
+            raise _Unclean
+        shift = middle(sample)
+        spread = sample[-1] - sample[0]
+        if (tiny := (spread > 0) & (spread < 1e-140)).any():
+            raise _out_of_range(self.encoder, int(tiny.argmax()), "small")
+        self.unplaced = np.isnan(sample[0]).nonzero()[0]
+        return shift
+
+    def _place_late_shifts(self, block: Block, shift: Floats) -> None:
+        edges = np.cumsum([0, *(piece.shape[1] for piece in block.dense)])
+        waiting = []
+        for column, piece in zip(self.unplaced, np.searchsorted(edges, self.unplaced, "right") - 1, strict=True):
+            values = block.dense[piece][:, column - edges[piece]]
+            known = values[np.isfinite(values) & (block.rows.cells >= 0)]
+            if len(known):
+                shift[column] = np.partition(known, len(known) // 2)[len(known) // 2]
+            else:
+                waiting.append(column)
+        self.unplaced = np.array(waiting, np.intp)
+
+    def _make_room(self, rows: int) -> None:
+        size, room = self.encoder.size, self.sums.shape[-1]
+        if size <= room:
+            return
+        if not self.fits(size):
+            raise TooWide(self.encoder)
+        wanted = size + size // 32 if room or self.streamed else size  # room for late levels spares a copy
+        lane_bytes = 8 * len(self.sums) * len(self.counts) * wanted**2
+        lanes = min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * len(self.counts)))
+        grown = np.zeros((len(self.sums), 1 << max(lanes, 1).bit_length() - 1, len(self.counts), wanted, wanted))
+        if room:
+            grown[:, 0, :, :room, :room] = self._joined()
+        self.sums = grown
+
+    def _add_block(self, block: Block, shift: Floats) -> None:
+        cells, weights = block.rows.cells, NO_WEIGHTS if block.rows.weights is None else block.rows.weights
+        rows, lanes, width = len(cells), self.sums.shape[1], len(shift) + 1
+        entries = len(block.coded) + len(block.scattered[1]) / rows
+        work = rows * (width + entries + 10) * (width / 8 + entries) * (4 if self.exact else 1)
+        groups = min(len(self.counts), -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
+        run = 4096 if self.encoder.size > 4 * width + 128 else 256  # long runs keep a cell's tables of levels in cache
+        chunk = min(rows, run * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
+        pieces, sparse = describe(block.dense), block.sparse
+        trusted = len(self.encoder.plain) if self.trust else 0
+        lows = low_parts(block)
+
+        def work_on(task: int) -> None:
+            lane, group = divmod(task, groups)
+            share = (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups)
+            if self.exact:
+                from leastwise.data.moments.exact_kernels import accumulate_exactly
+
+                accumulate_exactly(pieces, describe(lows), shift, sparse, cells, weights, share, *self.sums[:, lane])
+            else:
+                accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane])
+
+        in_parallel(work_on, range(lanes * groups), work)
+
+    def _joined(self) -> Floats:
+        if self.sums.shape[1] == 1:
+            return self.sums[:, 0]
+        if not self.exact:
+            return self.sums.sum(axis=1)
+        total = sum((Double(*self.sums[:, lane]) for lane in range(self.sums.shape[1])), Double(0.0))
+        return np.stack([total.high, total.low])
+
+    def finish(self) -> Moments:
+        self._make_room(0)
+        size, sums = self.encoder.size, self._joined()
+        flat = sums.reshape(-1, *sums.shape[2:])
+        step = 1 if size > 256 else len(flat)
+        in_parallel(lambda first: mirror(flat, first, first + step), range(0, len(flat), step), 4.0 * flat.size)
+        gram = Double(*sums[:, :, :size, :size]) if self.exact else sums[0, :, :size, :size]
+        squares = rounded(gram).diagonal(axis1=1, axis2=2).max(axis=0)
+        if not squares.max() < 1e290:
+            raise _Unclean if self.trust else _out_of_range(self.encoder, int((squares < 1e290).argmin()), "large")
+        shift = np.zeros(self.encoder.one) if self.shift is None else self.shift
+        return Moments(self.encoder, shift, gram, self.counts)
+
+
+def low_parts(block: Block) -> list[np.ndarray]:
+    if not any(low is not None and low.any() for low in block.dense_low):
+        return []
+    pairs = zip(block.dense, block.dense_low, strict=True)
+    return [np.broadcast_to(0.0, high.shape) if low is None else low for high, low in pairs]
+
+
+def _out_of_range(encoder: Encoder, column: int, size: str) -> DataError:
+    firsts = {first: name for name, first in encoder.plain_index.items()} | {encoder.one: "the weights"}
+    firsts |= {first: spell_term(term) for term, first in encoder.derived.items()}
+    firsts |= {first: spell(target) for target, first in encoder.targets.items()}
+    firsts |= {first: spell_term(term) for term, levels in encoder.levels.items() for first in levels.values()}
+    name = firsts[max(first for first in firsts if first <= column)]
+    return DataError(f"The values of {name} are too {size} to square in double precision. Change their units.")
+
+
+def gather_moments(passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool]) -> Moments:
+    """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
+    start = partial(Accumulator, encoder, selector, fits, bool(encoder.coded) and passes.source.rows is None)
+    if passes.source.in_memory and not encoder.sparse:
+        with suppress(_Unclean):
+            return passes.gather(selector.columns, partial(start, True, None), "Reading")
+    return passes.gather(selector.columns, partial(start, False, None), "Reading")
+
+
+def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:
+    """The same moments in double-double. Only columns far from 0 are shifted, since there subtraction is exact."""
+    one = len(moments.shift)
+    present = np.maximum(moments.known_weights(), 1e-300)
+    offset = moments.gram[:, one, :one].sum(axis=0) / present
+    variance = moments.gram.diagonal(axis1=1, axis2=2)[:, :one].sum(axis=0) / present - offset**2
+    mean = moments.shift + offset
+    shift, encoder = np.where(mean**2 > 400 * variance, mean, 0), moments.encoder
+    clean = not (encoder.gaps or encoder.left_out["gaps"] or encoder.sparse)
+    start = partial(Accumulator, encoder, selector, _always, False, clean, shift)
+    return passes.gather(selector.columns, start, "Refining")
+
+
+def _always(_size: int) -> bool:
+    return True

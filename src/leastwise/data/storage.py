@@ -1,0 +1,60 @@
+"""Moments or rows: the one place where the storage is picked."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from leastwise.data.held import HeldRows, Holder, too_large
+from leastwise.data.moments.gather import TooWide, gather_moments
+from leastwise.data.moments.moments import Moments
+from leastwise.data.passes import Passes
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.selector import Selector
+from leastwise.errors import LimitError
+from leastwise.runtime import memory
+
+ALWAYS_MOMENTS = 300
+MOST_SPARSE_COLUMNS = 2_500
+MOST_MOMENT_BYTES = 4 << 30
+WORKING_COPIES = 8
+Need = Literal["either", "gram", "moments", "rows"]
+"""What the caller needs of the storage. "gram" prefers moments, where "moments" insists on them."""
+
+
+@dataclass
+class Shape:
+    rows: int | None
+    dense: int
+    cells: int
+    wants_gram: bool
+    """Inference needs the whole matrix, so sparsity alone is no reason to give it up."""
+    must_merge: bool
+    """Rows on a cluster, or in a scan, cannot be held."""
+
+    def moment_bytes(self, size: int) -> int:
+        return 8 * (self.cells + WORKING_COPIES) * size**2
+
+    def suits_moments(self, size: int) -> bool:
+        """Moments cost size^2 a cell, and about size^3 a fold to solve. Rows cost their non-zeros at every step."""
+        if size > ALWAYS_MOMENTS and not self.must_merge:
+            wide = self.rows is not None and size > self.rows + 2
+            sparse = size - self.dense > MOST_SPARSE_COLUMNS and not self.wants_gram
+            if wide or sparse or self.moment_bytes(size) > MOST_MOMENT_BYTES:
+                return False
+        return self.moment_bytes(size) <= memory.budget()
+
+
+def collect(passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either") -> Moments | HeldRows:
+    """The main pass, for an encoder that has met no rows yet."""
+    rows, must_merge = passes.source.expected_rows(), need == "moments" or passes.remote
+    shape = Shape(rows, encoder.one, selector.assignment.cells, need == "gram", must_merge)
+    if need == "rows" and must_merge:
+        raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")
+    if need != "rows" and shape.suits_moments(encoder.size):
+        try:
+            return gather_moments(passes, encoder, selector, shape.suits_moments)
+        except TooWide as stop:
+            (encoder,) = stop.args
+    if must_merge:
+        raise too_large(encoder, shape.moment_bytes(encoder.size), memory.budget())
+    return passes.gather(selector.columns, partial(Holder, encoder, selector, rows), "Reading")

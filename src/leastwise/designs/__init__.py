@@ -1,0 +1,1 @@
+"""Terms and batches become blocks of numbers: the encoder, bases, one fold's transform, the fitted function."""

@@ -1,0 +1,149 @@
+"""Which rows take part, with what weight, and in which cell."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from leastwise.designs.evaluator import Locate
+from leastwise.designs.spec import GapPolicy, Spec, number_inputs, union
+from leastwise.errors import DataError
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Category
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.source import Batch, ColumnType
+
+
+class Assignment(Protocol):
+    """Puts each row in a cell. A validation split is a set of cells to train on and a set to test on."""
+
+    @property
+    def cells(self) -> int: ...
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    @property
+    def test_cell(self) -> int | None:
+        """The cell that takes no part in fitting or choosing."""
+
+    def assign(self, batch: Batch) -> Ints:
+        """A new int32 array, with -1 for a row that belongs nowhere."""
+
+
+class Selected(NamedTuple):
+    cells: Ints
+    """-1 for a row that is left out."""
+    weights: Floats | None
+    used: Bools | None
+    """None when every row is."""
+    left_out: Counter[str]
+
+
+def sparse_rows(matrix: Any, entries: Bools) -> Ints:
+    """The row of each marked entry of a CSR array."""
+    return np.searchsorted(matrix.indptr, np.flatnonzero(entries), side="right") - 1
+
+
+class OneCell:
+    cells, columns, test_cell = 1, (), None
+
+    def assign(self, batch: Batch) -> Ints:
+        return np.zeros(batch.rows, dtype=np.int32)
+
+
+@dataclass(frozen=True)
+class Selector:
+    assignment: Assignment
+    weights: str | None
+    targets: Sequence[str]
+    plain: Sequence[str]
+    numbers: Sequence[str]
+    """Other columns used as numbers."""
+    categories: Sequence[str]
+    policy: GapPolicy
+    locate: Locate
+
+    @classmethod
+    def of(
+        cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], weights: str | None, locate: Locate
+    ) -> "Selector":
+        """For the columns of these specs, which share a gap policy. Every row is in one cell."""
+        factors = [factor for spec in specs for term in spec.products for factor in term]
+        numbers = dict.fromkeys(number_inputs([f for f in factors if not isinstance(f, Category)], types))
+        others = dict.fromkeys(name for factor in factors for name in columns_of(factor) if name not in numbers)
+        expressions = [target for spec in specs for target in spec.targets]
+        targets = dict.fromkeys(number_inputs(expressions, types))
+        others |= dict.fromkeys(name for target in expressions for name in columns_of(target) if name not in targets)
+        plain = union([spec.plain for spec in specs])
+        return cls(OneCell(), weights, list(targets), plain, list(numbers), list(others), specs[0].gaps, locate)
+
+    @cached_property
+    def columns(self) -> Sequence[str]:
+        weights = [] if self.weights is None else [self.weights]
+        return union([self.plain, self.numbers, self.categories, self.targets, weights, self.assignment.columns])
+
+    def select(self, batch: Batch, trust_plain: bool = False) -> Selected:
+        """`trust_plain` skips the search for gaps in plain columns, for callers that would notice them anyway."""
+        cells = self.assignment.assign(batch)
+        left_out: Counter[str] = Counter()
+        if self.assignment.columns and (unplaced := int(np.count_nonzero(cells < 0))):
+            left_out["time"] = unplaced
+
+        def leave_out(rows: Bools, *reasons: str) -> None:
+            if rows.any():
+                left_out.update(dict.fromkeys(reasons, int(np.count_nonzero(cells[rows] >= 0))))
+                cells[rows] = -1
+
+        weights = None if self.weights is None else self._weights(self.weights, batch)
+        if weights is not None:
+            leave_out(weights == 0, "weight")
+        for name in self.targets:
+            leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
+        if self.policy != "fill":
+            for name, gaps in self._gaps(batch, trust_plain):
+                leave_out(self._allowed(name, gaps, cells, batch), "gaps", f"gaps in {name}")
+        return Selected(cells, weights, cells >= 0 if cells.min(initial=0) < 0 else None, left_out)
+
+    def fitted(self, cells: Ints) -> Bools:
+        test_cell = self.assignment.test_cell
+        return cells >= 0 if test_cell is None else (cells >= 0) & (cells != test_cell)
+
+    def _allowed(self, name: str, gaps: Bools, cells: Ints, batch: Batch) -> Bools:
+        if self.policy == "error" and (found := gaps & (cells >= 0)).any():
+            where = self.locate(batch.start + int(found.argmax()))
+            raise DataError(
+                f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".'
+            )
+        return gaps
+
+    def _weights(self, name: str, batch: Batch) -> Floats:
+        weights = np.array(batch.numbers(name))
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        if bad.any():
+            row = int(bad.argmax())
+            found = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+            raise DataError(
+                f"The weight at {self.locate(batch.start + row)} is {found}. "
+                "Weights must be finite and not negative; use 0 to leave a row out."
+            )
+        return weights
+
+    def _gaps(self, batch: Batch, trust_plain: bool) -> Iterator[tuple[str, Bools]]:
+        names = self.numbers
+        if not trust_plain and len(self.plain):
+            matrix = batch.matrix(self.plain)
+            if matrix is None or self.policy == "error":
+                names = [*self.plain, *names]
+            elif isinstance(matrix, np.ndarray):
+                yield "the array", np.asarray(np.isnan(matrix).any(axis=1))
+            else:
+                yield "the array", np.bincount(sparse_rows(matrix, np.isnan(matrix.data)), minlength=batch.rows) > 0
+        for name in names:
+            yield name, np.isnan(batch.numbers(name))
+        if self.policy != "drop_numbers":
+            for name in self.categories:
+                yield name, batch.codes(name).codes < 0

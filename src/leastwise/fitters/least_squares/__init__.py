@@ -1,0 +1,1 @@
+"""Squared loss, solved from one pass of moments or from held rows."""

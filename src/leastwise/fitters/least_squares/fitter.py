@@ -1,0 +1,188 @@
+"""The fitter for squared loss. It works in double precision, and again in double-double for a method that needs it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.partition import Split
+from leastwise.designs.expressions import in_own_units, untransformed
+from leastwise.designs.linear import Linear
+from leastwise.designs.spec import Spec
+from leastwise.errors import LimitError, OptionError
+from leastwise.fitters.family import Gaussian
+from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fold import Fold
+from leastwise.fitters.least_squares.estimate import final_estimate
+from leastwise.fitters.least_squares.folds import Cells, Folds
+from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
+from leastwise.fitters.method import Curve, Grid, Method, Settings
+from leastwise.formula.terms import Expression
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.threads import in_parallel
+from leastwise.solvers.problem import Path
+
+Outcome = TypeVar("Outcome")
+REFIT_BYTES = 1 << 28
+
+
+class LeastSquares(Fitter):
+    """`shared` gives every fold the fills, scales and divisor of all the rows."""
+
+    family = Gaussian()
+
+    def __init__(self, dataset: Dataset, spec: Spec, settings: Settings, shared: bool = False) -> None:
+        super().__init__(dataset, spec, settings)
+        self._double = Folds(dataset, False, spec, settings, shared)
+        self._refined: dict[int, Method] = {}
+        """The methods that have needed double-double, by identity."""
+        is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
+        self._census = Census(dataset, spec.targets[0]) if is_loo else None
+        if dataset.partition.scheme == "labels" and not dataset.splits:
+            raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
+
+    @cached_property
+    def _double_double(self) -> Folds:
+        return Folds(self.dataset, True, self.spec, self.settings, self._double.shared)
+
+    def _precisely(self, method: Method, attempt: Callable[[Folds], Outcome | None]) -> Outcome:
+        """The one place where precision is raised. An attempt gives None if it needs more digits."""
+        with self.dataset.quiet_blas():
+            outcome = None if id(method) in self._refined else attempt(self._double)
+            if outcome is None:
+                self._refined[id(method)] = method
+                outcome = attempt(self._double_double)
+        assert outcome is not None
+        return outcome
+
+    @cached_property
+    def weights(self) -> Floats:
+        if self._census is not None:
+            return self._census.weights
+        tests = [split.test for split in self.dataset.splits]
+        return self.dataset.target_sums(self.spec.targets[0], tests)[0] if tests else np.empty(0)
+
+    @cached_property
+    def baseline(self) -> float:
+        if self._census is not None:
+            return self._census.baseline
+        splits, target = self.dataset.splits, self.spec.targets[0]
+        if not splits:
+            return np.nan
+        weight, total, squares = self.dataset.target_sums(target, [split.test for split in splits])
+        train_weight, train_total, _ = self.dataset.target_sums(target, [split.train for split in splits])
+        mean = train_total / train_weight
+        return max(float((squares - mean * (2 * total - mean * weight)).sum() / weight.sum()), 0.0)
+
+    @property
+    def validates_any_method(self) -> bool:
+        return self._census is None or self._census.rows <= MAX_REFITS
+
+    def whole(self, method: Method) -> Fold:
+        return self._precisely(method, lambda folds: folds.whole(method))
+
+    def solve(self, grid: Grid, cells: Cells) -> tuple[Fold, Path]:
+        return self._precisely(grid.method, lambda folds: folds.solve(grid, cells))
+
+    def evaluate(self, grids: Sequence[Grid]) -> list[Curve]:
+        rough = [place for place, grid in enumerate(grids) if id(grid.method) not in self._refined]
+        with self.dataset.quiet_blas():
+            found = dict(zip(rough, self._double.validate([grids[place] for place in rough]), strict=True))
+            if short := [place for place in range(len(grids)) if found.get(place) is None]:
+                self._refined |= {id(grids[place].method): grids[place].method for place in short}
+                found |= zip(short, self._double_double.validate([grids[place] for place in short]), strict=True)
+            curves = []
+            for place, grid in enumerate(grids):
+                validation = found[place]
+                assert validation is not None
+                losses = validation.losses if self._census is None else self._left_out_losses(grid, False)
+                curves.append(Curve(grid, validation.path, losses, self.weights, validation.warnings))
+        return curves
+
+    def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
+        targets = np.arange(len(self.spec.targets))
+        was_refined = id(grid.method) in self._refined
+        if self.settings.solver is not None and len(grid.values) > 1:
+            path = None  # descent keeps a trace only for a single setting
+
+        def attempt(folds: Folds) -> Estimate | None:
+            refined = folds is not self._double
+            if path is not None and refined == was_refined:
+                fold = folds.whole(grid.method)
+                chosen = path if len(grid.values) == 1 else path.take(targets * len(grid.values) + places)
+            else:
+                distinct, own_places = np.unique(places, return_inverse=True)
+                if (solved := folds.solve(grid.only(distinct), self.dataset.fitted)) is None:
+                    return None
+                fold, chosen = solved[0], solved[1].take(targets * len(distinct) + own_places)
+            return None if fold is None else final_estimate(folds, fold, chosen, refined)
+
+        return self._precisely(grid.method, attempt)
+
+    def test_loss(self, estimate: Estimate) -> float:
+        storage = (self._double_double if estimate.refined else self._double).storage
+        cell = self.dataset.partition.test_cell
+        assert cell is not None
+        if not storage.counts[cell]:
+            raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
+        squares, _ = storage.sums_of_squares(*estimate.fold.residuals(estimate.path), [cell])
+        return float(squares[0] / storage.raw_sums([cell])[storage.encoder.one])
+
+    def losses_in_own_units(self, grid: Grid) -> tuple[float, Floats]:
+        fitted, weight = self.dataset.fitted, self.whole(grid.method).weight
+        splits = [Split(fitted, fitted), *self.dataset.splits]
+
+        def functions(folds: Folds) -> list[Linear] | None:
+            def function(split: Split) -> Linear | None:
+                solved = folds.solve(grid, split.train)
+                return solved and solved[0].function(solved[1], solved[0].at_origin(solved[1]))
+
+            found = in_parallel(function, splits, folds.storage.work())
+            return None if None in found else [function for function in found if function]
+
+        tests = list(zip(self._precisely(grid.method, functions), [split.test for split in splits], strict=True))
+        function = partial(_losses_in_own_units, tests, self.spec.targets[0])
+        (sums,) = self.dataset.reduce(function, "Scoring in the target's units", self.dataset.encoder.one + 1)
+        return sums[0] / weight, sums[1:, None] if self._census is None else self._left_out_losses(grid, True)
+
+    def closed_form(self, grid: Grid) -> ClosedForm | None:
+        """For leave-one-out, if the method has one."""
+        whole, _ = self.solve(grid.only([0]), self.dataset.fitted)
+        smoother = grid.method.smoother(whole, self._double.for_mean_loss(grid, whole, whole), self.settings)
+        return None if smoother is None else ClosedForm(whole, smoother)
+
+    def _left_out_losses(self, grid: Grid, own_units: bool) -> Floats:
+        """By group of rows: in closed form where it holds, and otherwise by refitting without each row."""
+        census, closed, size = self._census, self.closed_form(grid), self.dataset.encoder.size
+        assert census is not None
+        if closed is None:
+            losses, refits = np.zeros((census.groups, len(self.spec.targets) * len(grid.values))), census.positions
+        else:
+            function = partial(closed.losses, census.groups, own_units)
+            losses, refits = self.dataset.reduce(function, PURPOSE, max(self.dataset.encoder.one, closed.width))
+        if (count := census.rows if closed is None else len(refits)) > MAX_REFITS:
+            raise LimitError(
+                f'cv="loo" would refit {grid.method.name} {count:,} times here, and the limit is {MAX_REFITS:,}. '
+                "Use a number of folds, such as cv=10."
+            )
+        step = max(REFIT_BYTES // (16 * size**2), 4) if self._double.has_gram else MAX_REFITS
+        fixed = grid.only(np.arange(len(grid.values)))
+        for first in range(0, len(refits), step):
+            positions = np.array(refits[first : first + step])
+            dataset = self.dataset.repartitioned(refit_partition(self.dataset.partition, positions))
+            fitter = LeastSquares(dataset, self.spec, self.settings, shared=True)
+            own = fitter.losses_in_own_units(fixed)[1] if own_units else fitter.evaluate([fixed])[0].losses
+            np.add.at(losses, positions % census.groups, own)
+        return losses[census.filled]
+
+
+def _losses_in_own_units(tests: list[tuple[Linear, Cells]], target: Expression, rows: FittedRows) -> tuple[Floats]:
+    truth, sums = rows.evaluate(untransformed(target)), np.zeros(len(tests))
+    for place, (function, cells) in enumerate(tests):
+        if (tested := np.isin(rows.cells, cells)).any():
+            predicted = in_own_units(target, rows.apply(function, tested)[:, 0])
+            with np.errstate(over="ignore"):
+                sums[place] = LeastSquares.family.deviance(truth[tested], predicted[tested]) @ rows.weights[tested]
+    return (sums,)

@@ -1,0 +1,177 @@
+"""One spec's folds at one precision: made, solved and scored."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.held import HeldRows
+from leastwise.data.moments.moments import Moments
+from leastwise.data.partition import Split
+from leastwise.designs.columns import Columns
+from leastwise.designs.spec import Spec
+from leastwise.designs.transform import Coding
+from leastwise.fitters.fold import Fold
+from leastwise.fitters.least_squares.from_moments import fold_from_moments
+from leastwise.fitters.method import Grid, Method, Settings
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.double import rounded
+from leastwise.runtime.progress import Stage
+from leastwise.runtime.threads import WORTH_THREADS, in_parallel
+from leastwise.solvers.problem import Path
+
+if TYPE_CHECKING:
+    from leastwise.fitters.least_squares.from_rows import RowFolds
+
+KEPT_BYTES = 150 << 20
+"""Folds that may be solved again are kept, while one for every split fits in this."""
+LOSS_ERROR = 1e-7
+"""The relative rounding error that a loss found from moments may have."""
+
+Cells = tuple[int, ...]
+FoldCache = dict[tuple[Coding, Cells], Fold | None]
+
+
+class Score(NamedTuple):
+    """One grid on one split."""
+
+    losses: Floats
+    rounding: Floats
+    warning: str | None
+
+
+class Validation(NamedTuple):
+    """One grid on all the splits."""
+
+    path: Path
+    losses: Floats
+    warnings: list[str]
+
+
+class Folds:
+    """Each method gives None where the storage is `refinable` and double precision is not enough.
+
+    With `shared`, every fold takes its fills, scales and the loss's divisor from all the rows, as leave-one-out does.
+    """
+
+    def __init__(self, dataset: Dataset, refined: bool, spec: Spec, settings: Settings, shared: bool = False) -> None:
+        self.dataset, self.spec, self.settings, self.shared = dataset, spec, settings, shared
+        self.storage = dataset.refined() if refined else dataset.storage
+        self.has_gram = isinstance(self.storage, Moments)
+        self.refinable = self.has_gram and not refined
+        self._present = self.storage.raw_sums(dataset.fitted) > 0
+        self._columns: dict[bool, Columns] = {}
+        self._row_folds: dict[int, RowFolds] = {}
+        self._kept: FoldCache = {}
+        self._starts: dict[tuple[int, float | None, Cells], Floats] = {}
+
+    def whole(self, method: Method) -> Fold | None:
+        return self._fold(method, self.dataset.fitted, self._kept)
+
+    def _fold(self, method: Method, cells: Cells, cache: FoldCache) -> Fold | None:
+        coding = method.coding(self.settings, self.has_gram)
+        if (coding, cells) not in cache:
+            whole = self.whole(method) if self.shared and cells != self.dataset.fitted else None
+            columns, shared = self._columns_for(coding), whole.transform if whole else None
+            if isinstance(self.storage, HeldRows):
+                cache[coding, cells] = self._row_folds[id(columns)].fold(cells, coding, shared)
+            else:
+                cache[coding, cells] = fold_from_moments(self.storage, cells, columns, coding, shared, self.refinable)
+        return cache[coding, cells]
+
+    def _columns_for(self, coding: Coding) -> Columns:
+        baselines = coding.baselines and bool(self.storage.encoder.levels)
+        if baselines not in self._columns:
+            self._columns[baselines] = columns = Columns(self.spec, self.storage.encoder, self._present, baselines)
+            if isinstance(self.storage, HeldRows):
+                from leastwise.fitters.least_squares.from_rows import RowFolds
+
+                self._row_folds[id(columns)] = RowFolds(self.storage, columns)
+        return self._columns[baselines]
+
+    def solve(self, grid: Grid, cells: Cells, cache: FoldCache | None = None) -> tuple[Fold, Path] | None:
+        method, whole = grid.method, self.whole(grid.method)
+        fold = whole if cells == self.dataset.fitted else self._fold(method, cells, {} if cache is None else cache)
+        if whole is None or fold is None:
+            return None
+        if not len(fold.active):
+            return fold, Path(np.empty(0, np.int64), np.empty((0, len(self.spec.targets) * len(grid.values))))
+        key = (id(method), grid.l1_ratio, cells)
+        path = method.path(fold, self.for_mean_loss(grid, fold, whole), self.settings, self._starts.get(key))
+        if path is None:
+            return None
+        if grid.grows and grid.l1_ratio:
+            self._starts[key] = Path(path.support, path.coef[:, -1:]).dense(fold.columns.count)[:, 0]
+        return fold, path
+
+    def for_mean_loss(self, grid: Grid, fold: Fold, whole: Fold) -> Grid:
+        """The grid as solvers take it, which divide the loss by the fold's own weight."""
+        if self.settings.summed_loss:
+            return grid.method.rescaled(grid, 1 / fold.weight)
+        return grid.method.rescaled(grid, whole.weight / fold.weight) if self.shared else grid
+
+    def validate(self, grids: Sequence[Grid]) -> list[Validation | None]:
+        """Solve on all the rows and on each split, each on its own thread."""
+        dataset, splits = self.dataset, self.dataset.splits
+        if not splits and len(grids) == 1 and self.storage.work() < WORTH_THREADS:
+            solved = self.solve(grids[0], dataset.fitted)
+            return [self._gathered(solved[1], []) if solved else None]
+        failed = {place for place, grid in enumerate(grids) if self.whole(grid.method) is None}
+        paths: dict[int, Path] = {}
+        room = KEPT_BYTES // 4 if dataset.streamed else KEPT_BYTES
+        keeps = self.has_gram and any(grid.grows for grid in grids) and 8 * len(splits) * dataset.encoder.size**2 < room
+
+        def run(split: Split) -> dict[int, Score]:
+            cache, scores = self._kept if keeps else {}, {}
+            for place, grid in enumerate(grids):
+                solved = None if place in failed else self.solve(grid, split.train, cache)
+                if solved is None:
+                    failed.add(place)
+                elif split.test:
+                    scores[place] = self._score(grid, split, *solved)
+                else:
+                    paths[place] = solved[1]
+            stage.advance()
+            return scores
+
+        with Stage(dataset.progress, "Validating", len(splits) + 1, "folds") as stage:
+            _, *scored = in_parallel(run, [Split(dataset.fitted, ()), *splits], self.storage.work())
+        return [
+            None if place in failed else self._gathered(paths[place], [scores[place] for scores in scored])
+            for place in range(len(grids))
+        ]
+
+    def _gathered(self, path: Path, scores: list[Score]) -> Validation | None:
+        losses = np.empty((0, path.coef.shape[1]))
+        if scores:
+            losses, rounding = np.array([score.losses for score in scores]), sum(score.rounding for score in scores)
+            if self.refinable and (rounding > LOSS_ERROR * losses.sum(axis=0)).any():
+                return None
+        warnings = [path.warning, *(score.warning for score in scores)]
+        return Validation(path, losses, [warning for warning in warnings if warning])
+
+    def _score(self, grid: Grid, split: Split, fold: Fold, path: Path) -> Score:
+        storage, test = self.storage, split.test
+        if self.dataset.has_rows and _basis_too_weak(fold):
+            dataset = self.dataset.repartitioned(self.dataset.partition.only(split), rebased=self.spec)
+            folds = Folds(dataset, True, self.spec, self.settings)
+            solved = folds.solve(grid, dataset.fitted)
+            assert solved is not None
+            (fold, path), storage, test = solved, folds.storage, (1,)
+        return Score(*storage.sums_of_squares(*fold.residuals(path), test), path.warning)
+
+
+def _basis_too_weak(fold: Fold) -> bool:
+    """Whether OLS on this fold needs polynomial bases of its own.
+
+    A basis suits the rows that placed it. At high degree, holding out a far point can leave its columns too nearly
+    dependent even for double-double. OLS is the same in any basis, so the fold may simply be refitted in another.
+    """
+    if fold.transform.coding.form != "stable" or not fold.columns.polys or fold.exact is None:
+        return False
+    if fold.least_squares is None or (solution := fold.least_squares[1]) is None:
+        return False
+    if any(map(fold.columns.in_polynomial, solution.dependencies)):
+        return True
+    return bool((fold.noise[solution.kept] @ np.abs(rounded(solution.root))).max(initial=0.0) > 1e-4)

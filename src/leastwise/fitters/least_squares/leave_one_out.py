@@ -1,0 +1,135 @@
+"""Leave-one-out for fits that are linear in the target: with leverage h, the held-out residual is r / (1 - h).
+
+Losses are summed in groups of rows, which play the part of folds. On small data each row is its own group.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.partition import Partition, Split
+from leastwise.designs.expressions import in_own_units, untransformed
+from leastwise.designs.linear import CodedPart, Linear, PlainPart
+from leastwise.designs.spec import categories
+from leastwise.fitters.fold import Fold
+from leastwise.fitters.method import Smoother
+from leastwise.formula.terms import Expression
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.double import rounded
+from leastwise.tables.source import Batch
+
+MAX_REFITS = 2_000
+PURPOSE = "Leave-one-out"
+
+
+class Census:
+    """The groups' weights, and the held-out error of predicting the mean."""
+
+    def __init__(self, dataset: Dataset, target: Expression) -> None:
+        self.rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
+        self.groups = MAX_REFITS if self.rows <= MAX_REFITS else 200
+        weight, total, _ = dataset.target_sums(target, [dataset.fitted])[:, 0]
+        mean = dataset.storage.shift[dataset.encoder.targets[target]] + total / weight
+        weights, squares, self.positions = dataset.reduce(
+            partial(_count, target, mean, weight, self.groups), PURPOSE, 1
+        )
+        self.filled = weights > 0
+        self.weights, self.baseline = weights[self.filled], squares / weight
+
+
+def _count(
+    target: Expression, mean: float, weight: float, groups: int, rows: FittedRows
+) -> tuple[Floats, float, list[int]]:
+    used = np.flatnonzero(rows.used)
+    weights = rows.weights[used]
+    residuals = (rows.evaluate(target)[used] - mean) / np.maximum(1 - weights / weight, 1e-300)
+    positions = (rows.batch.start + used).tolist() if groups == MAX_REFITS else []
+    return _group_sums(rows.weights, rows.batch.start, groups), float(weights @ residuals**2), positions
+
+
+def _group_sums(values: Floats, start: int, groups: int) -> Floats:
+    """The row at position i belongs to group i mod `groups`."""
+    sums = np.zeros((groups, *values.shape[1:]))
+    places = np.arange(start, start + groups) % groups
+    for first in range(0, len(values), groups):
+        run = values[first : first + groups]
+        sums[places[: len(run)]] += run
+    return sums
+
+
+class ClosedForm:
+    """With a row's scores q = D'z, its fit is sum(shrinkage * q * D'c), and h = w (1 + sum(shrinkage * q^2)) / sum(w).
+
+    It holds only what a worker needs.
+    """
+
+    def __init__(self, whole: Fold, smoother: Smoother) -> None:
+        self.scores, self.rarity = whole.function(smoother.directions, 0.0), _rarity(whole)
+        self.shrinkage, self.resolution = smoother.shrinkage, smoother.resolution
+        fits = smoother.projections[:, :, None] * smoother.shrinkage[:, None, :]
+        self.fits = fits.reshape(len(fits), fits.shape[1] * fits.shape[2])
+        self.width = max(self.fits.shape)
+        self.targets, self.intercept = whole.columns.spec.targets, whole.columns.spec.intercept
+        self.weight, self.origins = whole.weight, rounded(whole.transform.target_origin)
+
+    def residuals(self, rows: FittedRows) -> tuple[Floats, Bools]:
+        """Held-out residuals by row, target and setting; and the rows that need a refit instead."""
+        scores, shares = rows.apply(self.scores), rows.weights[:, None] / self.weight
+        scores[~rows.used] = 0.0
+        centred = np.where(rows.used[:, None], self._values(rows) - self.origins, 0.0)
+        residuals = (scores @ -self.fits).reshape(len(scores), len(self.targets), -1)
+        residuals += centred[:, :, None]
+
+        slack = np.square(scores, out=scores) @ self.shrinkage  # becomes 1 - h
+        slack *= -shares
+        slack += 1 - shares * self.intercept
+        refit = slack.min(axis=1) < self.resolution
+        if self.rarity is not None:  # leaving out a level's only row makes it unseen, which is not linear
+            refit |= rows.apply(self.rarity).max(axis=1) * shares[:, 0] > 1 - 1e-9
+        slack[refit] = 1.0
+        residuals /= slack[:, None, :]
+        return residuals, refit
+
+    def losses(self, groups: int, own_units: bool, rows: FittedRows) -> tuple[Floats, list[int]]:
+        """Each group's weighted squared residuals, and the positions of the rows that they leave to be refitted."""
+        residuals, refit = self.residuals(rows)
+        residuals = residuals.reshape(len(residuals), -1)
+        if own_units:
+            (target,) = self.targets
+            predicted = in_own_units(target, self._values(rows) - residuals)
+            residuals = rows.evaluate(untransformed(target))[:, None] - predicted
+        residuals[refit | ~rows.used] = 0.0
+        squares = np.square(residuals, out=residuals)
+        if rows.weighted:
+            squares *= rows.weights[:, None]
+        return _group_sums(squares, rows.batch.start, groups), (rows.batch.start + np.flatnonzero(refit)).tolist()
+
+    def _values(self, rows: FittedRows) -> Floats:
+        return np.column_stack([rows.evaluate(target) for target in self.targets])
+
+
+def _rarity(whole: Fold) -> Linear | None:
+    """For each category, one over the share of the weight that the row's level has."""
+    spans, none = whole.columns.level_spans, np.empty(0)
+    parts = []
+    for place, span in enumerate(spans):
+        table = np.zeros((len(span.levels) + 1, 1, len(spans)))
+        table[:-1, 0, place] = 1 / np.maximum(whole.transform.raw_means[span.counters], 1e-300)
+        parts.append(CodedPart(categories(span.term), span.levels, table, none))
+    return Linear(np.zeros(len(spans)), PlainPart([], none, none, none), [], parts) if spans else None
+
+
+def refit_partition(partition: Partition, positions: Ints) -> Partition:
+    """Each of these rows in a cell of its own, held out in turn. The other rows are cell 0."""
+    cells = range(len(positions) + 1)
+    splits = [Split(tuple(other for other in cells if other != cell), (cell,)) for cell in cells[1:]]
+    return replace(partition, scheme="given", folds=len(cells), rule=partial(_own_cells, positions), given=splits)
+
+
+def _own_cells(positions: Ints, batch: Batch) -> Ints:
+    cells = np.zeros(batch.rows, dtype=np.int32)
+    inside = np.flatnonzero((positions >= batch.start) & (positions < batch.start + batch.rows))
+    cells[positions[inside] - batch.start] = inside + 1
+    return cells

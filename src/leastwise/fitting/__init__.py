@@ -1,1 +1,0 @@
-"""The one pipeline that every interface calls."""

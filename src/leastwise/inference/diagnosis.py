@@ -1,0 +1,83 @@
+"""What is doubtful about a fit: dependent columns, overfitting and a leaked target."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.errors import listing
+from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fold import Fold
+from leastwise.formula.terms import DatePart
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.selection.methods import OLS
+from leastwise.solvers.problem import Gram
+
+OVERFIT_RATIO = 1.5
+"""Of held-out to training RMSE."""
+
+
+def rank_notes(estimate: Estimate) -> Iterator[str]:
+    fold, solution, names = estimate.fold, estimate.solution, estimate.fold.columns.names
+    if constant := [names[place] for place in np.flatnonzero(fold.scale == 0)]:
+        yield f"Constant, or dependent on the intercept alone, so the coefficient is 0: {listing(constant)}."
+    if solution is not None and solution.dependencies:
+        equations = [
+            f"{names[place]} {_combination(fold, place, solution.kept, weights)}"
+            for place, weights in solution.dependencies.items()
+        ]
+        yield f"Dependent on earlier columns, so the coefficient is 0: {listing(equations, 20, '; ')}."
+
+
+def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
+    """A column in terms of the kept ones, such as "= a + 2 b - 5"."""
+    columns, sd, level = fold.columns, np.sqrt(fold.problem.diagonal), fold.transform.level
+    slack = max(1e-7 * sd[place], 100 * fold.noise[place])
+    shares = np.abs(weights) * sd[kept]
+    matter = shares > min(slack, 0.1 * shares.max(initial=0.0))
+    kept, weights = kept[matter], weights[matter]
+    names = [columns.names[column] for column in kept]
+    if any(map(columns.in_polynomial, (place, *kept))) or not 0 < len(names) <= 8:
+        return f"follows from {listing(names, 4) or 'the intercept'}"
+    parts = list(zip(weights.tolist(), names, strict=True))
+    constant = level[place] - weights @ level[kept]
+    if columns.spec.intercept and abs(constant) > max(slack, 1e-9 * abs(level[place])):
+        parts.append((constant, ""))
+    text = ""
+    for weight, name in parts:
+        size = f"{abs(weight):.6g}"
+        text += f" {'-' if weight < 0 else '+'} " + (name if size == "1" and name else f"{size} {name}".strip())
+    return "=" + text.removeprefix(" +")
+
+
+def validation_notes(fitter: Fitter, train_rmse: float, held_out: float | None) -> Iterator[str]:
+    if held_out is not None and held_out > OVERFIT_RATIO * train_rmse and held_out**2 > 1e-12 * fitter.baseline:
+        yield (
+            "Training error is far below held-out error, so the model overfits or the held-out rows differ. "
+            "Trust the held-out figure; fewer terms or a penalty may help."
+        )
+    dates = [factor.name for term in fitter.spec.products for factor in term if isinstance(factor, DatePart)]
+    if dates and fitter.dataset.partition.scheme in ("random", "loo"):
+        yield (
+            "Random folds mix past and future, so the held-out error is not a forecast's. "
+            f"For that, use cv=lw.ByTime({dates[0]!r}) or --by-time."
+        )
+
+
+def leak_warning(fitter: Fitter, estimate: Estimate) -> str | None:
+    """Whether some columns reproduce the target, which under `.` usually means that they were made from it."""
+    fold, spread = estimate.fold, estimate.fold.problem.spread
+    if not estimate.loss[0] < 1e-4 * spread or fold.rows < 2 * fold.columns.count + 3:
+        return None
+    if estimate.solution is None:  # a penalty hides an exact fit
+        if not isinstance(fold.problem, Gram) or fitter.settings.solver is not None:
+            return None
+        estimate = fitter.estimate(OLS().grids(fold, fitter.settings)[0], 0)
+    if estimate.solution is None or estimate.loss[0] > 1e-12 * spread:
+        return None
+    columns = estimate.fold.columns
+    matter = estimate.stable[:, 0] ** 2 * estimate.fold.transform.variance[:-1] > 1e-9 * spread
+    names = list(dict.fromkeys(columns.term_names[term] for term in columns.term[matter]))
+    return (
+        f"The target is reproduced exactly by {listing(names)}. If they are not known before the target is, "
+        "the model predicts nothing: leave them out of the formula with '- name'."
+    )

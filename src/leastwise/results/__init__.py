@@ -1,0 +1,1 @@
+"""What a fit leaves behind, as plain records, and their file formats."""

@@ -1,0 +1,32 @@
+"""Formulas and methods side by side."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from leastwise.results.fitted import FittedModel
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Entry(NamedTuple):
+    formula: str
+    method: str
+    train_mse: float
+    cv_mse: float
+    cv_se: float
+
+
+@dataclass(repr=False, eq=False)
+class Standings:
+    entries: list[Entry]
+    """In the order given, with errors in the target's own units."""
+    winner: int
+    best: FittedModel
+    target: str
+
+    @property
+    def table(self) -> "pl.DataFrame":
+        import polars as pl
+
+        return pl.DataFrame(self.entries, list(Entry._fields), orient="row").fill_nan(None)

@@ -1,0 +1,83 @@
+"""Everything a fitted model knows, as plain values. These fields are the model file's format."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from leastwise.designs.evaluator import Bases
+from leastwise.designs.linear import Linear
+from leastwise.designs.spec import GapPolicy
+from leastwise.formula.terms import Expression
+from leastwise.inference.records import Effect, Inference
+from leastwise.tables.source import ColumnType
+
+
+class Function(msgspec.Struct):
+    """What prediction needs."""
+
+    target: Expression
+    target_types: dict[str, ColumnType]
+    types: Mapping[str, ColumnType]
+    functions: list[str]
+    """The names of the user's own functions."""
+    missing: GapPolicy
+    bases: Bases
+    linear: Linear
+
+
+class Choice(msgspec.Struct):
+    method: str
+    alpha: float | None
+    l1_ratio: float | None
+    components: int | None
+    coef: np.ndarray
+    intercept: float
+
+
+class Candidate(msgspec.Struct, array_like=True):
+    """A row of `Model.path`."""
+
+    method: str
+    alpha: float | None
+    l1_ratio: float | None
+    components: int | None
+    nonzero: int
+    cv_mse: float | None
+    cv_se: float | None
+
+
+class Trail(msgspec.Struct):
+    """The largest coefficients along the chosen method's settings, on the scale that is penalised."""
+
+    settings: np.ndarray
+    terms: list[str]
+    coef: np.ndarray
+
+
+class Account(msgspec.Struct):
+    """What describes the fit."""
+
+    formula: str
+    call: str
+    """The Python that reproduces it."""
+    validation: str | None
+    has_intercept: bool
+    terms: list[str]
+    metrics: dict[str, int | float | None]
+    notes: list[str]
+    path: list[Candidate]
+    effects: list[Effect]
+    trail: Trail | None
+    trace: np.ndarray | None
+    inference: Inference | None
+    why_no_inference: str | None
+
+
+class Record(msgspec.Struct):
+    format: str
+    version: int
+    written_by: str
+    choice: Choice
+    account: Account
+    function: Function

@@ -1,0 +1,139 @@
+"""The scan file: a zip of one JSON description and the moments as a NumPy array. Nothing in it is pickled."""
+
+import io
+import zipfile
+import zlib
+from collections import Counter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.data.moments.moments import Moments
+from leastwise.data.partition import Partition
+from leastwise.designs.encoder import Encoder, GapOwner
+from leastwise.designs.evaluator import Bases, Evaluator
+from leastwise.designs.expressions import Functions
+from leastwise.designs.levels import Level
+from leastwise.designs.spec import Plain, Spec, gap_policy
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Expression, Factor, Term
+from leastwise.results import model_file
+from leastwise.results.scan import ScanData, ScanSettings, rows_read
+from leastwise.runtime.files import Path, atomic_write
+from leastwise.tables.source import ColumnType
+from leastwise.version import __version__
+
+FORMAT, VERSION = "leastwise-scan", 2
+
+
+class _PlainNames(msgspec.Struct):
+    plain: list[str]
+
+
+class _SavedFolds(msgspec.Struct):
+    scheme: Any
+    folds: int
+    has_test: bool
+    columns: list[str]
+    labels: list[str]
+
+
+class _Description(msgspec.Struct):
+    format: str
+    version: int
+    written_by: str
+    formula: str
+    target: Expression
+    terms: list[_PlainNames | Term]
+    intercept: bool
+    vector_target: bool
+    missing: str
+    notes: list[str]
+    folds: _SavedFolds
+    types: dict[str, ColumnType]
+    bases: Bases
+    sparse: bool
+    levels: list[tuple[Term, list[tuple[Level, int]]]]
+    spellings: list[tuple[Factor, dict[str, frozenset[str]]]]
+    gaps: list[tuple[GapOwner, int, int]]
+    """Owner, raw column and number of rows."""
+    left_out: dict[str, int]
+    log_weights: float
+    shift: np.ndarray
+    counts: list[int]
+    settings: ScanSettings | None = None
+    """Since version 2."""
+
+
+def write_scan(scan: ScanData, path: Path) -> None:
+    encoder, spec, partition = scan.moments.encoder, scan.spec, scan.partition
+    description = _Description(
+        FORMAT,
+        VERSION,
+        __version__,
+        scan.formula,
+        spec.targets[0],
+        [_PlainNames(list(term.names)) if isinstance(term, Plain) else term for term in spec.terms],
+        spec.intercept,
+        scan.vector_target,
+        scan.missing,
+        scan.notes,
+        _SavedFolds(
+            partition.scheme, partition.folds, partition.has_test, list(partition.columns), list(partition.labels)
+        ),
+        dict(encoder.types),
+        encoder.evaluator.bases,
+        encoder.sparse,
+        [(term, list(levels.items())) for term, levels in encoder.levels.items()],
+        list(encoder.spellings.items()),
+        [(owner, column, encoder.filled[owner]) for owner, column in encoder.gaps.items()],
+        dict(encoder.left_out),
+        encoder.log_weights,
+        scan.moments.shift,
+        scan.moments.counts.tolist(),
+        scan.settings,
+    )
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("scan.json", model_file.encode(description))
+        with archive.open("moments.npy", "w", force_zip64=True) as member:
+            np.save(member, scan.moments.gram, allow_pickle=False)
+
+
+def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            saved: _Description = model_file.decode(archive.read("scan.json"), _Description, FORMAT, VERSION, name)
+            with archive.open("moments.npy") as member:
+                gram = np.load(member, allow_pickle=False)
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as failure:
+        raise model_file.damaged(name, failure) from None
+    if saved.version == 1:
+        saved.types = model_file.types_from_version_1(saved.types)
+    terms = [Plain(term.plain) if isinstance(term, _PlainNames) else term for term in saved.terms]
+    spec = Spec((saved.target,), terms, saved.intercept, gap_policy(saved.missing))
+    encoder = Encoder([spec], Evaluator(saved.types, functions, saved.bases), saved.sparse)
+    encoder.levels = {term: dict(levels) for term, levels in saved.levels}
+    encoder.spellings = dict(saved.spellings)
+    encoder.gaps = {owner: column for owner, column, _ in saved.gaps}
+    encoder.filled = Counter({owner: rows for owner, _, rows in saved.gaps})
+    encoder.left_out, encoder.log_weights = Counter(saved.left_out), saved.log_weights
+    encoder.size += len(saved.gaps) + sum(len(levels) * encoder.coded.get(term, 0) for term, levels in saved.levels)
+    folds = saved.folds
+    partition = Partition(
+        folds.scheme, folds.folds, has_test=folds.has_test, columns=folds.columns, labels=folds.labels
+    )
+    if gram.dtype != np.float64 or gram.shape != (partition.cells, encoder.size, encoder.size):
+        raise model_file.damaged(name, "its moments do not match its columns")
+    moments = Moments(encoder, saved.shift, gram, np.array(saved.counts))
+    settings = saved.settings or _settings_from_version_1(saved, spec, moments)
+    return ScanData(saved.formula, spec, saved.vector_target, saved.missing, saved.notes, settings, partition, moments)
+
+
+def _settings_from_version_1(saved: _Description, spec: Spec, moments: Moments) -> ScanSettings:
+    """Version 1 kept no settings. The weights are the one column with a type and no other part to play."""
+    others = set(saved.types) - {*spec.inputs(), *columns_of(saved.target), *saved.folds.columns}
+    one = len(saved.shift)
+    weighted = bool(others) or not np.array_equal(moments.gram[:, one, one], moments.counts)
+    named = others - {"weights", "<weights>"}  # what a vector of weights was called
+    return ScanSettings(weighted, min(named, default=None), 0, None, True, rows_read(moments))

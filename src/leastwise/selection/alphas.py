@@ -1,0 +1,80 @@
+"""Grids of alpha derived from the data, and how they grow when the best is on an edge."""
+
+import numpy as np
+
+from leastwise.designs.columns import NUMBER
+from leastwise.fitters.fold import Fold
+from leastwise.fitters.method import Curve
+from leastwise.runtime.arrays import Floats
+from leastwise.solvers.problem import Penalty
+
+ALPHAS = 100
+GROWTH = 25
+"""Alphas added at a time."""
+PLATEAU = 1.05
+"""A curve that ends within this factor of its best has not clearly begun to overfit."""
+FLAT = 1e-6
+"""A curve that moves by less than this share of the baseline's loss has stopped moving."""
+
+
+def _geometric(top: float, ratio: float) -> Floats:
+    return top * ratio ** (np.arange(ALPHAS) / (ALPHAS - 1))
+
+
+def _is_wide(whole: Fold) -> bool:
+    return len(whole.active) >= whole.rows
+
+
+def lasso_alphas(whole: Fold, penalty: Penalty) -> Floats:
+    """Down from the least alpha that keeps no column."""
+    from leastwise.solvers.elastic_net.path import top_alpha
+
+    top = top_alpha(whole.problem, penalty) if len(whole.active) else 0.0
+    return _geometric(top or 1.0, 1e-2 if _is_wide(whole) else 1e-3)
+
+
+def ridge_alphas(whole: Fold, penalty: Penalty) -> Floats:
+    """From where every column is shrunk almost to nothing, to where numbers and common levels are hardly touched."""
+    live = (whole.problem.diagonal > 0) & (penalty.factor > 0)
+    if not live.any():
+        return np.ones(1)
+    sizes = whole.problem.diagonal[live] / penalty.factor[live]
+    is_number = whole.for_solver(whole.columns.role == NUMBER)[live]
+    least = min(sizes[is_number].min(initial=np.inf), sizes[~is_number].max(initial=0.0) or np.inf)
+    top, bottom = 1e3 * sizes.max(), (1e-3 if _is_wide(whole) else 1e-5) * least
+    return _geometric(top, bottom / top)
+
+
+def still_falling(curve: Curve, baseline: float) -> bool:
+    """Whether the best setting is the richest one, and the loss is still moving there."""
+    losses = curve.mean_loss()
+    return bool(losses.argmin() == len(losses) - 1 and np.ptp(losses[-10:]) > FLAT * baseline)
+
+
+def more_alphas(curve: Curve, whole: Fold, baseline: float) -> Floats:
+    alphas, losses = curve.grid.values, curve.mean_loss()
+    step, best = alphas[-1] / alphas[-2], int(losses.argmin())
+    on_plateau = losses[-1] <= PLATEAU * losses[best]
+    if still_falling(curve, baseline) or (on_plateau and _signal_remains(curve, whole, baseline)):
+        return alphas[-1] * step ** np.arange(1, GROWTH + 1)
+    # Only ridge grows upward: above the lasso's first alpha, the fit to all the rows no longer changes.
+    if best == 0 and not curve.grid.l1_ratio and np.ptp(losses[:10]) > FLAT * baseline:
+        return alphas[0] / step ** np.arange(GROWTH, 0, -1)
+    return np.empty(0)
+
+
+def _signal_remains(curve: Curve, whole: Fold, baseline: float) -> bool:
+    """Whether the last alpha still holds back columns that would cut the loss by far more than chance.
+
+    Columns on a small scale, such as rare levels, enter only at a much lower alpha, and the curve is flat until then.
+    With the gradient g, column j alone would cut the loss by g_j^2 / G_jj. For noise that is chi-square(1) * loss / n.
+    """
+    problem, penalty = whole.problem, whole.penalty(curve.grid.penalty)
+    coef = curve.path.take([-1]).dense(whole.columns.count)[:, 0]
+    gradient = problem.cross - problem.times(coef)
+    free = (problem.diagonal > 0) & np.where(gradient > 0, coef < penalty.high, coef > penalty.low)
+    gains, chance = gradient[free] ** 2 / problem.diagonal[free], curve.mean_loss()[-1] / whole.rows
+    if gains.sum() <= FLAT * baseline:
+        return False
+    count = len(gains)
+    return bool(gains.max() > (2 * np.log(count) + 16) * chance or gains.sum() > (count + 8 * count**0.5 + 8) * chance)

@@ -1,0 +1,8 @@
+"""The methods that a user names. Importing a method's file here registers it."""
+
+from leastwise.selection.methods.ols import OLS  # isort: skip
+from leastwise.selection.methods.penalised import ElasticNet, Lasso, Ridge
+from leastwise.selection.methods.projection import PCR, PLS
+from leastwise.selection.methods.registry import METHODS, method_name, names_method, read_method
+
+__all__ = ["METHODS", "OLS", "PCR", "PLS", "ElasticNet", "Lasso", "Ridge", "method_name", "names_method", "read_method"]
