@@ -126,7 +126,7 @@ class Job:
             raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
         check_compared_levels(self.passes, expansion)
         spec = Spec.of(expansion, intercept, gaps)
-        if not spec.terms and not spec.intercept:
+        if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
         return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes)
 

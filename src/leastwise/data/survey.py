@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.data.passes import Passes
 from leastwise.designs.evaluator import Bases, lone_poly
 from leastwise.designs.expressions import Calculator
+from leastwise.designs.levels import hours_of_day
 from leastwise.designs.polynomial import Axis, place_axis
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Plain, Spec, union
@@ -134,7 +135,14 @@ def place_bases(
     def spelt_out(term: Plain | Term) -> list[Plain | Term]:
         return [term] if isinstance(term, Plain) else list(product(*(parts.get(factor, [factor]) for factor in term)))
 
-    return [replace(spec, terms=[part for term in spec.terms for part in spelt_out(term)]) for spec in specs], bases
+    def placed(spec: Spec) -> Spec:
+        """A part that is both typed and given by its date counts once."""
+        terms = [part for term in spec.terms for part in spelt_out(term)]
+        return replace(
+            spec, terms=list({id(term) if isinstance(term, Plain) else term: term for term in terms}.values())
+        )
+
+    return [placed(spec) for spec in specs], bases
 
 
 def place_axes(
@@ -166,9 +174,14 @@ def _knots(spline: Spline, spread: Distribution) -> tuple[float, ...]:
 
 
 def _date_parts(date: Date, spread: Distribution) -> list[Factor]:
-    days = np.unique(np.floor(spread.distinct()))
-    parts = ["trend"]
+    moments = spread.distinct()
+    days, parts = np.unique(np.floor(moments)), ["trend"]
+    if len(np.unique(hours_of_day(moments))) > 1:
+        parts.append("hour")
     if len(days) > 1:
         span, spacing = days[-1] - days[0], np.median(np.diff(days))
-        parts += ["weekday"] * bool(span >= 14 and spacing < 7) + ["month"] * bool(span >= 360 and spacing < 360)
+        if span >= 14 and spacing < 7:
+            parts.append("weekday")
+        if span >= 360 and spacing < 360:
+            parts.append("month")
     return [DatePart(date.name, part) for part in parts]

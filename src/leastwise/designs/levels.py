@@ -69,20 +69,39 @@ def factor_codes(factor: Factor, batch: Batch, calculator: Calculator) -> Codes:
         case Category(Column(name)):
             return batch.codes(name)
         case Category(expression):
-            batch = calculator.on_clock(expression, batch)
-            values, codes = np.unique(calculator.evaluate(expression, batch), return_inverse=True)
-            labels = [spell_level(value) for value in values[~np.isnan(values)].tolist()]
-            return Codes(np.where(codes < len(labels), codes, -1), labels, labels)
+            return _number_codes(calculator.evaluate(expression, calculator.on_clock(expression, batch)))
     assert isinstance(factor, DatePart)
-    return Codes(_calendar_codes(batch.clock(factor.name), factor.part), CALENDAR[factor.part], CALENDAR[factor.part])
+    numbers = calendar_numbers(factor, batch)
+    if factor.part in CALENDAR:
+        return Codes(np.nan_to_num(numbers - 1, nan=-1).astype(np.int64), CALENDAR[factor.part], CALENDAR[factor.part])
+    return _number_codes(numbers)
 
 
-def _calendar_codes(days: Floats, part: str) -> Ints:
-    gaps = ~np.isfinite(days)
-    whole = np.floor(np.where(gaps, 0.0, days)).astype(np.int64)
-    if part == "weekday":
-        return np.where(gaps, -1, (whole + 3) % 7)  # 1970 began on a Thursday
-    return np.where(gaps, -1, whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12)
+def _number_codes(numbers: Floats) -> Codes:
+    values, codes = np.unique(numbers, return_inverse=True)
+    labels = [spell_level(value) for value in values[~np.isnan(values)].tolist()]
+    return Codes(np.where(codes < len(labels), codes, -1), labels, labels)
+
+
+def calendar_numbers(date: DatePart, batch: Batch) -> Floats:
+    """The hour from 0, the weekday from Monday's 1, the month from 1, or the year. NaN for a gap."""
+    clock = batch.clock(date.name)
+    known = np.isfinite(clock)
+    clock = np.where(known, clock, 0.0)
+    days = np.floor(clock).astype(np.int64)
+    if date.part == "hour":
+        numbers = hours_of_day(clock)
+    elif date.part == "weekday":
+        numbers = (days + 3) % 7 + 1  # 1970 began on a Thursday
+    else:
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        numbers = months % 12 + 1 if date.part == "month" else months // 12 + 1970
+    return np.where(known, numbers, np.nan)
+
+
+def hours_of_day(days: Floats) -> Ints:
+    """A whole hour is not exact as a fraction of a day, so times are first rounded to the millisecond."""
+    return np.minimum(np.rint(days % 1 * 86_400_000).astype(np.int64) // 3_600_000, 23)
 
 
 def ranks(factor: Factor, labels: Mapping[str, str], types: Mapping[str, ColumnType]) -> dict[str | None, int]:
@@ -92,7 +111,7 @@ def ranks(factor: Factor, labels: Mapping[str, str], types: Mapping[str, ColumnT
         case Category(Column(name)):
             declared = types[name].order
         case DatePart(_, part):
-            declared = CALENDAR[part]
+            declared = CALENDAR.get(part, ())
     places = {label: place for place, label in enumerate(declared)}
 
     def order(key: str) -> tuple[int, float, str]:

@@ -14,14 +14,12 @@ import numpy as np
 from leastwise.designs.evaluator import Evaluator, Locate, infinite_value
 from leastwise.designs.levels import Level, term_levels
 from leastwise.designs.selector import sparse_rows
+from leastwise.designs.smooth import SmoothPart, Unseen
 from leastwise.designs.spec import categories, numerics
 from leastwise.formula import spell_term
 from leastwise.formula.terms import Term
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.source import Batch
-
-Unseen = dict[str, set[str]]
-"""For each term, the labels of levels that fitting never saw."""
 
 
 class PlainPart(msgspec.Struct):
@@ -56,6 +54,7 @@ class Linear(msgspec.Struct):
     plain: PlainPart
     derived: list[DerivedPart]
     coded: list[CodedPart]
+    smooth: SmoothPart | None = None
 
     def apply(
         self,
@@ -73,6 +72,8 @@ class Linear(msgspec.Struct):
                 out += _or_gap(_weighted_sum(values - part.shift[:, None], part.coef), missing, part.gap)
             for coded in self.coded:
                 out += _coded(coded, batch, evaluator, locate, used, unseen)
+            if self.smooth is not None:
+                out += self.smooth.at(self.smooth.values(batch, evaluator, locate, used, unseen))
         return out
 
     def _plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:

@@ -72,7 +72,7 @@ class Selector:
         cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], weights: str | None, locate: Locate
     ) -> "Selector":
         """For the columns of these specs, which share a gap policy. Every row is in one cell."""
-        factors = [factor for spec in specs for term in spec.products for factor in term]
+        factors = [factor for spec in specs for factor in spec.factors]
         numbers = dict.fromkeys(number_inputs([f for f in factors if not isinstance(f, Category)], types))
         others = dict.fromkeys(name for factor in factors for name in columns_of(factor) if name not in numbers)
         expressions = [target for spec in specs for target in spec.targets]

@@ -6,7 +6,7 @@ from itertools import chain, groupby
 from typing import Literal, cast
 
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category, Column, DatePart, Expansion, Expression, Factor, Term, Value
+from leastwise.formula.terms import Category, Column, DatePart, Expansion, Expression, Factor, SmoothTerm, Term, Value
 from leastwise.tables.source import ColumnType
 
 
@@ -36,15 +36,19 @@ class Spec:
     terms: list[Plain | Term]
     intercept: bool
     gaps: GapPolicy
+    smooths: tuple[SmoothTerm, ...] = ()
+    """They have no raw columns, and are not among `terms`."""
 
     @classmethod
     def of(cls, expansion: Expansion, intercept: bool, gaps: GapPolicy) -> "Spec":
         terms: list[Plain | Term] = []
-        for plain, run in groupby(expansion.terms, lambda term: plain_name(term) is not None):
+        smooths = tuple(term[0] for term in expansion.terms if isinstance(term[0], SmoothTerm))
+        others = (term for term in expansion.terms if not isinstance(term[0], SmoothTerm))
+        for plain, run in groupby(others, lambda term: plain_name(term) is not None):
             members = list(run)
             terms += [Plain([plain_name(term) or "" for term in members])] if plain else members
         targets = () if expansion.target is None else (expansion.target,)
-        return cls(targets, terms, intercept and expansion.intercept, gaps)
+        return cls(targets, terms, intercept and expansion.intercept, gaps, smooths)
 
     @property
     def plain(self) -> Sequence[str]:
@@ -54,9 +58,15 @@ class Spec:
     def products(self) -> list[Term]:
         return [term for term in self.terms if not isinstance(term, Plain)]
 
+    @property
+    def factors(self) -> list[Factor]:
+        """Of every term that is not plain, with the variables of `s` terms."""
+        factors = [factor for term in self.products for factor in term]
+        return factors + [variable for smooth in self.smooths for variable in smooth.variables]
+
     def inputs(self) -> Sequence[str]:
         """The columns that prediction needs."""
-        return union([self.plain, *(columns_of(factor) for term in self.products for factor in term)])
+        return union([self.plain, *map(columns_of, self.factors)])
 
 
 def plain_name(term: Term) -> str | None:

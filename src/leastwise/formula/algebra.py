@@ -11,7 +11,7 @@ from leastwise.formula.overlap import Polynomials, without_overlap
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import spell, spell_term
 from leastwise.formula.syntax import Syntax
-from leastwise.formula.terms import Category, Column, Expression, Factor, Term, Value
+from leastwise.formula.terms import Category, Column, Expression, Factor, SmoothTerm, Term, Value
 
 Product = tuple[int, ...]
 """A term, as positions in `_Algebra.factors`. Integers hash and compare much faster than trees."""
@@ -26,6 +26,8 @@ def expand_terms(side: Syntax, scope: Scope, dot: Sequence[str]) -> tuple[tuple[
     algebra = _Algebra(scope, dot)
     products = sorted(filter(None, algebra.sum(side, outermost=True).values()), key=len)
     terms = algebra.spelt_out(products)
+    if any(len(term) > 1 and isinstance(factor, SmoothTerm) for term in terms for factor in term):
+        raise side.span.error("An s term cannot be part of a product. Put the variables inside it, as in s(x, z).")
     if algebra.may_overlap:
         terms = without_overlap(terms)
         algebra.check_idle_removals(Polynomials(terms))

@@ -10,17 +10,21 @@ from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of, spell_number
 from leastwise.formula.syntax import Syntax
 from leastwise.formula.terms import (
+    MAX_ORDER,
     Category,
     Column,
     Date,
+    DatePart,
     Expression,
     Factor,
     Fourier,
     Number,
     Operation,
     Poly,
+    SmoothTerm,
     Spline,
     Value,
+    Variable,
 )
 
 _KEYWORD_SYNONYMS = {"reference": "baseline", "ref": "baseline", "base": "baseline", "K": "k", "harmonics": "k"}
@@ -42,6 +46,8 @@ def read_factor(node: Syntax, scope: Scope, read_dot: DotReader) -> Factor:
     function = node.value if node.kind == "call" else None
     if function in CATEGORY_CALLS:
         return _category(node, scope)
+    if function in scope.term_calls:
+        return _smooth(node, scope, read_dot) if function == "s" else _calendar_part(node, scope)
     if function == "poly":
         return _poly(node, scope, read_dot)
     if function == "spline":
@@ -112,6 +118,32 @@ def _category(call: Syntax, scope: Scope) -> Category:
     variable = variable.ungrouped()
     expression = Column(scope.column(variable)) if variable.is_name else read_variable(variable, scope)
     return Category(expression, _baseline(baseline[0], scope) if baseline else None)
+
+
+def _calendar_part(call: Syntax, scope: Scope) -> DatePart:
+    (date,) = _bind(call, ("x",), f"{call.value}(date)")
+    date = date.ungrouped()
+    if not date.is_name or scope.types[name := scope.column(date)].kind != "date":
+        raise date.span.error(f"{call.value} needs a date column. If this one holds dates, give its date_format.")
+    return DatePart(name, call.value)
+
+
+def _smooth(call: Syntax, scope: Scope, read_dot: DotReader) -> SmoothTerm:
+    variables: dict[Variable, None] = {}
+    for part in call.parts:
+        if part.kind == "keyword":
+            raise part.span.error("s has no settings, as the data choose its smoothing. For a fixed size, use spline.")
+        factor = read_factor(part.ungrouped(), scope, read_dot)
+        if isinstance(factor, Date):
+            factor = DatePart(factor.name, "trend")
+        elif isinstance(factor, Category):
+            factor = Category(factor.expression)  # every level is shrunk alike, so none is a baseline
+        if not isinstance(factor, Value | Category | DatePart):
+            raise part.span.error("s takes numbers, categories and parts of dates. Give it the column itself.")
+        variables[factor] = None
+    if not 1 <= len(variables) <= MAX_ORDER:
+        raise call.span.error(f"s takes 1 to {MAX_ORDER} variables, as in s(x) or s(x, z). Use several s terms.")
+    return SmoothTerm(tuple(variables))
 
 
 def _baseline(node: Syntax, scope: Scope) -> str | None:

@@ -11,13 +11,14 @@ from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of
 from leastwise.formula.syntax import Syntax, read_sides
 from leastwise.formula.target import read_target
-from leastwise.formula.terms import FUNCTIONS, Expansion, Term
+from leastwise.formula.terms import CALENDAR_PARTS, FUNCTIONS, Expansion, Term
 from leastwise.tables.source import ColumnType
 
 _BUILT_IN = (*FUNCTIONS, *TERM_CALLS, "I", "Q")
 _HABITS = {
     "ln": "Write log(x) for the natural logarithm.",
-    **dict.fromkeys(("bs", "ns", "cr", "s"), "Write spline(x, 5) for a natural cubic spline."),
+    **dict.fromkeys(("bs", "ns", "cr"), "Write spline(x, 5) for a natural cubic spline."),
+    **dict.fromkeys(("te", "ti", "t2"), "Write s(x, z) for a smooth surface."),
     **dict.fromkeys(("pow", "power", "square"), "Write a power as x^2."),
     **dict.fromkeys(("scale", "center", "standardize"), "Leave it out: penalised fits standardise by default."),
     "relevel": 'Write C(x, "level") to choose the baseline.',
@@ -32,6 +33,7 @@ class Formula:
     target: Syntax | None = field(repr=False)
     """The left side as written, if there is one."""
     predictors: Syntax = field(repr=False)
+    functions: tuple[str, ...] = ()
 
     @property
     def uses_dot(self) -> bool:
@@ -39,13 +41,13 @@ class Formula:
 
     def named_columns(self, types: Mapping[str, ColumnType]) -> list[str]:
         """The columns mentioned on either side, removed ones too, as the table spells them."""
-        scope = Scope(types)
+        scope = Scope(types, self.functions)
         sides = (side for side in (self.target, self.predictors) if side is not None)
         return list(dict.fromkeys(scope.column(node) for side in sides for node in _mentions(side, scope)))
 
     def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
         """The target and terms. `.` stands for the columns of `dot` that the target does not use."""
-        scope = Scope(types)
+        scope = Scope(types, self.functions)
         target = None if self.target is None else read_target(self.target, scope)
         taken = set() if target is None else set(columns_of(target))
         others = [name for name in dot if name not in taken] if self.uses_dot else []
@@ -71,9 +73,9 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
     target, predictors = read_sides(text)
     for side in (target, predictors):
         for node in side.walk() if side is not None else ():
-            if node.kind == "call" and node.value not in _BUILT_IN and node.value not in functions:
+            if node.kind == "call" and node.value not in (*_BUILT_IN, "s", *CALENDAR_PARTS, *functions):
                 raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
-    return Formula(text, target, predictors)
+    return Formula(text, target, predictors, tuple(functions))
 
 
 def _advice(function: str, supplied: Collection[str]) -> str:
@@ -83,7 +85,7 @@ def _advice(function: str, supplied: Collection[str]) -> str:
     for near in difflib.get_close_matches(function.lower(), known, n=1, cutoff=0.7):
         return f"Did you mean {known[near]}?"
     return (
-        f"Use one of {', '.join((*FUNCTIONS, *BASIS_CALLS))}, C and I, or supply yours with functions=. "
+        f"Use one of {', '.join((*FUNCTIONS, *BASIS_CALLS))}, s, C and I, or supply yours with functions=. "
         "If the brackets are part of a column's name, back-quote the name."
     )
 

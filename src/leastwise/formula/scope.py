@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from leastwise.errors import DataError
 from leastwise.formula.syntax import Syntax
+from leastwise.formula.terms import CALENDAR_PARTS
 from leastwise.formula.tokens import quote
 from leastwise.tables import find_column
 from leastwise.tables.source import ColumnType
@@ -17,8 +18,10 @@ _CONSTANTS = {"pi": math.pi, "np.pi": math.pi, "math.pi": math.pi, "TRUE": 1.0, 
 class Scope:
     """A table's columns, and the few constants that no column hides."""
 
-    def __init__(self, types: Mapping[str, ColumnType]) -> None:
+    def __init__(self, types: Mapping[str, ColumnType], functions: Collection[str] = ()) -> None:
         self.types = types
+        self.term_calls = {"s", *CALENDAR_PARTS}.difference(functions)
+        """Calls that make a term, unless the user has supplied a function of that name."""
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

@@ -17,10 +17,12 @@ from leastwise.formula.terms import (
     Number,
     Operation,
     Poly,
+    SmoothTerm,
     Spline,
     Term,
     Text,
     Value,
+    Variable,
 )
 from leastwise.formula.tokens import quote
 from leastwise.tables.source import ColumnType
@@ -52,9 +54,29 @@ def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = No
             return f"spline({_arithmetic(expression)}, {df})"
         case Fourier(expression, period, harmonics):
             return f"fourier({_arithmetic(expression)}, {spell_number(period)}, {harmonics})"
+        case SmoothTerm(variables):
+            return f"s({', '.join(spell(variable, types) for variable in variables)})"
         case Call() | Number() | Text() | Operation("^", Column() | Call(), _):
             return _arithmetic(node)
     return f"I({_arithmetic(node)})"
+
+
+def as_typed(node: Expression | Variable | SmoothTerm, types: Mapping[str, ColumnType]) -> str:
+    """Text that a formula reads back as the same target, `s` term or argument of one."""
+    match node:
+        case SmoothTerm(variables):
+            return f"s({', '.join(as_typed(variable, types) for variable in variables)})"
+        case DatePart(name, part):
+            return quote(name) if part == "trend" else f"{part}({quote(name)})"
+        case Category(Column(name)) if types[name].kind == "category":
+            return quote(name)
+        case Category(expression):
+            return f"C({_arithmetic(expression, typed=True)})"
+        case Value(expression):
+            return as_typed(expression, types)
+        case Column() | Call():
+            return _arithmetic(node, typed=True)
+    return f"I({_arithmetic(node, typed=True)})"
 
 
 def spell_term(term: Term, types: Mapping[str, ColumnType] | None = None) -> str:
@@ -81,28 +103,28 @@ def _columns(node: Expression | Factor) -> Iterator[str]:
         case Operation(_, left, right):
             yield from _columns(left)
             yield from _columns(right)
-        case Call(_, parts) | Poly(parts):
+        case Call(_, parts) | Poly(parts) | SmoothTerm(parts):
             for part in parts:
                 yield from _columns(part)
 
 
-def _arithmetic(node: Expression, lowest: int = _COMPARISON) -> str:
+def _arithmetic(node: Expression, lowest: int = _COMPARISON, typed: bool = False) -> str:
     """The expression, bracketed if it binds less tightly than rank `lowest`."""
     rank = _ATOM
     match node:
         case Column(name):  # spaces cannot be misread inside arithmetic, but operators and bare digits can
-            text = name if _WORDS.fullmatch(name) else quote(name)
+            text = name if _WORDS.fullmatch(name) and not typed else quote(name)
         case Number(value):
             text, rank = spell_number(value), _SIGN if value < 0 else _ATOM
         case Text(level):
             text = '"' + level.replace("\\", "\\\\").replace('"', '\\"') + '"'
         case Negation(operand):
-            text, rank = "-" + _arithmetic(operand, _POWER), _SIGN
+            text, rank = "-" + _arithmetic(operand, _POWER, typed), _SIGN
         case Call(function, arguments):
-            text = f"{function}({', '.join(map(_arithmetic, arguments))})"
+            text = f"{function}({', '.join(_arithmetic(argument, typed=typed) for argument in arguments)})"
         case Operation(symbol, left, right):
             rank = _RANKS.get(symbol, _COMPARISON)
-            first = _arithmetic(left, rank if rank in (_SUM, _PRODUCT) else rank + 1)
-            second = _arithmetic(right, _SIGN if rank == _POWER else rank + 1)
+            first = _arithmetic(left, rank if rank in (_SUM, _PRODUCT) else rank + 1, typed)
+            second = _arithmetic(right, _SIGN if rank == _POWER else rank + 1, typed)
             text = f"{first} {symbol} {second}" if rank <= _SUM else f"{first}{symbol}{second}"
     return text if rank >= lowest else f"({text})"

@@ -68,7 +68,11 @@ class Date(Node, frozen=True):
 class DatePart(Node, frozen=True):
     name: str
     part: str
-    """One of "trend" (a number of days) and the categories "weekday" and "month"."""
+    """Either "trend", which is a number of days, or one of `CALENDAR_PARTS`."""
+
+
+CALENDAR_PARTS = ("hour", "weekday", "month", "year")
+"""Categories in a term of their own, and ordered values inside `s`."""
 
 
 class Poly(Node, frozen=True):
@@ -87,7 +91,17 @@ class Fourier(Node, frozen=True):
     harmonics: int
 
 
-Factor = Value | Category | Date | DatePart | Poly | Spline | Fourier
+Variable = Value | Category | DatePart
+
+
+class SmoothTerm(Node, frozen=True):
+    """`s(...)`: a penalised curve or surface. It is always a whole term."""
+
+    variables: tuple[Variable, ...]
+
+
+MAX_ORDER = 3
+Factor = Value | Category | Date | DatePart | Poly | Spline | Fourier | SmoothTerm
 
 Term = tuple[Factor, ...]
 """A product of distinct factors, in the order written."""

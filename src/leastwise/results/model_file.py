@@ -9,10 +9,11 @@ import numpy as np
 
 from leastwise.designs.evaluator import lone_poly, width
 from leastwise.designs.linear import Linear
+from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
 from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Date, Spline
+from leastwise.formula.terms import MAX_ORDER, Category, Date, SmoothTerm, Spline
 from leastwise.results.record import Function, Record
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.source import ColumnType
@@ -82,7 +83,7 @@ def read_record(content: bytes, name: str) -> Record:
         function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
     try:
         _check(record)
-    except (ValueError, LookupError) as failure:
+    except (ValueError, LookupError, TypeError) as failure:
         raise damaged(name, failure) from None
     return record
 
@@ -123,12 +124,17 @@ def _check_linear(linear: Linear, function: Function, further: tuple[int, ...]) 
     _expect(linear.plain.gap, (count, *further), "gap", finite=False)
     terms = [part.term for part in linear.derived] + [part.term for part in linear.coded]
     factors = [factor for term in terms for factor in term]
+    if linear.smooth is not None:
+        _check_smooth(linear.smooth)
+        factors += [margin.variable for margin in linear.smooth.margins]
     if unknown := {*linear.plain.names, *(name for factor in factors for name in columns_of(factor))} - set(
         function.types
     ):
         raise ValueError(f"column {min(unknown)!r} has no type")
     for factor in factors:
-        if isinstance(factor, Date) or (isinstance(factor, Spline) and len(set(knots[factor])) != factor.df + 1):
+        if isinstance(factor, Date | SmoothTerm) or (
+            isinstance(factor, Spline) and len(set(knots[factor])) != factor.df + 1
+        ):
             raise ValueError("a term does not match its basis")
     for part in linear.derived:
         poly = lone_poly(part.term)
@@ -143,3 +149,24 @@ def _check_linear(linear: Linear, function: Function, further: tuple[int, ...]) 
             raise ValueError("a term with levels has no category")
         _expect(coded.coef, (len(coded.levels) + 1, width(numerics(coded.term)), *further), "coef")
         _expect(coded.gap, further, "gap")
+
+
+def _check_smooth(smooth: SmoothPart) -> None:
+    """The kernels index these arrays unchecked."""
+    for margin in smooth.margins:
+        count = len(margin.levels) if isinstance(margin.variable, Category) else margin.knots.size
+        _expect(margin.knots, (0 if isinstance(margin.variable, Category) else count,), "knots")
+        if not count or count != margin.knots.size + len(margin.levels) or len(margin.labels) != len(margin.levels):
+            raise ValueError("a variable of an s term has no knots or levels, or both")
+        if (np.diff(margin.knots) <= 0).any():
+            raise ValueError("knots are out of order")
+        for values in (margin.shares, margin.effect, margin.error):
+            _expect(values, (count + 1,), "a curve")
+        _expect(margin.features, (margin.features.size // (count + 1), count + 1), "features")
+    for surface in smooth.surfaces:
+        if not 2 <= len(surface.margins) == len(surface.features) <= MAX_ORDER or min(surface.margins) < 0:
+            raise ValueError("a surface does not match its variables")
+        for place, rows in zip(surface.margins, surface.features, strict=True):
+            _expect(surface.coef, (len(rows),), "coef")
+            if not rows or not 0 <= min(rows) <= max(rows) < len(smooth.margins[place].features):
+                raise ValueError("a surface does not match its features")

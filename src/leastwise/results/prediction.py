@@ -10,16 +10,18 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import Functions, in_own_units, untransformed
-from leastwise.designs.linear import Linear, Unseen
+from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
+from leastwise.designs.smooth import Unseen
 from leastwise.designs.spec import Plain, Spec, union
 from leastwise.errors import DataError, OptionError, listing, warn
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category, Column, Term, Value
+from leastwise.formula.terms import Column, SmoothTerm, Term, Value
+from leastwise.results.one_row import OneRow
 from leastwise.results.record import Function
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
-from leastwise.tables import NUMBER, level_key, open_table, spell_level, with_columns
+from leastwise.tables import NUMBER, open_table, with_columns
 from leastwise.tables.names import PartOfArray
 from leastwise.tables.source import Batch, ColumnType, Source, slices
 from leastwise.tables.sources.attached import check_aligned
@@ -50,7 +52,12 @@ class Predictor:
             *(part.term for part in linear.derived),
             *(part.term for part in linear.coded),
         ]
-        return Selector.of([Spec((), terms, True, function.missing)], function.types, None, str)
+        smooths = tuple(SmoothTerm((margin.variable,)) for margin in linear.smooth.margins) if linear.smooth else ()
+        return Selector.of([Spec((), terms, True, function.missing, smooths)], function.types, None, str)
+
+    @cached_property
+    def _one_row(self) -> OneRow:
+        return OneRow(self.function)
 
     def open(self, data: Any) -> Source:
         return self._open(data, self.function.types)
@@ -76,6 +83,7 @@ class Predictor:
         """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
         selector, unseen = replace(self._selector, locate=source.locate), Unseen()
         widths = [part.coef.size for part in self.function.linear.derived] + [0 if spread is None else spread.base.size]
+        widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
         rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
 
         def apply(batch: Batch) -> tuple[Floats, Any]:
@@ -90,53 +98,19 @@ class Predictor:
             return values, np.square(spread.apply(batch, self.evaluator, source.locate, used)).sum(axis=1)
 
         for batch in source.batches(union([selector.columns, also])):
-            work = 20.0 * batch.rows * len(self.function.types)
+            work = (20.0 if self.function.linear.smooth is None else 200.0) * batch.rows * len(self.function.types)
             values, variances = zip(*in_parallel(apply, slices(batch, rows), work), strict=True)
             yield batch, np.concatenate(values), None if spread is None else np.concatenate(variances)
         if unseen:
             warn(_unseen_message(unseen))
 
     def predict(self, data: Any) -> Floats:
-        if type(data) is dict and (value := self._one_row(data)) is not None:
+        if type(data) is dict and (value := self._one_row.predict(data)) is not None:
             return in_own_units(self.function.target, np.array([value]))
         parts = [values for _, values, _ in self.batches(self.open_in_order(data))]
         return in_own_units(
             self.function.target, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
         )
-
-    @cached_property
-    def _lookups(self) -> tuple[list[Any], list[Any]] | None:
-        """Plain Python values for a model of plain numbers and categories."""
-        linear, types = self.function.linear, self.function.types
-        tables = []
-        for part in linear.coded:
-            match part.term:
-                case (Category(Column(name)),):
-                    effects = zip(part.levels, part.coef[:, 0].tolist(), strict=False)
-                    tables.append((name, types[name], {key: effect for (key,), effect in effects}))
-                case _:
-                    return None
-        if linear.derived or any(type.na or type.kind == "date" for type in types.values()):
-            return None
-        return list(
-            zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)
-        ), tables
-
-    def _one_row(self, row: Mapping[str, Any]) -> float | None:
-        """The same sum as for a batch, in the same order. None sends anything unusual the long way."""
-        if self._lookups is None or not self.function.types:
-            return None
-        total, (numbers, tables) = float(self.function.linear.base), self._lookups
-        for name, shift, coef in numbers:
-            if not isinstance(value := row.get(name), float | int):
-                return None
-            total += (value - shift) * coef
-        for name, type, effects in tables:
-            label = row.get(name)
-            if not isinstance(label, str | int) or (effect := effects.get(level_key(spell_level(label), type))) is None:
-                return None
-            total += effect
-        return total if abs(total) < np.inf else None
 
     def with_target(self, data: Any, y: Any = None, weights: str | None = None) -> tuple[Source, Value]:
         """The table, and what gives its target in the target's own units."""

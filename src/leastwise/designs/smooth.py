@@ -1,0 +1,116 @@
+"""The fitted `s` terms of a model, as tables that are interpolated. A saved model holds these fields.
+
+Each variable has *slots*: a number's knots or a category's levels, and lastly one for a number's gap or an unseen level.
+A *feature* is a value for each slot, read between a number's knots by straight lines. A variable's main effect is one
+feature, and a surface is a sum of products of one feature of each of its variables. Every feature has mean 0 over the
+fitted rows, so a variable that is left out stands at its average.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from leastwise.designs.evaluator import Evaluator, Locate
+from leastwise.designs.levels import calendar_numbers, term_levels
+from leastwise.designs.tensor import Tensor
+from leastwise.formula import spell
+from leastwise.formula.terms import Category, DatePart, Variable
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.tables.source import Batch
+
+Unseen = dict[str, set[str]]
+"""For each term, the labels of levels that fitting never saw."""
+
+
+def variable_values(
+    variable: Variable,
+    places: Mapping[str | None, int],
+    batch: Batch,
+    evaluator: Evaluator,
+    locate: Locate,
+    used: Bools | None = None,
+    unseen: Unseen | None = None,
+) -> Floats:
+    """A number's values, or a category's `places` among its levels. NaN stands for the last slot."""
+    if isinstance(variable, Category):
+        levels = term_levels((variable,), batch, evaluator)
+        found = np.array([places.get(key, np.nan) for (key,) in levels.keys])
+        if unseen is not None and np.isnan(found).any():
+            for code in (code for code in levels.occurring(used) if np.isnan(found[code])):
+                unseen.setdefault(spell(variable), set()).add(levels.labels[code][0] or "(missing)")
+        return found[levels.codes]
+    if isinstance(variable, DatePart) and variable.part != "trend":
+        return calendar_numbers(variable, batch)
+    return evaluator.columns((variable,), (variable,), batch, used, locate)[0][0]
+
+
+class Margin(msgspec.Struct, dict=True):
+    """One variable. Every array but `knots` has a last axis over its slots."""
+
+    variable: Variable
+    knots: np.ndarray
+    """Empty for a category. A number's first and last lie beyond its fitted range, and have no share."""
+    levels: list[str | None]
+    """A category's keys in their order, where None is the level of gaps."""
+    labels: list[str | None]
+    shares: np.ndarray
+    """Of the fitted rows' weight."""
+    effect: np.ndarray
+    error: np.ndarray
+    """The posterior standard deviation of `effect`."""
+    features: np.ndarray
+    """A row for each feature that a surface uses."""
+
+    @cached_property
+    def places(self) -> dict[str | None, int]:
+        return {key: place for place, key in enumerate(self.levels)}
+
+
+class Surface(msgspec.Struct):
+    """sum(coef * product of features), where row i of `features` picks from the features of `margins[i]`."""
+
+    margins: list[int]
+    features: list[list[int]]
+    coef: np.ndarray
+
+
+class SmoothPart(msgspec.Struct, dict=True):
+    margins: list[Margin]
+    surfaces: list[Surface]
+
+    @cached_property
+    def _packed(self) -> tuple[Tensor, Floats]:
+        """A margin's effect is its feature 0 there."""
+        tables = [
+            np.vstack([margin.effect, margin.features.reshape(-1, len(margin.effect))]) for margin in self.margins
+        ]
+        columns = [[(place, 0)] for place in range(len(self.margins))]
+        for surface in self.surfaces:
+            for features in zip(*surface.features, strict=True):
+                columns.append([(margin, row + 1) for margin, row in zip(surface.margins, features, strict=True)])
+        coef = np.concatenate([np.ones(len(self.margins)), *(surface.coef for surface in self.surfaces)])
+        return Tensor.of([margin.knots for margin in self.margins], tables, columns), coef
+
+    def at(self, values: Floats) -> Floats:
+        """The sum of all the terms, given a row of `variable_values` for each margin."""
+        tensor, coef = self._packed
+        return tensor.times(values, coef)
+
+    def values(
+        self, batch: Batch, evaluator: Evaluator, locate: Locate, used: Bools | None, unseen: Unseen | None = None
+    ) -> Floats:
+        values = np.empty((len(self.margins), batch.rows))
+        for row, margin in zip(values, self.margins, strict=True):
+            row[:] = variable_values(margin.variable, margin.places, batch, evaluator, locate, used, unseen)
+        return values
+
+    def only(self, margins: Sequence[int]) -> "SmoothPart":
+        """The terms in these variables alone: the function with each of the others at its average."""
+        surfaces = [
+            Surface([margins.index(margin) for margin in surface.margins], surface.features, surface.coef)
+            for surface in self.surfaces
+            if set(surface.margins) <= set(margins)
+        ]
+        return SmoothPart([self.margins[margin] for margin in margins], surfaces)
