@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from leastwise.api.call import without_folders
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
-from leastwise.api.notes import count, data_notes
+from leastwise.api.notes import data_notes, validation_words
+from leastwise.api.smooth_account import smooth_account
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.linear import Linear
 from leastwise.errors import ConvergenceWarning, OptionError, warn
-from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Curve
-from leastwise.formula import columns_of
+from leastwise.formula import as_typed, columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.inference.diagnosis import leak_warning, rank_notes, validation_notes
 from leastwise.inference.effects import term_effects
@@ -21,6 +25,7 @@ from leastwise.inference.ols import infer, needs_rows
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Account, Candidate, Choice, Function, Trail
 from leastwise.selection.search import Selection
+from leastwise.selection.smooth import SmoothSelection
 from leastwise.solvers.problem import Gram
 from leastwise.tables.names import ArrayNames, ArrayTypes
 from leastwise.tables.source import Source
@@ -34,31 +39,50 @@ LACKED_DIGITS = (
 )
 
 
-def build_model(selection: Selection, statement: Statement, call: str, job: Job | None) -> Model:
+def build_model(selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
     """A model of a scan has no `job`."""
+    if isinstance(selection, SmoothSelection):
+        return _smooth_model(selection, statement, call, job)
     fitter, estimate, method = selection.fitter, selection.estimate, selection.method
-    source, functions = job.source if job else None, fitter.dataset.encoder.evaluator.functions
-    function = _function(estimate, statement, source)
+    source, evaluator = job.source if job else None, fitter.dataset.encoder.evaluator
+    function = _function(estimate.function(), statement, evaluator, source)
     setting = method.setting(selection.curve.grid, selection.place)
     choice = Choice(method.name, *setting, estimate.coef[:, 0], float(estimate.intercept[0]))
-
-    notes = _warn(selection, statement)
-    if source is not None:
-        notes += without_folders(source.notes, source.paths)
-    notes += statement.notes
-    test_rmse = None
-    if fitter.dataset.partition.has_test:
-        test_rmse = math.sqrt(fitter.test_loss(estimate))
-    elif job is not None and job.options.test is not None:
-        test_rmse = _rmse_on_other_data(job, Predictor(function, functions))
+    notes = _warn(selection, statement) + _reading_notes(statement, source)
+    test_loss = fitter.test_loss(estimate) if fitter.dataset.partition.has_test else None
+    test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
 
     account = partial(_account, selection, statement.formula, call, notes, test_rmse)
     is_small = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LAZY_COLUMNS
-    return Model(function, choice, account if is_small and not needs_rows(method) else account(), functions, source)
+    lazy = is_small and not needs_rows(method)
+    return Model(function, choice, account if lazy else account(), evaluator.functions, source)
 
 
-def _function(estimate: Estimate, statement: Statement, source: Source | None) -> Function:
-    spec, evaluator, linear = statement.spec, estimate.fold.columns.encoder.evaluator, estimate.function()
+def _smooth_model(selection: SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
+    fitter, spec, source = selection.fitter, selection.spec, job.source if job else None
+    evaluator, (linear, reported) = fitter.dataset.encoder.evaluator, fitter.function(selection.validated.estimate)
+    function = _function(linear, replace(statement, spec=spec), evaluator, source)
+    choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
+    formula, notes, tried = statement.formula, _reading_notes(statement, source), []
+    if (plain := selection.plain) is not None:
+        terms = [as_typed(term, evaluator.types) for term in spec.smooths]
+        formula = f"{as_typed(spec.targets[0], evaluator.types)} ~ {' + '.join(terms) or 1}"
+        tried = [candidate for curve in plain.curves for candidate in _candidates(curve)]
+        if statement.uses_dot and (leak := leak_warning(plain.fitter, plain.estimate)):
+            warn(leak)
+            notes.insert(0, leak)
+    test_loss = fitter.test_loss(linear) if fitter.dataset.partition.has_test else None
+    test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
+    account = smooth_account(selection, formula, call, notes, tried, test_rmse)
+    return Model(function, choice, account, evaluator.functions, source)
+
+
+def _reading_notes(statement: Statement, source: Source | None) -> list[str]:
+    return [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
+
+
+def _function(linear: Linear, statement: Statement, evaluator: Evaluator, source: Source | None) -> Function:
+    spec = statement.spec
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
     (target,), inputs = spec.targets, spec.inputs()
@@ -68,7 +92,7 @@ def _function(estimate: Estimate, statement: Statement, source: Source | None) -
     types = evaluator.types
     input_types = ArrayTypes(len(inputs)) if isinstance(inputs, ArrayNames) else {name: types[name] for name in inputs}
     target_types = {} if statement.vector_target else {name: types[name] for name in columns_of(target)}
-    nodes = walk((target, *spec.products)) if evaluator.functions else ()
+    nodes = walk((target, *spec.factors)) if evaluator.functions else ()
     called = {node.function for node in nodes if isinstance(node, Call)}
     own_functions = sorted(called.difference(FUNCTIONS))
     return Function(target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear)
@@ -88,7 +112,11 @@ def _warn(selection: Selection, statement: Statement) -> list[str]:
     return cautions + unconverged
 
 
-def _rmse_on_other_data(job: Job, predictor: Predictor) -> float:
+def _test_rmse(loss_on_fraction: float | None, job: Job | None, predictor: Predictor) -> float | None:
+    if loss_on_fraction is not None:
+        return math.sqrt(loss_on_fraction)
+    if job is None or job.options.test is None:
+        return None
     test, weights = job.options.test, job.weights if isinstance(job.options.weights, str) else None
     if predictor.function.target_types:
         return predictor.score(test, fitted_scale=True, weights=weights)["rmse"]
@@ -106,7 +134,9 @@ def _account(selection: Selection, formula: str, call: str, notes: list[str], te
         found, further = infer(fitter.dataset, estimate, method, fitter.settings)
         effects = term_effects(estimate)
         notes = [*notes, *data_notes(fold.columns), *rank_notes(estimate)]
-        notes += validation_notes(fitter, math.sqrt(train), figures["cv_rmse"] or test_rmse)
+        notes += validation_notes(
+            fitter.dataset, fitter.spec, fitter.baseline, math.sqrt(train), figures["cv_rmse"] or test_rmse
+        )
         notes += method.notes(curve, fold, fitter.baseline)
 
     inference, reason = (None, found) if isinstance(found, str) else (found, None)
@@ -119,7 +149,7 @@ def _account(selection: Selection, formula: str, call: str, notes: list[str], te
     return Account(
         formula=formula,
         call=call,
-        validation=_validation(fitter),
+        validation=validation_words(fitter.dataset.partition, len(fitter.weights)),
         has_intercept=fitter.spec.intercept,
         terms=fold.columns.names,
         metrics={"rows": fold.rows, **figures, **further},
@@ -138,18 +168,6 @@ def _candidates(curve: Curve) -> Iterator[Candidate]:
     for place, figures in enumerate(zip(curve.mean_loss().tolist(), curve.standard_error().tolist(), strict=True)):
         loss, error = (figure if math.isfinite(figure) else None for figure in figures)
         yield Candidate(method.name, *method.setting(curve.grid, place), nonzero[place], loss, error)
-
-
-def _validation(fitter: Fitter) -> str | None:
-    partition, splits = fitter.dataset.partition, len(fitter.weights)
-    if not splits:
-        return None
-    column = "".join(partition.columns)
-    return {
-        "loo": "leave-one-out validation",
-        "groups": f"{splits}-fold validation by {column}",
-        "time": f"validation on {count(splits, 'later period')} of {column}",
-    }.get(partition.scheme, f"{splits}-fold validation")
 
 
 def _trail(curve: Curve, estimate: Estimate) -> Trail | None:

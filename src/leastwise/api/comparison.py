@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,15 +12,16 @@ from leastwise.api.call import as_python, spell_call
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.options import Options
-from leastwise.api.pipeline import new_fitter, read
-from leastwise.designs.expressions import untransformed
+from leastwise.api.pipeline import choose, read
+from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
 from leastwise.fitters.method import pooled, standard_error
 from leastwise.formula import spell
 from leastwise.results.comparison import Entry, Standings
 from leastwise.selection.methods import read_method
-from leastwise.selection.search import Selection, select
+from leastwise.selection.search import Selection
+from leastwise.selection.smooth import SmoothSelection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,14 +66,13 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     targets = [job.target(formula) for formula in formulas]
     dataset, statements = read(job, lambda: _of_one_target([job.statement(target, gaps) for target in targets]))
 
+    if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
+        raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
     entries: list[Entry] = []
-    best: tuple[int, Selection, Statement] | None = None
+    best: tuple[int, Selection | SmoothSelection, Statement] | None = None
     for statement in statements:
-        fitter = new_fitter(dataset, statement.spec, options.settings)
-        if not len(fitter.weights):
-            raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
         for method in chosen:
-            selection = select(fitter, method)
+            selection, _ = choose(dataset, statement, method, options.settings, as_given=True)
             entries.append(_entry(selection, statement))
             if best is None or entries[-1].cv_mse < np.nan_to_num(entries[best[0]].cv_mse, nan=np.inf):
                 best = len(entries) - 1, selection, statement
@@ -89,12 +90,16 @@ def _of_one_target(statements: list[Statement]) -> list[Statement]:
     return statements
 
 
-def _entry(selection: Selection, statement: Statement) -> Entry:
+def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entry:
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
-    curve, (target,) = selection.curve, statement.spec.targets
-    if target == untransformed(target):
-        train, losses = selection.estimate.loss[0], curve.losses[:, [selection.place]]
+    (target,) = statement.spec.targets
+    if isinstance(selection, SmoothSelection):
+        name, (train, losses, weights) = "smooth", selection.losses(partial(in_own_units, target))
+    elif target == untransformed(target):
+        name, weights = selection.method.name, selection.curve.weights
+        train, losses = selection.estimate.loss[0], selection.curve.losses[:, [selection.place]]
     else:
-        train, losses = selection.fitter.losses_in_own_units(curve.grid.only([selection.place]))
-    held_out, error = pooled(losses, curve.weights)[0], standard_error(losses, curve.weights)[0]
-    return Entry(statement.formula, selection.method.name, float(train), float(held_out), float(error))
+        name, weights = selection.method.name, selection.curve.weights
+        train, losses = selection.fitter.losses_in_own_units(selection.curve.grid.only([selection.place]))
+    held_out, error = pooled(losses, weights)[0], standard_error(losses, weights)[0]
+    return Entry(statement.formula, name, float(train), float(held_out), float(error))

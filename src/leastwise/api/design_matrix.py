@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.api.job import Job, Target
+from leastwise.api.job import Job, Target, without_smooths
 from leastwise.api.options import Options
 from leastwise.api.pipeline import plan
 from leastwise.data.held import HeldRows, Holder, too_large
@@ -38,7 +38,7 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
 
 
 def _hold(job: Job, target: Target) -> tuple[Spec, HeldRows]:
-    stated = job.statement(target, "fill", needs_target=False)
+    stated = without_smooths(job.statement(target, "fill", needs_target=False), "A design matrix")
     (statement,), encoder, selector, _ = plan(job, [replace(stated, spec=replace(stated.spec, targets=()))])
     placed = encoder.evaluator
     encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers

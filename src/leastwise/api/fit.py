@@ -1,5 +1,6 @@
 """Fit one model."""
 
+from dataclasses import replace
 from typing import Any
 
 from leastwise.api.assembly import build_model
@@ -7,13 +8,12 @@ from leastwise.api.call import as_python, spell_call
 from leastwise.api.job import Job
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
-from leastwise.api.pipeline import new_fitter, read
+from leastwise.api.pipeline import choose, read
 from leastwise.api.scan import Scan
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
 from leastwise.selection.methods import names_method, read_method
-from leastwise.selection.search import select
 
 
 def fit(
@@ -36,8 +36,9 @@ def fit(
     """Fit a validated linear model.
 
     data: a path, glob or list of paths, a `Table`, a frame, a dict of columns, an array, a sparse matrix or a scan.
-    target: a formula such as "log(y) ~ poly(x, 3) + g", a column's name (short for "name ~ ."), or a vector.
-    method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", or one with settings, such as `Lasso(0.1)`.
+    target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name, which has features found.
+    method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "smooth", "discover", or one with settings,
+        such as `Lasso(0.1)`.
     weights: precision weights, as a column's name or a vector.
     cv: a number of folds, a vector of fold labels, "loo", `ByGroup`, `ByTime`, or None for no validation.
     test: a fraction of the rows, or other data, that takes no part in fitting or choosing.
@@ -64,5 +65,6 @@ def fit(
         for_inference = chosen is not None and chosen.unpenalised
         gaps, statement_of = gap_policy(missing, for_inference), job.statement
         dataset, (statement,) = read(job, lambda: [statement_of(wanted, gaps)], "gram" if for_inference else "either")
-    selection = select(new_fitter(dataset, statement.spec, options.settings), chosen)
+    selection, notes = choose(dataset, statement, chosen, options.settings)
+    statement = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
     return build_model(selection, statement, spell_call("fit", arguments, options), job)

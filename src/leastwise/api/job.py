@@ -32,6 +32,8 @@ class Target(NamedTuple):
     formula: str
     vector: str | None = None
     """The name of its column, if it was passed beside the table."""
+    bare: bool = False
+    """Only a column was named, which leaves the features to us."""
 
 
 @dataclass
@@ -43,6 +45,13 @@ class Statement:
     uses_dot: bool = False
     vector_target: bool = False
     notes: Sequence[str] = ()
+    bare: bool = False
+
+
+def without_smooths(statement: Statement, holder: str) -> Statement:
+    if statement.spec.smooths:
+        raise FormulaError(f"{holder} cannot hold s terms, whose columns are learnt while fitting. Use spline(x, 5).")
+    return statement
 
 
 class Job:
@@ -104,7 +113,7 @@ class Job:
         if isinstance(given, str) and "~" in given and given not in self.source.types:
             return Target(given)
         name = self.column(given, "y")
-        return Target(f"{quote(name)} ~ .", None if isinstance(given, str) else name)
+        return Target(f"{quote(name)} ~ .", None if isinstance(given, str) else name, bare=isinstance(given, str))
 
     def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> Statement:
         """The formula spelt out against the columns, as they are now understood."""
@@ -128,7 +137,7 @@ class Job:
         spec = Spec.of(expansion, intercept, gaps)
         if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
-        return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes)
+        return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare)
 
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from leastwise.data.partition import Partition
 from leastwise.designs.columns import GAP, Columns
 from leastwise.designs.encoder import Encoder
 from leastwise.errors import listing
@@ -41,3 +42,14 @@ def data_notes(columns: Columns) -> Iterator[str]:
             " = ".join(map(repr, sorted(own))) for own in encoder.spellings.get(factor, {}).values() if len(own) > 1
         ]:
             yield f"In {spell(factor)}, spellings of one level were merged: {listing(sorted(merged), 3, '; ')}."
+
+
+def validation_words(partition: Partition, splits: int) -> str | None:
+    if not splits:
+        return None
+    column = "".join(partition.columns)
+    return {
+        "loo": "leave-one-out validation",
+        "groups": f"{splits}-fold validation by {column}",
+        "time": f"validation on {count(splits, 'later period')} of {column}",
+    }.get(partition.scheme, f"{splits}-fold validation")

@@ -1,7 +1,8 @@
 """The one pipeline: statements and a table become a dataset, and a spec on that dataset gets its fitter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
@@ -15,9 +16,13 @@ from leastwise.designs.evaluator import Bases, Evaluator
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
-from leastwise.errors import DataError
+from leastwise.errors import DataError, OptionError
 from leastwise.fitters.least_squares.fitter import LeastSquares
-from leastwise.fitters.method import Settings
+from leastwise.fitters.method import Method, PathMethod, Settings
+from leastwise.formula.terms import MAX_ORDER
+from leastwise.selection.methods import Discover, Smooth
+from leastwise.selection.search import Selection, select
+from leastwise.selection.smooth import SmoothSelection, discover, select_smooth, worth_searching
 from leastwise.tables.source import row_number
 
 
@@ -65,6 +70,28 @@ def read(
 def new_fitter(dataset: Dataset, spec: Spec, settings: Settings) -> LeastSquares:
     """The one place where a kind of model is picked."""
     return LeastSquares(dataset, spec, settings)
+
+
+def choose(
+    dataset: Dataset, statement: Statement, method: Method | None, settings: Settings, as_given: bool = False
+) -> tuple[Selection | SmoothSelection, Sequence[str]]:
+    """The model for one statement and method, and notes on the choice. `as_given` keeps the splits as they are."""
+    if (test_cell := dataset.partition.test_cell) is not None and not dataset.storage.counts[test_cell]:
+        raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
+    spec, fitter_for = statement.spec, partial(new_fitter, dataset, settings=settings)
+    if isinstance(method, PathMethod):
+        return select(fitter_for(spec), method), ()
+    if isinstance(method, Smooth) or (method is None and spec.smooths):
+        return select_smooth(dataset, spec, fitter_for, as_given), ()
+    plain = select(fitter_for(replace(spec, smooths=()) if spec.smooths else spec), None)
+    if isinstance(method, Discover):
+        return discover(plain, spec, method.order, fitter_for, as_given), ()
+    if not statement.bare or not worth_searching(plain):
+        return plain, ()
+    found = discover(plain, spec, MAX_ORDER, fitter_for, as_given)
+    if found.beats_plain():
+        return found, ()
+    return plain, ["Curves and interactions were searched for, and did not clearly beat the plain model."]
 
 
 def _no_rows(dataset: Dataset, label: str) -> DataError:

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from leastwise.api.call import without_folders
-from leastwise.api.job import Job, Statement
+from leastwise.api.job import Job, Statement, without_smooths
 from leastwise.api.options import FOLDS, INTERCEPT, MISSING, NONE, SEED, Options
 from leastwise.api.pipeline import read
 from leastwise.data.dataset import Dataset
@@ -87,7 +87,7 @@ def scan(
     if like is None:
         job = Job(data, options)
         wanted, gaps = job.target(target), gap_policy(options.missing)
-        dataset, (statement,) = read(job, lambda: [job.statement(wanted, gaps)], "moments")
+        dataset, (statement,) = read(job, lambda: [without_smooths(job.statement(wanted, gaps), "A scan")], "moments")
         return _scan_of(job, dataset, statement)
 
     job = Job(data, _inherited(options, like), like.types, like.settings.rows_read)

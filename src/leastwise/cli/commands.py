@@ -12,7 +12,7 @@ from leastwise.errors import OptionError
 from leastwise.runtime.files import atomic_write, check_outputs
 
 OUTPUT = "Output"
-METHODS = "auto (default), ols, ridge, lasso, elastic_net, pcr or pls."
+METHODS = "auto (default), ols, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
 Json = Annotated[bool, flag(OUTPUT, "Print JSON, and nothing else, on standard output.", None, "--json")]
 Save = Annotated[Text, flag(OUTPUT, "Save the model.", "M.json")]
@@ -56,7 +56,9 @@ def _print_json(value: Any) -> None:
 
 
 def _model_json(model: "lw.Model") -> dict[str, Any]:
+    found = {"formula": model.formula} if model.method == "smooth" else {}
     return {
+        **found,
         "method": model.method,
         "alpha": model.alpha,
         "intercept": model.intercept,
@@ -98,7 +100,10 @@ def _check_plot(plot: Text, kind: str) -> None:
 def fit(
     *,
     data: Data,
-    target: Annotated[str, typer.Argument(metavar="TARGET", help='A column, or a formula such as "y ~ a + b".')],
+    target: Annotated[
+        str,
+        typer.Argument(metavar="TARGET", help='A column, or a formula such as "y ~ a + b".'),
+    ],
     method: Annotated[str, flag(METHOD, METHODS, "M")] = "auto",
     save: Save = None,
     report: Report = None,

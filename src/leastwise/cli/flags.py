@@ -67,6 +67,7 @@ class MethodFlags:
     alpha: Annotated[Text, flag(METHOD, "The penalty, or a grid such as 0.1,1,10.", "A")] = None
     l1_ratio: Annotated[Text, flag(METHOD, "The elastic net's share of lasso, or a grid.", "R")] = None
     components: Annotated[Text, flag(METHOD, "For pcr and pls: a number, or a grid.", "K")] = None
+    order: Annotated[int | None, flag(METHOD, "For discover: the most variables in a term (default 3).", "K")] = None
     penalty_factor: Annotated[Texts, flag(METHOD, "Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
     bounds: Annotated[Texts, flag(METHOD, "As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
     se: Annotated[Text, flag(METHOD, "For ols: classical, HC0, HC1, HC2 or HC3.", "KIND")] = None
@@ -76,7 +77,7 @@ class MethodFlags:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
         from leastwise.selection.methods import METHODS, method_name
 
-        given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value}
+        given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value or value == 0}
         for name in {"alpha", "l1_ratio", "components"} & set(given):
             values = [_number(part, name) for part in given[name].split(",")]
             given[name] = values if len(values) > 1 else values[0]

@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.data.held import HeldRows
 from leastwise.data.moments.gather import refine
 from leastwise.data.moments.moments import Moments
-from leastwise.data.partition import Partition
+from leastwise.data.partition import Partition, Split
 from leastwise.data.passes import Passes
 from leastwise.data.storage import collect
 from leastwise.data.survey import highest_degrees, place_axes, survey
@@ -90,6 +90,15 @@ class Dataset:
             members[cells, place] = 1.0
         return self.storage.target_sums(self.encoder.targets[target]) @ members
 
+    def baseline(self, target: Expression, splits: Sequence[Split]) -> float:
+        """The held-out mean squared error of predicting each split's training mean. NaN with no splits."""
+        if not splits:
+            return np.nan
+        weight, total, squares = self.target_sums(target, [split.test for split in splits])
+        train_weight, train_total, _ = self.target_sums(target, [split.train for split in splits])
+        mean = train_total / train_weight
+        return max(float((squares - mean * (2 * total - mean * weight)).sum() / weight.sum()), 0.0)
+
     def refined(self) -> Moments | HeldRows:
         """The storage with the most digits that can be had: moments are summed again in double-double."""
         if isinstance(self.storage, HeldRows):
@@ -114,34 +123,47 @@ class Dataset:
         storage = collect(passes, encoder, selector, "rows" if isinstance(self.storage, HeldRows) else "moments")
         return Dataset(storage, partition, (passes, selector))
 
-    def reduce(self, function: RowFunction, purpose: str, width: int, extra: Sequence[str] = ()) -> tuple[Any, ...]:
+    def reduce(
+        self,
+        function: RowFunction,
+        purpose: str,
+        width: int,
+        extra: Sequence[str] = (),
+        slice_rows: int | None = None,
+        test_rows: bool = False,
+    ) -> tuple[Any, ...]:
         """Another pass, on threads or Dask workers: the sum over slices of rows of each value that `function` gives.
 
-        It works with about `width` numbers a row, and may read the `extra` columns. The slices depend on that width
-        alone and are added in order, so the number of threads changes no bit.
+        It works with about `width` numbers a row, and may read the `extra` columns. One with large results asks for
+        long `slice_rows`. Slices are added in order, so the number of threads changes no bit. With `test_rows`, the
+        rows that are used are those of the test fraction.
         """
         passes, selector = self.rows(purpose)
         trust_plain = not self.encoder.left_out["gaps"]
-        on_slice = partial(_on_slice, function, selector, self.encoder.evaluator, trust_plain)
-        on_batch = partial(_on_batch, on_slice, width)
+        on_slice = partial(_on_slice, function, selector, self.encoder.evaluator, trust_plain, test_rows)
+        # Wide results make each slice's own sums costly, so slices grow with them, and fewer are held at once.
+        at_once = 4 if slice_rows else 64 if width < 512 else 8
+        rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 2048), 256)
+        on_batch = partial(_on_batch, on_slice, width, rows, at_once)
         return passes.reduce(union([selector.columns, extra]), on_batch, _add, purpose) or ()
 
 
 Sums = tuple[Any, ...] | None
 
 
-def _on_slice(function: RowFunction, selector: Selector, evaluator: Evaluator, trust_plain: bool, batch: Batch) -> Sums:
+def _on_slice(
+    function: RowFunction, selector: Selector, evaluator: Evaluator, trust_plain: bool, test_rows: bool, batch: Batch
+) -> Sums:
     selected = selector.select(batch, trust_plain)
-    if not (used := selector.fitted(selected.cells)).any():
+    used = selected.cells == selector.assignment.test_cell if test_rows else selector.fitted(selected.cells)
+    if not used.any():
         return None
     weights = used.astype(np.float64) if selected.weights is None else selected.weights * used
     return function(FittedRows(batch, selected.cells, used, weights, selector, evaluator))
 
 
-def _on_batch(on_slice: Callable[[Batch], Sums], width: int, batch: Batch) -> Sums:
-    # Wide results make each slice's own sums costly, so slices grow with them, and fewer are held at once.
-    parts = slices(batch, max(SLICE_NUMBERS // width, min(2 * width, 2048), 256))
-    at_once, total = 64 if width < 512 else 8, None
+def _on_batch(on_slice: Callable[[Batch], Sums], width: int, rows: int, at_once: int, batch: Batch) -> Sums:
+    parts, total = slices(batch, rows), None
     for first in range(0, len(parts), at_once):
         for sums in in_parallel(on_slice, parts[first : first + at_once], batch.rows * width * (width + 50)):
             total = _add(total, sums, operator.iadd)

@@ -1,7 +1,7 @@
 """The numbering of raw columns, with the levels and gaps that a pass has met."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TypeVar
@@ -29,6 +29,11 @@ def too_many_levels(term: Term) -> LimitError:
         f"{spell_term(term)} has over {MAX_LEVELS:,} levels, which is the limit. "
         "Leave it out of the formula, or group its values."
     )
+
+
+def preferred_label(spellings: Iterable[str]) -> str:
+    """One spelling for a level, the same whatever the order of the rows. "Oslo" beats "OSLO" and "oslo"."""
+    return min(spellings, key=lambda label: (label.isupper(), label.islower(), label))
 
 
 class Encoder:
@@ -153,11 +158,7 @@ class Encoder:
         return first
 
     def labels(self, factor: Factor) -> dict[str, str]:
-        """One spelling for each level, the same whatever the order of the rows. "Oslo" beats "OSLO" and "oslo"."""
-        return {
-            key: min(labels, key=lambda label: (label.isupper(), label.islower(), label))
-            for key, labels in self.spellings[factor].items()
-        }
+        return {key: preferred_label(labels) for key, labels in self.spellings[factor].items()}
 
     def dense_gaps(self) -> Ints:
         """Each dense column's gap indicator, or -1."""

@@ -1,6 +1,6 @@
 """The fitted `s` terms of a model, as tables that are interpolated. A saved model holds these fields.
 
-Each variable has *slots*: a number's knots or a category's levels, and lastly one for a number's gap or an unseen level.
+Each variable has *slots*: a number's knots or a category's levels, and lastly one for a gap or an unseen level.
 A *feature* is a value for each slot, read between a number's knots by straight lines. A variable's main effect is one
 feature, and a surface is a sum of products of one feature of each of its variables. Every feature has mean 0 over the
 fitted rows, so a variable that is left out stands at its average.

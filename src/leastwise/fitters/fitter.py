@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from leastwise.data.dataset import Dataset
+from leastwise.data.partition import Split
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.fitters.family import Family
 from leastwise.fitters.fold import Fold
-from leastwise.fitters.method import Curve, Grid, Method, Settings
+from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.direct.least_squares import Solution
 from leastwise.solvers.problem import Path
@@ -61,7 +62,7 @@ class Fitter(ABC):
         """False if the splits are too many to refit, so that a method needs a closed form."""
 
     @abstractmethod
-    def whole(self, method: Method) -> Fold:
+    def whole(self, method: PathMethod) -> Fold:
         """The problem on all the fitted rows."""
 
     @abstractmethod
@@ -71,6 +72,10 @@ class Fitter(ABC):
     @abstractmethod
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
         """The final fit at one place in the grid, or at one for each target. `path` is its curve's, if it has one."""
+
+    @abstractmethod
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+        """For one setting on any splits: the pooled held-out loss, and the function that each fitted."""
 
     @abstractmethod
     def test_loss(self, estimate: Estimate) -> float:

@@ -32,7 +32,7 @@ class Settings:
 class Grid:
     """One method along one sequence of settings, from the simplest model to the richest."""
 
-    method: "Method"
+    method: "PathMethod"
     values: Floats
     """Alphas or numbers of components. OLS has the single value 0."""
     l1_ratio: float | None = None
@@ -98,14 +98,19 @@ class Smoother(NamedTuple):
     """The least 1 - leverage that the directions are accurate enough for."""
 
 
-class Method(ABC):
-    """A way to estimate coefficients: its coding of the columns, its grids, and its path on one fold."""
+class Method:
+    """A way to fit, as a user names it."""
 
     name: ClassVar[str]
-    tuned: ClassVar[str] = ""
-    """The settings that validation chooses, for a message."""
     unpenalised: ClassVar[bool] = False
     """It has standard errors, so it wants the whole Gram matrix, and no filled numbers."""
+
+
+class PathMethod(Method, ABC):
+    """One whose setting is chosen along a grid: its coding of the columns, its grids, and its path on one fold."""
+
+    tuned: ClassVar[str] = ""
+    """The settings that validation chooses, for a message."""
 
     def coding(self, settings: Settings, has_gram: bool) -> Coding:
         return Coding(False, "standard" if settings.standardize else "raw", settings.standardize)

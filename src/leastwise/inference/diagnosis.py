@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from leastwise.data.dataset import Dataset
+from leastwise.designs.spec import Spec
 from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
@@ -49,14 +51,16 @@ def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
     return "=" + text.removeprefix(" +")
 
 
-def validation_notes(fitter: Fitter, train_rmse: float, held_out: float | None) -> Iterator[str]:
-    if held_out is not None and held_out > OVERFIT_RATIO * train_rmse and held_out**2 > 1e-12 * fitter.baseline:
+def validation_notes(
+    dataset: Dataset, spec: Spec, baseline: float, train_rmse: float, held_out: float | None
+) -> Iterator[str]:
+    if held_out is not None and held_out > OVERFIT_RATIO * train_rmse and held_out**2 > 1e-12 * baseline:
         yield (
             "Training error is far below held-out error, so the model overfits or the held-out rows differ. "
             "Trust the held-out figure; fewer terms or a penalty may help."
         )
-    dates = [factor.name for term in fitter.spec.products for factor in term if isinstance(factor, DatePart)]
-    if dates and fitter.dataset.partition.scheme in ("random", "loo"):
+    dates = [factor.name for factor in spec.factors if isinstance(factor, DatePart)]
+    if dates and dataset.partition.scheme in ("random", "loo"):
         yield (
             "Random folds mix past and future, so the held-out error is not a forecast's. "
             f"For that, use cv=lw.ByTime({dates[0]!r}) or --by-time."

@@ -12,7 +12,7 @@ from leastwise.data.dataset import Dataset
 from leastwise.designs.columns import GAP
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.least_squares.ols import on_all_columns
-from leastwise.fitters.method import Method, Settings
+from leastwise.fitters.method import PathMethod, Settings
 from leastwise.inference.records import Inference, JointTest
 from leastwise.inference.sandwich import sandwich
 from leastwise.inference.tests import f_test, wald_test
@@ -24,12 +24,14 @@ from leastwise.solvers.problem import Gram
 Metrics = dict[str, float | None]
 
 
-def needs_rows(method: Method) -> bool:
+def needs_rows(method: PathMethod) -> bool:
     """Whether its standard errors take another pass."""
     return isinstance(method, OLS) and (method.se != "classical" or method.cluster is not None)
 
 
-def infer(dataset: Dataset, estimate: Estimate, method: Method, settings: Settings) -> tuple[Inference | str, Metrics]:
+def infer(
+    dataset: Dataset, estimate: Estimate, method: PathMethod, settings: Settings
+) -> tuple[Inference | str, Metrics]:
     """The inference, or in plain words why there is none; and the further metrics of an unpenalised fit."""
     if not isinstance(method, OLS):
         shrinks = f"The {method.name} method shrinks its coefficients on purpose"

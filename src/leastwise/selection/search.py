@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
-from leastwise.fitters.method import Curve, Method, pooled, standard_error
+from leastwise.fitters.method import Curve, PathMethod, pooled, standard_error
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.methods import OLS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
@@ -27,7 +27,7 @@ class Selection:
     place: int
 
     @property
-    def method(self) -> Method:
+    def method(self) -> PathMethod:
         return self.curve.grid.method
 
     @cached_property
@@ -35,8 +35,12 @@ class Selection:
         return self.fitter.estimate(self.curve.grid, self.place, self.curve.path)
 
 
-def select(fitter: Fitter, method: Method | None) -> Selection:
+def select(fitter: Fitter, method: PathMethod | None) -> Selection:
     """None stands for "auto"."""
+    if method is not None and fitter.spec.smooths:
+        raise OptionError(
+            f'The {method.name} method cannot fit s terms. Use "smooth", or spline(x, 5) for a curve of fixed size.'
+        )
     with fitter.dataset.quiet_blas():
         methods = [method] if method else _automatic(fitter)
         grids = [grid for each in methods for grid in each.grids(fitter.whole(each), fitter.settings)]
@@ -46,14 +50,14 @@ def select(fitter: Fitter, method: Method | None) -> Selection:
     return Selection(fitter, curves, *_best(curves))
 
 
-def _automatic(fitter: Fitter) -> Sequence[Method]:
+def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     """Without validation, or without terms, there is nothing to choose."""
     if not len(fitter.weights) or not fitter.spec.terms:
         return [OLS()]
     return [OLS(), Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [OLS(), Ridge()]
 
 
-def _needs_validation(fitter: Fitter, method: Method) -> OptionError:
+def _needs_validation(fitter: Fitter, method: PathMethod) -> OptionError:
     lack = f"nothing can choose {method.name}'s settings. Give one {method.tuned}"
     if fitter.dataset.partition.scheme == "none":
         return OptionError(f"With cv=None {lack}, or a cv.")

@@ -18,7 +18,7 @@ from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
-from leastwise.fitters.method import Curve, Grid, Method, Settings
+from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
 from leastwise.formula.terms import Expression
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
@@ -36,7 +36,7 @@ class LeastSquares(Fitter):
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings, shared: bool = False) -> None:
         super().__init__(dataset, spec, settings)
         self._double = Folds(dataset, False, spec, settings, shared)
-        self._refined: dict[int, Method] = {}
+        self._refined: dict[int, PathMethod] = {}
         """The methods that have needed double-double, by identity."""
         is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
         self._census = Census(dataset, spec.targets[0]) if is_loo else None
@@ -47,7 +47,7 @@ class LeastSquares(Fitter):
     def _double_double(self) -> Folds:
         return Folds(self.dataset, True, self.spec, self.settings, self._double.shared)
 
-    def _precisely(self, method: Method, attempt: Callable[[Folds], Outcome | None]) -> Outcome:
+    def _precisely(self, method: PathMethod, attempt: Callable[[Folds], Outcome | None]) -> Outcome:
         """The one place where precision is raised. An attempt gives None if it needs more digits."""
         with self.dataset.quiet_blas():
             outcome = None if id(method) in self._refined else attempt(self._double)
@@ -68,19 +68,13 @@ class LeastSquares(Fitter):
     def baseline(self) -> float:
         if self._census is not None:
             return self._census.baseline
-        splits, target = self.dataset.splits, self.spec.targets[0]
-        if not splits:
-            return np.nan
-        weight, total, squares = self.dataset.target_sums(target, [split.test for split in splits])
-        train_weight, train_total, _ = self.dataset.target_sums(target, [split.train for split in splits])
-        mean = train_total / train_weight
-        return max(float((squares - mean * (2 * total - mean * weight)).sum() / weight.sum()), 0.0)
+        return self.dataset.baseline(self.spec.targets[0], self.dataset.splits)
 
     @property
     def validates_any_method(self) -> bool:
         return self._census is None or self._census.rows <= MAX_REFITS
 
-    def whole(self, method: Method) -> Fold:
+    def whole(self, method: PathMethod) -> Fold:
         return self._precisely(method, lambda folds: folds.whole(method))
 
     def solve(self, grid: Grid, cells: Cells) -> tuple[Fold, Path]:
@@ -125,24 +119,30 @@ class LeastSquares(Fitter):
         storage = (self._double_double if estimate.refined else self._double).storage
         cell = self.dataset.partition.test_cell
         assert cell is not None
-        if not storage.counts[cell]:
-            raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
         squares, _ = storage.sums_of_squares(*estimate.fold.residuals(estimate.path), [cell])
         return float(squares[0] / storage.raw_sums([cell])[storage.encoder.one])
+
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+        def attempt(folds: Folds) -> tuple[float, list[Linear]] | None:
+            def on_split(split: Split) -> tuple[float, Linear] | None:
+                if (solved := folds.solve(grid, split.train)) is None:
+                    return None
+                fold, path = solved
+                squares, _ = folds.storage.sums_of_squares(*fold.residuals(path), split.test)
+                return float(squares[0]), fold.function(path, fold.at_origin(path))
+
+            found = [each for each in in_parallel(on_split, splits, folds.storage.work()) if each is not None]
+            if len(found) < len(splits):
+                return None
+            weight = self.dataset.target_sums(self.spec.targets[0], [split.test for split in splits])[0].sum()
+            return sum(squares for squares, _ in found) / weight, [function for _, function in found]
+
+        return self._precisely(grid.method, attempt)
 
     def losses_in_own_units(self, grid: Grid) -> tuple[float, Floats]:
         fitted, weight = self.dataset.fitted, self.whole(grid.method).weight
         splits = [Split(fitted, fitted), *self.dataset.splits]
-
-        def functions(folds: Folds) -> list[Linear] | None:
-            def function(split: Split) -> Linear | None:
-                solved = folds.solve(grid, split.train)
-                return solved and solved[0].function(solved[1], solved[0].at_origin(solved[1]))
-
-            found = in_parallel(function, splits, folds.storage.work())
-            return None if None in found else [function for function in found if function]
-
-        tests = list(zip(self._precisely(grid.method, functions), [split.test for split in splits], strict=True))
+        tests = list(zip(self.refit(grid, splits)[1], [split.test for split in splits], strict=True))
         function = partial(_losses_in_own_units, tests, self.spec.targets[0])
         (sums,) = self.dataset.reduce(function, "Scoring in the target's units", self.dataset.encoder.one + 1)
         return sums[0] / weight, sums[1:, None] if self._census is None else self._left_out_losses(grid, True)

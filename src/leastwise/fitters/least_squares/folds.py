@@ -14,7 +14,7 @@ from leastwise.designs.spec import Spec
 from leastwise.designs.transform import Coding
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.from_moments import fold_from_moments
-from leastwise.fitters.method import Grid, Method, Settings
+from leastwise.fitters.method import Grid, PathMethod, Settings
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -66,10 +66,10 @@ class Folds:
         self._kept: FoldCache = {}
         self._starts: dict[tuple[int, float | None, Cells], Floats] = {}
 
-    def whole(self, method: Method) -> Fold | None:
+    def whole(self, method: PathMethod) -> Fold | None:
         return self._fold(method, self.dataset.fitted, self._kept)
 
-    def _fold(self, method: Method, cells: Cells, cache: FoldCache) -> Fold | None:
+    def _fold(self, method: PathMethod, cells: Cells, cache: FoldCache) -> Fold | None:
         coding = method.coding(self.settings, self.has_gram)
         if (coding, cells) not in cache:
             whole = self.whole(method) if self.shared and cells != self.dataset.fitted else None

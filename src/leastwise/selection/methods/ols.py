@@ -9,7 +9,7 @@ from leastwise.designs.transform import Coding
 from leastwise.errors import OptionError
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
-from leastwise.fitters.method import Grid, Method, Settings, Smoother
+from leastwise.fitters.method import Grid, PathMethod, Settings, Smoother
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.selection.methods.descent import descent_path
@@ -21,7 +21,7 @@ STANDARD_ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3")
 
 @registered
 @dataclass(frozen=True)
-class OLS(Method):
+class OLS(PathMethod):
     """Ordinary least squares. `se` is "classical" or "HC0" to "HC3"; `cluster` is a column or a vector of labels."""
 
     name = "ols"

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
 from leastwise.fitters.least_squares.penalised import ridge_smoother, solve_elastic_net, solve_ridge
-from leastwise.fitters.method import Curve, Grid, Method, Setting, Settings, Smoother
+from leastwise.fitters.method import Curve, Grid, PathMethod, Setting, Settings, Smoother
 from leastwise.fitters.penalty import PenaltyBlock
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import lasso_alphas, more_alphas, ridge_alphas
@@ -23,7 +23,7 @@ L1_RATIOS = (0.1, 0.5, 0.9)
 
 
 @dataclass(frozen=True)
-class Penalised(Method):
+class Penalised(PathMethod):
     """A new penalised method extends this, and gives its `name` and `l1_ratios`. It may also change the `penalty`."""
 
     tuned = "alpha"

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.errors import OptionError
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.doubtful import from_root, resolved
-from leastwise.fitters.method import Curve, Grid, Method, Setting, Settings
+from leastwise.fitters.method import Curve, Grid, PathMethod, Setting, Settings
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import still_falling
 from leastwise.selection.methods.registry import grid_values, registered
@@ -27,7 +27,7 @@ def most_components(whole: Fold) -> int:
 
 
 @dataclass(frozen=True)
-class Projected(Method):
+class Projected(PathMethod):
     tuned = "components"
 
     components: int | Sequence[int] | np.ndarray | None = None

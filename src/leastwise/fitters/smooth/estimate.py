@@ -1,0 +1,127 @@
+"""A layout's coefficients, in double precision, and the curves and surfaces that they make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from leastwise.designs.smooth import Margin, SmoothPart, Surface
+from leastwise.fitters.smooth.layout import Layout, Observations, Sums
+from leastwise.formula.terms import Variable
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.variance_components import Posterior, posterior
+
+LEAST_NOISE = 1e-10
+NOISE_STEPS = 4
+
+
+@dataclass
+class SmoothEstimate:
+    """On the layout's scale of the target."""
+
+    layout: Layout
+    sums: Sums
+    fit: Posterior
+    intercept: float
+
+    @classmethod
+    def of(cls, layout: Layout, sums: Sums) -> "SmoothEstimate":
+        """The prior stays as it was learnt. The noise is that of these rows, outliers included."""
+        equations, noise, count = sums.equations(), layout.noise, len(sums.moments) - 2
+        for _ in range(NOISE_STEPS):
+            fit = posterior(equations, layout.variances, noise)
+            noise, before = max(fit.noise, LEAST_NOISE), noise
+            if 2 / 3 < noise / before < 3 / 2:
+                break
+        on_levels = sums.by_level[:, -1] @ fit.coef[count:] / sums.weight
+        return cls(layout, sums, fit, float(sums.means[-1] - sums.means[:-1] @ fit.coef[:count] - on_levels))
+
+    @property
+    def fixed(self) -> int:
+        return len(self.sums.moments) - 2 - len(self.layout.columns)
+
+    def loss(self, sums: Sums) -> float:
+        """The weighted mean squared error on the rows of `sums`, in the target's units."""
+        return sums.squared_error(self.fit.coef, self.intercept) / sums.weight * self.layout.scale**2
+
+    def predict(self, rows: Observations, variables: Sequence[Variable]) -> Floats:
+        """By the very function that a model would hold."""
+        part, used, constant = self.function(variables, [{}] * len(variables), with_errors=False)
+        return constant + self.layout.scale * self.fit.coef[: self.fixed] @ rows.fixed + part.at(rows.values[used])
+
+    def _terms(self) -> dict[tuple[int, ...], Ints]:
+        """The places among the layout's columns of each term that has any."""
+        variables = [tuple(variable for variable, _ in column) for column in self.layout.columns]
+        order = sorted(range(len(variables)), key=variables.__getitem__)
+        return {term: np.array(list(places)) for term, places in groupby(order, variables.__getitem__)}
+
+    def sizes(self) -> dict[tuple[int, ...], float]:
+        """The standard deviation of what each term adds, in the target's units, largest first."""
+        sums, variances = self.sums, {}
+        for term, places in self._terms().items():
+            at = places + self.fixed
+            coef = self.fit.coef[at]
+            variances[term] = coef @ sums.moments[np.ix_(at, at)] @ coef / sums.weight - (coef @ sums.means[at]) ** 2
+        for variable in self.layout.large.variables:
+            effects, _, shares = self._level_effects(variable)
+            variances[variable,] = shares @ (effects - shares @ effects) ** 2
+        ranked = sorted(variances, key=variances.__getitem__, reverse=True)
+        return {term: self.layout.scale * float(variances[term]) ** 0.5 for term in ranked if variances[term] > 1e-14}
+
+    def _level_effects(self, variable: int) -> tuple[Floats, Floats, Floats]:
+        """A large category's effects, their variances given all else, and its levels' shares."""
+        large, count = self.layout.large, len(self.sums.moments) - 2
+        place = large.variables.index(variable)
+        own = np.arange(large.starts[place], large.starts[place + 1])
+        variances = self.layout.variances[count + own] * (1 - self.fit.dof[count + own])
+        return self.fit.coef[count + own], variances, self.sums.by_level[own, -1] / self.sums.weight
+
+    def function(
+        self, variables: Sequence[Variable], levels: Sequence[dict[str | None, str | None]], with_errors: bool = True
+    ) -> tuple[SmoothPart, list[int], float]:
+        """In the target's units: the terms, the variables that they use, and the constant that goes with them."""
+        layout, terms, sizes = self.layout, self._terms(), self.sizes()
+        used = sorted({variable for term in sizes for variable in term})
+        features: dict[int, dict[int, int]] = {variable: {} for variable in used}
+        surfaces = []
+        for term in (term for term in sizes if len(term) > 1):
+            columns = [layout.columns[place] for place in terms[term]]
+            rows = [
+                [features[variable].setdefault(column[side][1], len(features[variable])) for column in columns]
+                for side, variable in enumerate(term)
+            ]
+            surfaces.append(
+                Surface([*map(used.index, term)], rows, layout.scale * self.fit.coef[self.fixed + terms[term]])
+            )
+
+        margins, constant = [], self.intercept
+        for variable in used:
+            basis, table = layout.bases[variable], layout.tables[variable]
+            if variable in layout.large.variables:
+                effect, variance, shares = (np.append(each, 0.0) for each in self._level_effects(variable))
+                constant += shares @ effect
+                effect[:-1] -= shares @ effect
+            else:
+                places, shares = terms.get((variable,), np.empty(0, np.intp)), basis.shares
+                own = table[[layout.columns[place][0][1] for place in places]]
+                effect = self.fit.coef[self.fixed + places] @ own
+                variance = self._variance(self.fixed + places, own) if with_errors else 0 * effect
+            slots = np.vstack(
+                [shares, layout.scale * effect, layout.scale * np.sqrt(variance), table[list(features[variable])]]
+            )
+            knots = basis.knots
+            if not basis.is_category:  # past each end, all but the main effect hold their end values
+                knots, rise = basis.extended(slots[1])
+                slots = slots[:, [0, *range(len(basis.knots)), len(basis.knots) - 1, len(basis.knots)]]
+                slots[0, [0, -2]] = 0.0
+                slots[1, [0, -2]] += rise
+            keys, labels = list(levels[variable]), list(levels[variable].values())
+            margins.append(Margin(variables[variable], knots, keys, labels, slots[0], slots[1], slots[2], slots[3:]))
+        return SmoothPart(margins, surfaces), used, layout.centre + layout.scale * constant
+
+    def _variance(self, places: Ints, table: Floats) -> Floats:
+        """Of coef[places] @ table, by the posterior."""
+        active = np.isin(places, self.fit.active)
+        root = self.fit.root[:, np.searchsorted(self.fit.active, places[active])]
+        return np.square(root @ table[active]).sum(axis=0)

@@ -1,0 +1,168 @@
+"""Fit a layout to a dataset: it is learnt on a sample, and its coefficients on all the rows, in flat memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.partition import Split
+from leastwise.data.sample import Sample, draw_sample
+from leastwise.designs.linear import Linear
+from leastwise.designs.smooth import variable_values
+from leastwise.designs.tensor import Tensor
+from leastwise.errors import LimitError
+from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.smooth.estimate import SmoothEstimate
+from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
+from leastwise.formula.terms import Expression, Variable
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.double import rounded
+from leastwise.runtime.progress import Stage
+from leastwise.runtime.threads import in_parallel
+
+MOST_COLUMNS, LEAST_ROOM = 2500, 500
+PASS_OPERATIONS = 4e12
+"""Rows times squared columns. Surfaces stop growing before the last pass costs more."""
+LEVEL_SUMS = 1 << 23
+"""The same for levels times columns."""
+
+Learn = Callable[[Observations, Sequence[int], int], Layout]
+"""From rows, each variable's number of levels, and the most columns."""
+
+
+@dataclass
+class Validated:
+    """The fit to all the rows, and how fits to fewer did on the others."""
+
+    estimate: SmoothEstimate
+    predictions: Floats
+    """For each row of the sample, from a fit that never saw it. NaN if it was not held out."""
+    loss: float
+    """The weighted mean of held-out squared errors. NaN with no splits."""
+
+
+class SmoothFitter:
+    """`unpenalised` is the OLS fit of the terms outside `s`. The sample also holds the values of the `others`."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        variables: Sequence[Variable],
+        unpenalised: Estimate,
+        others: Sequence[Linear],
+        seed: int,
+    ) -> None:
+        self.dataset, self.unpenalised, fold = dataset, unpenalised, unpenalised.fold
+        if unpenalised.solution is None:
+            raise LimitError(
+                "The terms outside s() have too many columns to be left unpenalised. "
+                "Put large categories inside it, as in s(g), or use fewer terms."
+            )
+        self.root = np.zeros((fold.columns.count, len(unpenalised.solution.kept)))
+        """From the fixed columns, which are orthonormal, to the model's."""
+        self.root[unpenalised.solution.kept] = rounded(unpenalised.solution.root)
+        self.fixed, (self.target,) = fold.transform.function(self.root, 0.0), fold.columns.spec.targets
+        self.sample = draw_sample(dataset, variables, self.target, [self.fixed, *others], seed)
+        self.levels = [len(own) for own in self.sample.levels]
+        room = min((PASS_OPERATIONS / fold.rows) ** 0.5, LEVEL_SUMS / (sum(self.levels) + 1))
+        self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
+
+    def _learnt(self, learn: Learn, sample: Sample) -> Layout:
+        return learn(_observations(sample), self.levels, self.most_columns)
+
+    def fit(self, learn: Learn, splits: Sequence[Split], label: str) -> Validated:
+        """Each split learns a layout of its own. With one split, its layout also serves for all the rows."""
+        if len(splits) == 1 and {*splits[0].train, *splits[0].test} == set(self.dataset.fitted):
+            return self._with_holdout(learn, splits[0], label)
+        sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
+
+        def run(split: Split) -> Layout:
+            train, tested = sample.take(sample.in_cells(split.train)), sample.in_cells(split.test)
+            layout = self._learnt(learn, train)
+            if tested.any():
+                estimate = SmoothEstimate.of(layout, add_up(layout, layout.tensor(), _observations(train)))
+                predictions[tested] = estimate.predict(_observations(sample.take(tested)), sample.variables)
+            stage.advance()
+            return layout
+
+        usable = [split for split in splits if sample.in_cells(split.train).any()]
+        with Stage(self.dataset.progress, label, len(usable) + 1, "fits") as stage:
+            layout, *_ = in_parallel(run, [Split(self.dataset.fitted, ()), *usable])
+        held_out = ~np.isnan(predictions)
+        errors = np.square(sample.target - predictions)[held_out]
+        loss = float(np.average(errors, weights=sample.weights[held_out])) if held_out.any() else np.nan
+        return Validated(SmoothEstimate.of(layout, self._sums(layout, [self.dataset.fitted])[0]), predictions, loss)
+
+    def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
+        sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
+        with Stage(self.dataset.progress, label, None, "fits"):
+            layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
+        train, test = self._sums(layout, split)
+        trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
+        tested = sample.in_cells(split.test)
+        predictions[tested] = trained.predict(_observations(sample.take(tested)), sample.variables)
+        if sample.complete or self.dataset.partition.scheme == "time":  # sums cannot follow a line beyond its range
+            errors = np.square(sample.target - predictions)[tested]
+            return Validated(whole, predictions, float(np.average(errors, weights=sample.weights[tested])))
+        return Validated(whole, predictions, trained.loss(test))
+
+    def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]]) -> tuple[Sums, ...]:
+        used = {variable for column in layout.columns for variable, _ in column} | set(layout.large.variables)
+        readers = {
+            place: (self.sample.variables[place], {key: code for code, key in enumerate(self.sample.levels[place])})
+            for place in sorted(used)
+        }
+        function = partial(_add_up_cells, layout, layout.tensor(), readers, self.fixed, self.target, cell_sets)
+        slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 15))
+        return self.dataset.reduce(function, "Fitting", len(layout.columns) + 50, slice_rows=slice_rows)
+
+    def coefficients(self, estimate: SmoothEstimate, at_origin: float = 0.0) -> tuple[Floats, Floats]:
+        """Of the unpenalised terms: in the stable basis, and as users see them, after the intercept."""
+        coef = self.root @ estimate.fit.coef[: estimate.fixed] * estimate.layout.scale
+        return coef, rounded(self.unpenalised.fold.transform.reported(coef[:, None], np.array([at_origin])))[:, 0]
+
+    def function(self, estimate: SmoothEstimate) -> tuple[Linear, Floats]:
+        """The fitted function, and its intercept and unpenalised coefficients."""
+        smooth, _, constant = estimate.function(self.sample.variables, self.sample.levels)
+        coef, reported = self.coefficients(estimate, constant)
+        linear = self.unpenalised.fold.transform.function(coef, constant)
+        linear.smooth = smooth
+        return linear, reported
+
+    def fitted_values(self, estimate: SmoothEstimate) -> Floats:
+        """On the sample."""
+        return estimate.predict(_observations(self.sample), self.sample.variables)
+
+    def test_loss(self, function: Linear) -> float:
+        """On the rows of the test fraction."""
+        errors = partial(_squared_errors, function, self.target)
+        squares, weight = self.dataset.reduce(errors, "Testing", 16, test_rows=True)
+        return squares / weight
+
+
+def _observations(sample: Sample) -> Observations:
+    return Observations(sample.values, sample.functions[0], sample.target, sample.weights)
+
+
+def _add_up_cells(
+    layout: Layout,
+    tensor: Tensor,
+    readers: dict[int, tuple[Variable, dict[str | None, int]]],
+    fixed: Linear,
+    target: Expression,
+    cell_sets: Sequence[Sequence[int]],
+    rows: FittedRows,
+) -> tuple[Sums, ...]:
+    values = np.zeros((len(layout.bases), rows.batch.rows))
+    for place, (variable, codes) in readers.items():
+        values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
+    every = Observations(values, rows.apply(fixed).T, rows.evaluate(target), rows.weights)
+    chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
+    return tuple(add_up(layout, tensor, Observations(*(part.compress(own, -1) for part in every))) for own in chosen)
+
+
+def _squared_errors(function: Linear, target: Expression, rows: FittedRows) -> tuple[float, float]:
+    errors, weights = (rows.evaluate(target) - rows.apply(function))[rows.used], rows.weights[rows.used]
+    return float(weights @ errors**2), float(weights.sum())

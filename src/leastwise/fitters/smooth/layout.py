@@ -1,0 +1,136 @@
+"""The columns of a smooth model and their prior, and the sums that fitting them needs from any rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from leastwise.designs.tensor import Product, Tensor
+from leastwise.fitters.smooth.basis import Basis
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.variance_components import LevelBlock, NormalEquations
+
+TILE_ROWS = 1024
+UNPENALISED = 1e12
+"""The prior variance of a column that is not in an `s` term."""
+
+
+class Observations(NamedTuple):
+    """Some rows, along the last axis."""
+
+    values: Floats
+    """For each variable."""
+    fixed: Floats
+    """The unpenalised columns."""
+    target: Floats
+    weights: Floats
+
+
+@dataclass
+class Sums:
+    """Uncentred, for the rows [fixed, columns, y, 1]. Sums of other rows can be added."""
+
+    moments: Floats
+    by_level: Floats
+    """For each level of the large categories."""
+    pairs: Any
+    """The weight that each two of those levels share, as a sparse matrix."""
+    rows: int
+
+    def __add__(self, other: "Sums") -> "Sums":
+        parts = (self.moments + other.moments, self.by_level + other.by_level, self.pairs + other.pairs)
+        return Sums(*parts, self.rows + other.rows)
+
+    def __iadd__(self, other: "Sums") -> "Sums":
+        self.moments += other.moments
+        self.by_level += other.by_level
+        self.pairs, self.rows = self.pairs + other.pairs, self.rows + other.rows
+        return self
+
+    @property
+    def weight(self) -> float:
+        return float(self.moments[-1, -1])
+
+    @property
+    def means(self) -> Floats:
+        return self.moments[-1, :-1] / self.weight
+
+    def equations(self) -> NormalEquations:
+        means, levels = self.means, None
+        centred = self.moments[:-1, :-1] - self.weight * np.outer(means, means)
+        if len(self.by_level):
+            weights = self.by_level[:, -1]
+            cross = self.by_level[:, :-1].T - np.outer(means, weights)
+            levels = LevelBlock(cross[:-1], weights, self.pairs, cross[-1])
+        return NormalEquations(centred[:-1, :-1], centred[-1, :-1], centred[-1, -1], self.weight, self.rows, levels)
+
+    def squared_error(self, coef: Floats, intercept: float) -> float:
+        """sum(w r^2), where `coef` covers the dense columns and then the levels."""
+        count = len(self.moments) - 2
+        dense, effects = np.append(coef[:count], [-1.0, intercept]), coef[count:]
+        on_levels = 2 * self.by_level @ dense + self.by_level[:, -1] * effects + self.pairs @ effects
+        return max(float(dense @ self.moments @ dense + effects @ on_levels), 0.0)
+
+
+@dataclass
+class LargeCategories:
+    """Those whose levels are not columns. They are numbered one after another."""
+
+    variables: list[int]
+    starts: Ints
+    """For each, and one more."""
+
+    @property
+    def levels(self) -> int:
+        return int(self.starts[-1])
+
+    def indicators(self, values: Floats, scales: Floats) -> Any:
+        """C', with each row of the table times its scale."""
+        codes = values[self.variables].astype(np.intp) + self.starts[:-1, None]
+        rows = np.tile(np.arange(len(scales)), len(codes))
+        return csr_array((np.tile(scales, len(codes)), (codes.ravel(), rows)), (self.levels, len(scales)))
+
+    def pairs(self, indicators: Any) -> Any:
+        if len(self.variables) < 2:
+            return csr_array((self.levels, self.levels))
+        pairs = indicators @ indicators.T
+        pairs.setdiag(0.0)
+        return pairs
+
+
+@dataclass
+class Layout:
+    """What a search leaves: columns and their prior variances. The target is (y - centre) / scale throughout."""
+
+    bases: list[Basis]
+    tables: list[Floats]
+    """Each variable's features: those of its main effect, then those for surfaces."""
+    columns: list[Product]
+    large: LargeCategories
+    variances: Floats
+    """For the fixed columns, the others, and then the large categories' levels."""
+    noise: float
+    centre: float
+    scale: float
+    unit_weight: float
+    """The weight of a row whose variance is `noise`."""
+
+    def tensor(self) -> Tensor:
+        return Tensor.of([basis.knots for basis in self.bases], self.tables, self.columns)
+
+
+def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
+    """`tensor` is the layout's own."""
+    size, large = len(rows.fixed) + len(layout.columns) + 2, layout.large
+    root, target = np.sqrt(rows.weights / layout.unit_weight), (rows.target - layout.centre) / layout.scale
+    moments, by_level = np.zeros((size, size)), np.zeros((large.levels, size))
+    step = max(TILE_ROWS, min(2 * size, 4096), large.levels // 2)
+    for first in range(0, len(root), step):
+        some = slice(first, first + step)
+        columns = tensor.matrix(rows.values[:, some], root[some])
+        matrix = np.vstack([rows.fixed[:, some] * root[some], columns, target[some] * root[some], root[some]])
+        moments += matrix @ matrix.T
+        if large.levels:
+            by_level += large.indicators(rows.values[:, some], root[some]) @ matrix.T
+    return Sums(moments, by_level, large.pairs(large.indicators(rows.values, root)), len(root))

@@ -1,0 +1,285 @@
+"""A smooth model of rows in memory, to which terms can be added. It learns each term's size and smoothing.
+
+Columns are held in single precision, which is plenty for choosing. Coefficients are found afterwards in double.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from leastwise.designs.tensor import Product, Tensor
+from leastwise.fitters.smooth.basis import SMOOTH_POWER, Basis, Features
+from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.threads import in_parallel
+from leastwise.solvers.variance_components import (
+    CAUTION,
+    LEAST_SIGNAL,
+    LevelBlock,
+    NormalEquations,
+    fellner_schall,
+    posterior,
+)
+
+FIRST_VARIANCE = 0.02
+FIRST_STEPS, LATER_STEPS = 5, 2
+LEAST_NOISE = 1e-4
+"""What single precision resolves, as a share of the target's variance."""
+MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
+"""Past these, a category's levels are not dense columns."""
+FIRST_COLUMNS, MOST_TERM_COLUMNS = 24, 400
+WORTH_A_COLUMN = 0.3
+"""A surface gains a column whose prior variance is this share of its estimate's sampling variance."""
+OUTLIER = 4.0
+"""While choosing, a residual counts as at most this many standard deviations."""
+BLOCK_COLUMNS = 256
+
+
+@dataclass
+class SurfaceTerm:
+    variables: tuple[int, ...]
+    features: Ints
+    """Every column that it might have, as a feature of each variable, by falling prior variance."""
+    spectrum: Floats
+    component: int
+    size: int = 0
+    """How many of those it has."""
+
+
+class Workspace:
+    """It starts with a main effect for every variable. Only the `curved` numbers may bend."""
+
+    def __init__(self, rows: Observations, levels: Sequence[int], curved: Sequence[bool], most_columns: int) -> None:
+        self.values, self.rows, self.unit_weight = rows.values, len(rows.target), float(rows.weights.mean())
+        weights = rows.weights / self.unit_weight
+        self.root = np.sqrt(weights)
+        self.centre = float(np.average(rows.target - rows.target[0], weights=weights) + rows.target[0])
+        self.scale = float(np.average((rows.target - self.centre) ** 2, weights=weights) ** 0.5) or 1.0
+        self._observed = self._target = (rows.target - self.centre) / self.scale * self.root
+        variables = zip(rows.values, levels, curved, strict=True)
+        self.bases = [Basis(values, weights, count, bends) for values, count, bends in variables]
+        self.large = _large_categories(levels)
+        self._indicators = self.large.indicators(self.values, self.root)
+        self._pairs = self.large.pairs(self._indicators)
+        self.most_columns = most_columns
+
+        self.columns: list[Product] = []
+        self.surfaces: list[SurfaceTerm] = []
+        self.surface_features: dict[int, Features] = {}
+        self._blocks: list[np.ndarray] = []
+        """The columns, centred and times the roots of the weights."""
+        self._gram, self._by_level = np.empty((0, 0), np.float32), np.empty((0, self.large.levels))
+        self._fixed = len(rows.fixed)
+        self._append((rows.fixed * self.root).astype(np.float32))
+        self.tables, self.spectra = self._main_effects()
+        self._main_features = [len(table) for table in self.tables]
+        self._add_columns([[(place, row)] for place, table in enumerate(self.tables) for row in range(len(table))])
+        self.components = np.full(len(self.spectra), FIRST_VARIANCE)
+        self.level_variances = np.full(len(self.large.variables), FIRST_VARIANCE)
+        self.noise, self._effects = 0.5, np.zeros(self.large.levels)
+        self.coef: Floats
+        self.dof: Floats
+        self.refit(FIRST_STEPS)
+        self._keep_columns(self.variances()[: len(self._gram)] * self._gram.diagonal() > LEAST_SIGNAL * self.noise / 3)
+
+    def _main_effects(self) -> tuple[list[Floats], Floats]:
+        """A number has a line, and a curve that is smooth, rough or unordered. All the lines also share a component."""
+        tables, components, lines_at, first = [], [], [], self._fixed
+        for place, basis in enumerate(self.bases):
+            if place in self.large.variables:
+                tables.append(np.empty((0, basis.slots)))
+                continue
+            lines = np.empty((0, basis.slots)) if basis.is_category else basis.lines()
+            table, spectrum = basis.indicators() if basis.is_category else basis.curve()
+            if len(lines):
+                components.append((first, np.full(len(lines), 1 / len(lines))))
+                lines_at.append(first)
+            first += len(lines)
+            if len(table):
+                components.append((first, spectrum))
+            if len(table) and not basis.is_category:
+                components.append((first, spectrum**SMOOTH_POWER / np.sum(spectrum**SMOOTH_POWER)))
+            if len(table) > 3 and not basis.is_category:
+                components.append((first, np.full(len(table), 0.1 / len(table))))
+            first += len(table)
+            tables.append(np.vstack([lines, table]))
+        spectra = np.zeros((len(components) + 1, first))
+        for row, (start, spectrum) in zip(spectra, components, strict=False):
+            row[start : start + len(spectrum)] = spectrum
+        spectra[-1, lines_at] = 1 / max(len(lines_at), 1) if len(lines_at) > 12 else 0.0
+        return tables, spectra
+
+    def matrix(self, columns: Sequence[Product], scales: Floats) -> np.ndarray:
+        tensor = Tensor.of([basis.knots for basis in self.bases], self.tables, columns)
+        return tensor.matrix(self.values, scales, np.float32)
+
+    def _add_columns(self, columns: list[Product]) -> None:
+        runs = [columns[first : first + BLOCK_COLUMNS] for first in range(0, len(columns), BLOCK_COLUMNS)]
+        self._append(*in_parallel(partial(self.matrix, scales=self.root), runs, 10.0 * len(columns) * self.rows))
+        self.columns += columns
+
+    def _append(self, *new: np.ndarray) -> None:
+        """Border the Gram matrix, a pair of blocks at a time."""
+        root, old = self.root.astype(np.float32), len(self._blocks)
+        for block in new:
+            block -= np.outer(block @ root / self.rows, root)
+        self._blocks += new
+        edges = np.cumsum([0, *map(len, self._blocks)])
+        gram = np.empty((edges[-1], edges[-1]), np.float32)
+        gram[: edges[old], : edges[old]] = self._gram
+
+        def fill(pair: tuple[int, int]) -> None:
+            down, across = (slice(*edges[place : place + 2]) for place in pair)
+            gram[down, across] = product = self._blocks[pair[0]] @ self._blocks[pair[1]].T
+            gram[across, down] = product.T
+
+        pairs = [(late, early) for late in range(old, len(self._blocks)) for early in range(late + 1)]
+        in_parallel(fill, pairs, 0.1 * self.rows * edges[-1] * (edges[-1] - edges[old]))
+        by_level = [(self._indicators @ block.T).T if self.large.levels else np.empty((len(block), 0)) for block in new]
+        self._gram, self._by_level = gram, np.vstack([self._by_level, *by_level])
+
+    def _keep_columns(self, kept: np.ndarray) -> None:
+        kept[: self._fixed] = True
+        edges, places = np.cumsum([0, *map(len, self._blocks)]), np.flatnonzero(kept)
+        matrix = np.concatenate(
+            [block[kept[first : first + len(block)]] for block, first in zip(self._blocks, edges, strict=False)]
+        )
+        self._blocks = [
+            matrix[first : first + 2 * BLOCK_COLUMNS] for first in range(0, len(matrix) or 1, 2 * BLOCK_COLUMNS)
+        ]
+        self._gram, self._by_level = self._gram.take(places, 0).take(places, 1), self._by_level[places]
+        self.columns = [self.columns[place - self._fixed] for place in places[self._fixed :].tolist()]
+        self.spectra, self.coef, self.dof = self.spectra[:, places], self.coef[places], self.dof[places]
+
+    def variances(self) -> Floats:
+        dense = self.components @ self.spectra
+        dense[: self._fixed] = UNPENALISED
+        return np.append(dense, self.level_variances.repeat(np.diff(self.large.starts)))
+
+    def refit(self, steps: int) -> None:
+        """Update every variance `steps` times. Then find the residuals, and move outlying targets in to their limit."""
+        target, count, levels = self._target.astype(np.float32), len(self._gram), None
+        if self.large.levels:
+            levels = LevelBlock(
+                self._by_level, self._indicators @ self.root, self._pairs, self._indicators @ self._target
+            )
+        cross = np.concatenate([block @ target for block in self._blocks], dtype=np.float64)
+        equations = NormalEquations(self._gram, cross, float(self._target @ self._target), self.rows, self.rows, levels)
+        for _ in range(steps):
+            variances = self.variances()
+            fit = posterior(equations, variances, self.noise, self._effects)
+            self.components = fellner_schall(self.components, self.spectra, variances, fit)
+            self.noise, self._effects = max(fit.noise, LEAST_NOISE), fit.coef[count:]
+            if self.large.levels:
+                squares, dof = (
+                    np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
+                )
+                self.level_variances = squares / np.maximum(CAUTION * dof, 1e-300)
+        self.coef, self.dof = fit.coef[:count], fit.dof[:count]
+
+        fitted, first = self._effects @ self._indicators, 0
+        for block in self._blocks:
+            fitted += self.coef[first : first + len(block)].astype(np.float32) @ block
+            first += len(block)
+        residuals = self._observed - fitted
+        residuals -= self.root * (self.root @ residuals / self.rows)
+        limit = OUTLIER * np.sqrt(np.mean(residuals**2) * self.rows / max(self.rows - fit.dof.sum(), 1.0))
+        self.residuals = np.clip(residuals, -limit, limit)
+        """Times the roots of the weights."""
+        self._target = self._observed + self.residuals - residuals
+        self._target -= self.root * (self.root @ self._target / self.rows)
+
+    def main_effects(self) -> list[Floats]:
+        """On each variable's slots."""
+        effects = [np.zeros(basis.slots) for basis in self.bases]
+        for column, coef in zip(self.columns, self.coef[self._fixed :].tolist(), strict=True):
+            if len(column) == 1:
+                effects[column[0][0]] += coef * self.tables[column[0][0]][column[0][1]]
+        for variable, start in zip(self.large.variables, self.large.starts, strict=False):
+            shares = self.bases[variable].shares[:-1]
+            own = self._effects[start : start + len(shares)]
+            effects[variable][:-1] = (own - own @ shares) * (shares > 0)
+        return effects
+
+    def prepare_surfaces(self, variables: Sequence[int]) -> None:
+        """Give these variables their features for products."""
+        effects = self.main_effects()
+        for variable in variables:
+            basis = self.bases[variable]
+            evidence = np.square(effects[variable]) @ basis.shares * self.rows / self.noise
+            self.surface_features[variable] = features = basis.for_surfaces(
+                effects[variable], evidence / (evidence + 50)
+            )
+            self.tables[variable] = np.vstack([self.tables[variable], features.table])
+
+    def product(self, variables: Sequence[int], features: Sequence[int]) -> Product:
+        return [(each, self._main_features[each] + int(row)) for each, row in zip(variables, features, strict=True)]
+
+    def add_surface(self, variables: tuple[int, ...], variance: float, most: int = MOST_TERM_COLUMNS) -> None:
+        """`variance` is a first guess at what it adds. It gets its columns when the surfaces `grow`."""
+        spectrum = self.surface_features[variables[0]].spectrum
+        for variable in variables[1:]:
+            spectrum = np.multiply.outer(spectrum, self.surface_features[variable].spectrum)
+        order = np.argsort(-spectrum.ravel(), kind="stable")[:most]
+        features = np.transpose(np.unravel_index(order, spectrum.shape)) if len(order) else order
+        self.surfaces.append(SurfaceTerm(variables, features, spectrum.ravel()[order], len(self.components)))
+        self.components = np.append(self.components, variance)
+
+    def grow(self) -> bool:
+        """Give each surface the columns that its strength repays, as far as there is room, and refit if any are new."""
+        signals = [self.components[term.component] * term.spectrum * self.rows / self.noise for term in self.surfaces]
+        least = [term.size or min(FIRST_COLUMNS, len(term.spectrum)) for term in self.surfaces]
+        room = self.most_columns - len(self._gram) - sum(least) + sum(term.size for term in self.surfaces)
+        wanted = np.concatenate([np.empty(0), *(signal[size:] for signal, size in zip(signals, least, strict=True))])
+        worth = WORTH_A_COLUMN
+        if len(wanted) > max(room, 0):
+            worth = max(worth, np.sort(wanted)[-max(room, 0) - 1])
+        columns: list[Product] = []
+        spectra = [np.pad(self.spectra, ((0, len(self.components) - len(self.spectra)), (0, 0)))]
+        for term, signal, size in zip(self.surfaces, signals, least, strict=True):
+            new = slice(term.size, max(size, int(np.count_nonzero(signal > worth))))
+            columns += [self.product(term.variables, features) for features in term.features[new]]
+            spectra.append(np.zeros((len(self.components), new.stop - new.start)))
+            spectra[-1][term.component], term.size = term.spectrum[new], new.stop
+        self.spectra = np.hstack(spectra)
+        if columns:
+            self._add_columns(columns)
+            self.refit(LATER_STEPS)
+        return bool(columns)
+
+    def surface_dof(self) -> Floats:
+        return np.array([self.dof[self.spectra[term.component] > 0].sum() for term in self.surfaces])
+
+    def drop_surfaces(self, dropped: Sequence[SurfaceTerm]) -> None:
+        if dropped:
+            components = [term.component for term in dropped]
+            self.surfaces = [term for term in self.surfaces if term.component not in components]
+            self._keep_columns(self.spectra[components].sum(axis=0) == 0)
+
+    def layout(self) -> Layout:
+        """Of the columns that take part."""
+        variances, count = self.variances(), len(self._gram)
+        kept = variances[:count] * self._gram.diagonal() > LEAST_SIGNAL * self.noise
+        kept[: self._fixed] = True
+        columns = [column for column, keep in zip(self.columns, kept[self._fixed :].tolist(), strict=True) if keep]
+        variances = np.append(variances[:count][kept], variances[count:])
+        return Layout(
+            self.bases,
+            self.tables,
+            columns,
+            self.large,
+            variances,
+            self.noise,
+            self.centre,
+            self.scale,
+            self.unit_weight,
+        )
+
+
+def _large_categories(levels: Sequence[int]) -> LargeCategories:
+    order = np.argsort(levels, kind="stable")
+    sizes = np.array(levels, np.int64)[order]
+    variables = sorted(order[(sizes > MOST_LEVELS) | (np.cumsum(sizes) > MOST_LEVELS_IN_ALL)].tolist())
+    return LargeCategories(variables, np.cumsum([0, *(levels[variable] for variable in variables)]))

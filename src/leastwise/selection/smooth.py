@@ -1,0 +1,170 @@
+"""Smooth and found models: their honest error, and the contest between a found model and the plain ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.partition import Split
+from leastwise.designs.linear import Linear
+from leastwise.designs.spec import Spec
+from leastwise.errors import OptionError
+from leastwise.fitters.fitter import Fitter
+from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
+from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
+from leastwise.runtime.arrays import Floats
+from leastwise.runtime.threads import serial_blas
+from leastwise.selection.methods import OLS
+from leastwise.selection.search import Selection
+from leastwise.selection.terms import learn_found, learn_stated
+
+OUTER_FOLDS = 5
+HOLDOUT_ROWS = 5_000
+"""From here on, a fifth of the rows is enough to judge by."""
+LEAST_ROWS = 30
+LEAST_GAIN = 0.01
+"""Of RMSE, for a found model to replace the plain one."""
+
+NewFitter = Callable[[Spec], Fitter]
+
+
+@dataclass
+class SmoothSelection:
+    fitter: SmoothFitter
+    spec: Spec
+    """With the terms that were stated or found."""
+    validated: Validated
+    splits: Sequence[Split]
+    plain: Selection | None = None
+    """After a search, the plain methods."""
+    plain_loss: float = np.nan
+    """The best of theirs on the same held-out rows."""
+
+    def losses(self, inverse: Callable[[Floats], Floats]) -> tuple[float, Floats, Floats]:
+        """On the sample, after the target's `inverse` transform: the training loss, and each split's sum and weight."""
+        sample, target = self.fitter.sample, inverse(self.fitter.sample.target)
+        fitted = inverse(self.fitter.fitted_values(self.validated.estimate))
+        squares = sample.weights * np.square(target - inverse(self.validated.predictions))
+        tests = [tested for split in self.splits if (tested := sample.in_cells(split.test)).any()]
+        losses = np.array([squares[tested].sum() for tested in tests])[:, None]
+        weights = np.array([sample.weights[tested].sum() for tested in tests])
+        return float(np.average(np.square(target - fitted), weights=sample.weights)), losses, weights
+
+    def beats_plain(self) -> bool:
+        """By over 1% of RMSE, and one standard error of the paired differences over rows or groups."""
+        sample, loss = self.fitter.sample, self.validated.loss
+        if not self.spec.smooths or not loss < (1 - LEAST_GAIN) ** 2 * self.plain_loss:
+            return False
+        plain = np.full(sample.rows, np.nan)
+        for split, predictions in zip(self.splits, sample.functions[1:], strict=True):
+            tested = sample.in_cells(split.test)
+            plain[tested] = predictions[0, tested]
+        differences = np.square(sample.target - plain) - np.square(sample.target - self.validated.predictions)
+        held_out = ~np.isnan(differences)
+        weights, differences = sample.weights[held_out] / sample.weights[held_out].sum(), differences[held_out]
+        groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
+        if (count := groups.max() + 1) < 2:
+            return False
+        variance = np.square(np.bincount(groups, weights * (differences - weights @ differences))).sum()
+        return bool(self.plain_loss - loss > np.sqrt(variance * count / (count - 1)))
+
+
+def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
+    """Whole folds joined into about fifths, of which many rows need only the last; or else the splits `as_given`."""
+    splits, counts = dataset.splits, dataset.storage.counts
+    scheme, cells = dataset.partition.scheme, dataset.fitted
+    rows = counts[list(cells)].sum()
+    if scheme == "given" or not splits or as_given:
+        return splits
+    if rows >= HOLDOUT_ROWS and scheme != "labels":
+        tail = np.cumsum(counts[list(cells)][::-1])[:-1]
+        held = 1 + int(np.abs(tail - rows / OUTER_FOLDS).argmin())
+        return [Split(cells[:-held], cells[-held:])]
+    if scheme == "time" or len(cells) <= OUTER_FOLDS:
+        return splits
+    fifths = [cells[first::OUTER_FOLDS] for first in range(OUTER_FOLDS)]
+    return [Split(tuple(cell for cell in cells if cell not in test), test) for test in fifths]
+
+
+def select_smooth(dataset: Dataset, spec: Spec, new_fitter: NewFitter, as_given: bool = False) -> SmoothSelection:
+    """The formula as written. A surface brings its variables' main effects, and one of three brings their pairs."""
+    variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
+    places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
+    surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
+    splits = outer_splits(dataset, as_given)
+    learn = partial(learn_stated, list(surfaces))
+    fitter, validated = _fit(spec, variables, new_fitter, learn, splits, [], "Smoothing")
+    return SmoothSelection(fitter, spec, validated, splits)
+
+
+def worth_searching(plain: Selection) -> bool:
+    """Whether "auto" can judge a search, and the plain model has left anything to find."""
+    fitter, rows = plain.fitter, plain.fitter.whole(plain.method).rows
+    if not fitter.dataset.splits or fitter.settings.solver is not None or not fitter.spec.intercept:
+        return False
+    return (
+        bool(fitter.spec.terms) and rows >= LEAST_ROWS and plain.curve.mean_loss()[plain.place] > 1e-8 * fitter.baseline
+    )
+
+
+def discover(
+    plain: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool = False
+) -> SmoothSelection:
+    """Search among the spec's variables. Held-out rows take no part in the search."""
+    splits = outer_splits(plain.fitter.dataset, as_given)
+    variables, (plain_loss, plain_functions) = _variables(spec), _best_plain(plain, splits)
+    learn, bare = partial(learn_found, order), replace(spec, terms=[])
+    fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
+    found = sorted(validated.estimate.sizes(), key=len)
+    smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
+    return SmoothSelection(fitter, replace(bare, smooths=smooths), validated, splits, plain, plain_loss)
+
+
+def _fit(
+    spec: Spec,
+    variables: Sequence[Variable],
+    new_fitter: NewFitter,
+    learn: Learn,
+    splits: Sequence[Split],
+    others: Sequence[Linear],
+    label: str,
+) -> tuple[SmoothFitter, Validated]:
+    linear = new_fitter(replace(spec, smooths=()))
+    dataset, settings = linear.dataset, linear.settings
+    if not spec.intercept:
+        raise OptionError("s terms are centred, so they need an intercept. Keep it, or use spline in their place.")
+    if settings.solver is not None:
+        raise OptionError("Gradient descent does not fit s terms. Leave out solver.")
+    if dataset.partition.scheme == "loo":
+        raise OptionError('cv="loo" would set the smoothing again for every row. Use a number of folds, or None.')
+    dataset.rows("A smooth model")
+    unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
+    with serial_blas():
+        fitter = SmoothFitter(dataset, variables, unpenalised, others, settings.seed)
+        return fitter, fitter.fit(learn, splits, label)
+
+
+def _variables(spec: Spec) -> list[Variable]:
+    variables: list[Variable] = [Value(Column(name)) for name in spec.plain]
+    for factor in spec.factors:
+        match factor:
+            case Value() | DatePart():
+                variables.append(factor)
+            case Category(expression):
+                variables.append(Category(expression))
+            case Poly(expressions):
+                variables += map(Value, expressions)
+            case Spline(expression) | Fourier(expression):
+                variables.append(Value(expression))
+    return list(dict.fromkeys(variables))
+
+
+def _best_plain(plain: Selection, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+    """Of each plain method at its best setting: the least loss on these splits, and the function fitted for each."""
+    if not splits:
+        return np.nan, []
+    grids = [curve.grid.only([int(np.nan_to_num(curve.mean_loss(), nan=np.inf).argmin())]) for curve in plain.curves]
+    return min((plain.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])

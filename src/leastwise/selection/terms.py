@@ -1,0 +1,83 @@
+"""Learn a smooth model's layout from rows: for the terms that were stated, or for those that a search finds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.fitters.smooth.layout import Layout, Observations
+from leastwise.fitters.smooth.screen import InteractionScreen, marginal_scores
+from leastwise.fitters.smooth.workspace import FIRST_VARIANCE, MOST_TERM_COLUMNS, Workspace
+
+MOST_LINES, MOST_CURVES, MOST_INTERACTING = 400, 48, 100
+ROUNDS, TERMS_A_ROUND = 8, 10
+GROWTH_ROUNDS = 4
+LEAST_DOF = 1.0
+"""A found surface that is smoothed to fewer degrees of freedom is dropped."""
+
+
+def learn_stated(
+    surfaces: Sequence[tuple[int, ...]], rows: Observations, levels: Sequence[int], most_columns: int
+) -> Layout:
+    interacting = sorted({variable for surface in surfaces for variable in surface})
+    workspace = Workspace(rows, levels, _curved(rows, levels, interacting), most_columns)
+    workspace.prepare_surfaces(interacting)
+    for surface in surfaces:
+        workspace.add_surface(surface, FIRST_VARIANCE, max(MOST_TERM_COLUMNS, most_columns // len(surfaces)))
+    for _ in range(GROWTH_ROUNDS):
+        if not workspace.grow():
+            break
+    workspace.refit(2)
+    return workspace.layout()
+
+
+def learn_found(order: int, rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
+    """Each round adds the interactions that best explain what the terms so far have left."""
+    rows = _without_weak_numbers(rows, levels)
+    workspace = Workspace(rows, levels, _curved(rows, levels), most_columns)
+    if order < 2:
+        return workspace.layout()
+    strengths = [
+        np.square(effect) @ basis.shares
+        for effect, basis in zip(workspace.main_effects(), workspace.bases, strict=True)
+    ]
+    workspace.prepare_surfaces(sorted(np.argsort(np.negative(strengths), kind="stable")[:MOST_INTERACTING].tolist()))
+    screen, tried = InteractionScreen(workspace), set[tuple[int, ...]]()
+    for _ in range(ROUNDS):
+        gains = screen.gains(order)
+        new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
+        for term in new:
+            workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.noise))
+        tried.update(new)
+        if not workspace.grow():
+            break
+        workspace.drop_surfaces(
+            [term for term, dof in zip(workspace.surfaces, workspace.surface_dof(), strict=True) if dof < LEAST_DOF]
+        )
+        if not any(term.variables in new for term in workspace.surfaces):
+            break
+    workspace.grow()
+    return workspace.layout()
+
+
+def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:
+    """Of very many numbers, all but those that say most about the target alone are made constant."""
+    numbers = np.flatnonzero(np.equal(levels, 0))
+    if len(numbers) <= MOST_LINES:
+        return rows
+    scores = [marginal_scores(rows.values[numbers], rows.target, rows.weights, bends) for bends in (False, True)]
+    best_rank = np.minimum(*(np.argsort(np.argsort(-each, kind="stable")) for each in scores))
+    values = rows.values.copy()
+    values[numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]]] = 0.0
+    return rows._replace(values=values)
+
+
+def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] = ()) -> list[bool]:
+    """Of many numbers, only those may bend that best explain what straight lines leave."""
+    curved = [not count for count in levels]
+    if sum(curved) <= MOST_CURVES:
+        return curved
+    straight = Workspace(rows, levels, [False] * len(levels), 0)
+    varying = np.flatnonzero([len(basis.knots) > 1 for basis in straight.bases])
+    scores = marginal_scores(rows.values[varying], straight.residuals / straight.root, rows.weights, bends=True)
+    chosen = {*varying[np.argsort(-scores, kind="stable")[:MOST_CURVES]].tolist(), *required}
+    return [bends and place in chosen for place, bends in enumerate(curved)]

@@ -1,0 +1,129 @@
+"""Ridge regression whose penalties are learnt: a Gaussian prior on each coefficient, with variances found by REML.
+
+With columns Z, and level indicators C that are too many to hold densely, it minimises
+
+    |y - Z b - C u|^2 / noise + sum(b^2 / v) + sum(u^2 / s)
+
+Each prior variance is a sum of components, v = tau @ spectra. The Fellner-Schall step multiplies a component by its
+coefficients' squares over their effective degrees of freedom, so one that the data do not support goes to 0.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.blas import lapack
+
+LEAST_SIGNAL = 0.01
+"""A column is left out if its prior variance is under this share of its estimate's sampling variance."""
+CAUTION = 1.2
+"""Degrees of freedom count this much, which smooths a little more than REML does."""
+ROUNDING = 32
+"""Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
+
+
+class LevelBlock(NamedTuple):
+    """Sums over the rows in each level. Unlike the dense columns, the indicators are not centred."""
+
+    cross: Floats
+    """Z'WC."""
+    weights: Floats
+    pairs: Any
+    """C'WC less its diagonal, as a sparse matrix."""
+    sums: Floats
+    """C'Wy."""
+
+
+class NormalEquations(NamedTuple):
+    """Sums for centred Z and y. The Gram matrix may be in single precision."""
+
+    gram: np.ndarray
+    cross: Floats
+    squares: float
+    weight: float
+    rows: int
+    levels: LevelBlock | None = None
+
+
+@dataclass
+class Posterior:
+    """Arrays have an entry for each dense column, then for each level."""
+
+    coef: Floats
+    dof: Floats
+    """Effective degrees of freedom: 1 less the posterior variance's share of the prior's."""
+    noise: float
+    """Estimated from the residuals."""
+    active: Ints
+    root: np.ndarray
+    """Lower triangular. Given the levels' effects, root' root is the posterior covariance of the `active` columns."""
+
+
+def posterior(equations: NormalEquations, variances: Floats, noise: float, start: Floats | None = None) -> Posterior:
+    """`start` is a guess at the levels' effects."""
+    gram, count, levels = equations.gram, len(equations.cross), equations.levels
+    active = np.flatnonzero(variances[:count] * gram.diagonal() > LEAST_SIGNAL * noise)
+    scale = np.sqrt(variances[active] / noise)
+    inverse = _inverse_factor(gram, active, scale.astype(gram.dtype))
+    coef, dof = np.zeros((2, len(variances)))
+    dof[active] = np.maximum(1 - np.einsum("ij,ij->j", inverse, inverse), 1e-7)
+    inverse *= scale.astype(gram.dtype)
+
+    def solve(right: Floats) -> Floats:
+        return (inverse @ right.astype(gram.dtype)) @ inverse
+
+    right, explained = equations.cross[active], 0.0
+    if levels is not None:
+        ridge, cross = noise / np.maximum(variances[count:], 1e-12 * noise), levels.cross[active]
+
+        def schur(effects: Floats) -> Floats:
+            centred = levels.weights * (effects - levels.weights @ effects / equations.weight) + levels.pairs @ effects
+            return centred + ridge * effects - solve(cross @ effects) @ cross
+
+        tolerance = 1e-4 if gram.dtype == np.float32 else 1e-10
+        effects = _conjugate_gradients(
+            schur, levels.sums - solve(right) @ cross, levels.weights + ridge, start, tolerance
+        )
+        coef[count:], dof[count:] = effects, levels.weights / (levels.weights + ridge)
+        right, explained = right - cross @ effects, float(effects @ (levels.sums + ridge * effects))
+    coef[active] = solve(right)
+    explained += float(coef[active] @ (equations.cross[active] + coef[active] / scale**2))
+    residual = max(equations.squares - explained, 0.0) / max(equations.rows - 1 - dof.sum(), 1.0)
+    inverse *= noise**0.5
+    return Posterior(coef, dof, float(residual), active, inverse)
+
+
+def fellner_schall(components: Floats, spectra: Floats, variances: Floats, fit: Posterior) -> Floats:
+    """The next value of each component. `spectra` has a row for each, over the columns of `variances`."""
+    count = spectra.shape[1]
+    precision = np.divide(1.0, variances[:count], out=np.zeros(count), where=fit.dof[:count] > 0)
+    squares, dof = spectra @ np.square(fit.coef[:count] * precision), spectra @ (fit.dof[:count] * precision)
+    return components * squares / np.maximum(CAUTION * dof, 1e-300)
+
+
+def _inverse_factor(gram: np.ndarray, active: Ints, scale: np.ndarray) -> np.ndarray:
+    """L^-1, where L L' = I + diag(scale) G diag(scale) on the active columns."""
+    size, letter = len(active), "s" if gram.dtype == np.float32 else "d"
+    jitter = ROUNDING * np.finfo(gram.dtype).eps
+    while size:
+        matrix = gram.take(active, 0).take(active, 1)
+        matrix *= scale
+        matrix *= scale[:, None]
+        matrix.flat[:: size + 1] = matrix.diagonal() * (1 + jitter) + 1
+        if not lapack(f"{letter}potrf", "U", size, matrix, size) or jitter > 1:  # LAPACK sees the transpose
+            lapack(f"{letter}trtri", "U", "N", size, matrix, size)
+            for row in range(0, size, 256):  # clear what is left of the other triangle
+                matrix[row : row + 256] = np.tril(matrix[row : row + 256], row)
+            return matrix
+        jitter *= 16
+    return np.empty((0, 0), gram.dtype)
+
+
+def _conjugate_gradients(times: Any, right: Floats, diagonal: Floats, start: Floats | None, tolerance: float) -> Floats:
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    operator = LinearOperator((len(right), len(right)), times, dtype=np.float64)
+    return cg(operator, right, start, rtol=tolerance, maxiter=1000, M=diags_array(1 / diagonal))[0]
