@@ -11,8 +11,9 @@ from leastwise.fitters.smooth.workspace import FIRST_VARIANCE, MOST_TERM_COLUMNS
 MOST_LINES, MOST_CURVES, MOST_INTERACTING = 400, 48, 100
 ROUNDS, TERMS_A_ROUND = 8, 10
 GROWTH_ROUNDS = 4
-LEAST_DOF = 1.0
-"""A found surface that is smoothed to fewer degrees of freedom is dropped."""
+LEAST_COST, MOST_COST = 0.1, 1.0
+"""A found surface must raise the log marginal likelihood by the log of the number of pairs that it was picked from,
+times the pairs for each row, held within these limits."""
 
 
 def learn_stated(
@@ -42,6 +43,8 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
     ]
     workspace.prepare_surfaces(sorted(np.argsort(np.negative(strengths), kind="stable")[:MOST_INTERACTING].tolist()))
     screen, tried = InteractionScreen(workspace), set[tuple[int, ...]]()
+    pairs = len(screen.variables) ** 2 / 2
+    least_evidence = np.log1p(pairs) * np.clip(pairs / workspace.rows, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
         gains = screen.gains(order)
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
@@ -50,9 +53,8 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
         tried.update(new)
         if not workspace.grow():
             break
-        workspace.drop_surfaces(
-            [term for term, dof in zip(workspace.surfaces, workspace.surface_dof(), strict=True) if dof < LEAST_DOF]
-        )
+        evidence = zip(workspace.surfaces, workspace.evidence(), strict=True)
+        workspace.drop_surfaces([term for term, gain in evidence if gain < least_evidence])
         if not any(term.variables in new for term in workspace.surfaces):
             break
     workspace.grow()

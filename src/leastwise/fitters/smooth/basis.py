@@ -138,7 +138,7 @@ class Basis:
         return Features(table, values[kept] / values[kept].sum())
 
     def extended(self, effect: Floats) -> tuple[Floats, Floats]:
-        """A knot one range beyond each end, and how far a number's main effect rises to each along its straight line."""
+        """A knot one range beyond each end, and how far a number's main effect rises to each along its line."""
         low, high = self.range
         span, line = (high - low) or max(abs(low), 1.0), self.lines()[:1]
         rise = np.zeros(2)

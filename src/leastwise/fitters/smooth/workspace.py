@@ -81,6 +81,7 @@ class Workspace:
         self.noise, self._effects = 0.5, np.zeros(self.large.levels)
         self.coef: Floats
         self.dof: Floats
+        self._last_variances: Floats
         self.refit(FIRST_STEPS)
         self._keep_columns(self.variances()[: len(self._gram)] * self._gram.diagonal() > LEAST_SIGNAL * self.noise / 3)
 
@@ -152,6 +153,7 @@ class Workspace:
         self._gram, self._by_level = self._gram.take(places, 0).take(places, 1), self._by_level[places]
         self.columns = [self.columns[place - self._fixed] for place in places[self._fixed :].tolist()]
         self.spectra, self.coef, self.dof = self.spectra[:, places], self.coef[places], self.dof[places]
+        self._last_variances = self._last_variances[places]
 
     def variances(self) -> Floats:
         dense = self.components @ self.spectra
@@ -177,7 +179,7 @@ class Workspace:
                     np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
                 )
                 self.level_variances = squares / np.maximum(CAUTION * dof, 1e-300)
-        self.coef, self.dof = fit.coef[:count], fit.dof[:count]
+        self.coef, self.dof, self._last_variances = fit.coef[:count], fit.dof[:count], variances[:count]
 
         fitted, first = self._effects @ self._indicators, 0
         for block in self._blocks:
@@ -249,8 +251,12 @@ class Workspace:
             self.refit(LATER_STEPS)
         return bool(columns)
 
-    def surface_dof(self) -> Floats:
-        return np.array([self.dof[self.spectra[term.component] > 0].sum() for term in self.surfaces])
+    def evidence(self) -> Floats:
+        """For each surface, about how much it raises the log marginal likelihood, taking its columns one by one."""
+        unexplained = np.maximum(1 - self.dof, 1e-7)
+        variances = np.maximum(self._last_variances * unexplained, 1e-300)
+        by_column = (self.coef**2 / variances + np.log(unexplained)) / 2
+        return np.array([by_column[self.spectra[term.component] > 0].sum() for term in self.surfaces])
 
     def drop_surfaces(self, dropped: Sequence[SurfaceTerm]) -> None:
         if dropped:
