@@ -6,12 +6,24 @@ from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
 class Model(FittedModel):
     """A fitted linear model. `lw.fit` and `lw.load` make them."""
+
+    def curve(self, variable: str, by: str | None = None, *, data: Any = None, y: Any = None) -> "pl.DataFrame":
+        """What the effects plot draws: at each `value`, the `effect` and its 95% band from `low` to `high`.
+
+        An effect is the change from the average row's prediction, on the fitted scale. With `by`, there is a curve for
+        each level of that variable, or a few values of a number, in the column `by`. A null value is a gap. Variables
+        outside `s` terms take their range from the training rows, or from `data`.
+        """
+        from leastwise.report.curve_table import curve_table
+
+        return curve_table(self, variable, by, data, y)
 
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace"."""

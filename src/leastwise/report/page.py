@@ -15,15 +15,18 @@ from matplotlib.layout_engine import TightLayoutEngine
 from leastwise.errors import DataError
 from leastwise.report.markup import write_page
 from leastwise.report.overview import coefficient_table, overview
+from leastwise.report.phrases import phrases
 from leastwise.report.plots import row_plots, search_plots, style
-from leastwise.report.plots.effects import draw_shape
-from leastwise.report.plots.parts import panels
+from leastwise.report.plots.effects import draw_effect
+from leastwise.report.plots.parts import Panel, leading_panels, smooth_terms
 from leastwise.report.plots.rows import PlottedRows, read_rows
-from leastwise.report.plots.shapes import shape
+from leastwise.report.plots.shapes import needs_rows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path, refuse_overwrite
 
 MOST_EFFECTS = 10
+MOST_CURVES = 10
+MOST_TRIPLES = 3
 MOST_COEFFICIENTS = 2_000
 SIZE = (4.6, 3.3)
 DIAGNOSTICS = {
@@ -44,11 +47,15 @@ class Image(NamedTuple):
 def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     data = None if data is None else model.predictor.open(data)
     refuse_overwrite(path, [file for table in (model.source, data) if table is not None for file in table.paths])
-    rows, no_rows = _rows(model, data, y)
-    shapes, diagnostics = [], []
-    if rows is not None:
-        shapes = [_image(partial(draw_shape, model=model, found=shape(model, rows, p))) for p in panels(rows.parts)]
-        diagnostics = [_image(partial(draw, model=model, rows=rows), how) for draw, how in DIAGNOSTICS.items()]
+    panels = leading_panels(model, MOST_CURVES)
+    rows, no_rows = _rows(model, data, y, panels)
+    drawn = [panel for panel in panels if rows is not None or not needs_rows(model, panel)]
+    shapes = [_image(partial(draw_effect, model=model, rows=rows, panel=panel)) for panel in drawn]
+    diagnostics = [
+        _image(partial(draw, model=model, rows=rows), how)
+        for draw, how in DIAGNOSTICS.items()
+        if rows is not None and (model.method != "smooth" or draw is not row_plots.draw_influence)
+    ]
     account = model.account
     searches = [
         (len(account.path) > 1 and account.validation, search_plots.plot_cv, "Error on rows left out of each fit."),
@@ -60,6 +67,8 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         "report",
         no_rows=no_rows,
         shapes=shapes,
+        undrawn=len(drawn) < len(panels),
+        triples=_triples(model),
         diagnostics=diagnostics,
         searches=[_image(partial(plot, model), how) for possible, plot, how in searches if possible],
         table=coefficient_table(model, MOST_COEFFICIENTS),
@@ -68,14 +77,21 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     )
 
 
-def _rows(model: FittedModel, data: Any, y: Any) -> tuple[PlottedRows | None, str]:
+def _triples(model: FittedModel) -> list[tuple[str, float]]:
+    """The largest terms of three variables in words, since no picture shows them."""
+    terms = smooth_terms(model)
+    effects = [effect for effect in model.account.effects if len(terms.get(effect.term, ())) == 3][:MOST_TRIPLES]
+    return [(words, effect.size) for (_, words), effect in zip(phrases(model, effects), effects, strict=True)]
+
+
+def _rows(model: FittedModel, data: Any, y: Any, panels: list[Panel]) -> tuple[PlottedRows | None, str]:
     """The rows, or why there are none. Only a fault in data that the user passed is an error."""
     if data is not None or y is not None:
-        return read_rows(model, data, y), ""
+        return read_rows(model, data, y, panels), ""
     if model.source is None:
         return None, "A loaded or scanned model holds no rows."
     try:
-        return read_rows(model, None, None), ""
+        return read_rows(model, None, None, panels), ""
     except (DataError, OSError) as error:
         return None, f"The training table could not be read again. {error}"
 

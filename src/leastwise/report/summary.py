@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.errors import inert, listing
+from leastwise.report.phrases import phrases
 from leastwise.report.wording import (
     against_baseline,
+    against_plain,
     best_of_each,
     figure,
     fitted_target,
     method_label,
     one_standard_error,
+    plain_error,
     scale_remark,
     setting,
+    short_formula,
+    slope_words,
+    smooth_size,
 )
 from leastwise.results.fitted import FittedModel
 
@@ -53,15 +59,26 @@ def _notes(notes: Sequence[str]) -> list[str]:
 
 def summarise(model: FittedModel) -> str:
     account = model.account
-    chosen = ", ".join(filter(None, [method_label(model.method), setting(model)]))
-    columns = f"{len(account.terms):,} column{'s' * (len(account.terms) != 1)}"
-    if (kept := np.count_nonzero(model.coef)) < len(account.terms):
-        columns = f"{kept:,} of {columns}"
-    lines = [*paragraph(account.formula, most=2), inert(f"{chosen}: {account.metrics['rows']:,} rows, {columns}"), ""]
+    lines = [*(_smooth_heading(model) if model.method == "smooth" else _heading(model)), ""]
     lines += _errors(model)
     lines += _tried(model)
     lines += _coefficients(model) if account.inference and len(account.terms) < TABLE_ROWS else _effects(model)
     return "\n".join(lines + _notes(list(filter(None, [scale_remark(model), *account.notes]))))
+
+
+def _heading(model: FittedModel) -> list[str]:
+    account = model.account
+    chosen = ", ".join(filter(None, [method_label(model.method), setting(model)]))
+    columns = f"{len(account.terms):,} column{'s' * (len(account.terms) != 1)}"
+    if (kept := np.count_nonzero(model.coef)) < len(account.terms):
+        columns = f"{kept:,} of {columns}"
+    return [*paragraph(account.formula, most=2), inert(f"{chosen}: {account.metrics['rows']:,} rows, {columns}")]
+
+
+def _smooth_heading(model: FittedModel) -> list[str]:
+    shown = short_formula(formula := inert(model.formula), WIDTH)
+    rest = "" if shown == formula else "; model.formula and the report have them all"
+    return [shown, f"smooth: {model.metrics['rows']:,} rows, {smooth_size(model)}{rest}"]
 
 
 def _errors(model: FittedModel) -> list[str]:
@@ -69,13 +86,16 @@ def _errors(model: FittedModel) -> list[str]:
     baseline, r2 = metrics["baseline_rmse"], "" if metrics["r2"] is None else f"R² {metrics['r2']:.4f}"
     if metrics["cv_rmse"] is not None:
         rows.append(["held out", figure(metrics["cv_rmse"]), against_baseline(metrics["cv_rmse"], baseline)])
+    if (plain := plain_error(model)) is not None:
+        remark = f"on the same rows; the found terms miss by {against_plain(metrics['cv_rmse'], plain)}"
+        rows.append(["best plain model", figure(plain), remark])
     if metrics["test_rmse"] is not None:
         rows.append(["test rows", figure(metrics["test_rmse"]), "never used in fitting or choosing"])
     if metrics["cv_rmse"] is None:
         r2 = ", ".join(filter(None, [r2, against_baseline(metrics["train_rmse"], baseline)]))
     rows.append(["training", figure(metrics["train_rmse"]), r2])
     heading = f"Typical error in {fitted_target(model)} (RMSE), {model.account.validation or 'not validated'}"
-    return [inert(heading), *aligned(rows, (0, 2), 80)]
+    return [*paragraph(heading), *aligned(rows, (0, 2), 80)]
 
 
 def _tried(model: FittedModel) -> Iterator[str]:
@@ -107,22 +127,18 @@ def _effects(model: FittedModel) -> Iterator[str]:
     if not effects:
         yield from ["", f"No term has any effect: every prediction is {figure(model.intercept)}."]
         return
-    rows = [
-        [
-            effect.term,
-            figure(effect.size, 3),
-            "#" * max(round(16 * effect.size / effects[0].size), 1),
-            _slope(effect.slope),
-        ]
-        for effect in effects[:TOP_TERMS]
-    ]
-    yield from ["", "What matters most (how far each term typically moves the prediction)", *aligned(rows, (0, 2, 3))]
+    yield from ["", "What matters most (how far each term typically moves the prediction)"]
+    leading = effects[:TOP_TERMS]
+    sizes = [[figure(effect.size, 3), "#" * max(round(16 * effect.size / effects[0].size), 1)] for effect in leading]
+    if model.method == "smooth":
+        starts = aligned(sizes, (1,))
+        for start, phrase in zip(starts, phrases(model, leading), strict=True):
+            yield from paragraph(": ".join(filter(None, phrase)), start.ljust(max(map(len, starts)) + 2), 2)
+    else:
+        rows = [[effect.term, *size, slope_words(effect.slope)] for effect, size in zip(leading, sizes, strict=True)]
+        yield from aligned(rows, (0, 2, 3))
     if len(effects) > TOP_TERMS:
         yield f"  and {len(effects) - TOP_TERMS:,} smaller terms"
-
-
-def _slope(slope: float | None) -> str:
-    return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per unit"
 
 
 def _coefficients(model: FittedModel) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A model's results in words and figures, shared by the terminal, the notebook and the report."""
 
 import math
+import re
 
 from leastwise.designs.expressions import untransformed
 from leastwise.formula import spell
@@ -41,10 +42,48 @@ def setting(chosen: FittedModel | Candidate) -> str:
     return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
 
 
+def slope_words(slope: float | None) -> str:
+    return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per unit"
+
+
+def plain_error(model: FittedModel) -> float | None:
+    """For a found model, the best plain one's error on the same held-out rows."""
+    return model.metrics.get("plain_rmse") if model.method == "smooth" else None
+
+
+def against_plain(error: float, plain: float) -> str:
+    change = 1 - error / plain if plain else 0.0
+    if abs(change) < 0.005:
+        return "about the same"
+    return f"{'over 99%' if change >= 0.995 else f'{abs(change):.0%}'} {'less' if change > 0 else 'more'}"
+
+
+def short_formula(formula: str, longest: int) -> str:
+    """The first terms that fit in `longest` characters."""
+    if len(formula) <= longest:
+        return formula
+    depth, ends = 0, []
+    for token in re.finditer(r"""`(?:\\.|[^`])*`|"(?:\\.|[^"])*"|[()]|\s*\+""", formula):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth == 0 and token[0].strip() == "+":
+            ends.append(token.start())
+    end = max((end for end in ends if end <= longest - len(" + ...")), default=None)
+    return f"{formula[: longest - 3]}..." if end is None else f"{formula[:end]} + ..."
+
+
+def smooth_size(model: FittedModel) -> str:
+    """Such as "9 terms from 5 columns"."""
+    terms, columns = len(model.account.effects), len(model.predictor.function.types)
+    return f"{terms:,} term{'s' * (terms != 1)} from {columns:,} column{'s' * (columns != 1)}" if terms else "no terms"
+
+
 def best_of_each(model: FittedModel) -> list[Candidate]:
-    """Each validated method's best candidate, in the order tried."""
+    """Each validated method's best candidate, in the order tried.
+
+    A smooth model stands alone, since the plain candidates in its path may have been scored on other rows.
+    """
     best: dict[str, Candidate] = {}
-    for candidate in model.account.path:
+    for candidate in model.account.path[-1:] if model.method == "smooth" else model.account.path:
         rival = best.get(candidate.method)
         if candidate.cv_mse is not None and (rival is None or candidate.cv_mse < (rival.cv_mse or 0.0)):
             best[candidate.method] = candidate

@@ -1,28 +1,39 @@
-"""Plots of what drives a prediction: the shape of each leading effect, and the coefficients."""
+"""The shape of each leading effect: as bars, a curve with its band, several lines or a heat map."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.palette import BLUE, FAINT, INK, MUTED, ORANGE, SERIES
+from leastwise.report.palette import BLUE, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
-from leastwise.report.plots.parts import leading_columns, panels
-from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.plots.shapes import EffectShape, shape
-from leastwise.report.wording import figure, fitted_target
+from leastwise.report.plots.parts import Panel, leading_panels
+from leastwise.report.plots.rows import PlottedRows, read_rows
+from leastwise.report.plots.shapes import MOST_LINES, EffectShape, needs_rows, shape
+from leastwise.report.sweeps import Sweep
+from leastwise.report.wording import fitted_target
 from leastwise.results.fitted import FittedModel
 
 MOST_LEVELS = 12
-MOST_COEFFICIENTS = 20
+HEAT = LinearSegmentedColormap.from_list("change", ["#7a3000", ORANGE, "#f7f7f7", BLUE, "#003a5c"])
+"""Falls are orange and rises are blue, as for bars."""
 
 
-def plot_effects(model: FittedModel, rows: PlottedRows, ax: Axes | None) -> Figure:
-    """A panel for each leading variable, or on the user's axes only the first."""
-    if not (chosen := panels(rows.parts)):
-        raise OptionError("No term has any effect in this model, so there is none to draw. Try a smaller alpha.")
+def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figure:
+    """A panel for each leading effect, or on the user's axes only the first. With no rows, those that need none."""
+    if not (chosen := leading_panels(model)):
+        remedy = "" if model.method == "smooth" else " Try a smaller alpha."
+        raise OptionError(f"No term has any effect in this model, so there is none to draw.{remedy}")
+    rows, free = None, [panel for panel in chosen if not needs_rows(model, panel)]
+    if free and data is None and model.source is None:
+        chosen = free
+    elif len(free) < len(chosen):
+        rows = read_rows(model, data, y, chosen)
     if ax is not None or len(chosen) == 1:
         spaces = [style.axes(ax)]
     else:
@@ -30,89 +41,102 @@ def plot_effects(model: FittedModel, rows: PlottedRows, ax: Axes | None) -> Figu
         whole = style.new_figure((9.6, 3.1 * down))
         spaces = [style.axes(whole.add_subplot(down, 2, place + 1)) for place in range(len(chosen))]
     for space, panel in zip(spaces, chosen, strict=False):
-        draw_shape(space, model, shape(model, rows, panel))
+        draw_effect(space, model, rows, panel)
     return style.figure_of(spaces[0])
 
 
-def draw_shape(ax: Axes, model: FittedModel, found: EffectShape) -> None:
-    along, across, change = found.along, found.across, f"Change in {fitted_target(model)}"
-    title = along.name if across is None else f"{along.name} by {across.name}"
-    remarks = ["others typical"] * found.holds_others
-    if along.kind == "levels" and across is None:
-        order = np.argsort(-found.values[0], kind="stable")
-        if len(order) > MOST_LEVELS:
-            remarks.insert(0, f"top and bottom of {len(order):,} levels")
-            order = np.append(order[: MOST_LEVELS // 2], order[-MOST_LEVELS // 2 :])
-        values = found.values[0, order]
-        ax.barh(
-            range(len(order)), values, min(0.66, 0.12 * len(order) + 0.15), color=np.where(values < 0, ORANGE, BLUE)
-        )
-        ax.use_sticky_edges = False
-        ax.axvline(0, **style.GUIDE)
-        style.name_rows(ax, [f"{along.labels[place]} ({along.counts[place]:,.0f})" for place in order], 22)
-        estimated = ", estimated" if (along.counts % 1).any() else ""
-        style.label(ax, title, change, f"Level (rows{estimated})", "; ".join(remarks))
-        return
-    shown = np.arange(len(along))
-    if along.kind == "levels" and len(along) > MOST_LEVELS:
-        remarks.insert(0, f"commonest of {len(along):,} levels")
-        shown = np.sort(np.argsort(-along.counts, kind="stable")[:MOST_LEVELS])
-    lines = _draw_lines(ax, found._replace(along=along.only(shown), values=found.values[:, shown]))
-    if across is not None:
-        style.legend(ax, list(zip(lines, across.labels, strict=True)), across.name)
-    ax.axhline(0, **style.GUIDE)
-    style.label(ax, title, along.name, change, "; ".join(remarks))
+def draw_effect(ax: Axes, model: FittedModel, rows: PlottedRows | None, panel: Panel) -> None:
+    found, change = shape(model, rows, panel), f"Change in {fitted_target(model)}"
+    along, across = found.along, found.across
+    if across is None and along.kind == "levels":
+        remarks = _draw_bars(ax, found)
+        unit = "rows" + ", estimated" * bool((along.weights % 1).any()) if along.counted else "share of rows"
+        x, y = change, f"Level ({unit})"
+    elif across is not None and len(across) > MOST_LINES:
+        remarks, x, y = _draw_heat(ax, found, across, change), along.name, across.name
+    else:
+        remarks, x, y = _draw_lines(ax, found), along.name, change
+    remarks += ["others typical"] * found.holds_others
+    if panel.third is not None:
+        remarks.append(f"also depends on {panel.third}")
+    style.label(ax, along.name if across is None else f"{along.name} by {across.name}", x, y, "; ".join(remarks))
 
 
-def _draw_lines(ax: Axes, found: EffectShape) -> list[object]:
-    along = found.along
-    x = along.numbers if along.continuous and along.numbers is not None else np.arange(len(along))
+def _draw_bars(ax: Axes, found: EffectShape) -> list[str]:
+    """Like the other drawings, it gives its remarks."""
+    along, remarks = found.along, []
+    order = np.argsort(-found.values[0], kind="stable")
+    if len(order) > MOST_LEVELS:
+        remarks.append(f"top and bottom of {len(order):,} levels")
+        order = np.append(order[: MOST_LEVELS // 2], order[-MOST_LEVELS // 2 :])
+    values, reach, places = found.values[0, order], found.reach[0, order], np.arange(len(order))
+    ax.barh(places, values, min(0.66, 0.12 * len(order) + 0.15), color=np.where(values < 0, ORANGE, BLUE))
+    if np.isfinite(reach).any():
+        ax.hlines(places, values - reach, values + reach, color=INK, linewidth=1.1)
+        remarks.append("95% intervals")
+    ax.use_sticky_edges = False
+    ax.axvline(0, **style.GUIDE)
+    shown = along.only(order)
+    sizes = [f"{size:,.0f}" if along.counted else "<1%" if size < 0.005 else f"{size:.0%}" for size in shown.weights]
+    style.name_rows(ax, [f"{label} ({size})" for label, size in zip(shown.labels, sizes, strict=True)], 22)
+    return remarks
+
+
+def _draw_lines(ax: Axes, found: EffectShape) -> list[str]:
+    remarks = []
+    if found.along.kind == "levels" and len(found.along) > MOST_LEVELS:
+        remarks.append(f"commonest of {len(found.along):,} levels")
+        found = found.only(np.sort(np.argsort(-found.along.weights, kind="stable")[:MOST_LEVELS]))
+    along, x, lines = found.along, found.along.positions, []
+    apart = along.gaps & (along.kind != "levels")  # a gap has no place in an order, so no line leads to it
     if along.continuous:
-        rug = np.unique(np.quantile(along.seen, np.linspace(0, 1, 101), method="nearest"))
+        rug = np.unique(along.percentiles)
         ax.plot(rug, np.full(len(rug), 0.018), "|", color=MUTED, ms=6, mew=0.6, transform=ax.get_xaxis_transform())
         ax.margins(y=0.1)
+        x = np.where(apart, rug[-1] + 0.1 * (np.ptp(rug) or 1.0), x)
     else:
-        every = math.ceil(len(x) / MOST_LEVELS)
-        names = [style.text(name, 14) for name in along.labels[::every]]
-        slanted = len(names) * max(map(len, names)) > 40
-        ax.set_xticks(x[::every], names, rotation=35 * slanted, ha="right" if slanted else "center")
         ax.set_xlim(-0.5, len(x) - 0.5)
-    if along.kind == "date":
-        style.date_scale(ax)
-    marked, width = not along.continuous and len(x) < 60, 1.0 if along.kind == "levels" else 2.0
-    return [
-        ax.plot(x, values, color=colour, linewidth=width, marker=marker if marked else "", ms=4)[0]
-        for values, colour, marker in zip(found.values, SERIES, "osD^vP", strict=False)
-    ]
+    _scale(ax.xaxis, along)
+    marked = len(x) <= (MOST_LEVELS if along.continuous else 60)
+    looks = zip(found.values, found.reach, (*SERIES, INK), "osD^vPX", strict=False)
+    for values, reach, colour, marker in looks:
+        width = 1.0 if along.kind == "levels" else 2.0 if len(found.values) < 5 else 1.5
+        lines += ax.plot(x[~apart], values[~apart], color=colour, lw=width, marker=marker if marked else "", ms=4)
+        if np.isfinite(reach).any():
+            low, high = (values - reach)[~apart], (values + reach)[~apart]
+            ax.fill_between(x[~apart], low, high, color=colour, alpha=0.2 if len(found.values) < 2 else 0.1, lw=0)
+        if apart.any():
+            ax.errorbar(x[apart], values[apart], np.nan_to_num(reach[apart]), fmt="o", ms=5, c=colour, mfc="w", lw=1)
+    if found.across is not None:
+        style.legend(ax, list(zip(lines, found.across.labels, strict=True)), found.across.name)
+    ax.axhline(0, **style.GUIDE)
+    remarks += ["95% band"] * bool(np.isfinite(found.reach).any())
+    return remarks + ["ring: where it is missing"] * bool(apart.any())
 
 
-def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
-    account = model.account
-    if not account.terms:
-        raise OptionError("This model is only an intercept, so it has no coefficients to draw. Add a term.")
-    places = leading_columns(model, MOST_COEFFICIENTS)
-    if len(places) < len(account.terms) and model.coef.any():
-        places = places[model.coef[places] != 0]
-    table = model.coefficients()[places + account.has_intercept]
-    estimates, y = table["estimate"].to_numpy(), np.arange(len(places))
-    ax = style.axes(ax, (6.8, 1.5 + 0.24 * max(len(places), 4)))
-    ax.axvline(0, **style.GUIDE)
-    remarks = [f"{len(places)} leading of {len(account.terms):,} columns"] * (len(places) < len(account.terms))
-    if account.inference is None:
-        ax.hlines(y, 0, estimates, color=FAINT, linewidth=1.2)
-    else:
-        ax.hlines(y, table["conf_low"].to_numpy(), table["conf_high"].to_numpy(), color=BLUE, linewidth=1.6)
-        remarks.append("95% intervals")
-    ax.plot(estimates, y, "o", color=BLUE, ms=5)
-    for place, estimate in enumerate(estimates):
-        value = figure(estimate).replace("-", "−")
-        ax.annotate(
-            value, (1, place), (6, 0), ax.get_yaxis_transform(), "offset points", size=8, color=INK, va="center"
-        )
-    sizes = np.abs(estimates[estimates != 0])
-    if len(sizes) and sizes.max() > 50 * np.median(sizes):  # units differ, so one column can dwarf the rest
-        style.signed_log_scale(ax, "x", float(np.quantile(sizes, 0.25)), sizes.max())
-        remarks.append("signed log scale")
-    style.name_rows(ax, table["term"].to_list(), 38)
-    style.label(ax, "Coefficients", f"Change in {fitted_target(model)} for one unit", "", ", ".join(remarks))
-    return style.figure_of(ax)
+def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> list[str]:
+    """A few far rows would take most of the room, so it leaves out each number's tails."""
+    columns, lines = (np.flatnonzero(each.central()) for each in (found.along, across))
+    trimmed = len(columns) < np.sum(~found.along.gaps) or len(lines) < np.sum(~across.gaps)
+    along, across, values = found.along.only(columns), across.only(lines), found.values[np.ix_(lines, columns)]
+    mesh = ax.pcolormesh(
+        along.positions, across.positions, values, shading="nearest", cmap=HEAT, norm=CenteredNorm(), rasterized=True
+    )
+    ax.grid(False)
+    _scale(ax.xaxis, along)
+    _scale(ax.yaxis, across)
+    style.colour_bar(ax, mesh, change)
+    return ["the middle 98% of each"] * bool(trimmed)
+
+
+def _scale(axis: Axis, sweep: Sweep) -> None:
+    if sweep.kind == "date":
+        style.date_scale(axis)
+    elif not sweep.continuous:
+        every = math.ceil(len(sweep) / MOST_LEVELS)
+        names = [style.text(name, 14) for name in sweep.labels[::every]]
+        slanted = axis is axis.axes.xaxis and len(names) * max(map(len, names)) > 40
+        looks: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
+        axis.set_ticks(sweep.positions[::every], names, **looks)
+    elif not np.nan_to_num(sweep.positions % 1).any():
+        style.whole_ticks(axis)

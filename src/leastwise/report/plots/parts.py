@@ -1,6 +1,7 @@
 """A fitted function taken apart: its terms, and which of them each kind of plot uses."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -8,9 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.expressions import untransformed
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear, PlainPart
+from leastwise.designs.smooth import Margin
+from leastwise.designs.spec import number_inputs, numerics
 from leastwise.formula import columns_of, spell, spell_term
-from leastwise.formula.terms import Category, Column, DatePart, Factor, Value
+from leastwise.formula.terms import Category, Column, DatePart, Factor, SmoothTerm, Value
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch
@@ -18,6 +22,8 @@ from leastwise.tables.source import Batch
 Part = DerivedPart | CodedPart
 MOST_TERMS = 2_000
 MOST_PANELS = 6
+STRONG_TRIPLE = 0.5
+"""A picture of a pair names a third variable whose term with them is this large beside the pair's own."""
 
 
 class Panel(NamedTuple):
@@ -26,11 +32,13 @@ class Panel(NamedTuple):
     varied: list[str]
     """One variable, or two that interact."""
     parts: list[Part]
-    """Every term that uses them."""
+    """Every term that uses them, other than `s` terms."""
+    third: str | None = None
+    """A variable that strongly changes how the two interact."""
 
 
 def ranked_parts(model: FittedModel) -> list[Part]:
-    """The terms with an effect, largest first, up to `MOST_TERMS`. A plain column becomes a part like any other."""
+    """The terms with an effect, other than `s` terms, largest first and up to `MOST_TERMS`."""
     function = model.predictor.function
     linear, plain = function.linear, function.linear.plain
     others: list[Part] = [*linear.derived, *linear.coded]
@@ -38,9 +46,21 @@ def ranked_parts(model: FittedModel) -> list[Part]:
     wanted = dict.fromkeys(effect.term for effect in islice(model.account.effects, MOST_TERMS))
     for place, name in enumerate(plain.names):
         if name in wanted:
-            term = (Value(Column(name)),)
-            parts[name] = DerivedPart(term, plain.shift[[place]], plain.coef[[place]], plain.gap[place, ...])
-    return [parts[name] for name in wanted]
+            parts[name] = _plain_part(plain, place)
+    return [parts[name] for name in wanted if name in parts]
+
+
+def _plain_part(plain: PlainPart, place: int) -> Part:
+    """A plain column as a part like any other."""
+    term = (Value(Column(plain.names[place])),)
+    return DerivedPart(term, plain.shift[[place]], plain.coef[[place]], plain.gap[place, ...])
+
+
+def parts_using(linear: Linear, names: Sequence[str]) -> list[Part]:
+    plain = linear.plain
+    others: list[Part] = [*linear.derived, *linear.coded]
+    own = [_plain_part(plain, plain.names.index(name)) for name in names if name in plain.names]
+    return own + [part for part in others if set(names) & set(variables(part))]
 
 
 def inputs(parts: Sequence[Part]) -> list[str]:
@@ -49,7 +69,8 @@ def inputs(parts: Sequence[Part]) -> list[str]:
 
 def level_columns(model: FittedModel) -> set[str]:
     """The columns that some term reads directly as levels."""
-    factors = (factor for part in model.predictor.function.linear.coded for factor in part.term)
+    factors = [factor for part in model.predictor.function.linear.coded for factor in part.term]
+    factors += [margin.variable for margins in margins_by_name(model).values() for margin in margins]
     return {f.expression.name for f in factors if isinstance(f, Category) and isinstance(f.expression, Column)}
 
 
@@ -57,10 +78,69 @@ def is_calendar(factor: Factor) -> bool:
     return isinstance(factor, DatePart) and factor.part != "trend"
 
 
+def factor_variables(factor: Factor) -> list[str]:
+    """What a factor varies with: its columns, except that each part of the calendar counts as its own."""
+    return [spell(factor)] if is_calendar(factor) else columns_of(factor)
+
+
 def variables(part: Part) -> list[str]:
-    """What a term varies with: its columns, except that a date's weekday and month each count as their own."""
-    names = (name for factor in part.term for name in ([spell(factor)] if is_calendar(factor) else columns_of(factor)))
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(name for factor in part.term for name in factor_variables(factor)))
+
+
+def margin_column(margin: Margin) -> str | None:
+    """The column whose values a margin's can be turned back into, as for `x` and `log(x)` but not `I(a/b)`."""
+    match margin.variable:
+        case DatePart(name, "trend") | Category(Column(name)):
+            return name
+        case Value(expression) if isinstance(inner := untransformed(expression), Column):
+            return inner.name
+    return None
+
+
+def margin_name(margin: Margin) -> str:
+    return margin_column(margin) or spell(margin.variable)
+
+
+def margins_by_name(model: FittedModel) -> dict[str, list[Margin]]:
+    smooth, found = model.predictor.function.linear.smooth, defaultdict(list)
+    for margin in smooth.margins if smooth else ():
+        found[margin_name(margin)].append(margin)
+    return dict(found)
+
+
+def smooth_terms(model: FittedModel) -> dict[str, list[Margin]]:
+    """The variables of each `s` term, by its name among the effects. Those with larger main effects come first."""
+    function, found = model.predictor.function, {}
+    if (smooth := function.linear.smooth) is None:
+        return {}
+    for places in [*([place] for place in range(len(smooth.margins))), *(each.margins for each in smooth.surfaces)]:
+        margins = [smooth.margins[place] for place in places]
+        name = spell(SmoothTerm(tuple(margin.variable for margin in margins)), function.types)
+        found[name] = sorted(margins, key=lambda margin: -float(margin.shares @ margin.effect**2))
+    return found
+
+
+def ranked_variables(model: FittedModel) -> list[tuple[list[str], float]]:
+    """For each term with an effect, largest first, its variables and its size."""
+    types, effects = model.predictor.function.types, model.account.effects[:MOST_TERMS]
+    uses = {spell_term(part.term, types): variables(part) for part in ranked_parts(model)}
+    uses |= {term: list(dict.fromkeys(map(margin_name, margins))) for term, margins in smooth_terms(model).items()}
+    return [(uses[effect.term], effect.size) for effect in effects]
+
+
+def leading_panels(model: FittedModel, most: int = MOST_PANELS) -> list[Panel]:
+    """A smooth model has one for each leading term, so that a curve and its band show apart from its interactions."""
+    if model.method != "smooth":
+        return panels(ranked_parts(model))
+    ranked = ranked_variables(model)
+    found: list[Panel] = []
+    for own, size in ranked:
+        varied = own[:2]
+        if len(found) < most and varied and all(set(varied) != set(panel.varied) for panel in found):
+            strong = (names for names, other in ranked if other >= STRONG_TRIPLE * size and set(varied) < set(names))
+            thirds = (name for names in strong if len(varied) == 2 for name in names if name not in varied)
+            found.append(Panel(varied, parts_using(model.predictor.function.linear, varied), next(thirds, None)))
+    return found
 
 
 def panels(parts: Sequence[Part]) -> list[Panel]:
@@ -78,10 +158,15 @@ def panels(parts: Sequence[Part]) -> list[Panel]:
 
 def total(parts: Sequence[Part], batch: Batch, evaluator: Evaluator) -> Floats:
     """What these terms add to each row's prediction, up to a constant. It is NaN where one is undefined."""
-    none = np.empty(0)
-    derived, coded = ([part for part in parts if isinstance(part, kind)] for kind in (DerivedPart, CodedPart))
-    linear = Linear(np.zeros(()), PlainPart([], none, none, none), derived, coded)  # type: ignore[arg-type]
-    return linear.apply(batch, evaluator, str, np.zeros(batch.rows, dtype=bool))
+    none, summed = np.empty(0), np.zeros(())
+    for part in parts:
+        gaps = np.zeros(batch.rows, dtype=bool)  # only these rows count as used, so that no other raises an error
+        for name in number_inputs(numerics(part.term), evaluator.types):
+            gaps |= np.isnan(batch.numbers(name))
+        derived, coded = ([], [part]) if isinstance(part, CodedPart) else ([part], [])
+        linear = Linear(np.zeros(part.gap.shape), PlainPart([], none, none, none), derived, coded)
+        summed = summed + linear.apply(batch, evaluator, str, gaps)
+    return summed
 
 
 def leading_columns(model: FittedModel, most: int) -> Ints:

@@ -44,7 +44,7 @@ def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 400)
     if function.types[name].kind == "date":
         grid = np.unique(x[~np.isnan(x)])
-        date_scale(ax)
+        date_scale(ax.xaxis)
     frame = rows.sample.frame.tried_at(len(grid), {name: grid}, {})
     values = function.linear.apply(frame, model.predictor.evaluator, str, np.zeros(len(grid), dtype=bool))
     ax.plot(grid, curve := in_own_units(function.target, values), color=ORANGE, linewidth=2)

@@ -12,7 +12,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
 from leastwise.report.plots.leverage import leverage_parts
-from leastwise.report.plots.parts import Part, inputs, level_columns, panels, ranked_parts
+from leastwise.report.plots.parts import Panel, Part, inputs, leading_panels, level_columns, ranked_parts
 from leastwise.report.plots.sampling import RowSample, number_block
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
@@ -39,11 +39,14 @@ class PlottedRows:
         return self.sample.measures[1]
 
 
-def read_rows(model: FittedModel, data: Any, y: Any) -> PlottedRows:
+def read_rows(
+    model: FittedModel, data: Any, y: Any, panels: Sequence[Panel] | None = None, use: str = "plot"
+) -> PlottedRows:
+    """The sample keeps the columns of these `panels`, or of the leading ones."""
     predictor, types = model.predictor, model.predictor.function.types
-    source, truth = _table(model, data, y)
+    source, truth = _table(model, data, y, use)
     parts, levels = ranked_parts(model), level_columns(model)
-    shown = [part for panel in panels(parts) for part in panel.parts]
+    shown = [part for panel in (leading_panels(model) if panels is None else panels) for part in panel.parts]
     names = list(types) if len(types) == 1 else inputs([*leverage_parts(model, parts), *shown])
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
@@ -64,13 +67,13 @@ def read_rows(model: FittedModel, data: Any, y: Any) -> PlottedRows:
     return PlottedRows(sample, parts, caption)
 
 
-def _table(model: FittedModel, data: Any, y: Any) -> tuple[Source, Value]:
+def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Value]:
     """The table, and what gives its target on the fitted scale."""
     function = model.predictor.function
     if data is None and model.source is None:
         also = "" if function.target_types else " and its target as y="
         raise OptionError(
-            f"This plot needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
+            f"This {use} needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
         )
     if data is None and y is not None:
         raise OptionError("y= is the target of the rows in data=. Pass data= too, or leave both out.")

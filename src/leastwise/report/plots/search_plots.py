@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 from leastwise.errors import OptionError
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED, SERIES
 from leastwise.report.plots import style
-from leastwise.report.wording import best_of_each, fitted_target, method_label, one_standard_error, setting
+from leastwise.report.wording import (
+    best_of_each,
+    figure,
+    fitted_target,
+    method_label,
+    one_standard_error,
+    plain_error,
+    setting,
+)
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 from leastwise.runtime.arrays import Floats
@@ -70,6 +78,8 @@ def _errors(candidates: list[Candidate]) -> tuple[Floats, Floats, Floats]:
 def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
     if not (bests := best_of_each(model)):
         raise OptionError("This model was not validated, so it has no held-out errors. Fit it with cv=10.")
+    if (plain := plain_error(model)) is not None:
+        return _plot_search(model, plain, ax)
     families = [
         [c for c in model.account.path if (c.method, c.l1_ratio) == (best.method, best.l1_ratio)] for best in bests
     ]
@@ -102,6 +112,18 @@ def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
     settings = np.array([_setting_of(each) for family in families if len(family) > 1 for each in family])
     band = "; band: ± one standard error" * bool(setting(model))
     style.label(ax, "Held-out error", _setting_axis(ax, model, settings), error, f"{validation}{band}")
+    return style.figure_of(ax)
+
+
+def _plot_search(model: FittedModel, plain: float, ax: Axes | None) -> Figure:
+    """Only errors on the same rows, which those of the plain candidates in the path need not be."""
+    errors = [model.metrics["cv_rmse"], plain, model.metrics["baseline_rmse"]]
+    ax = style.axes(ax)
+    bars = ax.barh(range(3), errors, 0.45, color=[BLUE, MUTED, FAINT])
+    ax.bar_label(bars, [figure(error) for error in errors], padding=4, size=style.SMALL, color=INK)
+    ax.margins(x=0.14)
+    style.name_rows(ax, ["found terms", "best plain model", "the mean"])
+    style.label(ax, "Held-out error", f"Held-out RMSE in {fitted_target(model)}", "", "all on the same held-out rows")
     return style.figure_of(ax)
 
 

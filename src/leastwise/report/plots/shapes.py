@@ -1,138 +1,204 @@
-"""How the prediction moves as one or two variables change and the others stay at typical values."""
+"""How the prediction moves as one or two variables change. The plots and `Model.curve` both take their numbers here.
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+Other variables stand at their averages in `s` terms, and at typical values in any other term.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from leastwise.designs.levels import CALENDAR, ranks, term_levels
+from leastwise.designs.smooth import Margin, variable_values
 from leastwise.formula import spell
-from leastwise.formula.terms import Category, Column, DatePart
-from leastwise.report.plots.parts import Panel, Part, is_calendar, total, variables
+from leastwise.formula.terms import DatePart
+from leastwise.report.plots.parts import (
+    Panel,
+    Part,
+    is_calendar,
+    level_columns,
+    margin_column,
+    margin_name,
+    margins_by_name,
+    parts_using,
+    total,
+    variables,
+)
 from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.wording import figure
+from leastwise.report.plots.sampling import Frame
+from leastwise.report.sweeps import Sweep, from_margin, from_rows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.source import Codes
+from leastwise.tables.source import slices
 
-MOST_LINES = 6
-CURVE_POINTS = 200
-CALENDAR_DAYS = {"weekday": np.arange(4.0, 11.0), "month": np.arange(14.0, 365.0, 30.0)}
-"""A day of 1970 for each level."""
-
-
-@dataclass
-class Variable:
-    """The values at which one variable is tried."""
-
-    name: str
-    kind: Literal["number", "date", "ordered", "levels"]
-    labels: list[str]
-    numbers: Floats | None
-    codes: Codes | None
-    counts: np.ndarray
-    """Of rows, for each level. It is empty for a number or date."""
-    seen: Floats
-    """A number's or date's values in the rows."""
-
-    @property
-    def continuous(self) -> bool:
-        return self.kind in ("number", "date")
-
-    def __len__(self) -> int:
-        return len(self.labels if self.numbers is None else self.numbers)
-
-    def only(self, places: np.ndarray) -> "Variable":
-        return replace(
-            self,
-            labels=[self.labels[place] for place in places] if self.labels else [],
-            numbers=None if self.numbers is None else self.numbers[places],
-            codes=self.codes and self.codes._replace(codes=self.codes.codes[places]),
-            counts=self.counts[places] if len(self.counts) else self.counts,
-        )
-
-    def typical(self, most: int) -> "Variable":
-        """The commonest levels, or for a number its median alone or with its 10th and 90th percentiles."""
-        if not self.continuous:
-            return self.only(np.sort(np.argsort(-self.counts, kind="stable")[:most]))
-        values = np.unique(np.quantile(self.seen, [0.5] if most == 1 else [0.1, 0.5, 0.9], method="nearest"))
-        spelt = [str(np.datetime64(int(v), "D")) if self.kind == "date" else figure(v, 5) for v in values]
-        return replace(self, labels=spelt, numbers=values)
+MOST_LINES = 7
+NORMAL_95 = 1.959963984540054
+SPREAD_ROWS = 1_000
+"""At a time, since the spread of a row has a number for each coefficient."""
 
 
 class EffectShape(NamedTuple):
-    along: Variable
-    across: Variable | None
-    """It has a line for each of its values."""
+    along: Sweep
+    across: Sweep | None
     values: Floats
-    """A row for each line: the change from the average row's prediction, on the fitted scale."""
+    """A row for each value of `across`: the change from the average row's prediction, on the fitted scale."""
+    reach: Floats
+    """Of the 95% band, on each side of `values`. NaN where there is none."""
     holds_others: bool
 
+    def only(self, places: np.ndarray) -> "EffectShape":
+        return self._replace(along=self.along.only(places), values=self.values[:, places], reach=self.reach[:, places])
 
-def shape(model: FittedModel, rows: PlottedRows, panel: Panel) -> EffectShape:
-    evaluator, sample = model.predictor.evaluator, rows.sample
-    factors = [factor for part in panel.parts for factor in part.term]
-    found = {spell(f): _calendar(f, model, rows) for f in factors if isinstance(f, DatePart) and is_calendar(f)}
-    names = dict.fromkeys(name for part in panel.parts for name in variables(part) if name not in found)
-    found |= {name: _column(name, model, rows) for name in names}
-    along, *rest = sorted((found.pop(name) for name in panel.varied), key=lambda v: (not v.continuous, -len(v)))
-    across = rest[0].typical(MOST_LINES) if rest else None
-    lines = len(across) if across else 1
-    line, step = np.divmod(np.arange(lines * len(along)), len(along))
-    grid = [along.only(step), *([across.only(line)] if across else [])]
-    grid += [other.typical(1).only(0 * step) for other in found.values()]
-    frame = sample.frame.tried_at(
-        len(step),
-        {each.name: each.numbers for each in grid if each.numbers is not None},
-        {each.name: each.codes for each in grid if each.codes is not None},
-    )
-    values = total([_own_calendar(part) for part in panel.parts], frame, evaluator)
-    usual = np.ma.average(np.ma.masked_invalid(total(panel.parts, sample.frame, evaluator)), weights=sample.weights)
-    return EffectShape(along, across, values.reshape(lines, -1) - np.ma.filled(usual, 0.0), bool(found))
+
+def needs_rows(model: FittedModel, panel: Panel) -> bool:
+    """A model records the range of a variable only if an `s` term uses it."""
+    return not set(_names(panel)) <= set(margins_by_name(model))
+
+
+def shape(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> EffectShape:
+    """Laid out for a picture: the variable with more values runs along it.
+
+    The other keeps a few values, for lines. In a smooth model, two with many ordered values keep them for a heat map.
+    """
+    sweeps = _sweeps(model, rows, panel)
+    varied = (sweeps[name] for name in panel.varied)
+    along, *rest = sorted(varied, key=lambda each: (len(each) <= MOST_LINES, not each.continuous, -len(each)))
+    across = rest[0] if rest else None
+    if across is not None and (model.method != "smooth" or "levels" in (along.kind, across.kind)):
+        across = across.typical(MOST_LINES)
+    return _evaluate(model, rows, panel, sweeps, along, across)
+
+
+def shape_as_asked(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> EffectShape:
+    """Along the first variable, at every level of the second or at a few values of a number."""
+    sweeps = _sweeps(model, rows, panel)
+    along, *rest = (sweeps[name] for name in panel.varied)
+    across = rest[0] if rest else None
+    if across is not None and across.continuous:
+        across = across.typical(MOST_LINES)
+    return _evaluate(model, rows, panel, sweeps, along, across)
+
+
+def main_effect(model: FittedModel, margin: Margin) -> EffectShape:
+    """One `s` term of one variable, straight from the record."""
+    sweep = from_margin(margin, model.predictor.function)
+    at = _margin_values(model, margin, sweep, _frame(None, [sweep]))
+    effect, error = (_read(margin, table, at)[None] for table in (margin.effect, margin.error))
+    return EffectShape(sweep, None, effect, NORMAL_95 * error, False)
+
+
+def _names(panel: Panel) -> list[str]:
+    return list(dict.fromkeys([*panel.varied, *(name for part in panel.parts for name in variables(part))]))
+
+
+def _sweeps(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> dict[str, Sweep]:
+    function, margins, coded = model.predictor.function, margins_by_name(model), level_columns(model)
+    calendar = {spell(f): f for part in panel.parts for f in part.term if isinstance(f, DatePart) and is_calendar(f)}
+    in_parts, sweeps = {name for part in panel.parts for name in variables(part)}, {}
+    for name in _names(panel):
+        if name in margins:
+            sweeps[name] = from_margin(margins[name][0], function, name in in_parts, name in coded)
+        else:
+            assert rows is not None
+            sweeps[name] = from_rows(calendar.get(name, name), function, rows.sample)
+    return sweeps
+
+
+def _evaluate(
+    model: FittedModel,
+    rows: PlottedRows | None,
+    panel: Panel,
+    sweeps: dict[str, Sweep],
+    along: Sweep,
+    across: Sweep | None,
+) -> EffectShape:
+    held = [sweep.typical(1) for name, sweep in sweeps.items() if name not in panel.varied]
+    grid = _crossed([along, *held] if across is None else [across, along, *held])
+    frame = _frame(rows, grid)
+    values, reach = _smooth_terms(model, {each.name: each for each in grid if each.name in panel.varied}, frame)
+    if panel.parts:
+        evaluator, parts = model.predictor.evaluator, [_own_calendar(part) for part in panel.parts]
+        if rows is not None and needs_rows(model, panel):
+            usual = _average(model, panel.parts, rows.sample.frame, rows.sample.weights)
+            reach = _least_squares_reach(model, rows, panel, frame)
+        else:  # the variables' shares stand in for the rows
+            whole = _crossed([*(sweeps[name] for name in panel.varied), *held])
+            weights = np.prod([each.weights for each in whole[: len(panel.varied)]], axis=0)
+            usual, reach = _average(model, parts, _frame(None, whole), weights), np.full(frame.rows, np.nan)
+        values = values + total(parts, frame, evaluator) - usual
+    return EffectShape(along, across, values.reshape(-1, len(along)), reach.reshape(-1, len(along)), bool(held))
+
+
+def _crossed(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """Every combination of their values, with the last changing fastest."""
+    places = np.meshgrid(*(np.arange(len(sweep)) for sweep in sweeps), indexing="ij", copy=False)
+    return [sweep.only(own.ravel()) for sweep, own in zip(sweeps, places, strict=True)]
+
+
+def _frame(rows: PlottedRows | None, grid: Sequence[Sweep]) -> Frame:
+    columns = {each.name: column for each in grid if (column := each.as_column()) is not None}
+    levels = {each.name: each.codes for each in grid if each.codes is not None}
+    on_clock = {each.name: columns[each.name] for each in grid if each.counted and each.name in columns}
+    frame = Frame(len(grid[0]), {}, levels)
+    if rows is not None:
+        frame = rows.sample.frame.tried_at(frame.rows, on_clock, levels)
+    frame.values = columns | frame.values
+    return frame
 
 
 def _own_calendar(part: Part) -> Part:
-    """The term with each weekday or month read from a column of its own, so that it can vary alone."""
+    """The term with each part of the calendar read from a column of its own, so that it can vary alone."""
     term = tuple(DatePart(spell(f), f.part) if isinstance(f, DatePart) and is_calendar(f) else f for f in part.term)
     return msgspec.structs.replace(part, term=term)
 
 
-def _calendar(factor: DatePart, model: FittedModel, rows: PlottedRows) -> Variable:
-    labels, codes = CALENDAR[factor.part], term_levels((factor,), rows.sample.frame, model.predictor.evaluator).codes
-    counts = np.bincount(codes + 1, rows.sample.weights, len(labels) + 1)[1:]
-    whole = Variable(spell(factor), "ordered", list(labels), CALENDAR_DAYS[factor.part], None, counts, np.empty(0))
-    return whole.only(np.flatnonzero(counts)) if counts.any() else whole
+def _average(model: FittedModel, parts: Sequence[Part], frame: Frame, weights: Floats) -> Floats:
+    """Of the terms' total, over the rows where it is defined."""
+    summed, weight = np.zeros(()), 0.0
+    for batch in slices(frame, SPREAD_ROWS):
+        values = total(parts, batch, model.predictor.evaluator)
+        defined = np.isfinite(values.reshape(batch.rows, -1)).all(axis=1)
+        own = weights[batch.start : batch.start + batch.rows][defined]
+        summed, weight = summed + own @ values[defined], weight + own.sum()
+    return summed / (weight or 1.0)
 
 
-def _column(name: str, model: FittedModel, rows: PlottedRows) -> Variable:
-    frame, types = rows.sample.frame, model.predictor.function.types
-    if name in frame.levels:
-        return _levels(name, model, rows)
-    seen = frame.clock(name)[~np.isnan(frame.clock(name))]
-    distinct, counts = np.unique(seen if len(seen) else [0.0], return_counts=True)
-    if len(distinct) <= 2 and types[name].kind == "number":
-        return Variable(name, "levels", [figure(v, 5) for v in distinct], distinct, None, counts * 1.0, np.empty(0))
-    grid = np.linspace(distinct[0], distinct[-1], CURVE_POINTS)
-    kind: Literal["date", "number"] = "date" if types[name].kind == "date" else "number"
-    return Variable(name, kind, [], grid, None, np.empty(0), seen if len(seen) else distinct)
+def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, frame: Frame) -> Floats:
+    """The curve is a contrast of coefficients, so the same contrast of the spread's functions gives its variance."""
+    if (inference := model.account.inference) is None:
+        return np.full(frame.rows, np.nan)
+    from scipy.special import stdtrit
+
+    terms = {part.term for part in panel.parts}
+    parts = [part for part in parts_using(inference.spread, panel.varied) if part.term in terms]
+    usual = _average(model, parts, rows.sample.frame, rows.sample.weights)
+    parts = [_own_calendar(part) for part in parts]
+    contrasts = (total(parts, batch, model.predictor.evaluator) - usual for batch in slices(frame, SPREAD_ROWS))
+    return stdtrit(inference.dof, 0.975) * np.concatenate([np.linalg.norm(each, axis=1) for each in contrasts])
 
 
-def _levels(name: str, model: FittedModel, rows: PlottedRows) -> Variable:
-    frame, types = rows.sample.frame, model.predictor.function.types
-    codes, labels, keys = frame.codes(name)
-    first_spelling: dict[str | None, int] = {}
-    merged = np.array([*(first_spelling.setdefault(key, code) for code, key in enumerate(keys)), -1])[codes]
-    used, first, places = np.unique(merged, return_index=True, return_inverse=True)
-    rank = ranks(Category(Column(name)), dict(zip(keys, labels, strict=True)), types)
-    order = np.argsort([rank[keys[code] if code >= 0 else None] for code in used])
-    ordered = bool(types[name].order) or (types[name].kind != "category" and len(used) > 2)
-    return Variable(
-        name,
-        "ordered" if ordered else "levels",
-        [labels[code] if code >= 0 else "(missing)" for code in used],
-        frame.clock(name)[first] if name in frame.values else None,
-        Codes(used, labels, keys),
-        np.bincount(places, rows.sample.weights),
-        np.empty(0),
-    ).only(order)
+def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Frame) -> tuple[Floats, Floats]:
+    """Their sum, and its band's reach. A model keeps the uncertainty of each main effect, but not of their sums."""
+    smooth, unknown = model.predictor.function.linear.smooth, np.full(frame.rows, np.nan)
+    places = [place for place, margin in enumerate(smooth.margins if smooth else ()) if margin_name(margin) in varied]
+    if smooth is None or not places:
+        return np.zeros(frame.rows), unknown
+    own = smooth.only(places)
+    at = np.array([_margin_values(model, margin, varied[margin_name(margin)], frame) for margin in own.margins])
+    if len(places) > 1 or len(varied) > 1:
+        return own.at(at), unknown
+    (margin,) = own.margins
+    return _read(margin, margin.effect, at[0]), NORMAL_95 * _read(margin, margin.error, at[0])
+
+
+def _margin_values(model: FittedModel, margin: Margin, sweep: Sweep, frame: Frame) -> Floats:
+    if margin_column(margin) is None and sweep.numbers is not None:
+        return sweep.numbers
+    unused = np.zeros(frame.rows, dtype=bool)
+    return variable_values(margin.variable, margin.places, frame, model.predictor.evaluator, str, unused)
+
+
+def _read(margin: Margin, table: Floats, at: Floats) -> Floats:
+    """A table over the margin's slots, at these values."""
+    knots = margin.knots if len(margin.knots) else np.arange(len(table) - 1)
+    return np.where(np.isnan(at), table[-1], np.interp(at, knots, table[:-1]))

@@ -122,12 +122,12 @@ def signed_log_scale(ax: Axes, which: Literal["x", "y"], small: float, large: fl
     axis.set_major_formatter(_Numbers())
 
 
-def date_scale(ax: Axes) -> None:
-    """Read x as days since 1970."""
+def date_scale(axis: Axis) -> None:
+    """Read an axis as days since 1970."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
 
 
 def _shortened(name: str, longest: int) -> str:
@@ -176,6 +176,14 @@ def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any
         labelspacing=0.3,
     )
     box.get_title().set_color(MUTED)
+
+
+def colour_bar(ax: Axes, mesh: Any, title: str) -> None:
+    """Beside the axes and part of them, so that it needs no room of its own in the user's figure."""
+    bar = figure_of(ax).colorbar(mesh, cax=ax.inset_axes((1.03, 0.0, 0.035, 1.0)), format=_Numbers())
+    bar.ax.spines["outline"].set_visible(False)
+    bar.ax.tick_params(length=0, labelsize=SMALL, labelcolor=MUTED)
+    bar.set_label(text(title, 36), fontsize=9, color=INK)
 
 
 def dots(ax: Axes, x: Floats, y: Floats, colour: str = BLUE) -> Any:

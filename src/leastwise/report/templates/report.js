@@ -1,7 +1,7 @@
-// Sort and search the coefficient table.
+// Sort and search the coefficient table. A model with only s terms has none.
 const table = document.querySelector("table.coefficients");
-const body = table.tBodies[0];
-const headings = [...table.tHead.rows[0].cells];
+const body = table?.tBodies[0];
+const headings = [...(table?.tHead.rows[0].cells ?? [])];
 const names = new Intl.Collator(undefined, { numeric: true });
 
 function sortBy(heading, column) {
@@ -19,7 +19,7 @@ function sortBy(heading, column) {
 
 headings.forEach((heading, column) => heading.addEventListener("click", () => sortBy(heading, column)));
 
-document.querySelector("#search").addEventListener("input", (event) => {
+document.querySelector("#search")?.addEventListener("input", (event) => {
   const wanted = event.target.value.toLowerCase();
   for (const row of body.rows) row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
 });

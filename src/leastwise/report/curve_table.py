@@ -1,0 +1,63 @@
+"""`Model.curve`: the numbers behind an effects plot, as a table."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import OptionError, listing
+from leastwise.formula import columns_of
+from leastwise.report.plots.parts import Panel, Part, factor_variables, margin_name, parts_using
+from leastwise.report.plots.rows import read_rows
+from leastwise.report.plots.shapes import needs_rows, shape_as_asked
+from leastwise.report.sweeps import Sweep, as_dates
+from leastwise.results.fitted import FittedModel
+from leastwise.tables.names import find_column, similar_names
+from leastwise.tables.options import quoted
+
+
+def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y: Any) -> pl.DataFrame:
+    varied = [_find(model, name) for name in ([variable] if by is None else [variable, by])]
+    if len(set(varied)) < len(varied):
+        raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
+    panel = Panel(varied, parts_using(model.predictor.function.linear, varied))
+    rows = read_rows(model, data, y, [panel], "curve") if needs_rows(model, panel) else None
+    found = shape_as_asked(model, rows, panel)
+    line, step = np.divmod(np.arange(found.values.size), len(found.along))
+    effect, reach = found.values.ravel(), found.reach.ravel()
+    columns = {"value": _shown(found.along)[step], "effect": effect, "low": effect - reach, "high": effect + reach}
+    if found.across is not None:
+        columns["by"] = _shown(found.across)[line]
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _find(model: FittedModel, name: str) -> str:
+    """The model's own spelling of a variable."""
+    if not isinstance(name, str):
+        raise OptionError(f'Name a variable as text, such as "x0" or "hour(t)"; got {name!r:.40}.')
+    function, linear = model.predictor.function, model.predictor.function.linear
+    if name in linear.plain.names:
+        return name
+    parts: list[Part] = [*linear.derived, *linear.coded]
+    sources = {own: columns_of(factor) for part in parts for factor in part.term for own in factor_variables(factor)}
+    for margin in linear.smooth.margins if linear.smooth else ():
+        sources[margin_name(margin)] = columns_of(margin.variable)
+    known = list(dict.fromkeys([*sources, *linear.plain.names]))
+    if not known:
+        raise OptionError("This model is only an intercept, so it has no curves. Add a term.")
+    if name not in known and not similar_names(name, known):
+        name = name.replace("`", "").removesuffix("[trend]")
+    if not similar_names(name, known) and (columns := similar_names(name, list(function.types))):
+        uses = [quoted(own) for own, read in sources.items() if columns[0] in read]
+        raise OptionError(f"This model uses {quoted(columns[0])} only through {listing(uses)}. Ask for one by name.")
+    return find_column(name, known, "this model")
+
+
+def _shown(sweep: Sweep) -> pl.Series:
+    if sweep.names is not None or sweep.numbers is None:
+        return pl.Series(sweep.names, dtype=pl.String)
+    if sweep.kind == "date":
+        times = pl.Series(as_dates(sweep.numbers))
+        return times if np.nan_to_num(sweep.numbers % 1).any() else times.cast(pl.Date)
+    numbers = pl.Series(sweep.numbers, nan_to_null=True)
+    return numbers if sweep.part is None else numbers.cast(pl.Int64)
