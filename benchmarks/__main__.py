@@ -27,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--repeats", type=int, help="timed runs of each side (default 5, or 3 in the sweep)")
     parser.add_argument("--ours-only", action="store_true", help="skip the peers, and so the accuracy checks")
     parser.add_argument("--all-peers", action="store_true", help="also run the peers that are known to be slower")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="a folder that holds ames.csv and nist/")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="a folder that holds the real tables and nist/")
     return parser
 
 

@@ -46,7 +46,7 @@ def _as_table(interface: str, task: Task, problem: Problem) -> Problem:
         names = frame.columns
     if interface in ("pandas", "polars"):
         data = frame.to_pandas() if interface == "pandas" else frame
-        return replace(problem, given=(data, "y"), reader=partial(readers.from_frame, data, names))
+        return replace(problem, given=(data, "y ~ ."), reader=partial(readers.from_frame, data, names))
     path = scratch("table.parquet" if interface == "parquet" else "table.csv")
     (frame.write_parquet if interface == "parquet" else frame.write_csv)(path)
-    return replace(problem, given=(path, "y"), reader=partial(readers.from_file, path, names))
+    return replace(problem, given=(path, "y ~ ."), reader=partial(readers.from_file, path, names))

@@ -105,4 +105,4 @@ def report(name: str, settings: Settings) -> Iterator[Row]:
 @workload
 def report_large(name: str, settings: Settings) -> Iterator[Row]:
     """The HTML report on the file of 2 million rows."""
-    yield _report(name, datasets.mixed_csv(_rows(settings)), "y", 10, settings)
+    yield _report(name, datasets.mixed_csv(_rows(settings)), "y ~ .", 10, settings)

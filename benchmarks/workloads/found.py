@@ -1,0 +1,153 @@
+"""Found features: error and time beside tuned LightGBM, harm to the plain model, and the honesty of `cv_rmse`."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from statistics import geometric_mean
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+import leastwise as lw
+from benchmarks import datasets, processes
+from benchmarks.peers import find
+from benchmarks.real_tables import BIKE, TEN, UNSEEN, RealTable, held_out_rows
+from benchmarks.settings import Settings, scratch
+from benchmarks.table import Row, capped, duration, megabytes, relative
+from benchmarks.timing import Side, measure
+from benchmarks.workloads.frames import LEAST_ROWS
+from benchmarks.workloads.registry import workload
+
+SEEDS, COLUMNS, FRESH_ROWS = 100, 30, 20_000
+
+
+class Score(NamedTuple):
+    rmse: float
+    seconds: float
+    """Of one fit."""
+
+
+def _fit(table: Any, target: str) -> lw.Model:
+    with warnings.catch_warnings(action="ignore"):
+        return lw.fit(table, target)
+
+
+def _score(fit: Callable[[Any], Any], X: Any, y: np.ndarray, tests: Sequence[np.ndarray]) -> Score:
+    """`fit` takes a mask of training rows, and gives a model that predicts rows of X."""
+    errors, seconds = [], 0.0
+    for tested in tests:
+        start = time.perf_counter()
+        model = fit(~tested)
+        seconds += time.perf_counter() - start
+        with warnings.catch_warnings(action="ignore"):
+            errors.append(model.predict(X[tested]) - y[tested])
+    return Score(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), seconds / len(tests))
+
+
+def _ours(frame: Any, target: str, tests: Sequence[np.ndarray], terms: str = "") -> Score:
+    return _score(lambda rows: _fit(frame[rows], target + terms), frame, frame[target].to_numpy(), tests)
+
+
+def _error(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def _scoreboard(name: str, tables: Sequence[RealTable], most: float, settings: Settings) -> Iterator[Row]:
+    _fit(lw.penguins(), "body_mass_g")
+    scores, tuned = [], find("boosting.tuned")
+    for table in tables:
+        frame = table.read(settings)
+        X, y = find("boosting.predictors")(frame, table.target), frame[table.target].to_numpy()
+        tests = list(held_out_rows(len(frame)))
+        time.sleep(settings.pause)
+        ours, plain = (_ours(frame, table.target, tests, terms) for terms in ("", " ~ ."))
+        time.sleep(settings.pause)
+        theirs = _score(lambda rows, X=X, y=y: tuned(X[rows], y[rows]), X, y, tests)
+        scores.append((ours, theirs))
+        row = relative(f"{name}, {table.name}", ours.rmse, theirs.rmse, "LightGBM", 1.15, _error)
+        row.notes = f"{duration(ours.seconds)} against {duration(theirs.seconds)}; y ~ . {_error(plain.rmse)}"
+        yield row
+    ratio = geometric_mean(ours.rmse / theirs.rmse for ours, theirs in scores)
+    yield capped(f"{name}, geometric mean of the ratios", ratio, most, "{:.3f}".format)
+    seconds = [sum(score.seconds for score in side) for side in zip(*scores, strict=True)]
+    yield relative(f"{name}, time in all", *seconds, "LightGBM", 0.5, duration)
+    worst = max(ours.seconds / theirs.seconds for ours, theirs in scores)
+    yield capped(f"{name}, worst ratio of times", worst, 2, "{:.2f}".format)
+
+
+@workload
+def scoreboard(name: str, settings: Settings) -> Iterator[Row]:
+    """Ten real tables, a bare target: held-out RMSE and time beside tuned LightGBM. Needs --data."""
+    return _scoreboard(name, TEN, 1.02, settings)
+
+
+@workload
+def scoreboard_unseen(name: str, settings: Settings) -> Iterator[Row]:
+    """The same on twenty tables that played no part in the design."""
+    return _scoreboard(name, UNSEEN, 1.03, settings)
+
+
+@workload
+def no_harm(name: str, settings: Settings) -> Iterator[Row]:
+    """The ten tables over five folds and three seeds: a bare target against y ~ . Needs --data."""
+    for table in TEN:
+        frame = table.read(settings)
+        tests = [tested for seed in range(3) for tested in held_out_rows(len(frame), seed, every_fold=True)]
+        found, plain = (_ours(frame, table.target, tests, terms).rmse for terms in ("", " ~ ."))
+        yield relative(f"{name}, {table.name}", found, plain, "y ~ .", 1.02, _error)
+
+
+TRUTHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "noise": lambda X: np.zeros(len(X)),
+    "line": lambda X: X[:, :5] @ np.array([1, -0.8, 0.6, 0.4, -0.2]),
+    "curved": lambda X: 2 * np.sin(1.5 * X[:, 0]) + np.abs(X[:, 1]) + X[:, 2] * X[:, 3] + X[:, 4],
+}
+
+
+def _simulated(truth: str, rows: int, random: np.random.Generator) -> pl.DataFrame:
+    X = datasets.gaussian_columns(random, rows, COLUMNS)
+    return pl.DataFrame(X, orient="row").with_columns(y=TRUTHS[truth](X) + random.standard_normal(rows))
+
+
+@workload
+def honesty(name: str, settings: Settings) -> Iterator[Row]:
+    """100 seeds of noise, a line and a curved truth in 30 columns: the mean cv_rmse against the error on fresh rows."""
+    seeds = max(round(SEEDS * settings.scale), 2)
+    for truth in TRUTHS:
+        fresh = _simulated(truth, FRESH_ROWS, np.random.default_rng(SEEDS))
+        for rows, most in ((200, 1.1), (5000, 1.03)):
+            results = []
+            for seed in range(seeds):
+                model = _fit(_simulated(truth, rows, np.random.default_rng([seed, rows])), "y")
+                results.append((model.metrics["cv_rmse"], model.score(fresh)["rmse"], model.method != "smooth"))
+            told, true, plain = np.mean(results, axis=0)
+            row = relative(f"{name}, {truth}, {rows:,} rows", told, true, "fresh rows", most, _error)
+            row.target, row.notes = f"0.97x to {most}x", f"plain model kept in {plain:.0%}"
+            row.met = 0.97 <= told / true <= most and (truth != "line" or plain >= 0.95)
+            yield row
+
+
+@workload
+def found_file(name: str, settings: Settings) -> Iterator[Row]:
+    """The command on the file of 2 million rows: a bare target against y ~ ."""
+    path = datasets.mixed_csv(settings.rows(2_000_000, LEAST_ROWS))
+    found, plain = (measure(processes.command("fit", path, target), settings) for target in ("y", "y ~ ."))
+    yield relative(name, found.seconds, plain.seconds, "y ~ .", 4, duration)
+    yield capped(f"{name}, peak memory", found.peak_bytes, 1e9, megabytes)
+
+
+@workload
+def found_predict(name: str, settings: Settings) -> Iterator[Row]:
+    """The bike model: one row's prediction beside LightGBM's from a frame, and the saved size. Needs --data."""
+    frame = BIKE.read(settings)
+    model, X = _fit(frame, BIKE.target), find("boosting.predictors")(frame, BIKE.target)
+    booster, record = find("boosting.tuned")(X, frame[BIKE.target].to_numpy()), frame[:1].to_dict("records")[0]
+    ours, theirs = (
+        measure(Side(name, lambda run=run: run), settings).seconds
+        for run in (partial(model.predict, record), partial(booster.predict, X[:1]))
+    )
+    yield relative(f"{name}, one row", ours, theirs, "LightGBM", 0.1, duration)
+    model.save(scratch("bike.json"))
+    yield capped(f"{name}, saved size", scratch("bike.json").stat().st_size, 1e6, megabytes)
