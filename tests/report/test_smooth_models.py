@@ -56,6 +56,7 @@ def test_the_summary_sets_the_plain_error_beside_the_found_one(saved):
         (lambda x: np.clip(x, 4, 6), r"rises between [34]\S* and [56]"),
         (lambda x: -np.abs(x - 6.5), r"rises until 6\S*, then falls"),
         (lambda x: np.abs(x - 3.5), r"falls until 3\S*, then rises"),
+        (lambda x: np.where(x > 9.96, 0, x), "rises, except at its extremes"),
         (lambda x: np.sin(3 * x), "goes up and down"),
         (lambda x: x + 2.5 * np.sin(3 * x), "rises overall"),
     ],

@@ -43,8 +43,7 @@ def moved(model, table, **values):
         ("s(log(x)) + s(z)", "x"),
         ("s(x) + x + s(z)", "x"),
         ("s(holed) + holed", "holed"),
-        ("s(g) + g + s(x)", "g"),
-        ("s(k) + C(k)", "k"),
+        ("s(g) + I(g == 'Oak') + s(x)", "g"),
         ("s(day) + s(x)", "day"),
         ("s(t) + s(x)", "t"),
     ],
@@ -137,6 +136,14 @@ def test_dates_stay_dates(table):
 
 def test_a_variable_with_no_effect_has_a_level_curve(table):
     assert not lw.fit(table, "y ~ x + g", lw.Lasso(1e6), cv=None).curve("x", "g")["effect"].abs().max()
+
+
+def test_a_term_that_was_smoothed_away_is_level(tmp_path):
+    x, z = np.repeat(np.arange(20.0), 20), np.tile(np.arange(20.0), 20)
+    model = lw.fit({"x": x, "z": z, "y": x + (x + z) % 2}, "y ~ s(x) + s(z)", cv=None)
+    assert model.curve("z")["effect"].abs().max() == 0
+    with pytest.raises(lw.LeastwiseError, match="'z' has no effect"):
+        reloaded(model, tmp_path).curve("z")
 
 
 def test_an_array_needs_its_target_with_other_rows(table):

@@ -7,7 +7,7 @@ import polars as pl
 
 from leastwise.errors import OptionError, listing
 from leastwise.formula import columns_of
-from leastwise.report.plots.parts import Panel, Part, factor_variables, margin_name, parts_using
+from leastwise.report.plots.parts import Panel, Part, factor_variables, margin_name, margins_by_name, parts_using
 from leastwise.report.plots.rows import read_rows
 from leastwise.report.plots.shapes import needs_rows, shape_as_asked
 from leastwise.report.sweeps import Sweep, as_dates
@@ -21,6 +21,9 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     if len(set(varied)) < len(varied):
         raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
     panel = Panel(varied, parts_using(model.predictor.function.linear, varied))
+    if data is None and model.source is None and not panel.parts and needs_rows(model, panel):
+        idle = quoted(next(name for name in varied if name not in margins_by_name(model)))
+        raise OptionError(f"{idle} has no effect in this model, which keeps no range for it. Pass a table as data=.")
     rows = read_rows(model, data, y, [panel], "curve") if needs_rows(model, panel) else None
     found = shape_as_asked(model, rows, panel)
     line, step = np.divmod(np.arange(found.values.size), len(found.along))
@@ -42,13 +45,15 @@ def _find(model: FittedModel, name: str) -> str:
     sources = {own: columns_of(factor) for part in parts for factor in part.term for own in factor_variables(factor)}
     for margin in linear.smooth.margins if linear.smooth else ():
         sources[margin_name(margin)] = columns_of(margin.variable)
-    known = list(dict.fromkeys([*sources, *linear.plain.names]))
+    read = {column for columns in sources.values() for column in columns}
+    others = [column for column in function.types if column not in read]  # plain, or smoothed away to nothing
+    known = list(dict.fromkeys([*sources, *linear.plain.names, *others]))
     if not known:
         raise OptionError("This model is only an intercept, so it has no curves. Add a term.")
-    if name not in known and not similar_names(name, known):
+    if not similar_names(name, known):
         name = name.replace("`", "").removesuffix("[trend]")
-    if not similar_names(name, known) and (columns := similar_names(name, list(function.types))):
-        uses = [quoted(own) for own, read in sources.items() if columns[0] in read]
+    if not similar_names(name, known) and (columns := similar_names(name, list(read))):
+        uses = [quoted(own) for own, columns_read in sources.items() if columns[0] in columns_read]
         raise OptionError(f"This model uses {quoted(columns[0])} only through {listing(uses)}. Ask for one by name.")
     return find_column(name, known, "this model")
 

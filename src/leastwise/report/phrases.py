@@ -19,6 +19,7 @@ TURN = 0.15
 LEVEL = 0.1
 """An outer third of the range is level if the curve stays within this share of its height there."""
 MOST_PEAKS = 3
+WAVY = "goes up and down"
 
 
 def phrases(model: FittedModel, effects: list[Effect]) -> list[tuple[str, str]]:
@@ -41,7 +42,9 @@ def describe(found: EffectShape) -> str:
     sweep, effect, reach = found.along, found.values[0], found.reach[0]
     has_numbers = sweep.continuous or sweep.part in ("hour", "year")
     words = _number(sweep, effect) if has_numbers else _levels(sweep, effect)
-    return f"{words} (uncertain)" if (np.abs(effect) < reach).all() else words
+    if not (np.abs(effect) < reach).all():
+        return words
+    return "no clear pattern" if words.startswith(WAVY) else f"{words} (uncertain)"
 
 
 def _levels(sweep: Sweep, effect: Floats) -> str:
@@ -83,13 +86,14 @@ def _curve(sweep: Sweep, effect: Floats) -> str:
     peaks, troughs = _peaks(y), _peaks(-y)
     top, bottom = int(y.argmax()), int(y.argmin())
     if not peaks and not troughs:
-        return _one_way(x, y if top > bottom else -y, "rises" if top > bottom else "falls", name)
+        words = _one_way(x, y if top > bottom else -y, "rises" if top > bottom else "falls", name)
+        return f"{words}, except at its extremes" if _peaks(effect) or _peaks(-effect) else words
     if len(peaks) + len(troughs) == 1:
         return f"rises until {name(top)}, then falls" if peaks else f"falls until {name(bottom)}, then rises"
     if abs(trend := np.corrcoef(x, y)[0, 1]) > 0.8:
         return f"{'rises' if trend > 0 else 'falls'} overall, with ups and downs"
     if top not in peaks or len(peaks) > MOST_PEAKS:
-        return f"goes up and down; highest at {highest}, lowest at {lowest}"
+        return f"{WAVY}; highest at {highest}, lowest at {lowest}"
     *earlier, last = map(name, peaks)
     return f"peaks at {', '.join(earlier)}{' and ' * bool(earlier)}{last}, lowest at {lowest}"
 

@@ -138,7 +138,7 @@ def _effects(model: FittedModel) -> Iterator[str]:
         rows = [[effect.term, *size, slope_words(effect.slope)] for effect, size in zip(leading, sizes, strict=True)]
         yield from aligned(rows, (0, 2, 3))
     if len(effects) > TOP_TERMS:
-        yield f"  and {len(effects) - TOP_TERMS:,} smaller terms"
+        yield f"  and {len(effects) - TOP_TERMS:,} smaller term{'s' * (len(effects) > TOP_TERMS + 1)}"
 
 
 def _coefficients(model: FittedModel) -> Iterator[str]:

@@ -43,6 +43,8 @@ class Sweep:
     """Which part of the calendar this is."""
     counted: bool = False
     """It was read from rows, so its dates are on their clock."""
+    left_out: int = 0
+    """How many rarer levels there are."""
 
     @property
     def continuous(self) -> bool:
@@ -89,7 +91,8 @@ class Sweep:
         if len(self) <= most:
             return self
         if not self.continuous:
-            return self.only(np.sort(np.argsort(-self.weights, kind="stable")[:most]))
+            commonest = np.sort(np.argsort(-self.weights, kind="stable")[:most])
+            return replace(self.only(commonest), left_out=len(self) - most)
         values = np.unique(self.percentiles[[50] if most == 1 else [10, 50, 90]])
         if len(values) == 1 and most > 1:  # nearly every row has one value
             values = np.unique(self.percentiles[[1, 50, 99]])

@@ -17,9 +17,7 @@ MOST_COEFFICIENTS = 20
 def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
     account = model.account
     if not account.terms and margins_by_name(model):
-        raise OptionError(
-            'This model has only s terms, which have shapes and no coefficients. Plot "effects".'
-        )
+        raise OptionError('This model has only s terms, which have shapes and no coefficients. Plot "effects".')
     if not account.terms:
         raise OptionError("This model is only an intercept, so it has no coefficients to draw. Add a term.")
     places = leading_columns(model, MOST_COEFFICIENTS)

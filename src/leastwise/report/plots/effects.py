@@ -10,7 +10,7 @@ from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.palette import BLUE, INK, MUTED, ORANGE, SERIES
+from leastwise.report.palette import BLUE, GRID, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
 from leastwise.report.plots.parts import Panel, leading_panels
 from leastwise.report.plots.rows import PlottedRows, read_rows
@@ -39,7 +39,8 @@ def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figu
     else:
         down = math.ceil(len(chosen) / 2)
         whole = style.new_figure((9.6, 3.1 * down))
-        spaces = [style.axes(whole.add_subplot(down, 2, place + 1)) for place in range(len(chosen))]
+        grid = whole.add_gridspec(down, 2, wspace=0.05, hspace=0.06)
+        spaces = [style.axes(whole.add_subplot(grid[place])) for place in range(len(chosen))]
     for space, panel in zip(spaces, chosen, strict=False):
         draw_effect(space, model, rows, panel)
     return style.figure_of(spaces[0])
@@ -97,6 +98,8 @@ def _draw_lines(ax: Axes, found: EffectShape) -> list[str]:
     else:
         ax.set_xlim(-0.5, len(x) - 0.5)
     _scale(ax.xaxis, along)
+    if along.continuous and apart.any():
+        _name_gap(ax, x[~apart].min(), x[~apart].max(), x[-1])
     marked = len(x) <= (MOST_LEVELS if along.continuous else 60)
     looks = zip(found.values, found.reach, (*SERIES, INK), "osD^vPX", strict=False)
     for values, reach, colour, marker in looks:
@@ -109,9 +112,19 @@ def _draw_lines(ax: Axes, found: EffectShape) -> list[str]:
             ax.errorbar(x[apart], values[apart], np.nan_to_num(reach[apart]), fmt="o", ms=5, c=colour, mfc="w", lw=1)
     if found.across is not None:
         style.legend(ax, list(zip(lines, found.across.labels, strict=True)), found.across.name)
+        if found.across.left_out:
+            remarks.append(f"lines: commonest of {len(lines) + found.across.left_out:,} levels")
     ax.axhline(0, **style.GUIDE)
-    remarks += ["95% band"] * bool(np.isfinite(found.reach).any())
-    return remarks + ["ring: where it is missing"] * bool(apart.any())
+    return remarks + ["95% band"] * bool(np.isfinite(found.reach).any())
+
+
+def _name_gap(ax: Axes, low: float, high: float, at: float) -> None:
+    """Its place is past the range, where a tick would read as its value."""
+    ax.set_xlim(low - (at - high) / 2, at + (at - high) / 2)
+    ax.set_xticks([tick for tick in ax.get_xticks() if ax.get_xlim()[0] <= tick <= high - (at - high) / 2])
+    ax.axvspan((high + at) / 2, ax.get_xlim()[1], color=GRID, alpha=0.6, lw=0)
+    place = ax.get_xaxis_transform()
+    ax.annotate("missing", (at, 0), (0, -5), place, "offset points", ha="center", va="top", size=8, color=MUTED)
 
 
 def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import untransformed
+from leastwise.designs.spec import union
 from leastwise.errors import DataError, OptionError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
@@ -46,14 +47,16 @@ def read_rows(
     predictor, types = model.predictor, model.predictor.function.types
     source, truth = _table(model, data, y, use)
     parts, levels = ranked_parts(model), level_columns(model)
-    shown = [part for panel in (leading_panels(model) if panels is None else panels) for part in panel.parts]
-    names = list(types) if len(types) == 1 else inputs([*leverage_parts(model, parts), *shown])
+    panels = leading_panels(model) if panels is None else panels
+    shown = [part for panel in panels for part in panel.parts]
+    varied = [name for panel in panels for name in panel.varied if name in types]
+    names = list(types) if len(types) == 1 else union([inputs([*leverage_parts(model, parts), *shown]), varied])
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
     sample = RowSample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
     remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
     evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
-    for batch, predicted, _ in predictor.batches(source, columns_of(truth)):
+    for batch, predicted, _ in predictor.batches(source, [*columns_of(truth), *names]):
         actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(predicted), source.locate)[0][0]
         known = np.flatnonzero(np.isfinite(residuals := actual - predicted))
         sample.add(batch, known, [predicted[known], residuals[known], remoteness(batch)[known]])
