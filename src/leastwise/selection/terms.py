@@ -11,9 +11,11 @@ from leastwise.fitters.smooth.workspace import FIRST_VARIANCE, MOST_TERM_COLUMNS
 MOST_LINES, MOST_CURVES, MOST_INTERACTING = 400, 48, 100
 ROUNDS, TERMS_A_ROUND = 8, 10
 GROWTH_ROUNDS = 4
-LEAST_COST, MOST_COST = 0.1, 1.0
+COPY_VALUES, COPY_ROWS = 31, 50
+"""A copy has at most this many values, and at least this many rows for each."""
+LEAST_COST, MOST_COST = 0.05, 1.0
 """A found surface must raise the log marginal likelihood by the log of the number of pairs that it was picked from,
-times the pairs for each row, held within these limits."""
+times the square of the pairs for each row, held within these limits."""
 
 
 def learn_stated(
@@ -33,7 +35,7 @@ def learn_stated(
 
 def learn_found(order: int, rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
     """Each round adds the interactions that best explain what the terms so far have left."""
-    rows = _without_weak_numbers(rows, levels)
+    rows = _without_copies(_without_weak_numbers(rows, levels))
     workspace = Workspace(rows, levels, _curved(rows, levels), most_columns)
     if order < 2:
         return workspace.layout()
@@ -44,7 +46,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
     workspace.prepare_surfaces(sorted(np.argsort(np.negative(strengths), kind="stable")[:MOST_INTERACTING].tolist()))
     screen, tried = InteractionScreen(workspace), set[tuple[int, ...]]()
     pairs = len(screen.variables) ** 2 / 2
-    least_evidence = np.log1p(pairs) * np.clip(pairs / workspace.rows, LEAST_COST, MOST_COST)
+    least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
         gains = screen.gains(order)
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
@@ -70,6 +72,21 @@ def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observat
     best_rank = np.minimum(*(np.argsort(np.argsort(-each, kind="stable")) for each in scores))
     values = rows.values.copy()
     values[numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]]] = 0.0
+    return rows._replace(values=values)
+
+
+def _without_copies(rows: Observations) -> Observations:
+    """A variable that only relabels an earlier one, as weekday(t) may, is made constant. They would split an effect."""
+    values, seen = rows.values.copy(), set[bytes]()
+    most = min(COPY_VALUES, len(rows.target) // COPY_ROWS)
+    for row in values:
+        if len(np.unique(row[: 8 * COPY_VALUES])) > most:
+            continue
+        _, first, codes = np.unique(row, return_index=True, return_inverse=True)
+        if len(first) <= most and (grouping := first[codes].tobytes()) in seen:
+            row[:] = 0.0
+        elif len(first) <= most:
+            seen.add(grouping)
     return rows._replace(values=values)
 
 

@@ -12,7 +12,7 @@ from leastwise.fitters.smooth.workspace import Workspace
 from leastwise.runtime.arrays import Floats
 
 LEADING_FEATURES = 6
-LEAST_PAIR_SCORE, LEAST_TRIPLE_SCORE = 1.5, 2.5
+LEAST_PAIR_SCORE, LEAST_TRIPLE_SCORE = 0.0, 2.0
 """In standard errors. They are lenient, since a term that turns out to be idle is smoothed away."""
 EXTENDED_PAIRS, PAIR_COLUMNS = 8, 24
 TRIPLE_DISCOUNT = 0.7
