@@ -13,6 +13,8 @@ from leastwise.runtime.arrays import Floats, Ints
 KNOTS = 64
 EVEN_KNOTS = 8
 """Of those, the ones spread over the range rather than over the rows, so that thin tails can bend."""
+KNOT_SHARE, KNOT_ROWS = 0.005, 10
+"""Between knots lie this share of the rows, or this many if that is fewer, so that no knot serves to fit one outlier."""
 TAIL, FENCE = 0.01, 0.1
 """The line ends this share of the central range past these quantiles, so that a few far rows cannot tilt it."""
 RANK_SHARE = 0.7
@@ -50,6 +52,8 @@ class Basis:
         else:
             quantiles = known[np.linspace(0, len(known) - 1, KNOTS - EVEN_KNOTS + 2).astype(np.intp)]
             self.knots = np.unique(np.append(quantiles, np.linspace(*self.range, EVEN_KNOTS)))
+        if curved:
+            self.knots = _thinned(self.knots, known)
         self.curved = curved and len(self.knots) > 2
         self.shares = self._interpolated_shares(values, weights)
 
@@ -146,6 +150,15 @@ class Basis:
             slope = (line[0] * effect) @ self.shares * (line[0, -2] - line[0, 0]) / (self.fences[1] - self.fences[0])
             rise = slope * span * np.array([-1.0 * (self.fences[0] <= low), self.fences[1] >= high])
         return np.concatenate([[low - span], self.knots, [high + span]]), rise
+
+
+def _thinned(knots: Floats, known: Floats) -> Floats:
+    least, reached = min(int(KNOT_SHARE * len(known)), KNOT_ROWS), np.searchsorted(known, knots, "right").tolist()
+    kept = [0]
+    for place in range(1, len(knots)):
+        if reached[place] - reached[kept[-1]] >= least or place == len(knots) - 1:
+            kept.append(place)
+    return knots[kept]
 
 
 def _fences(known: Floats) -> tuple[float, float]:
