@@ -5,7 +5,7 @@ Columns are held in single precision, which is plenty for choosing. Coefficients
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -34,6 +34,9 @@ WORTH_A_COLUMN = 0.3
 """A surface gains a column whose prior variance is this share of its estimate's sampling variance."""
 OUTLIER = 4.0
 """While choosing, a residual counts as at most this many standard deviations."""
+WILDEST = 2.0
+"""The most prior variance, as a multiple of the target's, that a surface's column has at its most extreme corner.
+Rows may never visit that corner, as with two rare levels, and then nothing else holds a prediction there."""
 BLOCK_COLUMNS = 256
 
 
@@ -44,6 +47,7 @@ class SurfaceTerm:
     """Every column that it might have, as a feature of each variable, by falling prior variance."""
     spectrum: Floats
     component: int
+    most_variance: float
     size: int = 0
     """How many of those it has."""
 
@@ -173,6 +177,8 @@ class Workspace:
             variances = self.variances()
             fit = posterior(equations, variances, self.noise, self._effects)
             self.components = fellner_schall(self.components, self.spectra, variances, fit)
+            for term in self.surfaces:
+                self.components[term.component] = min(self.components[term.component], term.most_variance)
             self.noise, self._effects = max(fit.noise, LEAST_NOISE), fit.coef[count:]
             if self.large.levels:
                 squares, dof = (
@@ -221,13 +227,14 @@ class Workspace:
 
     def add_surface(self, variables: tuple[int, ...], variance: float, most: int = MOST_TERM_COLUMNS) -> None:
         """`variance` is a first guess at what it adds. It gets its columns when the surfaces `grow`."""
-        spectrum = self.surface_features[variables[0]].spectrum
-        for variable in variables[1:]:
-            spectrum = np.multiply.outer(spectrum, self.surface_features[variable].spectrum)
+        margins = [self.surface_features[variable] for variable in variables]
+        spectrum = reduce(np.multiply.outer, [margin.spectrum for margin in margins])
+        peak = np.prod([(np.square(table) * own[:, None]).max(initial=1.0) for table, own in margins])
         order = np.argsort(-spectrum.ravel(), kind="stable")[:most]
         features = np.transpose(np.unravel_index(order, spectrum.shape)) if len(order) else order
-        self.surfaces.append(SurfaceTerm(variables, features, spectrum.ravel()[order], len(self.components)))
-        self.components = np.append(self.components, variance)
+        term = SurfaceTerm(variables, features, spectrum.ravel()[order], len(self.components), float(WILDEST / peak))
+        self.surfaces.append(term)
+        self.components = np.append(self.components, min(variance, term.most_variance))
 
     def grow(self) -> bool:
         """Give each surface the columns that its strength repays, as far as there is room, and refit if any are new."""
