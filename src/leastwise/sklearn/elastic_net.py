@@ -54,7 +54,7 @@ class Lasso(ElasticNet, linear_model.Lasso):
     """Minimises sum(w r^2) / (2 sum(w)) + alpha * sum(|b|). In all else it is `ElasticNet`."""
 
 
-class _Validated(Adapter):
+class _CrossValidated(Adapter):
     """Chooses the setting whose folds have the least plain mean of their mean squared errors."""
 
     alphas: Any
@@ -106,7 +106,7 @@ class _Validated(Adapter):
         return np.where(tops > LEAST_TOP, tops * self.eps ** np.linspace(0, 1, int(self.alphas)), LEAST_TOP)
 
 
-class LassoCV(_Validated, linear_model.LassoCV):
+class LassoCV(_CrossValidated, linear_model.LassoCV):
     """`Lasso`, with `alpha_` chosen by cross-validation. All the folds of a K-fold come from one pass over X.
 
     `tol`, `max_iter`, `precompute`, `selection`, `random_state`, `copy_X`, `n_jobs` and `verbose` have no effect.
@@ -118,7 +118,7 @@ class LassoCV(_Validated, linear_model.LassoCV):
         return self
 
 
-class ElasticNetCV(_Validated, linear_model.ElasticNetCV):
+class ElasticNetCV(_CrossValidated, linear_model.ElasticNetCV):
     """`ElasticNet`, with `alpha_` and `l1_ratio_` chosen by cross-validation. In all else it is `LassoCV`."""
 
     @validates_parameters

@@ -15,7 +15,7 @@ MAX_LINE = 1 << 24
 """The most bytes in one row."""
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     names: list[str]
     named: bool
     """The file has a header."""
@@ -77,7 +77,7 @@ def _sample(file: File, options: Table) -> tuple[str, bool]:
     return decode(data, file.label, 1), carriage_returns
 
 
-def find_layout(file: File, options: Table) -> Layout:
+def find_layout(file: File, options: Table) -> TextLayout:
     whole, carriage_returns = _sample(file, options)
     declared = re.match(r'\ufeff*(?:"?sep=([^\r\n"])"?[,;\t]*\r?\n)?', whole, re.IGNORECASE)
     assert declared is not None
@@ -103,6 +103,6 @@ def find_layout(file: File, options: Table) -> Layout:
     offset = len(declared[0].encode()) + sum(lengths[:above])
     row_bytes = sum(lengths[above:-1]) / len(body) if body else 1.0
     line, named = first_line + above, place is not None
-    return Layout(
+    return TextLayout(
         names, named, separator, spaces, decimal, offset, line, carriage_returns, row_bytes, [*notes, *name_notes]
     )

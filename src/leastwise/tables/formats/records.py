@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools, Ints
-from leastwise.tables.formats.layout import MAX_LINE, Layout, decode, line_too_long
+from leastwise.tables.formats.layout import MAX_LINE, TextLayout, decode, line_too_long
 from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quoted_cell, split_rows, without_end_mark
 from leastwise.tables.options import option, quoted
 
@@ -96,7 +96,7 @@ def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
     return blank
 
 
-def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError:
+def _wrong_width(row: bytes, line: int, layout: TextLayout, label: str) -> DataError:
     cells, names = next(split_rows(row.decode(), layout.separator)).cells, layout.names
     separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
@@ -117,7 +117,7 @@ def _wrong_width(row: bytes, line: int, layout: Layout, label: str) -> DataError
     )
 
 
-def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final: bool) -> TextBlock | None:
+def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, final: bool) -> TextBlock | None:
     """The complete rows at the start of `data[:stop]`, if there are any."""
     if not data.isascii():
         decode(data[:stop], label, line)
@@ -164,7 +164,7 @@ def _block(data: bytes, stop: int, line: int, layout: Layout, label: str, final:
 
 
 def blocks(
-    read: Callable[[int], bytes], size: int, skip: int, line: int, layout: Layout, label: str
+    read: Callable[[int], bytes], size: int, skip: int, line: int, layout: TextLayout, label: str
 ) -> Iterator[TextBlock]:
     """Blocks of about `size` bytes. The first row is `skip` bytes in, on this `line`."""
     pending, final = b"", False
