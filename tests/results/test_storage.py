@@ -117,3 +117,64 @@ def test_version_1_keeps_utc_its_levels_and_its_weights(tmp_path, saved_again):
     assert_allclose(model.predict(rows), expected["ols-utc.model.json"]["predictions"], rtol=1e-13)
     twice = lw.fit(scan + lw.scan(rows, like=scan), lw.Ridge(0.1))  # the same rows twice give the same fit
     assert_allclose(twice.predict(rows), expected["weighted.scan"]["predictions"], rtol=1e-9)
+
+
+SMOOTH = SAVED / "v2" / "smooth-surfaces.model.json"
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "damage"),
+    [
+        ("number", "knots", lambda knots: knots[::-1]),
+        ("number", "knots", lambda knots: knots[1:]),
+        ("number", "knots", lambda knots: []),
+        ("number", "knots", lambda knots: [knots]),
+        ("number", "knots", lambda knots: [*knots[1:], None]),
+        ("number", "levels", lambda levels: ["a"]),
+        ("number", "effect", lambda effect: effect[1:]),
+        ("number", "effect", lambda effect: [*effect[1:], None]),
+        ("number", "features", lambda rows: [row[1:] for row in rows]),
+        ("number", "features", lambda rows: [[] for _ in rows]),
+        ("number", "features", lambda rows: rows[:1]),
+        ("category", "levels", lambda levels: [*levels, "more"]),
+        ("category", "labels", lambda labels: labels[1:]),
+        ("category", "knots", lambda knots: [0.0]),
+        ("category", "shares", lambda shares: []),
+        ("surface", "margins", lambda margins: [margins[0], 99]),
+        ("surface", "margins", lambda margins: [margins[0], -1]),
+        ("surface", "margins", lambda margins: [margins[0]] * 2),
+        ("surface", "margins", lambda margins: margins * 2),
+        ("surface", "features", lambda rows: [rows[0], [10**6] * len(rows[1])]),
+        ("surface", "features", lambda rows: [rows[0], [-1] * len(rows[1])]),
+        ("surface", "coef", lambda coef: coef[1:]),
+    ],
+)
+def test_damaged_smooth_parts_are_refused(tmp_path, part, field, damage):
+    record = json.loads(SMOOTH.read_text("utf-8"))
+    smooth = record["function"]["linear"]["smooth"]
+    surface = smooth["surfaces"][0]
+    number, category = (smooth["margins"][place] for place in surface["margins"])
+    assert number["knots"] and category["levels"]
+    node = {"number": number, "category": category, "surface": surface}[part]
+    node[field] = damage(node[field])
+    (tmp_path / "m.json").write_text(json.dumps(record))
+    with pytest.raises(lw.LeastwiseError, match="damaged"):
+        lw.load(tmp_path / "m.json")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damage_anywhere_in_a_smooth_part_gives_only_our_errors(tmp_path):
+    text, path, refused = SMOOTH.read_text("utf-8"), tmp_path / "m.json", 0
+    rng = random.Random(0)
+    for _ in range(300):
+        record = json.loads(text)
+        node, key = rng.choice(list(places(record["function"]["linear"]["smooth"])))
+        node[key] = rng.choice([None, "__import__", "g", "x", "when", -1, 10**9, [], {}])
+        path.write_text(json.dumps(record))
+        try:
+            model = lw.load(path)
+            assert len(model.predict(SMOOTH.with_name("rows.csv"))) == 12
+            assert str(model)
+        except lw.LeastwiseError:
+            refused += 1
+    assert refused > 150

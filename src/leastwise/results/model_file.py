@@ -166,7 +166,10 @@ def _check_smooth(smooth: SmoothPart) -> None:
     for surface in smooth.surfaces:
         if not 2 <= len(surface.margins) == len(surface.features) <= MAX_ORDER or min(surface.margins) < 0:
             raise ValueError("a surface does not match its variables")
+        if len(set(surface.margins)) < len(surface.margins):
+            raise ValueError("a surface repeats a variable")
         for place, rows in zip(surface.margins, surface.features, strict=True):
             _expect(surface.coef, (len(rows),), "coef")
-            if not rows or not 0 <= min(rows) <= max(rows) < len(smooth.margins[place].features):
+            margin = smooth.margins[place]
+            if not rows or not 0 <= min(rows) <= max(rows) < margin.features.size // margin.effect.size:
                 raise ValueError("a surface does not match its features")
