@@ -55,6 +55,16 @@ def test_frames_and_files(client, files, formula, method, options):
         assert_same(lw.fit(data, formula, method, client=client, **options), expected)
 
 
+@pytest.mark.parametrize(("formula", "method"), [("y ~ s(a, g) + s(b) + c", "smooth"), ("y ~ a + b + g", "discover")])
+def test_smooth_and_found_models(client, files, formula, method):
+    options = {"weights": "w", "test": 0.1, "cv": lw.ByGroup("site", 3)}
+    expected = lw.fit(TABLE, formula, method, **options)
+    for data in (dd.from_pandas(TABLE, npartitions=7), files):
+        model = lw.fit(data, formula, method, client=client, **options)
+        assert (model.formula, model.metrics) == (expected.formula, pytest.approx(expected.metrics))
+        assert_allclose(model.predict(TABLE), expected.predict(TABLE), atol=1e-5)
+
+
 def test_arrays(client):
     x, y = TABLE[["a", "b", "c"]].to_numpy(), TABLE.y.to_numpy()
     expected = lw.fit(x, y, "lasso")

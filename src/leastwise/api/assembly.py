@@ -61,7 +61,8 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
 def _smooth_model(selection: SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
     fitter, spec, source = selection.fitter, selection.spec, job.source if job else None
     evaluator, (linear, reported) = fitter.dataset.encoder.evaluator, fitter.function(selection.validated.estimate)
-    function = _function(linear, replace(statement, spec=spec), evaluator, source)
+    by_position = source is not None and isinstance(source.names, ArrayNames)  # so columns found idle must stay
+    function = _function(linear, statement if by_position else replace(statement, spec=spec), evaluator, source)
     choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
     formula, notes, tried = statement.formula, _reading_notes(statement, source), []
     if (plain := selection.plain) is not None:

@@ -131,7 +131,7 @@ def _calendar_part(call: Syntax, scope: Scope) -> DatePart:
 def _smooth(call: Syntax, scope: Scope, read_dot: DotReader) -> SmoothTerm:
     variables: dict[Variable, None] = {}
     for part in call.parts:
-        if part.kind == "keyword":
+        if part.kind in ("keyword", "number"):
             raise part.span.error("s has no settings, as the data choose its smoothing. For a fixed size, use spline.")
         factor = read_factor(part.ungrouped(), scope, read_dot)
         if isinstance(factor, Date):

@@ -63,13 +63,14 @@ class SmoothSelection:
             tested = sample.in_cells(split.test)
             plain[tested] = predictions[0, tested]
         differences = np.square(sample.target - plain) - np.square(sample.target - self.validated.predictions)
+        differences /= self.plain_loss  # or their squares could overflow
         held_out = ~np.isnan(differences)
         weights, differences = sample.weights[held_out] / sample.weights[held_out].sum(), differences[held_out]
         groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
         if (count := groups.max() + 1) < 2:
             return False
         variance = np.square(np.bincount(groups, weights * (differences - weights @ differences))).sum()
-        return bool(self.plain_loss - loss > np.sqrt(variance * count / (count - 1)))
+        return bool(1 - loss / self.plain_loss > np.sqrt(variance * count / (count - 1)))
 
 
 def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
@@ -137,9 +138,11 @@ def _fit(
     if not spec.intercept:
         raise OptionError("s terms are centred, so they need an intercept. Keep it, or use spline in their place.")
     if settings.solver is not None:
-        raise OptionError("Gradient descent does not fit s terms. Leave out solver.")
+        raise OptionError("Gradient descent does not fit s terms. Leave out solver, or use spline in their place.")
     if dataset.partition.scheme == "loo":
-        raise OptionError('cv="loo" would set the smoothing again for every row. Use a number of folds, or None.')
+        raise OptionError(
+            'cv="loo" would set the smoothing again for every row. Use a number of folds, or spline in place of s.'
+        )
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():

@@ -55,14 +55,15 @@ class SmoothFitter:
         seed: int,
     ) -> None:
         self.dataset, self.unpenalised, fold = dataset, unpenalised, unpenalised.fold
-        if unpenalised.solution is None:
+        if (solution := unpenalised.solution) is None and len(fold.active):
             raise LimitError(
                 "The terms outside s() have too many columns to be left unpenalised. "
                 "Put large categories inside it, as in s(g), or use fewer terms."
             )
-        self.root = np.zeros((fold.columns.count, len(unpenalised.solution.kept)))
+        self.root = np.zeros((fold.columns.count, 0 if solution is None else len(solution.kept)))
         """From the fixed columns, which are orthonormal, to the model's."""
-        self.root[unpenalised.solution.kept] = rounded(unpenalised.solution.root)
+        if solution is not None:
+            self.root[solution.kept] = rounded(solution.root)
         self.fixed, (self.target,) = fold.transform.function(self.root, 0.0), fold.columns.spec.targets
         self.sample = draw_sample(dataset, variables, self.target, [self.fixed, *others], seed)
         self.levels = [len(own) for own in self.sample.levels]
