@@ -136,6 +136,29 @@ def test_schemes_with_weights_and_a_test_fraction(rows, scheme):
     assert model.metrics["test_rmse"] == pytest.approx(NOISE, rel=0.3)
 
 
+@pytest.mark.parametrize("sample_rows", [30_000, 3000])
+def test_the_latest_rows_shape_the_model_that_forecasts(sample_rows, monkeypatch):
+    monkeypatch.setattr("leastwise.data.sample.SAMPLE_ROWS", sample_rows)
+    table = curved_table(7000).assign(t=np.arange(7000.0))
+    table["y"] += table.t / 500
+    model = lw.fit(table[:6000], "y", cv=lw.ByTime("t"))
+    errors = [model.metrics["train_rmse"], model.metrics["cv_rmse"], model.score(table[6000:])["rmse"]]
+    assert errors == pytest.approx([NOISE] * 3, rel=0.15)
+
+
+@pytest.mark.parametrize("cv", [5, lw.ByTime("t"), lw.ByGroup("t"), np.arange(6000) % 3])
+def test_a_sampled_search_is_scored_on_the_same_rows_as_the_plain_model(cv, monkeypatch):
+    monkeypatch.setattr("leastwise.data.sample.SAMPLE_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=6000), "t": np.arange(6000) // 10})
+    table["y"] = np.exp((table.x + rng.standard_t(3, 6000)) / 30)  # with such tails, a sample's error is far off
+    metrics = lw.fit(table, "log(y) ~ x", "discover", cv=cv).metrics
+    assert metrics["cv_rmse"] == pytest.approx(metrics["plain_rmse"], rel=0.01)
+    compared = lw.compare(table, "log(y) ~ x", ["ols", "smooth"], cv=cv).table
+    for column in ("train_mse", "cv_mse"):
+        assert compared[column][0] == pytest.approx(compared[column][1], rel=0.015)
+
+
 def test_groups_do_not_leak_into_the_error():
     rng = np.random.default_rng(0)
     site = np.arange(600) // 15

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.options import Options
 from leastwise.api.pipeline import choose, read
-from leastwise.designs.expressions import in_own_units, untransformed
+from leastwise.designs.expressions import untransformed
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
 from leastwise.fitters.method import pooled, standard_error
@@ -94,7 +93,7 @@ def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entr
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
     (target,) = statement.spec.targets
     if isinstance(selection, SmoothSelection):
-        name, (train, losses, weights) = "smooth", selection.losses(partial(in_own_units, target))
+        name, (train, losses, weights) = "smooth", selection.losses_in_own_units()
     elif target == untransformed(target):
         name, weights = selection.method.name, selection.curve.weights
         train, losses = selection.estimate.loss[0], selection.curve.losses[:, [selection.place]]

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import Split
+from leastwise.designs.expressions import in_own_units
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
@@ -52,6 +53,15 @@ class SmoothSelection:
         losses = np.array([squares[tested].sum() for tested in tests])[:, None]
         weights = np.array([sample.weights[tested].sum() for tested in tests])
         return float(np.average(np.square(target - fitted), weights=sample.weights)), losses, weights
+
+    def losses_in_own_units(self) -> tuple[float, Floats, Floats]:
+        """The same on all the rows, so that they can be set beside a plain model's."""
+        fitter, validated = self.fitter, self.validated
+        if not validated.tests:
+            return self.losses(partial(in_own_units, fitter.target))
+        whole = fitter.function(validated.estimate)[0], fitter.dataset.fitted
+        squares, weights = fitter.squared_errors([whole, *validated.tests], own_units=True)
+        return float(squares[0] / weights[0]), squares[1:, None], weights[1:]
 
     def beats_plain(self) -> bool:
         """By over 1% of RMSE, and one standard error of the paired differences over rows or groups."""

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.partition import Split
 from leastwise.data.sample import Sample, draw_sample
+from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
 from leastwise.designs.tensor import Tensor
@@ -30,6 +31,8 @@ LEVEL_SUMS = 1 << 23
 
 Learn = Callable[[Observations, Sequence[int], int], Layout]
 """From rows, each variable's number of levels, and the most columns."""
+Test = tuple[Linear, Sequence[int]]
+"""A fitted function, and the cells to score it on."""
 
 
 @dataclass
@@ -41,6 +44,8 @@ class Validated:
     """For each row of the sample, from a fit that never saw it. NaN if it was not held out."""
     loss: float
     """The weighted mean of held-out squared errors. NaN with no splits."""
+    tests: Sequence[Test]
+    """For each split that had to be scored on rows beyond the sample."""
 
 
 class SmoothFitter:
@@ -74,29 +79,48 @@ class SmoothFitter:
         return learn(_observations(sample), self.levels, self.most_columns)
 
     def fit(self, learn: Learn, splits: Sequence[Split], label: str) -> Validated:
-        """Each split learns a layout of its own. With one split, its layout also serves for all the rows."""
-        if len(splits) == 1 and {*splits[0].train, *splits[0].test} == set(self.dataset.fitted):
-            return self._with_holdout(learn, splits[0], label)
+        """Each split learns a layout of its own, and is scored on every one of its test rows."""
         sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
+        usable = [split for split in splits if sample.in_cells(split.train).any()]
+        if len(usable) == 1 and self.dataset.partition.scheme == "random":
+            return self._with_holdout(learn, usable[0], label)
+        whole = Split(self.dataset.fitted, ())
 
         def run(split: Split) -> Layout:
-            train, tested = sample.take(sample.in_cells(split.train)), sample.in_cells(split.test)
-            layout = self._learnt(learn, train)
-            if tested.any():
-                estimate = SmoothEstimate.of(layout, add_up(layout, layout.tensor(), _observations(train)))
-                predictions[tested] = estimate.predict(_observations(sample.take(tested)), sample.variables)
+            layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
             stage.advance()
             return layout
 
-        usable = [split for split in splits if sample.in_cells(split.train).any()]
+        def tested(job: tuple[Layout, Split]) -> tuple[Floats, Linear | None]:
+            layout, split = job
+            if len(usable) == 1 and not sample.complete:  # a pass for each of many splits would cost too much
+                estimate = self._on_cells(layout, split.train)
+            else:
+                train = _observations(sample.take(sample.in_cells(split.train)))
+                estimate = SmoothEstimate.of(layout, add_up(layout, layout.tensor(), train))
+            values = estimate.predict(_observations(sample.take(sample.in_cells(split.test))), sample.variables)
+            return values, None if sample.complete else self.function(estimate)[0]
+
         with Stage(self.dataset.progress, label, len(usable) + 1, "fits") as stage:
-            layout, *_ = in_parallel(run, [Split(self.dataset.fitted, ()), *usable])
-        held_out = ~np.isnan(predictions)
-        errors = np.square(sample.target - predictions)[held_out]
-        loss = float(np.average(errors, weights=sample.weights[held_out])) if held_out.any() else np.nan
-        return Validated(SmoothEstimate.of(layout, self._sums(layout, [self.dataset.fitted])[0]), predictions, loss)
+            layout, *layouts = in_parallel(run, [whole, *usable])
+        outcomes, tests = in_parallel(tested, list(zip(layouts, usable, strict=True))), []
+        for split, (values, function) in zip(usable, outcomes, strict=True):
+            predictions[sample.in_cells(split.test)] = values
+            if function is not None:
+                tests.append((function, split.test))
+        loss = self._loss(predictions)
+        if tests:
+            squares, weights = self.squared_errors(tests)
+            loss = float(squares.sum() / weights.sum())
+        return Validated(self._on_cells(layout, whole.train), predictions, loss, tests)
+
+    def _loss(self, predictions: Floats) -> float:
+        """On the rows of the sample that have a prediction."""
+        errors, held_out = np.square(self.sample.target - predictions), ~np.isnan(predictions)
+        return float(np.average(errors[held_out], weights=self.sample.weights[held_out])) if held_out.any() else np.nan
 
     def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
+        """Rows held out at random bring little that is new, so one layout also serves for all the rows."""
         sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
         with Stage(self.dataset.progress, label, None, "fits"):
             layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
@@ -104,10 +128,16 @@ class SmoothFitter:
         trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
         tested = sample.in_cells(split.test)
         predictions[tested] = trained.predict(_observations(sample.take(tested)), sample.variables)
-        if sample.complete or self.dataset.partition.scheme == "time":  # sums cannot follow a line beyond its range
-            errors = np.square(sample.target - predictions)[tested]
-            return Validated(whole, predictions, float(np.average(errors, weights=sample.weights[tested])))
-        return Validated(whole, predictions, trained.loss(test))
+        return Validated(whole, predictions, self._loss(predictions) if sample.complete else trained.loss(test), [])
+
+    def _on_cells(self, layout: Layout, cells: Sequence[int]) -> SmoothEstimate:
+        return SmoothEstimate.of(layout, self._sums(layout, [cells])[0])
+
+    def squared_errors(self, tests: Sequence[Test], own_units: bool = False) -> tuple[Floats, Floats]:
+        """In one pass, each function's weighted sum on its cells, and their weight."""
+        function = partial(_squared_errors_by_cells, tests, self.target, own_units)
+        squares, weights = self.dataset.reduce(function, "Scoring", len(self.levels) + 16, slice_rows=1 << 15)
+        return squares, weights
 
     def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]]) -> tuple[Sums, ...]:
         used = {variable for column in layout.columns for variable, _ in column} | set(layout.large.variables)
@@ -167,3 +197,17 @@ def _add_up_cells(
 def _squared_errors(function: Linear, target: Expression, rows: FittedRows) -> tuple[float, float]:
     errors, weights = (rows.evaluate(target) - rows.apply(function))[rows.used], rows.weights[rows.used]
     return float(weights @ errors**2), float(weights.sum())
+
+
+def _squared_errors_by_cells(
+    tests: Sequence[Test], target: Expression, own_units: bool, rows: FittedRows
+) -> tuple[Floats, Floats]:
+    truth = rows.evaluate(untransformed(target) if own_units else target)
+    squares, weights = np.zeros((2, len(tests)))
+    for place, (function, cells) in enumerate(tests):
+        if (tested := np.isin(rows.cells, cells)).any():
+            predicted = rows.apply(function, tested)[tested]
+            errors = truth[tested] - (in_own_units(target, predicted) if own_units else predicted)
+            with np.errstate(over="ignore"):
+                squares[place], weights[place] = rows.weights[tested] @ errors**2, rows.weights[tested].sum()
+    return squares, weights
