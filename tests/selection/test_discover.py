@@ -159,6 +159,11 @@ def test_a_sampled_search_is_scored_on_the_same_rows_as_the_plain_model(cv, monk
         assert compared[column][0] == pytest.approx(compared[column][1], rel=0.015)
 
 
+def test_each_of_a_few_large_groups_is_held_out():
+    model = lw.fit(curved_table(6000).assign(site=np.arange(6000) % 4), "y", cv=lw.ByGroup("site"))
+    assert model.method == "smooth" and "repeating the search" in str(model)
+
+
 def test_groups_do_not_leak_into_the_error():
     rng = np.random.default_rng(0)
     site = np.arange(600) // 15

@@ -32,6 +32,8 @@ class Partition:
     labels: Sequence[str] = ()
     rows: int | None = None
     """The number of rows that a vector of fold labels describes."""
+    groups: int | None = None
+    """Under `ByGroup`, the number of groups that are fitted."""
 
     @property
     def cells(self) -> int:

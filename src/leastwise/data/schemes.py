@@ -170,7 +170,8 @@ def _by_group(cv: ByGroup, share: float | None, seed: int, passes: Passes, selec
     for key in sorted(groups[tested:], key=sizes.__getitem__, reverse=True):
         load, cell_of[key] = loads[0]
         heapq.heapreplace(loads, (load + sizes[key], cell_of[key]))
-    return Partition("groups", folds, partial(_group_cells, cv.column, cell_of), share is not None, columns=[cv.column])
+    rule = partial(_group_cells, cv.column, cell_of)
+    return Partition("groups", folds, rule, share is not None, columns=[cv.column], groups=len(groups) - tested)
 
 
 def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:

@@ -25,6 +25,8 @@ from leastwise.selection.terms import learn_found, learn_stated
 OUTER_FOLDS = 5
 HOLDOUT_ROWS = 5_000
 """From here on, a fifth of the rows is enough to judge by."""
+HOLDOUT_GROUPS = 10
+"""A fifth of fewer may be one group, which gives no standard error."""
 LEAST_ROWS = 30
 LEAST_GAIN = 0.01
 """Of RMSE, for a found model to replace the plain one."""
@@ -90,7 +92,8 @@ def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
     rows = counts[list(cells)].sum()
     if scheme == "given" or not splits or as_given:
         return splits
-    if rows >= HOLDOUT_ROWS and scheme != "labels":
+    few_groups = (dataset.partition.groups or HOLDOUT_GROUPS) < HOLDOUT_GROUPS
+    if rows >= HOLDOUT_ROWS and scheme != "labels" and not few_groups:
         tail = np.cumsum(counts[list(cells)][::-1])[:-1]
         held = 1 + int(np.abs(tail - rows / OUTER_FOLDS).argmin())
         return [Split(cells[:-held], cells[-held:])]
