@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import Split
+from leastwise.designs.expressions import in_own_units
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
@@ -24,6 +25,8 @@ from leastwise.selection.terms import learn_found, learn_stated
 OUTER_FOLDS = 5
 HOLDOUT_ROWS = 5_000
 """From here on, a fifth of the rows is enough to judge by."""
+HOLDOUT_GROUPS = 10
+"""A fifth of fewer may be one group, which gives no standard error."""
 LEAST_ROWS = 30
 LEAST_GAIN = 0.01
 """Of RMSE, for a found model to replace the plain one."""
@@ -53,6 +56,15 @@ class SmoothSelection:
         weights = np.array([sample.weights[tested].sum() for tested in tests])
         return float(np.average(np.square(target - fitted), weights=sample.weights)), losses, weights
 
+    def losses_in_own_units(self) -> tuple[float, Floats, Floats]:
+        """The same on all the rows, so that they can be set beside a plain model's."""
+        fitter, validated = self.fitter, self.validated
+        if not validated.tests:
+            return self.losses(partial(in_own_units, fitter.target))
+        whole = fitter.function(validated.estimate)[0], fitter.dataset.fitted
+        squares, weights = fitter.squared_errors([whole, *validated.tests], own_units=True)
+        return float(squares[0] / weights[0]), squares[1:, None], weights[1:]
+
     def beats_plain(self) -> bool:
         """By over 1% of RMSE, and one standard error of the paired differences over rows or groups."""
         sample, loss = self.fitter.sample, self.validated.loss
@@ -63,13 +75,14 @@ class SmoothSelection:
             tested = sample.in_cells(split.test)
             plain[tested] = predictions[0, tested]
         differences = np.square(sample.target - plain) - np.square(sample.target - self.validated.predictions)
+        differences /= self.plain_loss  # or their squares could overflow
         held_out = ~np.isnan(differences)
         weights, differences = sample.weights[held_out] / sample.weights[held_out].sum(), differences[held_out]
         groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
         if (count := groups.max() + 1) < 2:
             return False
         variance = np.square(np.bincount(groups, weights * (differences - weights @ differences))).sum()
-        return bool(self.plain_loss - loss > np.sqrt(variance * count / (count - 1)))
+        return bool(1 - loss / self.plain_loss > np.sqrt(variance * count / (count - 1)))
 
 
 def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
@@ -79,7 +92,8 @@ def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
     rows = counts[list(cells)].sum()
     if scheme == "given" or not splits or as_given:
         return splits
-    if rows >= HOLDOUT_ROWS and scheme != "labels":
+    few_groups = (dataset.partition.groups or HOLDOUT_GROUPS) < HOLDOUT_GROUPS
+    if rows >= HOLDOUT_ROWS and scheme != "labels" and not few_groups:
         tail = np.cumsum(counts[list(cells)][::-1])[:-1]
         held = 1 + int(np.abs(tail - rows / OUTER_FOLDS).argmin())
         return [Split(cells[:-held], cells[-held:])]
@@ -137,9 +151,11 @@ def _fit(
     if not spec.intercept:
         raise OptionError("s terms are centred, so they need an intercept. Keep it, or use spline in their place.")
     if settings.solver is not None:
-        raise OptionError("Gradient descent does not fit s terms. Leave out solver.")
+        raise OptionError("Gradient descent does not fit s terms. Leave out solver, or use spline in their place.")
     if dataset.partition.scheme == "loo":
-        raise OptionError('cv="loo" would set the smoothing again for every row. Use a number of folds, or None.')
+        raise OptionError(
+            'cv="loo" would set the smoothing again for every row. Use a number of folds, or spline in place of s.'
+        )
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():
