@@ -93,7 +93,8 @@ def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entr
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
     (target,) = statement.spec.targets
     if isinstance(selection, SmoothSelection):
-        name, (train, losses, weights) = "smooth", selection.losses_in_own_units()
+        name = "smooth" if selection.plain is None else "discover"
+        train, losses, weights = selection.losses_in_own_units()
     elif target == untransformed(target):
         name, weights = selection.method.name, selection.curve.weights
         train, losses = selection.estimate.loss[0], selection.curve.losses[:, [selection.place]]

@@ -102,7 +102,7 @@ def fit(
     data: Data,
     target: Annotated[
         str,
-        typer.Argument(metavar="TARGET", help='A column, or a formula such as "y ~ a + b".'),
+        typer.Argument(metavar="TARGET", help='A column, to find its features; or a formula such as "y ~ a + b".'),
     ],
     method: Annotated[str, flag(METHOD, METHODS, "M")] = "auto",
     save: Save = None,

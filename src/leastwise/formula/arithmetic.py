@@ -34,7 +34,7 @@ def read_expression(node: Syntax, scope: Scope, depth: int = 0) -> Expression:
         return _comparison(node, scope, depth)
     _check_form(node)
     if node.kind == "call" and node.value in scope.term_calls:
-        raise node.span.error(f"{node.value}() makes a term, so it cannot be used in arithmetic. Give it a term.")
+        raise node.span.error(f"{node.value}() makes a term, so it cannot be used in arithmetic. Write it alone.")
     first, *others = operands = [read_expression(part, scope, depth) for part in node.parts]
     if node.kind == "call" and node.value != "I":
         return Call(node.value, tuple(operands))

@@ -34,7 +34,7 @@ WORTH_A_COLUMN = 0.3
 """A surface gains a column whose prior variance is this share of its estimate's sampling variance."""
 OUTLIER = 4.0
 """While choosing, a residual counts as at most this many standard deviations."""
-WILDEST = 2.0
+WILDEST = 4.0
 """The most prior variance, as a multiple of the target's, that a surface's column has at its most extreme corner.
 Rows may never visit that corner, as with two rare levels, and then nothing else holds a prediction there."""
 BLOCK_COLUMNS = 256
