@@ -21,7 +21,7 @@ def test_terms_are_ranked_by_effect_and_not_by_coefficient():
 
 
 def test_the_summary_fits_a_screen_and_gives_the_baseline():
-    model = lw.fit(lw.penguins(), "body_mass_g")
+    model = lw.fit(lw.penguins(), "body_mass_g ~ .")
     lines = str(model).splitlines()
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
