@@ -225,6 +225,7 @@ def test_the_number_of_threads_changes_no_digit(rows):
 def test_compare():
     comparison = lw.compare(TABLE, ["y ~ .", "y ~ s(x) + z + g", "y"], cv=4)
     assert comparison.best.metrics == pytest.approx(lw.fit(TABLE, "y", cv=4).metrics)
+    assert comparison.table["method"].to_list()[1:] == ["smooth", "discover"]
     logged = lw.compare(TABLE.assign(y=np.exp(TABLE.y)), ["y ~ .", "log(y) ~ ."], ["ridge", "discover"], cv=3)
     assert logged.best.method == "smooth" and logged.best.formula.startswith("log(y) ~ s(")
 
@@ -264,3 +265,25 @@ def test_the_command(model, tmp_path, monkeypatch, capfd):
     assert "," not in output("fit", "rows.csv", "y", "--method", "discover", "--order", "1")["formula"]
     assert run(["fit", "rows.csv", "y", "--method", "ridge", "--order", "1"]) != 0
     assert "--order" in capfd.readouterr().err
+
+
+def test_a_level_that_only_held_out_rows_have_is_still_fitted():
+    rng = np.random.default_rng(0)
+    codes, effects = np.append(np.arange(10, 50), rng.integers(0, 10, 5960)), rng.normal(0, 5, 50)
+    table = pd.DataFrame({"g": [f"L{code}" for code in codes], "y": effects[codes] + rng.normal(0, 0.1, 6000)})
+    assert lw.fit(table, "y ~ s(g)").predict(table[:40]) == pytest.approx(effects[10:], abs=0.5)
+
+
+def test_a_variable_that_only_relabels_another_is_left_out():
+    rng = np.random.default_rng(0)
+    day = rng.integers(0, 7, 600)
+    table = pd.DataFrame({"day": day, "name": np.array(list("cafebdg"))[day], "y": day % 3 + rng.normal(0, 0.3, 600)})
+    assert lw.fit(table, "y", "discover").formula == "y ~ s(day)"
+
+
+def test_a_rare_value_does_not_absorb_an_outlier():
+    """Twelve rows have a pool, which does nothing. One of them is also far too cheap."""
+    rng = np.random.default_rng(0)
+    x, pool = rng.normal(size=2400), np.append(np.linspace(100, 800, 12), np.zeros(2388))
+    table = pd.DataFrame({"x": x, "pool": pool, "y": x + rng.normal(size=2400) - 20 * (np.arange(2400) == 5)})
+    assert abs(lw.fit(table, "y", "discover", cv=None).predict({"x": 0.0, "pool": pool[5] + 10})) < 4

@@ -14,7 +14,7 @@ KNOTS = 64
 EVEN_KNOTS = 8
 """Of those, the ones spread over the range rather than over the rows, so that thin tails can bend."""
 KNOT_SHARE, KNOT_ROWS = 0.005, 10
-"""Between knots lie this share of the rows, or this many if that is fewer, so that no knot serves to fit one outlier."""
+"""Between knots lie this share of the rows, or this many if fewer, so that no knot serves to fit one outlier."""
 TAIL, FENCE = 0.01, 0.1
 """The line ends this share of the central range past these quantiles, so that a few far rows cannot tilt it."""
 RANK_SHARE = 0.7

@@ -124,6 +124,7 @@ class SmoothFitter:
         sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
         with Stage(self.dataset.progress, label, None, "fits"):
             layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
+        layout.add_levels(sample.values)
         train, test = self._sums(layout, split)
         trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
         tested = sample.in_cells(split.test)

@@ -119,6 +119,19 @@ class Layout:
     def tensor(self) -> Tensor:
         return Tensor.of([basis.knots for basis in self.bases], self.tables, self.columns)
 
+    def add_levels(self, values: Floats) -> None:
+        """Give a column to each level in `values` that learning never saw, with the prior of its category's others."""
+        first = len(self.variances) - self.large.levels - len(self.columns)
+        examples = {column[0][0]: place for place, column in enumerate(self.columns) if len(column) == 1}
+        for variable, place in examples.items():
+            basis, table = self.bases[variable], self.tables[variable]
+            if basis.is_category:
+                levels = np.intersect1d(values[variable].astype(np.intp), np.flatnonzero(basis.shares == 0))
+                variance = self.variances[first + place] * np.ptp(table[self.columns[place][0][1]]) ** 2
+                self.variances = np.insert(self.variances, first + len(self.columns), np.full(len(levels), variance))
+                self.columns += [[(variable, len(table) + row)] for row in range(len(levels))]
+                self.tables[variable] = np.vstack([table, np.arange(basis.slots) == levels[:, None]])
+
 
 def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
     """`tensor` is the layout's own."""

@@ -15,7 +15,6 @@ from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import (
-    CAUTION,
     LEAST_SIGNAL,
     LevelBlock,
     NormalEquations,
@@ -184,7 +183,7 @@ class Workspace:
                 squares, dof = (
                     np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
                 )
-                self.level_variances = squares / np.maximum(CAUTION * dof, 1e-300)
+                self.level_variances = squares / np.maximum(dof, 1e-300)
         self.coef, self.dof, self._last_variances = fit.coef[:count], fit.dof[:count], variances[:count]
 
         fitted, first = self._effects @ self._indicators, 0
