@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import leastwise as lw
 from leastwise.cli import run
+from leastwise.fitters.smooth.fitter import SmoothFitter
 from leastwise.sklearn import FormulaRegressor
 
 TABLE = curved_table()
@@ -287,3 +288,12 @@ def test_a_rare_value_does_not_absorb_an_outlier():
     x, pool = rng.normal(size=2400), np.append(np.linspace(100, 800, 12), np.zeros(2388))
     table = pd.DataFrame({"x": x, "pool": pool, "y": x + rng.normal(size=2400) - 20 * (np.arange(2400) == 5)})
     assert abs(lw.fit(table, "y", "discover", cv=None).predict({"x": 0.0, "pool": pool[5] + 10})) < 4
+
+
+@pytest.mark.parametrize("bend, method", [(0.0, "ols"), (0.5, "smooth")])
+def test_many_rows_are_fitted_again_only_if_their_sample_bends(monkeypatch, bend, method):
+    rng, passes, sums = np.random.default_rng(0), [], SmoothFitter._sums
+    monkeypatch.setattr(SmoothFitter, "_sums", lambda *given: passes.append(1) or sums(*given))
+    x = rng.normal(size=70_000)
+    assert lw.fit({"x": x, "y": x + bend * np.abs(x) + rng.normal(size=len(x))}, "y").method == method
+    assert bool(passes) == bool(bend)

@@ -1,6 +1,7 @@
 """The one pipeline: statements and a table become a dataset, and a spec on that dataset gets its fitter."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +23,7 @@ from leastwise.fitters.method import Method, PathMethod, Settings
 from leastwise.formula.terms import MAX_ORDER
 from leastwise.selection.methods import Discover, Smooth
 from leastwise.selection.search import Selection, select
-from leastwise.selection.smooth import SmoothSelection, discover, select_smooth, worth_searching
+from leastwise.selection.smooth import NothingFound, SmoothSelection, discover, select_smooth, worth_searching
 from leastwise.tables.source import row_number
 
 
@@ -88,9 +89,9 @@ def choose(
         return discover(plain, spec, method.order, fitter_for, as_given), ()
     if not statement.bare or not worth_searching(plain):
         return plain, ()
-    found = discover(plain, spec, MAX_ORDER, fitter_for, as_given)
-    if found.beats_plain():
-        return found, ()
+    with suppress(NothingFound):
+        if (found := discover(plain, spec, MAX_ORDER, fitter_for, as_given, may_stop=True)).beats_plain():
+            return found, ()
     return plain, ["Curves and interactions were searched for, and did not clearly beat the plain model."]
 
 

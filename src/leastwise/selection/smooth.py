@@ -9,18 +9,20 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import Split
+from leastwise.data.sample import SAMPLE_ROWS
 from leastwise.designs.expressions import in_own_units
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
+from leastwise.fitters.smooth.layout import Layout, Observations
 from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.threads import serial_blas
 from leastwise.selection.methods import OLS
 from leastwise.selection.search import Selection
-from leastwise.selection.terms import learn_found, learn_stated
+from leastwise.selection.terms import gain_over_lines, learn_found, learn_stated
 
 OUTER_FOLDS = 5
 HOLDOUT_ROWS = 5_000
@@ -32,6 +34,10 @@ LEAST_GAIN = 0.01
 """Of RMSE, for a found model to replace the plain one."""
 
 NewFitter = Callable[[Spec], Fitter]
+
+
+class NothingFound(Exception):
+    """A sample shows that no found model can win, so the pass that would fit one is not made."""
 
 
 @dataclass
@@ -125,12 +131,19 @@ def worth_searching(plain: Selection) -> bool:
 
 
 def discover(
-    plain: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool = False
+    plain: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool = False, may_stop: bool = False
 ) -> SmoothSelection:
     """Search among the spec's variables. Held-out rows take no part in the search."""
     splits = outer_splits(plain.fitter.dataset, as_given)
     variables, (plain_loss, plain_functions) = _variables(spec), _best_plain(plain, splits)
-    learn, bare = partial(learn_found, order), replace(spec, terms=[])
+    bare, may_stop = replace(spec, terms=[]), may_stop and plain.fitter.whole(plain.method).rows > 2 * SAMPLE_ROWS
+
+    def learn(rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
+        layout = learn_found(order, rows, levels, most_columns)
+        if may_stop and gain_over_lines(layout, rows, levels) < LEAST_GAIN:  # of squared error: half of what must win
+            raise NothingFound
+        return layout
+
     fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
     found = sorted(validated.estimate.sizes(), key=len)
     smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)

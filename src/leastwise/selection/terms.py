@@ -11,6 +11,8 @@ from leastwise.fitters.smooth.workspace import FIRST_VARIANCE, MOST_TERM_COLUMNS
 MOST_LINES, MOST_CURVES, MOST_INTERACTING = 400, 48, 100
 ROUNDS, TERMS_A_ROUND = 8, 10
 GROWTH_ROUNDS = 4
+LEAST_PROGRESS = 0.002
+"""The search ends with a round that takes less than this share off the noise."""
 COPY_VALUES, COPY_ROWS = 31, 50
 """A copy has at most this many values, and at least this many rows for each."""
 LEAST_COST, MOST_COST = 0.05, 1.0
@@ -48,7 +50,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
     pairs = len(screen.variables) ** 2 / 2
     least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
-        gains = screen.gains(order)
+        gains, noise = screen.gains(order), workspace.noise
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
         for term in new:
             workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.noise))
@@ -57,10 +59,16 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
             break
         evidence = zip(workspace.surfaces, workspace.evidence(), strict=True)
         workspace.drop_surfaces([term for term, gain in evidence if gain < least_evidence])
-        if not any(term.variables in new for term in workspace.surfaces):
+        survived = any(term.variables in new for term in workspace.surfaces)
+        if not survived or workspace.noise > (1 - LEAST_PROGRESS) * noise:
             break
     workspace.grow()
     return workspace.layout()
+
+
+def gain_over_lines(layout: Layout, rows: Observations, levels: Sequence[int]) -> float:
+    """The share of the noise that the layout's bends and surfaces remove, on the rows that it was learnt from."""
+    return 1 - layout.noise / Workspace(_without_weak_numbers(rows, levels), levels, [False] * len(levels), 0).noise
 
 
 def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 
-KNOTS = 64
+KNOTS, LEAST_KNOTS = 64, 24
 EVEN_KNOTS = 8
 """Of those, the ones spread over the range rather than over the rows, so that thin tails can bend."""
 KNOT_SHARE, KNOT_ROWS = 0.005, 10
@@ -35,7 +35,7 @@ class Features(NamedTuple):
 class Basis:
     """`values` are a row of a sample. A category has `levels` of them, and a number has 0."""
 
-    def __init__(self, values: Floats, weights: Floats, levels: int, curved: bool = True) -> None:
+    def __init__(self, values: Floats, weights: Floats, levels: int, curved: bool = True, knots: int = KNOTS) -> None:
         self.is_category, self.knots = levels > 0, np.empty(0)
         if self.is_category:
             self.shares = np.bincount(values.astype(np.intp), weights, levels + 1) / weights.sum()
@@ -47,10 +47,10 @@ class Basis:
         self.fences = _fences(known) if len(distinct) > 12 else self.range
         if not curved:
             self.knots = np.unique([*self.range, *self.fences])
-        elif len(distinct) <= KNOTS:
+        elif len(distinct) <= knots:
             self.knots = distinct
         else:
-            quantiles = known[np.linspace(0, len(known) - 1, KNOTS - EVEN_KNOTS + 2).astype(np.intp)]
+            quantiles = known[np.linspace(0, len(known) - 1, knots - EVEN_KNOTS + 2).astype(np.intp)]
             self.knots = np.unique(np.append(quantiles, np.linspace(*self.range, EVEN_KNOTS)))
         if curved:
             self.knots = _thinned(self.knots, known)

@@ -24,7 +24,7 @@ from leastwise.runtime.progress import Stage
 from leastwise.runtime.threads import in_parallel
 
 MOST_COLUMNS, LEAST_ROOM = 2000, 500
-PASS_OPERATIONS = 4e12
+PASS_OPERATIONS = 2e12
 """Rows times squared columns. Surfaces stop growing before the last pass costs more."""
 LEVEL_SUMS = 1 << 23
 """The same for levels times columns."""

@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from leastwise.designs.tensor import Product, Tensor
-from leastwise.fitters.smooth.basis import SMOOTH_POWER, Basis, Features
+from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
 from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
@@ -28,6 +28,8 @@ LEAST_NOISE = 1e-4
 """What single precision resolves, as a share of the target's variance."""
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
+CURVE_SHARE = 0.65
+"""Of the columns, for curves."""
 FIRST_COLUMNS, MOST_TERM_COLUMNS = 24, 400
 WORTH_A_COLUMN = 0.3
 """A surface gains a column whose prior variance is this share of its estimate's sampling variance."""
@@ -62,7 +64,8 @@ class Workspace:
         self.scale = float(np.average((rows.target - self.centre) ** 2, weights=weights) ** 0.5) or 1.0
         self._observed = self._target = (rows.target - self.centre) / self.scale * self.root
         variables = zip(rows.values, levels, curved, strict=True)
-        self.bases = [Basis(values, weights, count, bends) for values, count, bends in variables]
+        knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
+        self.bases = [Basis(values, weights, count, bends, knots) for values, count, bends in variables]
         self.large = _large_categories(levels)
         self._indicators = self.large.indicators(self.values, self.root)
         self._pairs = self.large.pairs(self._indicators)
@@ -128,7 +131,8 @@ class Workspace:
         """Border the Gram matrix, a pair of blocks at a time."""
         root, old = self.root.astype(np.float32), len(self._blocks)
         for block in new:
-            block -= np.outer(block @ root / self.rows, root)
+            for column, mean in zip(block, block @ root / self.rows, strict=True):
+                column -= mean * root
         self._blocks += new
         edges = np.cumsum([0, *map(len, self._blocks)])
         gram = np.empty((edges[-1], edges[-1]), np.float32)
@@ -146,13 +150,14 @@ class Workspace:
 
     def _keep_columns(self, kept: np.ndarray) -> None:
         kept[: self._fixed] = True
-        edges, places = np.cumsum([0, *map(len, self._blocks)]), np.flatnonzero(kept)
-        matrix = np.concatenate(
-            [block[kept[first : first + len(block)]] for block, first in zip(self._blocks, edges, strict=False)]
-        )
-        self._blocks = [
-            matrix[first : first + 2 * BLOCK_COLUMNS] for first in range(0, len(matrix) or 1, 2 * BLOCK_COLUMNS)
-        ]
+        places, first, old, self._blocks = np.flatnonzero(kept), 0, self._blocks, []
+        while old:  # a block at a time, so that the columns are never held twice
+            block = old.pop(0)
+            own, first = kept[first : first + len(block)], first + len(block)
+            block = block if own.all() else block[own]
+            if self._blocks and len(self._blocks[-1]) + len(block) <= 3 * BLOCK_COLUMNS // 2:
+                block = np.concatenate([self._blocks.pop(), block])
+            self._blocks.append(block)
         self._gram, self._by_level = self._gram.take(places, 0).take(places, 1), self._by_level[places]
         self.columns = [self.columns[place - self._fixed] for place in places[self._fixed :].tolist()]
         self.spectra, self.coef, self.dof = self.spectra[:, places], self.coef[places], self.dof[places]
@@ -288,6 +293,12 @@ class Workspace:
             self.scale,
             self.unit_weight,
         )
+
+
+def _knots(curved: Floats, most_columns: int) -> int:
+    """For each number, so that their curves leave room for surfaces."""
+    many_valued = sum(len(np.unique(values[:2000])) > LEAST_KNOTS for values in curved)
+    return int(np.clip(CURVE_SHARE * most_columns / max(many_valued, 1), LEAST_KNOTS, KNOTS))
 
 
 def _large_categories(levels: Sequence[int]) -> LargeCategories:
