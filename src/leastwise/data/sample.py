@@ -81,7 +81,7 @@ def draw_sample(
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
     function = partial(_piece, [*variables, *group], len(variables), target, functions, share, stream(seed, 2))
-    slice_rows = max(1024, min(1 << 17, (1 << 19) // width))
+    slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces: list[_Piece]
     pieces, spellings = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
 

@@ -26,8 +26,10 @@ from leastwise.runtime.threads import in_parallel
 MOST_COLUMNS, LEAST_ROOM = 2000, 500
 PASS_OPERATIONS = 2e12
 """Rows times squared columns. Surfaces stop growing before the last pass costs more."""
+IDLE_SHARE = 0.003
+"""Where that limit binds, columns that together explain this share of the noise do not repay the pass."""
 LEVEL_SUMS = 1 << 23
-"""The same for levels times columns."""
+"""A like limit on levels times columns."""
 
 Learn = Callable[[Observations, Sequence[int], int], Layout]
 """From rows, each variable's number of levels, and the most columns."""
@@ -76,7 +78,10 @@ class SmoothFitter:
         self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
 
     def _learnt(self, learn: Learn, sample: Sample) -> Layout:
-        return learn(_observations(sample), self.levels, self.most_columns)
+        layout = learn(_observations(sample), self.levels, self.most_columns)
+        if self.most_columns < MOST_COLUMNS:
+            layout.trim(IDLE_SHARE)
+        return layout
 
     def fit(self, learn: Learn, splits: Sequence[Split], label: str) -> Validated:
         """Each split learns a layout of its own, and is scored on every one of its test rows."""
@@ -147,7 +152,7 @@ class SmoothFitter:
             for place in sorted(used)
         }
         function = partial(_add_up_cells, layout, layout.tensor(), readers, self.fixed, self.target, cell_sets)
-        slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 15))
+        slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
         return self.dataset.reduce(function, "Fitting", len(layout.columns) + 50, slice_rows=slice_rows)
 
     def coefficients(self, estimate: SmoothEstimate, at_origin: float = 0.0) -> tuple[Floats, Floats]:

@@ -116,12 +116,25 @@ class Layout:
     unit_weight: float
     """The weight of a row whose variance is `noise`."""
 
+    @property
+    def _fixed(self) -> int:
+        return len(self.variances) - self.large.levels - len(self.columns)
+
     def tensor(self) -> Tensor:
         return Tensor.of([basis.knots for basis in self.bases], self.tables, self.columns)
 
+    def trim(self, share: float) -> None:
+        """Drop the weakest columns, whose prior variances add up to this share of the noise."""
+        first = self._fixed
+        own = self.variances[first : first + len(self.columns)]
+        order = np.argsort(own, kind="stable")
+        dropped = order[np.cumsum(own[order]) < share * self.noise]
+        self.columns = [self.columns[place] for place in np.setdiff1d(order, dropped)]
+        self.variances = np.delete(self.variances, first + dropped)
+
     def add_levels(self, values: Floats) -> None:
         """Give a column to each level in `values` that learning never saw, with the prior of its category's others."""
-        first = len(self.variances) - self.large.levels - len(self.columns)
+        first = self._fixed
         examples = {column[0][0]: place for place, column in enumerate(self.columns) if len(column) == 1}
         for variable, place in examples.items():
             basis, table = self.bases[variable], self.tables[variable]
@@ -138,7 +151,7 @@ def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
     size, large = len(rows.fixed) + len(layout.columns) + 2, layout.large
     root, target = np.sqrt(rows.weights / layout.unit_weight), (rows.target - layout.centre) / layout.scale
     moments, by_level = np.zeros((size, size)), np.zeros((large.levels, size))
-    step = max(TILE_ROWS, min(2 * size, 4096), large.levels // 2)
+    step = max(TILE_ROWS, min(2 * size, 2048), large.levels // 2)
     for first in range(0, len(root), step):
         some = slice(first, first + step)
         columns = tensor.matrix(rows.values[:, some], root[some])
