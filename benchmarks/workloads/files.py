@@ -98,7 +98,7 @@ def _report(name: str, path: Path, target: str, most: float, settings: Settings)
 @workload
 def report(name: str, settings: Settings) -> Iterator[Row]:
     """The HTML report on the Ames house sales. Needs --data."""
-    yield _report(name, settings.file("ames.csv"), "SalePrice", 3, settings)
+    yield _report(name, settings.file("ames.csv"), "SalePrice ~ .", 3, settings)
     yield capped(f"{name}, size", scratch("report.html").stat().st_size, 2e6, megabytes)
 
 

@@ -21,5 +21,6 @@ def _compilation(name: str, path: Path, target: str) -> Row:
 def first_run(name: str, settings: Settings) -> Iterator[Row]:
     """What an empty Numba cache adds to `leastwise fit`: on the penguins, and with --data on Ames."""
     leastwise("fit", lw.penguins(), "body_mass_g")  # compiles the bytecode, as installing does
-    yield _compilation(f"{name}, penguins", lw.penguins(), "body_mass_g")
-    yield _compilation(f"{name}, Ames", settings.file("ames.csv"), "SalePrice")
+    yield _compilation(f"{name}, penguins", lw.penguins(), "body_mass_g ~ .")
+    yield _compilation(f"{name}, penguins with the search", lw.penguins(), "body_mass_g")
+    yield _compilation(f"{name}, Ames", settings.file("ames.csv"), "SalePrice ~ .")
