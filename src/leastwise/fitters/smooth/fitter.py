@@ -139,10 +139,18 @@ class SmoothFitter:
     def _on_cells(self, layout: Layout, cells: Sequence[int]) -> SmoothEstimate:
         return SmoothEstimate.of(layout, self._sums(layout, [cells])[0])
 
-    def squared_errors(self, tests: Sequence[Test], own_units: bool = False) -> tuple[Floats, Floats]:
+    def squared_errors(
+        self, tests: Sequence[Test], own_units: bool = False, test_rows: bool = False
+    ) -> tuple[Floats, Floats]:
         """In one pass, each function's weighted sum on its cells, and their weight."""
-        function = partial(_squared_errors_by_cells, tests, self.target, own_units)
-        squares, weights = self.dataset.reduce(function, "Scoring", len(self.levels) + 16, slice_rows=1 << 15)
+        function = partial(_squared_errors, tests, self.target, own_units)
+        squares, weights = self.dataset.reduce(
+            function,
+            "Testing" if test_rows else "Scoring",
+            len(self.levels) + 16,
+            slice_rows=1 << 15,
+            test_rows=test_rows,
+        )
         return squares, weights
 
     def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]]) -> tuple[Sums, ...]:
@@ -174,9 +182,10 @@ class SmoothFitter:
 
     def test_loss(self, function: Linear) -> float:
         """On the rows of the test fraction."""
-        errors = partial(_squared_errors, function, self.target)
-        squares, weight = self.dataset.reduce(errors, "Testing", 16, test_rows=True)
-        return squares / weight
+        cell = self.dataset.partition.test_cell
+        assert cell is not None
+        squares, weights = self.squared_errors([(function, [cell])], test_rows=True)
+        return float(squares[0] / weights[0])
 
 
 def _observations(sample: Sample) -> Observations:
@@ -200,12 +209,7 @@ def _add_up_cells(
     return tuple(add_up(layout, tensor, Observations(*(part.compress(own, -1) for part in every))) for own in chosen)
 
 
-def _squared_errors(function: Linear, target: Expression, rows: FittedRows) -> tuple[float, float]:
-    errors, weights = (rows.evaluate(target) - rows.apply(function))[rows.used], rows.weights[rows.used]
-    return float(weights @ errors**2), float(weights.sum())
-
-
-def _squared_errors_by_cells(
+def _squared_errors(
     tests: Sequence[Test], target: Expression, own_units: bool, rows: FittedRows
 ) -> tuple[Floats, Floats]:
     truth = rows.evaluate(untransformed(target) if own_units else target)
