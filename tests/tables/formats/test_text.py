@@ -118,7 +118,7 @@ def test_corners(read, save, content, expected):
         ("g,y\nA,1\nB,2\nTotal,3\n\n", "line 4 .*column 'g': 'Total'.*--categorical g"),
         (b"a,b\n1,x\n2,caf\xe9\n", r"Line 3 .*not UTF-8.*encoding='cp1252'.*--encoding"),
         ("a,b\n1,2\n".encode("utf-16"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut short"),
     ],
 )
 def test_refusals_name_the_place_and_the_remedy(read, save, content, message):
