@@ -12,8 +12,10 @@ from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.notes import data_notes, validation_words
 from leastwise.api.smooth_account import smooth_account
+from leastwise.data.dataset import Dataset
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.linear import Linear
+from leastwise.designs.selector import Selector
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Curve
@@ -24,6 +26,7 @@ from leastwise.inference.effects import term_effects
 from leastwise.inference.ols import infer, needs_rows
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Account, Candidate, Choice, Function, Trail
+from leastwise.runtime.arrays import Floats
 from leastwise.selection.search import Selection
 from leastwise.selection.smooth import SmoothSelection
 from leastwise.solvers.problem import Gram
@@ -52,10 +55,12 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
     test_loss = fitter.test_loss(estimate) if fitter.dataset.partition.has_test else None
     test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
 
-    account = partial(_account, selection, statement.formula, call, notes, test_rmse)
+    account = partial(_account, selection, statement.formula, call, notes, test_rmse, _weights_column(job))
     is_small = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LAZY_COLUMNS
     lazy = is_small and not needs_rows(method)
-    return Model(function, choice, account if lazy else account(), evaluator.functions, source)
+    return Model(
+        function, choice, account if lazy else account(), evaluator.functions, source, _selector(fitter.dataset)
+    )
 
 
 def _smooth_model(selection: SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
@@ -75,7 +80,16 @@ def _smooth_model(selection: SmoothSelection, statement: Statement, call: str, j
     test_loss = fitter.test_loss(linear) if fitter.dataset.partition.has_test else None
     test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
     account = smooth_account(selection, formula, call, notes, tried, test_rmse)
-    return Model(function, choice, account, evaluator.functions, source)
+    account.weights = _weights_column(job)
+    return Model(function, choice, account, evaluator.functions, source, _selector(fitter.dataset))
+
+
+def _weights_column(job: Job | None) -> str | None:
+    return job.weights if job and isinstance(job.options.weights, str) else None
+
+
+def _selector(dataset: Dataset) -> Selector | None:
+    return dataset.rows("")[1] if dataset.has_rows else None
 
 
 def _reading_notes(statement: Statement, source: Source | None) -> list[str]:
@@ -118,7 +132,7 @@ def _test_rmse(loss_on_fraction: float | None, job: Job | None, predictor: Predi
         return math.sqrt(loss_on_fraction)
     if job is None or job.options.test is None:
         return None
-    test, weights = job.options.test, job.weights if isinstance(job.options.weights, str) else None
+    test, weights = job.options.test, _weights_column(job)
     if predictor.function.target_types:
         return predictor.score(test, fitted_scale=True, weights=weights)["rmse"]
     if not (isinstance(test, tuple) and len(test) == 2):
@@ -126,7 +140,9 @@ def _test_rmse(loss_on_fraction: float | None, job: Job | None, predictor: Predi
     return predictor.score(*test)["rmse"]
 
 
-def _account(selection: Selection, formula: str, call: str, notes: list[str], test_rmse: float | None) -> Account:
+def _account(
+    selection: Selection, formula: str, call: str, notes: list[str], test_rmse: float | None, weights: str | None
+) -> Account:
     fitter, curve, estimate, method = selection.fitter, selection.curve, selection.estimate, selection.method
     fold, train, held_out = estimate.fold, float(estimate.loss[0]), float(curve.mean_loss()[selection.place])
     baseline = fitter.baseline if len(fitter.weights) else float(fold.transform.variance[-1])
@@ -161,7 +177,19 @@ def _account(selection: Selection, formula: str, call: str, notes: list[str], te
         trace=estimate.path.trace,
         inference=inference,
         why_no_inference=reason,
+        term_effects=effects,
+        weights=weights,
+        ridge=_ridge(selection),
     )
+
+
+def _ridge(selection: Selection) -> Floats | None:
+    fold, grid = selection.estimate.fold, selection.curve.grid
+    if grid.l1_ratio is None or not (strength := grid.values[selection.place] * (1 - grid.l1_ratio)):
+        return None
+    shares, diagonal = np.zeros(fold.columns.count), fold.problem.diagonal
+    np.divide(strength * fold.penalty(grid.penalty).factor, diagonal, out=shares, where=diagonal > 0)
+    return shares if fold.order is None else shares[np.argsort(fold.order)]
 
 
 def _candidates(curve: Curve) -> Iterator[Candidate]:

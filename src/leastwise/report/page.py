@@ -80,7 +80,7 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
 def _triples(model: FittedModel) -> list[tuple[str, float]]:
     """The largest terms of three variables in words, since no picture shows them."""
     terms = smooth_terms(model)
-    effects = [effect for effect in model.account.effects if len(terms.get(effect.term, ())) == 3][:MOST_TRIPLES]
+    effects = [effect for effect in model.account.term_effects if len(terms.get(effect.term, ())) == 3][:MOST_TRIPLES]
     return [(words, effect.size) for (_, words), effect in zip(phrases(model, effects), effects, strict=True)]
 
 

@@ -73,7 +73,7 @@ def short_formula(formula: str, longest: int) -> str:
 
 def smooth_size(model: FittedModel) -> str:
     """Such as "9 terms from 5 columns"."""
-    terms, columns = len(model.account.effects), len(model.predictor.function.types)
+    terms, columns = len(model.account.term_effects), len(model.predictor.function.types)
     return f"{terms:,} term{'s' * (terms != 1)} from {columns:,} column{'s' * (columns != 1)}" if terms else "no terms"
 
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.expressions import Functions, in_own_units
+from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
 from leastwise.inference.records import Inference
 from leastwise.results import model_file
@@ -31,10 +32,13 @@ class FittedModel:
         account: Account | Callable[[], Account],
         functions: Functions,
         source: Source | None = None,
+        selector: Selector | None = None,
     ) -> None:
         self.predictor, self._choice, self._account = Predictor(function, functions), choice, account
         self.source = source
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
+        self.selector = selector
+        """Which of that table's rows were fitted, and with what weight."""
 
     @property
     def account(self) -> Account:

@@ -81,6 +81,8 @@ def read_record(content: bytes, name: str) -> Record:
     if record.version == 1:
         function = record.function
         function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
+        record.account.term_effects = record.account.effects
+    record.account.term_effects = record.account.term_effects or record.account.effects  # TEMPORARY
     try:
         _check(record)
     except (ValueError, LookupError, TypeError) as failure:

@@ -72,6 +72,12 @@ class Account(msgspec.Struct):
     trace: np.ndarray | None
     inference: Inference | None
     why_no_inference: str | None
+    term_effects: list[Effect] = []
+    """For each term with an effect, largest first. They rank the pictures."""
+    weights: str | None = None
+    """The column of weights, unless they were a vector."""
+    ridge: np.ndarray | None = None
+    """What a quadratic penalty adds to each column's diagonal entry of the Gram matrix, as a share of that entry."""
 
 
 class Record(msgspec.Struct):

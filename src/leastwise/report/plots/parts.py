@@ -43,7 +43,7 @@ def ranked_parts(model: FittedModel) -> list[Part]:
     linear, plain = function.linear, function.linear.plain
     others: list[Part] = [*linear.derived, *linear.coded]
     parts = {spell_term(part.term, function.types): part for part in others}
-    wanted = dict.fromkeys(effect.term for effect in islice(model.account.effects, MOST_TERMS))
+    wanted = dict.fromkeys(effect.term for effect in islice(model.account.term_effects, MOST_TERMS))
     for place, name in enumerate(plain.names):
         if name in wanted:
             parts[name] = _plain_part(plain, place)
@@ -122,7 +122,7 @@ def smooth_terms(model: FittedModel) -> dict[str, list[Margin]]:
 
 def ranked_variables(model: FittedModel) -> list[tuple[list[str], float]]:
     """For each term with an effect, largest first, its variables and its size."""
-    types, effects = model.predictor.function.types, model.account.effects[:MOST_TERMS]
+    types, effects = model.predictor.function.types, model.account.term_effects[:MOST_TERMS]
     uses = {spell_term(part.term, types): variables(part) for part in ranked_parts(model)}
     uses |= {term: list(dict.fromkeys(map(margin_name, margins))) for term, margins in smooth_terms(model).items()}
     return [(uses[effect.term], effect.size) for effect in effects]
@@ -175,7 +175,7 @@ def leading_columns(model: FittedModel, most: int) -> Ints:
     A number column counts by its effect, which its units do not change. Any other counts by its coefficient, but for
     no more than its whole term's effect, since a rare level can have a large coefficient and matter little.
     """
-    effects, sizes = {effect.term: effect for effect in model.account.effects}, np.abs(model.coef)
+    effects, sizes = {effect.term: effect for effect in model.account.term_effects}, np.abs(model.coef)
     scores = sizes.copy()
     for place in np.flatnonzero(sizes).tolist():
         name = model.account.terms[place]

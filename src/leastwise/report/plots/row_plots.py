@@ -97,6 +97,6 @@ def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
             named.append((ring, f"row {sample.positions[place] + 1:,}: {cook[place]:.2g}"))
     if named:
         legend(ax, named, "Cook's distance")
-    leading = "" if len(parts) == len(model.account.effects) else f" on the {len(parts):,} leading terms"
+    leading = "" if len(parts) == len(model.account.term_effects) else f" on the {len(parts):,} leading terms"
     x = f"{'Estimated leverage' if sample.partial else 'Leverage'}{leading}"
     label(ax, "Influential rows", x, "Standardised residual", rows.caption)
