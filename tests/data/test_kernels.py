@@ -12,6 +12,7 @@ from leastwise.fitters.least_squares.residuals import CHUNK, _add_gradient
 from leastwise.runtime.strided import describe
 
 CELLS = 3
+NO_RANGES = np.empty((CELLS, 2, 0))
 UNIT = 2**200
 """Every value here is a whole multiple of 1 / UNIT."""
 LAYOUTS = {
@@ -70,7 +71,9 @@ class Table:
     def check_plain(self, chunk=32, groups=1):
         gram = self.blank()
         for share in self.shares(chunk, groups):
-            accumulate(describe(self.dense), self.shift, 0, self.sparse, self.cells, self.weights, share, gram)
+            accumulate(
+                describe(self.dense), self.shift, 0, self.sparse, self.cells, self.weights, share, gram, NO_RANGES
+            )
         mirror(gram, 0, CELLS)
         for cell in range(CELLS):
             expected = np.pad(self.raw.T * (self.row_weights() * (self.cells == cell)) @ self.raw, (0, 2))
@@ -151,7 +154,17 @@ def test_the_edges_of_runs(extra):
 def test_a_gap_in_a_trusted_column_shows_in_the_sums():
     table = Table()
     gram = table.blank()
-    accumulate(describe(table.dense), table.shift, 5, table.sparse, table.cells, table.weights, (0, 70, 32, 0, 1), gram)
+    accumulate(
+        describe(table.dense),
+        table.shift,
+        5,
+        table.sparse,
+        table.cells,
+        table.weights,
+        (0, 70, 32, 0, 1),
+        gram,
+        NO_RANGES,
+    )
     assert np.isnan(gram).any()
 
 

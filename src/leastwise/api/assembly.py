@@ -1,31 +1,34 @@
 """Put a model together from a finished selection."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from leastwise.api.call import without_folders
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
-from leastwise.api.notes import data_notes, validation_words
+from leastwise.api.notes import Particulars
+from leastwise.api.plain_account import plain_account
 from leastwise.api.smooth_account import smooth_account
-from leastwise.data.dataset import Dataset
-from leastwise.designs.evaluator import Evaluator
-from leastwise.designs.linear import Linear
-from leastwise.designs.selector import Selector
+from leastwise.designs.encoder import Encoder
+from leastwise.designs.expressions import untransformed
+from leastwise.designs.linear import CodedPart, DerivedPart, Linear
+from leastwise.designs.spec import has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
-from leastwise.fitters.fitter import Estimate
-from leastwise.fitters.method import Curve
-from leastwise.formula import as_typed, columns_of
+from leastwise.fitters.method import pooled
+from leastwise.fitters.scoring import squared_errors
+from leastwise.formula import columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
-from leastwise.inference.diagnosis import leak_warning, rank_notes, validation_notes
-from leastwise.inference.effects import term_effects
-from leastwise.inference.ols import infer, needs_rows
+from leastwise.inference.diagnosis import leak_warning
+from leastwise.inference.ols import needs_rows
+from leastwise.inference.variables import VariableEffects
+from leastwise.results.fitted import Description
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import Account, Candidate, Choice, Function, Trail
+from leastwise.results.record import Choice, Function
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.search import Selection
 from leastwise.selection.smooth import SmoothSelection
@@ -35,7 +38,6 @@ from leastwise.tables.source import Source
 
 LAZY_COLUMNS = 64
 """Up to this size, the account is worked out when first asked for. Above it, that would keep large moments alive."""
-TRAIL_TERMS = 40
 LACKED_DIGITS = (
     "Columns are nearly dependent or the fit is nearly exact, and the last digits would need the rows, "
     "which a scan does not hold. Fit on the data itself to get them."
@@ -44,60 +46,37 @@ LACKED_DIGITS = (
 
 def build_model(selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
     """A model of a scan has no `job`."""
-    if isinstance(selection, SmoothSelection):
-        return _smooth_model(selection, statement, call, job)
-    fitter, estimate, method = selection.fitter, selection.estimate, selection.method
-    source, evaluator = job.source if job else None, fitter.dataset.encoder.evaluator
-    function = _function(estimate.function(), statement, evaluator, source)
-    setting = method.setting(selection.curve.grid, selection.place)
-    choice = Choice(method.name, *setting, estimate.coef[:, 0], float(estimate.intercept[0]))
-    notes = _warn(selection, statement) + _reading_notes(statement, source)
-    test_loss = fitter.test_loss(estimate) if fitter.dataset.partition.has_test else None
-    test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
-
-    account = partial(_account, selection, statement.formula, call, notes, test_rmse, _weights_column(job))
-    is_small = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LAZY_COLUMNS
-    lazy = is_small and not needs_rows(method)
-    return Model(
-        function, choice, account if lazy else account(), evaluator.functions, source, _selector(fitter.dataset)
-    )
-
-
-def _smooth_model(selection: SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
-    fitter, spec, source = selection.fitter, selection.spec, job.source if job else None
-    evaluator, (linear, reported) = fitter.dataset.encoder.evaluator, fitter.function(selection.validated.estimate)
-    by_position = source is not None and isinstance(source.names, ArrayNames)  # so columns found idle must stay
-    function = _function(linear, statement if by_position else replace(statement, spec=spec), evaluator, source)
-    choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
-    formula, notes, tried = statement.formula, _reading_notes(statement, source), []
-    if (plain := selection.plain) is not None:
-        terms = [as_typed(term, evaluator.types) for term in spec.smooths]
-        formula = f"{as_typed(spec.targets[0], evaluator.types)} ~ {' + '.join(terms) or 1}"
-        tried = [candidate for curve in plain.curves for candidate in _candidates(curve)]
-        if statement.uses_dot and (leak := leak_warning(plain.fitter, plain.estimate)):
-            warn(leak)
-            notes.insert(0, leak)
-    test_loss = fitter.test_loss(linear) if fitter.dataset.partition.has_test else None
-    test_rmse = _test_rmse(test_loss, job, Predictor(function, evaluator.functions))
-    account = smooth_account(selection, formula, call, notes, tried, test_rmse)
-    account.weights = _weights_column(job)
-    return Model(function, choice, account, evaluator.functions, source, _selector(fitter.dataset))
+    dataset, source = selection.fitter.dataset, job.source if job else None
+    if isinstance(selection, Selection):
+        estimate, method = selection.estimate, selection.method
+        linear, setting = estimate.function(), method.setting(selection.curve.grid, selection.place)
+        choice = Choice(method.name, *setting, estimate.coef[:, 0], float(estimate.intercept[0]))
+        is_small = isinstance(estimate.fold.problem, Gram) and dataset.encoder.size <= LAZY_COLUMNS
+        lazy = is_small and not needs_rows(method)
+    else:
+        (linear, reported), lazy = selection.fitter.function(selection.validated.estimate), False
+        choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
+        if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
+            statement = replace(statement, spec=selection.spec)
+    predictor = Predictor(_function(linear, statement, dataset.encoder, source), dataset.encoder.evaluator.functions)
+    describe = partial(_describe, selection, _particulars(selection, statement, call, job, predictor), linear)
+    selector = dataset.rows("")[1] if dataset.has_rows else None
+    return Model(predictor.function, choice, describe if lazy else describe(), predictor.functions, source, selector)
 
 
-def _weights_column(job: Job | None) -> str | None:
-    return job.weights if job and isinstance(job.options.weights, str) else None
+def _describe(selection: Selection | SmoothSelection, particulars: Particulars, linear: Linear) -> Description:
+    dataset = selection.fitter.dataset
+    with dataset.quiet_blas():
+        if isinstance(selection, Selection):
+            account, estimate = plain_account(selection, particulars), selection.estimate
+        else:
+            account, estimate = smooth_account(selection, particulars), selection.unpenalised()
+        complete = dataset.kept is not None and dataset.kept.table.rows == account.metrics["rows"]
+        return Description(account, VariableEffects(linear, account.term_effects, estimate, dataset.kept, complete))
 
 
-def _selector(dataset: Dataset) -> Selector | None:
-    return dataset.rows("")[1] if dataset.has_rows else None
-
-
-def _reading_notes(statement: Statement, source: Source | None) -> list[str]:
-    return [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
-
-
-def _function(linear: Linear, statement: Statement, evaluator: Evaluator, source: Source | None) -> Function:
-    spec = statement.spec
+def _function(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:
+    spec, evaluator = statement.spec, encoder.evaluator
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
     (target,), inputs = spec.targets, spec.inputs()
@@ -110,98 +89,78 @@ def _function(linear: Linear, statement: Statement, evaluator: Evaluator, source
     nodes = walk((target, *spec.factors)) if evaluator.functions else ()
     called = {node.function for node in nodes if isinstance(node, Call)}
     own_functions = sorted(called.difference(FUNCTIONS))
-    return Function(target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear)
-
-
-def _warn(selection: Selection, statement: Statement) -> list[str]:
-    """Issue the fit's warnings, and give them to be kept as notes."""
-    fitter, estimate = selection.fitter, selection.estimate
-    unconverged = [warning for warning in (*selection.curve.warnings, estimate.path.warning) if warning][:1]
-    for warning in unconverged:
-        warn(warning, ConvergenceWarning)
-    cautions = [leak] if statement.uses_dot and (leak := leak_warning(fitter, estimate)) else []
-    if fitter.dataset.lacked_digits:
-        cautions.append(LACKED_DIGITS)
-    for caution in cautions:
-        warn(caution)
-    return cautions + unconverged
-
-
-def _test_rmse(loss_on_fraction: float | None, job: Job | None, predictor: Predictor) -> float | None:
-    if loss_on_fraction is not None:
-        return math.sqrt(loss_on_fraction)
-    if job is None or job.options.test is None:
-        return None
-    test, weights = job.options.test, _weights_column(job)
-    if predictor.function.target_types:
-        return predictor.score(test, fitted_scale=True, weights=weights)["rmse"]
-    if not (isinstance(test, tuple) and len(test) == 2):
-        raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
-    return predictor.score(*test)["rmse"]
-
-
-def _account(
-    selection: Selection, formula: str, call: str, notes: list[str], test_rmse: float | None, weights: str | None
-) -> Account:
-    fitter, curve, estimate, method = selection.fitter, selection.curve, selection.estimate, selection.method
-    fold, train, held_out = estimate.fold, float(estimate.loss[0]), float(curve.mean_loss()[selection.place])
-    baseline = fitter.baseline if len(fitter.weights) else float(fold.transform.variance[-1])
-    figures = fitter.family.metrics(train, fold.problem.spread, held_out, baseline) | {"test_rmse": test_rmse}
-    with fitter.dataset.quiet_blas():
-        found, further = infer(fitter.dataset, estimate, method, fitter.settings)
-        effects = term_effects(estimate)
-        notes = [*notes, *data_notes(fold.columns), *rank_notes(estimate)]
-        notes += validation_notes(
-            fitter.dataset, fitter.spec, fitter.baseline, math.sqrt(train), figures["cv_rmse"] or test_rmse
-        )
-        notes += method.notes(curve, fold, fitter.baseline)
-
-    inference, reason = (None, found) if isinstance(found, str) else (found, None)
-    if inference is not None and not inference.testable:
-        notes.append("The fit is exact to rounding, so t statistics, p-values, AIC and BIC are undefined.")
-    elif reason and not fold.problem.spread:
-        notes.append("The target is constant, so R², standard errors and tests are undefined.")
-    elif reason and method.unpenalised:
-        notes.append(reason)
-    return Account(
-        formula=formula,
-        call=call,
-        validation=validation_words(fitter.dataset.partition, len(fitter.weights)),
-        has_intercept=fitter.spec.intercept,
-        terms=fold.columns.names,
-        metrics={"rows": fold.rows, **figures, **further},
-        notes=notes,
-        path=[candidate for each in selection.curves for candidate in _candidates(each)],
-        effects=effects,
-        trail=_trail(curve, estimate),
-        trace=estimate.path.trace,
-        inference=inference,
-        why_no_inference=reason,
-        term_effects=effects,
-        weights=weights,
-        ridge=_ridge(selection),
+    return Function(
+        target,
+        target_types,
+        input_types,
+        own_functions,
+        spec.gaps,
+        evaluator.bases,
+        linear,
+        _ranges(linear, inputs, encoder),
     )
 
 
-def _ridge(selection: Selection) -> Floats | None:
-    fold, grid = selection.estimate.fold, selection.curve.grid
-    if grid.l1_ratio is None or not (strength := grid.values[selection.place] * (1 - grid.l1_ratio)):
+def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats | None:
+    """For the inputs that are read as numbers and have an effect."""
+    if isinstance(inputs, ArrayNames) and inputs == linear.plain.names == encoder.plain and not linear.derived:
+        return np.where(linear.plain.coef != 0, encoder.ranges[:, : len(inputs)], np.nan)
+    parts: list[DerivedPart | CodedPart] = [*linear.derived, *linear.coded]
+    factors = [factor for part in parts if part.coef.any() for factor in part.term]
+    factors += [margin.variable for margin in (linear.smooth.margins if linear.smooth else ())]
+    used = {name for factor in factors if not has_levels(factor) for name in columns_of(factor)}
+    used.update(compress(linear.plain.names, linear.plain.coef))
+    return np.array([encoder.range_of(name) if name in used else (np.nan, np.nan) for name in inputs]).reshape(-1, 2).T
+
+
+def _warn(selection: Selection | SmoothSelection, statement: Statement) -> list[str]:
+    """Issue the warnings that put the whole fit in doubt, and give them."""
+    plain = selection if isinstance(selection, Selection) else selection.plain
+    leak = plain and statement.uses_dot and leak_warning(plain.fitter, plain.estimate)
+    warnings = [leak] if leak else []
+    for warning in warnings:
+        warn(warning)
+    if plain is selection and (
+        missed := next(filter(None, (*plain.curve.warnings, plain.estimate.path.warning)), None)
+    ):
+        warn(missed, ConvergenceWarning)
+        warnings.append(missed)
+    return warnings
+
+
+def _particulars(
+    selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None, predictor: Predictor
+) -> Particulars:
+    """This much is settled at once, since it warns or reads rows."""
+    dataset, function = selection.fitter.dataset, predictor.function
+    weights = job.weights if job and isinstance(job.options.weights, str) else None
+    source, warnings = job.source if job else None, _warn(selection, statement)
+    notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
+    if dataset.lacked_digits:
+        warn(LACKED_DIGITS)
+        notes.insert(0, LACKED_DIGITS)
+    metrics = {"test_rmse": _test_rmse(selection, job, weights, predictor, own_units=False)}
+    if dataset.has_rows and function.target != untransformed(function.target):
+        errors = selection.errors_in_own_units()
+        squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}
+        metrics |= {f"own_{name}_rmse": math.sqrt(mse) if math.isfinite(mse) else None for name, mse in squares.items()}
+        metrics["own_test_rmse"] = _test_rmse(selection, job, weights, predictor, own_units=True)
+    return Particulars(statement.formula, call, notes, warnings, weights, metrics)
+
+
+def _test_rmse(
+    selection: Selection | SmoothSelection, job: Job | None, weights: str | None, predictor: Predictor, own_units: bool
+) -> float | None:
+    dataset, function = selection.fitter.dataset, predictor.function
+    if (cell := dataset.partition.test_cell) is not None:
+        if isinstance(selection, Selection) and not own_units:
+            return math.sqrt(selection.fitter.test_loss(selection.estimate))
+        scores = squared_errors(dataset, function.target, [(function.linear, [cell])], own_units, test_rows=True)
+        return math.sqrt(scores.squares[0] / scores.weights[0])
+    if job is None or (test := job.options.test) is None:
         return None
-    shares, diagonal = np.zeros(fold.columns.count), fold.problem.diagonal
-    np.divide(strength * fold.penalty(grid.penalty).factor, diagonal, out=shares, where=diagonal > 0)
-    return shares if fold.order is None else shares[np.argsort(fold.order)]
-
-
-def _candidates(curve: Curve) -> Iterator[Candidate]:
-    method, nonzero = curve.grid.method, np.count_nonzero(curve.path.coef, axis=0).tolist()
-    for place, figures in enumerate(zip(curve.mean_loss().tolist(), curve.standard_error().tolist(), strict=True)):
-        loss, error = (figure if math.isfinite(figure) else None for figure in figures)
-        yield Candidate(method.name, *method.setting(curve.grid, place), nonzero[place], loss, error)
-
-
-def _trail(curve: Curve, estimate: Estimate) -> Trail | None:
-    if len(curve.grid.values) < 2:
-        return None
-    largest = np.argsort(-np.abs(curve.path.coef).mean(axis=1), kind="stable")[:TRAIL_TERMS]
-    names = [estimate.fold.columns.names[column] for column in estimate.fold.support(curve.path)[largest]]
-    return Trail(curve.grid.values, names, curve.path.coef[largest])
+    if function.target_types:
+        return predictor.score(test, fitted_scale=not own_units, weights=weights)["rmse"]
+    if not (isinstance(test, tuple) and len(test) == 2):
+        raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
+    return predictor.score(*test)["rmse"]

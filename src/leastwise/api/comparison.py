@@ -63,7 +63,9 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     job, gaps = Job(data, options), gap_policy(options.missing)
     chosen = [job.with_cluster(method) for method in stated]
     targets = [job.target(formula) for formula in formulas]
-    dataset, statements = read(job, lambda: _of_one_target([job.statement(target, gaps) for target in targets]))
+    dataset, statements = read(
+        job, lambda: _of_one_target([job.statement(target, gaps) for target in targets]), keeps=True
+    )
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
@@ -94,12 +96,11 @@ def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entr
     (target,) = statement.spec.targets
     if isinstance(selection, SmoothSelection):
         name = "smooth" if selection.plain is None else "discover"
-        train, losses, weights = selection.losses_in_own_units()
+        train, losses, weights, _ = selection.errors_in_own_units()
     elif target == untransformed(target):
         name, weights = selection.method.name, selection.curve.weights
         train, losses = selection.estimate.loss[0], selection.curve.losses[:, [selection.place]]
     else:
-        name, weights = selection.method.name, selection.curve.weights
-        train, losses = selection.fitter.losses_in_own_units(selection.curve.grid.only([selection.place]))
+        name, (train, losses, weights, _) = selection.method.name, selection.errors_in_own_units()
     held_out, error = pooled(losses, weights)[0], standard_error(losses, weights)[0]
     return Entry(statement.formula, name, float(train), float(held_out), float(error))

@@ -42,5 +42,5 @@ def _hold(job: Job, target: Target) -> tuple[Spec, HeldRows]:
     (statement,), encoder, selector, _ = plan(job, [replace(stated, spec=replace(stated.spec, targets=()))])
     placed = encoder.evaluator
     encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers
-    start = partial(Holder, encoder, selector, job.source.rows, False)
+    start = partial(Holder, encoder, selector, job.source.rows, np.zeros(encoder.one))
     return statement.spec, job.checking(encoder, selector).gather(selector.columns, start, "Reading")

@@ -10,6 +10,7 @@ from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.api.pipeline import choose, read
 from leastwise.api.scan import Scan
+from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
@@ -64,7 +65,8 @@ def fit(
         chosen, wanted = job.with_cluster(chosen), job.target(target)
         for_inference = chosen is not None and chosen.unpenalised
         gaps, statement_of = gap_policy(missing, for_inference), job.statement
-        dataset, (statement,) = read(job, lambda: [statement_of(wanted, gaps)], "gram" if for_inference else "either")
+        need: Need = "gram" if for_inference else "either"
+        dataset, (statement,) = read(job, lambda: [statement_of(wanted, gaps)], need, keeps=True)
     selection, notes = choose(dataset, statement, chosen, options.settings)
     statement = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
     return build_model(selection, statement, spell_call("fit", arguments, options), job)

@@ -6,6 +6,7 @@ from typing import Any
 from leastwise.api.model import Model
 from leastwise.designs.expressions import Functions
 from leastwise.results import model_file
+from leastwise.results.fitted import Description
 from leastwise.runtime.files import Path
 
 
@@ -18,4 +19,4 @@ def load(path: Path, functions: Functions | None = None) -> Any:
 
         return Scan(**vars(read_scan(content, name, functions or {})))
     record = model_file.read_record(content, name)
-    return Model(record.function, record.choice, record.account, functions or {})
+    return Model(record.function, record.choice, Description(record.account, record.variables), functions or {})

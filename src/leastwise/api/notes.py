@@ -1,6 +1,7 @@
 """What a user should know about a fit: what was left out, filled or merged."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,17 @@ from leastwise.designs.columns import GAP, Columns
 from leastwise.designs.encoder import Encoder
 from leastwise.errors import listing
 from leastwise.formula import spell
+
+
+class Particulars(NamedTuple):
+    """What every kind of account is given."""
+
+    formula: str
+    call: str
+    notes: list[str]
+    warnings: list[str]
+    weights: str | None
+    metrics: dict[str, float | None]
 
 
 def count(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
 from leastwise.data.dataset import Dataset
+from leastwise.data.kept import Keeper
 from leastwise.data.partition import Partition, label_count_error
 from leastwise.data.schemes import partition_rows
 from leastwise.data.storage import Need, collect
@@ -48,15 +49,24 @@ def plan(
 
 
 def read(
-    job: Job, state: Callable[[], list[Statement]], need: Need = "either", bases: Bases | None = None
+    job: Job,
+    state: Callable[[], list[Statement]],
+    need: Need = "either",
+    bases: Bases | None = None,
+    keeps: bool = False,
 ) -> tuple[Dataset, list[Statement]]:
-    """Make the main pass for what `state` gives. That is called again if the pass changes a column's type."""
+    """Make the main pass for what `state` gives. That is called again if the pass changes a column's type.
+
+    If it `keeps`, some rows are kept for intervals and effects.
+    """
     if job.options.solver is not None and job.options.solver.batch_size is not None:
         need = "rows"
 
     def attempt() -> tuple[Dataset, list[Statement]]:
         statements, encoder, selector, partition = plan(job, state(), bases)
-        storage = collect(job.checking(encoder, selector), encoder, selector, need)
+        specs = [statement.spec for statement in statements]
+        keeper = Keeper.of(specs, encoder.types, selector) if keeps else None
+        storage = collect(job.checking(encoder, selector), encoder, selector, need, keeper)
         return Dataset(storage, partition, (job.passes, selector)), statements
 
     dataset, statements = job.settled(attempt)

@@ -64,7 +64,7 @@ class ReadingFlags:
 
 @dataclass
 class MethodFlags:
-    alpha: Annotated[Text, flag(METHOD, "The penalty, or a grid such as 0.1,1,10.", "A")] = None
+    alpha: Annotated[Text, flag(METHOD, "The penalty, a grid such as 0.1,1,10, or 1se.", "A")] = None
     l1_ratio: Annotated[Text, flag(METHOD, "The elastic net's share of lasso, or a grid.", "R")] = None
     components: Annotated[Text, flag(METHOD, "For pcr and pls: a number, or a grid.", "K")] = None
     order: Annotated[int | None, flag(METHOD, "For discover: the most variables in a term (default 3).", "K")] = None
@@ -79,6 +79,8 @@ class MethodFlags:
 
         given: dict[str, Any] = {name: value for name, value in asdict(self).items() if value or value == 0}
         for name in {"alpha", "l1_ratio", "components"} & set(given):
+            if (name, given[name].lower()) == ("alpha", "1se"):
+                continue
             values = [_number(part, name) for part in given[name].split(",")]
             given[name] = values if len(values) > 1 else values[0]
         if self.penalty_factor:

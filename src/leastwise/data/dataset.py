@@ -4,17 +4,19 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from leastwise.data.held import HeldRows
+from leastwise.data.held_out import kept_selector
+from leastwise.data.kept import KeptRows
 from leastwise.data.moments.gather import refine
 from leastwise.data.moments.moments import Moments
 from leastwise.data.partition import Partition, Split
 from leastwise.data.passes import Passes
-from leastwise.data.storage import collect
+from leastwise.data.storage import Need, collect
 from leastwise.data.survey import highest_degrees, place_axes, survey
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.evaluator import Bases, Evaluator
@@ -80,24 +82,32 @@ class Dataset:
             raise DataError(f"{purpose} needs the rows, and a scan holds only their moments. Fit on the data itself.")
         return self._rows
 
+    @cached_property
+    def kept(self) -> KeptRows | None:
+        keeper = self.storage.keeper
+        return keeper.rows() if keeper and self.has_rows else None
+
+    def kept_rows(self) -> FittedRows | None:
+        """For a function that `reduce` would take. Nothing is read again."""
+        if (kept := self.kept) is None:
+            return None
+        selector, used = kept_selector(kept, self.rows("")[1]), np.ones(kept.table.rows, dtype=bool)
+        return FittedRows(kept.table, kept.cells, used, kept.weights, selector, self.encoder.evaluator)
+
     def quiet_blas(self) -> AbstractContextManager[object]:
         return quiet_blas(self.storage.work())
 
     def target_sums(self, target: Expression, cell_sets: Sequence[Sequence[int]]) -> Floats:
         """For each set of cells, the sums of w, w y and w y^2 as three rows, where y is the shifted target."""
-        members = np.zeros((len(self.storage.counts), len(cell_sets)))
-        for place, cells in enumerate(cell_sets):
-            members[cells, place] = 1.0
-        return self.storage.target_sums(self.encoder.targets[target]) @ members
+        return _of_cells(self.storage.target_sums(self.encoder.targets[target]), cell_sets)
 
-    def baseline(self, target: Expression, splits: Sequence[Split]) -> float:
-        """The held-out mean squared error of predicting each split's training mean. NaN with no splits."""
-        if not splits:
-            return np.nan
-        weight, total, squares = self.target_sums(target, [split.test for split in splits])
-        train_weight, train_total, _ = self.target_sums(target, [split.train for split in splits])
-        mean = train_total / train_weight
-        return max(float((squares - mean * (2 * total - mean * weight)).sum() / weight.sum()), 0.0)
+    def baseline(self, target: Expression, splits: Sequence[Split]) -> Floats:
+        """For each split, the held-out sum of squares of predicting its training mean."""
+        return mean_losses(self.storage.target_sums(self.encoder.targets[target]), splits)
+
+    def tested_rows(self, splits: Sequence[Split]) -> int | None:
+        """How many rows these splits hold out. None with no splits."""
+        return int(self.storage.counts[list({cell for split in splits for cell in split.test})].sum()) or None
 
     def refined(self) -> Moments | HeldRows:
         """The storage with the most digits that can be had: moments are summed again in double-double."""
@@ -120,7 +130,9 @@ class Dataset:
             axes = place_axes(survey(passes, list(degrees), selector, old), degrees, not rebased.intercept)
             evaluator = Evaluator(old.types, old.functions, Bases(axes, old.bases.knots))
             encoder = Encoder([rebased], evaluator, encoder.sparse)
-        storage = collect(passes, encoder, selector, "rows" if isinstance(self.storage, HeldRows) else "moments")
+        keeper = self.storage.keeper and replace(self.storage.keeper, seen=0, pieces=())
+        need: Need = "rows" if isinstance(self.storage, HeldRows) else "moments"
+        storage = collect(passes, encoder, selector, need, keeper)
         return Dataset(storage, partition, (passes, selector))
 
     def reduce(
@@ -146,6 +158,21 @@ class Dataset:
         rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 2048), 256)
         on_batch = partial(_on_batch, on_slice, width, rows, at_once)
         return passes.reduce(union([selector.columns, extra]), on_batch, _add, purpose) or ()
+
+
+def _of_cells(by_cell: Floats, cell_sets: Sequence[Sequence[int]]) -> Floats:
+    members = np.zeros((by_cell.shape[1], len(cell_sets)))
+    for place, cells in enumerate(cell_sets):
+        members[cells, place] = 1.0
+    return by_cell @ members
+
+
+def mean_losses(by_cell: Floats, splits: Sequence[Split]) -> Floats:
+    """Each split's held-out sum of squares about its training mean, from each cell's sums of w, w y and w y^2."""
+    weight, total, squares = _of_cells(by_cell, [split.test for split in splits])
+    train_weight, train_total, _ = _of_cells(by_cell, [split.train for split in splits])
+    mean = train_total / train_weight
+    return np.maximum(squares - mean * (2 * total - mean * weight), 0.0)
 
 
 Sums = tuple[Any, ...] | None

@@ -1,11 +1,12 @@
 """The raw columns of every row, held in memory, for tables too wide or sparse for moments."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from leastwise.data.kept import Keeper
 from leastwise.data.moments.gather import middle, sample_rows
 from leastwise.data.passes import Gatherer
 from leastwise.designs.blocks import Block, encode
@@ -15,6 +16,7 @@ from leastwise.errors import LimitError
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
+from leastwise.tables.batches import Joined
 from leastwise.tables.source import Batch
 
 FAR = 100.0
@@ -35,6 +37,7 @@ class HeldRows:
     cells: Ints
     weights: Floats
     counts: Ints
+    keeper: Keeper | None = None
 
     def weights_in(self, cells: Sequence[int]) -> Floats:
         """Each row's weight, or 0 if it is in another cell."""
@@ -77,22 +80,28 @@ class HeldRows:
 
     def sums_of_squares(self, index: Ints, weights: Floats, cells: Sequence[int]) -> tuple[Floats, Floats]:
         """sum(w (u'v)^2) for each column v of `weights` on the raw columns `index`; and 0, as nothing cancels."""
-        width, one, row_weights = self.encoder.predictors, self.encoder.one, self.weights_in(cells)
-        is_dense, is_sparse = index < width, index > one
-        is_target = ~is_dense & (index < one)
-        constant, total = weights[index == one].sum(axis=0), np.zeros(weights.shape[1])
-        on_sparse = weights[is_sparse]
-        for run, values in self._dense_products(index[is_dense], weights[is_dense], np.flatnonzero(row_weights)):
-            values += self.targets[run][:, index[is_target] - width] @ weights[is_target] + constant
-            if len(on_sparse):
-                values += self.sparse[run][:, index[is_sparse] - one - 1] @ on_sparse
+        row_weights, total = self.weights_in(cells), np.zeros(weights.shape[1])
+        for run, values in self.products(index, weights, np.flatnonzero(row_weights)):
             total += row_weights[run] @ np.square(values, out=values)
         return total, np.zeros(len(total))
 
-    def _dense_products(self, columns: Ints, weights: Floats, rows: Ints) -> Iterator[tuple[slice | Ints, Floats]]:
-        """Runs of rows that cover `rows`, each with dense[run, columns] @ weights."""
+    def products(self, index: Ints, weights: Floats, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Runs of the `rows`, each with u'v for each column v of `weights` on the raw columns `index`."""
+        width, one = self.encoder.predictors, self.encoder.one
+        is_dense, is_sparse = index < width, index > one
+        is_target = ~is_dense & (index < one)
+        constant, on_sparse = weights[index == one].sum(axis=0), weights[is_sparse]
+        for run, values in self._dense_products(index[is_dense], weights[is_dense], rows):
+            values += self.targets[run][:, index[is_target] - width] @ weights[is_target] + constant
+            if len(on_sparse):
+                sparse = self.sparse if len(run) == len(self.cells) else self.sparse[run]
+                values += sparse[:, index[is_sparse] - one - 1] @ on_sparse
+            yield run, values
+
+    def _dense_products(self, columns: Ints, weights: Floats, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Runs of the `rows`, each with dense[run, columns] @ weights."""
         if weights.shape[1] == 1 and self.dense.dtype == np.float64 and 2 * len(rows) > len(self.cells):
-            yield slice(None), self.dense @ np.bincount(columns, weights[:, 0], self.dense.shape[1])[:, None]
+            yield rows, (self.dense @ np.bincount(columns, weights[:, 0], self.dense.shape[1]))[rows, None]
             return
         step = max(64, (1 << 18) // sum(weights.shape))
         for run in np.split(rows, range(step, len(rows), step)):
@@ -114,11 +123,20 @@ def too_large(encoder: Encoder, needed: float, allowed: float) -> LimitError:
 
 
 class Holder(Gatherer):
-    def __init__(self, encoder: Encoder, selector: Selector, expected_rows: int | None, shifts: bool = True) -> None:
+    """By default it chooses the `shift` of the dense columns."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        selector: Selector,
+        expected_rows: int | None,
+        shift: Floats | None = None,
+        keeper: Keeper | None = None,
+    ) -> None:
         self.encoder, self.selector = encoder.fresh(), selector
         self.blocks: list[Block] = []
         self.expected_rows, self.rows = expected_rows or 0, 0
-        self.shifts, self.clean = shifts, True
+        self.shift, self.keeper, self.clean = shift, keeper, True
 
     def add(self, batch: Batch) -> None:
         encoder = self.encoder
@@ -129,7 +147,8 @@ class Holder(Gatherer):
         trust = borrowed and _finite(matrix)
         self.clean &= trust
         for block in encode(self.encoder, batch, self.selector, trust):
-            self.blocks.append(block)
+            self.keeper = self.keeper and self.keeper.with_block(block, self.selector, borrowed)
+            self.blocks.append(replace(block, batch=Joined([], 0)))  # so that a file's text is let go
             self._check_memory(borrowed)
 
     def _check_memory(self, borrowed: bool) -> None:
@@ -152,15 +171,21 @@ class Holder(Gatherer):
         if self.selector.weights is not None:
             weights *= np.concatenate([block.rows.weights for block in blocks])
         sample = sample_rows(next(block for block in blocks if block.rows.cells.max(initial=-1) >= 0))
-        shift, width = middle(sample) * self.shifts, encoder.predictors
+        shift, width = middle(sample) if self.shift is None else self.shift, encoder.predictors
         pieces = len(blocks[0].dense) - len(encoder.targets)
         targets = _stack([block.dense[pieces:] for block in blocks], shift[width:], cells)
         spread = (sample[-1] - sample[0])[:width]
-        if self.clean and len(blocks) == 1 and not (np.abs(shift[:width]) > FAR * spread)[spread > 0].any():
+        near = self.shift is None and not (np.abs(shift[:width]) > FAR * spread)[spread > 0].any()
+        if self.clean and len(blocks) == 1 and near:
             shift[:width], dense = 0.0, blocks[0].dense[0]
         else:
             dense = _stack([block.dense[:pieces] for block in blocks], shift[:width], cells)
-        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts)
+        if not encoder.sparse and self.shift is None:
+            plain, fitted = slice(len(encoder.plain)), self.selector.fitted(cells)
+            for rows in np.split(np.flatnonzero(fitted), range(256, len(cells), 256)) if not fitted.all() else [...]:
+                encoder.widen(plain, dense[rows][:, plain])
+            encoder.ranges[:, plain] += shift[plain]
+        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.keeper)
 
     def _sparse(self) -> Any:
         first, size = self.encoder.one + 1, self.encoder.size

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from leastwise.data.held import HeldRows, Holder, too_large
+from leastwise.data.kept import Keeper
 from leastwise.data.moments.gather import TooWide, gather_moments
 from leastwise.data.moments.moments import Moments
 from leastwise.data.passes import Passes
@@ -44,7 +45,9 @@ class Shape:
         return self.moment_bytes(size) <= memory.budget()
 
 
-def collect(passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either") -> Moments | HeldRows:
+def collect(
+    passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", keeper: Keeper | None = None
+) -> Moments | HeldRows:
     """The main pass, for an encoder that has met no rows yet."""
     rows, must_merge = passes.source.expected_rows(), need == "moments" or passes.remote
     shape = Shape(rows, encoder.one, selector.assignment.cells, need == "gram", must_merge)
@@ -52,9 +55,9 @@ def collect(passes: Passes, encoder: Encoder, selector: Selector, need: Need = "
         raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")
     if need != "rows" and shape.suits_moments(encoder.size):
         try:
-            return gather_moments(passes, encoder, selector, shape.suits_moments)
+            return gather_moments(passes, encoder, selector, shape.suits_moments, keeper)
         except TooWide as stop:
             (encoder,) = stop.args
     if must_merge:
         raise too_large(encoder, shape.moment_bytes(encoder.size), memory.budget())
-    return passes.gather(selector.columns, partial(Holder, encoder, selector, rows), "Reading")
+    return passes.gather(selector.columns, partial(Holder, encoder, selector, rows, keeper=keeper), "Reading")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from leastwise.designs.levels import Levels, term_levels
 from leastwise.designs.selector import Selected, Selector, sparse_rows
 from leastwise.designs.spec import categories, numerics, plain_name
 from leastwise.formula.terms import Term, Value
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import Double, Reals, rounded
 from leastwise.tables.source import Batch, slices
 
@@ -21,6 +22,7 @@ BLOCK_NUMBERS = 1 << 22
 
 @dataclass
 class Block:
+    batch: Batch
     rows: Selected
     dense: list[np.ndarray]
     """The dense columns side by side, as matrices of any strides with NaN for gaps. Nothing is copied or shifted."""
@@ -69,7 +71,14 @@ class _BlockBuilder:
             dense.append(rounded(values).T)
             low.append(values.low.T if isinstance(values, Double) else None)
         coded, coded_values = self._coded()
-        return Block(rows, dense, low, coded, coded_values, self._scattered(matrix))
+        for place, name in enumerate(encoder.numbers, len(encoder.plain)):
+            encoder.widen(place, self.batch.numbers(name)[self._fitted])
+        return Block(self.batch, rows, dense, low, coded, coded_values, self._scattered(matrix))
+
+    @cached_property
+    def _fitted(self) -> Bools | slice:
+        everything = self.rows.used is None and self.selector.assignment.test_cell is None
+        return slice(None) if everything else self.selector.fitted(self.rows.cells)
 
     def _numbers(self, term: Term, owner: GapOwner) -> Reals:
         evaluator, locate = self.encoder.evaluator, self.selector.locate
@@ -114,6 +123,10 @@ class _BlockBuilder:
                 self._mark_gaps(sparse_rows(matrix, bad), matrix.indices[bad], matrix.data[bad])
                 matrix = matrix.copy()
                 matrix.data[bad] = 0.0
+            fitted = matrix if isinstance(self._fitted, slice) else matrix[self._fitted]
+            for ends, extreme in zip(self.encoder.ranges, (np.fmin, np.fmax), strict=True):
+                extreme.at(ends, fitted.indices, fitted.data)
+            self.encoder.widen(slice(len(names)), np.zeros((1, 1)))
             return [], matrix
         dense = [batch.numbers(name)[:, None] for name in names] if matrix is None else [matrix]
         for offset, piece in enumerate(() if self.trust_plain else dense):

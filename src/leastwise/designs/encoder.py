@@ -10,11 +10,11 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, lone_poly, width
 from leastwise.designs.levels import Level, Levels
-from leastwise.designs.spec import Spec, categories, numerics, union
+from leastwise.designs.spec import Spec, categories, has_levels, number_inputs, numerics, union
 from leastwise.errors import LimitError
 from leastwise.formula import spell_term
 from leastwise.formula.terms import Expression, Factor, Poly, Term
-from leastwise.runtime.arrays import Ints
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import ColumnType
 
 Key = TypeVar("Key")
@@ -46,6 +46,9 @@ class Encoder:
     def __init__(self, specs: Sequence[Spec], evaluator: Evaluator, sparse: bool) -> None:
         self.evaluator, self.sparse = evaluator, sparse
         self.plain = union([spec.plain for spec in specs])
+        factors = [factor for spec in specs for factor in spec.factors if not has_levels(factor)]
+        self.numbers = [name for name in dict.fromkeys(number_inputs(factors, self.types)) if name not in self.plain]
+        """The other columns that terms read as numbers."""
         terms = dict.fromkeys(term for spec in specs for term in spec.products)
         self.degrees: dict[tuple[Expression, ...], int] = {}
         for poly in filter(None, map(lone_poly, terms)):
@@ -82,6 +85,23 @@ class Encoder:
         self.filled: Counter[GapOwner] = Counter()
         self.log_weights = 0.0
         """Summed over the rows that are fitted, for the likelihood."""
+        self.ranges = np.full((2, len(self.plain) + len(self.numbers)), np.nan)
+        """The least and greatest fitted value of each plain column, then of the other `numbers`."""
+
+    def widen(self, places: int | slice, values: np.ndarray) -> None:
+        """Take more fitted rows of some columns into their `ranges`."""
+        for ends, extreme in zip(self.ranges, (np.fmin, np.fmax), strict=True):
+            ends[places] = extreme(ends[places], extreme.reduce(values, axis=0, initial=np.nan))
+
+    def range_of(self, name: str) -> Floats:
+        """NaN for a column that is not read as a number."""
+        if name in self.numbers:
+            return self.ranges[:, len(self.plain) + self.numbers.index(name)]
+        return (
+            self.ranges[:, self.plain_index[name] - self.first_plain]
+            if name in self.plain_index
+            else np.full(2, np.nan)
+        )
 
     def fresh(self) -> "Encoder":
         """The same columns, for a pass that has yet to meet any level or gap."""
@@ -109,6 +129,8 @@ class Encoder:
         merged.gaps, merged._labels_met = dict(self.gaps), {}
         merged.left_out, merged.filled = self.left_out + other.left_out, self.filled + other.filled
         merged.log_weights += other.log_weights
+        merged.ranges = self.ranges.copy()
+        merged.widen(slice(None), other.ranges)
         merged.spellings = {
             factor: ours | {key: ours.get(key, labels) | labels for key, labels in other.spellings[factor].items()}
             for factor, ours in self.spellings.items()

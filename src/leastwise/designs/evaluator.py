@@ -93,7 +93,7 @@ class Evaluator(Calculator):
             return values, None
         broken = ~(sound | missing) if used is None else ~(sound | missing) & used
         if broken.any():
-            raise self._undefined(term, factors, batch, int(broken.argmax()), locate)
+            self._meet_undefined(term, factors, batch, broken, locate)
         values = values.copy()
         values[:, missing | ~sound] = np.nan
         return values, missing if used is None else missing & used
@@ -114,17 +114,34 @@ class Evaluator(Calculator):
                 values = fourier_columns(self.evaluate(expression, self.on_clock(expression, batch)), period, harmonics)
         return Double(values) if exact else values
 
-    def _undefined(self, term: Term, factors: Term, batch: Batch, row: int, locate: Locate) -> DataError:
-        inputs = {name: batch.numbers(name)[row] for name in number_inputs(factors, self.types)}
-        where = locate(batch.start + row)
-        for name, value in inputs.items():
-            if np.isinf(value):
-                return infinite_value(name, where)
-        values = ", ".join(f"{name} is {value:g}" for name, value in inputs.items())
-        return DataError(
-            f"{spell_term(term)} is undefined or overflows at {where}, where {values}. "
+    def _meet_undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> None:
+        raise DataError(
+            f"{self._undefined(term, factors, batch, rows, locate)}. "
             "Correct or remove that row, or change the term (a log needs values above 0; log1p allows 0)."
         )
+
+    def _undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> str:
+        """Says where the first of the `rows` is. An infinite input is an error of its own."""
+        inputs = {name: batch.numbers(name) for name in number_inputs(factors, self.types)}
+        for name, column in inputs.items():
+            if (infinite := np.isinf(column) & rows).any():
+                raise infinite_value(name, locate(batch.start + int(infinite.argmax())))
+        row = int(rows.argmax())
+        values = ", ".join(f"{name} is {column[row]:g}" for name, column in inputs.items())
+        return f"{spell_term(term)} is undefined or overflows at {locate(batch.start + row)}, where {values}"
+
+
+class LenientEvaluator(Evaluator):
+    """For one batch. It marks the rows where a term is undefined, and raises no error for them."""
+
+    def __init__(self, strict: Evaluator, rows: int) -> None:
+        vars(self).update(vars(strict))
+        self.undefined = np.zeros(rows, dtype=bool)
+        self.examples: dict[Term, str] = {}
+
+    def _meet_undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> None:
+        self.undefined |= rows
+        self.examples[term] = self._undefined(term, factors, batch, rows, locate)
 
 
 def infinite_value(name: str, where: str) -> DataError:

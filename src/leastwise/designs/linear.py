@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from leastwise.designs.evaluator import Evaluator, Locate, infinite_value
+from leastwise.designs.evaluator import Evaluator, LenientEvaluator, Locate, infinite_value
 from leastwise.designs.levels import Level, term_levels
 from leastwise.designs.selector import sparse_rows
 from leastwise.designs.smooth import SmoothPart, Unseen
 from leastwise.designs.spec import categories, numerics
 from leastwise.formula import spell_term
-from leastwise.formula.terms import Term
+from leastwise.formula.terms import Column, Term, Value
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.source import Batch
 
@@ -28,6 +28,11 @@ class PlainPart(msgspec.Struct):
     coef: np.ndarray
     gap: np.ndarray
     """What each column adds where it is missing."""
+
+    def part(self, place: int) -> "DerivedPart":
+        """One column as a term like any other."""
+        term = (Value(Column(self.names[place])),)
+        return DerivedPart(term, self.shift[[place]], self.coef[[place]], self.gap[place, ...])
 
 
 class DerivedPart(msgspec.Struct):
@@ -56,6 +61,13 @@ class Linear(msgspec.Struct):
     coded: list[CodedPart]
     smooth: SmoothPart | None = None
 
+    @classmethod
+    def of(cls, parts: Sequence[DerivedPart | CodedPart], smooth: SmoothPart | None = None) -> "Linear":
+        """The sum of some terms of one function."""
+        derived = [part for part in parts if isinstance(part, DerivedPart)]
+        coded, none = [part for part in parts if isinstance(part, CodedPart)], np.empty(0)
+        return cls(np.zeros(()), PlainPart([], none, none, none), derived, coded, smooth)
+
     def apply(
         self,
         batch: Batch,
@@ -75,6 +87,21 @@ class Linear(msgspec.Struct):
             if self.smooth is not None:
                 out += self.smooth.at(self.smooth.values(batch, evaluator, locate, used, unseen))
         return out
+
+    def apply_leniently(
+        self,
+        batch: Batch,
+        evaluator: Evaluator,
+        locate: Locate = str,
+        used: Bools | None = None,
+        unseen: Unseen | None = None,
+    ) -> tuple[np.ndarray, LenientEvaluator]:
+        """NaN where a term is undefined. The evaluator that it gives says where that was."""
+        lenient = LenientEvaluator(evaluator, batch.rows)
+        out = self.apply(batch, lenient, locate, used, unseen)
+        if lenient.examples:
+            out[lenient.undefined] = np.nan
+        return out, lenient
 
     def _plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
         part, single = self.plain, self.base.ndim == 0

@@ -14,7 +14,7 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
 from leastwise.designs.levels import calendar_numbers, term_levels
-from leastwise.designs.tensor import Tensor
+from leastwise.designs.tensor import Product, Tensor
 from leastwise.formula import spell
 from leastwise.formula.terms import Category, DatePart, Variable
 from leastwise.runtime.arrays import Bools, Floats
@@ -81,17 +81,37 @@ class SmoothPart(msgspec.Struct, dict=True):
     surfaces: list[Surface]
 
     @cached_property
-    def _packed(self) -> tuple[Tensor, Floats]:
+    def _products(self) -> tuple[list[Product], Floats]:
         """A margin's effect is its feature 0 there."""
-        tables = [
-            np.vstack([margin.effect, margin.features.reshape(-1, len(margin.effect))]) for margin in self.margins
-        ]
-        columns = [[(place, 0)] for place in range(len(self.margins))]
+        columns: list[Product] = [[(place, 0)] for place in range(len(self.margins))]
         for surface in self.surfaces:
             for features in zip(*surface.features, strict=True):
                 columns.append([(margin, row + 1) for margin, row in zip(surface.margins, features, strict=True)])
-        coef = np.concatenate([np.ones(len(self.margins)), *(surface.coef for surface in self.surfaces)])
-        return Tensor.of([margin.knots for margin in self.margins], tables, columns), coef
+        return columns, np.concatenate([np.ones(len(self.margins)), *(surface.coef for surface in self.surfaces)])
+
+    def _tensor(self, columns: Sequence[Product]) -> Tensor:
+        tables = [
+            np.vstack([margin.effect, margin.features.reshape(-1, len(margin.effect))]) for margin in self.margins
+        ]
+        return Tensor.of([margin.knots for margin in self.margins], tables, columns)
+
+    @cached_property
+    def _packed(self) -> tuple[Tensor, Floats]:
+        return self._tensor(self._products[0]), self._products[1]
+
+    def factored(self, margins: Sequence[int]) -> tuple[Tensor, Floats, Tensor]:
+        """The terms that use these margins as a'Cb, where the columns a use only them, and b only the others."""
+        own: dict[Product, int] = {}
+        others: dict[Product, int] = {}
+        entries = []
+        for column, coef in zip(*self._products, strict=True):
+            if first := tuple(feature for feature in column if feature[0] in margins):
+                second = tuple(feature for feature in column if feature[0] not in margins)
+                entries.append((own.setdefault(first, len(own)), others.setdefault(second, len(others)), coef))
+        matrix = np.zeros((len(own), len(others)))
+        for row, place, coef in entries:
+            matrix[row, place] += coef
+        return self._tensor(list(own)), matrix, self._tensor(list(others))
 
     def at(self, values: Floats) -> Floats:
         """The sum of all the terms, given a row of `variable_values` for each margin."""

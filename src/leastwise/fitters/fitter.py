@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import Split
@@ -10,7 +11,8 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.fitters.family import Family
 from leastwise.fitters.fold import Fold
-from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
+from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
+from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.direct.least_squares import Solution
 from leastwise.solvers.problem import Path
@@ -53,8 +55,13 @@ class Fitter(ABC):
 
     @property
     @abstractmethod
+    def baseline_losses(self) -> Floats:
+        """Each split's held-out sum of losses from predicting its training mean."""
+
+    @cached_property
     def baseline(self) -> float:
-        """The held-out loss of predicting the training mean. NaN if nothing is validated."""
+        """Their mean. NaN if nothing is validated."""
+        return float(pooled(self.baseline_losses[:, None], self.weights)[0])
 
     @property
     @abstractmethod
@@ -82,5 +89,5 @@ class Fitter(ABC):
         """On the rows of the test fraction."""
 
     @abstractmethod
-    def losses_in_own_units(self, grid: Grid) -> tuple[float, Floats]:
-        """For one setting and a transformed target: the training loss, and each split's sum, once it is inverted."""
+    def errors_in_own_units(self, grid: Grid) -> Errors:
+        """For one setting and a transformed target, once its predictions are inverted."""

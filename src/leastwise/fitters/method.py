@@ -1,12 +1,13 @@
 """What a fitter asks of a method, and the settings that pass between them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from leastwise.data.held_out import HeldOut
 from leastwise.designs.transform import Coding
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.penalty import PenaltyBlock
@@ -56,6 +57,8 @@ class Curve:
     weights: Floats
     """The weight of each split's test rows."""
     warnings: list[str] = field(default_factory=list)
+    held_out: list[Callable[[], HeldOut]] = field(default_factory=list)
+    """For each setting, what gives the kept rows' held-out predictions. Empty if there are none."""
 
     def mean_loss(self) -> Floats:
         return pooled(self.losses, self.weights)
@@ -130,6 +133,10 @@ class PathMethod(Method, ABC):
     def extension(self, curve: Curve, whole: Fold, baseline: float) -> Floats:
         """Further values for a grid that `grows`, if its best setting may lie beyond an edge."""
         return np.empty(0)
+
+    def preferred(self, curve: Curve, best: int) -> int:
+        """The place to choose in the grid, given that of the least loss."""
+        return best
 
     def smoother(self, whole: Fold, grid: Grid, settings: Settings) -> Smoother | None:
         """What gives leave-one-out a closed form, if anything does."""

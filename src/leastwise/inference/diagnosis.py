@@ -16,6 +16,10 @@ from leastwise.solvers.problem import Gram
 
 OVERFIT_RATIO = 1.5
 """Of held-out to training RMSE."""
+OVERFIT = (
+    "Training error is far below held-out error, so the model overfits or the held-out rows differ. "
+    "Trust the held-out figure; fewer terms or a penalty may help."
+)
 
 
 def rank_notes(estimate: Estimate) -> Iterator[str]:
@@ -51,14 +55,14 @@ def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
     return "=" + text.removeprefix(" +")
 
 
-def validation_notes(
-    dataset: Dataset, spec: Spec, baseline: float, train_rmse: float, held_out: float | None
-) -> Iterator[str]:
-    if held_out is not None and held_out > OVERFIT_RATIO * train_rmse and held_out**2 > 1e-12 * baseline:
-        yield (
-            "Training error is far below held-out error, so the model overfits or the held-out rows differ. "
-            "Trust the held-out figure; fewer terms or a penalty may help."
-        )
+def overfit_warnings(baseline: float, train: float, held_out: float | None) -> list[str]:
+    """From root mean losses."""
+    if held_out is None or held_out <= OVERFIT_RATIO * train or held_out <= 1e-6 * baseline:
+        return []
+    return [OVERFIT]
+
+
+def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
     dates = [factor.name for factor in spec.factors if isinstance(factor, DatePart)]
     if dates and dataset.partition.scheme in ("random", "loo"):
         yield (

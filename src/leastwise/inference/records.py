@@ -1,9 +1,14 @@
 """What inference finds, as plain values. A saved model holds them, so these fields are part of its format."""
 
+import math
+
 import msgspec
 import numpy as np
 
 from leastwise.designs.linear import Linear
+from leastwise.runtime.arrays import Floats
+
+LOG_ODDS = np.linspace(-12, 12, 97)
 
 
 class Effect(msgspec.Struct, array_like=True):
@@ -12,6 +17,42 @@ class Effect(msgspec.Struct, array_like=True):
     """The standard deviation, over the fitted rows, of what the term adds to the prediction."""
     slope: float | None
     """The coefficient, for a term with one column."""
+
+
+class VariableEffect(msgspec.Struct, array_like=True):
+    """None marks a figure that is undefined, or that needs rows where there were none."""
+
+    term: str
+    size: float | None
+    """The root of half the mean squared change in the prediction, when the variable takes another row's value."""
+    slope: float | None
+    """The mean derivative."""
+
+
+class ErrorQuantiles(msgspec.Struct):
+    """How held-out rows differed from their predictions, on the fitted scale."""
+
+    centres: np.ndarray
+    """Some predictions, ascending."""
+    scales: np.ndarray
+    """The mean absolute residual near each."""
+    quantiles: np.ndarray
+    """Of residual / scale, at the chances whose `LOG_ODDS` are given."""
+
+    def scale(self, predicted: Floats) -> Floats:
+        """Beyond the centres, it goes on growing if it was growing toward that end."""
+        centres, scales, middle = self.centres, self.scales, (len(self.centres) - 1) / 2
+        scale = np.interp(predicted, centres, scales)
+        for end, inner in ((0, math.ceil(middle)), (-1, math.floor(middle))) if middle else ():
+            beyond = np.maximum((predicted - centres[end]) / (centres[end] - centres[inner]), 0.0)
+            scale += max(scales[end] - scales[inner], 0.0) * beyond
+        return scale
+
+    def bounds(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
+        """They leave out equal tails, but always take in the prediction."""
+        odds, scale = math.log((1 + level) / (1 - level)), self.scale(predicted)
+        low, high = np.interp([-odds, odds], LOG_ODDS, self.quantiles)
+        return predicted + min(low, 0.0) * scale, predicted + max(high, 0.0) * scale
 
 
 class JointTest(msgspec.Struct, array_like=True):

@@ -7,22 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from leastwise.designs.expressions import in_own_units
 from leastwise.errors import inert, listing
-from leastwise.report.phrases import phrases
+from leastwise.report.drivers import Drivers
+from leastwise.report.headline import CHANCE, Figure, Headline
 from leastwise.report.wording import (
-    against_baseline,
-    against_plain,
     best_of_each,
     figure,
     fitted_target,
     method_label,
     one_standard_error,
-    plain_error,
     scale_remark,
     setting,
     short_formula,
-    slope_words,
     smooth_size,
+    why_chosen,
 )
 from leastwise.results.fitted import FittedModel
 
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from leastwise.results.components import Components
 
 WIDTH = 100
-TOP_TERMS = 8
+TOP_TERMS, TOP_INTERACTIONS = 8, 4
 TABLE_ROWS = 16
 """Up to this many coefficients, OLS shows them all."""
 
@@ -58,12 +57,19 @@ def _notes(notes: Sequence[str]) -> list[str]:
 
 
 def summarise(model: FittedModel) -> str:
-    account = model.account
+    account, headline = model.account, Headline(model)
     lines = [*(_smooth_heading(model) if model.method == "smooth" else _heading(model)), ""]
-    lines += _errors(model)
+    lines += [*paragraph(headline.heading), *_figures(headline.rows())]
+    lines += [line for warning in headline.warnings for line in paragraph(warning, "  WARNING: ")]
+    lines += paragraph(headline.glossary, "  ")
     lines += _tried(model)
-    lines += _coefficients(model) if account.inference and len(account.terms) < TABLE_ROWS else _effects(model)
-    return "\n".join(lines + _notes(list(filter(None, [scale_remark(model), *account.notes]))))
+    drivers = Drivers(model, TOP_TERMS)
+    if account.inference and len(account.terms) < TABLE_ROWS:
+        lines += [*_coefficients(model), *_ranking(drivers, headline)]
+    else:
+        lines += _effects(drivers, headline)
+    notes = [note for note in account.notes if note not in account.warnings]
+    return "\n".join(lines + _notes(list(filter(None, [scale_remark(model), *notes]))))
 
 
 def _heading(model: FittedModel) -> list[str]:
@@ -81,21 +87,10 @@ def _smooth_heading(model: FittedModel) -> list[str]:
     return [shown, f"smooth: {model.metrics['rows']:,} rows, {smooth_size(model)}{rest}"]
 
 
-def _errors(model: FittedModel) -> list[str]:
-    metrics, rows = model.metrics, []
-    baseline, r2 = metrics["baseline_rmse"], "" if metrics["r2"] is None else f"R² {metrics['r2']:.4f}"
-    if metrics["cv_rmse"] is not None:
-        rows.append(["held out", figure(metrics["cv_rmse"]), against_baseline(metrics["cv_rmse"], baseline)])
-    if (plain := plain_error(model)) is not None:
-        remark = f"on the same rows; the found terms miss by {against_plain(metrics['cv_rmse'], plain)}"
-        rows.append(["best plain model", figure(plain), remark])
-    if metrics["test_rmse"] is not None:
-        rows.append(["test rows", figure(metrics["test_rmse"]), "never used in fitting or choosing"])
-    if metrics["cv_rmse"] is None:
-        r2 = ", ".join(filter(None, [r2, against_baseline(metrics["train_rmse"], baseline)]))
-    rows.append(["training", figure(metrics["train_rmse"]), r2])
-    heading = f"Typical error in {fitted_target(model)} (RMSE), {model.account.validation or 'not validated'}"
-    return [*paragraph(heading), *aligned(rows, (0, 2), 80)]
+def _figures(figures: Sequence[Figure]) -> Iterator[str]:
+    starts = aligned([[each.name, figure(each.value)] for each in figures])
+    for start, each in zip(starts, figures, strict=True):
+        yield from paragraph(each.remark, start + "  ") or [start]
 
 
 def _tried(model: FittedModel) -> Iterator[str]:
@@ -104,12 +99,13 @@ def _tried(model: FittedModel) -> Iterator[str]:
             method_label(c.method),
             figure(math.sqrt(c.cv_mse or 0.0)),
             setting(c),
-            "<- chosen" * (c.method == model.method),
+            "<- chosen" * (c.method == model.method and setting(c) == setting(model)),
         ]
         for c in best_of_each(model)
     ]
     if simpler := one_standard_error(model):
-        remark = f"simplest within one standard error ({simpler.nonzero:,} columns)"
+        size = f" ({simpler.nonzero:,} columns)" if simpler.components is None else ""
+        remark = f"simplest within one standard error{size}"
         rows.append(
             [
                 method_label(simpler.method),
@@ -119,26 +115,52 @@ def _tried(model: FittedModel) -> Iterator[str]:
             ]
         )
     if len(rows) > 1:
-        yield from ["", "Tried (held-out RMSE)", *aligned(rows, (0, 2, 3), 60)]
+        yield from ["", inert(f"Tried (held-out RMSE in {fitted_target(model)})"), *aligned(rows, (0, 2, 3), 60)]
+    if why := why_chosen(model):
+        yield from paragraph(why, "  ")
 
 
-def _effects(model: FittedModel) -> Iterator[str]:
-    effects = model.account.effects
-    if not effects:
-        yield from ["", f"No term has any effect: every prediction is {figure(model.intercept)}."]
+def _remarks(drivers: Drivers, headline: Headline) -> Iterator[str]:
+    for remark in [CHANCE] * (headline.may_be_chance and bool(drivers.leading)) + drivers.remarks():
+        yield from paragraph(remark, "  ")
+
+
+def _effects(drivers: Drivers, headline: Headline) -> Iterator[str]:
+    model, leading = drivers.model, drivers.leading
+    if drivers.none:
+        yield from ["", f"No term has any effect: every prediction is {figure(_constant(model))}."]
         return
-    yield from ["", "What matters most (how far each term typically moves the prediction)"]
-    leading = effects[:TOP_TERMS]
-    sizes = [[figure(effect.size, 3), "#" * max(round(16 * effect.size / effects[0].size), 1)] for effect in leading]
-    if model.method == "smooth":
-        starts = aligned(sizes, (1,))
-        for start, phrase in zip(starts, phrases(model, leading), strict=True):
-            yield from paragraph(": ".join(filter(None, phrase)), start.ljust(max(map(len, starts)) + 2), 2)
-    else:
-        rows = [[effect.term, *size, slope_words(effect.slope)] for effect, size in zip(leading, sizes, strict=True)]
-        yield from aligned(rows, (0, 2, 3))
-    if len(effects) > TOP_TERMS:
-        yield f"  and {len(effects) - TOP_TERMS:,} smaller term{'s' * (len(effects) > TOP_TERMS + 1)}"
+    yield from [
+        "",
+        *paragraph(f"What matters most (how far each {drivers.noun} typically moves {fitted_target(model)})"),
+    ]
+    yield from _remarks(drivers, headline)
+    bars = ["#" * max(round(16 * driver.size / (leading[0].size or 1.0)), 1) for driver in leading]
+    starts = aligned(
+        [[each.term, figure(each.size, 3), bar] for each, bar in zip(leading, bars, strict=True)], (0, 2), 32
+    )
+    for start, words in zip(starts, drivers.words(), strict=True):
+        yield from paragraph(words, start.ljust(max(map(len, starts)) + 2), 2) or [start]
+    if (rest := drivers.count - len(leading)) > 0:
+        yield f"  and {rest:,} smaller {drivers.noun}{'s' * (rest > 1)}"
+    if interactions := drivers.interactions(TOP_INTERACTIONS):
+        rows = [[figure(size, 3), words] for words, size in interactions]
+        yield from ["", "Strongest interactions", *aligned(rows, (1,), WIDTH - 12)]
+
+
+def _constant(model: FittedModel) -> float:
+    return in_own_units(model.predictor.function.target, np.array([model.intercept])).item()
+
+
+def _ranking(drivers: Drivers, headline: Headline) -> Iterator[str]:
+    """In a few lines, under a table of coefficients."""
+    lines = list(_remarks(drivers, headline))
+    if len(drivers.leading) > 1:
+        ranked = listing([f"{driver.term} ({figure(driver.size, 3)})" for driver in drivers.leading], TOP_TERMS)
+        target = fitted_target(drivers.model)
+        lines[:0] = paragraph(f"What matters most, by how far it typically moves {target}: {ranked}.")
+    if lines:
+        yield from ["", *lines]
 
 
 def _coefficients(model: FittedModel) -> Iterator[str]:
@@ -151,9 +173,6 @@ def _coefficients(model: FittedModel) -> Iterator[str]:
             [term, figure(estimate), figure(error), chance, "" if low is None else f"{figure(low)} to {figure(high)}"]
         )
     yield from ["", inert(f"Coefficients, with {inference.kind} standard errors"), *aligned(rows, (0, 4))]
-    if len(effects := model.account.effects) > 1:
-        ranked = listing([f"{effect.term} ({figure(effect.size, 3)})" for effect in effects])
-        yield from ["", *paragraph(f"What matters most, by how far it typically moves the prediction: {ranked}.")]
 
 
 def summarise_comparison(comparison: "Standings") -> str:

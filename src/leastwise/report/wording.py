@@ -42,8 +42,13 @@ def setting(chosen: FittedModel | Candidate) -> str:
     return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
 
 
-def slope_words(slope: float | None) -> str:
-    return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per unit"
+def slope_words(slope: float | None, unit: str = "unit") -> str:
+    return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per {unit}"
+
+
+def share(change: float) -> str:
+    """The size of a relative fall, or of a rise if it is negative."""
+    return "over 99%" if 0.995 <= change < 1 else f"{abs(change):,.0%}"
 
 
 def plain_error(model: FittedModel) -> float | None:
@@ -55,7 +60,7 @@ def against_plain(error: float, plain: float) -> str:
     change = 1 - error / plain if plain else 0.0
     if abs(change) < 0.005:
         return "about the same"
-    return f"{'over 99%' if change >= 0.995 else f'{abs(change):.0%}'} {'less' if change > 0 else 'more'}"
+    return f"{share(change)} {'less' if change > 0 else 'more'}"
 
 
 def short_formula(formula: str, longest: int) -> str:
@@ -91,32 +96,45 @@ def best_of_each(model: FittedModel) -> list[Candidate]:
 
 
 def one_standard_error(model: FittedModel) -> Candidate | None:
-    """The simplest setting whose error is within one standard error of the chosen one's, if that is another."""
+    """The simplest setting whose error is within one standard error of the chosen one's, if it is any simpler."""
     family = [
         c
         for c in model.account.path
         if (c.method, c.l1_ratio) == (model.method, model.l1_ratio) and c.cv_mse is not None
     ]
     chosen = next((c for c in family if (c.alpha, c.components) == (model.alpha, model.components)), None)
-    if chosen is None or chosen.cv_se is None or chosen.cv_mse is None:
+    if chosen is None or chosen.cv_se is None or chosen.cv_mse is None or chosen is not _least(family):
         return None
     simplest = next(c for c in family if (c.cv_mse or 0.0) <= chosen.cv_mse + chosen.cv_se)
-    return None if simplest is chosen else simplest
+    return simplest if (simplest.components or simplest.nonzero) < (chosen.components or chosen.nonzero) else None
 
 
-def against_baseline(error: float, baseline: float) -> str:
-    if not baseline:
-        return "the target is constant"
-    change = 1 - error / baseline
-    share = "over 99%" if 0.995 <= change < 1 else f"{abs(change):.0%}"
-    verdict = "no better than" if change < 0.005 else f"{share} less than"
-    return f"{verdict} predicting the mean ({figure(baseline)})"
+def _least(candidates: list[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.cv_mse or 0.0)
+
+
+def why_chosen(model: FittedModel) -> str | None:
+    """Where it is not simply the candidate with the least error, or is OLS among others."""
+    tried = best_of_each(model)
+    if model.method == "ols" and len(tried) > 1:
+        if _least(tried).method == "ols":
+            return "OLS was kept because it has the least error, with no penalty."
+        return (
+            f"OLS was kept because {method_label(_least(tried).method)} beats it by too little to tell from chance, "
+            "and it needs no penalty."
+        )
+    if model.alpha is not None and len(tried) == 1 and tried[0].alpha != model.alpha:
+        return f"Its alpha is the largest whose error is within one standard error of the best, at {setting(tried[0])}."
+    return None
 
 
 def scale_remark(model: FittedModel) -> str | None:
     fitted, own = fitted_target(model), own_target(model)
     if fitted == own:
         return None
-    return (
-        f"Errors and effects are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."
+    lead = (
+        "Effects, coefficients and the errors of what was tried"
+        if "own_train_rmse" in model.metrics
+        else "Errors and effects"
     )
+    return f"{lead} are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."

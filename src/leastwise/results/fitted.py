@@ -1,7 +1,7 @@
 """A fitted model: its figures, tables and predictions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.designs.expressions import Functions, in_own_units
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
-from leastwise.inference.records import Inference
+from leastwise.inference.records import Inference, VariableEffect
 from leastwise.results import model_file
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Account, Choice, Function, Record
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+class Description(NamedTuple):
+    account: Account
+    variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
+    """Their effects, or what works them out when they are first asked for."""
+
+
 class FittedModel:
     """All of a `Model` but its pictures and text, which are made from this."""
 
@@ -29,22 +35,33 @@ class FittedModel:
         self,
         function: Function,
         choice: Choice,
-        account: Account | Callable[[], Account],
+        description: Description | Callable[[], Description],
         functions: Functions,
         source: Source | None = None,
         selector: Selector | None = None,
     ) -> None:
-        self.predictor, self._choice, self._account = Predictor(function, functions), choice, account
+        self.predictor, self._choice, self._description = Predictor(function, functions), choice, description
         self.source = source
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
         self.selector = selector
         """Which of that table's rows were fitted, and with what weight."""
 
+    def _described(self) -> Description:
+        if not isinstance(description := self._description, Description):
+            self._description = description = description()
+        return description
+
     @property
     def account(self) -> Account:
-        if not isinstance(account := self._account, Account):
-            self._account = account = account()
-        return account
+        return self._described().account
+
+    @property
+    def variables(self) -> list[VariableEffect] | None:
+        """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
+        account, variables = self._described()
+        if callable(variables):
+            self._description = Description(account, variables := variables())
+        return variables
 
     @property
     def method(self) -> str:
@@ -100,8 +117,16 @@ class FittedModel:
         return _table(self.account.path, columns | {"cv_mse": float, "cv_se": float})
 
     def effects(self) -> "pl.DataFrame":
-        """Terms by how much they move the prediction: the standard deviation of what each adds to it."""
-        return _table(self.account.effects, {"term": str, "effect": float, "slope": float})
+        """For each input variable, how far it typically moves the prediction, and its mean slope. Largest first."""
+        rows: Sequence[msgspec.Struct] = self.account.term_effects
+        if (variables := self.variables) is not None:
+            listed, types = {effect.term for effect in variables}, self.predictor.function.types
+            idle = (name for name in types if name not in listed)
+            rows = [
+                *variables,
+                *(VariableEffect(name, 0.0, None if types[name].kind == "category" else 0.0) for name in idle),
+            ]
+        return _table(rows, {"term": str, "effect": float, "slope": float})
 
     def coefficients(self, level: float = 0.95) -> "pl.DataFrame":
         """Estimates, and for OLS their standard errors, tests and confidence intervals."""
@@ -145,7 +170,7 @@ class FittedModel:
         return self.predictor.predict(data)
 
     def predict_interval(self, data: Any, level: float = 0.95) -> "pl.DataFrame":
-        """For OLS, each row's prediction and the range that a new observation of weight 1 falls in."""
+        """Each row's prediction, and the range that its target falls in with a chance of `level`."""
         import polars as pl
 
         parts = [columns for _, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
@@ -160,15 +185,29 @@ class FittedModel:
         self, source: Source, level: float | None = None, also: Sequence[str] = ()
     ) -> Iterator[tuple[Batch, dict[str, Floats]]]:
         """Predictions a batch at a time, with intervals if there is a `level`. Each batch holds the `also` columns."""
-        target = self.predictor.function.target
-        inference = None if level is None else self._inference("prediction intervals")
-        quantile = 0.0 if level is None or inference is None else _quantile(level, inference)
+        target, errors = self.predictor.function.target, self.account.error_quantiles if level is not None else None
+        inference = None if level is None or errors is not None else self._formula_for_intervals()
+        level = level if level is None else _checked(level)
         for batch, values, variance in self.predictor.batches(source, also, inference.spread if inference else None):
             columns = {"prediction": values}
-            if inference is not None and variance is not None:
-                margin = quantile * np.sqrt(variance + inference.residual_variance)
+            if level is not None and errors is not None:
+                columns["low"], columns["high"] = errors.bounds(values, level)
+            elif level is not None and inference is not None and variance is not None:
+                margin = _quantile(level, inference) * np.sqrt(variance + inference.residual_variance)
                 columns |= {"low": values - margin, "high": values + margin}
             yield batch, {name: in_own_units(target, column) for name, column in columns.items()}
+
+    def _formula_for_intervals(self) -> Inference:
+        if self.account.inference is None:
+            raise OptionError(
+                "This model has no prediction intervals. They come from held-out rows, and it was fitted with cv=None "
+                "or from a scan, or saved by leastwise 0.1. Fit it again on the rows, with a number of folds."
+            )
+        return self.account.inference
+
+    def residuals(self, data: Any, y: Any = None) -> Floats:
+        """Each row's target less its prediction, in the target's own units. NaN where either is missing."""
+        return self.predictor.residuals(data, y)
 
     def score(self, data: Any, y: Any = None) -> dict[str, Any]:
         """`rows`, `rmse`, `mae` and `r2`, in the target's own units, over the rows with a target and a prediction."""
@@ -177,13 +216,13 @@ class FittedModel:
     def save(self, path: Path) -> None:
         """Write one JSON file, whole or not at all. It holds no training rows."""
         refuse_overwrite(path, self.source.paths if self.source else ())
-        record = Record(
-            model_file.FORMAT, model_file.VERSION, __version__, self._choice, self.account, self.predictor.function
-        )
+        header = model_file.FORMAT, model_file.VERSION, __version__
+        record = Record(*header, self._choice, self.account, self.predictor.function, self.variables)
         model_file.write_record(record, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.predictor.function, self._choice, self.account, self.predictor.functions)
+        description = Description(self.account, self.variables)
+        return type(self), (self.predictor.function, self._choice, description, self.predictor.functions)
 
 
 def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":
@@ -192,9 +231,13 @@ def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFr
     return pl.DataFrame([msgspec.structs.astuple(row) for row in rows], schema, orient="row")
 
 
+def _checked(level: float) -> float:
+    if not isinstance(level, int | float) or not 0 < level < 1:
+        raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.95; got {level!r}.")
+    return level
+
+
 def _quantile(level: float, inference: Inference) -> float:
     from scipy.special import stdtrit
 
-    if not isinstance(level, int | float) or not 0 < level < 1:
-        raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.95; got {level!r}.")
-    return float(stdtrit(inference.dof, (1 + level) / 2))
+    return float(stdtrit(inference.dof, (1 + _checked(level)) / 2))

@@ -14,11 +14,13 @@ from leastwise.designs.spec import categories, numerics
 from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, SmoothTerm, Spline
+from leastwise.inference.records import LOG_ODDS
 from leastwise.results.record import Function, Record
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.source import ColumnType
 
 FORMAT, VERSION = "leastwise-model", 2
+SERIOUS_IN_VERSION_1 = ("The target is reproduced exactly", "Training error is far below")
 
 
 class Header(msgspec.Struct):
@@ -81,8 +83,7 @@ def read_record(content: bytes, name: str) -> Record:
     if record.version == 1:
         function = record.function
         function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
-        record.account.term_effects = record.account.effects
-    record.account.term_effects = record.account.term_effects or record.account.effects  # TEMPORARY
+        record.account.warnings = [note for note in record.account.notes if note.startswith(SERIOUS_IN_VERSION_1)]
     try:
         _check(record)
     except (ValueError, LookupError, TypeError) as failure:
@@ -110,6 +111,14 @@ def _check(record: Record) -> None:
     _check_linear(record.function.linear, record.function, ())
     if missing := {"rows", "r2", "train_rmse", "cv_rmse", "baseline_rmse", "test_rmse"} - set(record.account.metrics):
         raise ValueError(f"metrics lacks {min(missing)}")
+    if record.function.ranges is not None:
+        _expect(record.function.ranges, (2, len(record.function.types)), "ranges", finite=False)
+    if record.account.ridge is not None:
+        _expect(record.account.ridge, (count,), "ridge")
+    if (errors := record.account.error_quantiles) is not None:
+        _expect(errors.quantiles, LOG_ODDS.shape, "quantiles")
+        for values in (errors.centres, errors.scales):
+            _expect(values, (errors.centres.size or 1,), "the scale of errors")
     if trail is not None:
         _expect(trail.coef, (len(trail.terms), trail.settings.size), "trail")
     if inference is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.formula.terms import Category, Column, Value
 from leastwise.results.record import Function
+from leastwise.results.surprises import Fences
 from leastwise.tables import ColumnType, level_key, spell_level
 
 Lookup = tuple[str, ColumnType, Mapping[str | None, float]]
@@ -16,14 +17,14 @@ Lookup = tuple[str, ColumnType, Mapping[str | None, float]]
 class OneRow:
     """The same sum as for a batch, in the same order. It serves models of bare numbers and categories."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, fences: Fences) -> None:
         linear, types = function.linear, function.types
         self.base, self.smooth = float(linear.base), linear.smooth
         self.serves = bool(types) and not linear.derived
         self.serves &= not any(type.na or type.kind == "date" for type in types.values())
-        self.numbers = list(
-            zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)
-        )
+        self.fences = dict(zip(fences.names, zip(fences.low.tolist(), fences.high.tolist(), strict=True), strict=True))
+        plain = zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)
+        self.numbers = [(name, shift, coef, *self.fences[name]) for name, shift, coef in plain]
         self.effects: list[Lookup] = []
         for part in linear.coded:
             match part.term:
@@ -46,8 +47,8 @@ class OneRow:
         if not self.serves:
             return None
         total = self.base
-        for name, shift, coef in self.numbers:
-            if not isinstance(value := row.get(name), float | int):
+        for name, shift, coef, low, high in self.numbers:
+            if not isinstance(value := row.get(name), (float, int)) or not low <= value <= high:
                 return None
             total += (value - shift) * coef
         for name, type, effects in self.effects:
@@ -58,7 +59,8 @@ class OneRow:
             values = []
             for name, type, places in self.margins:
                 value = _look_up(row.get(name), type, places) if places else row.get(name)
-                if not isinstance(value, float | int) or not abs(value) < np.inf:
+                low, high = (-np.inf, np.inf) if places else self.fences[name]
+                if not isinstance(value, (float, int)) or not low < value < high:
                     return None
                 values.append(value)
             total += self.smooth.at(np.array(values, np.float64).reshape(-1, 1)).item()

@@ -12,13 +12,13 @@ from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import Functions, in_own_units, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
-from leastwise.designs.smooth import Unseen
 from leastwise.designs.spec import Plain, Spec, union
-from leastwise.errors import DataError, OptionError, listing, warn
+from leastwise.errors import DataError, OptionError, warn
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Column, SmoothTerm, Term, Value
 from leastwise.results.one_row import OneRow
 from leastwise.results.record import Function
+from leastwise.results.surprises import Fences, Surprises
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables import NUMBER, open_table, with_columns
@@ -57,7 +57,11 @@ class Predictor:
 
     @cached_property
     def _one_row(self) -> OneRow:
-        return OneRow(self.function)
+        return OneRow(self.function, self._fences)
+
+    @cached_property
+    def _fences(self) -> Fences:
+        return Fences(self.function)
 
     def open(self, data: Any) -> Source:
         return self._open(data, self.function.types)
@@ -70,7 +74,10 @@ class Predictor:
 
     def open_in_order(self, data: Any) -> Source:
         """For results with a value for each row, which the user will pair with the table by position."""
-        if not (source := self.open(data)).has_order:
+        return self._in_order(self.open(data))
+
+    def _in_order(self, source: Source) -> Source:
+        if not source.has_order:
             warn(
                 "The lazy query gives its rows in no fixed order, so the predictions are for its rows sorted by their "
                 "columns. To pair them with the rows, end the query with sort(), or collect it first."
@@ -81,28 +88,32 @@ class Predictor:
         self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
     ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
         """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
-        selector, unseen = replace(self._selector, locate=source.locate), Unseen()
+        selector, surprises = replace(self._selector, locate=source.locate), Surprises()
         widths = [part.coef.size for part in self.function.linear.derived] + [0 if spread is None else spread.base.size]
         widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
         rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
 
-        def apply(batch: Batch) -> tuple[Floats, Any]:
-            used = None
+        def apply(batch: Batch) -> tuple[Floats, Any, Surprises]:
+            used, found = None, Surprises()
             if selector.policy != "fill":  # a gap in a plain column makes the value NaN by itself
                 used = selector.select(batch, trust_plain=selector.policy != "error").used
-            values = self.function.linear.apply(batch, self.evaluator, source.locate, used, unseen)
+            values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
                 values[~used] = np.nan
+            found.far, found.examples = self._fences.far_values(batch), met.examples
+            found.undefined = int(np.count_nonzero(met.undefined))
             if spread is None:
-                return values, None
-            return values, np.square(spread.apply(batch, self.evaluator, source.locate, used)).sum(axis=1)
+                return values, None, found
+            return values, np.square(spread.apply(batch, met, source.locate, used)).sum(axis=1), found
 
         for batch in source.batches(union([selector.columns, also])):
             work = (20.0 if self.function.linear.smooth is None else 200.0) * batch.rows * len(self.function.types)
-            values, variances = zip(*in_parallel(apply, slices(batch, rows), work), strict=True)
+            values, variances, found = zip(*in_parallel(apply, slices(batch, rows), work), strict=True)
+            for each in found:
+                surprises.add(each)
             yield batch, np.concatenate(values), None if spread is None else np.concatenate(variances)
-        if unseen:
-            warn(_unseen_message(unseen))
+        for warning in surprises.warnings(self._fences):
+            warn(warning)
 
     def predict(self, data: Any) -> Floats:
         if type(data) is dict and (value := self._one_row.predict(data)) is not None:
@@ -125,10 +136,12 @@ class Predictor:
         return source, Value(untransformed(function.target))
 
     def pairs(
-        self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None
+        self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None, ordered: bool = False
     ) -> Iterator[tuple[Batch, Bools, Floats, Floats]]:
         """Each batch, the rows that have both a target and a prediction, and those two for them."""
         source, truth = self.with_target(data, y, weights)
+        if ordered:
+            self._in_order(source)
         if fitted_scale:
             assert y is None  # a model of a separate vector has no transform
             truth = Value(self.function.target)
@@ -142,6 +155,13 @@ class Predictor:
                 actual[known],
                 (values if fitted_scale else in_own_units(self.function.target, values))[known],
             )
+
+    def residuals(self, data: Any, y: Any = None) -> Floats:
+        parts = [np.empty(0)]
+        for batch, known, actual, predicted in self.pairs(data, y, ordered=True):
+            parts.append(np.full(batch.rows, np.nan))
+            parts[-1][known] = actual - predicted
+        return np.concatenate(parts)
 
     def score(self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None) -> dict[str, Any]:
         rows, sums, origin = 0, np.zeros(5), None
@@ -162,8 +182,3 @@ class Predictor:
             "mae": absolute,
             "r2": 1 - squared / variance if variance > 0 else None,
         }
-
-
-def _unseen_message(unseen: Unseen) -> str:
-    parts = [f"{term}: {listing(sorted(labels))}" for term, labels in unseen.items()]
-    return f"Levels that fitting never saw get their column's average effect. {listing(parts, 8, '; ')}."

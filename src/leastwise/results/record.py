@@ -9,7 +9,7 @@ from leastwise.designs.evaluator import Bases
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import GapPolicy
 from leastwise.formula.terms import Expression
-from leastwise.inference.records import Effect, Inference
+from leastwise.inference.records import Effect, ErrorQuantiles, Inference, VariableEffect
 from leastwise.tables.source import ColumnType
 
 
@@ -24,6 +24,8 @@ class Function(msgspec.Struct):
     missing: GapPolicy
     bases: Bases
     linear: Linear
+    ranges: np.ndarray | None = None
+    """The least and greatest fitted value of each of `types`, as two rows. NaN for one that is not a number in use."""
 
 
 class Choice(msgspec.Struct):
@@ -67,13 +69,20 @@ class Account(msgspec.Struct):
     metrics: dict[str, int | float | None]
     notes: list[str]
     path: list[Candidate]
-    effects: list[Effect]
+    term_effects: list[Effect] = msgspec.field(name="effects")
+    """For each term with an effect, largest first."""
     trail: Trail | None
     trace: np.ndarray | None
     inference: Inference | None
     why_no_inference: str | None
-    term_effects: list[Effect] = []
-    """For each term with an effect, largest first. They rank the pictures."""
+    warnings: list[str] = []
+    """Those of the notes that put the whole fit in doubt."""
+    steady_gain: bool = True
+    """The gain over the mean stands clear of how it varies between splits."""
+    held_out_rows: int | None = None
+    cancelling: list[str] = []
+    """Variables that move together so that their effects cancel."""
+    error_quantiles: ErrorQuantiles | None = None
     weights: str | None = None
     """The column of weights, unless they were a vector."""
     ridge: np.ndarray | None = None
@@ -87,3 +96,5 @@ class Record(msgspec.Struct):
     choice: Choice
     account: Account
     function: Function
+    variables: list[VariableEffect] | None = None
+    """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""

@@ -63,7 +63,8 @@ class _Description(msgspec.Struct):
     shift: np.ndarray
     counts: list[int]
     settings: ScanSettings | None = None
-    """Since version 2."""
+    ranges: np.ndarray | None = None
+    """Both since version 2."""
 
 
 def write_scan(scan: ScanData, path: Path) -> None:
@@ -93,6 +94,7 @@ def write_scan(scan: ScanData, path: Path) -> None:
         scan.moments.shift,
         scan.moments.counts.tolist(),
         scan.settings,
+        None if np.isinf(encoder.ranges).any() else encoder.ranges,
     )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("scan.json", model_file.encode(description))
@@ -125,6 +127,12 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     )
     if gram.dtype != np.float64 or gram.shape != (partition.cells, encoder.size, encoder.size):
         raise model_file.damaged(name, "its moments do not match its columns")
+    if saved.ranges is None:  # unknown, whatever is added later
+        encoder.widen(slice(None), np.array([[-np.inf], [np.inf]]))
+    elif saved.ranges.size == encoder.ranges.size:
+        encoder.ranges = saved.ranges.reshape(2, -1)
+    else:
+        raise model_file.damaged(name, "its ranges do not match its columns")
     moments = Moments(encoder, saved.shift, gram, np.array(saved.counts))
     settings = saved.settings or _settings_from_version_1(saved, spec, moments)
     return ScanData(saved.formula, spec, saved.vector_target, saved.missing, saved.notes, settings, partition, moments)

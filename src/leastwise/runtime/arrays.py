@@ -10,3 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 EPS = 2.0**-52
+
+
+def group_sums(groups: Ints, values: Floats, count: int = 0) -> Floats:
+    """The sum of the values in each group, for at least `count` groups."""
+    return np.asarray(np.bincount(groups, values, count), np.float64)

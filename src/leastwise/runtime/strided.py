@@ -91,3 +91,23 @@ def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats)
             for i in range(len(totals)):
                 value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
                 totals[i] += (value - offset) * weight
+
+
+@kernel
+def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: Ints) -> None:
+    """For each column of one matrix, add up how many of its values are below `low` or above `high`."""
+    address, row_step, step = pieces[0, ADDRESS], pieces[0, ROW_STEP], pieces[0, COLUMN_STEP]
+    item = pieces[0, ITEM]
+    if step == item:
+        for i in range(rows):
+            for j in range(len(counts)):
+                value = _double(address + i * row_step, j) if item == 8 else _single(address + i * row_step, j)
+                counts[j] += (value < low[j]) | (value > high[j])
+        return
+    for j in range(len(counts)):
+        count = 0
+        for i in range(rows):
+            source = address + i * row_step + j * step
+            value = _double(source, 0) if item == 8 else _single(source, 0)
+            count += (value < low[j]) | (value > high[j])
+        counts[j] += count

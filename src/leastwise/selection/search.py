@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from leastwise.data.held_out import HeldOut
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Curve, PathMethod, pooled, standard_error
+from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.methods import OLS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
@@ -25,6 +27,8 @@ class Selection:
     curves: list[Curve]
     curve: Curve
     place: int
+    by_name: bool
+    """The method was asked for, and not left to "auto"."""
 
     @property
     def method(self) -> PathMethod:
@@ -33,6 +37,12 @@ class Selection:
     @cached_property
     def estimate(self) -> Estimate:
         return self.fitter.estimate(self.curve.grid, self.place, self.curve.path)
+
+    def errors_in_own_units(self) -> Errors:
+        return self.fitter.errors_in_own_units(self.curve.grid.only([self.place]))
+
+    def held_out(self) -> HeldOut:
+        return self.curve.held_out[self.place]() if self.curve.held_out else HeldOut.joined([])
 
 
 def select(fitter: Fitter, method: PathMethod | None) -> Selection:
@@ -47,7 +57,8 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         if not len(fitter.weights) and (len(grids) > 1 or len(grids[0].values) > 1):
             raise _needs_validation(fitter, grids[0].method)
         curves = _grown(fitter, fitter.evaluate(grids))
-    return Selection(fitter, curves, *_best(curves))
+    curve, place = _best(curves)
+    return Selection(fitter, curves, curve, curve.grid.method.preferred(curve, place), method is not None)
 
 
 def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
@@ -87,7 +98,7 @@ def _joined(curve: Curve, extension: Curve) -> Curve:
     first, second = (curve, extension) if follows else (extension, curve)
     grid = replace(curve.grid, values=np.append(first.grid.values, second.grid.values))
     path, losses = Path.joined([first.path, second.path]), np.hstack([first.losses, second.losses])
-    return Curve(grid, path, losses, curve.weights, first.warnings + second.warnings)
+    return Curve(grid, path, losses, curve.weights, first.warnings + second.warnings, first.held_out + second.held_out)
 
 
 def _best(curves: list[Curve]) -> tuple[Curve, int]:

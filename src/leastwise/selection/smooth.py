@@ -7,22 +7,25 @@ from itertools import combinations
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset
+from leastwise.data.dataset import Dataset, mean_losses
+from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
 from leastwise.data.sample import SAMPLE_ROWS
 from leastwise.designs.expressions import in_own_units
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
-from leastwise.fitters.fitter import Fitter
+from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.scoring import Errors, errors_in_own_units
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import Layout, Observations
 from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, group_sums
 from leastwise.runtime.threads import serial_blas
 from leastwise.selection.methods import OLS
 from leastwise.selection.search import Selection
 from leastwise.selection.terms import gain_over_lines, learn_found, learn_stated
+from leastwise.solvers.problem import Path
 
 OUTER_FOLDS = 5
 HOLDOUT_ROWS = 5_000
@@ -62,14 +65,29 @@ class SmoothSelection:
         weights = np.array([sample.weights[tested].sum() for tested in tests])
         return float(np.average(np.square(target - fitted), weights=sample.weights)), losses, weights
 
-    def losses_in_own_units(self) -> tuple[float, Floats, Floats]:
-        """The same on all the rows, so that they can be set beside a plain model's."""
-        fitter, validated = self.fitter, self.validated
-        if not validated.tests:
-            return self.losses(partial(in_own_units, fitter.target))
-        whole = fitter.function(validated.estimate)[0], fitter.dataset.fitted
-        squares, weights = fitter.squared_errors([whole, *validated.tests], own_units=True)
-        return float(squares[0] / weights[0]), squares[1:, None], weights[1:]
+    def errors_in_own_units(self) -> Errors:
+        """On all the rows, so that they can be set beside a plain model's."""
+        fitter, validated, sample = self.fitter, self.validated, self.fitter.sample
+        if sample.complete:
+            inverse = partial(in_own_units, fitter.target)
+            moved = inverse(sample.target) - np.median(inverse(sample.target))
+            cells = fitter.dataset.partition.cells
+            sums = np.array([group_sums(sample.cells, sample.weights * moved**power, cells) for power in range(3)])
+            train, losses, weights = self.losses(inverse)
+            baseline = mean_losses(sums, self.splits or [Split(fitter.dataset.fitted, fitter.dataset.fitted)]).sum()
+            return Errors(train, losses, weights, float(baseline / (weights.sum() or sample.weights.sum())))
+        whole, functions = fitter.function(validated.estimate)[0], [function for function, _ in validated.tests]
+        splits = [split for split in self.splits if any(split.test == cells for _, cells in validated.tests)]
+        return errors_in_own_units(fitter.dataset, fitter.target, whole, functions, splits)
+
+    def unpenalised(self) -> Estimate:
+        """The terms outside `s`, with the coefficients that they have beside those."""
+        coef, reported = self.fitter.coefficients(self.validated.estimate)
+        return replace(self.fitter.unpenalised, path=Path(np.arange(len(coef)), coef[:, None]), coef=reported[1:, None])
+
+    def held_out(self) -> HeldOut:
+        sample, tested = self.fitter.sample, ~np.isnan(self.validated.predictions)
+        return HeldOut(sample.target[tested], self.validated.predictions[tested], sample.weights[tested])
 
     def beats_plain(self) -> bool:
         """By over 1% of RMSE, and one standard error of the paired differences over rows or groups."""
@@ -87,7 +105,7 @@ class SmoothSelection:
         groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
         if (count := groups.max() + 1) < 2:
             return False
-        variance = np.square(np.bincount(groups, weights * (differences - weights @ differences))).sum()
+        variance = np.square(group_sums(groups, weights * (differences - weights @ differences))).sum()
         return bool(1 - loss / self.plain_loss > np.sqrt(variance * count / (count - 1)))
 
 

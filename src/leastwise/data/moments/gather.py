@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from leastwise.data.kept import Keeper
 from leastwise.data.moments.kernels import accumulate, mirror
 from leastwise.data.moments.moments import Moments
 from leastwise.data.passes import Gatherer, Passes
@@ -63,10 +64,11 @@ class Accumulator(Gatherer):
         streamed: bool,
         trust: bool,
         exact_shift: Floats | None,
+        keeper: Keeper | None = None,
     ) -> None:
         self.encoder, self.selector, self.fits, self.trust = encoder.fresh(), selector, fits, trust
         self.shift, self.exact = exact_shift, exact_shift is not None
-        self.streamed = streamed
+        self.streamed, self.keeper = streamed, keeper
         self.unplaced = np.empty(0, np.intp)
         """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
         self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
@@ -84,6 +86,7 @@ class Accumulator(Gatherer):
                     self._place_late_shifts(block, self.shift)
                 self._make_room(len(block.rows.cells))
                 self._add_block(block, self.shift)
+                self.keeper = self.keeper and self.keeper.with_block(block, self.selector)
 
     def _first_shift(self, block: Block) -> Floats:
         sample = sample_rows(block)
@@ -132,7 +135,8 @@ class Accumulator(Gatherer):
         chunk = min(rows, run * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
         pieces, sparse = describe(block.dense), block.sparse
         trusted = len(self.encoder.plain) if self.trust else 0
-        lows = low_parts(block)
+        lows, plain = low_parts(block), 0 if self.encoder.sparse else len(self.encoder.plain)
+        ranges = np.zeros((lanes, len(self.counts), 2, plain))  # a shift is one of the column's values
 
         def work_on(task: int) -> None:
             lane, group = divmod(task, groups)
@@ -142,9 +146,13 @@ class Accumulator(Gatherer):
 
                 accumulate_exactly(pieces, describe(lows), shift, sparse, cells, weights, share, *self.sums[:, lane])
             else:
-                accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane])
+                accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane], ranges[lane])
 
         in_parallel(work_on, range(lanes * groups), work)
+        if plain:
+            ends = ranges[:, : self.selector.assignment.test_cell].reshape(-1, plain) + shift[:plain]
+            ends[:, self.unplaced[self.unplaced < plain]] = np.nan
+            self.encoder.widen(slice(plain), ends)
 
     def _joined(self) -> Floats:
         if self.sums.shape[1] == 1:
@@ -165,7 +173,7 @@ class Accumulator(Gatherer):
         if not squares.max() < 1e290:
             raise _Unclean if self.trust else _out_of_range(self.encoder, int((squares < 1e290).argmin()), "large")
         shift = np.zeros(self.encoder.one) if self.shift is None else self.shift
-        return Moments(self.encoder, shift, gram, self.counts)
+        return Moments(self.encoder, shift, gram, self.counts, self.keeper)
 
 
 def low_parts(block: Block) -> list[np.ndarray]:
@@ -184,13 +192,15 @@ def _out_of_range(encoder: Encoder, column: int, size: str) -> DataError:
     return DataError(f"The values of {name} are too {size} to square in double precision. Change their units.")
 
 
-def gather_moments(passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool]) -> Moments:
+def gather_moments(
+    passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool], keeper: Keeper | None
+) -> Moments:
     """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
     start = partial(Accumulator, encoder, selector, fits, bool(encoder.coded) and passes.source.rows is None)
     if passes.source.in_memory and not encoder.sparse:
         with suppress(_Unclean):
-            return passes.gather(selector.columns, partial(start, True, None), "Reading")
-    return passes.gather(selector.columns, partial(start, False, None), "Reading")
+            return passes.gather(selector.columns, partial(start, True, None, keeper), "Reading")
+    return passes.gather(selector.columns, partial(start, False, None, keeper), "Reading")
 
 
 def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:

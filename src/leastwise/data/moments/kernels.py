@@ -67,10 +67,34 @@ def _add_scattered(sparse: tuple, rows: Ints, weights: Floats, dense: Floats, to
 
 
 @kernel
+def _widen(dense: Floats, low: Floats, high: Floats) -> None:
+    """Four rows at a time, which spares stores. The last may repeat."""
+    last = len(dense) - 1
+    for i in range(0, len(dense), 4):
+        a, b, c, d = dense[i], dense[min(i + 1, last)], dense[min(i + 2, last)], dense[min(i + 3, last)]
+        for j in range(len(low)):
+            least, most = low[j], high[j]
+            for value in (a[j], b[j], c[j], d[j]):
+                least, most = value if value < least else least, value if value > most else most
+            low[j], high[j] = least, most
+
+
+@kernel
 def accumulate(
-    pieces: Ints, shift: Floats, trusted: int, sparse: tuple, cells: Ints, weights: Floats, share: tuple, gram: Floats
+    pieces: Ints,
+    shift: Floats,
+    trusted: int,
+    sparse: tuple,
+    cells: Ints,
+    weights: Floats,
+    share: tuple,
+    gram: Floats,
+    ranges: Floats,
 ) -> None:
-    """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1."""
+    """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1.
+
+    `ranges` has, for each cell, the least and the greatest shifted value of the leading columns.
+    """
     first, stop, chunk, group, groups = share
     width = len(shift) + 1
     buffer, starts, own_weights = np.empty((chunk, width)), np.empty(len(gram) + 2, np.int64), np.empty(chunk)
@@ -86,6 +110,7 @@ def accumulate(
             for i in range(len(rows)):
                 dense[i, width - 1] = 1.0
                 own_weights[i] = weights[rows[i]] if len(weights) else 1.0
+            _widen(dense, ranges[cell, 0], ranges[cell, 1])
             if len(sparse[0]):
                 _add_coded(sparse[0], sparse[1], rows, own_weights, dense, gram[cell])
             if len(sparse[2]):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.data.kept import Keeper
 from leastwise.designs.encoder import Encoder
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import Double, like, rounded
@@ -30,6 +31,7 @@ class Moments:
     shift: Floats
     gram: Any
     counts: Ints
+    keeper: Keeper | None = None
     _totals: dict[tuple[int, ...], Any] = field(default_factory=dict, repr=False)
 
     def total(self, cells: Sequence[int]) -> Any:
@@ -95,7 +97,8 @@ class Moments:
         moved = other.shifted_to(shift)
         for cell in range(len(self.counts)):
             gram[cell][np.ix_(places, places)] += moved[cell]
-        return Moments(encoder, shift, gram, self.counts + other.counts)
+        keeper = self.keeper.merge(other.keeper) if self.keeper and other.keeper else None
+        return Moments(encoder, shift, gram, self.counts + other.counts, keeper)
 
     def known_weights(self) -> Floats:
         """For each dense column, the weight of the rows where it has no gap."""

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.dataset import Dataset
+from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
-from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import LimitError, OptionError
@@ -19,7 +19,7 @@ from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
-from leastwise.formula.terms import Expression
+from leastwise.fitters.scoring import Errors, errors_in_own_units
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.problem import Path
@@ -65,7 +65,7 @@ class LeastSquares(Fitter):
         return self.dataset.target_sums(self.spec.targets[0], tests)[0] if tests else np.empty(0)
 
     @cached_property
-    def baseline(self) -> float:
+    def baseline_losses(self) -> Floats:
         if self._census is not None:
             return self._census.baseline
         return self.dataset.baseline(self.spec.targets[0], self.dataset.splits)
@@ -91,8 +91,11 @@ class LeastSquares(Fitter):
             for place, grid in enumerate(grids):
                 validation = found[place]
                 assert validation is not None
-                losses = validation.losses if self._census is None else self._left_out_losses(grid, False)
-                curves.append(Curve(grid, validation.path, losses, self.weights, validation.warnings))
+                losses, parts = validation.losses, validation.held_out
+                if self._census is not None:
+                    losses, parts = self._left_out(grid, False)
+                held_out = [partial(_held_out, parts, at) for at in range(len(grid.values) if parts else 0)]
+                curves.append(Curve(grid, validation.path, losses, self.weights, validation.warnings, list(held_out)))
         return curves
 
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
@@ -139,13 +142,14 @@ class LeastSquares(Fitter):
 
         return self._precisely(grid.method, attempt)
 
-    def losses_in_own_units(self, grid: Grid) -> tuple[float, Floats]:
-        fitted, weight = self.dataset.fitted, self.whole(grid.method).weight
-        splits = [Split(fitted, fitted), *self.dataset.splits]
-        tests = list(zip(self.refit(grid, splits)[1], [split.test for split in splits], strict=True))
-        function = partial(_losses_in_own_units, tests, self.spec.targets[0])
-        (sums,) = self.dataset.reduce(function, "Scoring in the target's units", self.dataset.encoder.one + 1)
-        return sums[0] / weight, sums[1:, None] if self._census is None else self._left_out_losses(grid, True)
+    def errors_in_own_units(self, grid: Grid) -> Errors:
+        fitted, splits = self.dataset.fitted, self.dataset.splits
+        whole, *functions = self.refit(grid, [Split(fitted, fitted), *splits])[1]
+        errors = errors_in_own_units(self.dataset, self.spec.targets[0], whole, functions, splits)
+        if self._census is None:
+            return errors
+        inflation = (self._census.rows / (self._census.rows - 1)) ** 2  # exact if the weights are equal
+        return Errors(errors.train, self._left_out(grid, True)[0], self.weights, errors.baseline * inflation)
 
     def closed_form(self, grid: Grid) -> ClosedForm | None:
         """For leave-one-out, if the method has one."""
@@ -153,10 +157,15 @@ class LeastSquares(Fitter):
         smoother = grid.method.smoother(whole, self._double.for_mean_loss(grid, whole, whole), self.settings)
         return None if smoother is None else ClosedForm(whole, smoother)
 
-    def _left_out_losses(self, grid: Grid, own_units: bool) -> Floats:
-        """By group of rows: in closed form where it holds, and otherwise by refitting without each row."""
+    def _left_out(self, grid: Grid, own_units: bool) -> tuple[Floats, list[Callable[[int], HeldOut]]]:
+        """Losses by group of rows, and what gives the kept rows' predictions.
+
+        They come in closed form where it holds, and otherwise by refitting without each row.
+        """
         census, closed, size = self._census, self.closed_form(grid), self.dataset.encoder.size
         assert census is not None
+        kept = self.dataset.kept_rows()
+        parts: list[Callable[[int], HeldOut]] = [partial(closed.held_out, kept)] if closed and kept else []
         if closed is None:
             losses, refits = np.zeros((census.groups, len(self.spec.targets) * len(grid.values))), census.positions
         else:
@@ -173,16 +182,20 @@ class LeastSquares(Fitter):
             positions = np.array(refits[first : first + step])
             dataset = self.dataset.repartitioned(refit_partition(self.dataset.partition, positions))
             fitter = LeastSquares(dataset, self.spec, self.settings, shared=True)
-            own = fitter.losses_in_own_units(fixed)[1] if own_units else fitter.evaluate([fixed])[0].losses
+            if own_units:
+                own = fitter.errors_in_own_units(fixed).losses
+            else:
+                (curve,) = fitter.evaluate([fixed])
+                own = curve.losses
+                if curve.held_out:
+                    parts.append(partial(_held_out_of, curve.held_out))
             np.add.at(losses, positions % census.groups, own)
-        return losses[census.filled]
+        return losses[census.filled], parts
 
 
-def _losses_in_own_units(tests: list[tuple[Linear, Cells]], target: Expression, rows: FittedRows) -> tuple[Floats]:
-    truth, sums = rows.evaluate(untransformed(target)), np.zeros(len(tests))
-    for place, (function, cells) in enumerate(tests):
-        if (tested := np.isin(rows.cells, cells)).any():
-            predicted = in_own_units(target, rows.apply(function, tested)[:, 0])
-            with np.errstate(over="ignore"):
-                sums[place] = LeastSquares.family.deviance(truth[tested], predicted[tested]) @ rows.weights[tested]
-    return (sums,)
+def _held_out(parts: Sequence[Callable[[int], HeldOut]], place: int) -> HeldOut:
+    return HeldOut.joined([part(place) for part in parts])
+
+
+def _held_out_of(by_setting: Sequence[Callable[[], HeldOut]], place: int) -> HeldOut:
+    return by_setting[place]()

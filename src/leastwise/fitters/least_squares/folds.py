@@ -1,12 +1,14 @@
 """One spec's folds at one precision: made, solved and scored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.held import HeldRows
+from leastwise.data.held_out import HeldOut, KeptColumns
 from leastwise.data.moments.moments import Moments
 from leastwise.data.partition import Split
 from leastwise.designs.columns import Columns
@@ -15,7 +17,7 @@ from leastwise.designs.transform import Coding
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.from_moments import fold_from_moments
 from leastwise.fitters.method import Grid, PathMethod, Settings
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
 from leastwise.runtime.threads import WORTH_THREADS, in_parallel
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 KEPT_BYTES = 150 << 20
 """Folds that may be solved again are kept, while one for every split fits in this."""
+KEPT_WEIGHTS = 1 << 19
+"""Up to this many numbers for a grid, its folds' solutions are kept, and only the chosen one is applied to rows."""
 LOSS_ERROR = 1e-7
 """The relative rounding error that a loss found from moments may have."""
 
@@ -39,6 +43,8 @@ class Score(NamedTuple):
     losses: Floats
     rounding: Floats
     warning: str | None
+    held_out: Callable[[int], HeldOut] | None
+    """At a place in the grid."""
 
 
 class Validation(NamedTuple):
@@ -47,6 +53,7 @@ class Validation(NamedTuple):
     path: Path
     losses: Floats
     warnings: list[str]
+    held_out: list[Callable[[int], HeldOut]]
 
 
 class Folds:
@@ -64,6 +71,7 @@ class Folds:
         self._columns: dict[bool, Columns] = {}
         self._row_folds: dict[int, RowFolds] = {}
         self._kept: FoldCache = {}
+        self._kept_columns = dataset.kept and KeptColumns(dataset.kept, self.storage, dataset.rows("")[1])
         self._starts: dict[tuple[int, float | None, Cells], Floats] = {}
 
     def whole(self, method: PathMethod) -> Fold | None:
@@ -149,17 +157,29 @@ class Folds:
             if self.refinable and (rounding > LOSS_ERROR * losses.sum(axis=0)).any():
                 return None
         warnings = [path.warning, *(score.warning for score in scores)]
-        return Validation(path, losses, [warning for warning in warnings if warning])
+        held_out = [score.held_out for score in scores if score.held_out]
+        return Validation(path, losses, [warning for warning in warnings if warning], held_out)
 
     def _score(self, grid: Grid, split: Split, fold: Fold, path: Path) -> Score:
-        storage, test = self.storage, split.test
+        storage, test, kept = self.storage, split.test, self._kept_columns
         if self.dataset.has_rows and _basis_too_weak(fold):
             dataset = self.dataset.repartitioned(self.dataset.partition.only(split), rebased=self.spec)
             folds = Folds(dataset, True, self.spec, self.settings)
             solved = folds.solve(grid, dataset.fitted)
             assert solved is not None
             (fold, path), storage, test = solved, folds.storage, (1,)
-        return Score(*storage.sums_of_squares(*fold.residuals(path), test), path.warning)
+            kept = None  # a test cell has no kept rows
+        (index, weights), target = fold.residuals(path), int(fold.columns.targets[0])
+        held_out: Callable[[int], HeldOut] | None = None
+        if kept and weights.size * len(self.dataset.splits) > KEPT_WEIGHTS:
+            held_out = kept.held_out(index, weights, test, target).at
+        elif kept:
+            held_out = partial(_held_out_at, kept, index, weights, test, target)
+        return Score(*storage.sums_of_squares(index, weights, test), path.warning, held_out)
+
+
+def _held_out_at(kept: KeptColumns, index: Ints, weights: Floats, cells: Cells, target: int, place: int) -> HeldOut:
+    return kept.held_out(index, weights[:, [place]], cells, target).at(0)
 
 
 def _basis_too_weak(fold: Fold) -> bool:

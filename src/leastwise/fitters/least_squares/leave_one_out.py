@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Partition, Split
 from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.linear import CodedPart, Linear, PlainPart
@@ -25,7 +26,7 @@ PURPOSE = "Leave-one-out"
 
 
 class Census:
-    """The groups' weights, and the held-out error of predicting the mean."""
+    """The groups' weights, and their held-out sums of squares from predicting the mean."""
 
     def __init__(self, dataset: Dataset, target: Expression) -> None:
         self.rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
@@ -36,17 +37,16 @@ class Census:
             partial(_count, target, mean, weight, self.groups), PURPOSE, 1
         )
         self.filled = weights > 0
-        self.weights, self.baseline = weights[self.filled], squares / weight
+        self.weights, self.baseline = weights[self.filled], squares[self.filled]
 
 
 def _count(
     target: Expression, mean: float, weight: float, groups: int, rows: FittedRows
-) -> tuple[Floats, float, list[int]]:
-    used = np.flatnonzero(rows.used)
-    weights = rows.weights[used]
-    residuals = (rows.evaluate(target)[used] - mean) / np.maximum(1 - weights / weight, 1e-300)
-    positions = (rows.batch.start + used).tolist() if groups == MAX_REFITS else []
-    return _group_sums(rows.weights, rows.batch.start, groups), float(weights @ residuals**2), positions
+) -> tuple[Floats, Floats, list[int]]:
+    residuals = np.where(rows.used, rows.evaluate(target) - mean, 0.0) / np.maximum(1 - rows.weights / weight, 1e-150)
+    positions = (rows.batch.start + np.flatnonzero(rows.used)).tolist() if groups == MAX_REFITS else []
+    sums = _group_sums(np.column_stack([rows.weights, rows.weights * residuals**2]), rows.batch.start, groups)
+    return sums[:, 0], sums[:, 1], positions
 
 
 def _group_sums(values: Floats, start: int, groups: int) -> Floats:
@@ -105,6 +105,11 @@ class ClosedForm:
         if rows.weighted:
             squares *= rows.weights[:, None]
         return _group_sums(squares, rows.batch.start, groups), (rows.batch.start + np.flatnonzero(refit)).tolist()
+
+    def held_out(self, rows: FittedRows, place: int) -> HeldOut:
+        """Of one target, without the rows that need a refit."""
+        (residuals, refit), target = self.residuals(rows), self._values(rows)[:, 0]
+        return HeldOut(target[~refit], (target - residuals[:, 0, place])[~refit], rows.weights[~refit])
 
     def _values(self, rows: FittedRows) -> Floats:
         return np.column_stack([rows.evaluate(target) for target in self.targets])

@@ -9,12 +9,12 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.partition import Split
 from leastwise.data.sample import Sample, draw_sample
-from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
 from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
 from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.scoring import Test, squared_errors
 from leastwise.fitters.smooth.estimate import SmoothEstimate
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
 from leastwise.formula.terms import Expression, Variable
@@ -33,8 +33,6 @@ LEVEL_SUMS = 1 << 23
 
 Learn = Callable[[Observations, Sequence[int], int], Layout]
 """From rows, each variable's number of levels, and the most columns."""
-Test = tuple[Linear, Sequence[int]]
-"""A fitted function, and the cells to score it on."""
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Validated:
     loss: float
     """The weighted mean of held-out squared errors. NaN with no splits."""
     tests: Sequence[Test]
-    """For each split that had to be scored on rows beyond the sample."""
+    """For each split, unless the sample holds all the rows."""
 
 
 class SmoothFitter:
@@ -115,7 +113,7 @@ class SmoothFitter:
                 tests.append((function, split.test))
         loss = self._loss(predictions)
         if tests:
-            squares, weights = self.squared_errors(tests)
+            squares, weights, _ = squared_errors(self.dataset, self.target, tests)
             loss = float(squares.sum() / weights.sum())
         return Validated(self._on_cells(layout, whole.train), predictions, loss, tests)
 
@@ -134,24 +132,12 @@ class SmoothFitter:
         trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
         tested = sample.in_cells(split.test)
         predictions[tested] = trained.predict(_observations(sample.take(tested)), sample.variables)
-        return Validated(whole, predictions, self._loss(predictions) if sample.complete else trained.loss(test), [])
+        if sample.complete:
+            return Validated(whole, predictions, self._loss(predictions), [])
+        return Validated(whole, predictions, trained.loss(test), [(self.function(trained)[0], split.test)])
 
     def _on_cells(self, layout: Layout, cells: Sequence[int]) -> SmoothEstimate:
         return SmoothEstimate.of(layout, self._sums(layout, [cells])[0])
-
-    def squared_errors(
-        self, tests: Sequence[Test], own_units: bool = False, test_rows: bool = False
-    ) -> tuple[Floats, Floats]:
-        """In one pass, each function's weighted sum on its cells, and their weight."""
-        function = partial(_squared_errors, tests, self.target, own_units)
-        squares, weights = self.dataset.reduce(
-            function,
-            "Testing" if test_rows else "Scoring",
-            len(self.levels) + 16,
-            slice_rows=1 << 15,
-            test_rows=test_rows,
-        )
-        return squares, weights
 
     def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]]) -> tuple[Sums, ...]:
         used = {variable for column in layout.columns for variable, _ in column} | set(layout.large.variables)
@@ -180,13 +166,6 @@ class SmoothFitter:
         """On the sample."""
         return estimate.predict(_observations(self.sample), self.sample.variables)
 
-    def test_loss(self, function: Linear) -> float:
-        """On the rows of the test fraction."""
-        cell = self.dataset.partition.test_cell
-        assert cell is not None
-        squares, weights = self.squared_errors([(function, [cell])], test_rows=True)
-        return float(squares[0] / weights[0])
-
 
 def _observations(sample: Sample) -> Observations:
     return Observations(sample.values, sample.functions[0], sample.target, sample.weights)
@@ -207,17 +186,3 @@ def _add_up_cells(
     every = Observations(values, rows.apply(fixed).T, rows.evaluate(target), rows.weights)
     chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
     return tuple(add_up(layout, tensor, Observations(*(part.compress(own, -1) for part in every))) for own in chosen)
-
-
-def _squared_errors(
-    tests: Sequence[Test], target: Expression, own_units: bool, rows: FittedRows
-) -> tuple[Floats, Floats]:
-    truth = rows.evaluate(untransformed(target) if own_units else target)
-    squares, weights = np.zeros((2, len(tests)))
-    for place, (function, cells) in enumerate(tests):
-        if (tested := np.isin(rows.cells, cells)).any():
-            predicted = rows.apply(function, tested)[tested]
-            errors = truth[tested] - (in_own_units(target, predicted) if own_units else predicted)
-            with np.errstate(over="ignore"):
-                squares[place], weights[place] = rows.weights[tested] @ errors**2, rows.weights[tested].sum()
-    return squares, weights

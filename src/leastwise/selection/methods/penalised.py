@@ -3,9 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal, cast
 
 import numpy as np
 
+from leastwise.errors import OptionError
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
 from leastwise.fitters.least_squares.penalised import ridge_smoother, solve_elastic_net, solve_ridge
@@ -28,14 +30,21 @@ class Penalised(PathMethod):
 
     tuned = "alpha"
 
-    alpha: GridSetting = None
+    alpha: GridSetting | Literal["1se"] = None
     penalty_factor: ByTerm = field(default=None, kw_only=True)
     bounds: tuple[ByTerm, ByTerm] | Mapping[str, tuple[float | None, float | None]] | None = field(
         default=None, kw_only=True
     )
 
     def __post_init__(self) -> None:
-        grid_values(self.alpha, "alpha", 0)
+        self._alphas()
+
+    @property
+    def _cautious(self) -> bool:
+        return isinstance(self.alpha, str) and self.alpha.strip().lower() == "1se"
+
+    def _alphas(self) -> Floats | None:
+        return None if self._cautious else grid_values(cast(GridSetting, self.alpha), "alpha", 0, also='"1se", ')
 
     @abstractmethod
     def l1_ratios(self, whole: Fold) -> list[float]:
@@ -46,7 +55,7 @@ class Penalised(PathMethod):
 
     def grids(self, whole: Fold, settings: Settings) -> list[Grid]:
         blocks, ratios = self.penalty(whole, settings), self.l1_ratios(whole)
-        if (alphas := grid_values(self.alpha, "alpha", 0)) is not None:
+        if (alphas := self._alphas()) is not None:
             return [Grid(self, alphas[::-1].copy(), ratio, blocks) for ratio in ratios]
         penalty = whole.penalty(blocks)
         for_lasso = lasso_alphas(whole, penalty) if any(ratios) else np.empty(0)
@@ -74,6 +83,14 @@ class Penalised(PathMethod):
 
     def extension(self, curve: Curve, whole: Fold, baseline: float) -> Floats:
         return more_alphas(curve, whole, baseline)
+
+    def preferred(self, curve: Curve, best: int) -> int:
+        """Under "1se", the largest alpha whose loss is within one standard error of the least."""
+        if not self._cautious:
+            return best
+        if len(curve.weights) < 2:
+            raise OptionError('alpha="1se" needs a standard error, and so at least two splits. Use more folds.')
+        return int(np.argmax(curve.mean_loss() <= curve.mean_loss()[best] + curve.standard_error()[best]))
 
     def smoother(self, whole: Fold, grid: Grid, settings: Settings) -> Smoother | None:
         penalty = whole.penalty(grid.penalty)

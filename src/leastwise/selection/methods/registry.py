@@ -48,7 +48,7 @@ def names_method(value: object) -> bool:
     return True
 
 
-def grid_values(setting: GridSetting, name: str, least: float, most: float = np.inf) -> Floats | None:
+def grid_values(setting: GridSetting, name: str, least: float, most: float = np.inf, also: str = "") -> Floats | None:
     """A setting's distinct values in rising order, or None if validation is to find them."""
     if setting is None:
         return None
@@ -58,5 +58,5 @@ def grid_values(setting: GridSetting, name: str, least: float, most: float = np.
         values = np.empty(0)
     if not len(values) or not (np.isfinite(values[-1]) and least <= values[0] and values[-1] <= most):
         allowed = f"of at least {least:g}" if most == np.inf else f"from {least:g} to {most:g}"
-        raise OptionError(f"{name} must be a number {allowed}, a sequence of them, or None; got {setting!r}.")
+        raise OptionError(f"{name} must be a number {allowed}, a sequence of them, {also}or None; got {setting!r}.")
     return values

@@ -15,31 +15,43 @@ SAME = 1e-9
 
 def favour_earliest(problem: Problem, penalty: Penalty, path: Path) -> Path:
     """`path`, with the same fitted values and penalty, and each effect on the earliest twin that no bound limits."""
-    if not len(path.support) or not problem.spread > 0:
-        return path
+    columns, group, unit = find_twins(problem, path.support, penalty.factor)
+    return _merge(path, penalty, columns, group, unit) if len(columns) else path
+
+
+def find_twins(problem: Problem, support: Ints, factor: Floats | None = None) -> tuple[Ints, Ints, Floats]:
+    """The twins of these columns and themselves, each with its group and its signed standard deviation.
+
+    With penalty factors, only those that cost the same per unit of effect.
+    """
+    none = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
+    if not len(support) or not problem.spread > 0:
+        return none
     live = (problem.diagonal > 0).nonzero()[0]
     sd = np.sqrt(problem.diagonal[live])
     with_target = problem.cross[live] / (sd * problem.spread**0.5)
     ranked = np.abs(with_target)
     ranked.sort()
     if not (ranked[1:] - ranked[:-1] <= SAME).any():
-        return path
+        return none
     used = np.zeros(len(problem.cross), bool)
-    used[path.support] = True
+    used[support] = True
     members, group = _split(np.arange(len(live)), np.zeros(len(live), np.intp), np.abs(with_target))
     relevant = np.isin(group, group[used[live[members]]])
     members, group = members[relevant], group[relevant]
     if not len(members):
-        return path
+        return none
 
     probes = np.zeros((len(used), 2))
     probes[live[members]] = np.random.default_rng(0).standard_normal((len(members), 2)) / sd[members, None]
     with_probes = problem.times(probes)[live] / sd[:, None]
     sign = np.where(with_probes[:, 0] < 0, -1.0, 1.0)
-    price = np.log(np.maximum(penalty.factor[live] / sd, np.finfo(float).tiny))
-    for key in (sign * with_probes[:, 0], sign * with_probes[:, 1], sign * with_target, price):
+    keys = [sign * with_probes[:, 0], sign * with_probes[:, 1], sign * with_target]
+    if factor is not None:
+        keys.append(np.log(np.maximum(factor[live] / sd, np.finfo(float).tiny)))
+    for key in keys:
         members, group = _split(members, group, key)
-    return _merge(path, penalty, live[members], group, (sign * sd)[members]) if len(members) else path
+    return live[members], group, (sign * sd)[members]
 
 
 def _split(members: Ints, group: Ints, key: Floats) -> tuple[Ints, Ints]:

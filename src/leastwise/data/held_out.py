@@ -1,0 +1,63 @@
+"""The kept rows, as the folds that never saw them predict them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.held import HeldRows, Holder
+from leastwise.data.kept import KeptRows
+from leastwise.data.moments.moments import Moments
+from leastwise.data.partition import Partition, listed_cells
+from leastwise.designs.selector import Selector
+from leastwise.runtime.arrays import Floats, Ints
+
+
+class HeldOut(NamedTuple):
+    """Rows with a prediction from a fit that never saw them. `predicted` may have a column for each setting."""
+
+    target: Floats
+    predicted: Floats
+    weights: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(*(np.concatenate([np.empty(0), *(part[field] for part in parts)]) for field in range(3)))
+
+    def at(self, place: int) -> "HeldOut":
+        return self._replace(predicted=self.predicted[:, place])
+
+
+class KeptColumns:
+    """The raw columns of the kept rows, numbered and shifted as the storage has them."""
+
+    def __init__(self, kept: KeptRows, storage: Moments | HeldRows, selector: Selector) -> None:
+        self.kept, self.storage, self.selector = kept, storage, selector
+
+    @cached_property
+    def _held(self) -> tuple[HeldRows, Ints]:
+        """And where the kept rows are in it."""
+        if isinstance(self.storage, HeldRows):
+            return self.storage, self.kept.positions
+        encoder = self.storage.encoder
+        holder = Holder(encoder, kept_selector(self.kept, self.selector), None, self.storage.shift)
+        holder.encoder = encoder.merge(encoder.fresh())[0]
+        holder.add(self.kept.table)
+        return holder.finish(), np.arange(self.kept.table.rows)
+
+    def held_out(self, index: Ints, weights: Floats, cells: Sequence[int], target: int) -> HeldOut:
+        """Each column of `weights` on the raw columns `index` gives a prediction less the raw column `target`."""
+        held, places = self._held
+        tested = np.isin(self.kept.cells, cells)
+        rows = places[tested]
+        truth = held.targets[rows, target - held.encoder.predictors] + held.shift[target]
+        errors = np.concatenate([values for _, values in held.products(index, weights, rows)])
+        return HeldOut(truth, truth[:, None] + errors, self.kept.weights[tested])
+
+
+def kept_selector(kept: KeptRows, selector: Selector) -> Selector:
+    """For the kept rows as a table of their own. It uses them all, unweighted."""
+    partition = Partition("given", selector.assignment.cells, partial(listed_cells, kept.cells))
+    return replace(selector, assignment=partition, weights=None, policy="fill")

@@ -1,0 +1,95 @@
+"""A few thousand of the fitted rows, kept as the main pass goes by, for intervals and effects.
+
+Row i is kept if the fractional part of i times the golden ratio is below the share that there is room for. That spreads
+the rows evenly without following any period in them, and depends on neither batches nor workers.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.checks.comparisons import compared_levels
+from leastwise.designs.blocks import Block
+from leastwise.designs.selector import Selector
+from leastwise.designs.spec import Spec
+from leastwise.formula import columns_of
+from leastwise.formula.terms import Category, Column
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.excerpt import Excerpt, Wanted
+from leastwise.tables.source import ColumnType
+
+MOST_ROWS, LEAST_ROWS = 4_000, 1_000
+MOST_NUMBERS = 1 << 18
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class KeptRows(NamedTuple):
+    table: Excerpt
+    positions: Ints
+    cells: Ints
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """What has been kept so far. Adding to it gives another."""
+
+    wanted: Wanted
+    room: int
+    seen: int = 0
+    pieces: tuple[KeptRows, ...] = ()
+
+    @classmethod
+    def of(cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], selector: Selector) -> "Keeper":
+        factors = tuple(factor for spec in specs for factor in spec.factors)
+        nodes = (*factors, *(target for spec in specs for target in spec.targets))
+        names = dict.fromkeys(name for node in nodes for name in columns_of(node))
+        coded = {name for name, _ in compared_levels(nodes, types)}
+        coded.update(f.expression.name for f in factors if isinstance(f, Category) and isinstance(f.expression, Column))
+        wanted = Wanted(
+            [name for name in names if types[name].kind != "category"],
+            [name for name in names if name in coded or types[name].kind == "category"],
+            [name for name in names if types[name].kind == "date"],
+            selector.plain,
+        )
+        return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // (len(names) + len(selector.plain)), LEAST_ROWS)))
+
+    @property
+    def complete(self) -> bool:
+        return self.seen <= self.room
+
+    def _places(self, positions: Ints, seen: int) -> Ints:
+        if seen <= self.room:
+            return np.arange(len(positions))
+        return np.flatnonzero(positions.view(np.uint64) * GOLDEN < np.uint64((self.room << 64) // seen))
+
+    def with_block(self, block: Block, selector: Selector, borrows: bool = False) -> "Keeper":
+        batch, (cells, weights, _, _) = block.batch, block.rows
+        fitted = selector.fitted(cells)
+        seen = self.seen + int(np.count_nonzero(fitted))
+        rows = self._places(np.arange(batch.start, batch.start + batch.rows, dtype=np.int64), seen)
+        rows = rows[fitted[rows]]
+        table = Excerpt.of(batch, rows, self.wanted, borrows)
+        piece = KeptRows(
+            table, batch.start + rows, cells[rows], np.ones(len(rows)) if weights is None else weights[rows]
+        )
+        return self._with(seen, (piece,))
+
+    def merge(self, later: "Keeper") -> "Keeper":
+        return self._with(self.seen + later.seen, later.pieces)
+
+    def _with(self, seen: int, pieces: tuple[KeptRows, ...]) -> "Keeper":
+        grown = replace(self, seen=seen, pieces=self.pieces + pieces)
+        crowded = sum(len(piece.cells) for piece in grown.pieces) > 3 * self.room
+        return replace(grown, pieces=(grown.rows(),)) if crowded else grown
+
+    def rows(self) -> KeptRows:
+        if len(self.pieces) == 1 and self.complete:
+            return self.pieces[0]
+        tables, *vectors = zip(*self.pieces, strict=True)
+        positions, cells, weights = map(np.concatenate, vectors)
+        table, places = Excerpt.joined(tables), self._places(positions, self.seen)
+        table = table if len(places) == table.rows else table.take(places)
+        return KeptRows(table, positions[places], cells[places], weights[places])

@@ -1,0 +1,115 @@
+"""Which variables matter most, in order and in words."""
+
+from typing import NamedTuple
+
+from leastwise.errors import listing
+from leastwise.formula import columns_of
+from leastwise.report.phrases import phrases
+from leastwise.report.plots.parts import smooth_terms
+from leastwise.report.wording import figure, fitted_target, slope_words
+from leastwise.results.fitted import FittedModel
+
+IMPLAUSIBLE = 2.0
+"""An effect this many times the target's spread can only be cancelled by others."""
+NAMED = 3
+
+
+class Driver(NamedTuple):
+    term: str
+    size: float
+    slope: float | None
+
+
+class Drivers:
+    """The `most` variables that can be credited with an effect, and what is said of the others."""
+
+    def __init__(self, model: FittedModel, most: int) -> None:
+        self.model, account, variables = model, model.account, model.variables
+        effects = account.term_effects if variables is None else variables
+        known = [Driver(effect.term, effect.size, effect.slope) for effect in effects if effect.size is not None]
+        self.unknown = [effect.term for effect in effects if effect.size is None]
+        cancelling, spread = set(account.cancelling), model.metrics["baseline_rmse"]
+        if len(known) > 1 and known[0].size > IMPLAUSIBLE * spread and known[1].size > spread:
+            cancelling.update(effect.term for effect in known if effect.size > spread)
+        self.cancelling = [effect.term for effect in known if effect.term in cancelling]
+        ranked = [effect for effect in known if effect.term not in cancelling]
+        self.leading, self.count = ranked[:most], len(ranked)
+        self.noun = "term" if variables is None else "variable"
+        self._prominent = any(effect.term in cancelling for effect in known[:most])
+
+    @property
+    def none(self) -> bool:
+        return not (self.count or self.cancelling or self.unknown)
+
+    def remarks(self) -> list[str]:
+        """On the variables that are not ranked."""
+        remarks = []
+        if self._prominent:
+            order = {name: place for place, name in enumerate(self.model.predictor.function.types)}
+            names = listing(sorted(self.cancelling, key=lambda name: order.get(name, 0)), 4)
+            remarks.append(
+                f"Some columns move together and their effects cancel, so no single one can be credited, "
+                f"and they are not ranked: {names}."
+            )
+        if self.unknown:
+            remarks.append(
+                f"A scan holds no rows, so variables that interact have no effect figure: {listing(self.unknown, 4)}."
+            )
+        return remarks
+
+    def words(self) -> list[str]:
+        """For each leading variable. That of an `s` term is described by its largest curve."""
+        terms, effects = smooth_terms(self.model), self.model.account.term_effects
+        curves = {}
+        for effect in reversed([effect for effect in effects if len(terms.get(effect.term, ())) == 1]):
+            curves |= dict.fromkeys(columns_of(terms[effect.term][0].variable), effect)
+        words = []
+        for driver in self.leading:
+            if driver.term in curves:
+                ((subject, said),) = phrases(self.model, [curves[driver.term]])
+                words.append(said if subject == driver.term else f"{subject} {said}")
+            elif any(driver.term in columns_of(margin.variable) for own in terms.values() for margin in own):
+                words.append("only through interactions")
+            else:
+                words.append(self._slope(driver))
+        return words
+
+    def _is_straight(self, driver: Driver) -> bool:
+        """Whether its slope is the same on every row."""
+        linear = self.model.predictor.function.linear
+        factors = [factor for part in linear.derived for factor in part.term if part.coef.any()]
+        factors += [factor for part in linear.coded for factor in part.term if part.coef.any()]
+        factors += [margin.variable for margin in (linear.smooth.margins if linear.smooth else ())]
+        return not any(driver.term in columns_of(factor) for factor in factors)
+
+    def _unit(self, driver: Driver) -> str:
+        types = self.model.predictor.function.types
+        return "day" if driver.term in types and types[driver.term].kind == "date" else "unit"
+
+    def _slope(self, driver: Driver) -> str:
+        words = slope_words(driver.slope or None, self._unit(driver))
+        return f"{words}, on average" if words and not self._is_straight(driver) else words
+
+    def interactions(self, most: int) -> list[tuple[str, float]]:
+        """A smooth model's largest, in words, with their sizes."""
+        terms = smooth_terms(self.model)
+        effects = [effect for effect in self.model.account.term_effects if len(terms.get(effect.term, ())) > 1][:most]
+        return [(words, effect.size) for (_, words), effect in zip(phrases(self.model, effects), effects, strict=True)]
+
+    def sentences(self) -> str:
+        if self.none:
+            return "No term has any effect, so every row gets the same prediction."
+        sentences = self.remarks()
+        if self.leading:
+            first, others = self.leading[0], [driver.term for driver in self.leading[1:NAMED]]
+            lead = "Apart from those, the" if sentences else "The"
+            follow = f", followed by {' and '.join(others)}" if others else ""
+            sentences.append(f"{lead} prediction depends {'most' if others else 'only'} on {first.term}{follow}.")
+            if first.slope and self._is_straight(first):
+                change = f"{figure(abs(first.slope))} {'more' if first.slope > 0 else 'less'}"
+                one = "All else equal, one" if others else "One"
+                sentences.append(f"{one} more unit of {first.term} goes with {change} {fitted_target(self.model)}.")
+        for words, size in self.interactions(1):
+            if self.leading and size > 0.1 * self.leading[0].size:
+                sentences.append(f"{words[0].upper()}{words[1:]}.")
+        return " ".join(sentences)

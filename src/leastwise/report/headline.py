@@ -1,0 +1,138 @@
+"""How good a model is, said so that a reader with no statistics is not misled."""
+
+from typing import NamedTuple
+
+from leastwise.inference.verdict import beats_chance
+from leastwise.report.wording import against_plain, figure, fitted_target, own_target, plain_error, share
+from leastwise.results.fitted import FittedModel
+
+LEAST_CHANGE = 0.005
+GUESS = "always guessing the average"
+CHANCE = "The model does not clearly beat the average, so these effects may be chance."
+LEAK = "The target is reproduced exactly"
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    remark: str = ""
+
+
+class Headline:
+    """A transformed target leads with its own units, where the model has them."""
+
+    def __init__(self, model: FittedModel) -> None:
+        self.model, self.account, metrics = model, model.account, model.metrics
+        self.in_own_units = all(metrics.get(f"own_{name}_rmse") is not None for name in ("train", "baseline")) and (
+            metrics["cv_rmse"] is None or metrics["own_cv_rmse"] is not None
+        )
+        self.target = own_target(model) if self.in_own_units else fitted_target(model)
+        self.held_out, self.train, self.test, self.baseline = (
+            metrics[f"{'own_' * self.in_own_units}{name}_rmse"] for name in ("cv", "train", "test", "baseline")
+        )
+        self.error = self.train if self.held_out is None else self.held_out
+        self.change = 1 - self.error / self.baseline if self.baseline else 0.0
+        self.leaks = any(warning.startswith(LEAK) for warning in self.account.warnings)
+
+    def _is_clear(self, error: float, baseline: float) -> bool:
+        """Whether a held-out gain stands clear of the noise between folds, and of picking a winner."""
+        account = self.account
+        grids = len({(each.method, each.l1_ratio) for each in account.path if len(account.path) > 1} - {("ols", None)})
+        rows = account.held_out_rows or self.model.metrics["rows"]
+        return account.steady_gain and beats_chance((error / baseline) ** 2, 1.0, rows, grids)
+
+    @property
+    def may_be_chance(self) -> bool:
+        """Held-out rows show no gain on the fitted scale, so the effects may be noise too."""
+        error, baseline = self.model.metrics["cv_rmse"], self.model.metrics["baseline_rmse"]
+        return error is not None and baseline > 0 and not self._is_clear(error, baseline)
+
+    def _against(self, error: float, baseline: float) -> str:
+        if not baseline:
+            return "the target is constant"
+        change, guess = 1 - error / baseline, f"{GUESS}, which misses by {figure(baseline)}"
+        if change <= -LEAST_CHANGE:
+            return f"{share(change)} worse than {guess}"
+        if change < LEAST_CHANGE:
+            return f"no better than {guess}"
+        if self.leaks:
+            return "too good to be true: see the warning"
+        if self.held_out is not None and not self._is_clear(error, baseline):
+            return f"no better than {guess}, once chance is allowed for"
+        return f"{share(change)} less than {guess}"
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.change > -LEAST_CHANGE:
+            return self.account.warnings
+        worse = f"This model predicts {self.target} worse than {GUESS}, so do not use it."
+        if self.in_own_units and not self.may_be_chance:
+            remedy = f"It does better on the scale of {fitted_target(self.model)}; try {self.target} as the target."
+        else:
+            remedy = "Try fewer terms, a penalty, or other columns." + " Keep the intercept." * (
+                not self.account.has_intercept
+            )
+        return [f"{worse} {remedy}", *self.account.warnings]
+
+    @property
+    def heading(self) -> str:
+        return f"Typical error in {self.target} (RMSE), {self.account.validation or 'not validated'}"
+
+    def rows(self) -> list[Figure]:
+        """For the terminal."""
+        metrics, rows, fitted = self.model.metrics, [], fitted_target(self.model)
+        scale = f" of {fitted}" * self.in_own_units
+        explained = "" if metrics["r2"] is None else f"R² {metrics['r2']:.4f}{scale}"
+        if self.held_out is not None:
+            rows.append(Figure("held out", self.held_out, self._against(self.held_out, self.baseline)))
+        else:
+            explained = "; ".join(filter(None, [explained, self._against(self.train, self.baseline)]))
+        if self.test is not None:
+            rows.append(Figure("test rows", self.test, "never used in fitting or choosing"))
+        rows.append(Figure("training", self.train, explained))
+        if self.in_own_units and self.held_out is not None:
+            remark = f"in {fitted}, where {GUESS} misses by {figure(metrics['baseline_rmse'])}"
+            rows.append(Figure("held out", metrics["cv_rmse"], remark))
+        if (plain := plain_error(self.model)) is not None:
+            remark = f"on the same rows; the found terms miss by {against_plain(metrics['cv_rmse'], plain)}"
+            rows.insert(len(rows) if self.in_own_units else 1, Figure("best plain model", plain, remark))
+        return rows
+
+    def sentences(self) -> str:
+        """For a page."""
+        rows = "the rows it was fitted on" if self.held_out is None else "rows it has not seen"
+        against = self._against(self.error, self.baseline)
+        sentences = [f"On {rows}, the model typically misses {self.target} by {figure(self.error)}: {against}."]
+        if (plain := plain_error(self.model)) is not None:
+            sentences.append(
+                f"The best plain model misses {fitted_target(self.model)} on the same rows by {figure(plain)}, "
+                f"so the found terms miss by {against_plain(self.model.metrics['cv_rmse'], plain)}."
+            )
+        if self.test is not None:
+            sentences.append(f"On test rows that took no part in fitting, it misses by {figure(self.test)}.")
+        elif self.held_out is None:
+            sentences.append("That figure is not validated, so expect larger errors on new rows.")
+        return " ".join(sentences)
+
+    def tiles(self) -> list[tuple[str, str]]:
+        metrics, fitted = self.model.metrics, fitted_target(self.model)
+        own, other = (f" in {self.target}", f" in {fitted}") if own_target(self.model) != fitted else ("", "")
+        tiles = {
+            f"held-out RMSE{own}": self.held_out,
+            f"test RMSE{own}": self.test,
+            f"RMSE of guessing the average{own}": self.baseline,
+            f"training RMSE{own}": self.train,
+        }
+        tiles |= {
+            f"held-out RMSE{other}": metrics["cv_rmse"],
+            f"best plain model's RMSE{other}": plain_error(self.model),
+        }
+        tiles[f"training R²{other}"] = metrics["r2"]
+        return [(name, figure(value)) for name, value in tiles.items() if value is not None]
+
+    @property
+    def glossary(self) -> str:
+        return (
+            "RMSE is the size of a typical miss, in the target's units. "
+            "R² is the share of its variation that is explained."
+        )

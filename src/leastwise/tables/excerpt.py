@@ -1,0 +1,108 @@
+"""Some rows and columns of a table, copied into memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.batches import Joined, Slice
+from leastwise.tables.source import Batch, Codes
+
+
+class Wanted(NamedTuple):
+    """The columns that an excerpt keeps, by how they will be read."""
+
+    numbers: Sequence[str] = ()
+    coded: Sequence[str] = ()
+    dates: Sequence[str] = ()
+    """Those of the numbers whose clock is read too."""
+    plain: Sequence[str] = ()
+    """Further numbers, which stay one matrix if the table has them so."""
+
+
+@dataclass
+class Excerpt(Batch):
+    rows: int
+    values: dict[str, Floats]
+    levels: dict[str, Codes]
+    clocks: dict[str, Floats] = field(default_factory=dict)
+    block: Any = None
+    """The `plain` columns as a dense or CSR matrix, unless they are among the `values`."""
+    plain: Sequence[str] = ()
+    start: int = 0
+
+    @classmethod
+    def of(cls, batch: Batch, rows: Ints, wanted: Wanted, borrows: bool = False) -> "Excerpt":
+        """If it `borrows`, a matrix that is wanted whole is not copied."""
+        block, numbers = batch.matrix(wanted.plain) if len(wanted.plain) else None, wanted.numbers
+        if block is None:
+            numbers = [*numbers, *wanted.plain]
+        elif not (borrows and len(rows) == batch.rows):
+            block = block[rows]
+        return cls(
+            len(rows),
+            {name: batch.numbers(name)[rows] for name in numbers},
+            {name: _some_codes(batch.codes(name), rows) for name in wanted.coded},
+            {name: batch.clock(name)[rows] for name in wanted.dates},
+            block,
+            wanted.plain,
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Excerpt"]) -> "Excerpt":
+        """Excerpts of the same columns, end to end."""
+        first, whole = parts[0], Joined(parts, 0)
+        if len(parts) == 1:
+            return first
+        block = first.block
+        if isinstance(block, np.ndarray):
+            block = np.concatenate([part.block for part in parts])
+        elif block is not None:
+            from scipy.sparse import vstack
+
+            block = vstack([part.block for part in parts], format="csr")
+        values = {name: whole.numbers(name) for name in first.values}
+        levels = {name: whole.codes(name) for name in first.levels}
+        return cls(whole.rows, values, levels, {name: whole.clock(name) for name in first.clocks}, block, first.plain)
+
+    def take(self, rows: Ints, names: Sequence[str] | None = None) -> "Excerpt":
+        """These rows, which may repeat, of all the columns or of some."""
+        if names is None:
+            plain = () if self.block is None else self.plain
+            return Excerpt.of(self, rows, Wanted(list(self.values), list(self.levels), list(self.clocks), plain))
+        numbers = [name for name in names if name in self.values or name in self.plain]
+        coded, dates = ([name for name in names if name in own] for own in (self.levels, self.clocks))
+        return Excerpt.of(self, rows, Wanted(numbers, coded, dates))
+
+    def updated(self, other: "Excerpt") -> "Excerpt":
+        """With the columns of `other`, which has as many rows, in place of its own. Neither may have a block."""
+        return Excerpt(self.rows, self.values | other.values, self.levels | other.levels, self.clocks | other.clocks)
+
+    def numbers(self, name: str) -> Floats:
+        if name in self.values or self.block is None:
+            return self.values[name]
+        column = self.block[:, [self.plain.index(name)]]
+        return np.asarray(column if isinstance(column, np.ndarray) else column.toarray(), np.float64)[:, 0]
+
+    def clock(self, name: str) -> Floats:
+        return self.clocks[name] if name in self.clocks else self.numbers(name)
+
+    def codes(self, name: str) -> Codes:
+        return self.levels[name]
+
+    def matrix(self, names: Sequence[str]) -> Any:
+        return self.block if names is self.plain or names == self.plain else None
+
+    def slice(self, first: int, stop: int) -> Batch:
+        return Slice(self, first, stop) if self.block is None else self.take(np.arange(first, min(stop, self.rows)))
+
+
+def _some_codes(codes: Codes, rows: Ints) -> Codes:
+    """Unused labels are dropped once there are more labels than rows."""
+    own, labels, keys = codes.codes[rows], codes.labels, codes.keys
+    if len(labels) <= len(own):
+        return Codes(own, labels, keys)
+    used, places = np.unique(np.append(own, -1), return_inverse=True)
+    return Codes(places[:-1] - 1, [labels[code] for code in used[1:]], [keys[code] for code in used[1:]])
