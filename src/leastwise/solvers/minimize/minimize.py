@@ -9,13 +9,14 @@ import numpy as np
 
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.solvers.descent.diagnosis import Diverged, Pace, diagnose
+from leastwise.solvers.descent.diagnosis import Diverged
 from leastwise.solvers.descent.loop import Trajectory, follow
 from leastwise.solvers.descent.settings import GradientDescent, whole_number
+from leastwise.solvers.minimize.advice import advise
 from leastwise.solvers.minimize.fixed_step import fixed_steps
 from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, real_array, rounding
 from leastwise.solvers.minimize.line_search import searched_steps
-from leastwise.solvers.minimize.rest import examine
+from leastwise.solvers.minimize.outlook import judged, look_ahead
 
 MAX_STEPS = 10_000
 
@@ -77,19 +78,22 @@ def minimize(
     function, origin = UserFunction(f, gradient, origin.shape), origin.ravel()
     with np.errstate(all="ignore"):
         function.check_start(origin)
-        runs = [_run(function, origin, settings)]
+        attempts = [_run(function, origin, settings)]
         for point in _scatter(origin, restarts, random):
             with suppress(OutOfDomain):
                 if np.isfinite(function.value(point)):
-                    runs.append(_run(function, point, settings))
+                    attempts.append(_run(function, point, settings))
+        runs = [run for run, _ in attempts]
         bounded = [run for run in runs if run.ending not in ("diverging", "unbounded")]
         minima = _distinct(function, [run for run in runs if run.ending == "converged"])
     best = min(bounded or runs[:1], key=lambda run: run.value)
     if minima and minima[0].value - best.value <= 1e-9 * (best.values[0] - best.value) + rounding(best.value):
         best = minima[0]
     result = _result(function, best, minima)
+    ahead = next(ahead for run, ahead in attempts if run is best)
     try:
-        problem = diagnose(best, Pace(step, lambda point: function.curvature(point).stable_step))
+        with np.errstate(all="ignore"):
+            problem = advise(function, best, ahead, settings.step)
     except Diverged as error:
         error.result = result
         raise
@@ -124,13 +128,19 @@ def _scatter(origin: Floats, count: int, random: np.random.Generator) -> Floats:
     return origin + 3 * np.maximum(np.abs(origin), 1.0) * (2 * shares - 1)
 
 
-def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> Trajectory:
+def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> tuple[Trajectory, Trajectory | None]:
+    """A run, and if it failed, where it was heading."""
     if settings.step is None:
         states = searched_steps(function, start, settings.tol)
     else:
         states = fixed_steps(function, start, settings.step, settings.tol)
     run = follow(states, settings.max_steps or MAX_STEPS, keep_points=True)
-    return replace(run, ending=examine(function, run)) if run.ending == "converged" else run
+    run = judged(function, run, searched=settings.step is None)
+    if run.ending in ("converged", "saddle", "unbounded"):
+        return run, None
+    if (ahead := look_ahead(function, run.landmarks[0])) and ahead.ending == "unbounded":
+        return replace(run, ending="unbounded"), None
+    return run, ahead
 
 
 def _distinct(function: UserFunction, runs: list[Trajectory]) -> list[Trajectory]:

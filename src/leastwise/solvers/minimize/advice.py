@@ -1,0 +1,109 @@
+"""Say what to change when `minimize` fails.
+
+A function's curvature h varies, and with it the largest stable step, 2 / h. A run can settle only with a step below
+the limit at the minimum, so that is the one to give. A steeper start may need a smaller step still.
+"""
+
+import math
+from typing import NamedTuple
+
+from leastwise.solvers.descent.diagnosis import Diverged, Pace, diagnose
+from leastwise.solvers.descent.loop import Trajectory
+from leastwise.solvers.minimize.function import UserFunction
+from leastwise.solvers.minimize.outlook import look_ahead
+
+_CLOSE = 1e-3
+"""A step within this share of a limit is at it, since limits are shown to four digits."""
+_AT_MINIMUM = "at the minimum"
+
+
+class Limit(NamedTuple):
+    step: float
+    where: str
+
+
+def advise(function: UserFunction, run: Trajectory, ahead: Trajectory | None, step: float | None) -> str | None:
+    """The warning that a run needs, given where it was heading. Raises `Diverged` if it ran away."""
+    steps = f"{run.steps:,} step{'s' * (run.steps != 1)}"
+    if run.ending == "unbounded":
+        raise _bottomless(function, run, step)
+    if ahead and ahead.ending == "saddle" and run.ending != "diverging":
+        return (
+            f"Gradient descent has not converged in {steps}, and is heading for a saddle point or a maximum at "
+            f"{function.describe(ahead.point)}. Start somewhere else, or set restarts."
+        )
+    if step is None or run.ending in ("converged", "saddle"):
+        return diagnose(run, Pace(None, lambda _: math.inf))
+    limits = _limits(function, run, ahead)
+    if run.ending == "diverging":
+        rise = f"the objective went from {run.values[0]:.4g} to {run.value:.4g} in {steps}."
+        exceeded = next((limit.step for limit in limits if limit.step < step * (1 + _CLOSE)), None)
+        raise _diverged(f"{rise} {_smaller(run, step, limits)}", run, exceeded)
+    if run.ending == "oscillating":
+        return f"Gradient descent is oscillating, and has not converged in {steps}. {_smaller(run, step, limits)}"
+    if run.ending == "stalled":
+        state, patience = f": it stopped after {steps}, well above the minimum", "lower tol"
+    else:
+        state, patience = f", and has not converged in {steps}", "raise max_steps"
+    unstable = limits and limits[0].where == _AT_MINIMUM and step > limits[0].step
+    remedy = _smaller(run, step, limits) if unstable else _larger(step, limits, patience)
+    return f"Gradient descent is crawling{state}. {remedy}"
+
+
+def _diverged(account: str, run: Trajectory, limit: float | None = None) -> Diverged:
+    error = Diverged(f"Gradient descent is diverging: {account}")
+    error.values, error.max_step = run.values, limit
+    return error
+
+
+def _bottomless(function: UserFunction, run: Trajectory, step: float | None) -> Diverged:
+    remedy = "No step size will help: check its sign, or start nearer a local minimum."
+    if step is not None and (missed := look_ahead(function, run.points[0])) and missed.ending == "converged":
+        remedy = f"The run missed a local minimum at {function.describe(missed.point)}. "
+        remedy += _smaller(run, step, _limits(function, run, missed))
+    return _diverged(f"f keeps falling as w moves out without bound, so there is no minimum that way. {remedy}", run)
+
+
+def _limits(function: UserFunction, run: Trajectory, ahead: Trajectory | None) -> list[Limit]:
+    """At the lowest point known, and then at the start if that is steeper. A flat place sets none."""
+    lowest = ahead.point if ahead else run.landmarks[0]
+    where = _AT_MINIMUM if ahead and ahead.ending == "converged" else "at the lowest point found"
+    bottom = Limit(function.curvature(lowest).stable_step, where)
+    start = Limit(function.curvature(run.points[0]).stable_step, "at the start")
+    limits = [bottom] if bottom.step < 1e4 * start.step else []
+    if start.step < 0.99 * bottom.step:
+        limits.append(start)
+    return [limit for limit in limits if limit.step > 0]
+
+
+def _stated(limits: list[Limit]) -> str:
+    listed = " and ".join(f"{limit.step:.4g} {limit.where}" for limit in limits)
+    return f"The largest stable step is {listed}"
+
+
+def _smaller(run: Trajectory, step: float, limits: list[Limit]) -> str:
+    if not limits or step <= limits[-1].step / 2:
+        return f"Use a smaller step than {step:g}, or leave it out to have it chosen."
+    # A run that is swinging about the minimum has got past the start.
+    limit = limits[-1 if run.ending in ("diverging", "unbounded") else 0].step
+    verdict, patience = "is too large", ""
+    if abs(step / limit - 1) <= _CLOSE:
+        verdict = "is at the limit"
+    elif step < limit:
+        verdict = "overshoots"
+        if run.ending == "oscillating" and run.values[-2:].min() < run.values[:-2].min(initial=math.inf):
+            verdict, patience = "overshoots, though the swings are dying down", " raise max_steps,"
+    return (
+        f"{_stated(limits)}, and step={step:g} {verdict}. "
+        f"Use a smaller step, such as {limits[-1].step / 2:.2g},{patience} or leave the step out to have it chosen."
+    )
+
+
+def _larger(step: float, limits: list[Limit], patience: str) -> str:
+    rest = "or leave the step out to have it chosen."
+    if not limits:
+        return f"Use a larger step than {step:g}, {patience}, {rest}"
+    if 1.1 * step >= (safe := limits[-1].step / 2):
+        remedy = f"{patience}, put the variables on one scale, {rest}"
+        return f"{_stated(limits)}, so the step cannot usefully grow: {remedy}"
+    return f"{_stated(limits)}. Use a larger step, such as {safe:.2g}, {patience}, {rest}"
