@@ -19,14 +19,22 @@ def one_direction(noise: float) -> list[lw.Model]:
     return [lw.fit(two_columns(noise), "y ~ a + b", method, standardize=False) for method in methods]
 
 
+def compare_errors(models: list[lw.Model]) -> str:
+    pca, pls, ridge = (model.metrics["cv_rmse"] for model in models)
+    return (
+        f"Held-out error is {pca:.2f} on the first principal component, {pls:.2f} for PLS and {ridge:.2f} "
+        f"for ridge. Always guessing the mean gives an error of {models[0].metrics['baseline_rmse']:.2f}."
+    )
+
+
 def noise() -> Demo:
     levels = [0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0, 2.5, 3.0]
-    models = {level: one_direction(level) for level in levels}
+    models = {(level,): one_direction(level) for level in levels}
     errors = np.array([[model.metrics["cv_rmse"] for model in own] for own in models.values()])
 
-    def view(level: float) -> View:
+    def view(fits: list[lw.Model], level: float) -> View:
         data, own = two_columns(level), errors[levels.index(level)]
-        directions = [np.outer(model.coef / np.linalg.norm(model.coef), [-15, 15]) for model in models[level]]
+        directions = [np.outer(model.coef / np.linalg.norm(model.coef), [-7, 7]) for model in fits]
         rays = [
             mark("line", a, b, colour, name, width)
             for (a, b), (name, colour), width in zip(directions, LOOKS, (4.5, 3, 1.6), strict=True)
@@ -35,10 +43,7 @@ def noise() -> Demo:
             [mark("dots", data["a"], data["b"], FAINT, size=2.6), *rays],
             [mark("dots", level, error, colour, size=5) for error, (_, colour) in zip(own, LOOKS, strict=True)],
         ]
-        return marks, (
-            f"Held-out error is {own[0]:.2f} on the first principal component, {own[1]:.2f} for PLS and {own[2]:.2f} "
-            f"for ridge. Predicting the mean gives {models[level][0].metrics['baseline_rmse']:.2f}."
-        )
+        return View(marks)
 
     lines = [mark("line", levels, own, colour, name) for own, (name, colour) in zip(errors.T, LOOKS, strict=True)]
     return Demo(
@@ -46,7 +51,9 @@ def noise() -> Demo:
         "The target depends on the difference between a and b, and the two share a noise. PCA never looks at the "
         "target: it takes the direction in which the points spread most, and once the noise is the larger, that "
         "direction predicts nothing. PLS chooses its direction with the target, and ridge keeps both.",
-        [two_columns, one_direction],
+        [two_columns],
+        one_direction,
+        compare_errors,
         [Slider("Shared noise", levels, 2.0)],
         [
             Chart(scale("a", -10.2, 10.2, range(-10, 11, 5)), scale("b", -7, 7, range(-5, 6, 5))),
@@ -55,4 +62,5 @@ def noise() -> Demo:
             ),
         ],
         view,
+        models,
     )

@@ -1,23 +1,22 @@
 """Demos of gradient descent in one and two dimensions."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import leastwise as lw
+from leastwise.demos.remarks import on_bowl, on_saddle, on_wells
 from leastwise.demos.scene import Chart, Demo, Mark, Slider, View, mark, scale
-from leastwise.errors import ConvergenceWarning
 from leastwise.report.palette import BLUE, FAINT, INK, ORANGE
 from leastwise.solvers.minimize.minimize import Descent
 
 STEPS = 40
 
 
-def descend(f: Callable[..., Any], start: Any, step: float) -> Descent:
+def descend(f: Callable[..., Any], slope: Callable[..., Any], start: Any, step: float) -> Descent:
     try:
-        return lw.minimize(f, start, step=step, tol=1e-6, max_steps=40)
+        return lw.minimize(f, start, slope, step=step, tol=1e-6, max_steps=40)
     except lw.LeastwiseError as divergence:
         return divergence.result  # type: ignore[attr-defined]
 
@@ -27,7 +26,11 @@ def two_wells(w: Any) -> Any:
 
 
 def roll(step: float, start: float) -> Descent:
-    return descend(two_wells, start, step)
+    return descend(two_wells, lambda w: 4 * w * (w**2 - 1) + 0.3, start, step)
+
+
+def last_step(run: Descent) -> str:
+    return f"After {run.steps} steps, w = {run.w:.3g} and f(w) = {run.value:.3g}."
 
 
 def quadratic(surface: str) -> np.ndarray:
@@ -35,15 +38,20 @@ def quadratic(surface: str) -> np.ndarray:
     return np.diag(curvatures[surface])
 
 
-def slide(step: float, surface: str) -> Descent:
+def slide(step: float, surface: str) -> tuple[Descent, Any]:
     A = quadratic(surface)
-    return descend(lambda w: w @ A @ w, [-2.6, 0.3 if surface == "saddle" else 1.4], step)
+    start = [-2.6, 0.3 if surface == "saddle" else 1.4]
+    return descend(lambda w: w @ A @ w, lambda w: 2 * A @ w, start, step), lw.convexity(A)
 
 
-def _quietly(run: Callable[..., Descent], *values: object) -> Descent:
-    """Steps that fail to converge are the point here."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return run(*values)
+def fall_and_limits(result: tuple[Descent, Any]) -> str:
+    run, shape = result
+    text = f"After {run.steps} steps, f(w) = {run.value:.3g}."
+    if shape.convex:
+        text += f" The best step here is {shape.best_step:.3g}, and the limit is {shape.max_step:.3g}."
+    elif run.value < 0:
+        text += f" It sank below the centre at step {np.argmax(run.values < 0)}."
+    return text
 
 
 def _path(x: np.ndarray, y: np.ndarray) -> list[Mark]:
@@ -53,34 +61,26 @@ def _path(x: np.ndarray, y: np.ndarray) -> list[Mark]:
 
 def _progress(values: np.ndarray) -> list[Mark]:
     steps = np.arange(len(values))
-    return [mark("line", steps, values, ORANGE, size=1.3), mark("dots", steps, values, ORANGE, size=2.5)]
+    return [mark("line", steps, values, ORANGE, size=1.3), mark("dots", steps, values, ORANGE, "steps", 2.5)]
 
 
 def wells() -> Demo:
-    lowest, other = lw.minimize(two_wells, 2.0, restarts=5).minima
+    lowest, other = (minimum.w for minimum in lw.minimize(two_wells, 2.0, restarts=5).minima)
+    ridge = lw.minimize(lambda w: -two_wells(w), 0.0).w
 
-    def view(step: float, start: float) -> View:
-        run = _quietly(roll, step, start)
-        if run.converged:
-            best = abs(run.w - lowest.w) < abs(run.w - other.w)
-            where = "the global minimum" if best else "a local minimum. The other valley is lower"
-            verdict = f"After {run.steps} steps it settles at w = {run.w:.2f}, {where}."
-        elif abs(run.w) > 3:
-            verdict = "The step is far too large: each jump overshoots further, and the run diverges."
-        elif (np.diff(np.sign(np.diff(run.points[-6:]))) != 0).any():
-            verdict = f"The step is too large: after {STEPS} steps it is still bouncing from side to side."
-        else:
-            verdict = f"The step is too small: after {STEPS} steps it is still creeping along, at w = {run.w:.2f}."
-        return [_path(run.points, run.values), _progress(run.values)], verdict
+    def view(run: Descent, *_: float) -> View:
+        return View([_path(run.points, run.values), _progress(run.values)], on_wells(run, lowest, ridge, other))
 
     height = scale("f(w)", -0.7, 4.0, range(5))
     curve = mark("line", None, two_wells(np.linspace(-1.9, 1.9, 153)), BLUE, "f(w) = (w² − 1)² + 0.3w")
     return Demo(
         "Descent in one dimension",
         "Gradient descent moves against the slope, by the slope times a step size. A small step crawls, and a large "
-        "one jumps over the valley. Even the right step finds only the valley that it starts above: move the start "
+        "one jumps over the valley. A modest step finds only the valley that it starts above: move the start "
         "to the left to reach the lower one.",
-        [descend, two_wells, roll],
+        [descend, two_wells],
+        roll,
+        last_step,
         [
             Slider("Step size", [0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.27, 0.33, 0.45], 0.03),
             Slider("Start", [-1.6, -0.4, 0.3, 1.6], 1.6),
@@ -107,25 +107,19 @@ def _contours(matrix: np.ndarray) -> list[Mark]:
 
 
 def bowls() -> Demo:
-    def view(step: float, surface: str) -> View:
-        run, found = _quietly(slide, step, surface), lw.convexity(quadratic(surface))
-        if found.max_step is None:
-            verdict = "A saddle has no minimum. Descent slows near the flat centre, then falls away down one side."
-        else:
-            ending = f"It settles at the bottom after {run.steps} steps."
-            if step >= found.max_step:
-                ending = "It overshoots, and never settles."
-            elif not run.converged:
-                ending = f"It has not settled after {STEPS} steps."
-            verdict = f"{ending} Here the best step is {found.best_step:.3g}, and the limit is {found.max_step:.3g}."
-        return [[*_contours(quadratic(surface)), *_path(*run.points.T)], _progress(run.values)], verdict
+    def view(result: tuple[Descent, Any], _: float, surface: str) -> View:
+        run, shape = result
+        marks = [[*_contours(quadratic(surface)), *_path(*run.points.T)], _progress(run.values)]
+        return View(marks, on_bowl(run) if shape.convex else on_saddle(run))
 
     return Demo(
         "Descent in two dimensions",
         "On a round bowl the slope points straight at the bottom, and the right step gets there at once. On a narrow "
         "one the steep direction limits the step, so the path zigzags while it creeps along the shallow one. That is "
         "why columns are standardised. On a saddle, a flat spot is not a minimum at all.",
-        [descend, quadratic, slide],
+        [descend, quadratic],
+        slide,
+        fall_and_limits,
         [
             Slider("Step size", [0.01, 0.03, 0.06, 0.09, 0.11, 0.12, 0.13, 0.25, 0.5, 0.8, 1.05], 0.11),
             Slider("Surface", ["round bowl", "narrow bowl", "saddle"], "narrow bowl"),

@@ -3,9 +3,8 @@
 import numpy as np
 
 import leastwise as lw
-from leastwise.demos.scene import Chart, Demo, Slider, View, mark, scale
-from leastwise.report.palette import BLUE, FAINT, INK, MUTED, ORANGE, SERIES
-from leastwise.report.wording import figure
+from leastwise.demos.scene import Chart, Demo, Scale, Slider, View, mark, scale
+from leastwise.report.palette import BLUE, FAINT, GREEN, INK, MUTED, ORANGE, SERIES
 
 GRID = {"x": np.linspace(-1, 1, 201)}
 X = scale("x", -1, 1, [-1, -0.5, 0, 0.5, 1])
@@ -26,11 +25,24 @@ def fit_degree(degree: int) -> lw.Model:
     return lw.fit(train, f"y ~ poly(x, {degree})", "ols", cv=None, test=test)
 
 
+def both_errors(model: lw.Model) -> str:
+    train, test = model.metrics["train_rmse"], model.metrics["test_rmse"]
+    return f"The error is {train:.3f} on training rows and {test:.3f} on test rows."
+
+
 def random_curves(degree: int, mean_square: float) -> np.ndarray:
     powers, _ = lw.design({"x": np.linspace(-1, 1, 81)}, f"~ poly(x, {degree})")
     weights = np.random.default_rng(degree).normal(size=(4, degree + 1))
     weights *= np.sqrt(mean_square / np.mean(weights**2, axis=1, keepdims=True))
     return weights @ powers.T
+
+
+def swing(curves: np.ndarray) -> float:
+    return np.ptp(curves, axis=1).mean()
+
+
+def average_swing(curves: np.ndarray) -> str:
+    return f"From its lowest point to its highest, the average curve swings by {swing(curves):.3g}."
 
 
 def penalise(alpha: float) -> list[lw.Model]:
@@ -39,6 +51,15 @@ def penalise(alpha: float) -> list[lw.Model]:
         lw.fit(train, "y ~ poly(x, 25)", method, cv=None, test=test, standardize=False)
         for method in (lw.Ridge(alpha), lw.Lasso(alpha))
     ]
+
+
+def compare_penalties(models: list[lw.Model]) -> str:
+    errors = [model.metrics["test_rmse"] for model in models]
+    kept = [np.count_nonzero(model.coef) for model in models]
+    return (
+        f"The test error is {errors[0]:.3f} for ridge and {errors[1]:.3f} for the lasso. "
+        f"Of the 25 weights, ridge keeps {kept[0]} and the lasso {kept[1]}."
+    )
 
 
 def _data_chart() -> Chart:
@@ -53,75 +74,84 @@ def degrees() -> Demo:
     train, test = (np.array([m.metrics[key] for m in models.values()]) for key in ("train_rmse", "test_rmse"))
     best = int(test.argmin()) + 1
 
-    def view(degree: int) -> View:
+    def view(model: lw.Model, degree: int) -> View:
         errors = train[degree - 1], test[degree - 1]
-        remark = "That is close to the noise itself, 0.2."
+        remark = "No degree predicts better." if degree == best else "It predicts almost as well as the best degree."
         if errors[1] > 1.1 * test.min():
             remark = "The curve is too stiff." if degree < best else "The curve has learnt the noise."
         marks = [
-            [mark("line", None, models[degree].predict(GRID), BLUE, f"degree {degree}")],
+            [mark("line", None, model.predict(GRID), BLUE, f"degree {degree}")],
             [mark("dots", degree, np.log10(e), colour, size=5) for e, colour in zip(errors, SERIES, strict=False)],
         ]
-        return (
-            marks,
-            f"The error is {figure(errors[0], 3)} on training rows and {figure(errors[1], 3)} on test rows. {remark}",
-        )
+        return View(marks, remark)
 
+    bottom, top = 0.03, 2 * test.max()
     lines = [
         mark("line", list(models), np.log10(train), BLUE, "training"),
         mark("line", list(models), np.log10(test), ORANGE, "test"),
+        mark("dashes", [best, best], np.log10([bottom, top]), GREEN, f"best degree: {best}", 1.6),
     ]
-    top = 2 * test.max()
     return Demo(
         "Too simple, too flexible",
         "The 32 points come from y = 0.2x − 1.8x² + 0.8x³, plus noise. A higher degree always fits them better. "
         "But past the true degree the extra freedom goes on the noise, and the error on 500 new points climbs.",
-        [cubic, noisy_cubic, fit_degree],
+        [cubic, noisy_cubic],
+        fit_degree,
+        both_errors,
         [Slider("Degree", list(models), 3)],
         [
             _data_chart(),
             Chart(
                 scale("Degree", 0, 26, [1, 5, 10, 15, 20, 25]),
                 scale(
-                    "RMSE (log scale)", 0.04, top, [tick for tick in (0.1, 1, 10, 100, 1000) if tick < top], log=True
+                    "RMSE (log scale)", bottom, top, [tick for tick in (0.1, 1, 10, 100, 1000) if tick < top], log=True
                 ),
                 lines,
             ),
         ],
         view,
+        {(degree,): model for degree, model in models.items()},
     )
 
 
-def wildness() -> Demo:
-    sizes = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500]
-    curves = {d: [random_curves(d, size) for size in sizes] for d in (1, 2, 3, 5, 9, 15, 25)}
+def _height(limit: int) -> Scale:
+    return scale("y", -limit, limit, np.linspace(-limit, limit, 5).tolist())
 
-    def view(degree: int, size: float) -> View:
-        swings, place = [np.ptp(own, axis=1).mean() for own in curves[degree]], sizes.index(size)
+
+def wildness() -> Demo:
+    sizes, orders = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500], [1, 2, 3, 5, 9, 15, 25]
+    curves = {(degree, size): random_curves(degree, size) for degree in orders for size in sizes}
+
+    def view(drawn: np.ndarray, degree: int, size: float) -> View:
+        swings = [swing(curves[degree, each]) for each in sizes]
         marks = [
-            [mark("line", None, y, colour, size=1.8) for y, colour in zip(curves[degree][place], SERIES, strict=False)],
+            [mark("line", None, y, colour, size=1.8) for y, colour in zip(drawn, SERIES, strict=False)],
             [
                 mark("line", np.log10(sizes), np.log10(swings), BLUE, f"degree {degree}"),
-                mark("dots", np.log10(size), np.log10(swings[place]), INK, size=5),
+                mark("dots", np.log10(size), np.log10(swing(drawn)), INK, size=5),
             ],
         ]
-        return marks, f"From its lowest point to its highest, the average curve swings by {figure(swings[place], 3)}."
+        limit = next(limit for limit in (10, 30, 100, 300, 900) if limit >= np.abs(drawn).max())
+        return View(marks) if limit == 10 else View(marks, "The y axis is widened to hold them.", _height(limit))
 
     return Demo(
         "Large weights mean wild curves",
         "Each curve is a polynomial with random coefficients, scaled so that the mean of their d + 1 squares is the "
         "size you choose. With small coefficients even degree 25 is almost flat. So instead of limiting the degree, "
         "a fit can limit the size of the weights.",
-        [random_curves],
-        [Slider("Degree", list(curves), 9), Slider("Mean squared coefficient", sizes, 1)],
+        [swing],
+        random_curves,
+        average_swing,
+        [Slider("Degree", orders, 9), Slider("Mean squared coefficient", sizes, 1)],
         [
-            Chart(X, scale("y", -10, 10, range(-10, 11, 5))),
+            Chart(X, _height(10)),
             Chart(
                 scale("Mean squared coefficient (log scale)", 4e-7, 2e3, [1e-6, 1e-4, 0.01, 1, 100], log=True),
                 scale("Swing (log scale)", 5e-4, 400, [1e-3, 0.01, 0.1, 1, 10, 100], log=True),
             ),
         ],
         view,
+        curves,
     )
 
 
@@ -131,28 +161,26 @@ def _squashed(weights: np.ndarray | float) -> np.ndarray:
 
 
 def taming() -> Demo:
-    def view(alpha: float) -> View:
-        ridge, lasso = penalise(alpha)
+    def view(models: list[lw.Model], _: float) -> View:
+        ridge, lasso = models
         both = [(ridge, BLUE, "ridge", -0.2), (lasso, ORANGE, "lasso", 0.2)]
         marks = [
             [mark("line", None, model.predict(GRID), colour, name) for model, colour, name, _ in both],
             [mark("bars", np.arange(1, 26) + by, _squashed(m.coef), colour, name, 5) for m, colour, name, by in both],
         ]
-        errors = [figure(model.metrics["test_rmse"], 3) for model in (ridge, lasso)]
-        kept = [np.count_nonzero(model.coef) for model in (ridge, lasso)]
-        return marks, (
-            f"The test error is {errors[0]} for ridge and {errors[1]} for the lasso. "
-            f"Of the 25 weights, ridge keeps {kept[0]} and the lasso {kept[1]}."
-        )
+        return View(marks)
 
-    weight = scale("Weight (signed log scale)", -19, 19, [-1e5, -1000, -10, -0.1, 0.1, 10, 1000, 1e5])
+    weight = scale("Weight (signed log scale)", -22, 22, [-1e6, -1000, -1, 0, 1, 1000, 1e6])
     weight.ticks = [(float(_squashed(value)), name) for value, name in weight.ticks]
+    zero = mark("line", None, [0, 0], INK, size=1)
     return Demo(
         "Ridge and lasso tame degree 25",
         "The same 32 points, always with degree 25, but now large weights cost something. As alpha grows, ridge "
         "shrinks every weight a little, while the lasso sets more and more of them to exactly zero. Too much of "
         "either flattens the curve.",
-        [cubic, noisy_cubic, penalise],
+        [cubic, noisy_cubic],
+        penalise,
+        compare_penalties,
         [
             Slider(
                 "alpha",
@@ -160,6 +188,6 @@ def taming() -> Demo:
                 1e-3,
             )
         ],
-        [_data_chart(), Chart(scale("Power of x", 0, 26, [1, 5, 10, 15, 20, 25]), weight)],
+        [_data_chart(), Chart(scale("Power of x", 0, 26, [1, 5, 10, 15, 20, 25]), weight, [zero])],
         view,
     )

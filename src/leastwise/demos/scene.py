@@ -2,16 +2,22 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
+from leastwise.errors import ConvergenceWarning
+from leastwise.report.palette import BLUE, FAINT, INK, MUTED
+
 FAR = 999.0
 """Values are cut off here, well outside every chart."""
+_THEMED = {INK: "var(--ink)", MUTED: "var(--muted)", FAINT: "var(--faint)", BLUE: "var(--accent)"}
+"""Colours that follow the page's theme. The other hues show on light and dark alike."""
 
 
 class Mark(msgspec.Struct, omit_defaults=True):
@@ -28,7 +34,7 @@ def mark(kind: Any, x: Any, y: Any, colour: str, name: str = "", size: float = 2
     def short(values: Any) -> list[float]:
         return np.clip(np.atleast_1d(values), -FAR, FAR).round(3).tolist()
 
-    return Mark(kind, short(y), colour, size, name, None if x is None else short(x))
+    return Mark(kind, short(y), _THEMED.get(colour, colour), size, name, None if x is None else short(x))
 
 
 class Scale(msgspec.Struct):
@@ -58,8 +64,13 @@ class Slider(NamedTuple):
     first: Any
 
 
-View = tuple[list[list[Mark]], str]
-"""The marks that change in each chart, and a sentence about them."""
+class View(NamedTuple):
+    marks: list[list[Mark]]
+    """Those that change, in each chart."""
+    remark: str = ""
+    """What the figures mean. It has none of its own, so the Python prints every number in a caption."""
+    height: Scale | None = None
+    """Replaces the first chart's vertical scale."""
 
 
 def _plain_source(function: Callable[..., Any]) -> str:
@@ -72,23 +83,35 @@ def _plain_source(function: Callable[..., Any]) -> str:
 class Demo:
     title: str
     text: str
-    functions: Sequence[Callable[..., Any]]
-    """Their source is what the page shows. The last takes the sliders' values."""
+    helpers: Sequence[Callable[..., Any]]
+    """What `run` calls. The page shows their source, and that of `run` and `describe`."""
+    run: Callable[..., Any]
+    """Takes the sliders' values. Its one result is both drawn and described."""
+    describe: Callable[[Any], str]
+    """The figures that open the caption."""
     sliders: Sequence[Slider]
     charts: Sequence[Chart]
     view: Callable[..., View]
-    """Takes the sliders' values too."""
+    """Takes the result, and then the sliders' values."""
+    known: Mapping[tuple[Any, ...], Any] = field(default_factory=dict)
+    """Results that the charts have already needed, by the sliders' values."""
 
     @property
     def code(self) -> str:
-        return "\n\n".join(["import numpy as np\n\nimport leastwise as lw\n", *map(_plain_source, self.functions), ""])
+        sources = "\n\n".join(map(_plain_source, [*self.helpers, self.run, self.describe]))
+        return f"import numpy as np\n\nimport leastwise as lw\n\n\n{sources}\n\n"
+
+    def _frame(self, values: tuple[Any, ...]) -> dict[str, Any]:
+        # Runs that go wrong are the point here.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            result = self.known[values] if values in self.known else self.run(*values)
+        marks, remark, height = self.view(result, *values)
+        pairs = zip(inspect.signature(self.run).parameters, values, strict=True)
+        call = f"result = {self.run.__name__}({', '.join(f'{name}={value!r}' for name, value in pairs)})"
+        frame = {"marks": marks, "verdict": f"{self.describe(result)} {remark}".rstrip(), "call": call}
+        return frame | {"height": height} if height else frame
 
     def as_json(self) -> dict[str, Any]:
-        entry, frames = self.functions[-1], []
-        for values in product(*(slider.values for slider in self.sliders)):
-            marks, verdict = self.view(*values)
-            pairs = zip(inspect.signature(entry).parameters, values, strict=True)
-            call = f"result = {entry.__name__}({', '.join(f'{name}={value!r}' for name, value in pairs)})"
-            frames.append({"marks": marks, "verdict": verdict, "call": call})
+        frames = [self._frame(values) for values in product(*(slider.values for slider in self.sliders))]
         labels = [[value if isinstance(value, str) else f"{value:g}" for value in s.values] for s in self.sliders]
         return msgspec.to_builtins({"labels": labels, "charts": self.charts, "frames": frames})
