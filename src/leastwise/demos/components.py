@@ -56,7 +56,7 @@ def noise() -> Demo:
         compare_errors,
         [Slider("Shared noise", levels, 2.0)],
         [
-            Chart(scale("a", -10.2, 10.2, range(-10, 11, 5)), scale("b", -7, 7, range(-5, 6, 5))),
+            Chart(scale("a", -10.2, 10.2, range(-10, 11, 5)), scale("b", -7.2, 7.2, range(-5, 6, 5))),
             Chart(
                 scale("Shared noise", 0, 3.15, range(4)), scale("Held-out RMSE", 0, 1.1, [0, 0.25, 0.5, 0.75, 1]), lines
             ),

@@ -125,7 +125,7 @@ def bowls() -> Demo:
             Slider("Surface", ["round bowl", "narrow bowl", "saddle"], "narrow bowl"),
         ],
         [
-            Chart(scale("w[0]", -3.3, 3.3, range(-3, 4)), scale("w[1]", -2.27, 2.27, range(-2, 3))),
+            Chart(scale("w[0]", -3.3, 3.3, range(-3, 4)), scale("w[1]", -2.33, 2.33, range(-2, 3))),
             Chart(
                 scale("Steps taken", -1, STEPS + 1, range(0, STEPS + 1, 10)), scale("f(w)", -6, 22, range(-5, 21, 5))
             ),

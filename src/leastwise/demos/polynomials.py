@@ -170,7 +170,7 @@ def taming() -> Demo:
         ]
         return View(marks)
 
-    weight = scale("Weight (signed log scale)", -22, 22, [-1e6, -1000, -1, 0, 1, 1000, 1e6])
+    weight = scale("Weight (signed log scale)", -24, 24, [-1e6, -1000, -1, 0, 1, 1000, 1e6])
     weight.ticks = [(float(_squashed(value)), name) for value, name in weight.ticks]
     zero = mark("line", None, [0, 0], INK, size=1)
     return Demo(
