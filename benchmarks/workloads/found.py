@@ -99,6 +99,28 @@ def no_harm(name: str, settings: Settings) -> Iterator[Row]:
         yield relative(f"{name}, {table.name}", found, plain, "y ~ .", 1.02, _error)
 
 
+@workload
+def coverage(name: str, settings: Settings) -> Iterator[Row]:
+    """The ten tables: how many fresh rows 90% intervals cover, in all and by third of prediction. Needs --data."""
+    for terms in ("", " ~ ."):
+        shares = []
+        for table in TEN:
+            frame = table.read(settings)
+            with warnings.catch_warnings(action="ignore"):
+                found = pl.concat(
+                    _fit(frame[~tested], table.target + terms)
+                    .predict_interval(frame[tested], 0.9)
+                    .with_columns(y=frame[table.target].to_numpy()[tested])
+                    for tested in held_out_rows(len(frame))
+                )
+            covered = found.sort("prediction").select(pl.col("y").is_between("low", "high")).to_numpy()
+            shares.append((covered.mean(), min(third.mean() for third in np.array_split(covered, 3))))
+            yield Row(f"{name}, {table.name}{terms}", f"{shares[-1][0]:.1%}", notes=f"worst third {shares[-1][1]:.1%}")
+        mean, worst = np.mean(shares, axis=0)[0], np.min(shares, axis=0)[1]
+        yield Row(f"{name}, mean{terms}", f"{mean:.1%}", target="88 to 92%", met=0.88 <= mean <= 0.92)
+        yield Row(f"{name}, worst third{terms}", f"{worst:.1%}", target="≥ 80%", met=worst >= 0.8)
+
+
 TRUTHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "noise": lambda X: np.zeros(len(X)),
     "line": lambda X: X[:, :5] @ np.array([1, -0.8, 0.6, 0.4, -0.2]),

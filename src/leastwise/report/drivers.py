@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from leastwise.errors import listing
 from leastwise.formula import columns_of
+from leastwise.inference.records import Effect
 from leastwise.report.phrases import phrases
 from leastwise.report.plots.parts import smooth_terms
 from leastwise.report.wording import figure, fitted_target, slope_words
@@ -60,16 +61,16 @@ class Drivers:
     def words(self) -> list[str]:
         """For each leading variable. That of an `s` term is described by its largest curve."""
         terms, effects = smooth_terms(self.model), self.model.account.term_effects
-        curves = {}
+        curves: dict[str, Effect] = {}
         for effect in reversed([effect for effect in effects if len(terms.get(effect.term, ())) == 1]):
             curves |= dict.fromkeys(columns_of(terms[effect.term][0].variable), effect)
         words = []
         for driver in self.leading:
-            if driver.term in curves:
+            if driver.term in curves and curves[driver.term].size > driver.size / 3:
                 ((subject, said),) = phrases(self.model, [curves[driver.term]])
                 words.append(said if subject == driver.term else f"{subject} {said}")
             elif any(driver.term in columns_of(margin.variable) for own in terms.values() for margin in own):
-                words.append("only through interactions")
+                words.append("mostly through interactions")
             else:
                 words.append(self._slope(driver))
         return words

@@ -69,8 +69,8 @@ class Headline:
         if self.in_own_units and not self.may_be_chance:
             remedy = f"It does better on the scale of {fitted_target(self.model)}; try {self.target} as the target."
         else:
-            remedy = "Try fewer terms, a penalty, or other columns." + " Keep the intercept." * (
-                not self.account.has_intercept
+            remedy = (
+                f"Try {'fewer terms' if self.account.has_intercept else 'an intercept'}, a penalty or other columns."
             )
         return [f"{worse} {remedy}", *self.account.warnings]
 
@@ -132,7 +132,4 @@ class Headline:
 
     @property
     def glossary(self) -> str:
-        return (
-            "RMSE is the size of a typical miss, in the target's units. "
-            "R² is the share of its variation that is explained."
-        )
+        return "RMSE is the size of a typical miss, and R² the share of the target's variation that is explained."

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.designs.expressions import in_own_units
-from leastwise.errors import inert, listing
+from leastwise.errors import inert
 from leastwise.report.drivers import Drivers
 from leastwise.report.headline import CHANCE, Figure, Headline
 from leastwise.report.wording import (
@@ -155,8 +155,10 @@ def _constant(model: FittedModel) -> float:
 def _ranking(drivers: Drivers, headline: Headline) -> Iterator[str]:
     """In a few lines, under a table of coefficients."""
     lines = list(_remarks(drivers, headline))
-    if len(drivers.leading) > 1:
-        ranked = listing([f"{driver.term} ({figure(driver.size, 3)})" for driver in drivers.leading], TOP_TERMS)
+    if len(drivers.leading) > 1 or len(drivers.model.account.term_effects) > len(drivers.leading) > 0:
+        sizes = (figure(driver.size, 3) for driver in drivers.leading)
+        slopes = (f"; {words}" * words.endswith("average") for words in drivers.words())  # the table has the others
+        ranked = ", ".join(map("{} ({}{})".format, (driver.term for driver in drivers.leading), sizes, slopes))
         target = fitted_target(drivers.model)
         lines[:0] = paragraph(f"What matters most, by how far it typically moves {target}: {ranked}.")
     if lines:

@@ -119,10 +119,8 @@ def why_chosen(model: FittedModel) -> str | None:
     if model.method == "ols" and len(tried) > 1:
         if _least(tried).method == "ols":
             return "OLS was kept because it has the least error, with no penalty."
-        return (
-            f"OLS was kept because {method_label(_least(tried).method)} beats it by too little to tell from chance, "
-            "and it needs no penalty."
-        )
+        rival = method_label(_least(tried).method)
+        return f"OLS was kept because it needs no penalty, and {rival}'s lead is too small to tell from chance."
     if model.alpha is not None and len(tried) == 1 and tried[0].alpha != model.alpha:
         return f"Its alpha is the largest whose error is within one standard error of the best, at {setting(tried[0])}."
     return None
@@ -132,9 +130,5 @@ def scale_remark(model: FittedModel) -> str | None:
     fitted, own = fitted_target(model), own_target(model)
     if fitted == own:
         return None
-    lead = (
-        "Effects, coefficients and the errors of what was tried"
-        if "own_train_rmse" in model.metrics
-        else "Errors and effects"
-    )
+    lead = "Effects and coefficients" if "own_train_rmse" in model.metrics else "Errors and effects"
     return f"{lead} are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."

@@ -78,8 +78,9 @@ def _smaller(step: float | None, limit: float | None) -> str:
         return "Lower the momentum or raise max_steps, or leave both to be chosen."
     if limit is None:
         return f"Use a smaller step than {step:g}, or leave it out to have it chosen."
+    verdict = "too large" if step >= limit * (1 - 1e-9) else "too near it"
     return (
-        f"The largest stable step is {limit:.4g}, and step={step:g} is too large. "
+        f"The largest stable step is {limit:.4g}, and step={step:g} is {verdict}. "
         f"Use a smaller step, such as {limit / 2:.2g}, or leave it out to have it chosen."
     )
 
