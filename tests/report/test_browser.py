@@ -1,11 +1,18 @@
-"""Both pages in a real browser, at a phone's width."""
+"""Both pages in a real browser, on phones, in the dark and in print."""
 
+import io
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import leastwise as lw
+from leastwise.report import page as report_page
+from leastwise.report.palette import BLUE, ORANGE
 
+SIDES = ("north", "south", "east")
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="the browser tests need chromium on PATH")
 
@@ -29,15 +36,122 @@ def visit(browser):
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: requests.append(request.url))
 
-    def open_file(path):
+    def open_file(path, width=375):
+        page.set_viewport_size({"width": width, "height": 700})
         page.goto(path.as_uri())
         return page
 
     yield open_file
     assert faults == []
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert {url for url in requests if not url.startswith(("data:", "about:"))} == {page.url}
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     page.close()
+
+
+@pytest.fixture(scope="module")
+def long_report(tmp_path_factory):
+    """Long names, large numbers, accents, a test fraction, a warning, and more terms than a page holds."""
+    random = np.random.default_rng(0)
+    towns = ["São Paulo", "Tromsø", *(f"Town {place}" for place in range(148))]
+    data = {f"total_floor_area_of_the_{side}_wing_in_square_metres": random.normal(size=900) for side in SIDES}
+    data["price"] = 1e7 * (sum(data.values()) + random.normal(size=900))
+    model = lw.fit(data | {"town": ["Aa"] * 6 + towns * 5 + towns[:144]}, "price", "ols", cv=None, test=0.05)
+    overview, path = report_page.overview, tmp_path_factory.mktemp("long") / "report.html"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_page, "overview", lambda *given: overview(*given) | {"warnings": ["A <b>leak</b>."]})
+        model.report(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def smooth_report(table, tmp_path_factory):
+    data = table | {"y": 1e7 * (table["x"] - 3) * table["z"]}
+    lw.fit(data, "y ~ s(x) + s(z) + s(x, z)", cv=None).report(path := tmp_path_factory.mktemp("smooth") / "report.html")
+    return path
+
+
+def pixels(png):
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), dtype=int)
+
+
+def test_long_names_give_pictures_their_own_titles_and_test_rows_are_mentioned(visit, long_report):
+    page = visit(long_report)
+    assert [page.get_by_alt_text(f"of_the_{side}_wing").count() for side in SIDES] == [1, 1, 1]
+    assert "Test rows (" in page.inner_text("#data")
+    assert page.locator(".answer + [role=alert]").all_inner_texts() == ["A <b>leak</b>."]
+
+
+@pytest.mark.parametrize("width", [320, 390])
+def test_a_phone_shows_each_term_with_its_interval_and_never_scrolls_sideways(visit, long_report, width):
+    page = visit(long_report, width)
+    assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+    for cell in page.locator(".coefficients tbody tr").nth(1).locator("td").all():
+        assert 0 <= (box := cell.bounding_box())["x"] < box["x"] + box["width"] <= width
+        assert cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+
+
+@pytest.mark.parametrize("width", [320, 390])
+def test_a_table_of_effects_in_words_fits_a_phone(visit, smooth_report, width):
+    box = visit(smooth_report, width).locator(".worded").bounding_box()
+    assert box["x"] + box["width"] <= width
+
+
+def test_the_filter_counts_and_ignores_accents_and_spaces(visit, long_report):
+    page = visit(long_report)
+    terms, count = page.locator(".coefficients tbody tr:visible .name"), page.get_by_role("status")
+    total = terms.count()
+    assert count.inner_text() == f"{total} terms"
+    for typed, found in [("  sao   PAULO ", "São Paulo"), ("tromso", "Tromsø"), ("tówn 147", "Town 147")]:
+        page.fill("#search", typed)
+        assert terms.all_inner_texts() == [f"town[{found}]"] and count.inner_text().startswith(f"1 of {total} ")
+    page.fill("#search", "<nowhere>")
+    assert terms.count() == 0 and count.inner_text().startswith("No match for “<nowhere>”")
+
+
+def test_after_back_the_rows_agree_with_the_word(visit, long_report):
+    page = visit(long_report)
+    page.fill("#search", "wing")
+    page.goto("about:blank")
+    page.go_back()
+    page.get_by_role("status").get_by_text("3 of ").wait_for(timeout=5000)
+    assert page.input_value("#search") == "wing" and page.locator(".coefficients tbody tr:visible").count() == 3
+
+
+def test_the_dark_theme_darkens_pictures_and_keeps_their_hues(visit, smooth_report):
+    page = visit(smooth_report)
+    heat = page.get_by_alt_text(" by ").first
+    light = pixels(heat.screenshot())
+    page.emulate_media(color_scheme="dark")
+    dark, paper = pixels(heat.screenshot()), pixels(page.screenshot())[0, 0]
+    assert paper.max() < 40 and np.abs(dark[5, -5] - paper).max() <= 1
+    warmth, dark_warmth = (each[..., 0] - each[..., 2] for each in (light, dark))
+    for side in (warmth > 60, warmth < -60):
+        assert side.sum() > 500 and (warmth * dark_warmth > 0)[side].all()
+    assert pixels(page.locator("h1").screenshot()).max() > 200
+
+
+def test_an_inline_picture_is_darkened_once_whether_or_not_it_uses_the_variables(visit, smooth_report):
+    page = visit(smooth_report)
+    page.emulate_media(color_scheme="dark")
+    fills = ["var(--ink)", "#1f2933", BLUE, ORANGE]
+    marks = "".join(f'<rect x="{10 * at}" width="10" height="10" fill="{fill}"/>' for at, fill in enumerate(fills))
+    page.locator("h1").evaluate("(h, all) => h.innerHTML = `<svg width=40 height=10><svg>${all}</svg></svg>`", marks)
+    variable, fixed, blue, orange = pixels(page.locator("h1 > svg").screenshot())[5, 5::10]
+    assert (variable == fixed).all() and fixed.min() > 170 and (blue.argmax(), orange.argmax()) == (2, 0)
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="reading a PDF needs poppler-utils")
+def test_print_is_light_and_short_and_keeps_headings_and_bars(visit, long_report, tmp_path):
+    page = visit(long_report)
+    page.emulate_media(color_scheme="dark")
+    page.pdf(path=(pdf := tmp_path / "report.pdf"), format="A4")
+    sheets = subprocess.check_output(["pdftotext", "-layout", pdf, "-"], text=True).split("\f")[:-1]
+    headed = ["Std error" in sheet for sheet in sheets if "town[" in sheet]
+    assert len(sheets) <= 5 and len(headed) > 1 and all(headed) and "A <b>leak</b>." in sheets[0]
+    page.add_style_tag(content="main { visibility: hidden; } .bar { visibility: visible; }")
+    page.pdf(path=pdf, format="A4", page_ranges="1")
+    first = pixels(subprocess.check_output(["pdftoppm", "-png", "-r", "50", pdf]))
+    assert np.median(first) == 255 and (first == [0x00, 0x72, 0xB2]).all(axis=2).sum() > 300
 
 
 def test_the_table_sorts_and_filters(visit, table, tmp_path):

@@ -37,6 +37,16 @@ def test_path_cv_and_trace(descended, table):
     assert_allclose(descended.plot("trace").axes[0].lines[0].get_ydata(), descended.trace)
 
 
+def test_a_long_trace_keeps_its_step_numbers(table, monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.descent.loop.MAX_KEPT", 64)
+    monkeypatch.setattr("leastwise.report.plots.search_plots.MOST_STEPS", 50)
+    with pytest.warns(lw.LeastwiseWarning):
+        model = lw.fit(table, "y ~ x", "ols", cv=None, solver=lw.GradientDescent(1e-4, max_steps=1000))
+    steps, values = model.plot("trace").axes[0].lines[0].get_data()
+    assert (steps[0], steps[-1], len(model.trace)) == (0, 1000, 1001) and len(steps) <= 50
+    assert_allclose(values, model.trace[steps])
+
+
 def test_cv_of_one_setting_is_set_against_the_mean(ols):
     widths = [bar.get_width() for bar in ols.plot("cv").axes[0].patches]
     assert_allclose(widths, [ols.metrics["cv_rmse"], ols.metrics["baseline_rmse"]])

@@ -1,10 +1,11 @@
+import matplotlib.dates
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import sparse, stats
+from scipy import stats
 
 import leastwise as lw
 from leastwise.report.plots import sampling
@@ -21,7 +22,7 @@ def drawn(model, kind, line=0, **given):
 
 
 def remarks(figure):
-    return " ".join(text.get_text() for text in figure.axes[0].texts)
+    return " ".join(text.get_text() for text in figure.axes[0].texts).replace("\n", " ")
 
 
 def test_fit_residuals_and_qq(ols, table, reference):
@@ -36,21 +37,6 @@ def test_influence_is_the_hat_matrix_and_cooks_distance(ols, reference):
     assert_allclose(ax.lines[0].get_data(), [influence.hat_matrix_diag, influence.resid_studentized_internal])
     cook = influence.cooks_distance[0]
     assert ax.get_legend().texts[0].get_text() == f"row {cook.argmax() + 1}: {cook.max():.2g}"
-
-
-@pytest.mark.parametrize("formula", ["y ~ poly(x, 3) + g * gappy", "y ~ 0 + spline(x, 4) + gappy", "y ~ 1"])
-def test_leverage_of_a_penalised_fit_is_that_of_its_columns(table, formula):
-    data = table | {"gappy": np.where(np.arange(150) % 9, table["z"], np.nan)}
-    design = lw.design(data, formula)[0]
-    hat = drawn(lw.fit(data, formula, lw.Ridge(0.1), cv=None), "influence")[0]
-    assert_allclose(hat, np.diag(design @ np.linalg.pinv(design)))
-
-
-def test_a_wide_fit_takes_leverage_from_its_leading_terms():
-    X = sparse.random_array((40, 500), density=0.2, format="csr", rng=0)
-    ax = lw.fit(X, X @ np.arange(500.0), lw.Ridge(1.0), cv=None).plot("influence").axes[0]
-    assert ax.get_xlabel() == "Leverage on the 10 leading terms"
-    assert ax.lines[0].get_xdata().sum() == pytest.approx(11)
 
 
 def test_one_predictor_gives_its_curve_in_the_targets_own_units(table):
@@ -81,8 +67,34 @@ def test_a_loaded_model_asks_for_data(loaded, ols, table, kind):
 
 
 def test_rows_that_were_not_fitted_are_counted(table):
-    model = lw.fit(table, "y ~ x + z", "ols", weights=np.arange(150) >= 7)
-    assert remarks(model.plot()) == "150 rows, 7 of them not fitted"
+    model = lw.fit(table, "y ~ x + z", "ols", weights=np.arange(150) >= 7, test=0.2)
+    unfitted = f"{143 - model.metrics['rows']} set aside to test and 7 of weight 0"
+    assert remarks(model.plot()) == f"150 rows, with {unfitted}"
+    assert unfitted in remarks(model.plot("effects"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ d", "y ~ t + fourier(t, 7, 2)"])
+def test_cycles_too_fast_to_see_become_a_band_round_their_mean(formula):
+    t = np.arange(5479)
+    y = 0.01 * t + 10 * np.sin(2 * np.pi * t / 7) + np.random.default_rng(0).normal(size=len(t))
+    ax = lw.fit({"d": np.datetime64("1970-01-01") + t, "t": t, "y": y}, formula, "ols", cv=None).plot().axes[0]
+    x, mean = ax.lines[1].get_data()
+    assert_allclose(mean[20:-20], 0.01 * x[20:-20], atol=0.6)
+    x, edge = ax.collections[0].get_paths()[0].vertices.T
+    assert_allclose(np.abs(edge - 0.01 * x), 10, atol=1.5)
+
+
+def test_dates_are_labelled_whatever_the_epoch_and_time_zone(monkeypatch):
+    monkeypatch.setattr(matplotlib.dates, "_epoch", "2000-01-01T00:00:00")
+    hours = np.arange(240)
+    times = np.datetime64("2021-03-01T00", "s") + 3600 * hours
+    model = lw.fit({"d": times, "y": hours + np.sin(hours)}, "y ~ d", "ols", cv=None)
+    with matplotlib.rc_context({"timezone": "Asia/Tokyo"}):
+        for kind in ("fit", "effects"):
+            ax = model.plot(kind).axes[0]
+            first = ax.lines[1].get_xdata()[0]
+            assert first == matplotlib.dates.date2num(times[0]) and first in ax.get_xticks()
+            assert ax.xaxis.get_major_formatter().format_data_short(first) == "2021-03-01 00:00:00"
 
 
 def test_a_long_table_is_sampled_whatever_its_batches_and_keeps_its_extremes(monkeypatch, tmp_path):

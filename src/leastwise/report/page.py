@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import TightLayoutEngine
 
 from leastwise.errors import DataError
 from leastwise.report.markup import write_page
@@ -33,8 +32,7 @@ DIAGNOSTICS = {
     row_plots.draw_fit: "The closer the points lie to the line, the better the fit.",
     row_plots.draw_residuals: "An even band is good. A bend suggests a missing curve, and a fan a log target.",
     row_plots.draw_qq: "Points that leave the line at the ends are larger misses than a normal curve expects.",
-    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes. "
-    "Leverage is that of unweighted least squares on the non-zero columns.",
+    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes.",
 }
 
 
@@ -66,6 +64,7 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         path,
         "report",
         no_rows=no_rows,
+        set_aside=_set_aside(model, rows),
         shapes=shapes,
         undrawn=len(drawn) < len(panels),
         triples=_triples(model),
@@ -75,6 +74,15 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         most=MOST_COEFFICIENTS,
         **overview(model, MOST_EFFECTS),
     )
+
+
+def _set_aside(model: FittedModel, rows: PlottedRows | None) -> list[str]:
+    """A note on the test rows, which the count of fitted rows leaves out."""
+    if model.metrics.get("test_rmse") is None:
+        return []
+    which = f"Test rows ({rows.test_rows:,})" if rows is not None and rows.test_rows else "Test rows"
+    fitted = model.metrics["rows"]
+    return [f"{which} took no part in fitting or choosing, and are not among the {fitted:,} rows fitted."]
 
 
 def _triples(model: FittedModel) -> list[tuple[str, float]]:
@@ -99,11 +107,11 @@ def _rows(model: FittedModel, data: Any, y: Any, panels: list[Panel]) -> tuple[P
 def _image(draw: Callable[[Axes], object], caption: str = "") -> Image:
     """As SVG whose text the browser sets, so that names in any script show. Inside <img> it can run nothing."""
     figure, buffer = Figure(SIZE, facecolor="white"), io.BytesIO()
-    draw(ax := style.axes(figure.add_subplot()))
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "leastwise", "svg.image_inline": True}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support", UserWarning)
-        TightLayoutEngine(pad=0.5).execute(figure)  # once, where a layout of its own would draw the figure twice more
+        draw(ax := style.axes(figure.add_subplot()))
+        style.fit_alone(ax)
         figure.savefig(buffer, format="svg", dpi=170, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     source = f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    return Image(ax.get_title("left").replace(r"\$", "$"), source, caption)
+    return Image(str(ax.get_label()), source, caption)

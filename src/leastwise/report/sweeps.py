@@ -12,6 +12,7 @@ from leastwise.formula import spell
 from leastwise.formula.terms import Category, Column, DatePart, Value
 from leastwise.report.plots.parts import is_calendar, margin_column, margin_name
 from leastwise.report.plots.sampling import RowSample
+from leastwise.report.plots.tally import Tally
 from leastwise.report.wording import figure
 from leastwise.results.record import Function
 from leastwise.runtime.arrays import Bools, Floats
@@ -43,6 +44,8 @@ class Sweep:
     """Which part of the calendar this is."""
     counted: bool = False
     """It was read from rows, so its dates are on their clock."""
+    estimated: bool = False
+    """Its counts are scaled up from a sample."""
     left_out: int = 0
     """How many rarer levels there are."""
 
@@ -74,6 +77,14 @@ class Sweep:
         return [GAP if np.isnan(number) else figure(number, 5) for number in self.numbers.tolist()]
 
     @property
+    def keys(self) -> list[str | float | None]:
+        """What tells its values apart: a level's key, or else the number. None is a gap."""
+        if self.codes is not None:
+            return [self.codes.keys[code] if code >= 0 else None for code in self.codes.codes.tolist()]
+        assert self.numbers is not None
+        return [None if np.isnan(number) else number for number in self.numbers.tolist()]
+
+    @property
     def _span(self) -> float:
         return float(self.percentiles[-1] - self.percentiles[0])
 
@@ -92,7 +103,7 @@ class Sweep:
             return self
         if not self.continuous:
             commonest = np.sort(np.argsort(-self.weights, kind="stable")[:most])
-            return replace(self.only(commonest), left_out=len(self) - most)
+            return replace(self.only(commonest), left_out=self.left_out + len(self) - most)
         values = np.unique(self.percentiles[[50] if most == 1 else [10, 50, 90]])
         if len(values) == 1 and most > 1:  # nearly every row has one value
             values = np.unique(self.percentiles[[1, 50, 99]])
@@ -201,7 +212,7 @@ def _number(label: str | None, kind: str) -> float:
     return float(label == "true") if kind == "boolean" else float(label)
 
 
-def from_rows(variable: str | DatePart, function: Function, sample: RowSample) -> Sweep:
+def from_rows(variable: str | DatePart, function: Function, sample: RowSample, tally: Tally) -> Sweep:
     """Of a column, or of a part of the calendar."""
     if isinstance(variable, DatePart):
         numbers, places = np.unique(calendar_numbers(variable, sample.frame), return_inverse=True)
@@ -210,7 +221,12 @@ def from_rows(variable: str | DatePart, function: Function, sample: RowSample) -
         sweep = _row_levels(variable, function, sample)
     else:
         sweep = _row_numbers(variable, function.types[variable].kind == "date", sample)
-    return replace(sweep, counted=True)
+    sweep = replace(sweep, counted=True, estimated=sample.partial)
+    counts = tally.counts.get(sweep.name)
+    if counts is None or sweep.continuous:
+        return sweep
+    exact = np.array([float(counts[key]) for key in sweep.keys])
+    return replace(sweep, weights=exact, estimated=False, left_out=len(counts) - len(sweep))
 
 
 def _row_numbers(name: str, is_date: bool, sample: RowSample) -> Sweep:

@@ -1,6 +1,7 @@
 """The shape of each leading effect: as bars, a curve with its band, several lines or a heat map."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,21 @@ from matplotlib.axis import Axis
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from leastwise.errors import OptionError
+from leastwise.errors import DataError, OptionError
 from leastwise.report.palette import BLUE, GRID, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
-from leastwise.report.plots.parts import Panel, leading_panels
+from leastwise.report.plots.names import told_apart
+from leastwise.report.plots.parts import Panel, leading_panels, variable_factors
 from leastwise.report.plots.rows import PlottedRows, read_rows
 from leastwise.report.plots.shapes import MOST_LINES, EffectShape, needs_rows, shape
+from leastwise.report.plots.support import positions_by_line
 from leastwise.report.sweeps import Sweep
 from leastwise.report.wording import fitted_target
 from leastwise.results.fitted import FittedModel
+from leastwise.runtime.arrays import Floats
 
 MOST_LEVELS = 12
+LONGEST_TITLE = 76
 HEAT = LinearSegmentedColormap.from_list("change", ["#7a3000", ORANGE, "#f7f7f7", BLUE, "#003a5c"])
 """Falls are orange and rises are blue, as for bars."""
 
@@ -34,6 +39,9 @@ def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figu
         chosen = free
     elif len(free) < len(chosen):
         rows = read_rows(model, data, y, chosen)
+    elif any(len(panel.varied) > 1 for panel in chosen):  # rows only say where each line ends
+        with suppress(*(DataError, OSError) if data is None else ()):
+            rows = read_rows(model, data, y, chosen)
     if ax is not None or len(chosen) == 1:
         spaces = [style.axes(ax)]
     else:
@@ -51,25 +59,42 @@ def draw_effect(ax: Axes, model: FittedModel, rows: PlottedRows | None, panel: P
     along, across = found.along, found.across
     if across is None and along.kind == "levels":
         remarks = _draw_bars(ax, found)
-        unit = "rows" + ", estimated" * bool((along.weights % 1).any()) if along.counted else "share of rows"
+        unit = "rows" + ", estimated" * along.estimated if along.counted else "share of rows"
         x, y = change, f"Level ({unit})"
     elif across is not None and len(across) > MOST_LINES:
-        remarks, x, y = _draw_heat(ax, found, across, change), along.name, across.name
+        remarks = _draw_heat(ax, found, across, change)
+        x, y = _name(model, along.name, 44), _name(model, across.name, 36)
     else:
-        remarks, x, y = _draw_lines(ax, found), along.name, change
+        remarks, x, y = _draw_lines(ax, found, model, rows), _name(model, along.name, 44), change
     remarks += ["others typical"] * found.holds_others
     if panel.third is not None:
-        remarks.append(f"also depends on {panel.third}")
-    style.label(ax, along.name if across is None else f"{along.name} by {across.name}", x, y, "; ".join(remarks))
+        remarks.append(f"also depends on {_name(model, panel.third, 44)}")
+    if rows is not None and along.counted and rows.not_fitted:
+        remarks.append(f"rows include {rows.not_fitted}")
+    title = " by ".join(_name(model, each.name, LONGEST_TITLE) for each in (along, across) if each is not None)
+    style.label(ax, title, x, y, "; ".join(remarks))
+
+
+def _name(model: FittedModel, name: str, longest: int) -> str:
+    """A long one keeps what tells it from the model's other variables."""
+    if len(name) <= longest:
+        return name
+    others = (*model.predictor.function.types, *variable_factors(model))
+    return told_apart([name, *(other for other in others if other[:3] == name[:3])], longest)[0]
+
+
+def _levels_shown(which: str, shown: int, sweep: Sweep) -> list[str]:
+    """A remark, if any level is not drawn."""
+    count = len(sweep) + sweep.left_out
+    return [f"{which} {shown} of {count:,} levels"] * (shown < count)
 
 
 def _draw_bars(ax: Axes, found: EffectShape) -> list[str]:
     """Like the other drawings, it gives its remarks."""
-    along, remarks = found.along, []
-    order = np.argsort(-found.values[0], kind="stable")
+    along, order = found.along, np.argsort(-found.values[0], kind="stable")
     if len(order) > MOST_LEVELS:
-        remarks.append(f"top and bottom of {len(order):,} levels")
         order = np.append(order[: MOST_LEVELS // 2], order[-MOST_LEVELS // 2 :])
+    remarks = _levels_shown("a sample's" if along.left_out else "the top and bottom", len(order), along)
     values, reach, places = found.values[0, order], found.reach[0, order], np.arange(len(order))
     ax.barh(places, values, min(0.66, 0.12 * len(order) + 0.15), color=np.where(values < 0, ORANGE, BLUE))
     if np.isfinite(reach).any():
@@ -79,19 +104,21 @@ def _draw_bars(ax: Axes, found: EffectShape) -> list[str]:
     ax.axvline(0, **style.GUIDE)
     shown = along.only(order)
     sizes = [f"{size:,.0f}" if along.counted else "<1%" if size < 0.005 else f"{size:.0%}" for size in shown.weights]
-    style.name_rows(ax, [f"{label} ({size})" for label, size in zip(shown.labels, sizes, strict=True)], 22)
+    names = [f"{name} ({size})" for name, size in zip(told_apart(shown.labels, 18), sizes, strict=True)]
+    style.name_rows(ax, names, 36)
     return remarks
 
 
-def _draw_lines(ax: Axes, found: EffectShape) -> list[str]:
+def _draw_lines(ax: Axes, found: EffectShape, model: FittedModel, rows: PlottedRows | None) -> list[str]:
     remarks = []
-    if found.along.kind == "levels" and len(found.along) > MOST_LEVELS:
-        remarks.append(f"commonest of {len(found.along):,} levels")
+    if found.along.kind == "levels":
+        remarks += _levels_shown("the commonest", min(len(found.along), MOST_LEVELS), found.along)
         found = found.only(np.sort(np.argsort(-found.along.weights, kind="stable")[:MOST_LEVELS]))
-    along, x, lines = found.along, found.along.positions, []
+    along, across, lines = found.along, found.across, []
+    x = _on_axis(along, along.positions)
     apart = along.gaps & (along.kind != "levels")  # a gap has no place in an order, so no line leads to it
     if along.continuous:
-        rug = np.unique(along.percentiles)
+        rug = _on_axis(along, np.unique(along.percentiles))
         ax.plot(rug, np.full(len(rug), 0.018), "|", color=MUTED, ms=6, mew=0.6, transform=ax.get_xaxis_transform())
         ax.margins(y=0.1)
         x = np.where(apart, rug[-1] + 0.1 * (np.ptp(rug) or 1.0), x)
@@ -101,21 +128,39 @@ def _draw_lines(ax: Axes, found: EffectShape) -> list[str]:
     if along.continuous and apart.any():
         _name_gap(ax, x[~apart].min(), x[~apart].max(), x[-1])
     marked = len(x) <= (MOST_LEVELS if along.continuous else 60)
-    looks = zip(found.values, found.reach, (*SERIES, INK), "osD^vPX", strict=False)
-    for values, reach, colour, marker in looks:
+    seen = None if rows is None or across is None else positions_by_line(model, rows.sample.frame, along, across)
+    for line, (colour, marker) in enumerate(list(zip((*SERIES, INK), "osD^vPX", strict=True))[: len(found.values)]):
+        at, values, reach = x, found.values[line], found.reach[line]
+        if seen is not None:
+            at, values, reach = _where_seen(along, _on_axis(along, seen[line]), x, values, reach)
         width = 1.0 if along.kind == "levels" else 2.0 if len(found.values) < 5 else 1.5
-        lines += ax.plot(x[~apart], values[~apart], color=colour, lw=width, marker=marker if marked else "", ms=4)
+        dotted = marked or (not along.continuous and np.isnan(values).any()) or not np.ptp(at[~apart])
+        lines += ax.plot(at[~apart], values[~apart], color=colour, lw=width, marker=marker if dotted else "", ms=4)
         if np.isfinite(reach).any():
             low, high = (values - reach)[~apart], (values + reach)[~apart]
-            ax.fill_between(x[~apart], low, high, color=colour, alpha=0.2 if len(found.values) < 2 else 0.1, lw=0)
+            ax.fill_between(at[~apart], low, high, color=colour, alpha=0.2 if len(found.values) < 2 else 0.1, lw=0)
         if apart.any():
-            ax.errorbar(x[apart], values[apart], np.nan_to_num(reach[apart]), fmt="o", ms=5, c=colour, mfc="w", lw=1)
-    if found.across is not None:
-        style.legend(ax, list(zip(lines, found.across.labels, strict=True)), found.across.name)
-        if found.across.left_out:
-            remarks.append(f"lines: commonest of {len(lines) + found.across.left_out:,} levels")
+            ax.errorbar(at[apart], values[apart], np.nan_to_num(reach[apart]), fmt="o", ms=5, c=colour, mfc="w", lw=1)
+    if across is not None:
+        style.legend(ax, list(zip(lines, across.labels, strict=True)), _name(model, across.name, 28))
+        remarks += _levels_shown("lines for the commonest", len(lines), across)
     ax.axhline(0, **style.GUIDE)
     return remarks + ["95% band"] * bool(np.isfinite(found.reach).any())
+
+
+def _on_axis(sweep: Sweep, positions: Floats) -> Floats:
+    return style.date_numbers(positions) if sweep.kind == "date" else positions
+
+
+def _where_seen(along: Sweep, seen: Floats, x: Floats, values: Floats, reach: Floats) -> tuple[Floats, Floats, Floats]:
+    """A line and its band, cut to the positions that its own rows have."""
+    gaps, known = along.gaps, seen[~np.isnan(seen)]
+    kept = np.where(gaps, len(known) < len(seen), len(known) > 0) if along.continuous else np.isin(x, seen)
+    if along.continuous and len(known):
+        at = np.where(gaps, x, x.clip(*np.clip([known.min(), known.max()], x[0], x[~gaps][-1])))
+        values, reach = (np.where(gaps, each, np.interp(at, x[~gaps], each[~gaps])) for each in (values, reach))
+        x = at
+    return x, np.where(kept, values, np.nan), np.where(kept, reach, np.nan)
 
 
 def _name_gap(ax: Axes, low: float, high: float, at: float) -> None:
@@ -132,9 +177,8 @@ def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> list
     columns, lines = (np.flatnonzero(each.central()) for each in (found.along, across))
     trimmed = len(columns) < np.sum(~found.along.gaps) or len(lines) < np.sum(~across.gaps)
     along, across, values = found.along.only(columns), across.only(lines), found.values[np.ix_(lines, columns)]
-    mesh = ax.pcolormesh(
-        along.positions, across.positions, values, shading="nearest", cmap=HEAT, norm=CenteredNorm(), rasterized=True
-    )
+    x, y = (_on_axis(each, each.positions) for each in (along, across))
+    mesh = ax.pcolormesh(x, y, values, shading="nearest", cmap=HEAT, norm=CenteredNorm(), rasterized=True)
     ax.grid(False)
     _scale(ax.xaxis, along)
     _scale(ax.yaxis, across)
@@ -147,7 +191,7 @@ def _scale(axis: Axis, sweep: Sweep) -> None:
         style.date_scale(axis)
     elif not sweep.continuous:
         every = math.ceil(len(sweep) / MOST_LEVELS)
-        names = [style.text(name, 14) for name in sweep.labels[::every]]
+        names = style.texts(sweep.labels[::every], 14)
         slanted = axis is axis.axes.xaxis and len(names) * max(map(len, names)) > 40
         looks: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
         axis.set_ticks(sweep.positions[::every], names, **looks)

@@ -1,26 +1,23 @@
-"""How unusual each row's predictors are: the hat values of unweighted least squares on a model's non-zero columns."""
+"""How hard each row pulls its own prediction: the diagonal of H = W^1/2 X (X'WX + D)^-1 X' W^1/2.
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+X has the model's non-zero columns, and D is its quadratic penalty. For PCR and PLS, X has the components' scores.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.designs.evaluator import Evaluator
-from leastwise.designs.levels import term_levels
 from leastwise.designs.linear import CodedPart
-from leastwise.designs.spec import categories, numerics
+from leastwise.report.plots.design import Design, is_standardised
 from leastwise.report.plots.parts import Part
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.source import Batch
 
 MOST_COLUMNS = 1_000
 FEWER_COLUMNS = 200
-
-
-class Leverage(NamedTuple):
-    values: Floats
-    rank: int
+HIGH = 0.9
+"""Past this leverage, a lasso that lost the row would drop a column, and not just move it."""
+TINY = np.finfo(float).tiny
 
 
 def _width(part: Part) -> int:
@@ -30,7 +27,8 @@ def _width(part: Part) -> int:
 def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
     """All the terms, unless they would be slow or give every row leverage 1: then the leading ones that are few."""
     rows = model.metrics["rows"]
-    if sum(map(_width, parts)) <= min(MOST_COLUMNS, rows - 2):
+    shrunk = model.components is not None or model.account.ridge is not None
+    if sum(map(_width, parts)) <= (MOST_COLUMNS if shrunk else min(MOST_COLUMNS, rows - 2)):
         return list(parts)
     chosen, room = [], min(FEWER_COLUMNS, rows // 4)
     for part in parts:
@@ -40,34 +38,64 @@ def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
     return chosen
 
 
-def _columns(part: Part, batch: Batch, evaluator: Evaluator) -> Iterator[Floats]:
-    values, gaps = np.ones((1, batch.rows)), np.zeros(batch.rows, dtype=bool)
-    if factors := numerics(part.term):
-        values = evaluator.columns(part.term, factors, batch, gaps, str)[0]
-        if (gaps := np.isnan(values[0])).any():
-            yield gaps.astype(np.float64)  # with this column, what fills the gaps makes no difference
-            values = np.where(gaps, 0.0, values)
-    if not isinstance(part, CodedPart):
-        yield from values[part.coef != 0]
-        return
-    levels = term_levels(categories(part.term), batch, evaluator)
-    places = np.array([part.places.get(level, -1) for level in levels.keys])[levels.codes]
-    for level, column in zip(*np.nonzero(part.coef[:-1]), strict=True):
-        yield values[column] * (places == level)
-
-
-def leverage(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Leverage:
-    """Each row of the batch stands for `weights` rows of the table, so a sample estimates the table's hat values."""
-    columns = [column for part in parts for column in _columns(part, batch, model.predictor.evaluator)]
-    design = np.array(columns).reshape(len(columns), batch.rows)
-    intercept = model.account.has_intercept
+def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Floats, components: int | None) -> Floats:
+    """Per unit of weight. A sampled row's weight includes the rows that it stands for."""
+    columns, root, intercept = design.columns, np.sqrt(weights), model.account.has_intercept
     if intercept:
-        design -= design[:, :1].copy()  # a constant column becomes exactly 0
-        design -= np.average(design, axis=1, weights=weights)[:, None]
-    design *= np.sqrt(weights)
-    design /= np.maximum(np.linalg.norm(design, axis=1, keepdims=True), np.finfo(float).tiny)
-    sizes, directions = np.linalg.eigh(design @ design.T)
+        columns = columns - columns[:, :1]  # a constant column becomes exactly 0
+        columns -= np.average(columns, axis=1, weights=weights)[:, None]
+    columns = columns * root
+    norms = np.maximum(np.linalg.norm(columns, axis=1), TINY)
+    base = intercept * weights / weights.sum()
+    if components is not None:
+        if is_standardised(model):
+            scaled = columns / np.where(design.is_number, norms / np.sqrt(weights.sum()), 1.0)[:, None]
+        else:
+            scaled = columns
+        target = design.coef @ columns + root * residuals
+        scores = _principal(scaled, components) if model.method == "pcr" else _partial(scaled, components, target)
+        return (base + np.square(scores).sum(axis=0)) / weights
+    columns /= norms[:, None]
+    gram = columns @ columns.T
+    hat = base + _hat(gram, design.ridge, columns)
+    if model.alpha and model.method != "ridge" and (high := hat > HIGH).any():
+        # The ridge penalty that has this same solution: D b = X'We. It is exact for a level with one row.
+        same = np.abs(columns @ (root * residuals)) / np.maximum(np.abs(design.coef * norms), 1e-100)
+        hat[high] = base[high] + _hat(gram, np.clip(same, design.ridge, 1e6), columns[:, high])
+    return hat / weights
+
+
+def _hat(gram: Floats, penalty: Floats, columns: Floats) -> Floats:
+    from scipy.linalg import solve_triangular
+
+    scale = 1 / np.sqrt(1 + penalty)  # so that a heavy penalty on one column hides no other
+    matrix, columns = (gram + np.diag(penalty)) * np.outer(scale, scale), columns * scale[:, None]
+    if len(penalty) and penalty.min() > 1e-9:
+        scores = solve_triangular(np.linalg.cholesky(matrix), columns, lower=True)
+    else:
+        scores = _whitening(matrix) @ columns
+    return np.einsum("ij,ij->j", scores, scores)
+
+
+def _whitening(gram: Floats) -> Floats:
+    """Rows that make orthonormal scores from the columns, the principal one last."""
+    sizes, directions = np.linalg.eigh(gram)
     kept = sizes > 1e-13 * sizes.max(initial=0.0)
-    scores = (directions[:, kept] / np.sqrt(sizes[kept])).T @ design
-    values = np.einsum("ij,ij->j", scores, scores) / weights + intercept / weights.sum()
-    return Leverage(np.minimum(values, 1.0), int(kept.sum()) + intercept)
+    return (directions[:, kept] / np.sqrt(sizes[kept])).T
+
+
+def _principal(columns: Floats, count: int) -> Floats:
+    if len(columns) > columns.shape[1]:
+        return np.linalg.svd(columns, full_matrices=False)[2][:count]
+    return _whitening(columns @ columns.T)[::-1][:count] @ columns
+
+
+def _partial(columns: Floats, count: int, target: Floats) -> Floats:
+    """Each of PLS's scores is XX' times what the earlier ones leave of the target."""
+    scores = np.zeros((count, len(target)))
+    for place in range(count):
+        score = (columns @ (target - (scores @ target) @ scores)) @ columns
+        for _ in range(2):  # once leaves rounding behind
+            score -= (scores @ score) @ scores
+        scores[place] = score / max(np.linalg.norm(score), TINY)
+    return scores

@@ -108,6 +108,15 @@ def margins_by_name(model: FittedModel) -> dict[str, list[Margin]]:
     return dict(found)
 
 
+def variable_factors(model: FittedModel) -> dict[str, Factor]:
+    """What each variable that is not just a column stands for, such as `hour(t)` or the `I(a/b)` of an `s` term."""
+    linear = model.predictor.function.linear
+    parts: list[Part] = [*linear.derived, *linear.coded]
+    found = {spell(factor): factor for part in parts for factor in part.term if is_calendar(factor)}
+    margins = (margin for own in margins_by_name(model).values() for margin in own if margin_column(margin) is None)
+    return found | {margin_name(margin): margin.variable for margin in margins}
+
+
 def smooth_terms(model: FittedModel) -> dict[str, list[Margin]]:
     """The variables of each `s` term, by its name among the effects. Those with larger main effects come first."""
     function, found = model.predictor.function, {}

@@ -4,21 +4,24 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from leastwise.designs.expressions import in_own_units
-from leastwise.report.palette import AMBER, MUTED, ORANGE
-from leastwise.report.plots.leverage import leverage, leverage_parts
+from leastwise.errors import listing
+from leastwise.report.palette import AMBER, INK, MUTED, ORANGE
+from leastwise.report.plots.influence import influence
 from leastwise.report.plots.parts import level_columns
 from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.plots.style import GUIDE, date_scale, dots, label, legend
+from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, label, legend
 from leastwise.report.wording import fitted_target, own_target
 from leastwise.results.fitted import FittedModel
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Bools, Floats
 
 NAMED_ROWS = 3
+MOST_TURNS = 100
+"""A curve that turns more often would fill the picture."""
+BINS = 2_000
 
 
-def _cloud(ax: Axes, rows: PlottedRows, x: Floats, y: Floats) -> None:
+def _cloud(ax: Axes, extreme: Bools, x: Floats, y: Floats) -> None:
     """Extreme rows have their own colour, since they are far more common in the sample than in the table."""
-    extreme = rows.sample.extreme
     dots(ax, x[~extreme], y[~extreme])
     if extreme.any():
         dots(ax, x[extreme], y[extreme], AMBER).set_markersize(2.8)
@@ -36,26 +39,57 @@ def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     function, target = model.predictor.function, own_target(model)
     actual, predicted = (in_own_units(function.target, v) for v in (rows.predicted + rows.residuals, rows.predicted))
     if (name := lone_predictor(model)) is None or np.isnan(x := rows.sample.frame.clock(name)).all():
-        _cloud(ax, rows, predicted, actual)
+        _cloud(ax, rows.sample.extreme, predicted, actual)
         ax.axline((middle := np.median(predicted), middle), slope=1.0, **GUIDE)
         label(ax, "Actual against predicted", f"Predicted {target}", f"Actual {target}", rows.caption)
         return
-    _cloud(ax, rows, x, actual)
-    grid = np.linspace(np.nanmin(x), np.nanmax(x), 400)
-    if function.types[name].kind == "date":
-        grid = np.unique(x[~np.isnan(x)])
-        date_scale(ax.xaxis)
+    grid, is_date = np.unique(x[~np.isnan(x)]), function.types[name].kind == "date"
+    if not is_date:  # even steps could skip over a cycle, so they only fill the gaps between rows
+        even, step = np.linspace(grid[0], grid[-1], 400, retstep=True)
+        grid = np.union1d(grid, even[np.diff(grid, prepend=grid[0])[np.searchsorted(grid, even)] > step])
     frame = rows.sample.frame.tried_at(len(grid), {name: grid}, {})
     values = function.linear.apply(frame, model.predictor.evaluator, str, np.zeros(len(grid), dtype=bool))
-    ax.plot(grid, curve := in_own_units(function.target, values), color=ORANGE, linewidth=2)
+    if is_date:
+        x, grid = date_numbers(x), date_numbers(grid)
+        date_scale(ax.xaxis)
+    _cloud(ax, rows.sample.extreme, x, actual)
+    remark = _draw_curve(ax, grid, curve := in_own_units(function.target, values))
     low, high, reach = actual.min(), actual.max(), 0.25 * np.ptp(actual)
     if reach and ((curve < low - reach) | (curve > high + reach)).any():  # a wild curve must not flatten the data
         ax.set_ylim(low - reach, high + reach)
-    label(ax, "The fitted curve", name, target, rows.caption)
+    label(ax, "The fitted curve", name, target, rows.caption + remark)
+
+
+def _turns(curve: Floats) -> int:
+    steps = np.diff(curve)
+    return int(np.count_nonzero(np.diff(np.sign(steps[np.abs(steps) > 1e-9 * np.ptp(curve)]))))
+
+
+def _draw_curve(ax: Axes, x: Floats, curve: Floats) -> str:
+    """One with cycles too fast to see becomes its local mean, over a band for its range. It gives a remark."""
+    known = np.isfinite(curve)
+    if not known.any() or _turns(curve[known]) <= MOST_TURNS:
+        ax.plot(x, curve, color=ORANGE, linewidth=2)
+        return ""
+    from scipy.ndimage import gaussian_filter1d
+
+    x, curve = x[known], curve[known]
+    bins = ((x - x[0]) * ((BINS - 1) / np.ptp(x))).astype(np.int64)
+    sums, (filled, first) = np.array([np.bincount(bins, curve), np.bincount(bins)]), np.unique(bins, return_index=True)
+    for width in 2.0 ** np.arange(1, 8, 0.5):
+        mean = np.divide(*gaussian_filter1d(sums, width)[:, filled])
+        if _turns(mean) <= MOST_TURNS:
+            break
+    ax.plot(x[first], mean, color=ORANGE, linewidth=1.6)
+    starts = np.unique(bins // max(int(4 * width), 10), return_index=True)[1]
+    low, high = (ends.reduceat(curve, starts) for ends in (np.minimum, np.maximum))
+    edges, low, high = np.append(x[starts], x[-1]), np.append(low, low[-1]), np.append(high, high[-1])
+    ax.fill_between(edges, low, high, step="post", color=ORANGE, alpha=0.2, lw=0, zorder=1)
+    return "; line: the curve's local mean; band: its faster cycles"
 
 
 def draw_residuals(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
-    _cloud(ax, rows, rows.predicted, rows.residuals)
+    _cloud(ax, rows.sample.extreme, rows.predicted, rows.residuals)
     ax.axhline(0, **GUIDE)
     if (count := min(len(rows.predicted) // 25, 20)) > 2 and np.ptp(rows.predicted):
         bands, weights = np.array_split(np.argsort(rows.predicted, kind="stable"), count), rows.sample.weights
@@ -81,22 +115,22 @@ def draw_qq(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
 
 
 def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
-    sample, parts = rows.sample, leverage_parts(model, rows.parts)
-    hat, rank = leverage(model, parts, sample.frame, sample.weights)
-    variance = sample.weights @ rows.residuals**2 / max(sample.total - rank, 1)
-    free = np.where(hat < 1 - 1e-8, 1 - hat, np.inf)  # a row that is fitted exactly has no residual to scale
-    scaled = rows.residuals / np.sqrt((variance or 1.0) * free)
-    cook = scaled**2 * hat / (max(rank, 1) * free)
-    _cloud(ax, rows, hat, scaled)
+    found, sample = influence(model, rows), rows.sample
+    x, y, numbers = found.hat, found.standardised, sample.positions[found.places] + 1
+    _cloud(ax, sample.extreme[found.places], x, y)
     ax.axhline(0, **GUIDE)
     ax.margins(0.06, 0.1)
     named = []
-    for place, marker in zip(np.argsort(-cook, kind="stable")[:NAMED_ROWS], "osD", strict=False):
-        if cook[place] > 0:
-            (ring,) = ax.plot(hat[place], scaled[place], marker, ms=7, mfc="none", mec=ORANGE, mew=1.3)
-            named.append((ring, f"row {sample.positions[place] + 1:,}: {cook[place]:.2g}"))
+    for place, marker in zip(np.argsort(-found.cook, kind="stable")[:NAMED_ROWS], "osD", strict=False):
+        if found.cook[place] > 0:
+            (ring,) = ax.plot(x[place], y[place], marker, ms=7, mfc="none", mec=ORANGE, mew=1.3)
+            named.append((ring, f"row {numbers[place]:,}: {found.cook[place]:.2g}"))
     if named:
         legend(ax, named, "Cook's distance")
-    leading = "" if len(parts) == len(model.account.term_effects) else f" on the {len(parts):,} leading terms"
-    x = f"{'Estimated leverage' if sample.partial else 'Leverage'}{leading}"
-    label(ax, "Influential rows", x, "Standardised residual", rows.caption)
+    remarks = [rows.described("less")] + [f"unweighted, with no column {model.account.weights}"] * rows.lacks_weights
+    if len(alone := np.flatnonzero(found.alone)):
+        ax.plot(x[alone], y[alone], "x", ms=7, color=INK, mew=1.3)
+        listed = listing([f"row {number:,}" for number in numbers[alone]], 8)
+        remarks.append(f"crosses set a coefficient alone: {listed}")
+    axis = ("Estimated leverage" if sample.partial else "Leverage") + f" on {found.basis}" * bool(found.basis)
+    label(ax, "Influential rows", axis, "Standardised residual", "; ".join(remarks))

@@ -1,6 +1,8 @@
 """The one pass over a table that every row-based plot draws from."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +10,29 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import untransformed
+from leastwise.designs.selector import OneCell, Selector
 from leastwise.designs.spec import union
 from leastwise.errors import DataError, OptionError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
 from leastwise.report.plots.leverage import leverage_parts
-from leastwise.report.plots.parts import Panel, Part, inputs, leading_panels, level_columns, ranked_parts
+from leastwise.report.plots.parts import (
+    Panel,
+    Part,
+    inputs,
+    leading_panels,
+    level_columns,
+    ranked_parts,
+    variable_factors,
+)
 from leastwise.report.plots.sampling import RowSample, number_block
+from leastwise.report.plots.tally import Tally
 from leastwise.results.fitted import FittedModel
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch, Source, slices
 
 REMOTE_COLUMNS = 50
+TEST, WEIGHTLESS, OTHER = "set aside to test", "of weight 0", "left out"
 
 
 @dataclass
@@ -28,8 +41,31 @@ class PlottedRows:
 
     sample: RowSample
     parts: list[Part]
-    caption: str
-    """Says which rows these are."""
+    tally: Tally
+    """Of the variables that the panels vary."""
+    unfitted: Counter[str]
+    """How many rows took no part in the fit, for each reason."""
+    given: bool
+    """They came from `data=`, so they need not be the rows that were fitted."""
+    lacks_weights: bool
+
+    @property
+    def test_rows(self) -> int:
+        return self.unfitted[TEST]
+
+    @property
+    def not_fitted(self) -> str:
+        """Such as "30 set aside to test and 7 of weight 0"."""
+        return " and ".join(f"{count:,} {reason}" for reason, count in self.unfitted.items() if count)
+
+    @property
+    def caption(self) -> str:
+        """Says which rows these are."""
+        return self.described("with")
+
+    def described(self, link: str) -> str:
+        rows = self.sample.describe() + " of the given data" * (self.given and not self.sample.partial)
+        return f"{rows}, {link} {self.not_fitted}" if self.not_fitted else rows
 
     @property
     def predicted(self) -> Floats:
@@ -49,25 +85,47 @@ def read_rows(
     parts, levels = ranked_parts(model), level_columns(model)
     panels = leading_panels(model) if panels is None else panels
     shown = [part for panel in panels for part in panel.parts]
-    varied = [name for panel in panels for name in panel.varied if name in types]
+    factors = variable_factors(model)
+    variables = [name for panel in panels for name in panel.varied]
+    varied = [own for name in variables for own in ([name] if name in types else columns_of(factors[name]))]
     names = list(types) if len(types) == 1 else union([inputs([*leverage_parts(model, parts), *shown]), varied])
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
     sample = RowSample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
     remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
     evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
-    for batch, predicted, _ in predictor.batches(source, [*columns_of(truth), *names]):
+    tally = Tally(*([name for name in kind if name in variables] for kind in (coded, numbers)))
+    selector = model.selector if data is None else _given_selector(model, source)
+    unfitted = Counter[str](dict.fromkeys([TEST, WEIGHTLESS, OTHER], 0))
+    also = [*columns_of(truth), *names, *(selector.columns if selector else ())]
+    for batch, predicted, _ in predictor.batches(source, also):
         actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(predicted), source.locate)[0][0]
         known = np.flatnonzero(np.isfinite(residuals := actual - predicted))
-        sample.add(batch, known, [predicted[known], residuals[known], remoteness(batch)[known]])
+        weights = _fit_weights(selector, batch, known, unfitted) if selector else None
+        sample.add(batch, known, [predicted[known], residuals[known], remoteness(batch)[known]], weights)
+        tally.add(batch, known)
     if not sample.total:
         raise DataError("No row has both a target and a prediction, so there is nothing to draw. Check its gaps.")
-    caption = sample.describe()
-    if data is not None:
-        caption += " of the given data" * (not sample.partial)
-    elif (unfitted := sample.total - model.metrics["rows"]) > 0:
-        caption += f", {unfitted:,} of them not fitted" if not sample.partial else f" ({unfitted:,} not fitted)"
-    return PlottedRows(sample, parts, caption)
+    lacks_weights = selector is None and model.account.weights is not None
+    return PlottedRows(sample, parts, tally, unfitted, data is not None, lacks_weights)
+
+
+def _given_selector(model: FittedModel, source: Source) -> Selector | None:
+    """Of other rows, only the weights can be known."""
+    if (name := model.account.weights) is None or name not in source.types:
+        return None
+    return Selector(OneCell(), name, (), (), (), (), "fill", source.locate)
+
+
+def _fit_weights(selector: Selector, batch: Batch, rows: Ints, unfitted: Counter[str]) -> Floats:
+    """It adds those that were not fitted to `unfitted`."""
+    selected = selector.select(batch)
+    cells = selected.cells[rows]
+    weights = np.ones(len(rows)) if selected.weights is None else selected.weights[rows]
+    fitted = selector.fitted(cells)
+    reasons = {TEST: ~fitted & (cells >= 0), WEIGHTLESS: weights == 0, OTHER: (cells < 0) & (weights > 0)}
+    unfitted.update({reason: int(np.count_nonzero(own)) for reason, own in reasons.items()})
+    return weights * fitted
 
 
 def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Value]:
@@ -85,6 +143,9 @@ def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Val
     if y is None and not function.target_types:
         raise OptionError("This model was fitted on a separate target vector. Pass the target of data= as y=.")
     source, own = model.predictor.with_target(data, y)
+    if model.account.weights is not None:
+        with suppress(DataError):  # only one plot wants them, and it says if they are absent
+            source, own = model.predictor.with_target(data, y, model.account.weights)
     return source, Value(_transformed(own.expression, function.target))
 
 

@@ -84,10 +84,12 @@ class RowSample:
         self.total = 0
         self.positions: Ints = np.empty(0, np.int64)
         self.measures = np.empty((measures, 0))
+        self.fit_weights: Floats = np.empty(0)
+        """Each row's weight in the fit, which is 0 if it was not fitted."""
         self.extreme: Bools = np.empty(0, bool)
         self.frame = self._take(Joined([], 0), self.positions)
 
-    def add(self, batch: Batch, rows: Ints, measures: Sequence[Floats]) -> None:
+    def add(self, batch: Batch, rows: Ints, measures: Sequence[Floats], fit_weights: Floats | None = None) -> None:
         """Offer these rows of a batch, with a value of each measure for each."""
         held = len(self.positions)
         positions, values = np.append(self.positions, batch.start + rows), np.hstack([self.measures, measures])
@@ -98,6 +100,7 @@ class RowSample:
         kept = np.flatnonzero(extreme | _lowest(_scrambled(positions), SAMPLE_ROWS))
         both = [self._take(self.frame, kept[kept < held]), self._take(batch, rows[kept[kept >= held] - held])]
         self.frame = self._take(Joined(both, 0), np.arange(len(kept)))
+        self.fit_weights = np.append(self.fit_weights, np.ones(len(rows)) if fit_weights is None else fit_weights)[kept]
         self.positions, self.measures, self.extreme = positions[kept], values[:, kept], extreme[kept]
 
     def _take(self, batch: Batch, rows: Ints) -> Frame:

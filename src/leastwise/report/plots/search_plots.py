@@ -22,6 +22,7 @@ from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 from leastwise.runtime.arrays import Floats
 
+MOST_STEPS = 20_000
 COLOURS = {"ridge": 1, "lasso": 2, "pcr": 1, "pls": 2}
 """Places in the palette, so that a method looks the same in every plot."""
 
@@ -150,5 +151,8 @@ def draw_progress(ax: Axes, steps: np.ndarray, values: Floats, name: str, remark
 def plot_trace(model: FittedModel, ax: Axes | None) -> Figure:
     if (trace := model.trace) is None:
         raise OptionError("This model was solved directly, so it has no trace. Fit with solver=lw.GradientDescent().")
-    draw_progress(ax := style.axes(ax), np.arange(len(trace)), trace, "Objective")
+    steps = np.arange(len(trace))
+    if len(trace) > MOST_STEPS:  # evenly along the log scale
+        steps = np.unique(np.geomspace(1, len(trace), MOST_STEPS).round().astype(np.int64)) - 1
+    draw_progress(ax := style.axes(ax), steps, trace[steps], "Objective")
     return style.figure_of(ax)

@@ -22,6 +22,7 @@ from leastwise.report.plots.parts import (
     margins_by_name,
     parts_using,
     total,
+    variable_factors,
     variables,
 )
 from leastwise.report.plots.rows import PlottedRows
@@ -93,14 +94,15 @@ def _names(panel: Panel) -> list[str]:
 
 def _sweeps(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> dict[str, Sweep]:
     function, margins, coded = model.predictor.function, margins_by_name(model), level_columns(model)
-    calendar = {spell(f): f for part in panel.parts for f in part.term if isinstance(f, DatePart) and is_calendar(f)}
+    factors = variable_factors(model)
     in_parts, sweeps = {name for part in panel.parts for name in variables(part)}, {}
     for name in _names(panel):
         if name in margins:
             sweeps[name] = from_margin(margins[name][0], function, name in in_parts, name in coded)
         else:
             assert rows is not None
-            sweeps[name] = from_rows(calendar.get(name, name), function, rows.sample)
+            variable = factor if isinstance(factor := factors.get(name), DatePart) else name
+            sweeps[name] = from_rows(variable, function, rows.sample, rows.tally)
     return sweeps
 
 

@@ -3,9 +3,9 @@
 import io
 import math
 import os
-import re
 import sys
 from collections.abc import Sequence
+from datetime import UTC
 from typing import Any, Literal
 
 import matplotlib
@@ -13,10 +13,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.text import Annotation
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator
 
 from leastwise.errors import OptionError, inert
 from leastwise.report.palette import BLUE, FAINT, GRID, INK, MUTED
+from leastwise.report.plots.names import shortened, told_apart, wrapped
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.files import Path, atomic_write
 
@@ -24,6 +27,8 @@ SIZE = (6.4, 4.2)
 SMALL = 8.5
 GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (4, 3))}
 """For a line to compare with."""
+HEADING, ABOVE = "heading", "above"
+"""Labels of artists: a title or its remark, and a legend that sits between those and the axes."""
 FORMATS = ("png", "svg", "pdf")
 
 
@@ -122,51 +127,91 @@ def signed_log_scale(ax: Axes, which: Literal["x", "y"], small: float, large: fl
     axis.set_major_formatter(_Numbers())
 
 
+def date_numbers(days: Floats) -> Floats:
+    """Days since 1970 as Matplotlib's numbers for dates, whose epoch is the user's to set."""
+    from matplotlib.dates import date2num
+
+    return days + float(date2num(np.datetime64("1970-01-01")))
+
+
 def date_scale(axis: Axis) -> None:
-    """Read an axis as days since 1970."""
+    """Read an axis as `date_numbers`. They are already on their own clock, so no time zone may move them."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-    axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    axis.set_major_locator(locator := AutoDateLocator(UTC, minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator, UTC, show_offset=False))
 
 
-def _shortened(name: str, longest: int) -> str:
-    """A name loses its middle, since similar ones often differ at the end."""
-    return name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - math.ceil(longest / 2) :]}"
-
-
-def text(name: str, longest: int) -> str:
-    """A name as plain text on one line. In a long `column[level]`, each piece keeps a share of the room."""
-    pieces = re.split(r"([][])", inert(name))
-    attempts = ("".join(_shortened(piece, room) for piece in pieces) for room in range(longest, 6, -1))
-    name = next((short for short in attempts if len(short) <= longest), _shortened("".join(pieces), longest))
+def _literal(name: str) -> str:
     return name.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else name
 
 
+def text(name: str, longest: int) -> str:
+    """A name as plain text on one line."""
+    return _literal(shortened(name, longest))
+
+
+def texts(names: Sequence[str], longest: int) -> list[str]:
+    """The same for names that are seen together."""
+    return [_literal(name) for name in told_apart(names, longest)]
+
+
 def label(ax: Axes, title: str, x: str, y: str, remark: str = "") -> None:
-    ax.set_title(text(title, 34), loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=21)
+    """Call it after `legend`. The title and the remark are wrapped, and the title is also the axes' own label."""
+    ax.set_label(inert(title))
     ax.set_xlabel(text(x, 44), fontsize=9, color=INK)
     ax.set_ylabel(text(y, 36), fontsize=9, color=INK)
-    if remark:
-        note = ax.annotate(text(remark, 72), (0, 1), (0, 7), "axes fraction", "offset points", size=8, color=MUTED)
-        note.set_in_layout(False)
+    lines, lift = wrapped(inert(remark), 62), 7 + _legend_height(ax)
+    heading, pad = _literal("\n".join(wrapped(inert(title), 38))), lift + 4 + 10 * max(len(lines), 1)
+    ax.set_title(heading, loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=pad).set_label(HEADING)
+    if lines:
+        note = ax.annotate(_literal("\n".join(lines)), (0, 1), (0, lift), "axes fraction", "offset points")
+        note.set(size=8, color=MUTED, in_layout=False, label=HEADING)
+
+
+def _legend_height(ax: Axes) -> float:
+    """In points, of a legend above the axes."""
+    box = ax.get_legend()
+    return box.get_window_extent().height * 72 / ax.figure.dpi if box and box.get_label() == ABOVE else 0.0
+
+
+def fit_alone(ax: Axes) -> None:
+    """Lay out a figure of one plot. It grows to hold a long heading, which starts at its left edge."""
+    figure = figure_of(ax)
+    headings: list[Any] = [each for each in ax.get_children() if each.get_label() == HEADING]
+    further_lines = sum(each.get_text().count("\n") for each in headings)
+    figure.set_figheight(figure.get_figheight() + (12 * further_lines + _legend_height(ax)) / 72)
+    TightLayoutEngine(pad=0.5).execute(figure)  # once, where a layout of its own would draw the figure twice more
+    box = ax.get_position()
+    edge = (0.015 - box.x0) / box.width
+    for each in headings:
+        if isinstance(each, Annotation):
+            each.xy = (edge, 1)
+        else:
+            each.set_x(edge)
 
 
 def name_rows(ax: Axes, names: Sequence[str], longest: int = 32) -> None:
     """Name the rows 0, 1, ... of a chart, from the top down."""
-    ax.set_yticks(range(len(names)), [text(name, longest) for name in names])
+    ax.set_yticks(range(len(names)), texts(names, longest))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", labelcolor=INK)
     ax.grid(False, axis="y")
 
 
 def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any = "best") -> None:
-    """Of (artist, name) pairs."""
+    """Of (artist, name) pairs. With no place given, one that would hide much of the plot goes above it."""
+    artists, names = zip(*named, strict=True)
+    width = min(max(map(len, names)), 32) + 6  # in letters, with the artist
+    above = loc == "best" and (len(names) > 5 or len(names) * width > 125)
+    place: dict[str, Any] = {"loc": loc}
+    if above:
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(60 // width, 2), "frameon": False}
+        place |= {"borderaxespad": 0, "columnspacing": 1, "handlelength": 1.4, "alignment": "left"}
     box = ax.legend(
-        [artist for artist, _ in named],
-        [text(name, 32) for _, name in named],
+        artists,
+        texts(names, 24 if above else 32),
         title=text(title, 28) or None,
-        loc=loc,
         fontsize=8,
         title_fontsize=8,
         labelcolor=INK,
@@ -174,8 +219,10 @@ def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any
         edgecolor=GRID,
         framealpha=0.85,
         labelspacing=0.3,
+        **place,
     )
     box.get_title().set_color(MUTED)
+    box.set_label(ABOVE if above else "")
 
 
 def colour_bar(ax: Axes, mesh: Any, title: str) -> None:

@@ -19,7 +19,25 @@ function sortBy(heading, column) {
 
 headings.forEach((heading, column) => heading.addEventListener("click", () => sortBy(heading, column)));
 
-document.querySelector("#search")?.addEventListener("input", (event) => {
-  const wanted = event.target.value.toLowerCase();
-  for (const row of body.rows) row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
-});
+// Unicode does not split these letters into a plain one and an accent.
+const LETTERS = { ø: "o", ł: "l", đ: "d", ħ: "h", ı: "i", ß: "ss", æ: "ae", œ: "oe", ς: "σ" };
+const plain = (text) => text.normalize("NFKD").toLowerCase().replace(/\p{Mn}/gu, "").replace(/[^ -~]/g, (c) => LETTERS[c] ?? c);
+const search = document.querySelector("#search");
+const terms = [...(body?.rows ?? [])].map((row) => [row, plain(row.cells[0].textContent).replace(/\s/g, "")]);
+
+function filter() {
+  const words = plain(search.value).match(/\S+/g) ?? [];
+  for (const [row, name] of terms) row.hidden = !words.every((word) => name.includes(word));
+  const found = terms.filter(([row]) => !row.hidden).length;
+  const all = `${terms.length.toLocaleString("en")} term${terms.length === 1 ? "" : "s"}`;
+  const wanted = `“${search.value.trim()}”`;
+  const count = found ? `${found.toLocaleString("en")} of ${all} for ${wanted}` : `No match for ${wanted} among ${all}`;
+  document.querySelector("#matches").textContent = words.length ? count : all;
+}
+
+if (search) {
+  search.addEventListener("input", filter);
+  // After Back, the browser puts the word back with no input event, and may do so just after pageshow.
+  addEventListener("pageshow", () => setTimeout(filter));
+  filter();
+}

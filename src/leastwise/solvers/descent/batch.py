@@ -58,7 +58,7 @@ def descend(
         np.arange(size),
         run.point[:size],
         diagnose(run, pace, shortfall),
-        trace=run.values if len(alphas) == 1 else None,
+        trace=run.trace if len(alphas) == 1 else None,
         intercept=None if means is None else run.point[size],
     )
     if path.warning:

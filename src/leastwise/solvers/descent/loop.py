@@ -1,6 +1,7 @@
 """The one descent loop: follow a method's states, keep the path, and notice how it ends."""
 
 import math
+from array import array
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ class Trajectory:
     """A row for each of `kept`. It has no columns unless the points were asked for."""
     landmarks: tuple[Floats, ...]
     """Where to measure the curvature that explains a bad step: the lowest point, and the middle of the last move."""
+    trace: Floats
+    """The value at every step, never thinned, so that its place is its step."""
 
     @property
     def steps(self) -> int:
@@ -73,11 +76,13 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
         state = previous = lowest = first = next(states)
         history = _ThinnedStates(state.point.size if keep_points else 0)
         recent: deque[State] = deque(maxlen=_WINDOW + 1)
+        trace = array("d", [first.value])
         scale, step = abs(first.value), 0
         ending: Ending | None = "converged" if state.settled else None
         while ending is None:
             history.add(step, state, last=False)
             previous, state, step = state, next(states), step + 1
+            trace.append(state.value)
             if step >= max_steps - _WINDOW:
                 recent.extend([state] if recent else [previous, state])
             if state.value < lowest.value:
@@ -94,7 +99,7 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
         history.add(step, state, last=True)
         kept, values, points = map(np.array, zip(*history.entries, strict=True))
         landmarks = (lowest.point, (previous.point + state.point) / 2)
-    return Trajectory(ending, state.point, state.value, kept, values, points, landmarks)
+    return Trajectory(ending, state.point, state.value, kept, values, points, landmarks, np.array(trace))
 
 
 def _unfinished(recent: list[State], start: float) -> Ending:

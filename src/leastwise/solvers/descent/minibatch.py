@@ -55,7 +55,7 @@ def descend_rows(
             coef[:, index], solved = run.point[:, 0], [*solved[-1:], walker]
             if rounds.flattest < _RESOLVED:
                 doubtful[index] = flat_columns(walker.objective, walker.coef, walker.gradient, _RESOLVED).any()
-    path = Path(np.arange(len(coef)), coef, warning, trace=run.values if len(alphas) == 1 else None)
+    path = Path(np.arange(len(coef)), coef, warning, trace=run.trace if len(alphas) == 1 else None)
     return path if warning else path.doubting(doubtful)
 
 

@@ -1,0 +1,104 @@
+"""A model's non-zero columns on some rows, as its solver saw them, each with its coefficient and its penalty."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.designs.evaluator import factor_names, lone_poly
+from leastwise.designs.levels import term_levels
+from leastwise.designs.linear import CodedPart, DerivedPart
+from leastwise.designs.polynomial import Form, change_of_basis
+from leastwise.designs.spec import categories, numerics, plain_name
+from leastwise.formula import spell_term
+from leastwise.formula.terms import Term
+from leastwise.report.plots.parts import Part
+from leastwise.results.fitted import FittedModel
+from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.double import rounded
+from leastwise.tables.source import Batch
+
+
+class Design(NamedTuple):
+    columns: Floats
+    """A row for each."""
+    coef: Floats
+    ridge: Floats
+    """As in `Account.ridge`."""
+    is_number: Bools
+
+
+class _Places:
+    """Where each term's columns are among `Account.terms`."""
+
+    def __init__(self, model: FittedModel) -> None:
+        self._types, linear = model.predictor.function.types, model.predictor.function.linear
+        self._named = {name: place for place, name in enumerate(model.account.terms)}
+        # A level's name is not in its part. But the parts are in order, and their columns are all that are left.
+        left = model.coef != 0
+        others: list[Part] = [*linear.derived, *linear.coded]
+        gaps = [f"{name}[missing]" for name in linear.plain.names]
+        left[[self._named[name] for name in (*linear.plain.names, *gaps) if name in self._named]] = False
+        left[[place for part in others if (place := self.gap(part.term)) is not None]] = False
+        for part in linear.derived:
+            left[self.columns(part)] = False
+        ends = np.cumsum([np.count_nonzero(part.coef[:-1]) for part in linear.coded], dtype=np.int64)
+        shares = np.split(np.flatnonzero(left), ends)
+        self._coded = {part.term: own for part, own in zip(linear.coded, shares, strict=False)}
+
+    def gap(self, term: Term) -> int | None:
+        name = plain_name(term) or spell_term(term, self._types)
+        return self._named.get(f"{name}[missing]") if numerics(term) else None
+
+    def columns(self, part: Part) -> Ints:
+        """For a term with levels, only the non-zero ones."""
+        if isinstance(part, CodedPart):
+            return self._coded[part.term]
+        name = plain_name(part.term)
+        names = [name] if name in self._named else map(":".join, product(*map(factor_names, part.term)))
+        return np.array([self._named[name] for name in names])
+
+
+def is_standardised(model: FittedModel) -> bool:
+    """Only the call records it."""
+    return "standardize=False" not in model.account.call
+
+
+def fitted_design(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Design:
+    """Of the rows with a weight above 0."""
+    places, evaluator, fitted, coef = _Places(model), model.predictor.evaluator, weights > 0, model.coef
+    ridge = np.zeros(len(coef)) if model.account.ridge is None else model.account.ridge
+    weights, none = weights[fitted], np.empty(0)
+    found = [Design(np.empty((0, len(weights))), none, none, np.empty(0, bool))]
+    for part in parts:
+        values, at = np.ones((1, len(weights))), places.columns(part)
+        if factors := numerics(part.term):
+            values = evaluator.columns(part.term, factors, batch, np.zeros(batch.rows, dtype=bool), str)[0][:, fitted]
+        gaps = np.isnan(values[0])
+        if isinstance(part, CodedPart):
+            levels = term_levels(categories(part.term), batch, evaluator)
+            codes = np.array([part.places.get(level, -1) for level in levels.keys])[levels.codes[fitted]]
+            level, column = np.nonzero(part.coef[:-1])
+            values, own = values[column] * (codes == level[:, None]), part.coef[level, column]
+        else:
+            values, own = _as_penalised(model, part, values)
+            values, at, own = values[own != 0], at[own != 0], own[own != 0]
+        if gaps.any():
+            values[:, gaps] = (values[:, ~gaps] @ weights[~gaps])[:, None] / (weights[~gaps].sum() or 1.0)
+            if (gap := places.gap(part.term)) is not None and coef[gap]:
+                found.append(Design(gaps[None].astype(np.float64), coef[[gap]], ridge[[gap]], np.array([False])))
+        found.append(Design(values, own, ridge[at], np.full(len(own), bool(factors))))
+    return Design(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _as_penalised(model: FittedModel, part: DerivedPart, values: Floats) -> tuple[Floats, Floats]:
+    """Columns and their coefficients. A polynomial is kept in its stable basis, but shrunk as powers."""
+    if (poly := lone_poly(part.term)) is None or not (model.alpha or model.components):
+        return values, part.coef
+    axes = model.predictor.evaluator.axes(poly)
+    form: Form = "standard" if is_standardised(model) else "raw"
+    values = rounded(change_of_basis(axes, poly.degree, form, "stable"))[1:].T @ values
+    back = rounded(change_of_basis(axes, poly.degree, "stable", form))[1:]
+    coef = back @ part.coef
+    return values, np.where(np.abs(coef) > 1e-12 * (np.abs(back) @ np.abs(part.coef)), coef, 0.0)

@@ -1,0 +1,49 @@
+"""Which of the fitted rows pull the fit the most."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.report.plots.design import fitted_design
+from leastwise.report.plots.leverage import leverage, leverage_parts
+from leastwise.report.plots.rows import PlottedRows
+from leastwise.results.fitted import FittedModel
+from leastwise.runtime.arrays import Bools, Floats, Ints
+
+EXACT = 1 - 1e-8
+
+
+class Influence(NamedTuple):
+    places: Ints
+    """Of the fitted rows in the sample. The other arrays have an entry for each."""
+    hat: Floats
+    standardised: Floats
+    cook: Floats
+    alone: Bools
+    """Leverage is 1: some coefficient rests on this row alone, so it has no Cook's distance."""
+    basis: str
+    """What leverage is measured on, if not on all the model's columns."""
+
+
+def working_rows(rows: PlottedRows) -> tuple[Floats, Floats]:
+    """Each row's weight and residual in the least-squares problem that the fit solves."""
+    return rows.sample.fit_weights, rows.residuals
+
+
+def influence(model: FittedModel, rows: PlottedRows) -> Influence:
+    sample, parts = rows.sample, leverage_parts(model, rows.parts)
+    weights, residuals = working_rows(rows)
+    if not len(places := np.flatnonzero(weights)):
+        return Influence(places, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), "")
+    design = fitted_design(model, parts, sample.frame, weights * sample.weights)
+    weights, residuals, copies = weights[places], residuals[places], sample.weights[places]
+    whole = len(parts) == len(model.account.term_effects)
+    components = model.components if whole else None
+    hat = np.minimum(weights * leverage(model, design, weights * copies, residuals, components), 1.0)
+    size = float(copies @ hat)  # the trace of H, which is the rank if nothing is penalised
+    variance = (copies * weights) @ residuals**2 / max(copies.sum() - size, 1.0)
+    free = np.where(alone := hat > EXACT, 1.0, 1 - hat)
+    standardised = residuals * np.sqrt(weights / ((variance or 1.0) * free))
+    cook = np.where(alone, 0.0, standardised**2 * hat / ((size or 1.0) * free))
+    basis = "" if whole else f"the {len(parts):,} leading terms"
+    return Influence(places, hat, standardised, cook, alone, "the components" if components else basis)

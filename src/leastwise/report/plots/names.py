@@ -1,0 +1,67 @@
+"""Users' names, cut or wrapped to fit a picture, so that different names still look different."""
+
+import math
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from unicodedata import east_asian_width
+
+from leastwise.errors import inert
+
+CONTEXT = 4
+"""Shared characters kept on each side of the part that differs."""
+
+
+def _without_middle(name: str, longest: int) -> str:
+    """Similar names often differ at the end."""
+    return name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - math.ceil(longest / 2) :]}"
+
+
+def shortened(name: str, longest: int) -> str:
+    """In a long `column[level]`, each piece keeps a share of the room."""
+    pieces = re.split(r"([][])", inert(name))
+    attempts = ("".join(_without_middle(piece, room) for piece in pieces) for room in range(longest, 6, -1))
+    return next((short for short in attempts if len(short) <= longest), _without_middle("".join(pieces), longest))
+
+
+def told_apart(names: Sequence[str], longest: int) -> list[str]:
+    """Shortened, and where that would make some alike, cut down to the part that differs."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(map(inert, names)):
+        alike[shortened(name, longest)].append(name)
+    shown: dict[str, str] = {}
+    for short, group in alike.items():
+        shown |= zip(group, _differences(group, longest) if len(group) > 1 else [short], strict=True)
+    return [shown[inert(name)] for name in names]
+
+
+def _shared(names: list[str]) -> int:
+    """How many characters they all begin with."""
+    differing = (place for place, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, names)))
+
+
+def _differences(names: list[str], longest: int) -> list[str]:
+    start = _shared(names)
+    end = _shared([name[start:][::-1] for name in names])
+    start, end = max(start - CONTEXT, 0), max(end - CONTEXT, 0)
+    middles = [name[start : len(name) - end] + "…" * bool(end) for name in names]
+    head = _head(names[0][:start], max(longest - max(map(len, middles)), longest // 4))
+    found = [head + _head(middle, longest - len(head)) for middle in middles]
+    if len(set(found)) == len(found):
+        return found
+    return [f"{_head(name, longest - 3)} #{place + 1}" for place, name in enumerate(found)]
+
+
+def _head(name: str, longest: int) -> str:
+    return name if len(name) <= longest else f"{name[: longest - 1]}…"
+
+
+def wrapped(words: str, width: int) -> list[str]:
+    """Lines about as wide as `width` Latin letters. A long word breaks after an underscore if it can."""
+    wide = sum(east_asian_width(letter) in "WF" for letter in words)
+    room = round(width / (1 + 0.7 * wide / max(len(words), 1)))
+    wrapper = textwrap.TextWrapper(room)
+    wrapper.wordsep_re = re.compile(r"( +|(?<=_))")
+    return wrapper.wrap(words)
