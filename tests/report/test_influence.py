@@ -34,12 +34,14 @@ def hat_of(columns, weights):
         ("y ~ g + x + z", lw.Ridge(1.0, penalty_factor={"x": 0, "g": 3}), {}),
         ("y ~ poly(x, 4) + g + gappy", lw.ElasticNet(0.1, 0.8), {}),
         ("y ~ poly(x, 4) + g + gappy", lw.Lasso(0.05), {}),
+        ("y ~ x:h + gappy:h + `a b` + poly(`a b`, 2) + g", lw.Ridge(0.1), {}),
         ("y ~ 1", lw.Ridge(0.1), {}),
     ],
-    ids=["ols", "ridge", "unscaled", "no intercept", "factors", "elastic net", "lasso", "mean"],
+    ids=["ols", "ridge", "unscaled", "no intercept", "factors", "elastic net", "lasso", "shared names", "mean"],
 )
 def test_leverage_is_how_far_a_rows_target_moves_its_own_prediction(table, formula, method, options):
-    data = table | {"gappy": np.where(np.arange(150) % 9, table["z"], np.nan)}
+    data = table | {"gappy": np.where(np.arange(150) % 9, table["z"], np.nan), "a b": table["z"] ** 3}
+    data["h"] = [("u", "v", None, "u")[row % 4] for row in range(150)]
 
     def fitted(y):
         return lw.fit(data | {"y": y}, formula, method, weights=WEIGHTS, cv=None, missing="fill", **options)

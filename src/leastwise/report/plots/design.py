@@ -35,29 +35,31 @@ class _Places:
     def __init__(self, model: FittedModel) -> None:
         self._types, linear = model.predictor.function.types, model.predictor.function.linear
         self._named = {name: place for place, name in enumerate(model.account.terms)}
+        self._coded: dict[Term, Ints] = {}
         # A level's name is not in its part. But the parts are in order, and their columns are all that are left.
-        left = model.coef != 0
-        others: list[Part] = [*linear.derived, *linear.coded]
-        gaps = [f"{name}[missing]" for name in linear.plain.names]
-        left[[self._named[name] for name in (*linear.plain.names, *gaps) if name in self._named]] = False
-        left[[place for part in others if (place := self.gap(part.term)) is not None]] = False
-        for part in linear.derived:
-            left[self.columns(part)] = False
-        ends = np.cumsum([np.count_nonzero(part.coef[:-1]) for part in linear.coded], dtype=np.int64)
-        shares = np.split(np.flatnonzero(left), ends)
-        self._coded = {part.term: own for part, own in zip(linear.coded, shares, strict=False)}
+        uncoded = {*linear.plain.names, *(name for part in linear.derived for name in _column_names(part.term))}
+        terms = [*linear.plain.names, *(spell_term(part.term, self._types) for part in linear.derived)]
+        uncoded |= {f"{name}[missing]" for name in terms}
+        left = np.flatnonzero(model.coef * [name not in uncoded for name in model.account.terms])
+        for part in linear.coded:
+            self._coded[part.term], left = np.split(left, [np.count_nonzero(part.coef[:-1])])
+            left = left[left != self.gap(part.term)]
 
     def gap(self, term: Term) -> int | None:
-        name = plain_name(term) or spell_term(term, self._types)
-        return self._named.get(f"{name}[missing]") if numerics(term) else None
+        """Of the indicator of a number's gaps. The level of a category's gaps can have the same name."""
+        place = self._named.get(f"{plain_name(term) or spell_term(term, self._types)}[missing]")
+        return place if numerics(term) and place not in self._coded.get(term, ()) else None
 
     def columns(self, part: Part) -> Ints:
         """For a term with levels, only the non-zero ones."""
         if isinstance(part, CodedPart):
             return self._coded[part.term]
-        name = plain_name(part.term)
-        names = [name] if name in self._named else map(":".join, product(*map(factor_names, part.term)))
-        return np.array([self._named[name] for name in names])
+        return np.array([self._named[name] for name in _column_names(part.term)])
+
+
+def _column_names(term: Term) -> list[str]:
+    name = plain_name(term)
+    return list(map(":".join, product(*map(factor_names, term)))) if name is None else [name]
 
 
 def is_standardised(model: FittedModel) -> bool:

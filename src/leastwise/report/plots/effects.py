@@ -18,7 +18,7 @@ from leastwise.report.plots.parts import Panel, leading_panels, variable_factors
 from leastwise.report.plots.rows import PlottedRows, read_rows
 from leastwise.report.plots.shapes import MOST_LINES, EffectShape, needs_rows, shape
 from leastwise.report.plots.support import positions_by_line
-from leastwise.report.sweeps import Sweep
+from leastwise.report.sweeps import PERCENTS, Sweep
 from leastwise.report.wording import fitted_target
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
@@ -117,8 +117,9 @@ def _draw_lines(ax: Axes, found: EffectShape, model: FittedModel, rows: PlottedR
     along, across, lines = found.along, found.across, []
     x = _on_axis(along, along.positions)
     apart = along.gaps & (along.kind != "levels")  # a gap has no place in an order, so no line leads to it
+    seen = None if rows is None or across is None else positions_by_line(model, rows.sample.frame, along, across)
     if along.continuous:
-        rug = _on_axis(along, np.unique(along.percentiles))
+        rug = _on_axis(along, _rug(along, seen))
         ax.plot(rug, np.full(len(rug), 0.018), "|", color=MUTED, ms=6, mew=0.6, transform=ax.get_xaxis_transform())
         ax.margins(y=0.1)
         x = np.where(apart, rug[-1] + 0.1 * (np.ptp(rug) or 1.0), x)
@@ -126,9 +127,8 @@ def _draw_lines(ax: Axes, found: EffectShape, model: FittedModel, rows: PlottedR
         ax.set_xlim(-0.5, len(x) - 0.5)
     _scale(ax.xaxis, along)
     if along.continuous and apart.any():
-        _name_gap(ax, x[~apart].min(), x[~apart].max(), x[-1])
+        _name_gap(ax, rug[0], rug[-1], x[-1])
     marked = len(x) <= (MOST_LEVELS if along.continuous else 60)
-    seen = None if rows is None or across is None else positions_by_line(model, rows.sample.frame, along, across)
     for line, (colour, marker) in enumerate(list(zip((*SERIES, INK), "osD^vPX", strict=True))[: len(found.values)]):
         at, values, reach = x, found.values[line], found.reach[line]
         if seen is not None:
@@ -146,6 +146,12 @@ def _draw_lines(ax: Axes, found: EffectShape, model: FittedModel, rows: PlottedR
         remarks += _levels_shown("lines for the commonest", len(lines), across)
     ax.axhline(0, **style.GUIDE)
     return remarks + ["95% band"] * bool(np.isfinite(found.reach).any())
+
+
+def _rug(along: Sweep, seen: list[Floats] | None) -> Floats:
+    """Percentiles of the rows that the lines are for, so that other levels' rows do not stretch the axis."""
+    known = np.concatenate([own[~np.isnan(own)] for own in seen]) if seen else np.empty(0)
+    return np.unique(np.quantile(known, PERCENTS, method="nearest") if len(known) else along.percentiles)
 
 
 def _on_axis(sweep: Sweep, positions: Floats) -> Floats:

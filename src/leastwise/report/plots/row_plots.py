@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from leastwise.designs.expressions import in_own_units
 from leastwise.errors import listing
-from leastwise.report.palette import AMBER, INK, MUTED, ORANGE
+from leastwise.report.palette import AMBER, INK, ORANGE
 from leastwise.report.plots.influence import influence
 from leastwise.report.plots.parts import level_columns
 from leastwise.report.plots.rows import PlottedRows
@@ -25,7 +25,6 @@ def _cloud(ax: Axes, extreme: Bools, x: Floats, y: Floats) -> None:
     dots(ax, x[~extreme], y[~extreme])
     if extreme.any():
         dots(ax, x[extreme], y[extreme], AMBER).set_markersize(2.8)
-        ax.annotate("amber: the extremes", (0.99, 0.02), xycoords="axes fraction", ha="right", size=8, color=MUTED)
 
 
 def lone_predictor(model: FittedModel) -> str | None:
@@ -111,7 +110,7 @@ def draw_qq(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     slope = (high - low) / (2 * ndtri(0.75))
     ax.axline((0, (low + high) / 2), slope=slope, **GUIDE)
     y = f"Residual in {fitted_target(model)}"
-    label(ax, "Residuals against a normal curve", "Normal quantile", y, rows.caption)
+    label(ax, "Residuals against a normal curve", "Normal quantile", y, rows.described("with", ""))
 
 
 def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
@@ -130,6 +129,7 @@ def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     remarks = [rows.described("less")] + [f"unweighted, with no column {model.account.weights}"] * rows.lacks_weights
     if len(alone := np.flatnonzero(found.alone)):
         ax.plot(x[alone], y[alone], "x", ms=7, color=INK, mew=1.3)
+        alone = alone[np.argsort(-rows.remoteness[found.places[alone]], kind="stable")]  # the oddest first
         listed = listing([f"row {number:,}" for number in numbers[alone]], 8)
         remarks.append(f"crosses set a coefficient alone: {listed}")
     axis = ("Estimated leverage" if sample.partial else "Leverage") + f" on {found.basis}" * bool(found.basis)

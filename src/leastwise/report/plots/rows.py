@@ -63,8 +63,8 @@ class PlottedRows:
         """Says which rows these are."""
         return self.described("with")
 
-    def described(self, link: str) -> str:
-        rows = self.sample.describe() + " of the given data" * (self.given and not self.sample.partial)
+    def described(self, link: str, colour: str = " in amber") -> str:
+        rows = self.sample.describe() + (colour if self.sample.partial else " of the given data" * self.given)
         return f"{rows}, {link} {self.not_fitted}" if self.not_fitted else rows
 
     @property
@@ -74,6 +74,10 @@ class PlottedRows:
     @property
     def residuals(self) -> Floats:
         return self.sample.measures[1]
+
+    @property
+    def remoteness(self) -> Floats:
+        return self.sample.measures[2]
 
 
 def read_rows(
