@@ -66,7 +66,7 @@ def effects(model):
         "t + t:x + C(k):z",
         "fourier(z, 6.28, 2):g + x",
         "s(x, z) + s(x, g) + flag:z",
-        "s(I(x / z)) + s(t, x) + s(hour(t))",
+        "s(I(x * z)) + s(t, x) + s(hour(t))",
     ],
 )
 @pytest.mark.parametrize(("gaps", "weighted"), [(False, False), (True, True)])

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.inference.verdict import is_steady
 
 
 def said(model):
@@ -35,14 +36,11 @@ def test_a_real_gain_is_claimed(rows, slope, cv):
     assert claims_a_gain(lw.fit({"x": x, "y": slope * x + noise}, "y ~ x", "ridge", cv=cv))
 
 
-def test_a_gain_that_two_folds_alone_show_is_not_claimed():
-    rng = np.random.default_rng(0)
-    x, folds = rng.normal(size=1000), np.arange(1000) % 10
-    x *= np.where(folds < 2, 4, 0.01)
-    y = x + rng.normal(size=1000)
-    model = lw.fit({"x": x, "y": y}, "y ~ x", "ols", cv=folds)
-    assert model.metrics["cv_rmse"] < 0.97 * model.metrics["baseline_rmse"]
-    assert not claims_a_gain(model)
+def test_a_gain_must_stand_clear_of_the_noise_between_folds():
+    baselines = np.ones(10)
+    assert not is_steady(np.resize([0.5, 1.4], 10), baselines)
+    assert is_steady(np.resize([0.9, 0.95], 10), baselines)
+    assert is_steady(np.r_[100, np.full(9, 0.1)], np.r_[1000, baselines[1:]])  # one wild fold
 
 
 @pytest.mark.parametrize(("terms", "rows"), [("x", 200), ("s(x)", 200), ("s(x)", 40_000)])
@@ -82,7 +80,7 @@ def test_serious_warnings_stand_beside_the_headline(tmp_path):
 
 
 def test_the_choice_is_explained_and_simplest_means_fewer_columns():
-    assert "OLS was kept because" in str(lw.fit(lw.penguins(), "body_mass_g ~ species + sex"))
+    assert "OLS was kept because" in str(lw.fit(lw.penguins(), "body_mass_g ~ flipper_length_mm"))
     assert "simplest" not in str(lw.fit(lw.penguins(), "body_mass_g ~ .", "ridge"))
     assert "simplest" in str(lw.fit(lw.penguins(), "body_mass_g ~ .", "lasso"))
 

@@ -60,6 +60,7 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
         cancelling=cancelling_variables(estimate, effects),
         error_quantiles=None if by_formula else error_quantiles(selection.held_out()),
         weights=particulars.weights,
+        standardized=fitter.settings.standardize,
         ridge=_ridge(selection),
     )
 

@@ -69,9 +69,8 @@ class Headline:
         if self.in_own_units and not self.may_be_chance:
             remedy = f"It does better on the scale of {fitted_target(self.model)}; try {self.target} as the target."
         else:
-            remedy = (
-                f"Try {'fewer terms' if self.account.has_intercept else 'an intercept'}, a penalty or other columns."
-            )
+            first = "fewer terms" if self.account.has_intercept else "an intercept"
+            remedy = f"Try {first}, a penalty or other columns."
         return [f"{worse} {remedy}", *self.account.warnings]
 
     @property

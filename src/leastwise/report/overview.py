@@ -51,8 +51,8 @@ def overview(model: FittedModel, most_effects: int) -> dict[str, Any]:
         "effect_count": drivers.count,
         "effects_meaning": (
             f"An effect is how far that {drivers.noun} typically moves the prediction of {target}, as it goes from one "
-            "row's value to another's. A slope is averaged over the rows. These are associations in the data, and "
-            "need not be causes."
+            "row's value to another's. A slope is the change for one more unit, or day, averaged over the rows. "
+            "These are associations in the data, and need not be causes."
         ),
         "words": drivers.words() if is_smooth else None,
         "why_chosen": why_chosen(model),

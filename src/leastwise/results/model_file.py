@@ -83,6 +83,7 @@ def read_record(content: bytes, name: str) -> Record:
     if record.version == 1:
         function = record.function
         function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
+        record.account.standardized = "standardize=False" not in record.account.call
         record.account.warnings = [note for note in record.account.notes if note.startswith(SERIOUS_IN_VERSION_1)]
     try:
         _check(record)

@@ -85,6 +85,7 @@ class Account(msgspec.Struct):
     error_quantiles: ErrorQuantiles | None = None
     weights: str | None = None
     """The column of weights, unless they were a vector."""
+    standardized: bool = True
     ridge: np.ndarray | None = None
     """What a quadratic penalty adds to each column's diagonal entry of the Gram matrix, as a share of that entry."""
 

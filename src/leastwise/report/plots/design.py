@@ -62,11 +62,6 @@ def _column_names(term: Term) -> list[str]:
     return list(map(":".join, product(*map(factor_names, term)))) if name is None else [name]
 
 
-def is_standardised(model: FittedModel) -> bool:
-    """Only the call records it."""
-    return "standardize=False" not in model.account.call
-
-
 def fitted_design(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Design:
     """Of the rows with a weight above 0."""
     places, evaluator, fitted, coef = _Places(model), model.predictor.evaluator, weights > 0, model.coef
@@ -99,7 +94,7 @@ def _as_penalised(model: FittedModel, part: DerivedPart, values: Floats) -> tupl
     if (poly := lone_poly(part.term)) is None or not (model.alpha or model.components):
         return values, part.coef
     axes = model.predictor.evaluator.axes(poly)
-    form: Form = "standard" if is_standardised(model) else "raw"
+    form: Form = "standard" if model.account.standardized else "raw"
     values = rounded(change_of_basis(axes, poly.degree, form, "stable"))[1:].T @ values
     back = rounded(change_of_basis(axes, poly.degree, "stable", form))[1:]
     coef = back @ part.coef

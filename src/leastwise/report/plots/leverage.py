@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.designs.linear import CodedPart
-from leastwise.report.plots.design import Design, is_standardised
+from leastwise.report.plots.design import Design
 from leastwise.report.plots.parts import Part
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
@@ -48,7 +48,7 @@ def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Flo
     norms = np.maximum(np.linalg.norm(columns, axis=1), TINY)
     base = intercept * weights / weights.sum()
     if components is not None:
-        if is_standardised(model):
+        if model.account.standardized:
             scaled = columns / np.where(design.is_number, norms / np.sqrt(weights.sum()), 1.0)[:, None]
         else:
             scaled = columns

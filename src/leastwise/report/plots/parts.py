@@ -46,20 +46,14 @@ def ranked_parts(model: FittedModel) -> list[Part]:
     wanted = dict.fromkeys(effect.term for effect in islice(model.account.term_effects, MOST_TERMS))
     for place, name in enumerate(plain.names):
         if name in wanted:
-            parts[name] = _plain_part(plain, place)
+            parts[name] = plain.part(place)
     return [parts[name] for name in wanted if name in parts]
-
-
-def _plain_part(plain: PlainPart, place: int) -> Part:
-    """A plain column as a part like any other."""
-    term = (Value(Column(plain.names[place])),)
-    return DerivedPart(term, plain.shift[[place]], plain.coef[[place]], plain.gap[place, ...])
 
 
 def parts_using(linear: Linear, names: Sequence[str]) -> list[Part]:
     plain = linear.plain
     others: list[Part] = [*linear.derived, *linear.coded]
-    own = [_plain_part(plain, plain.names.index(name)) for name in names if name in plain.names]
+    own = [plain.part(plain.names.index(name)) for name in names if name in plain.names]
     return own + [part for part in others if set(names) & set(variables(part))]
 
 

@@ -9,6 +9,7 @@ from leastwise.report.palette import AMBER, INK, ORANGE
 from leastwise.report.plots.influence import influence
 from leastwise.report.plots.parts import level_columns
 from leastwise.report.plots.rows import PlottedRows
+from leastwise.report.plots.sampling import tried_at
 from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, label, legend
 from leastwise.report.wording import fitted_target, own_target
 from leastwise.results.fitted import FittedModel
@@ -46,7 +47,7 @@ def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     if not is_date:  # even steps could skip over a cycle, so they only fill the gaps between rows
         even, step = np.linspace(grid[0], grid[-1], 400, retstep=True)
         grid = np.union1d(grid, even[np.diff(grid, prepend=grid[0])[np.searchsorted(grid, even)] > step])
-    frame = rows.sample.frame.tried_at(len(grid), {name: grid}, {})
+    frame = tried_at(rows.sample.frame, len(grid), {name: grid}, {})
     values = function.linear.apply(frame, model.predictor.evaluator, str, np.zeros(len(grid), dtype=bool))
     if is_date:
         x, grid = date_numbers(x), date_numbers(grid)

@@ -1,12 +1,12 @@
 """A bounded, repeatable sample of a table's rows that also keeps the extreme ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.tables.batches import Joined, Slice
+from leastwise.tables.batches import Joined
+from leastwise.tables.excerpt import Excerpt, Wanted
 from leastwise.tables.source import Batch, Codes
 
 SAMPLE_ROWS = 20_000
@@ -14,38 +14,16 @@ EXTREME_ROWS = 50
 """At each end of each measure."""
 
 
-@dataclass
-class Frame(Batch):
-    """A few columns in memory."""
-
-    rows: int
-    values: dict[str, Floats]
-    levels: dict[str, Codes]
-    start: int = 0
-    clocks: dict[str, Floats] = field(default_factory=dict)
-
-    def numbers(self, name: str) -> Floats:
-        return self.values[name]
-
-    def clock(self, name: str) -> Floats:
-        return self.clocks.get(name, self.values[name])
-
-    def tried_at(self, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> "Frame":
-        """Made-up rows, whose dates are given on the clock. Each takes the offset of the next real row."""
-        clocks = {name: clock for name, clock in values.items() if name in self.clocks}
-        instants = {}
-        for name, clock in clocks.items():
-            known = ~np.isnan(self.clocks[name])
-            times, first = np.unique(self.clocks[name][known], return_index=True)
-            offsets = times - self.values[name][known][first]
-            instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
-        return Frame(rows, values | instants, levels, clocks=clocks)
-
-    def codes(self, name: str) -> Codes:
-        return self.levels[name]
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)
+def tried_at(real: Excerpt, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> Excerpt:
+    """Made-up rows, whose dates are given on the clock. Each takes the offset of the next `real` row."""
+    clocks = {name: clock for name, clock in values.items() if name in real.clocks}
+    instants = {}
+    for name, clock in clocks.items():
+        known = ~np.isnan(real.clocks[name])
+        times, first = np.unique(real.clocks[name][known], return_index=True)
+        offsets = times - real.values[name][known][first]
+        instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
+    return Excerpt(rows, values | instants, levels, clocks)
 
 
 def number_block(batch: Batch, names: Sequence[str], rows: Ints | slice) -> Floats:
@@ -103,14 +81,10 @@ class RowSample:
         self.fit_weights = np.append(self.fit_weights, np.ones(len(rows)) if fit_weights is None else fit_weights)[kept]
         self.positions, self.measures, self.extreme = positions[kept], values[:, kept], extreme[kept]
 
-    def _take(self, batch: Batch, rows: Ints) -> Frame:
-        levels = {}
-        for name in self._coded:
-            codes, labels, keys = batch.codes(name)
-            used, places = np.unique(np.append(codes[rows], -1), return_inverse=True)
-            levels[name] = Codes(places[:-1] - 1, [labels[c] for c in used[1:]], [keys[c] for c in used[1:]])
-        values = dict(zip(self._numbers, number_block(batch, self._numbers, rows), strict=True))
-        return Frame(len(rows), values, levels, clocks={name: batch.clock(name)[rows] for name in self._dates})
+    def _take(self, batch: Batch, rows: Ints) -> Excerpt:
+        taken = Excerpt.of(batch, rows, Wanted((), self._coded, self._dates))
+        taken.values = dict(zip(self._numbers, number_block(batch, self._numbers, rows), strict=True))
+        return taken
 
     @property
     def partial(self) -> bool:

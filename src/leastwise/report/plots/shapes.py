@@ -26,10 +26,11 @@ from leastwise.report.plots.parts import (
     variables,
 )
 from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.plots.sampling import Frame
+from leastwise.report.plots.sampling import tried_at
 from leastwise.report.sweeps import Sweep, from_margin, from_rows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
+from leastwise.tables.excerpt import Excerpt
 from leastwise.tables.source import slices
 
 MOST_LINES = 7
@@ -137,13 +138,13 @@ def _crossed(sweeps: Sequence[Sweep]) -> list[Sweep]:
     return [sweep.only(own.ravel()) for sweep, own in zip(sweeps, places, strict=True)]
 
 
-def _frame(rows: PlottedRows | None, grid: Sequence[Sweep]) -> Frame:
+def _frame(rows: PlottedRows | None, grid: Sequence[Sweep]) -> Excerpt:
     columns = {each.name: column for each in grid if (column := each.as_column()) is not None}
     levels = {each.name: each.codes for each in grid if each.codes is not None}
     on_clock = {each.name: columns[each.name] for each in grid if each.counted and each.name in columns}
-    frame = Frame(len(grid[0]), {}, levels)
+    frame = Excerpt(len(grid[0]), {}, levels)
     if rows is not None:
-        frame = rows.sample.frame.tried_at(frame.rows, on_clock, levels)
+        frame = tried_at(rows.sample.frame, frame.rows, on_clock, levels)
     frame.values = columns | frame.values
     return frame
 
@@ -154,7 +155,7 @@ def _own_calendar(part: Part) -> Part:
     return msgspec.structs.replace(part, term=term)
 
 
-def _average(model: FittedModel, parts: Sequence[Part], frame: Frame, weights: Floats) -> Floats:
+def _average(model: FittedModel, parts: Sequence[Part], frame: Excerpt, weights: Floats) -> Floats:
     """Of the terms' total, over the rows where it is defined."""
     summed, weight = np.zeros(()), 0.0
     for batch in slices(frame, SPREAD_ROWS):
@@ -165,7 +166,7 @@ def _average(model: FittedModel, parts: Sequence[Part], frame: Frame, weights: F
     return summed / (weight or 1.0)
 
 
-def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, frame: Frame) -> Floats:
+def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, frame: Excerpt) -> Floats:
     """The curve is a contrast of coefficients, so the same contrast of the spread's functions gives its variance."""
     if (inference := model.account.inference) is None:
         return np.full(frame.rows, np.nan)
@@ -179,7 +180,7 @@ def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, fr
     return stdtrit(inference.dof, 0.975) * np.concatenate([np.linalg.norm(each, axis=1) for each in contrasts])
 
 
-def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Frame) -> tuple[Floats, Floats]:
+def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Excerpt) -> tuple[Floats, Floats]:
     """Their sum, and its band's reach. A model keeps the uncertainty of each main effect, but not of their sums."""
     smooth, unknown = model.predictor.function.linear.smooth, np.full(frame.rows, np.nan)
     places = [place for place, margin in enumerate(smooth.margins if smooth else ()) if margin_name(margin) in varied]
@@ -193,7 +194,7 @@ def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Frame) ->
     return _read(margin, margin.effect, at[0]), NORMAL_95 * _read(margin, margin.error, at[0])
 
 
-def _margin_values(model: FittedModel, margin: Margin, sweep: Sweep, frame: Frame) -> Floats:
+def _margin_values(model: FittedModel, margin: Margin, sweep: Sweep, frame: Excerpt) -> Floats:
     if margin_column(margin) is None and sweep.numbers is not None:
         return sweep.numbers
     unused = np.zeros(frame.rows, dtype=bool)

@@ -6,13 +6,13 @@ from leastwise.designs.levels import calendar_numbers
 from leastwise.designs.smooth import variable_values
 from leastwise.formula.terms import DatePart
 from leastwise.report.plots.parts import margins_by_name, variable_factors
-from leastwise.report.plots.sampling import Frame
 from leastwise.report.sweeps import Sweep
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables.excerpt import Excerpt
 
 
-def positions_by_line(model: FittedModel, frame: Frame, along: Sweep, across: Sweep) -> list[Floats] | None:
+def positions_by_line(model: FittedModel, frame: Excerpt, along: Sweep, across: Sweep) -> list[Floats] | None:
     """For each value of `across`, its rows' positions along the axis. None if the lines are only percentiles."""
     lines = _places(model, frame, across)
     if across.continuous and (lines < 0).any():
@@ -21,7 +21,7 @@ def positions_by_line(model: FittedModel, frame: Frame, along: Sweep, across: Sw
     return [positions[lines == line] for line in range(len(across))]
 
 
-def _numbers(model: FittedModel, frame: Frame, sweep: Sweep) -> Floats:
+def _numbers(model: FittedModel, frame: Excerpt, sweep: Sweep) -> Floats:
     factor = variable_factors(model).get(sweep.name)
     if factor is None:
         return frame.clock(sweep.name) if sweep.counted else frame.numbers(sweep.name)
@@ -31,7 +31,7 @@ def _numbers(model: FittedModel, frame: Frame, sweep: Sweep) -> Floats:
     return variable_values(margin.variable, margin.places, frame, model.predictor.evaluator, str, unused)
 
 
-def _places(model: FittedModel, frame: Frame, sweep: Sweep) -> Ints:
+def _places(model: FittedModel, frame: Excerpt, sweep: Sweep) -> Ints:
     """Each row's place among the sweep's values, or -1."""
     keys: list[str | float | None]
     if sweep.codes is not None:
