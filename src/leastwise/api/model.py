@@ -37,6 +37,15 @@ class Model(FittedModel):
 
         write_report(self, path, data, y)
 
+    def to_sql(self, table: str, dialect: str = "duckdb", *, column: str = "prediction") -> str:
+        """A SELECT of the table's columns and the prediction, for "duckdb", "sqlite" or "postgres".
+
+        `table` may be `schema.table`. The prediction is NULL where `predict` gives NaN or refuses the row.
+        """
+        from leastwise.results.sql.query import write_query
+
+        return write_query(self.predictor, table, dialect, column)
+
     def __repr__(self) -> str:
         from leastwise.report.summary import summarise
 

@@ -14,6 +14,7 @@ from leastwise.runtime.files import atomic_write, check_outputs
 OUTPUT = "Output"
 METHODS = "auto (default), ols, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
+ModelFile = Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")]
 Json = Annotated[bool, flag(OUTPUT, "Print JSON, and nothing else, on standard output.", None, "--json")]
 Save = Annotated[Text, flag(OUTPUT, "Save the model.", "M.json")]
 Report = Annotated[Text, flag(OUTPUT, "Write a report that works offline.", "R.html")]
@@ -80,6 +81,13 @@ def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -
         save_figure(draw(), plot)
 
 
+def _load_model(model_file: str) -> "lw.Model":
+    model = lw.load(model_file)
+    if not isinstance(model, lw.Model):
+        raise OptionError(f"{model_file} is a scan, not a model. Fit it in Python with lw.fit, and save that.")
+    return model
+
+
 def _check_plot(plot: Text, kind: str) -> None:
     if plot is not None:
         from leastwise.report.plots.kinds import check_kind
@@ -129,7 +137,7 @@ def fit(
 @with_groups
 def predict(
     *,
-    model_file: Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")],
+    model_file: ModelFile,
     data: Data,
     output: Annotated[
         Text, flag(OUTPUT, "A .csv, .tsv or .parquet file (default: print).", "OUT", "-o", "--output")
@@ -148,9 +156,7 @@ def predict(
 
     output = None if output == "-" else output
     check_outputs([output], [model_file, *data])
-    model = lw.load(model_file)
-    if not isinstance(model, lw.Model):
-        raise OptionError(f"{model_file} is a scan, not a model. Fit it in Python with lw.fit, and save that.")
+    model = _load_model(model_file)
     source = model.predictor.open(reading.table(data))
     kept = list(dict.fromkeys(find_column(name, source.names, source.label) for name in keep or ()))
     added = ["prediction", *(["low", "high"] if interval is not None else [])]
@@ -182,6 +188,18 @@ def _write_json(frames: Iterator[Any], file: Any) -> None:
             file.write(opening + frame.fill_nan(None).write_json().encode()[1:-1])
             opening = b","
     file.write(b"]\n" if opening == b"," else b"[]\n")
+
+
+@app.command(epilog=examples("sql m.json --table houses", "sql m.json --table shop.sales --dialect postgres"))
+def sql(
+    model_file: ModelFile,
+    table: Annotated[str, flag(OUTPUT, "The table or view to predict, as name or schema.name.", "T")],
+    dialect: Annotated[str, flag(OUTPUT, "duckdb (default), sqlite or postgres.", "D")] = "duckdb",
+    column: Annotated[str, flag(OUTPUT, "What to call the new column (default: prediction).", "NAME")] = "prediction",
+) -> None:
+    """Print a SELECT that adds a saved model's prediction to a table's columns."""
+    query = _load_model(model_file).to_sql(table, dialect, column=column)
+    sys.stdout.buffer.write(f"{query}\n".encode())  # as bytes, so that no name or level is respelt
 
 
 @app.command(epilog=examples('compare cars.csv "mpg ~ weight" "mpg ~ poly(weight, 2)" --method ols --method ridge'))

@@ -1,0 +1,78 @@
+"""The whole query: the rows that have a prediction, their sum, and the step to the target's own units."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from leastwise.designs.expressions import INVERSES
+from leastwise.designs.selector import Selector
+from leastwise.errors import OptionError
+from leastwise.formula.terms import Call
+from leastwise.results.prediction import Predictor
+from leastwise.results.record import Function
+from leastwise.results.sql.arithmetic import SqlCalculator
+from leastwise.results.sql.dialects import dialect_named
+from leastwise.results.sql.factors import SqlFactors
+from leastwise.results.sql.inputs import SqlInputs
+from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, op, table_named
+from leastwise.results.sql.steps import SqlSteps
+from leastwise.results.sql.summands import summands
+
+
+def write_query(predictor: Predictor, table: str, dialect_name: str, column: str) -> str:
+    function, dialect, source = predictor.function, dialect_named(dialect_name), table_named(table)
+    refuse_own_functions(function)
+    steps = SqlSteps(dialect)
+    inputs = SqlInputs(steps, function.types)
+    factors = SqlFactors(inputs, predictor.evaluator)
+
+    def finite(value: Sql) -> Sql:
+        value = steps.let(cast(value, dialect.double))
+        return case((dialect.is_finite(value), value))
+
+    parts = [*summands(function.linear, factors), *_dropped(predictor._selector, inputs)]
+    parts += [case((condition, 0)) for condition in inputs.readable]
+    fitted = finite(steps.total(parts))
+    value = _prediction(function, fitted, factors)
+    return _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)
+
+
+def refuse_own_functions(function: Function) -> None:
+    if function.functions:
+        raise OptionError(
+            f"This model uses your own function {function.functions[0]!r}, which cannot be written as SQL. "
+            "Write it as arithmetic in I(), or make it a column of the table, and fit again."
+        )
+
+
+def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:
+    """From the fitted scale, as `in_own_units` does. `value` is finite or NULL, and the result may be infinite."""
+    target, number = function.target, calculator.dialect.number
+    while isinstance(target, Call) and target.function in INVERSES:
+        x = calculator.steps.bounded(value)
+        match target.function:
+            case "log":
+                value = calculator.function("exp", x)
+            case "log1p":  # near 0, exp(x) - 1 would lose the digits of x
+                small = (op("<", call("ABS", x), number(1e-5)), op("*", x, op("+", 1, op("/", x, 2))))
+                value = case(small, otherwise=op("-", calculator.function("exp", x), 1))
+            case "log2" | "log10":
+                value = calculator.power(cast(int(target.function[3:]), calculator.dialect.double), x)
+            case "sqrt":
+                value = case((op("<", x, 0), 0), otherwise=op("*", x, x))
+        target = target.arguments[0]
+    return value
+
+
+def _dropped(selector: Selector, inputs: SqlInputs) -> Iterator[Sql]:
+    """Summands that are NULL at a gap which the policy does not fill. A plain column's own `gap` is NaN then."""
+    numbers = () if selector.policy == "fill" else selector.numbers
+    categories = selector.categories if selector.policy in ("drop", "error") else ()
+    for name in (*numbers, *categories):
+        yield case((inputs.gap(name), NULL), otherwise=0)
+
+
+def _written(query: Sql, dialect: str) -> str:
+    """With a line for each value, unless a name holds the word by which sqlglot marks a line break."""
+    marked = any("__SQLGLOT__" in node.name for node in query.find_all(exp.Identifier, exp.Literal))
+    return query.sql(dialect, copy=False, pretty=not marked, max_text_width=1 << 60)

@@ -1,0 +1,120 @@
+"""Named values, each computed once for a row, and the chain of SELECTs that computes them.
+
+A value is computed in the step after the last one that it uses, and is passed on for as long as it is needed.
+Only the first step reads the table, so no name of ours can meet one of the table's.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from leastwise.results.sql.dialects import SqlDialect
+from leastwise.results.sql.nodes import Sql, call, case, identifier, op
+
+ROW = "t"
+
+
+class Named(NamedTuple):
+    value: Sql
+    uses: set[int]
+    step: int
+
+
+def _reference(number: int) -> Sql:
+    return exp.column(f"v{number}")
+
+
+def _uses(value: Sql) -> set[int]:
+    nodes = value.walk(prune=lambda node: isinstance(node, exp.Subquery))
+    return {int(node.name[1:]) for node in nodes if isinstance(node, exp.Column) and not node.table}
+
+
+def stored_column(name: str) -> Sql:
+    """It is qualified, as SQLite takes an unknown name on its own for text."""
+    return exp.Column(this=identifier(name), table=exp.to_identifier(ROW))
+
+
+class SqlSteps:
+    def __init__(self, dialect: SqlDialect) -> None:
+        self.dialect = dialect
+        self._named: list[Named] = []
+
+    def let(self, value: Sql) -> Sql:
+        """A name for a value, which may use the table's columns or other names, but not both."""
+        if isinstance(value, exp.Column) and not value.table:
+            return value
+        uses = _uses(value)
+        self._named.append(Named(value, uses, 1 + max((self._named[used].step for used in uses), default=0)))
+        return _reference(len(self._named) - 1)
+
+    def bounded(self, value: Sql) -> Sql:
+        """A name for a number that is safe to multiply: one beyond the database's `bound` becomes 0 or infinite."""
+        value, bound, number = self.let(value), self.dialect.bound, self.dialect.number
+        if bound is None:
+            return value
+        size = call("ABS", value)
+        tiny, huge = op("<", size, number(1 / bound)), op(">", size, number(bound))
+        return self.let(case((tiny, 0), (huge, op("*", value, number(math.inf))), otherwise=value))
+
+    def total(self, summands: Sequence[Sql]) -> Sql:
+        """A name for their sum. If they need more names than a step can hold, they are split among subqueries."""
+        groups: list[list[Sql]] = [[]]
+        held: set[int] = set()
+        for summand in summands:
+            if self.dialect.width is not None:
+                needed = self._needed(_uses(summand))
+                if len(held) + len(needed - held) > self.dialect.width and groups[-1]:
+                    groups.append([])
+                    held = set()
+                held |= needed
+            groups[-1].append(summand)
+        sums = [op("+", *group) for group in groups]
+        return self.let(sums[0] if len(sums) == 1 else op("+", *map(self._subquery, sums)))
+
+    def select(self, table: Sql, value: Sql, name: str) -> Sql:
+        """The table's columns, and the value under this name."""
+        table.set("alias", exp.TableAlias(this=exp.to_identifier(ROW)))
+        columns = exp.Column(this=exp.Star(), table=exp.to_identifier(ROW))
+        if self.dialect.width is None:
+            return self._chain(value, table, [columns, exp.Alias(this=value, alias=identifier(name))])
+        result = exp.Alias(this=self._subquery(value), alias=identifier(name))
+        return exp.Select(expressions=[columns, result]).from_(table, copy=False)
+
+    def _subquery(self, value: Sql) -> Sql:
+        return exp.Subquery(this=self._chain(value, None, [value]))
+
+    def _needed(self, numbers: Iterable[int]) -> set[int]:
+        needed, new = set[int](), set(numbers)
+        while new:
+            needed |= new
+            new = {used for number in new for used in self._named[number].uses} - needed
+        return needed
+
+    def _chain(self, value: Sql, table: Sql, outputs: list[Sql]) -> Sql:
+        """The steps that lead to a value. The rows of a `table` travel through them whole, as one struct."""
+        live, by_step = _uses(value), defaultdict(set)
+        for number in self._needed(live):
+            by_step[self._named[number].step].add(number)
+        selects = [exp.Select(expressions=outputs)]
+        for step in range(len(by_step), 0, -1):
+            new = by_step[step]
+            columns = [
+                exp.alias_(self._named[number].value, f"v{number}", copy=False) if number in new else _reference(number)
+                for number in sorted(live)
+            ]
+            live = (live - new).union(*(self._named[number].uses for number in new))
+            if table is not None:
+                row = call("STRUCT_PACK", exp.Columns(this=exp.Star(), unpack=True))
+                columns.insert(0, exp.alias_(row, ROW) if step == 1 else exp.column(ROW))
+            selects[-1].from_(f"step{step}", copy=False)
+            selects.append(exp.Select(expressions=columns))
+            for clause, rows in self.dialect.fence.items():
+                getattr(selects[-1], clause)(rows, copy=False)
+        if table is not None:
+            selects[-1].from_(table, copy=False)
+        for step, select in enumerate(reversed(selects[1:]), 1):
+            selects[0].with_(f"step{step}", select, copy=False)
+        return selects[0]

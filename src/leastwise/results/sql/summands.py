@@ -1,0 +1,88 @@
+"""What each part of a `Linear` adds to a row's value on the fitted scale."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from leastwise.designs.linear import Linear
+from leastwise.designs.smooth import Margin, SmoothPart
+from leastwise.designs.spec import categories, numerics
+from leastwise.formula.terms import Category, DatePart, Term
+from leastwise.results.sql.factors import SqlFactors
+from leastwise.results.sql.nodes import RUN, Sql, case, op
+from leastwise.results.sql.pieces import Piece, between_knots, polynomial
+from leastwise.runtime.arrays import Floats
+
+
+def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
+    inputs, dialect, plain = factors.inputs, factors.dialect, linear.plain
+
+    def weighted(column: Sql, shift: float, coef: float) -> Sql:
+        return op("*", op("-", column, dialect.number(shift)) if shift else column, dialect.number(coef))
+
+    yield dialect.number(float(linear.base))
+    for name, shift, coef, gap in zip(plain.names, plain.shift, plain.coef, plain.gap, strict=True):
+        if coef or gap:  # NaN counts
+            yield _or_gap(factors, weighted(inputs.number(name), shift, coef), inputs.gap(name), gap)
+    for part in linear.derived:
+        columns = zip(factors.columns(part.term), part.shift, part.coef, strict=True)
+        yield from _runs(factors, part.term, [weighted(*column) for column in columns], float(part.gap))
+    for coded in linear.coded:
+        slot = factors.slot(categories(coded.term), coded.levels)
+        coefs = [dialect.pick(slot, column.tolist()) for column in coded.coef.T]
+        if numerics(coded.term):
+            products = [op("*", *pair) for pair in zip(factors.columns(coded.term), coefs, strict=True)]
+            yield from _runs(factors, coded.term, products, float(coded.gap))
+        else:
+            yield coefs[0]
+    if linear.smooth is not None:
+        yield from _smooth(linear.smooth, factors)
+
+
+def _or_gap(factors: SqlFactors, value: Sql, missing: Sql | None, gap: float) -> Sql:
+    return value if missing is None else case((missing, factors.dialect.number(gap)), otherwise=value)
+
+
+def _runs(factors: SqlFactors, term: Term, products: Sequence[Sql], gap: float) -> Iterator[Sql]:
+    """A term in short runs, so that a wide one can be split among subqueries. The first adds its `gap`."""
+    missing = factors.missing(numerics(term))
+    if missing is not None and len(products) > RUN:
+        missing = factors.steps.let(missing)
+    for start in range(0, len(products), RUN):
+        yield _or_gap(factors, op("+", *products[start : start + RUN]), missing, 0.0 if start else gap)
+
+
+def _piece(margin: Margin, factors: SqlFactors) -> Piece:
+    variable = margin.variable
+    if isinstance(variable, Category):
+        return Piece(factors.slot((variable,), [(key,) for key in margin.levels]))
+    if isinstance(variable, DatePart) and variable.part != "trend":
+        x = factors.inputs.calendar(variable.name, variable.part)
+    else:
+        (x,) = factors.columns((variable,))
+    return between_knots(factors.steps, x, factors.missing((variable,)), margin.knots)
+
+
+def _smooth(smooth: SmoothPart, factors: SqlFactors) -> Iterator[Sql]:
+    steps, pieces = factors.steps, [_piece(margin, factors) for margin in smooth.margins]
+    features: dict[tuple[int, int], Sql] = {}
+
+    def read(margin: int, table: Floats) -> Sql:
+        rises = [] if pieces[margin].share is None else [np.append(np.diff(table[:-1]), [0.0, 0.0])]
+        return polynomial(steps, pieces[margin], [table, *rises])
+
+    def feature(margin: int, row: int) -> Sql:
+        if (margin, row) not in features:
+            features[margin, row] = steps.let(read(margin, smooth.margins[margin].features[row]))
+        return features[margin, row]
+
+    for place, margin in enumerate(smooth.margins):
+        yield read(place, margin.effect)
+    for surface in smooth.surfaces:
+        *leading, last = surface.margins
+        sharing = defaultdict(list)  # products that differ only in their last feature
+        for coef, *rows, row in zip(surface.coef, *surface.features, strict=True):
+            sharing[tuple(rows)].append(op("*", feature(last, row), factors.dialect.number(coef)))
+        for shared, products in sharing.items():
+            yield op("*", *map(feature, leading, shared), op("+", *products))
