@@ -70,9 +70,9 @@ class Database:
         return [column[0] for column in cursor.description], cursor.fetchall()
 
     def predict(self, model, frame):
-        self.store(frame)
+        self.store(frame.with_columns(place=np.arange(frame.height)))
         query = model.to_sql("rows", self.dialect)
-        values = [value for (value,) in self.run(f"SELECT prediction FROM ({query}) AS q")[1]]
+        values = [value for (value,) in self.run(f"SELECT prediction FROM ({query}) AS q ORDER BY place")[1]]
         assert all(value is None or (type(value) is float and np.isfinite(value)) for value in values)
         return np.array(values, float)
 

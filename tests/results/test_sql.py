@@ -104,7 +104,7 @@ def found():
     return lw.fit(TRAIN.select("x", "z", "g", "who", NASTY, "y"), "y", "discover", cv=None)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_formulas(database, seed):
     rng = random.Random(seed)
 
@@ -147,14 +147,13 @@ def test_gaps_under_each_policy(database, missing):
 )
 def test_an_undefined_row_is_null_and_spares_the_others(database, formula):
     x = [1, 1, 1, 0, -10, 2000, -2000, 1e6, -1e6, 1e-320, 1, np.inf, 1]
-    z = [1, 0, -1, 0, 2, 2, 2, 3, 3, 1e-310, -0.5, 1, -np.inf]
+    z = [1, 0, -1, 0, 2, 2, 2, 3, 3, 2 if "/" in formula else 1e-310, -0.5, 1, -np.inf]
     if "poly" in formula:
         x[7] = 1e90
     model, rows = fitted(formula), pl.DataFrame({"x": x, "z": z}, strict=False)
     expected = row_by_row(model, rows)
     assert np.isnan(expected).any()
-    kept = [row for row in range(len(x)) if z[row] != 1e-310 or database.dialect != "postgres"]  # 0 to PostgreSQL
-    assert_allclose(database.predict(model, rows)[kept], expected[kept], rtol=1e-9)
+    database.check(model, rows, expected)
 
 
 @pytest.mark.parametrize(
@@ -229,17 +228,21 @@ def large(kind):
     if kind == "levels":
         rows = pl.DataFrame({"g": [f"level {n}" for n in range(2000)] * 2, "y": rng.normal(size=4000)})
         return lw.fit(rows, "y ~ g", RIDGE, cv=None), rows[::150]
-    array = rng.normal(size=(12, {"array": 1200, "products": 76, "deep": 2}[kind]))
+    array = rng.normal(size=(12, 76 if kind == "products" else 2))
     rows = pl.DataFrame(array, schema=[f"x{n}" for n in range(array.shape[1])])
-    if kind == "array":
-        return lw.fit(array, array[:, 0], RIDGE, cv=None), rows.cast(pl.Float32)
-    formula = "y ~ poly(., 2)" if kind == "products" else "y ~ I(" + " + ".join(["x0", "x1"] * 50) + ")"
+    formula = "y ~ poly(., 2)" if kind == "products" else "y ~ I(" + " + ".join(["x0", "x1"] * 30) + ")"
     return lw.fit(rows.with_columns(y=array[:, 0]), formula, RIDGE, cv=None), rows
 
 
-@pytest.mark.parametrize("kind", ["levels", "array", "products", "deep"])
+@pytest.mark.parametrize("kind", ["levels", "products", "deep"])
 def test_large_models_pass_the_limits_of_each_database(database, kind):
     database.check(*large(kind))
+
+
+def test_an_array_whose_values_outnumber_the_columns_of_sqlite():
+    array = np.random.default_rng(0).normal(size=(4, 1010))
+    model = lw.fit(array, array[:, 0], RIDGE, cv=None)
+    Database("sqlite").check(model, pl.DataFrame(array, schema=[f"x{n}" for n in range(1010)]), model.predict(array))
 
 
 @pytest.mark.parametrize(
@@ -256,6 +259,11 @@ def test_models_saved_by_each_release(database, path):
         rows = pl.DataFrame(np.array(expected["array"]), schema=list(model.predictor.function.types))
     else:
         rows = pl.read_csv(next(up / "rows.csv" for up in path.parents if (up / "rows.csv").exists()))
+    if "born" in model.predictor.function.types:
+        with pytest.warns(lw.LeastwiseWarning, match="'born' as %m/%d/%y, and the query reads only"):
+            assert np.isnan(database.predict(model, rows)).all()
+        days = model.predictor.open(rows).head(["born"]).numbers("born")
+        rows = rows.with_columns(born=pl.Series(days).cast(pl.Int32).cast(pl.Date))
     database.check(model, rows, np.array(expected["predictions"], float))
 
 

@@ -12,7 +12,7 @@ from leastwise.tables import level_key
 
 
 class SqlCalculator:
-    """The counterpart of `Calculator`. Every operand and result is a name for a bounded double, or a constant."""
+    """The counterpart of `Calculator`. Every value is a name for a double, or a constant."""
 
     def __init__(self, inputs: SqlInputs) -> None:
         self.inputs, self.steps, self.dialect = inputs, inputs.steps, inputs.dialect
@@ -24,6 +24,11 @@ class SqlCalculator:
         if (expression, clock) not in self._values:
             self._values[expression, clock] = self._value(expression, clock)
         return self._values[expression, clock]
+
+    def operand(self, expression: Expression, clock: str | None = None) -> Sql:
+        """A value that is safe to multiply."""
+        value = self.value(expression, clock)
+        return value if isinstance(expression, Number) else self.steps.bounded(value)
 
     def on_clock(self, expression: Expression, otherwise: str | None = None) -> str | None:
         dates = [name for name in columns_of(expression) if self.inputs.types[name].kind == "date"]
@@ -42,11 +47,11 @@ class SqlCalculator:
             case Operation(operator, left, right) if operator in COMPARISONS:
                 return self.steps.let(cast(self._comparison(expression, clock), self.dialect.double))
             case Operation(operator, left, right):
-                result = self._operation(operator, self.value(left, clock), self.value(right, clock))
+                result = self._operation(operator, self.operand(left, clock), self.operand(right, clock))
             case Call(function, (argument,)):
                 clock = self.on_clock(argument, clock) if function in CYCLES else clock
                 result = self.function(function, self.value(argument, clock))
-        return self.steps.bounded(self.dialect.without_nan(result))
+        return self.steps.let(self.dialect.without_nan(result))
 
     def _comparison(self, comparison: Operation, clock: str | None) -> Sql:
         operator, left, right, types = comparison.operator, comparison.left, comparison.right, self.inputs.types
@@ -89,7 +94,7 @@ class SqlCalculator:
             case "log" | "log2" | "log10":
                 return case((op(">", x, 0), self.dialect.log(name, x)), (op("==", x, 0), number(-math.inf)))
             case "log1p":  # near 0, 1 + x would lose the digits of x
-                series = op("*", x, op("-", 1, op("/", x, 2)))
+                series = op("*", x, op("-", 1, op("/", self.steps.bounded(x), 2)))
                 far = self.function("log", op("+", 1, x))
                 return case((op("<", call("ABS", x), number(1e-5)), series), otherwise=far)
             case "exp":

@@ -21,7 +21,7 @@ class SqlDialect:
     fence: ClassVar[dict[str, int]] = {}
     """The clauses that stop the planner from copying a step's expressions into every place that uses them."""
     width: int | None = None
-    """The most columns in a step. With a limit, the steps are a subquery for each row, of which there can be several."""
+    """The most columns in a step. With a limit, the steps are in one or more subqueries for each row."""
     bound: float | None = None
     """If overflow and underflow abort a query, values are kept between 1 / bound and bound."""
     strict_casts = True
@@ -57,7 +57,7 @@ class SqlDialect:
     def pick(self, slot: Sql, values: Sequence[float]) -> Sql:
         """The value at a slot, counted from 1, or NULL at a NULL slot."""
         array = cast(exp.Array(expressions=list(map(self.number, values))), f"{self.double}[]")
-        return exp.Bracket(this=exp.Paren(this=array), expressions=[slot], offset=1)
+        return exp.Bracket(this=exp.Tuple(expressions=[array]), expressions=[slot], offset=1)
 
     def to_text(self, stored: Sql) -> Sql:
         """Text that is compared letter by letter, whatever the column's collation."""

@@ -83,7 +83,7 @@ class SqlFactors(SqlCalculator):
     def _factor(self, factor: Factor, stable: bool) -> list[Multiplicands]:
         match factor:
             case Value(expression):
-                columns = [self.value(expression)]
+                columns = [self.operand(expression)]
             case DatePart(name):
                 columns = [self.inputs.number(name)]
             case Poly(expressions, degree):
@@ -91,14 +91,14 @@ class SqlFactors(SqlCalculator):
                 terms = monomials(len(expressions), degree)
                 return [tuple(powers[variable][power - 1] for variable, power in term) for term in terms]
             case Spline(expression):
-                columns = spline(self.steps, self.value(expression), dict(self._evaluator.bases.knots)[factor])
+                columns = spline(self.steps, self.operand(expression), dict(self._evaluator.bases.knots)[factor])
             case Fourier(expression, period, harmonics):
-                columns = self._waves(self.value(expression, self.on_clock(expression)), period, harmonics)
+                columns = self._waves(self.operand(expression, self.on_clock(expression)), period, harmonics)
         return [(column,) for column in columns]
 
     def _powers(self, poly: Poly, variable: int, stable: bool) -> list[Sql]:
         """Newton's polynomials of one variable, or its plain powers."""
-        x, number = self.value(poly.expressions[variable]), self.dialect.number
+        x, number = self.operand(poly.expressions[variable]), self.dialect.number
         powers: list[Sql] = []
         for power in range(poly.degree):
             step = x

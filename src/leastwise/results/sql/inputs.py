@@ -94,7 +94,7 @@ class SqlInputs:
         for mark in self.types[name].na:
             if (marked := read_number(mark, ".")) is not None:
                 value = call("NULLIF", value, self.dialect.number(marked))
-        return self.steps.bounded(value)
+        return self.steps.let(value)
 
     def _bit(self, name: str) -> Sql:
         """By way of text, which suits booleans, numbers and words alike."""

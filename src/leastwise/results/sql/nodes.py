@@ -44,8 +44,9 @@ def _node(value: Sql | int | str) -> Sql:
 
 
 def _operand(value: Sql | int | str) -> Sql:
+    """In brackets if it needs them. A tuple of one prints as a `Paren` does, but on one line."""
     node = _node(value)
-    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not | exp.In) else node
+    return exp.Tuple(expressions=[node]) if isinstance(node, exp.Binary | exp.Not | exp.In) else node
 
 
 def text(value: str) -> Sql:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from leastwise.designs.expressions import INVERSES
 from leastwise.designs.selector import Selector
-from leastwise.errors import OptionError
+from leastwise.errors import OptionError, listing, warn
 from leastwise.formula.terms import Call
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Function
@@ -18,10 +18,12 @@ from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, op, table_n
 from leastwise.results.sql.steps import SqlSteps
 from leastwise.results.sql.summands import summands
 
+ISO_FORMATS = ("%Y-%m-%d", "%+")
+
 
 def write_query(predictor: Predictor, table: str, dialect_name: str, column: str) -> str:
     function, dialect, source = predictor.function, dialect_named(dialect_name), table_named(table)
-    refuse_own_functions(function)
+    _check(function)
     steps = SqlSteps(dialect)
     inputs = SqlInputs(steps, function.types)
     factors = SqlFactors(inputs, predictor.evaluator)
@@ -37,11 +39,17 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
     return _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)
 
 
-def refuse_own_functions(function: Function) -> None:
+def _check(function: Function) -> None:
     if function.functions:
         raise OptionError(
             f"This model uses your own function {function.functions[0]!r}, which cannot be written as SQL. "
             "Write it as arithmetic in I(), or make it a column of the table, and fit again."
+        )
+    formats = {name: type.date_format for name, type in function.types.items() if type.kind == "date"}
+    if odd := [f"{name!r} as {form}" for name, form in formats.items() if form and not form.startswith(ISO_FORMATS)]:
+        warn(
+            f"The model read {listing(odd)}, and the query reads only dates and ISO text such as 2024-01-31. "
+            "Convert any other text first, or its rows get NULL."
         )
 
 

@@ -41,6 +41,7 @@ class SqlSteps:
     def __init__(self, dialect: SqlDialect) -> None:
         self.dialect = dialect
         self._named: list[Named] = []
+        self._bounded: dict[str, Sql] = {}
 
     def let(self, value: Sql) -> Sql:
         """A name for a value, which may use the table's columns or other names, but not both."""
@@ -55,9 +56,12 @@ class SqlSteps:
         value, bound, number = self.let(value), self.dialect.bound, self.dialect.number
         if bound is None:
             return value
-        size = call("ABS", value)
-        tiny, huge = op("<", size, number(1 / bound)), op(">", size, number(bound))
-        return self.let(case((tiny, 0), (huge, op("*", value, number(math.inf))), otherwise=value))
+        if value.name not in self._bounded:
+            size = call("ABS", value)
+            tiny, huge = op("<", size, number(1 / bound)), op(">", size, number(bound))
+            limited = case((tiny, 0), (huge, op("*", value, number(math.inf))), otherwise=value)
+            self._bounded[value.name] = self.let(limited)
+        return self._bounded[value.name]
 
     def total(self, summands: Sequence[Sql]) -> Sql:
         """A name for their sum. If they need more names than a step can hold, they are split among subqueries."""

@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import Margin, SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.formula.terms import Category, DatePart, Term
+from leastwise.formula.terms import Category, Column, DatePart, Term
 from leastwise.results.sql.factors import SqlFactors
 from leastwise.results.sql.nodes import RUN, Sql, case, op
 from leastwise.results.sql.pieces import Piece, between_knots, polynomial
@@ -24,7 +24,7 @@ def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
     yield dialect.number(float(linear.base))
     for name, shift, coef, gap in zip(plain.names, plain.shift, plain.coef, plain.gap, strict=True):
         if coef or gap:  # NaN counts
-            yield _or_gap(factors, weighted(inputs.number(name), shift, coef), inputs.gap(name), gap)
+            yield _or_gap(factors, weighted(factors.operand(Column(name)), shift, coef), inputs.gap(name), gap)
     for part in linear.derived:
         columns = zip(factors.columns(part.term), part.shift, part.coef, strict=True)
         yield from _runs(factors, part.term, [weighted(*column) for column in columns], float(part.gap))
