@@ -11,7 +11,7 @@ from leastwise.results.sql.steps import SqlSteps
 from leastwise.runtime.arrays import Floats
 
 
-class Piece(NamedTuple):
+class KnotPlace(NamedTuple):
     """Where a row stands among a variable's knots or levels."""
 
     slot: Sql
@@ -20,7 +20,7 @@ class Piece(NamedTuple):
     """Of the way to the next knot."""
 
 
-def polynomial(steps: SqlSteps, piece: Piece, coef: Sequence[Floats]) -> Sql:
+def polynomial(steps: SqlSteps, piece: KnotPlace, coef: Sequence[Floats]) -> Sql:
     """sum(coef[power][slot] * share^power), by Horner's rule."""
     value = steps.dialect.pick(piece.slot, coef[-1].tolist())
     for lower in coef[-2::-1]:
@@ -28,19 +28,21 @@ def polynomial(steps: SqlSteps, piece: Piece, coef: Sequence[Floats]) -> Sql:
     return value
 
 
-def _locate(steps: SqlSteps, x: Sql, edges: Floats, starts: Floats, widths: Floats, gap: Sql = None) -> Piece:
+def _locate(steps: SqlSteps, x: Sql, edges: Floats, starts: Floats, widths: Floats, gap: Sql = None) -> KnotPlace:
     """There is a slot on either side of each edge, and one more for a `gap`."""
     dialect = steps.dialect
     found = search(x, list(map(dialect.number, edges)), range(1, len(edges) + 2))
     slot = steps.let(case(*([] if gap is None else [(gap, len(edges) + 2)]), (dialect.is_finite(x), found)))
-    return Piece(slot, op("/", op("-", x, dialect.pick(slot, starts.tolist())), dialect.pick(slot, widths.tolist())))
+    return KnotPlace(
+        slot, op("/", op("-", x, dialect.pick(slot, starts.tolist())), dialect.pick(slot, widths.tolist()))
+    )
 
 
-def between_knots(steps: SqlSteps, x: Sql, gap: Sql, knots: Floats) -> Piece:
+def between_knots(steps: SqlSteps, x: Sql, gap: Sql, knots: Floats) -> KnotPlace:
     """For a smooth term, which is flat beyond its end knots."""
     slot, share = _locate(steps, x, knots[1:], knots, np.append(np.diff(knots), 1.0), gap)
     first, last = map(steps.dialect.number, knots[[0, -1]])
-    return Piece(slot, steps.let(case((op("and", op(">", x, first), op("<", x, last)), share), otherwise=0)))
+    return KnotPlace(slot, steps.let(case((op("and", op(">", x, first), op("<", x, last)), share), otherwise=0)))
 
 
 def spline(steps: SqlSteps, x: Sql, knot_list: Sequence[float]) -> list[Sql]:
@@ -54,5 +56,5 @@ def spline(steps: SqlSteps, x: Sql, knot_list: Sequence[float]) -> list[Sql]:
         powers = np.vander((points - start) / width, increasing=True)
         coef[:, : len(points), slot] = np.linalg.lstsq(powers, spline_columns(points, knot_list).T)[0].T
     slot, share = _locate(steps, x, knots, starts, widths)
-    piece = Piece(slot, steps.bounded(share))
+    piece = KnotPlace(slot, steps.bounded(share))
     return [steps.bounded(polynomial(steps, piece, list(column))) for column in coef]

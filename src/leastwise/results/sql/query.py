@@ -19,6 +19,8 @@ from leastwise.results.sql.steps import SqlSteps
 from leastwise.results.sql.summands import summands
 
 ISO_FORMATS = ("%Y-%m-%d", "%+")
+SLOW_TO_COMPILE = 100_000
+"""In characters. A query cannot turn off its own compilation."""
 
 
 def write_query(predictor: Predictor, table: str, dialect_name: str, column: str) -> str:
@@ -36,7 +38,10 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
     parts += [case((condition, 0)) for condition in inputs.readable]
     fitted = finite(steps.total(parts))
     value = _prediction(function, fitted, factors)
-    return _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)
+    query = _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)
+    if dialect.name == "postgres" and len(query) > SLOW_TO_COMPILE:
+        warn("PostgreSQL can take far longer to compile a query of this size than to run it. Run SET jit = off first.")
+    return query
 
 
 def _check(function: Function) -> None:

@@ -1,4 +1,4 @@
-"""Named values, each computed once for a row, and the chain of SELECTs that computes them.
+"""NamedValue values, each computed once for a row, and the chain of SELECTs that computes them.
 
 A value is computed in the step after the last one that it uses, and is passed on for as long as it is needed.
 Only the first step reads the table, so no name of ours can meet one of the table's.
@@ -17,7 +17,7 @@ from leastwise.results.sql.nodes import Sql, call, case, identifier, op
 ROW = "t"
 
 
-class Named(NamedTuple):
+class NamedValue(NamedTuple):
     value: Sql
     uses: set[int]
     step: int
@@ -40,7 +40,7 @@ def stored_column(name: str) -> Sql:
 class SqlSteps:
     def __init__(self, dialect: SqlDialect) -> None:
         self.dialect = dialect
-        self._named: list[Named] = []
+        self._named: list[NamedValue] = []
         self._bounded: dict[str, Sql] = {}
 
     def let(self, value: Sql) -> Sql:
@@ -48,7 +48,7 @@ class SqlSteps:
         if isinstance(value, exp.Column) and not value.table:
             return value
         uses = _uses(value)
-        self._named.append(Named(value, uses, 1 + max((self._named[used].step for used in uses), default=0)))
+        self._named.append(NamedValue(value, uses, 1 + max((self._named[used].step for used in uses), default=0)))
         return _reference(len(self._named) - 1)
 
     def bounded(self, value: Sql) -> Sql:

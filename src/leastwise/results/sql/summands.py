@@ -11,7 +11,7 @@ from leastwise.designs.spec import categories, numerics
 from leastwise.formula.terms import Category, Column, DatePart, Term
 from leastwise.results.sql.factors import SqlFactors
 from leastwise.results.sql.nodes import RUN, Sql, case, op
-from leastwise.results.sql.pieces import Piece, between_knots, polynomial
+from leastwise.results.sql.pieces import KnotPlace, between_knots, polynomial
 from leastwise.runtime.arrays import Floats
 
 
@@ -53,10 +53,10 @@ def _runs(factors: SqlFactors, term: Term, products: Sequence[Sql], gap: float) 
         yield _or_gap(factors, op("+", *products[start : start + RUN]), missing, 0.0 if start else gap)
 
 
-def _piece(margin: Margin, factors: SqlFactors) -> Piece:
+def _piece(margin: Margin, factors: SqlFactors) -> KnotPlace:
     variable = margin.variable
     if isinstance(variable, Category):
-        return Piece(factors.slot((variable,), [(key,) for key in margin.levels]))
+        return KnotPlace(factors.slot((variable,), [(key,) for key in margin.levels]))
     if isinstance(variable, DatePart) and variable.part != "trend":
         x = factors.inputs.calendar(variable.name, variable.part)
     else:
