@@ -241,7 +241,7 @@ def test_large_models_pass_the_limits_of_each_database(database, kind):
 
 def test_a_large_query_for_postgres_names_the_setting_that_keeps_it_fast():
     with pytest.warns(lw.LeastwiseWarning, match="SET jit = off"):
-        assert len(large("levels")[0].to_sql("rows", "postgres")) > 100_000
+        assert len(large("products")[0].to_sql("rows", "postgres")) > 100_000
 
 
 def test_an_array_whose_values_outnumber_the_columns_of_sqlite():
