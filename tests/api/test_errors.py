@@ -100,7 +100,6 @@ def test_settings(make):
     [
         ({"x": [1]}, "no column 'z'"),
         ({"x": [1, np.inf], "z": [1, 1]}, "'x' is infinite at row 2"),
-        ({"x": 1, "z": -3}, "row 1"),
     ],
 )
 def test_predict(data, message):

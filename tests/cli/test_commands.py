@@ -122,7 +122,7 @@ def test_compare_and_inspect(command):
         ("predict t.csv t.csv", "damaged"),
         ("predict m.json late.csv -o old.csv", "line 30002"),
         ("predict m.json old.csv -o new.csv", "no column 'year'"),
-        ("predict m.json t.csv --interval 0.9 -o new.csv", "shrinks"),
+        ("predict m.json t.csv --interval 90 -o new.csv", "between 0 and 1"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(command, arguments, message):

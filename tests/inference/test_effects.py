@@ -46,9 +46,9 @@ def brute_effect(model, table, name, weights=None, donors=None):
 
 
 def brute_slope(model, table, name, weights=None):
-    up, down = (quietly(model, table.with_columns(pl.col(name) + step)) for step in (1e-6, -1e-6))
+    up, down = (quietly(model, table.with_columns(pl.col(name) + step)) for step in (1e-7, -1e-7))
     known = ~np.isnan(table[name].to_numpy())
-    return np.average(((up - down) / 2e-6)[known], weights=None if weights is None else weights[known])
+    return np.average(((up - down) / 2e-7)[known], weights=None if weights is None else weights[known])
 
 
 def effects(model):
@@ -66,7 +66,7 @@ def effects(model):
         "t + t:x + C(k):z",
         "fourier(z, 6.28, 2):g + x",
         "s(x, z) + s(x, g) + flag:z",
-        "s(I(x * z)) + s(t, x) + s(hour(t))",
+        "s(I(x / z)) + s(t, x) + s(hour(t))",
     ],
 )
 @pytest.mark.parametrize(("gaps", "weighted"), [(False, False), (True, True)])

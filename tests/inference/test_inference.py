@@ -132,7 +132,7 @@ def test_undefined_results_are_explained(formula, method, options, reason):
     assert model.coefficients().columns == ["term", "estimate"]
     assert method == "ridge" or any(reason in note for note in model.notes)
     with pytest.raises(lw.LeastwiseError, match=reason):
-        model.predict_interval(SMALL)
+        model.joint_tests()
 
 
 def test_an_exact_fit_has_no_p_values():

@@ -52,8 +52,8 @@ def test_an_input_is_never_overwritten(ols, table, tmp_path):
 
 def test_rows_that_cannot_be_drawn_do_not_stop_the_report(table, tmp_path):
     first = np.arange(150) == 0
-    model = lw.fit(table | {"x": np.where(first, -1.0, table["x"])}, "y ~ log(x)", "ols", weights=~first)
-    assert "could not be read again. log(x) is undefined" in report(model, tmp_path)
+    model = lw.fit(table | {"x": np.where(first, np.inf, table["x"])}, "y ~ log(x)", "ols", weights=~first)
+    assert re.search("could not be read again. Column .* is infinite", report(model, tmp_path))
 
 
 def test_a_long_coefficient_table_is_capped_and_says_so(monkeypatch, tmp_path):

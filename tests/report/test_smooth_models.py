@@ -40,7 +40,7 @@ def test_the_summary_sets_the_plain_error_beside_the_found_one(saved):
     text = str(saved)
     assert re.search(rf"best plain model +{figure(saved.metrics['plain_rmse'])} ", text)
     assert saved.account.validation in text and "0 columns" not in text and "ridge" not in text
-    assert "hour: peaks at 8 and 17" in text and "the effect of hour depends on work" in text
+    assert "#  peaks at 8 and 17" in text and "the effect of hour depends on work" in text
     assert max(map(len, text.splitlines())) <= 100
     shown = saved._repr_html_()
     assert figure(saved.metrics["plain_rmse"]) in shown and "peaks at 8 and 17" in shown and "0 of 0" not in shown
@@ -49,8 +49,8 @@ def test_the_summary_sets_the_plain_error_beside_the_found_one(saved):
 @pytest.mark.parametrize(
     ("truth", "words"),
     [
-        (lambda x: x, "x: rises$"),
-        (lambda x: -x, "x: falls$"),
+        (lambda x: x, "#  rises$"),
+        (lambda x: -x, "#  falls$"),
         (lambda x: np.minimum(x, 4), r"rises, then levels off near [34]\b"),
         (lambda x: -np.maximum(x, 6), r"level until about [56]\S*, then falls"),
         (lambda x: np.clip(x, 4, 6), r"rises between [34]\S* and [56]"),
@@ -72,7 +72,7 @@ def test_a_gap_that_matters_is_named_and_drawn_apart(rides):
     gaps = np.arange(1500) % 5 == 0
     data = {"x": np.where(gaps, np.nan, rides["heat"]), "y": np.where(gaps, 90, rides["heat"]) + rides["hour"]}
     model = lw.fit(data, "y ~ s(x)", cv=None)
-    assert "x: rises; higher where it is missing" in str(model)
+    assert "#  rises; higher where it is missing" in str(model)
     _, line, ring, *_ = model.plot("effects").axes[0].lines
     assert ring.get_xdata()[0] > line.get_xdata().max() and ring.get_ydata()[0] == model.curve("x")["effect"][-1]
 

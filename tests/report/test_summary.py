@@ -25,10 +25,8 @@ def test_the_summary_fits_a_screen_and_gives_the_baseline():
     lines = str(model).splitlines()
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
-    assert (
-        f"{model.metrics['cv_rmse']:.4g}  63% less than predicting the mean ({model.metrics['baseline_rmse']:.4g})"
-        in str(model)
-    )
+    held_out, baseline = model.metrics["cv_rmse"], model.metrics["baseline_rmse"]
+    assert f"{held_out:.4g}  63% less than always guessing the average, which misses by {baseline:.4g}" in str(model)
     assert all(
         words in str(model) for words in ("OLS", "ridge", "elastic net", "<- chosen", "one standard error", "no target")
     )
@@ -37,7 +35,7 @@ def test_the_summary_fits_a_screen_and_gives_the_baseline():
 def test_the_summary_names_the_scale_and_overfitting():
     rng = np.random.default_rng(1)
     summary = str(lw.fit({"x": rng.normal(size=20), "y": rng.lognormal(size=20)}, "log(y) ~ poly(x, 9)", "ols"))
-    assert "error in log(y)" in summary
+    assert "in log(y), where" in summary
     assert "median of y" in summary
     assert "far below held-out" in summary
 

@@ -228,6 +228,6 @@ def test_a_scan_lacks_the_rows(method):
         lw.fit(lw.scan(TABLE, "y"), method)
 
 
-def test_there_are_no_intervals(model):
+def test_there_are_no_tests(model):
     with pytest.raises(lw.LeastwiseError, match="spline"):
-        model.predict_interval(TABLE)
+        model.joint_tests()

@@ -26,7 +26,7 @@ from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.inference.diagnosis import leak_warning
 from leastwise.inference.ols import needs_rows
 from leastwise.inference.variables import VariableEffects
-from leastwise.results.fitted import Description
+from leastwise.results.fitted import Explanation
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Choice, Function
 from leastwise.runtime.arrays import Floats
@@ -59,12 +59,12 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
     predictor = Predictor(_function(linear, statement, dataset.encoder, source), dataset.encoder.evaluator.functions)
-    describe = partial(_describe, selection, _particulars(selection, statement, call, job, predictor), linear)
+    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), linear)
     selector = dataset.rows("")[1] if dataset.has_rows else None
-    return Model(predictor.function, choice, describe if lazy else describe(), predictor.functions, source, selector)
+    return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
 
 
-def _describe(selection: Selection | SmoothSelection, particulars: Particulars, linear: Linear) -> Description:
+def _explain(selection: Selection | SmoothSelection, particulars: Particulars, linear: Linear) -> Explanation:
     dataset = selection.fitter.dataset
     with dataset.quiet_blas():
         if isinstance(selection, Selection):
@@ -72,7 +72,7 @@ def _describe(selection: Selection | SmoothSelection, particulars: Particulars, 
         else:
             account, estimate = smooth_account(selection, particulars), selection.unpenalised()
         complete = dataset.kept is not None and dataset.kept.table.rows == account.metrics["rows"]
-        return Description(account, VariableEffects(linear, account.term_effects, estimate, dataset.kept, complete))
+        return Explanation(account, VariableEffects(linear, account.term_effects, estimate, dataset.kept, complete))
 
 
 def _function(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:

@@ -143,7 +143,7 @@ def predict(
         Text, flag(OUTPUT, "A .csv, .tsv or .parquet file (default: print).", "OUT", "-o", "--output")
     ] = None,
     keep: Annotated[Texts, flag(OUTPUT, "Copy this column to the output. Repeatable.", "COLUMN")] = None,
-    interval: Annotated[float | None, flag(OUTPUT, "For OLS, add low and high at this level.", "LEVEL")] = None,
+    interval: Annotated[float | None, flag(OUTPUT, "Add low and high, with this coverage.", "LEVEL")] = None,
     as_json: Json = False,
     reading: ReadingFlags,
 ) -> None:

@@ -16,8 +16,10 @@ from leastwise.tables.excerpt import Excerpt
 MOST_PAIRS = 300_000
 """Of a row and a value, for one variable. Within this, the effect is exact."""
 LEAST_VALUES, MOST_LEVELS, LEAST_ROWS = 64, 1_000, 200
-STEP = 1e-4
-"""Of a finite difference, in standard deviations, and at most in days."""
+STEP, SMOOTH_STEP = 1e-4, 1e-6
+"""Of a finite difference, in standard deviations, and at most in days. The knots of `s` terms can lie close."""
+JUMP = 1e-3
+"""A difference of this share of the terms' whole range, within one step, is a jump."""
 
 
 class Response:
@@ -130,13 +132,12 @@ class Response:
         values = column.values[self.name]
         sd = float(np.nanstd(values)) or 1.0
         sizes = np.clip(np.where(values == 0, sd, np.abs(values)), 1e-3 * sd, sd)  # smaller near a log's pole
-        step = STEP * (min(sd, 1.0) if column.clocks else sizes)
+        step = STEP * min(sd, 1.0) if column.clocks else (SMOOTH_STEP if self.own else STEP) * sizes
         at = [self.on_rows(_moved(column, multiple * step)) for multiple in (-2, -1, 1, 2)]
         left = (at[1] - at[0]) / ((values - step) - (values - 2 * step))
         right = (at[3] - at[2]) / ((values + 2 * step) - (values + step))
         gentler = np.where(np.abs(left) < np.abs(right), left, right)
-        usual = np.ptp(np.nan_to_num(at[2])) / sd
-        on_a_step = np.abs(left - right) > 10 * (np.abs(gentler) + usual)
+        on_a_step = np.abs(left - right) > 10 * np.abs(gentler) + JUMP * np.ptp(np.nan_to_num(at[2])) / step
         return np.where(on_a_step, gentler, (left + right) / 2)
 
 

@@ -12,7 +12,7 @@ from leastwise.formula import spell
 from leastwise.formula.terms import Category, Column, DatePart, Value
 from leastwise.report.plots.parts import is_calendar, margin_column, margin_name
 from leastwise.report.plots.sampling import RowSample
-from leastwise.report.plots.tally import Tally
+from leastwise.report.plots.tally import LevelCounts
 from leastwise.report.wording import figure
 from leastwise.results.record import Function
 from leastwise.runtime.arrays import Bools, Floats
@@ -212,7 +212,7 @@ def _number(label: str | None, kind: str) -> float:
     return float(label == "true") if kind == "boolean" else float(label)
 
 
-def from_rows(variable: str | DatePart, function: Function, sample: RowSample, tally: Tally) -> Sweep:
+def from_rows(variable: str | DatePart, function: Function, sample: RowSample, tally: LevelCounts) -> Sweep:
     """Of a column, or of a part of the calendar."""
     if isinstance(variable, DatePart):
         numbers, places = np.unique(calendar_numbers(variable, sample.frame), return_inverse=True)

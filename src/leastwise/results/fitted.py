@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class Description(NamedTuple):
+class Explanation(NamedTuple):
     account: Account
     variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
     """Their effects, or what works them out when they are first asked for."""
@@ -35,32 +35,32 @@ class FittedModel:
         self,
         function: Function,
         choice: Choice,
-        description: Description | Callable[[], Description],
+        explanation: Explanation | Callable[[], Explanation],
         functions: Functions,
         source: Source | None = None,
         selector: Selector | None = None,
     ) -> None:
-        self.predictor, self._choice, self._description = Predictor(function, functions), choice, description
+        self.predictor, self._choice, self._explanation = Predictor(function, functions), choice, explanation
         self.source = source
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
         self.selector = selector
         """Which of that table's rows were fitted, and with what weight."""
 
-    def _described(self) -> Description:
-        if not isinstance(description := self._description, Description):
-            self._description = description = description()
-        return description
+    def _explained(self) -> Explanation:
+        if not isinstance(explanation := self._explanation, Explanation):
+            self._explanation = explanation = explanation()
+        return explanation
 
     @property
     def account(self) -> Account:
-        return self._described().account
+        return self._explained().account
 
     @property
     def variables(self) -> list[VariableEffect] | None:
         """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
-        account, variables = self._described()
+        account, variables = self._explained()
         if callable(variables):
-            self._description = Description(account, variables := variables())
+            self._explanation = Explanation(account, variables := variables())
         return variables
 
     @property
@@ -221,8 +221,8 @@ class FittedModel:
         model_file.write_record(record, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        description = Description(self.account, self.variables)
-        return type(self), (self.predictor.function, self._choice, description, self.predictor.functions)
+        explanation = Explanation(self.account, self.variables)
+        return type(self), (self.predictor.function, self._choice, explanation, self.predictor.functions)
 
 
 def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":

@@ -45,7 +45,7 @@ class Predictor:
         return Evaluator(self.function.types, self.functions, self.function.bases)
 
     @cached_property
-    def _selector(self) -> Selector:
+    def selector(self) -> Selector:
         function, linear = self.function, self.function.linear
         terms: list[Plain | Term] = [
             Plain(linear.plain.names),
@@ -88,7 +88,7 @@ class Predictor:
         self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
     ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
         """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
-        selector, surprises = replace(self._selector, locate=source.locate), Surprises()
+        selector, surprises = replace(self.selector, locate=source.locate), Surprises()
         widths = [part.coef.size for part in self.function.linear.derived] + [0 if spread is None else spread.base.size]
         widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
         rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
@@ -96,7 +96,8 @@ class Predictor:
         def apply(batch: Batch) -> tuple[Floats, Any, Surprises]:
             used, found = None, Surprises()
             if selector.policy != "fill":  # a gap in a plain column makes the value NaN by itself
-                used = selector.select(batch, trust_plain=selector.policy != "error").used
+                trusts = selector.policy != "error" and not self.function.linear.coded  # its levels are not unseen
+                used = selector.select(batch, trust_plain=trusts).used
             values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
                 values[~used] = np.nan

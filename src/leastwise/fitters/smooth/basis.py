@@ -15,6 +15,7 @@ EVEN_KNOTS = 8
 """Of those, the ones spread over the range rather than over the rows, so that thin tails can bend."""
 KNOT_SHARE, KNOT_ROWS = 0.005, 10
 """Between knots lie this share of the rows, or this many if fewer, so that no knot serves to fit one outlier."""
+CROWDED = 0.03
 TAIL, FENCE = 0.01, 0.1
 """The line ends this share of the central range past these quantiles, so that a few far rows cannot tilt it."""
 RANK_SHARE = 0.7
@@ -51,7 +52,7 @@ class Basis:
             self.knots = distinct
         else:
             quantiles = known[np.linspace(0, len(known) - 1, knots - EVEN_KNOTS + 2).astype(np.intp)]
-            self.knots = np.unique(np.append(quantiles, np.linspace(*self.range, EVEN_KNOTS)))
+            self.knots = _spaced(np.unique(np.append(quantiles, np.linspace(*self.range, EVEN_KNOTS))))
         if curved:
             self.knots = _thinned(self.knots, known)
         self.curved = curved and len(self.knots) > 2
@@ -150,6 +151,12 @@ class Basis:
             slope = (line[0] * effect) @ self.shares * (line[0, -2] - line[0, 0]) / (self.fences[1] - self.fences[0])
             rise = slope * span * np.array([-1.0 * (self.fences[0] <= low), self.fences[1] >= high])
         return np.concatenate([[low - span], self.knots, [high + span]]), rise
+
+
+def _spaced(knots: Floats) -> Floats:
+    """Without a knot that all but touches the one before. Distance by rank would let the curve jump between them."""
+    gaps = np.diff(knots)
+    return np.delete(knots, 2 + np.flatnonzero(gaps[1:-1] < CROWDED * np.minimum(gaps[:-2], gaps[2:])))
 
 
 def _thinned(knots: Floats, known: Floats) -> Floats:

@@ -26,7 +26,7 @@ from leastwise.report.plots.parts import (
     variable_factors,
 )
 from leastwise.report.plots.sampling import RowSample, number_block
-from leastwise.report.plots.tally import Tally
+from leastwise.report.plots.tally import LevelCounts
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch, Source, slices
@@ -41,7 +41,7 @@ class PlottedRows:
 
     sample: RowSample
     parts: list[Part]
-    tally: Tally
+    tally: LevelCounts
     """Of the variables that the panels vary."""
     unfitted: Counter[str]
     """How many rows took no part in the fit, for each reason."""
@@ -98,7 +98,7 @@ def read_rows(
     sample = RowSample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
     remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
     evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
-    tally = Tally(*([name for name in kind if name in variables] for kind in (coded, numbers)))
+    tally = LevelCounts(*([name for name in kind if name in variables] for kind in (coded, numbers)))
     selector = model.selector if data is None else _given_selector(model, source)
     unfitted = Counter[str](dict.fromkeys([TEST, WEIGHTLESS, OTHER], 0))
     also = [*columns_of(truth), *names, *(selector.columns if selector else ())]

@@ -11,7 +11,7 @@ from leastwise.tables.source import Batch
 MOST_LEVELS = 100_000
 
 
-class Tally:
+class LevelCounts:
     """Counts `coded` columns by key, and `numbers` by value while they have at most two. None is a gap."""
 
     def __init__(self, coded: Sequence[str], numbers: Sequence[str]) -> None:

@@ -34,7 +34,7 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
         value = steps.let(cast(value, dialect.double))
         return case((dialect.is_finite(value), value))
 
-    parts = [*summands(function.linear, factors), *_dropped(predictor._selector, inputs)]
+    parts = [*summands(function.linear, factors), *_dropped(predictor.selector, inputs)]
     parts += [case((condition, 0)) for condition in inputs.readable]
     fitted = finite(steps.total(parts))
     value = _prediction(function, fitted, factors)
