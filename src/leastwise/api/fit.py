@@ -14,7 +14,7 @@ from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
-from leastwise.selection.methods import names_method, read_method
+from leastwise.selection.methods import Discover, names_method, read_method
 
 
 def fit(
@@ -66,7 +66,9 @@ def fit(
         for_inference = chosen is not None and chosen.unpenalised
         gaps, statement_of = gap_policy(missing, for_inference), job.statement
         need: Need = "gram" if for_inference else "either"
-        dataset, (statement,) = read(job, lambda: [statement_of(wanted, gaps)], need, keeps=True)
+        dataset, (statement,) = read(
+            job, lambda: [statement_of(wanted, gaps)], need, keeps=isinstance(chosen, Discover) or None
+        )
     selection, notes = choose(dataset, statement, chosen, options.settings)
     statement = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
     return build_model(selection, statement, spell_call("fit", arguments, options), job)

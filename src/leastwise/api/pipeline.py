@@ -53,11 +53,11 @@ def read(
     state: Callable[[], list[Statement]],
     need: Need = "either",
     bases: Bases | None = None,
-    keeps: bool = False,
+    keeps: bool | None = False,
 ) -> tuple[Dataset, list[Statement]]:
     """Make the main pass for what `state` gives. That is called again if the pass changes a column's type.
 
-    If it `keeps`, some rows are kept for intervals and effects.
+    If it `keeps`, some rows are kept for intervals and effects. With None, that is done if they will be of use.
     """
     if job.options.solver is not None and job.options.solver.batch_size is not None:
         need = "rows"
@@ -65,7 +65,8 @@ def read(
     def attempt() -> tuple[Dataset, list[Statement]]:
         statements, encoder, selector, partition = plan(job, state(), bases)
         specs = [statement.spec for statement in statements]
-        keeper = Keeper.of(specs, encoder.types, selector) if keeps else None
+        has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
+        keeper = Keeper.of(specs, encoder.types, selector) if keeps or (keeps is None and has_use) else None
         storage = collect(job.checking(encoder, selector), encoder, selector, need, keeper)
         return Dataset(storage, partition, (job.passes, selector)), statements
 

@@ -73,9 +73,12 @@ def cancelling_variables(estimate: Estimate, effects: Sequence[Effect]) -> list[
     inflated = np.square(vectors) @ (1 / np.maximum(values, 1e-9)) > LEAST_INFLATION
     linked = (np.abs(correlations) > LEAST_CORRELATION) & inflated & inflated[:, None]
     cancelling = np.zeros(leading, dtype=bool)
-    for group in np.linalg.matrix_power(linked, leading):  # each row then marks its connected group
-        if sizes[group].max(initial=0.0) ** 2 > CANCELLING**2 * max(covariances[np.ix_(group, group)].sum(), 0.0):
-            cancelling |= group
+    for group in np.unique(np.linalg.matrix_power(linked, leading), axis=0):  # each row marks a connected group
+        places = np.flatnonzero(group)[np.argsort(-sizes[group])]
+        for rest in (places[first:] for first in range(len(places))):  # the largest may stand on their own
+            if sizes[rest[0]] ** 2 > CANCELLING**2 * max(covariances[np.ix_(rest, rest)].sum(), 0.0):
+                cancelling[rest] = True
+                break
     return [name for unit, names in enumerate(members) if cancelling[min(unit, LEADING)] for name in names]
 
 

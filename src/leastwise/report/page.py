@@ -45,7 +45,8 @@ class Image(NamedTuple):
 def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     data = None if data is None else model.predictor.open(data)
     refuse_overwrite(path, [file for table in (model.source, data) if table is not None for file in table.paths])
-    panels = leading_panels(model, MOST_CURVES)
+    cancelling = set(model.account.cancelling)
+    panels = [panel for panel in leading_panels(model, MOST_CURVES) if cancelling.isdisjoint(panel.varied)]
     rows, no_rows = _rows(model, data, y, panels)
     drawn = [panel for panel in panels if rows is not None or not needs_rows(model, panel)]
     shapes = [_image(partial(draw_effect, model=model, rows=rows, panel=panel)) for panel in drawn]
