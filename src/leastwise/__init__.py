@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from leastwise.api.scan import Scan, scan
     from leastwise.data.example import penguins
     from leastwise.data.schemes import ByGroup, ByTime
-    from leastwise.selection.methods import OLS, PCR, PLS, Discover, ElasticNet, Lasso, Ridge, Smooth
+    from leastwise.designs.family import Tweedie
+    from leastwise.selection.methods import MLE, OLS, PCR, PLS, Discover, ElasticNet, Lasso, Ridge, Smooth
     from leastwise.solvers.descent.settings import GradientDescent
     from leastwise.solvers.minimize.convexity import convexity
     from leastwise.tables import Table
@@ -39,7 +40,8 @@ _MODULES = {
     "api.principal": "PCA pca",
     "api.scan": "Scan scan",
     "api.model": "Model",
-    "selection.methods": "OLS PCR PLS Discover ElasticNet Lasso Ridge Smooth",
+    "selection.methods": "MLE OLS PCR PLS Discover ElasticNet Lasso Ridge Smooth",
+    "designs.family": "Tweedie",
     "data.schemes": "ByGroup ByTime",
     "solvers.minimize.convexity": "convexity",
     "api.minimize": "minimize",
@@ -49,9 +51,9 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 __all__ = [
-    "OLS", "PCA", "PCR", "PLS", "ByGroup", "ByTime", "Comparison", "Discover", "ElasticNet", "GradientDescent", "Lasso",
-    "LeastwiseError", "LeastwiseWarning", "Model", "Ridge", "Scan", "Smooth", "Table", "__version__", "compare",
-    "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan",
+    "MLE", "OLS", "PCA", "PCR", "PLS", "ByGroup", "ByTime", "Comparison", "Discover", "ElasticNet", "GradientDescent",
+    "Lasso", "LeastwiseError", "LeastwiseWarning", "Model", "Ridge", "Scan", "Smooth", "Table", "Tweedie",
+    "__version__", "compare", "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan",
 ]  # fmt: skip
 
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 
+import msgspec
 import numpy as np
 
 from leastwise.api.call import without_folders
+from leastwise.api.families import positive_class
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.notes import Particulars
@@ -16,15 +18,18 @@ from leastwise.api.plain_account import plain_account
 from leastwise.api.smooth_account import smooth_account
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
+from leastwise.designs.family import BINOMIAL, GAUSSIAN, Tweedie
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.spec import has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
+from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import pooled
-from leastwise.fitters.scoring import squared_errors
+from leastwise.fitters.scoring import Metrics, score_functions
 from leastwise.formula import columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.inference.diagnosis import leak_warning
-from leastwise.inference.ols import needs_rows
+from leastwise.inference.errors import needs_rows
+from leastwise.inference.glm import separation_warning
 from leastwise.inference.variables import VariableEffects
 from leastwise.results.fitted import Explanation
 from leastwise.results.prediction import Predictor
@@ -38,6 +43,10 @@ from leastwise.tables.source import Source
 
 LAZY_COLUMNS = 64
 """Up to this size, the account is worked out when first asked for. Above it, that would keep large moments alive."""
+NOT_CONVERGED = (
+    "The fit did not converge, so its coefficients are not the optimum. A term outside s() may separate the target: "
+    "move it inside, or remove it."
+)
 LACKED_DIGITS = (
     "Columns are nearly dependent or the fit is nearly exact, and the last digits would need the rows, "
     "which a scan does not hold. Fit on the data itself to get them."
@@ -50,16 +59,22 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
     if isinstance(selection, Selection):
         estimate, method = selection.estimate, selection.method
         linear, setting = estimate.function(), method.setting(selection.curve.grid, selection.place)
-        choice = Choice(method.name, *setting, estimate.coef[:, 0], float(estimate.intercept[0]))
+        reported = np.append(estimate.intercept, estimate.coef)
+        if estimate.information is not None:
+            reported[estimate.information.unbounded] = np.nan
+        choice = Choice(method.name, *setting, reported[1:], None if np.isnan(reported[0]) else float(reported[0]))
         is_small = isinstance(estimate.fold.problem, Gram) and dataset.encoder.size <= LAZY_COLUMNS
-        lazy = is_small and not needs_rows(method)
+        lazy = is_small and not needs_rows(method) and statement.spec.family == GAUSSIAN
     else:
         (linear, reported), lazy = selection.fitter.function(selection.validated.estimate), False
         choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
-    predictor = Predictor(_function(linear, statement, dataset.encoder, source), dataset.encoder.evaluator.functions)
-    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), linear)
+    function = _function(linear, statement, dataset.encoder, source)
+    if job is not None and statement.spec.family == BINOMIAL:
+        function.positive = positive_class(job, function.target)
+    predictor = Predictor(function, dataset.encoder.evaluator.functions)
+    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), function.linear)
     selector = dataset.rows("")[1] if dataset.has_rows else None
     return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
 
@@ -72,33 +87,31 @@ def _explain(selection: Selection | SmoothSelection, particulars: Particulars, l
         else:
             account, estimate = smooth_account(selection, particulars), selection.unpenalised()
         complete = dataset.kept is not None and dataset.kept.table.rows == account.metrics["rows"]
-        return Explanation(account, VariableEffects(linear, account.term_effects, estimate, dataset.kept, complete))
+        return Explanation(
+            account,
+            VariableEffects(
+                linear, account.term_effects, estimate, dataset.kept, complete, selection.fitter.spec.family == GAUSSIAN
+            ),
+        )
 
 
 def _function(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:
     spec, evaluator = statement.spec, encoder.evaluator
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
-    (target,), inputs = spec.targets, spec.inputs()
+    target, inputs, linear = spec.outcome, spec.inputs(), msgspec.structs.replace(linear, offset=spec.offset)
     if source is not None and not isinstance(inputs, ArrayNames):  # an array is matched in the table's order
         places = {name: place for place, name in enumerate(source.names)}
         inputs = sorted(inputs, key=places.__getitem__)
     types = evaluator.types
     input_types = ArrayTypes(len(inputs)) if isinstance(inputs, ArrayNames) else {name: types[name] for name in inputs}
     target_types = {} if statement.vector_target else {name: types[name] for name in columns_of(target)}
-    nodes = walk((target, *spec.factors)) if evaluator.functions else ()
+    nodes = walk((*spec.targets, *spec.factors)) if evaluator.functions else ()
     called = {node.function for node in nodes if isinstance(node, Call)}
     own_functions = sorted(called.difference(FUNCTIONS))
-    return Function(
-        target,
-        target_types,
-        input_types,
-        own_functions,
-        spec.gaps,
-        evaluator.bases,
-        linear,
-        _ranges(linear, inputs, encoder),
-    )
+    given = target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear
+    power = spec.family.power if isinstance(spec.family, Tweedie) and spec.family.name == "tweedie" else None
+    return Function(*given, _ranges(linear, inputs, encoder), spec.family.name, power)
 
 
 def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats | None:
@@ -118,14 +131,17 @@ def _warn(selection: Selection | SmoothSelection, statement: Statement) -> list[
     plain = selection if isinstance(selection, Selection) else selection.plain
     leak = plain and statement.uses_dot and leak_warning(plain.fitter, plain.estimate)
     warnings = [leak] if leak else []
+    if isinstance(selection, Selection) and selection.estimate.separated:
+        warnings.append(separation_warning(selection.estimate, selection.curve.grid.only([selection.place])))
     for warning in warnings:
         warn(warning)
-    if plain is selection and (
-        missed := next(filter(None, (*plain.curve.warnings, plain.estimate.path.warning)), None)
-    ):
+    if isinstance(selection, Selection):
+        missed = next(filter(None, (*selection.curve.warnings, selection.estimate.path.warning)), None)
+    else:
+        missed = None if selection.fitter.converged else NOT_CONVERGED
+    if missed:
         warn(missed, ConvergenceWarning)
-        warnings.append(missed)
-    return warnings
+    return [*warnings, missed] if missed else warnings
 
 
 def _particulars(
@@ -139,28 +155,33 @@ def _particulars(
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
-    metrics = {"test_rmse": _test_rmse(selection, job, weights, predictor, own_units=False)}
+    metrics = _test_metrics(selection, job, weights, predictor, own_units=False)
     if dataset.has_rows and function.target != untransformed(function.target):
         errors = selection.errors_in_own_units()
         squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}
         metrics |= {f"own_{name}_rmse": math.sqrt(mse) if math.isfinite(mse) else None for name, mse in squares.items()}
-        metrics["own_test_rmse"] = _test_rmse(selection, job, weights, predictor, own_units=True)
+        metrics["own_test_rmse"] = _test_metrics(selection, job, weights, predictor, own_units=True)["test_rmse"]
     return Particulars(statement.formula, call, notes, warnings, weights, metrics)
 
 
-def _test_rmse(
+def _test_metrics(
     selection: Selection | SmoothSelection, job: Job | None, weights: str | None, predictor: Predictor, own_units: bool
-) -> float | None:
-    dataset, function = selection.fitter.dataset, predictor.function
-    if (cell := dataset.partition.test_cell) is not None:
-        if isinstance(selection, Selection) and not own_units:
-            return math.sqrt(selection.fitter.test_loss(selection.estimate))
-        scores = squared_errors(dataset, function.target, [(function.linear, [cell])], own_units, test_rows=True)
-        return math.sqrt(scores.squares[0] / scores.weights[0])
-    if job is None or (test := job.options.test) is None:
-        return None
-    if function.target_types:
-        return predictor.score(test, fitted_scale=not own_units, weights=weights)["rmse"]
-    if not (isinstance(test, tuple) and len(test) == 2):
-        raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
-    return predictor.score(*test)["rmse"]
+) -> Metrics:
+    fitter, function, found = selection.fitter, predictor.function, dict[str, float | None]()
+    cell, test = fitter.dataset.partition.test_cell, job and job.options.test
+    if cell is not None and isinstance(selection, Selection) and isinstance(fitter, LeastSquares) and not own_units:
+        found = {"rmse": math.sqrt(fitter.test_loss(selection.estimate))}
+    elif cell is not None:
+        tests = [(msgspec.structs.replace(function.linear, offset=None), [cell])]
+        (squares,), (deviance,), (weight,), _, ranking = score_functions(
+            fitter.dataset, fitter.spec, tests, own_units, True
+        )
+        found = {"rmse": math.sqrt(squares / weight), "deviance": float(deviance / weight), "auc": ranking.auc()}
+    elif test is not None and function.target_types:
+        found = predictor.score(test, fitted_scale=not own_units and function.family == GAUSSIAN, weights=weights)
+    elif test is not None:
+        if not (isinstance(test, tuple) and len(test) == 2):
+            raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
+        found = predictor.score(*test)
+    names = ("rmse", "deviance", "auc")[: 1 + (function.family != GAUSSIAN) + (function.family == BINOMIAL)]
+    return {f"test_{name}": found.get(name) for name in names}

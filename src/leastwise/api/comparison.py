@@ -8,11 +8,13 @@ import numpy as np
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
+from leastwise.api.families import confirmed, with_family
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.options import Options
 from leastwise.api.pipeline import choose, read
 from leastwise.designs.expressions import untransformed
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
 from leastwise.fitters.method import pooled, standard_error
@@ -63,9 +65,12 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     job, gaps = Job(data, options), gap_policy(options.missing)
     chosen = [job.with_cluster(method) for method in stated]
     targets = [job.target(formula) for formula in formulas]
-    dataset, statements = read(
-        job, lambda: _of_one_target([job.statement(target, gaps) for target in targets]), keeps=True
-    )
+
+    def state() -> list[Statement]:
+        return with_family(job, _of_one_target([job.statement(target, gaps) for target in targets]), chosen)
+
+    dataset, statements = read(job, state, keeps=True)
+    statements = confirmed(job, dataset, statements, chosen)
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
@@ -75,17 +80,17 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         for method in chosen:
             selection, _ = choose(dataset, statement, method, options.settings, as_given=True)
             entries.append(_entry(selection, statement))
-            if best is None or entries[-1].cv_mse < np.nan_to_num(entries[best[0]].cv_mse, nan=np.inf):
+            if best is None or entries[-1].loss < np.nan_to_num(entries[best[0]].loss, nan=np.inf):
                 best = len(entries) - 1, selection, statement
     assert best is not None
     winner, selection, statement = best
     arguments = [as_python(data, "data"), repr(formulas), as_python([method or "auto" for method in stated], "methods")]
     model = build_model(selection, statement, spell_call("compare", arguments, options) + ".best", job)
-    return Comparison(entries, winner, model, spell(untransformed(statement.spec.targets[0])))
+    return Comparison(entries, winner, model, spell(untransformed(statement.spec.outcome)))
 
 
 def _of_one_target(statements: list[Statement]) -> list[Statement]:
-    targets = dict.fromkeys(spell(untransformed(statement.spec.targets[0])) for statement in statements)
+    targets = dict.fromkeys(spell(untransformed(statement.spec.outcome)) for statement in statements)
     if len(targets) > 1:
         raise OptionError(f"The formulas predict different things ({', '.join(targets)}). Give them one target.")
     return statements
@@ -93,7 +98,9 @@ def _of_one_target(statements: list[Statement]) -> list[Statement]:
 
 def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entry:
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
-    (target,) = statement.spec.targets
+    target = statement.spec.outcome
+    if statement.spec.family != GAUSSIAN:
+        return _glm_entry(selection, statement)
     if isinstance(selection, SmoothSelection):
         name = "smooth" if selection.plain is None else "discover"
         train, losses, weights, _ = selection.errors_in_own_units()
@@ -104,3 +111,17 @@ def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entr
         name, (train, losses, weights, _) = selection.method.name, selection.errors_in_own_units()
     held_out, error = pooled(losses, weights)[0], standard_error(losses, weights)[0]
     return Entry(statement.formula, name, float(train), float(held_out), float(error))
+
+
+def _glm_entry(selection: Selection | SmoothSelection, statement: Statement) -> Entry:
+    if isinstance(selection, SmoothSelection):
+        name, metrics = "smooth" if selection.plain is None else "discover", selection.metrics()
+        error = standard_error(*selection.losses()[1:])[0]
+    else:
+        name, error = selection.method.name, selection.curve.standard_error()[selection.place]
+        metrics = selection.fitter.metrics(selection.estimate, selection.curve, selection.place)
+    train, held_out, deviance, cv_deviance = (
+        np.nan if (value := metrics[key]) is None else value
+        for key in ("train_rmse", "cv_rmse", "deviance", "cv_deviance")
+    )
+    return Entry(statement.formula, name, train**2, held_out**2, float(error), deviance, cv_deviance)

@@ -39,7 +39,9 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
 
 def _hold(job: Job, target: Target) -> tuple[Spec, HeldRows]:
     stated = without_smooths(job.statement(target, "fill", needs_target=False), "A design matrix")
-    (statement,), encoder, selector, _ = plan(job, [replace(stated, spec=replace(stated.spec, targets=()))])
+    (statement,), encoder, selector, _ = plan(
+        job, [replace(stated, spec=replace(stated.spec, targets=(), offset=None))]
+    )
     placed = encoder.evaluator
     encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers
     start = partial(Holder, encoder, selector, job.source.rows, np.zeros(encoder.one))

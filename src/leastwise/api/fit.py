@@ -5,6 +5,7 @@ from typing import Any
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
+from leastwise.api.families import confirmed, with_family
 from leastwise.api.job import Job
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
@@ -22,6 +23,7 @@ def fit(
     target: Any = None,
     method: Any = "auto",
     *,
+    family: Any = "auto",
     weights: Any = None,
     cv: Any = FOLDS,
     seed: int = SEED,
@@ -34,12 +36,13 @@ def fit(
     client: Any = None,
     progress: bool | None = None,
 ) -> Model:
-    """Fit a validated linear model.
+    """Fit a validated model.
 
     data: a path, glob or list of paths, a `Table`, a frame, a dict of columns, an array, a sparse matrix or a scan.
     target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name, which has features found.
-    method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "smooth", "discover", or one with settings,
-        such as `Lasso(0.1)`.
+    method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "mle", "smooth", "discover", or one with
+        settings, such as `Lasso(0.1)`.
+    family: "auto", "gaussian", "binomial", "poisson", "gamma" or `Tweedie(power)`. "auto" is binomial for yes and no.
     weights: precision weights, as a column's name or a vector.
     cv: a number of folds, a vector of fold labels, "loo", `ByGroup`, `ByTime`, or None for no validation.
     test: a fraction of the rows, or other data, that takes no part in fitting or choosing.
@@ -50,7 +53,9 @@ def fit(
     client: a Dask client whose workers read the rows.
     progress: whether long work shows a bar. By default it does on a terminal.
     """
-    options = Options(weights, cv, seed, test, standardize, intercept, missing, solver, functions, client, progress)
+    options = Options(
+        weights, cv, seed, test, standardize, intercept, missing, solver, functions, client, progress, family
+    )
     if isinstance(data, Scan) and target is not None and not data.predicts(target):
         if method != "auto" or not names_method(target):
             raise OptionError(f"This scan is of {data.formula!r}. Leave out the target, or scan the rows again.")
@@ -66,9 +71,13 @@ def fit(
         for_inference = chosen is not None and chosen.unpenalised
         gaps, statement_of = gap_policy(missing, for_inference), job.statement
         need: Need = "gram" if for_inference else "either"
-        dataset, (statement,) = read(
-            job, lambda: [statement_of(wanted, gaps)], need, keeps=isinstance(chosen, Discover) or None
+        dataset, statements = read(
+            job,
+            lambda: with_family(job, [statement_of(wanted, gaps)], [chosen]),
+            need,
+            keeps=isinstance(chosen, Discover) or None,
         )
+        (statement,) = confirmed(job, dataset, statements, [chosen])
     selection, notes = choose(dataset, statement, chosen, options.settings)
     statement = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
     return build_model(selection, statement, spell_call("fit", arguments, options), job)

@@ -64,6 +64,8 @@ class Job:
         self.source = open_table(data, types, options.client)
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
+        self.labels: list[str] = []
+        """Columns that name groups or clusters."""
         self._finder = Identifiers()
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self._weights(options.weights)
@@ -85,6 +87,10 @@ class Job:
         self.source = with_columns(self.source, {name: given})
         return name
 
+    def _label(self, given: Any, role: str, reason: str) -> str:
+        self.labels.append(self.column(given, role, reason))
+        return self.labels[-1]
+
     def _weights(self, given: Any) -> str:
         name = self.column(given, "weights", "it is the weight")
         if self.source.types[name].kind not in ("number", "boolean"):
@@ -93,7 +99,7 @@ class Job:
 
     def _folds(self, cv: Any) -> Any:
         if isinstance(cv, ByGroup):
-            return replace(cv, column=self.column(cv.column, "groups", "it defines the folds"))
+            return replace(cv, column=self._label(cv.column, "groups", "it defines the folds"))
         if isinstance(cv, ByTime):
             return replace(cv, column=self.column(cv.column, "times"))
         if hasattr(cv, "__len__") and not isinstance(cv, str):
@@ -103,7 +109,7 @@ class Job:
 
     def with_cluster(self, method: Method | None) -> Method | None:
         if isinstance(method, OLS) and method.cluster is not None:
-            return replace(method, cluster=self.column(method.cluster, "cluster", "it defines the clusters"))
+            return replace(method, cluster=self._label(method.cluster, "cluster", "it defines the clusters"))
         return method
 
     def target(self, given: Any) -> Target:
@@ -119,7 +125,7 @@ class Job:
         """The formula spelt out against the columns, as they are now understood."""
         text, source, intercept = target.formula, self.source, bool(self.options.intercept)
         is_array = isinstance(source.names, ArrayNames)
-        if target.vector and is_array and not self.reserved and source.types[target.vector].kind == "number":
+        if target.vector and is_array and not self.reserved and source.types[target.vector].kind != "date":
             whole_array = Spec((Column(target.vector),), [Plain(source.names)] if source.names else [], intercept, gaps)
             return Statement(text, whole_array, vector_target=True)
 
@@ -144,14 +150,14 @@ class Job:
             self._identifiers = self._finder.find(self.passes, self.source.names)
         return self._identifiers
 
-    def checking(self, encoder: Encoder, selector: Selector) -> Passes:
+    def checking(self, encoder: Encoder, selector: Selector, passes: Passes | None = None) -> Passes:
         """For the main pass: it checks against all the rows what was concluded from the first ones."""
         if not (base_of(self.source).revisable or encoder.coded):
-            return self.passes
+            return passes or self.passes
         self._finder.watch(selector.columns)
         names = union([selector.columns, list(self.reserved), self._finder.names])  # clusters are read only later
         types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
-        return checked(self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder])
+        return checked(passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder])
 
     def settled(self, work: Callable[[], Result]) -> Result:
         """Do `work`, and do it again whenever all the rows overturn what the first ones suggested."""

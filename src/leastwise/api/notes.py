@@ -29,7 +29,11 @@ def count(number: int, noun: str) -> str:
 
 def left_out_rows(encoder: Encoder) -> Iterator[str]:
     left_out = encoder.left_out
-    for reason, words in (("target", "with no target"), ("weight", "of weight 0"), ("time", "with no time")):
+    for reason, words in (
+        ("target", "with no target" + " or offset" * bool(encoder.offsets)),
+        ("weight", "of weight 0"),
+        ("time", "with no time"),
+    ):
         if left_out[reason]:
             yield f"Left out {count(left_out[reason], 'row')} {words}."
     if left_out["gaps"]:

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from leastwise.designs.expressions import Functions
+from leastwise.designs.family import read_family
 from leastwise.errors import OptionError
 from leastwise.fitters.method import Settings
 from leastwise.solvers.descent.settings import GradientDescent
@@ -41,11 +42,13 @@ class Options:
     functions: Functions | None = None
     client: Any = None
     progress: bool | None = None
+    family: Any = "auto"
 
     def __post_init__(self) -> None:
         self.defaulted = {name for name, value in vars(self).items() if type(value) is Default}
         for name in self.defaulted:
             setattr(self, name, getattr(self, name).value)
+        self.stated_family = read_family(self.family)
         if self.missing not in ("auto", "fill", "drop", "error"):
             raise OptionError(f'missing must be "auto", "fill", "drop" or "error"; got {self.missing!r}.')
         if not isinstance(self.seed, Integral):

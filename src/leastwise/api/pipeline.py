@@ -8,17 +8,21 @@ from functools import partial
 from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
 from leastwise.data.dataset import Dataset
-from leastwise.data.kept import Keeper
+from leastwise.data.kept import Keeper, wanted_columns
 from leastwise.data.partition import Partition, label_count_error
 from leastwise.data.schemes import partition_rows
+from leastwise.data.stash import Recording
 from leastwise.data.storage import Need, collect
 from leastwise.data.survey import place_bases
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.evaluator import Bases, Evaluator
 from leastwise.designs.expressions import Calculator
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.selector import Selector
-from leastwise.designs.spec import Spec
+from leastwise.designs.spec import Spec, union
 from leastwise.errors import DataError, OptionError
+from leastwise.fitters.fitter import Fitter
+from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Method, PathMethod, Settings
 from leastwise.formula.terms import MAX_ORDER
@@ -67,8 +71,11 @@ def read(
         specs = [statement.spec for statement in statements]
         has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
         keeper = Keeper.of(specs, encoder.types, selector) if keeps or (keeps is None and has_use) else None
-        storage = collect(job.checking(encoder, selector), encoder, selector, need, keeper)
-        return Dataset(storage, partition, (job.passes, selector)), statements
+        passes = job.passes if specs[0].family == GAUSSIAN else _recording(job, specs, selector)
+        storage = collect(job.checking(encoder, selector, passes), encoder, selector, need, keeper)
+        if isinstance(passes, Recording):
+            passes.replays = True
+        return Dataset(storage, partition, (passes, selector)), statements
 
     dataset, statements = job.settled(attempt)
     labelled, rows = dataset.partition.rows, job.source.rows
@@ -79,9 +86,17 @@ def read(
     return dataset, statements
 
 
-def new_fitter(dataset: Dataset, spec: Spec, settings: Settings) -> LeastSquares:
+def _recording(job: Job, specs: list[Spec], selector: Selector) -> Recording:
+    """A GLM makes many passes, so the first keeps every column that any of them reads."""
+    wanted = wanted_columns(specs, job.source.types, selector.plain)
+    others = [name for name in (job.weights, *selector.assignment.columns) if name and name not in job.labels]
+    wanted = wanted._replace(numbers=union([wanted.numbers, others]), coded=union([wanted.coded, job.labels]))
+    return Recording(job.source, job.options.client, job.options.progress, wanted)
+
+
+def new_fitter(dataset: Dataset, spec: Spec, settings: Settings) -> Fitter:
     """The one place where a kind of model is picked."""
-    return LeastSquares(dataset, spec, settings)
+    return (LeastSquares if spec.family == GAUSSIAN else GLM)(dataset, spec, settings)
 
 
 def choose(

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.api.notes import Particulars, data_notes, validation_words
+from leastwise.designs.family import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
-from leastwise.fitters.method import Curve
+from leastwise.fitters.method import Curve, pooled
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
 from leastwise.inference.effects import cancelling_variables, term_effects, twin_notes
+from leastwise.inference.glm import dispersion_notes
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.ols import infer
 from leastwise.inference.verdict import is_steady
@@ -23,14 +25,13 @@ TRAIL_TERMS = 40
 def plain_account(selection: Selection, particulars: Particulars) -> Account:
     fitter, curve, estimate, method = selection.fitter, selection.curve, selection.estimate, selection.method
     dataset, fold = fitter.dataset, estimate.fold
-    train, held_out = float(estimate.loss[0]), float(curve.mean_loss()[selection.place])
-    baseline = fitter.baseline if len(fitter.weights) else float(fold.transform.variance[-1])
-    figures = fitter.family.metrics(train, fold.problem.spread, held_out, baseline) | particulars.metrics
-    overfit = overfit_warnings(math.sqrt(baseline), math.sqrt(train), figures["cv_rmse"] or figures["test_rmse"])
-    found, further = infer(dataset, estimate, method, fitter.settings)
+    figures = fitter.metrics(estimate, curve, selection.place) | particulars.metrics
+    overfit, (found, further) = overfit_warnings(figures), infer(fitter, estimate, method)
     notes = [*particulars.warnings, *particulars.notes, *data_notes(fold.columns), *rank_notes(estimate)]
     notes += twin_notes(estimate) if curve.grid.l1_ratio == 1 else ()
     notes += [*overfit, *validation_notes(dataset, fitter.spec), *method.notes(curve, fold, fitter.baseline)]
+
+    notes += _family_notes(selection)
 
     inference, reason = (None, found) if isinstance(found, str) else (found, None)
     if inference is not None and not inference.testable:
@@ -39,11 +40,14 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
         notes.append("The target is constant, so R², standard errors and tests are undefined.")
     elif reason and method.unpenalised:
         notes.append(reason)
-    by_formula = inference is not None and selection.by_name
+    notes += dispersion_notes(fitter.spec, inference.kind, further) if inference else ()
+    by_formula = inference is not None and selection.by_name and fitter.spec.family == GAUSSIAN
     return Account(
         formula=particulars.formula,
         call=particulars.call,
-        validation=validation_words(dataset.partition, len(fitter.weights)),
+        validation=validation_words(
+            dataset.partition, len(fitter.weights) * (figures["cv_rmse"] is not None or fitter.spec.family == GAUSSIAN)
+        ),
         has_intercept=fitter.spec.intercept,
         terms=fold.columns.names,
         metrics={"rows": fold.rows, **figures, **further},
@@ -56,13 +60,29 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
         why_no_inference=reason,
         warnings=[*particulars.warnings, *overfit],
         steady_gain=is_steady(curve.losses[:, selection.place], fitter.baseline_losses),
-        held_out_rows=dataset.tested_rows(dataset.splits),
+        held_out_rows=dataset.tested_rows(fitter.splits),
         cancelling=cancelling_variables(estimate, effects),
         error_quantiles=None if by_formula else error_quantiles(selection.held_out()),
         weights=particulars.weights,
         standardized=fitter.settings.standardize,
         ridge=_ridge(selection),
     )
+
+
+def _family_notes(selection: Selection) -> Iterator[str]:
+    fitter, spec = selection.fitter, selection.fitter.spec
+    if spec.family == GAUSSIAN:
+        if not spec.offset and selection.estimate.fold.problem.spread and fitter.dataset.is_binary(spec.targets[0]):
+            yield (
+                "The target is only ever 0 or 1, and was fitted by squared loss, so predictions can leave that range. "
+                'For chances, use family="binomial".'
+            )
+    elif fitter.unvalidated:
+        yield f"{fitter.unvalidated} So there is no held-out error."
+    elif fitter.splits and not np.isfinite(selection.curve.mean_loss()[selection.place]):
+        yield "Under separation, in all the rows or in a fold, there is no held-out error. A penalised method has one."
+    elif not selection.by_name and len(selection.curves) > 1 and not selection.curves[0].grid.method.unpenalised:
+        yield "The unpenalised fit was skipped: it has no finite optimum, in all the rows or in a fold, or too many columns."
 
 
 def _ridge(selection: Selection) -> Floats | None:
@@ -76,9 +96,14 @@ def _ridge(selection: Selection) -> Floats | None:
 
 def candidates(curve: Curve) -> Iterator[Candidate]:
     method, nonzero = curve.grid.method, np.count_nonzero(curve.path.coef, axis=0).tolist()
-    for place, figures in enumerate(zip(curve.mean_loss().tolist(), curve.standard_error().tolist(), strict=True)):
-        loss, error = (figure if math.isfinite(figure) else None for figure in figures)
-        yield Candidate(method.name, *method.setting(curve.grid, place), nonzero[place], loss, error)
+    losses, squares = (
+        curve.mean_loss().tolist(),
+        None if curve.squares is None else pooled(curve.squares, curve.weights),
+    )
+    for place, (loss, error) in enumerate(zip(losses, curve.standard_error().tolist(), strict=True)):
+        figures = (loss, error, math.nan) if squares is None else (float(squares[place]), error, loss)
+        mse, se, deviance = (figure if math.isfinite(figure) else None for figure in figures)
+        yield Candidate(method.name, *method.setting(curve.grid, place), nonzero[place], mse, se, deviance)
 
 
 def _trail(curve: Curve, estimate: Estimate) -> Trail | None:

@@ -14,9 +14,12 @@ from leastwise.data.moments.moments import Moments
 from leastwise.data.schemes import ByGroup, ByTime
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import Functions
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import DataError, OptionError
 from leastwise.fitters.method import Method
+from leastwise.formula import quote
+from leastwise.formula.terms import Column
 from leastwise.results.scan import ScanData, ScanSettings, rows_read
 from leastwise.runtime.files import Path
 
@@ -40,6 +43,8 @@ class Scan(ScanData):
 
     def dataset(self, options: Options, method: Method | None) -> Dataset:
         """The scan's moments, ready to be fitted with these options."""
+        if options.stated_family not in (None, GAUSSIAN):
+            raise OptionError("A scan's moments serve squared loss only. Fit this family on the data itself.")
         same_folds = options.cv is None or (isinstance(options.cv, Integral) and options.cv == self.partition.folds)
         fixed = {
             "weights": options.weights is not None,
@@ -87,7 +92,7 @@ def scan(
     if like is None:
         job = Job(data, options)
         wanted, gaps = job.target(target), gap_policy(options.missing)
-        dataset, (statement,) = read(job, lambda: [without_smooths(job.statement(wanted, gaps), "A scan")], "moments")
+        dataset, (statement,) = read(job, lambda: [_scannable(job, job.statement(wanted, gaps))], "moments")
         return _scan_of(job, dataset, statement)
 
     job = Job(data, _inherited(options, like), like.types, like.settings.rows_read)
@@ -102,6 +107,15 @@ def scan(
         job.source = job.source.retyped({name: types[name] for name in like.types})
         dataset, _ = read(job, lambda: [statement], "moments", bases)
     return _scan_of(job, dataset, statement)
+
+
+def _scannable(job: Job, statement: Statement) -> Statement:
+    if isinstance(target := statement.spec.outcome, Column) and job.source.types[target.name].kind == "category":
+        raise OptionError(
+            f"The target {target.name!r} holds text, and a scan's moments serve squared loss only. "
+            f'Fit the data itself, or scan I({quote(target.name)} == "level").'
+        )
+    return without_smooths(statement, "A scan")
 
 
 def _check_target(job: Job, target: Any, like: Scan) -> None:

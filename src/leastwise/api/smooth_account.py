@@ -2,11 +2,8 @@
 
 import math
 
-import numpy as np
-
 from leastwise.api.notes import Particulars, data_notes, validation_words
 from leastwise.api.plain_account import candidates
-from leastwise.fitters.family import Gaussian
 from leastwise.fitters.method import standard_error
 from leastwise.formula import as_typed, spell
 from leastwise.formula.terms import SmoothTerm
@@ -20,34 +17,40 @@ from leastwise.selection.smooth import SmoothSelection
 
 NO_INFERENCE = (
     "The smooth method shrinks its terms on purpose, so the usual standard errors and p-values would mislead. "
-    'model.curve gives a band for each curve. For tests, fit "ols" with spline terms.'
+    'model.curve gives a band for each curve. For tests, fit "{}" with spline terms.'
 )
 
 
 def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Account:
     fitter, estimate, held_out = selection.fitter, selection.validated.estimate, selection.validated.loss
-    dataset, fold, train = fitter.dataset, fitter.unpenalised.fold, estimate.loss(estimate.sums)
-    variance = fold.problem.spread
-    splits, baselines = selection.splits, dataset.baseline(fitter.target, selection.splits)
-    weights = dataset.target_sums(fitter.target, [split.test for split in splits])[0]
-    baseline = baselines.sum() / weights.sum() if splits else variance
-    metrics = Gaussian().metrics(train, variance, held_out, baseline) | particulars.metrics
+    dataset, fold, splits, types = (
+        fitter.dataset,
+        fitter.unpenalised.fold,
+        selection.splits,
+        fitter.dataset.encoder.types,
+    )
+    metrics, (baselines, weights) = selection.metrics() | particulars.metrics, selection.baselines()
     formula, tried = particulars.formula, []
     if selection.plain is not None:
-        metrics["plain_rmse"] = math.sqrt(selection.plain_loss) if selection.splits else None
-        terms = [as_typed(term, dataset.encoder.types) for term in selection.spec.smooths]
-        formula = f"{as_typed(fitter.target, dataset.encoder.types)} ~ {' + '.join(terms) or 1}"
+        if fitter.is_glm:
+            metrics["plain_deviance"] = float(selection.plain_loss) if splits else None
+        else:
+            metrics["plain_rmse"] = math.sqrt(selection.plain_loss) if splits else None
+        terms = [as_typed(term, types) for term in selection.spec.smooths]
+        terms += [f"offset({as_typed(selection.spec.offset, types)})"] if selection.spec.offset else []
+        formula = f"{as_typed(selection.spec.outcome, types)} ~ {' + '.join(terms) or 1}"
         tried = [candidate for curve in selection.plain.curves for candidate in candidates(curve)]
 
     notes = [*particulars.warnings, *particulars.notes, *data_notes(fold.columns), *rank_notes(fitter.unpenalised)]
     if not fitter.sample.complete:
         chosen = "terms and their smoothing were" if selection.plain else "smoothing was"
         notes.append(f"The {chosen} chosen on a sample of {fitter.sample.rows:,} rows, and then fitted to all.")
-    overfit = overfit_warnings(math.sqrt(baseline), math.sqrt(train), metrics["cv_rmse"] or metrics["test_rmse"])
+    overfit = overfit_warnings(metrics)
     notes += [*overfit, *validation_notes(dataset, selection.spec)]
-    _, losses, sampled = selection.losses(np.asarray)
+    _, losses, sampled = selection.losses()
     error = standard_error(losses, sampled)[0]
     loss, error = (float(figure) if math.isfinite(figure) else None for figure in (held_out, error))
+    squares, deviance = (metrics["cv_rmse"] and metrics["cv_rmse"] ** 2, loss) if fitter.is_glm else (loss, None)
     return Account(
         formula=formula,
         call=particulars.call,
@@ -56,12 +59,15 @@ def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Acco
         terms=fold.columns.names,
         metrics={"rows": fold.rows, **metrics},
         notes=notes,
-        path=[*tried, Candidate("smooth", None, None, None, round(float(estimate.fit.dof.sum())), loss, error)],
+        path=[
+            *tried,
+            Candidate("smooth", None, None, None, round(float(estimate.fit.dof.sum())), squares, error, deviance),
+        ],
         term_effects=_effects(selection),
         trail=None,
         trace=None,
         inference=None,
-        why_no_inference=NO_INFERENCE,
+        why_no_inference=NO_INFERENCE.format("mle" if fitter.is_glm else "ols"),
         warnings=[*particulars.warnings, *overfit],
         steady_gain=len(losses) != len(splits) or is_steady(losses[:, 0] / sampled * weights, baselines),
         held_out_rows=dataset.tested_rows(splits),

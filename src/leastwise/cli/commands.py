@@ -12,7 +12,7 @@ from leastwise.errors import OptionError
 from leastwise.runtime.files import atomic_write, check_outputs
 
 OUTPUT = "Output"
-METHODS = "auto (default), ols, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
+METHODS = "auto (default), ols, mle, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
 ModelFile = Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")]
 Json = Annotated[bool, flag(OUTPUT, "Print JSON, and nothing else, on standard output.", None, "--json")]
@@ -57,7 +57,10 @@ def _print_json(value: Any) -> None:
 
 
 def _model_json(model: "lw.Model") -> dict[str, Any]:
-    found = {"formula": model.formula} if model.method == "smooth" else {}
+    found: dict[str, Any] = {"formula": model.formula} if model.method == "smooth" else {}
+    if model.family != "gaussian":
+        function = model.predictor.function
+        found |= {"family": function.family_name, "power": function.power, "positive": function.positive}
     return {
         **found,
         "method": model.method,
@@ -226,7 +229,7 @@ def compare(
         _write(comparison.best, save, report, plot, comparison.plot)
     if as_json:
         best = {"formula": comparison.best.formula, **_model_json(comparison.best)}
-        _print_json({"table": [entry._asdict() for entry in comparison.entries], "best": best})
+        _print_json({"table": comparison.table.to_dicts(), "best": best})
     else:
         print(comparison)
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+import leastwise as lw
 from leastwise.errors import OptionError
 
 Text = str | None
@@ -70,8 +71,8 @@ class MethodFlags:
     order: Annotated[int | None, flag(METHOD, "For discover: the most variables in a term (default 3).", "K")] = None
     penalty_factor: Annotated[Texts, flag(METHOD, "Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
     bounds: Annotated[Texts, flag(METHOD, "As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
-    se: Annotated[Text, flag(METHOD, "For ols: classical, HC0, HC1, HC2 or HC3.", "KIND")] = None
-    cluster: Annotated[Text, flag(METHOD, "For ols: cluster the standard errors by this.", "COLUMN")] = None
+    se: Annotated[Text, flag(METHOD, "For ols and mle: classical, HC0, HC1, HC2 or HC3.", "KIND")] = None
+    cluster: Annotated[Text, flag(METHOD, "For ols and mle: cluster the standard errors by this.", "COLUMN")] = None
 
     def methods(self, names: list[str]) -> list[Any]:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
@@ -128,6 +129,9 @@ class FittingFlags:
     fold_column: Annotated[Text, flag(VALIDATION, "Take each row's fold from this column.", "COLUMN")] = None
     test: Annotated[Text, flag(VALIDATION, "Rows that take no part in fitting.", "FILE|FRACTION")] = None
     seed: Annotated[int, flag(VALIDATION, "Seeds the folds and the test rows (default 0).", "N")] = 0
+    family: Annotated[str, flag(FITTING, "auto (default), gaussian, binomial, poisson, gamma or tweedie:1.5.", "F")] = (
+        "auto"
+    )
     weights: Annotated[Text, flag(FITTING, "Precision weights.", "COLUMN")] = None
     missing: Annotated[str, flag(FITTING, "auto (default), fill, drop or error.", "RULE")] = "auto"
     standardize: Annotated[bool, flag(FITTING, "Penalise standardised coefficients (default).")] = True
@@ -146,6 +150,10 @@ class FittingFlags:
         """The keyword arguments of `fit`, with any cluster connected for as long as the block lasts."""
         names = ("seed", "weights", "missing", "standardize", "intercept", "progress")
         keywords = {name: getattr(self, name) for name in names} | {"cv": self._cv(), "solver": self._solver()}
+        name, _, power = self.family.partition(":")
+        keywords["family"] = (
+            lw.Tweedie(_number(power, "family")) if name.lower() == "tweedie" and power else self.family
+        )
         if self.test is not None:
             try:
                 keywords["test"] = float(self.test)

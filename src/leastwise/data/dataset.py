@@ -14,7 +14,7 @@ from leastwise.data.held_out import kept_selector
 from leastwise.data.kept import KeptRows
 from leastwise.data.moments.gather import refine
 from leastwise.data.moments.moments import Moments
-from leastwise.data.partition import Partition, Split
+from leastwise.data.partition import Partition, Split, membership
 from leastwise.data.passes import Passes
 from leastwise.data.storage import Need, collect
 from leastwise.data.survey import highest_degrees, place_axes, survey
@@ -51,6 +51,9 @@ class FittedRows:
 
     def evaluate(self, expression: Expression) -> Floats:
         return self.evaluator.evaluate(expression, self.batch)
+
+    def offsets(self, spec: Spec) -> Floats:
+        return self.evaluate(spec.offset) if spec.offset else np.zeros(self.batch.rows)
 
     def apply(self, function: Linear, rows: Bools | None = None) -> Floats:
         """Its values on every row. They mean something only on the `rows`, which by default are the used ones."""
@@ -104,6 +107,12 @@ class Dataset:
     def baseline(self, target: Expression, splits: Sequence[Split]) -> Floats:
         """For each split, the held-out sum of squares of predicting its training mean."""
         return mean_losses(self.storage.target_sums(self.encoder.targets[target]), splits)
+
+    def is_binary(self, target: Expression) -> bool:
+        """Whether the mean of y (1 - y) over the fitted rows is 0, as it is if every y is 0 or 1."""
+        weight, total, squares = self.target_sums(target, [self.fitted])[:, 0]
+        shift = self.storage.shift[self.encoder.targets[target]]
+        return bool(shift in (0, 1) and abs(squares - total * (1 - 2 * shift)) <= 1e-12 * weight)
 
     def tested_rows(self, splits: Sequence[Split]) -> int | None:
         """How many rows these splits hold out. None with no splits."""
@@ -161,10 +170,7 @@ class Dataset:
 
 
 def _of_cells(by_cell: Floats, cell_sets: Sequence[Sequence[int]]) -> Floats:
-    members = np.zeros((by_cell.shape[1], len(cell_sets)))
-    for place, cells in enumerate(cell_sets):
-        members[cells, place] = 1.0
-    return by_cell @ members
+    return by_cell @ membership(by_cell.shape[1], cell_sets)
 
 
 def mean_losses(by_cell: Floats, splits: Sequence[Split]) -> Floats:

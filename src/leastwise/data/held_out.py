@@ -43,7 +43,7 @@ class KeptColumns:
             return self.storage, self.kept.positions
         encoder = self.storage.encoder
         holder = Holder(encoder, kept_selector(self.kept, self.selector), None, self.storage.shift)
-        holder.encoder = encoder.merge(encoder.fresh())[0]
+        holder.encoder = encoder.numbered_alike()
         holder.add(self.kept.table)
         return holder.finish(), np.arange(self.kept.table.rows)
 

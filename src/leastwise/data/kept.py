@@ -32,6 +32,21 @@ class KeptRows(NamedTuple):
     weights: Floats
 
 
+def wanted_columns(specs: Sequence[Spec], types: Mapping[str, ColumnType], plain: Sequence[str]) -> Wanted:
+    """What evaluating these specs reads."""
+    factors = tuple(factor for spec in specs for factor in spec.factors)
+    nodes = (*factors, *(target for spec in specs for target in spec.targets))
+    names = dict.fromkeys(name for node in nodes for name in columns_of(node))
+    coded = {name for name, _ in compared_levels(nodes, types)}
+    coded.update(f.expression.name for f in factors if isinstance(f, Category) and isinstance(f.expression, Column))
+    return Wanted(
+        [name for name in names if types[name].kind != "category"],
+        [name for name in names if name in coded or types[name].kind == "category"],
+        [name for name in names if types[name].kind == "date"],
+        plain,
+    )
+
+
 @dataclass(frozen=True)
 class Keeper:
     """What has been kept so far. Adding to it gives another."""
@@ -43,18 +58,9 @@ class Keeper:
 
     @classmethod
     def of(cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], selector: Selector) -> "Keeper":
-        factors = tuple(factor for spec in specs for factor in spec.factors)
-        nodes = (*factors, *(target for spec in specs for target in spec.targets))
-        names = dict.fromkeys(name for node in nodes for name in columns_of(node))
-        coded = {name for name, _ in compared_levels(nodes, types)}
-        coded.update(f.expression.name for f in factors if isinstance(f, Category) and isinstance(f.expression, Column))
-        wanted = Wanted(
-            [name for name in names if types[name].kind != "category"],
-            [name for name in names if name in coded or types[name].kind == "category"],
-            [name for name in names if types[name].kind == "date"],
-            selector.plain,
-        )
-        return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // (len(names) + len(selector.plain)), LEAST_ROWS)))
+        wanted = wanted_columns(specs, types, selector.plain)
+        width = len({*wanted.numbers, *wanted.coded}) + len(wanted.plain)
+        return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // width, LEAST_ROWS)))
 
     @property
     def complete(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.data.survey import scramble
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Bools, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.jit import kernel
 from leastwise.tables.source import Batch
 
@@ -71,6 +71,14 @@ class Partition:
         sides = np.full(self.cells + 1, -1, dtype=np.int32)
         sides[list(split.train)], sides[list(split.test)] = 0, 1
         return Partition("none", 1, lambda batch: sides[self.assign(batch)], True, columns=self.columns)
+
+
+def membership(cells: int, cell_sets: Sequence[Sequence[int]]) -> Floats:
+    """A column for each set, with 1 for its cells."""
+    members = np.zeros((cells, len(cell_sets)))
+    for place, own in enumerate(cell_sets):
+        members[own, place] = 1.0
+    return members
 
 
 def stream(seed: int, purpose: int) -> np.uint64:

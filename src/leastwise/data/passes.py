@@ -1,7 +1,7 @@
 """One way to go through a table's rows, here or on a cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +38,9 @@ class Passes:
         if self.remote:
             from leastwise.tables.sources.dask import reduce_on_cluster
 
-            return reduce_on_cluster(self.source, self.client, partial(_gather, names, start, label, False), _merge)
+            return reduce_on_cluster(
+                self.source, self.client, partial(_gather, names, start, label, False), merge_gathered
+            )
         return _gather(names, start, label, self.progress, self.source)
 
     def reduce(
@@ -67,13 +69,19 @@ class _Reduction(Gatherer, Generic[Sum]):
 
 
 def _gather(names: Sequence[str], start: Callable[[], Gatherer], label: str, shown: bool | None, source: Source) -> Any:
+    return gather_batches(start, label, shown, source.expected_rows(), source.batches(names))
+
+
+def gather_batches(
+    start: Callable[[], Gatherer], label: str, shown: bool | None, rows: int | None, batches: Iterable[Batch]
+) -> Any:
     gatherer = start()
-    with Stage(shown, label, source.expected_rows(), "rows") as stage:
-        for batch in source.batches(names):
+    with Stage(shown, label, rows, "rows") as stage:
+        for batch in batches:
             gatherer.add(batch)
             stage.advance(batch.rows)
     return gatherer.finish()
 
 
-def _merge(earlier: Any, later: Any) -> Any:
+def merge_gathered(earlier: Any, later: Any) -> Any:
     return earlier.merge(later)

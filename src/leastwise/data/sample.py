@@ -15,7 +15,8 @@ from leastwise.designs.encoder import preferred_label
 from leastwise.designs.levels import factor_codes, ranks
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
-from leastwise.formula.terms import Category, Column, Expression, Variable
+from leastwise.designs.spec import Spec
+from leastwise.formula.terms import Category, Column, Variable
 from leastwise.runtime.arrays import Bools, Floats, Ints
 
 SAMPLE_ROWS = 30_000
@@ -35,6 +36,7 @@ class Sample:
     functions: list[Floats]
     """The values of some functions of a row, with the rows last."""
     target: Floats
+    offsets: Floats
     weights: Floats
     cells: Ints
     groups: Ints
@@ -55,6 +57,7 @@ class Sample:
             values=self.values.compress(rows, axis=1),
             functions=[values.compress(rows, axis=-1) for values in self.functions],
             target=self.target[rows],
+            offsets=self.offsets[rows],
             weights=self.weights[rows],
             cells=self.cells[rows],
             groups=self.groups[rows],
@@ -67,20 +70,21 @@ class _Piece(NamedTuple):
     values: Floats
     keys: dict[int, list[Key]]
     functions: list[Floats]
-    target: Floats
+    outcomes: Floats
+    """The target, and the offset."""
     weights: Floats
     cells: Ints
 
 
 def draw_sample(
-    dataset: Dataset, variables: Sequence[Variable], target: Expression, functions: Sequence[Linear], seed: int
+    dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
 ) -> Sample:
     """In one pass, which also lists every level of the categories."""
     partition, rows = dataset.partition, int(dataset.storage.counts[list(dataset.fitted)].sum())
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
-    function = partial(_piece, [*variables, *group], len(variables), target, functions, share, stream(seed, 2))
+    function = partial(_piece, [*variables, *group], len(variables), spec, functions, share, stream(seed, 2))
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces: list[_Piece]
     pieces, spellings = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
@@ -95,12 +99,14 @@ def draw_sample(
             moves = np.array([places[row].setdefault(key, len(places[row])) for key in keys])
             piece.values[row] = moves[piece.values[row].astype(np.intp)]
     values = np.hstack([piece.values for piece in pieces])
+    target, offsets = np.hstack([piece.outcomes for piece in pieces])
     return Sample(
         variables,
         levels,
         values[: len(variables)],
         [np.concatenate(parts, axis=-1) for parts in zip(*(piece.functions for piece in pieces), strict=True)],
-        np.concatenate([piece.target for piece in pieces]),
+        target,
+        offsets,
         np.concatenate([piece.weights for piece in pieces]),
         np.concatenate([piece.cells for piece in pieces]),
         values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
@@ -117,7 +123,7 @@ def _in_order(variable: Variable, spellings: dict[Key, list[str]], dataset: Data
 def _piece(
     variables: Sequence[Variable],
     listed: int,
-    target: Expression,
+    spec: Spec,
     functions: Sequence[Linear],
     share: float,
     salt: np.uint64,
@@ -148,5 +154,6 @@ def _piece(
     if not len(taken_at):
         return [], spellings
     applied = [rows.apply(function)[taken_at].T for function in functions]
-    piece = _Piece(values, keys, applied, rows.evaluate(target)[taken_at], rows.weights[taken_at], rows.cells[taken_at])
+    outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec)])[:, taken_at]
+    piece = _Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])
     return [piece], spellings

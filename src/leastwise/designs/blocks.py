@@ -66,6 +66,8 @@ class _BlockBuilder:
         dense, matrix = self._plain()
         low: list[np.ndarray | None] = [None] * len(dense)
         made = [self._numbers(term, first) for term, first in encoder.derived.items()]
+        for offset in encoder.offsets:  # so that an error names it alone
+            encoder.evaluator.columns((Value(offset),), (Value(offset),), self.batch, rows.used, self.selector.locate)
         made += [self._target((Value(target),), column) for target, column in encoder.targets.items()]
         for values in made:
             dense.append(rounded(values).T)

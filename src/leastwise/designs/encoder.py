@@ -66,6 +66,7 @@ class Encoder:
                 position += width(shared)
         targets = dict.fromkeys(target for spec in specs for target in spec.targets)
         self.targets = {target: position + place for place, target in enumerate(targets)}
+        self.offsets = [spec.offset for spec in specs if spec.offset]
         self.predictors = position
         """The number of dense columns that are not targets."""
         self.one = position + len(targets)
@@ -108,6 +109,10 @@ class Encoder:
         encoder = copy(self)
         encoder._forget_rows()
         return encoder
+
+    def numbered_alike(self) -> "Encoder":
+        """A copy for one thread to encode the same rows again."""
+        return self.merge(self.fresh())[0]
 
     @property
     def types(self) -> Mapping[str, ColumnType]:

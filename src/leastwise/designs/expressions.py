@@ -1,14 +1,14 @@
 """Evaluate a formula's arithmetic on a batch, by looking operations up in fixed tables."""
 
 import datetime
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from leastwise.errors import DataError, FormulaError, LeastwiseError
-from leastwise.formula import columns_of, spell
-from leastwise.formula.terms import FUNCTIONS, Call, Column, Expression, Negation, Number, Operation, Text
+from leastwise.formula import columns_of, quote, spell
+from leastwise.formula.terms import FUNCTIONS, Call, Column, Expression, Negation, Number, Operation, Outcome, Text
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
 from leastwise.tables import level_key
@@ -52,6 +52,14 @@ def in_own_units(target: Expression, values: Floats) -> Floats:
     return values
 
 
+def many_classes(name: str, labels: Sequence[str]) -> DataError:
+    return DataError(
+        f"The target {name!r} holds text with more than two levels, such as {', '.join(map(repr, sorted(labels[:4])))}. "
+        f'Predict the chance of one with I({quote(name)} == "level"), or choose a number column. '
+        "If a word in it marks missing values, name that word with the na option."
+    )
+
+
 class Calculator:
     """Gives NaN or infinity where an operation is undefined; callers decide whether that is a gap or an error."""
 
@@ -90,6 +98,8 @@ class Calculator:
                 return np.float64(value)
             case Text(value):
                 return date_days(_time(value), local=True)
+            case Outcome():
+                return self._outcome(expression, batch)
             case Negation(operand):
                 return -self._value(operand, batch)
             case Operation(operator, left, right) if operator in ARITHMETIC:
@@ -103,6 +113,15 @@ class Calculator:
                 batch = self.on_clock(argument, batch) if function in CYCLES else batch
                 return getattr(np, function)(self._value(argument, batch))
         raise FormulaError(f"{spell(expression)} cannot be evaluated. Pass its function in functions=.")
+
+    def _outcome(self, outcome: Outcome, batch: Batch) -> Floats:
+        codes, labels, keys = batch.codes(outcome.name)
+        type, pair = self.types[outcome.name], (outcome.negative, outcome.positive)
+        places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
+        values = np.array([*(places.get(key, -1.0) for key in keys), np.nan])[codes]
+        if (other := values < 0).any():
+            raise many_classes(outcome.name, [*pair, labels[codes[other.argmax()]]])
+        return values
 
     def _compare(self, operator: str, left: Expression, right: Expression, batch: Batch) -> Floats:
         for column, level in ((left, right), (right, left)):

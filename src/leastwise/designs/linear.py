@@ -17,7 +17,7 @@ from leastwise.designs.selector import sparse_rows
 from leastwise.designs.smooth import SmoothPart, Unseen
 from leastwise.designs.spec import categories, numerics
 from leastwise.formula import spell_term
-from leastwise.formula.terms import Column, Term, Value
+from leastwise.formula.terms import Column, Expression, Term, Value
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.source import Batch
 
@@ -60,6 +60,14 @@ class Linear(msgspec.Struct):
     derived: list[DerivedPart]
     coded: list[CodedPart]
     smooth: SmoothPart | None = None
+    offset: Expression | None = None
+
+    @property
+    def with_offset(self) -> list[DerivedPart]:
+        """The `derived` parts, and the offset as one more."""
+        if self.offset is None:
+            return self.derived
+        return [*self.derived, DerivedPart((Value(self.offset),), np.zeros(1), np.ones(1), np.array(np.nan))]
 
     @classmethod
     def of(cls, parts: Sequence[DerivedPart | CodedPart], smooth: SmoothPart | None = None) -> "Linear":
@@ -79,7 +87,7 @@ class Linear(msgspec.Struct):
         """The values for every row. Rows outside `used` raise no error, and their values mean nothing."""
         with np.errstate(all="ignore"):
             out = self._plain(batch, used, locate)
-            for part in self.derived:
+            for part in self.with_offset:
                 values, missing = evaluator.columns(part.term, part.term, batch, used, locate)
                 out += _or_gap(_weighted_sum(values - part.shift[:, None], part.coef), missing, part.gap)
             for coded in self.coded:

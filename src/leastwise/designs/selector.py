@@ -12,7 +12,7 @@ from leastwise.designs.evaluator import Locate
 from leastwise.designs.spec import GapPolicy, Spec, number_inputs, union
 from leastwise.errors import DataError
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category
+from leastwise.formula.terms import Category, Outcome, walk
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.source import Batch, ColumnType
 
@@ -66,6 +66,8 @@ class Selector:
     categories: Sequence[str]
     policy: GapPolicy
     locate: Locate
+    outcomes: Sequence[str] = ()
+    """Targets of two levels."""
 
     @classmethod
     def of(
@@ -79,7 +81,12 @@ class Selector:
         targets = dict.fromkeys(number_inputs(expressions, types))
         others |= dict.fromkeys(name for target in expressions for name in columns_of(target) if name not in targets)
         plain = union([spec.plain for spec in specs])
-        return cls(OneCell(), weights, list(targets), plain, list(numbers), list(others), specs[0].gaps, locate)
+        outcomes = (
+            list({node.name: None for node in walk(tuple(expressions)) if isinstance(node, Outcome)}) if others else []
+        )
+        return cls(
+            OneCell(), weights, list(targets), plain, list(numbers), list(others), specs[0].gaps, locate, outcomes
+        )
 
     @cached_property
     def columns(self) -> Sequence[str]:
@@ -103,6 +110,8 @@ class Selector:
             leave_out(weights == 0, "weight")
         for name in self.targets:
             leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
+        for name in self.outcomes:
+            leave_out(self._allowed(name, batch.codes(name).codes < 0, cells, batch), "target")
         if self.policy != "fill":
             for name, gaps in self._gaps(batch, trust_plain):
                 leave_out(self._allowed(name, gaps, cells, batch), "gaps", f"gaps in {name}")

@@ -5,8 +5,20 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Literal, cast
 
+from leastwise.designs.family import GAUSSIAN, Family
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category, Column, DatePart, Expansion, Expression, Factor, SmoothTerm, Term, Value
+from leastwise.formula.terms import (
+    Category,
+    Column,
+    DatePart,
+    Expansion,
+    Expression,
+    Factor,
+    Operation,
+    SmoothTerm,
+    Term,
+    Value,
+)
 from leastwise.tables.source import ColumnType
 
 
@@ -38,6 +50,9 @@ class Spec:
     gaps: GapPolicy
     smooths: tuple[SmoothTerm, ...] = ()
     """They have no raw columns, and are not among `terms`."""
+    offset: Expression | None = None
+    """It is added to the linear predictor. Each of `targets` is then the outcome less it, as squared loss needs."""
+    family: Family = GAUSSIAN
 
     @classmethod
     def of(cls, expansion: Expansion, intercept: bool, gaps: GapPolicy) -> "Spec":
@@ -47,8 +62,14 @@ class Spec:
         for plain, run in groupby(others, lambda term: plain_name(term) is not None):
             members = list(run)
             terms += [Plain([plain_name(term) or "" for term in members])] if plain else members
-        targets = () if expansion.target is None else (expansion.target,)
-        return cls(targets, terms, intercept and expansion.intercept, gaps, smooths)
+        target, offset = expansion.target, expansion.offset
+        targets = () if target is None else (Operation("-", target, offset) if offset else target,)
+        return cls(targets, terms, intercept and expansion.intercept, gaps, smooths, offset)
+
+    @property
+    def outcome(self) -> Expression:
+        """The first target as the user wrote it."""
+        return cast(Operation, self.targets[0]).left if self.offset else self.targets[0]
 
     @property
     def plain(self) -> Sequence[str]:
@@ -66,7 +87,7 @@ class Spec:
 
     def inputs(self) -> Sequence[str]:
         """The columns that prediction needs."""
-        return union([self.plain, *map(columns_of, self.factors)])
+        return union([self.plain, *map(columns_of, self.factors), columns_of(self.offset) if self.offset else ()])
 
 
 def plain_name(term: Term) -> str | None:

@@ -142,6 +142,28 @@ class Transform:
                 weights.append(np.tile(self._mean_effect(span, support, rounded(coef)), (int(unseen.sum()), 1)))
         return np.concatenate(index), stacked(weights)
 
+    def entries(self) -> tuple[Ints, Ints, Floats]:
+        """T for the model's columns, then the intercept's if there is one, as each entry's column, row and value.
+
+        They are sorted by column, and are in the same places for every fold.
+        """
+        columns, count, fill = self.columns, self.columns.count, rounded(self.fill)
+        changes, plain = columns.changes(self.coding.form, "stable"), np.ones(count, dtype=bool)
+        parts = []
+        for at, change in changes:
+            sources, places = np.indices((at.stop - at.start,) * 2).reshape(2, -1) + at.start
+            parts.append((places, sources, change.high[1:].ravel()))
+            plain[at] = False
+        parts.append((np.flatnonzero(plain), np.flatnonzero(plain), np.ones(np.count_nonzero(plain))))
+        places, sources, values = map(np.concatenate, zip(*parts, strict=True))
+        gappy, every = columns.gap[sources] >= 0, np.arange(count + columns.spec.intercept)
+        constants = -rounded(self.centre)[:count] + (0.0 if columns.spec.intercept else self.level[:count])
+        values = np.concatenate([values, (values * fill[sources])[gappy], np.append(constants, 1.0)[every]])
+        rows = np.concatenate([columns.raw[sources], columns.gap[sources[gappy]], columns.one.repeat(len(every))])
+        places = np.concatenate([places, places[gappy], every])
+        order = np.argsort(places, kind="stable")
+        return places[order], rows[order], (values * np.append(self.scale[:count], 1.0)[places])[order]
+
     def reported(self, coef: Reals, at_origin: Reals) -> Reals:
         """The intercept (row 0) and coefficients as users see them, for functions given by `coef` on u'FB."""
         columns, form, count = self.columns, self.coding.form, self.columns.count

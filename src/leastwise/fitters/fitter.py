@@ -4,18 +4,30 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from leastwise.data.dataset import Dataset
+from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
-from leastwise.fitters.family import Family
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
-from leastwise.fitters.scoring import Errors
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.fitters.scoring import Metrics
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.direct.least_squares import Solution
 from leastwise.solvers.problem import Path
+
+
+class Information(NamedTuple):
+    """Of an unpenalised GLM, for a unit of weight. Arrays have a row for the intercept, then for each column."""
+
+    matrix: Floats
+    """The expected Hessian, with the intercept taken at the columns' means."""
+    root: Floats
+    """Its columns span the directions that have a finite optimum, and root' matrix root = I."""
+    unbounded: Bools
+    """The coefficients, as they are reported, that have none."""
 
 
 @dataclass
@@ -34,6 +46,11 @@ class Estimate:
     """The mean deviance on the fitted rows."""
     refined: bool
     """Double precision was not enough, so it was solved again."""
+    squares: Floats | None = None
+    """The mean squared error, where the deviance is something else."""
+    separated: bool = False
+    """Some coefficients have no finite optimum. These ones are far enough along the way to predict its limit."""
+    information: Information | None = None
 
     def function(self) -> Linear:
         """The fitted function of the first target."""
@@ -43,10 +60,12 @@ class Estimate:
 class Fitter(ABC):
     """One spec on one dataset."""
 
-    family: Family
+    unvalidated: str | None = None
+    """Why the dataset's splits cannot be used, if they cannot."""
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
         self.dataset, self.spec, self.settings = dataset, spec, settings
+        self.splits: Sequence[Split] = dataset.splits
 
     @property
     @abstractmethod
@@ -68,6 +87,9 @@ class Fitter(ABC):
     def validates_any_method(self) -> bool:
         """False if the splits are too many to refit, so that a method needs a closed form."""
 
+    def can_fit(self, method: PathMethod) -> bool:
+        return True
+
     @abstractmethod
     def whole(self, method: PathMethod) -> Fold:
         """The problem on all the fitted rows."""
@@ -85,9 +107,13 @@ class Fitter(ABC):
         """For one setting on any splits: the pooled held-out loss, and the function that each fitted."""
 
     @abstractmethod
-    def test_loss(self, estimate: Estimate) -> float:
-        """On the rows of the test fraction."""
+    def gradient(self, curve: Curve) -> Floats:
+        """Of the loss on all the rows, downhill and on the solver's scale, at the curve's last setting."""
 
     @abstractmethod
-    def errors_in_own_units(self, grid: Grid) -> Errors:
-        """For one setting and a transformed target, once its predictions are inverted."""
+    def held_out(self, curve: Curve, place: int) -> HeldOut:
+        """The kept rows' held-out predictions at one setting."""
+
+    @abstractmethod
+    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
+        """The errors that users see, for the estimate at one setting."""

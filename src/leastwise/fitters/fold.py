@@ -32,6 +32,8 @@ class Fold:
     """The model column for each of the solver's, where they differ."""
     least_squares: tuple[Path, Solution | None] | None = None
     """OLS, once it has been solved."""
+    curvature: float = 1.0
+    """The loss's Hessian is about this multiple of G."""
 
     @property
     def columns(self) -> Columns:

@@ -59,6 +59,10 @@ class Curve:
     warnings: list[str] = field(default_factory=list)
     held_out: list[Callable[[], HeldOut]] = field(default_factory=list)
     """For each setting, what gives the kept rows' held-out predictions. Empty if there are none."""
+    squares: Floats | None = None
+    """Like `losses`, of squared errors, where the deviance is something else."""
+    separated: bool = False
+    """The fit to all the rows has no finite optimum."""
 
     def mean_loss(self) -> Floats:
         return pooled(self.losses, self.weights)
@@ -130,8 +134,11 @@ class PathMethod(Method, ABC):
         """The grid that gives the same fits when the loss is multiplied by `ratio`."""
         return grid
 
-    def extension(self, curve: Curve, whole: Fold, baseline: float) -> Floats:
-        """Further values for a grid that `grows`, if its best setting may lie beyond an edge."""
+    def extension(self, curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
+        """Further values for a grid that `grows`, if its best setting may lie beyond an edge.
+
+        `gradient` gives that of the loss on all the rows, at the last setting.
+        """
         return np.empty(0)
 
     def preferred(self, curve: Curve, best: int) -> int:

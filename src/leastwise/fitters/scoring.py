@@ -1,5 +1,6 @@
-"""Score fitted functions on rows, in one further pass."""
+"""Score fitted functions on rows, in one further pass. The functions leave out any offset."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -7,12 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows, mean_losses
+from leastwise.data.kept import wanted_columns
 from leastwise.data.partition import Split
 from leastwise.designs.expressions import in_own_units, untransformed
+from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
-from leastwise.formula.terms import Expression
+from leastwise.designs.spec import Spec
+from leastwise.fitters.ranking import Ranking
 from leastwise.runtime.arrays import Floats, group_sums
+from leastwise.tables.excerpt import Excerpt, Wanted
 
+Metrics = dict[str, float | None]
 Test = tuple[Linear, Sequence[int]]
 """A fitted function, and the cells to score it on."""
 
@@ -28,47 +34,81 @@ class Errors(NamedTuple):
 
 
 class Scores(NamedTuple):
+    """The first three have a weighted sum for each test."""
+
     squares: Floats
+    deviances: Floats
     weights: Floats
-    """Both for each test."""
     target_sums: Floats
     """For each cell, the sums of w, w y and w y^2, about a typical y."""
+    ranking: Ranking
+    """Of all the tests' rows, for the binomial family."""
 
 
-def squared_errors(
-    dataset: Dataset, target: Expression, tests: Sequence[Test], own_units: bool = False, test_rows: bool = False
+def rmse_metrics(train: float, spread: float, held_out: float, baseline: float) -> Metrics:
+    """From mean squares. `train` and `spread` are on the fitted rows, and NaN means not validated."""
+    return {
+        "r2": 1 - train / spread if spread else None,
+        "train_rmse": math.sqrt(train),
+        "cv_rmse": math.sqrt(held_out) if math.isfinite(held_out) else None,
+        "baseline_rmse": math.sqrt(baseline),
+    }
+
+
+def deviance_metrics(train: float, held_out: float, baseline: float) -> Metrics:
+    figures = {"deviance": train, "cv_deviance": held_out, "baseline_deviance": baseline}
+    return {name: max(float(value), 0.0) if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def score_functions(
+    dataset: Dataset, spec: Spec, tests: Sequence[Test], own_units: bool = False, test_rows: bool = False
 ) -> Scores:
-    origin = dataset.storage.shift[[dataset.encoder.targets[target]]]
-    origin = in_own_units(target, origin) if own_units else origin
-    function = partial(_squared_errors, tests, target, own_units, origin.item(), dataset.partition.cells)
+    origin = dataset.storage.shift[[dataset.encoder.targets[spec.targets[0]]]]
+    origin = in_own_units(spec.outcome, origin) if own_units else origin
+    wanted = None if len(tests) == 1 else wanted_columns([spec], dataset.encoder.types, spec.plain)
+    function = partial(_scores, tests, spec, wanted, own_units, origin.item(), dataset.partition.cells)
     purpose, width = "Testing" if test_rows else "Scoring", dataset.encoder.one + len(dataset.encoder.coded) + 16
-    rows = int(np.clip((1 << 22) // width, 256, 1 << 15))
+    rows = int(np.clip((1 << 22) // width, 256, 1 << 16))
     return Scores(*dataset.reduce(function, purpose, width, slice_rows=rows, test_rows=test_rows))
 
 
 def errors_in_own_units(
-    dataset: Dataset, target: Expression, whole: Linear, functions: Sequence[Linear], splits: Sequence[Split]
+    dataset: Dataset, spec: Spec, whole: Linear, functions: Sequence[Linear], splits: Sequence[Split]
 ) -> Errors:
     """Of the fit to all the rows and of each split's, once a transformed target's predictions are inverted."""
     tests = [(whole, dataset.fitted), *zip(functions, (split.test for split in splits), strict=True)]
-    squares, weights, sums = squared_errors(dataset, target, tests, own_units=True)
+    squares, _, weights, sums, _ = score_functions(dataset, spec, tests, own_units=True)
     with np.errstate(over="ignore", invalid="ignore"):
         baseline = mean_losses(sums, splits or [Split(dataset.fitted, dataset.fitted)]).sum()
     baseline /= weights[1:].sum() if splits else weights[0]
     return Errors(float(squares[0] / weights[0]), squares[1:, None], weights[1:], float(baseline))
 
 
-def _squared_errors(
-    tests: Sequence[Test], target: Expression, own_units: bool, origin: float, cells: int, rows: FittedRows
-) -> tuple[Floats, Floats, Floats]:
-    truth = rows.evaluate(untransformed(target) if own_units else target)
-    squares, weights = np.zeros((2, len(tests)))
+def _scores(
+    tests: Sequence[Test],
+    spec: Spec,
+    wanted: Wanted | None,
+    own_units: bool,
+    origin: float,
+    cells: int,
+    rows: FittedRows,
+) -> Scores:
+    family, outcome = spec.family, spec.outcome
+    truth, offsets = rows.evaluate(untransformed(outcome) if own_units else outcome), rows.offsets(spec)
+    sums, ranking = np.zeros((3, len(tests))), Ranking([])
     with np.errstate(over="ignore"):
         for place, (function, own) in enumerate(tests):
-            if (tested := np.isin(rows.cells, own)).any():
-                predicted = rows.apply(function, tested)[tested].ravel()
-                errors = truth[tested] - (in_own_units(target, predicted) if own_units else predicted)
-                squares[place], weights[place] = rows.weights[tested] @ errors**2, rows.weights[tested].sum()
+            if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
+                continue
+            if wanted is not None and 2 * len(at) <= len(tested):
+                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str).ravel() + offsets[at]
+            else:
+                eta = rows.apply(function, tested)[at].ravel() + offsets[at]
+            squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
+            deviances, weights = squares if family == GAUSSIAN else family.deviance(truth[at], eta), rows.weights[at]
+            sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
+            if family == BINOMIAL:
+                ranking += Ranking.of(eta, truth[at], weights)
         used, moved = rows.used, truth[rows.used] - origin
-        sums = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
-    return squares, weights, np.array(sums)
+        by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
+    return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking)

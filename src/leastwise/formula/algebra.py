@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, combinations, product
 
 from leastwise.errors import LimitError
-from leastwise.formula.factors import column_factor, read_factor, whole_number, width
+from leastwise.formula.factors import column_factor, is_offset, read_factor, whole_number, width
 from leastwise.formula.limits import MAX_COLUMNS, MAX_DEGREE, MAX_REWORK
 from leastwise.formula.overlap import Polynomials, without_overlap
 from leastwise.formula.scope import Scope
@@ -107,6 +107,8 @@ class _Algebra:
             inner = part.ungrouped()
             if outermost and inner.kind == "number" and float(inner.value) in (0, 1):
                 self.intercept = adding == (float(inner.value) == 1)
+                continue
+            if outermost and adding and is_offset(inner, self.scope):
                 continue
             nested = outermost and adding and inner.kind in ("sum", "sign")
             terms = self.sum(inner, outermost) if nested else self.terms(part)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from leastwise.errors import LimitError
 from leastwise.formula.arithmetic import CATEGORY_CALLS, constant_value, read_expression
@@ -46,6 +47,8 @@ def read_factor(node: Syntax, scope: Scope, read_dot: DotReader) -> Factor:
     function = node.value if node.kind == "call" else None
     if function in CATEGORY_CALLS:
         return _category(node, scope)
+    if function == "offset" and function in scope.term_calls:
+        raise node.span.error("An offset is added on its own, as in y ~ x + offset(log(exposure)). Move it there.")
     if function in scope.term_calls:
         return _smooth(node, scope, read_dot) if function == "s" else _calendar_part(node, scope)
     if function == "poly":
@@ -68,6 +71,17 @@ def read_variable(node: Syntax, scope: Scope) -> Expression:
     if not columns_of(expression):
         raise node.span.error("This uses no column, so it is the same in every row. Name a column, or remove it.")
     return expression
+
+
+def is_offset(node: Syntax, scope: Scope) -> bool:
+    return node.kind == "call" and node.value == "offset" and node.value in scope.term_calls
+
+
+def read_offset(side: Syntax, scope: Scope) -> Expression | None:
+    """The sum of the offsets on the right side."""
+    calls = (node for node in side.walk() if is_offset(node, scope))
+    offsets = [read_variable(_bind(call, ("x",), "offset(log(exposure))")[0], scope) for call in calls]
+    return reduce(partial(Operation, "+"), offsets) if offsets else None
 
 
 def whole_number(node: Syntax, scope: Scope, what: str, limit: int) -> int:

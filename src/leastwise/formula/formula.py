@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from leastwise.errors import FormulaError, OptionError
 from leastwise.formula.algebra import expand_terms
 from leastwise.formula.arithmetic import BASIS_CALLS, CATEGORY_CALLS, TERM_CALLS
+from leastwise.formula.factors import read_offset
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of
 from leastwise.formula.syntax import Syntax, read_sides
 from leastwise.formula.target import read_target
-from leastwise.formula.terms import CALENDAR_PARTS, FUNCTIONS, Expansion, Term
+from leastwise.formula.terms import CALENDAR_PARTS, FUNCTIONS, Expansion, Term, Value
 from leastwise.tables.source import ColumnType
 
 _BUILT_IN = (*FUNCTIONS, *TERM_CALLS, "I", "Q")
@@ -22,7 +23,6 @@ _HABITS = {
     **dict.fromkeys(("pow", "power", "square"), "Write a power as x^2."),
     **dict.fromkeys(("scale", "center", "standardize"), "Leave it out: penalised fits standardise by default."),
     "relevel": 'Write C(x, "level") to choose the baseline.',
-    "offset": "Subtract it from the target instead: I(y - x) ~ ...",
     "cbind": "A formula has one target; fit each in turn.",
 }
 
@@ -46,14 +46,16 @@ class Formula:
         return list(dict.fromkeys(scope.column(node) for side in sides for node in _mentions(side, scope)))
 
     def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
-        """The target and terms. `.` stands for the columns of `dot` that the target does not use."""
+        """The target and terms. `.` stands for the columns of `dot` that the target and offset do not use."""
         scope = Scope(types, self.functions)
         target = None if self.target is None else read_target(self.target, scope)
         taken = set() if target is None else set(columns_of(target))
-        others = [name for name in dot if name not in taken] if self.uses_dot else []
+        offset = read_offset(self.predictors, scope)
+        skipped = taken.union(columns_of(offset) if offset else ())
+        others = [name for name in dot if name not in skipped] if self.uses_dot else []
         terms, intercept = expand_terms(self.predictors, scope, others)
-        self._check_leak(taken, terms, scope)
-        return Expansion(target, terms, intercept)
+        self._check_leak(taken, [*terms, (Value(offset),)] if offset else terms, scope)
+        return Expansion(target, terms, intercept, offset)
 
     def _check_leak(self, taken: set[str], terms: Sequence[Term], scope: Scope) -> None:
         """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
@@ -73,7 +75,7 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
     target, predictors = read_sides(text)
     for side in (target, predictors):
         for node in side.walk() if side is not None else ():
-            if node.kind == "call" and node.value not in (*_BUILT_IN, "s", *CALENDAR_PARTS, *functions):
+            if node.kind == "call" and node.value not in (*_BUILT_IN, "s", "offset", *CALENDAR_PARTS, *functions):
                 raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
     return Formula(text, target, predictors, tuple(functions))
 

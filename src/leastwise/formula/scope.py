@@ -20,7 +20,7 @@ class Scope:
 
     def __init__(self, types: Mapping[str, ColumnType], functions: Collection[str] = ()) -> None:
         self.types = types
-        self.term_calls = {"s", *CALENDAR_PARTS}.difference(functions)
+        self.term_calls = {"s", "offset", *CALENDAR_PARTS}.difference(functions)
         """Calls that make a term, unless the user has supplied a function of that name."""
 
     @cached_property

@@ -16,6 +16,7 @@ from leastwise.formula.terms import (
     Negation,
     Number,
     Operation,
+    Outcome,
     Poly,
     SmoothTerm,
     Spline,
@@ -38,7 +39,7 @@ def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = No
     A category column and `C(column)` are the same factor. It reads `C(column)` if `types` shows another kind.
     """
     match node:
-        case Column(name) | Date(name):
+        case Column(name) | Date(name) | Outcome(name):
             return name
         case Value(expression):
             return spell(expression)
@@ -74,7 +75,7 @@ def as_typed(node: Expression | Variable | SmoothTerm, types: Mapping[str, Colum
             return f"C({_arithmetic(expression, typed=True)})"
         case Value(expression):
             return as_typed(expression, types)
-        case Column() | Call():
+        case Column() | Call() | Outcome():
             return _arithmetic(node, typed=True)
     return f"I({_arithmetic(node, typed=True)})"
 
@@ -96,7 +97,7 @@ def columns_of(node: Expression | Factor) -> list[str]:
 
 def _columns(node: Expression | Factor) -> Iterator[str]:
     match node:
-        case Column(name) | Date(name) | DatePart(name):
+        case Column(name) | Date(name) | DatePart(name) | Outcome(name):
             yield name
         case Value(inner) | Category(inner) | Spline(inner) | Fourier(inner) | Negation(inner):
             yield from _columns(inner)
@@ -112,7 +113,9 @@ def _arithmetic(node: Expression, lowest: int = _COMPARISON, typed: bool = False
     """The expression, bracketed if it binds less tightly than rank `lowest`."""
     rank = _ATOM
     match node:
-        case Column(name):  # spaces cannot be misread inside arithmetic, but operators and bare digits can
+        case Column(name) | Outcome(
+            name
+        ):  # spaces cannot be misread inside arithmetic, but operators and bare digits can
             text = name if _WORDS.fullmatch(name) and not typed else quote(name)
         case Number(value):
             text, rank = spell_number(value), _SIGN if value < 0 else _ATOM

@@ -16,7 +16,8 @@ def read_target(side: Syntax, scope: Scope) -> Expression:
     transformed = node.kind == "call" and node.value in TRANSFORMS and len(node.parts) == 1
     inner = node.parts[0].ungrouped() if transformed else node
     if inner.is_name:
-        _check_kind(inner, scope)
+        if transformed or scope.types[scope.column(inner)].kind != "category":  # that may have two levels
+            _check_kind(inner, scope)
         if not transformed:
             return Column(scope.column(inner))
     target = read_variable(node, scope)
@@ -35,8 +36,7 @@ def _check_kind(node: Syntax, scope: Scope) -> None:
     kind = scope.types[name].kind
     if kind == "category":
         raise node.span.error(
-            f"The target {name!r} holds text, and regression predicts a number. Choose a number column, or "
-            f'predict the chance of one level with I({quote(name)} == "level"). '
+            f"The target {name!r} holds text, so it cannot be transformed. "
             "If a word in it marks missing numbers, name that word with the na option."
         )
     if kind == "date":

@@ -41,7 +41,15 @@ class Call(Node, frozen=True):
     arguments: tuple["Expression", ...]
 
 
-Expression = Column | Number | Text | Negation | Operation | Call
+class Outcome(Node, frozen=True):
+    """A target of two levels, as 1 for the `positive` one and 0 for the other."""
+
+    name: str
+    positive: str
+    negative: str
+
+
+Expression = Column | Number | Text | Negation | Operation | Call | Outcome
 
 FUNCTIONS = ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "sin", "cos", "tanh")
 
@@ -113,6 +121,7 @@ class Expansion(msgspec.Struct, frozen=True):
     target: Expression | None
     terms: tuple[Term, ...]
     intercept: bool
+    offset: Expression | None = None
 
 
 def walk(tree: object) -> Iterator[Node]:

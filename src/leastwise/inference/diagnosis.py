@@ -1,15 +1,18 @@
 """What is doubtful about a fit: dependent columns, overfitting and a leaked target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.dataset import Dataset
+from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
 from leastwise.formula.terms import DatePart
+from leastwise.inference.effects import term_effects
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.selection.methods import OLS
 from leastwise.solvers.problem import Gram
@@ -55,11 +58,12 @@ def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
     return "=" + text.removeprefix(" +")
 
 
-def overfit_warnings(baseline: float, train: float, held_out: float | None) -> list[str]:
-    """From root mean losses."""
-    if held_out is None or held_out <= OVERFIT_RATIO * train or held_out <= 1e-6 * baseline:
-        return []
-    return [OVERFIT]
+def overfit_warnings(metrics: Mapping[str, Any]) -> list[str]:
+    kind, power = ("deviance", 0.5) if "deviance" in metrics else ("rmse", 1.0)
+    train = metrics["deviance" if kind == "deviance" else "train_rmse"]
+    held_out = metrics[f"cv_{kind}"] or metrics.get(f"test_{kind}") or 0.0
+    least = max(OVERFIT_RATIO * train**power, 1e-6 * metrics[f"baseline_{kind}"] ** power)
+    return [OVERFIT] if held_out**power > least else []
 
 
 def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
@@ -74,6 +78,14 @@ def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
 def leak_warning(fitter: Fitter, estimate: Estimate) -> str | None:
     """Whether some columns reproduce the target, which under `.` usually means that they were made from it."""
     fold, spread = estimate.fold, estimate.fold.problem.spread
+    if fitter.spec.family != GAUSSIAN:
+        is_perfect = (
+            fitter.spec.family == BINOMIAL
+            and estimate.loss[0] < 0.01 * spread
+            and fold.rows > 10 * len(estimate.path.support)
+        )
+        effects = term_effects(estimate) if is_perfect else []
+        return _leak([effect.term for effect in effects if effect.size > 0.2 * effects[0].size]) if effects else None
     if not estimate.loss[0] < 1e-4 * spread or fold.rows < 2 * fold.columns.count + 3:
         return None
     if estimate.solution is None:  # a penalty hides an exact fit
@@ -84,7 +96,10 @@ def leak_warning(fitter: Fitter, estimate: Estimate) -> str | None:
         return None
     columns = estimate.fold.columns
     matter = estimate.stable[:, 0] ** 2 * estimate.fold.transform.variance[:-1] > 1e-9 * spread
-    names = list(dict.fromkeys(columns.term_names[term] for term in columns.term[matter]))
+    return _leak(list(dict.fromkeys(columns.term_names[term] for term in columns.term[matter])))
+
+
+def _leak(names: list[str]) -> str:
     return (
         f"The target is reproduced exactly by {listing(names)}. If they are not known before the target is, "
         "the model predicts nothing: leave them out of the formula with '- name'."

@@ -1,46 +1,48 @@
-"""Standard errors, tests and likelihood figures for OLS.
-
-The solution's `root` R has R R' = G^-1, so it turns a row into scores q with a weighted mean q q' of I.
-Every covariance is first found for those scores, where it is well conditioned, and kept as a factor.
-"""
+"""Inference for an unpenalised fit, and the likelihood figures of OLS."""
 
 import math
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset
 from leastwise.designs.columns import GAP
-from leastwise.fitters.fitter import Estimate
+from leastwise.designs.family import GAUSSIAN
+from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.least_squares.ols import on_all_columns
 from leastwise.fitters.method import PathMethod, Settings
-from leastwise.inference.records import Inference, JointTest
-from leastwise.inference.sandwich import sandwich
-from leastwise.inference.tests import f_test, wald_test
-from leastwise.runtime.arrays import EPS, Floats, Ints
-from leastwise.runtime.double import like, rounded
+from leastwise.fitters.scoring import Metrics
+from leastwise.inference.errors import Whitened, standard_errors
+from leastwise.inference.glm import likelihood_metrics, whitened_glm
+from leastwise.inference.records import Inference
+from leastwise.inference.tests import f_test
+from leastwise.runtime.arrays import EPS
+from leastwise.runtime.double import like
 from leastwise.selection.methods import OLS
 from leastwise.solvers.problem import Gram
 
-Metrics = dict[str, float | None]
 
-
-def needs_rows(method: PathMethod) -> bool:
-    """Whether its standard errors take another pass."""
-    return isinstance(method, OLS) and (method.se != "classical" or method.cluster is not None)
-
-
-def infer(
-    dataset: Dataset, estimate: Estimate, method: PathMethod, settings: Settings
-) -> tuple[Inference | str, Metrics]:
+def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> tuple[Inference | str, Metrics]:
     """The inference, or in plain words why there is none; and the further metrics of an unpenalised fit."""
+    is_gaussian = fitter.spec.family == GAUSSIAN
     if not isinstance(method, OLS):
-        shrinks = f"The {method.name} method shrinks its coefficients on purpose"
-        return f'{shrinks}, so the usual standard errors and p-values would mislead. Fit "ols" to get them.', {}
-    metrics = _likelihood(estimate)
-    found = _why_undefined(estimate, settings) or _standard_errors(dataset, estimate, method)
-    if isinstance(found, str):
+        shrinks, plain = (
+            f"The {method.name} method shrinks its coefficients on purpose",
+            "ols" if is_gaussian else "mle",
+        )
+        return f'{shrinks}, so the usual standard errors and p-values would mislead. Fit "{plain}" to get them.', {}
+    metrics = (
+        _likelihood(estimate) if is_gaussian else likelihood_metrics(fitter.dataset, estimate, _residual_dof(estimate))
+    )
+    if reason := _why_undefined(estimate, fitter.settings):
+        return reason, metrics
+    basis = _whitened(estimate) if is_gaussian else whitened_glm(estimate, metrics, _residual_dof(estimate))
+    if isinstance(found := standard_errors(fitter.dataset, estimate, method, basis), str):
         return found, metrics
     inference, overall = found
+    if not is_gaussian:
+        return inference, metrics
+    if inference.kind == "classical" and overall.df and inference.testable:
+        explained = (estimate.fold.problem.spread - float(estimate.loss[0])) * estimate.fold.weight
+        overall = f_test("", explained / basis.dispersion, overall.df, basis.dof)
     return inference, metrics | {"f_statistic": overall.statistic, "f_p_value": overall.p_value}
 
 
@@ -57,7 +59,7 @@ def _why_undefined(estimate: Estimate, settings: Settings) -> str | None:
         )
     if estimate.solution is None:
         return "This design is too large to factorise, so it has no standard errors. Use fewer columns."
-    if _residual_dof(estimate) < 1:
+    if _residual_dof(estimate) < 1 and fold.columns.spec.family.has_dispersion:
         return (
             "There are no residual degrees of freedom, as the model has a coefficient for every row, "
             "so standard errors are undefined. Use fewer terms or more rows."
@@ -92,54 +94,12 @@ def _likelihood(estimate: Estimate) -> Metrics:
     return metrics
 
 
-def _standard_errors(dataset: Dataset, estimate: Estimate, method: OLS) -> tuple[Inference, JointTest] | str:
-    """Also gives the test that every slope is 0."""
-    fold, solution = estimate.fold, estimate.solution
-    assert solution is not None
-    columns, kept, mse, dof = fold.columns, solution.kept, float(estimate.loss[0]), _residual_dof(estimate)
-    variance, lead = mse * fold.weight / dof, int(columns.spec.intercept)
-
-    # Each score as a function of a row. The intercept's is the constant 1.
-    root = like(solution.root, np.zeros((columns.count, lead + len(kept))))
-    root[:, lead:] = on_all_columns(fold, solution, solution.root)
-    at_origin = np.eye(1, lead + len(kept))[0] * lead
-    scores, reported = np.vstack([at_origin, rounded(root)]), rounded(fold.transform.reported(root, at_origin))
-    inflation = np.square(reported[1:]).sum(axis=1) * _reported_variances(estimate)
-
-    kind = method.se
-    if needs_rows(method):
-        if isinstance(covariance := sandwich(dataset, estimate, method, scores, dof), str):
-            return covariance
-        factor, dof, kind = covariance
-        reported, spread = reported @ factor, scores @ factor
-    else:
-        sd = math.sqrt(variance / fold.weight)
-        reported, spread = reported * sd, scores * sd
-    testable = not _is_exact(estimate)
-
-    def test(name: str, chosen: Ints) -> JointTest:
-        if not testable:
-            return JointTest(name, len(chosen))
-        return wald_test(name, estimate.stable[chosen, 0], spread[chosen + 1], dof)
-
-    by_term = {span.index: kept[(kept >= span.at.start) & (kept < span.at.stop)] for span in columns.spans}
-    tests = [test(columns.term_names[term], chosen) for term, chosen in by_term.items() if len(chosen) > 1]
-    estimated = np.zeros(columns.count + 1, dtype=bool)
-    estimated[0], estimated[kept + 1] = lead, True
-    errors = np.where(estimated, np.linalg.norm(reported, axis=1), np.nan)
-    inflation = np.where(estimated[1:], inflation, np.nan)
-    function = fold.transform.function(spread[1:], spread[0])
-    inference = Inference(kind, dof, variance, errors, testable, tests, inflation, function)
-    if kind == "classical" and len(kept) and testable:
-        return inference, f_test("", (fold.problem.spread - mse) * fold.weight / variance, len(kept), dof)
-    return inference, test("", kept)
-
-
-def _reported_variances(estimate: Estimate) -> Floats:
-    """The mean square of each column as it is reported, about its mean if there is an intercept."""
-    gram = estimate.fold.problem
-    assert isinstance(gram, Gram)
-    variances = gram.diagonal.copy()
-    for at, change in estimate.fold.columns.changes("raw", "stable"):
-        variances[at] = np.einsum("ij,ij->j", change.high[1:], gram.matrix[at, at] @ change.high[1:])
-    return variances
+def _whitened(estimate: Estimate) -> Whitened:
+    fold, solution, dof = estimate.fold, estimate.solution, _residual_dof(estimate)
+    assert solution is not None and isinstance(fold.problem, Gram)
+    lead = int(fold.columns.spec.intercept)
+    root = like(solution.root, np.zeros((fold.columns.count + 1, lead + len(solution.kept))))
+    root[1:, lead:] = on_all_columns(fold, solution, solution.root)
+    root[0, :lead] = 1.0  # the intercept's score is the constant 1
+    variance = float(estimate.loss[0]) * fold.weight / dof
+    return Whitened(root, fold.problem.matrix, variance, dof, True, not _is_exact(estimate))

@@ -64,8 +64,8 @@ class JointTest(msgspec.Struct, array_like=True):
 
 class Inference(msgspec.Struct):
     kind: str
-    dof: int
-    """Of the t distribution."""
+    dof: int | None
+    """Of the t distribution. None stands for the normal."""
     residual_variance: float
     std_errors: np.ndarray
     """The intercept's, then each column's. NaN where there is none."""

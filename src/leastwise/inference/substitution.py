@@ -81,6 +81,11 @@ class Response:
             found[first : first + step] = self._terms(some.repeat(values.rows), tiled).reshape(len(some), -1)
         return found if self.products is None else found + self.partners[:, rows].T @ self._features(values)
 
+    def spread(self) -> float:
+        """The effect of a variable that interacts with no other."""
+        added = self.on_rows(self.table.take(np.arange(self.table.rows), [self.name]))
+        return float(np.average((added - np.average(added, weights=self.weights)) ** 2, weights=self.weights) ** 0.5)
+
     def effect(self, operations: float) -> float | None:
         """The root of half the mean squared change over pairs of rows, leaving out those where it is undefined."""
         count = self.table.rows

@@ -6,7 +6,7 @@ from leastwise.inference.records import JointTest
 from leastwise.runtime.arrays import Floats
 
 
-def wald_test(name: str, coef: Floats, factor: Floats, dof: int) -> JointTest:
+def wald_test(name: str, coef: Floats, factor: Floats, dof: int | None) -> JointTest:
     """From b' V^-1 b, with the covariance V = factor @ factor.T. Too few clusters make V singular, and it undefined."""
     sizes = np.linalg.norm(factor, axis=1)
     if len(coef) and sizes.all():
@@ -16,8 +16,24 @@ def wald_test(name: str, coef: Floats, factor: Floats, dof: int) -> JointTest:
     return JointTest(name, len(coef))
 
 
-def f_test(name: str, chi_square: float, count: int, dof: int) -> JointTest:
-    from scipy.special import fdtrc
+def f_test(name: str, chi_square: float, count: int, dof: int | None) -> JointTest:
+    """With no `dof`, the chi-square test."""
+    from scipy.special import chdtrc, fdtrc
 
-    statistic = max(chi_square, 0.0) / count
-    return JointTest(name, count, statistic, float(fdtrc(count, dof, statistic)))
+    chi_square = max(chi_square, 0.0)
+    if dof is None:
+        return JointTest(name, count, chi_square, float(chdtrc(count, chi_square)))
+    return JointTest(name, count, chi_square / count, float(fdtrc(count, dof, chi_square / count)))
+
+
+def two_sided(statistics: Floats, dof: int | None) -> Floats:
+    """The p-values of t statistics, or with no `dof` of z statistics."""
+    from scipy.special import ndtr, stdtr
+
+    return 2 * (ndtr(-np.abs(statistics)) if dof is None else stdtr(dof, -np.abs(statistics)))
+
+
+def quantile(chance: float, dof: int | None) -> float:
+    from scipy.special import ndtri, stdtrit
+
+    return float(ndtri(chance) if dof is None else stdtrit(dof, chance))

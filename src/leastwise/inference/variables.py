@@ -42,24 +42,32 @@ class VariableEffects:
     """Takes what it needs from the moments at once. Called later, it does the rest on its own copy of a few rows.
 
     A variable that interacts with no other has the standard deviation of what its terms add, over all the rows.
-    `estimate` is the fit of the terms outside `s`.
+    `estimate` is the fit of the terms outside `s`. Those inside are `sized_by_rows`, unless it is by working weights.
     """
 
     def __init__(
-        self, linear: Linear, terms: Sequence[Effect], estimate: Estimate, kept: KeptRows | None, complete: bool
+        self,
+        linear: Linear,
+        terms: Sequence[Effect],
+        estimate: Estimate,
+        kept: KeptRows | None,
+        complete: bool,
+        sized_by_rows: bool,
     ) -> None:
         self.linear, self.terms, self.evaluator = linear, terms, estimate.fold.columns.encoder.evaluator
         self.uses = _uses(linear, terms, self.evaluator)
+        self.additive: set[str] = set()
         self.sizes: dict[str, float] = {}
         self.slopes: dict[str, float | None] = {}
         for name, uses in self.uses.items():
             if any(_variables(use.term) != [name] for use in uses):
                 continue
-            if len(uses) == 1:
+            self.additive.add(name)
+            if len(uses) == 1 and (uses[0].part or sized_by_rows) and uses[0].effect.size:
                 self.sizes[name] = uses[0].effect.size
-            elif all(use.part for use in uses):
+            elif all(use.part and use.effect.size for use in uses):
                 self.sizes[name] = joint_size(estimate, [use.effect.term for use in uses])
-            if all(use.part for use in uses) and not complete:
+            if all(use.part and use.effect.size for use in uses) and not complete:
                 self.slopes[name] = _slope_from_moments(name, uses, estimate)
         smooth = [
             name for margin in (linear.smooth.margins if linear.smooth else ()) for name in columns_of(margin.variable)
@@ -76,7 +84,9 @@ class VariableEffects:
             if self.rows is not None:
                 parts = [use.part for use in uses if use.part]
                 response = Response(name, parts, self.linear.smooth, self.evaluator, *self.rows)
-                size = response.effect(OPERATIONS / max(len(self.uses) - len(self.sizes), 1)) if size is None else size
+                if size is None:
+                    operations = OPERATIONS / max(len(self.uses) - len(self.additive), 1)
+                    size = response.spread() if name in self.additive else response.effect(operations)
                 slope = response.slope() if slope is None else slope
             found.append(VariableEffect(name, size, slope))
         return sorted(found, key=lambda effect: -np.inf if effect.size is None else -effect.size)
@@ -92,12 +102,15 @@ def _uses(linear: Linear, terms: Sequence[Effect], evaluator: Evaluator) -> dict
         for places in [*([place] for place in range(len(smooth.margins))), *(s.margins for s in smooth.surfaces)]:
             variables = tuple(smooth.margins[place].variable for place in places)
             named[spell(SmoothTerm(variables), evaluator.types)] = variables, None
-    if not named:
+    if not named and not linear.offset:
         return {}
     uses, effects = defaultdict(list), {effect.term: effect for effect in terms}
     for label in (label for label in named if label in effects):
         for name in _variables(named[label][0]):
             uses[name].append(_Use(effects[label], *named[label]))
+    for offset in linear.with_offset[len(linear.derived) :]:  # it is not among the terms, and has no size
+        for name in _variables(offset.term):
+            uses[name].append(_Use(Effect("", 0.0, None), offset.term, offset))
     for name in (name for name in uses if name in effects and name not in named):
         part = linear.plain.part(linear.plain.names.index(name))
         uses[name].append(_Use(effects[name], part.term, part))

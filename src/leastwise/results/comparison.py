@@ -15,6 +15,14 @@ class Entry(NamedTuple):
     train_mse: float
     cv_mse: float
     cv_se: float
+    """Of the `loss`."""
+    deviance: float | None = None
+    cv_deviance: float | None = None
+
+    @property
+    def loss(self) -> float:
+        """What the best is chosen by."""
+        return self.cv_mse if self.cv_deviance is None else self.cv_deviance
 
 
 @dataclass(repr=False, eq=False)
@@ -29,4 +37,5 @@ class Standings:
     def table(self) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.DataFrame(self.entries, list(Entry._fields), orient="row").fill_nan(None)
+        table = pl.DataFrame(self.entries, list(Entry._fields), orient="row")
+        return (table.drop("deviance", "cv_deviance") if self.best.family == "gaussian" else table).fill_nan(None)

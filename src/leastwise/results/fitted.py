@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from leastwise.designs.expressions import Functions, in_own_units
+from leastwise.designs.expressions import Functions
+from leastwise.designs.family import GAUSSIAN, Tweedie
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
 from leastwise.inference.records import Inference, VariableEffect
+from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Account, Choice, Function, Record
@@ -86,7 +88,18 @@ class FittedModel:
 
     @property
     def intercept(self) -> float:
-        return self._choice.intercept
+        return np.nan if self._choice.intercept is None else self._choice.intercept
+
+    @property
+    def family(self) -> str | Tweedie:
+        """As `fit` takes it."""
+        family = self.predictor.function.family
+        return family if isinstance(family, Tweedie) and family.name == "tweedie" else family.name
+
+    @property
+    def positive(self) -> bool | int | str | None:
+        """The class whose chance a binomial model gives."""
+        return self.predictor.function.positive
 
     @property
     def terms(self) -> list[str]:
@@ -114,7 +127,8 @@ class FittedModel:
     def path(self) -> "pl.DataFrame":
         """A row for each candidate that was tried."""
         columns = {"method": str, "alpha": float, "l1_ratio": float, "components": int, "nonzero": int}
-        return _table(self.account.path, columns | {"cv_mse": float, "cv_se": float})
+        table = _table(self.account.path, columns | {"cv_mse": float, "cv_se": float, "cv_deviance": float})
+        return table.drop("cv_deviance") if self.family == "gaussian" else table
 
     def effects(self) -> "pl.DataFrame":
         """For each input variable, how far it typically moves the prediction, and its mean slope. Largest first."""
@@ -129,7 +143,7 @@ class FittedModel:
         return _table(rows, {"term": str, "effect": float, "slope": float})
 
     def coefficients(self, level: float = 0.95) -> "pl.DataFrame":
-        """Estimates, and for OLS their standard errors, tests and confidence intervals."""
+        """Estimates; for an unpenalised fit their errors, tests and intervals; and under a link their ratios."""
         import polars as pl
 
         account, inference = self.account, self.account.inference
@@ -138,14 +152,15 @@ class FittedModel:
             "estimate": np.append(self.intercept, self.coef),
         }
         if inference is not None:
-            from scipy.special import stdtr
-
             estimates, errors = columns["estimate"], inference.std_errors
             statistic = estimates / np.where(inference.testable & (errors > 0), errors, np.nan)
             margin = _quantile(level, inference) * errors
             columns |= {"std_error": errors, "statistic": statistic}
-            columns["p_value"] = 2 * stdtr(inference.dof, -np.abs(statistic))
+            columns["p_value"] = two_sided(statistic, inference.dof)
             columns |= {"conf_low": estimates - margin, "conf_high": estimates + margin}
+        if self.family != "gaussian":
+            with np.errstate(over="ignore"):
+                columns["ratio"] = np.exp(columns["estimate"])
         return pl.DataFrame(columns, nan_to_null=True)[int(not account.has_intercept) :]
 
     def joint_tests(self) -> "pl.DataFrame":
@@ -185,20 +200,25 @@ class FittedModel:
         self, source: Source, level: float | None = None, also: Sequence[str] = ()
     ) -> Iterator[tuple[Batch, dict[str, Floats]]]:
         """Predictions a batch at a time, with intervals if there is a `level`. Each batch holds the `also` columns."""
-        target, errors = self.predictor.function.target, self.account.error_quantiles if level is not None else None
+        function, errors = self.predictor.function, self.account.error_quantiles if level is not None else None
         inference = None if level is None or errors is not None else self._formula_for_intervals()
         level = level if level is None else _checked(level)
         for batch, values, variance in self.predictor.batches(source, also, inference.spread if inference else None):
-            columns = {"prediction": values}
-            if level is not None and errors is not None:
-                columns["low"], columns["high"] = errors.bounds(values, level)
+            columns = {"prediction": function.predictions(values)}
+            if level is not None and errors is not None and function.family != GAUSSIAN:
+                low, high = errors.bounds(columns["prediction"], level)
+                columns |= {"low": np.maximum(low, 0.0), "high": high}
+            elif level is not None and errors is not None:
+                columns["low"], columns["high"] = map(function.predictions, errors.bounds(values, level))
             elif level is not None and inference is not None and variance is not None:
                 margin = _quantile(level, inference) * np.sqrt(variance + inference.residual_variance)
-                columns |= {"low": values - margin, "high": values + margin}
-            yield batch, {name: in_own_units(target, column) for name, column in columns.items()}
+                columns |= {"low": function.predictions(values - margin), "high": function.predictions(values + margin)}
+            yield batch, columns
 
     def _formula_for_intervals(self) -> Inference:
-        if self.account.inference is None:
+        if self.family == "binomial":
+            raise OptionError("A yes/no target has no prediction interval: predict gives each row's chance. Use that.")
+        if self.account.inference is None or self.family != "gaussian":
             raise OptionError(
                 "This model has no prediction intervals. They come from held-out rows, and it was fitted with cv=None "
                 "or from a scan, or saved by leastwise 0.1. Fit it again on the rows, with a number of folds."
@@ -238,6 +258,4 @@ def _checked(level: float) -> float:
 
 
 def _quantile(level: float, inference: Inference) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(inference.dof, (1 + _checked(level)) / 2))
+    return quantile((1 + _checked(level)) / 2, inference.dof)

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import lone_poly, width
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
@@ -108,7 +109,7 @@ def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool =
 def _check(record: Record) -> None:
     """Whatever prediction or display indexes must fit together."""
     count, inference, trail = len(record.account.terms), record.account.inference, record.account.trail
-    _expect(record.choice.coef, (count,), "coef")
+    _expect(record.choice.coef, (count,), "coef", finite=record.function.family == GAUSSIAN)
     _check_linear(record.function.linear, record.function, ())
     if missing := {"rows", "r2", "train_rmse", "cv_rmse", "baseline_rmse", "test_rmse"} - set(record.account.metrics):
         raise ValueError(f"metrics lacks {min(missing)}")
@@ -134,7 +135,7 @@ def _check_linear(linear: Linear, function: Function, further: tuple[int, ...]) 
     _expect(linear.plain.shift, (count,), "shift")
     _expect(linear.plain.coef, (count, *further), "coef")
     _expect(linear.plain.gap, (count, *further), "gap", finite=False)
-    terms = [part.term for part in linear.derived] + [part.term for part in linear.coded]
+    terms = [part.term for part in linear.with_offset] + [part.term for part in linear.coded]
     factors = [factor for term in terms for factor in term]
     if linear.smooth is not None:
         _check_smooth(linear.smooth)

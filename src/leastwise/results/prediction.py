@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.designs.evaluator import Evaluator
-from leastwise.designs.expressions import Functions, in_own_units, untransformed
+from leastwise.designs.evaluator import Evaluator, Locate
+from leastwise.designs.expressions import Functions, untransformed
+from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Plain, Spec, union
 from leastwise.errors import DataError, OptionError, warn
+from leastwise.fitters.ranking import Ranking
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Column, SmoothTerm, Term, Value
+from leastwise.formula.terms import Column, Outcome, SmoothTerm, Term, Value
 from leastwise.results.one_row import OneRow
 from leastwise.results.record import Function
 from leastwise.results.surprises import Fences, Surprises
@@ -49,7 +51,7 @@ class Predictor:
         function, linear = self.function, self.function.linear
         terms: list[Plain | Term] = [
             Plain(linear.plain.names),
-            *(part.term for part in linear.derived),
+            *(part.term for part in linear.with_offset),
             *(part.term for part in linear.coded),
         ]
         smooths = tuple(SmoothTerm((margin.variable,)) for margin in linear.smooth.margins) if linear.smooth else ()
@@ -118,18 +120,19 @@ class Predictor:
 
     def predict(self, data: Any) -> Floats:
         if type(data) is dict and (value := self._one_row.predict(data)) is not None:
-            return in_own_units(self.function.target, np.array([value]))
+            return self.function.predictions(np.array([value]))
         parts = [values for _, values, _ in self.batches(self.open_in_order(data))]
-        return in_own_units(
-            self.function.target, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
-        )
+        return self.function.predictions(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts]))
 
     def with_target(self, data: Any, y: Any = None, weights: str | None = None) -> tuple[Source, Value]:
         """The table, and what gives its target in the target's own units."""
         function = self.function
         if y is not None:
             check_aligned(data, y, "y")
-            return with_columns(self.open(data), {TARGET: y}), Value(Column(TARGET))
+            source, target = with_columns(self.open(data), {TARGET: y}), function.target
+            if isinstance(target, Outcome) and source.types[TARGET].kind == "category":
+                return source, Value(Outcome(TARGET, target.positive, target.negative))
+            return source, Value(Column(TARGET))
         if not function.target_types:
             raise DataError("This model was fitted on a separate target vector. Give that too, as in score(X, y).")
         extra = {} if weights is None else {weights: NUMBER}
@@ -139,7 +142,7 @@ class Predictor:
     def pairs(
         self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None, ordered: bool = False
     ) -> Iterator[tuple[Batch, Bools, Floats, Floats]]:
-        """Each batch, the rows that have both a target and a prediction, and those two for them."""
+        """Each batch, the rows that have both a target and a prediction, and for them the target and fitted value."""
         source, truth = self.with_target(data, y, weights)
         if ordered:
             self._in_order(source)
@@ -148,38 +151,47 @@ class Predictor:
             truth = Value(self.function.target)
         evaluator = Evaluator(source.types, self.functions, self.function.bases)
         for batch, values, _ in self.batches(source, [*columns_of(truth), *([] if weights is None else [weights])]):
-            actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(values), source.locate)[0][0]
+            actual = target_values(truth, evaluator, batch, ~np.isnan(values), source.locate)
             known = ~(np.isnan(actual) | np.isnan(values))
-            yield (
-                batch,
-                known,
-                actual[known],
-                (values if fitted_scale else in_own_units(self.function.target, values))[known],
-            )
+            yield batch, known, actual[known], values[known]
 
     def residuals(self, data: Any, y: Any = None) -> Floats:
         parts = [np.empty(0)]
-        for batch, known, actual, predicted in self.pairs(data, y, ordered=True):
+        for batch, known, actual, fitted in self.pairs(data, y, ordered=True):
             parts.append(np.full(batch.rows, np.nan))
-            parts[-1][known] = actual - predicted
+            parts[-1][known] = actual - self.function.predictions(fitted)
         return np.concatenate(parts)
 
     def score(self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None) -> dict[str, Any]:
-        rows, sums, origin = 0, np.zeros(5), None
-        for batch, known, actual, predicted in self.pairs(data, y, fitted_scale, weights):
-            if len(actual):
-                origin = actual[0] if origin is None else origin
-                errors, moved = actual - predicted, actual - origin
-                parts = np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2])
-                sums += parts.sum(axis=1) if weights is None else parts @ batch.numbers(weights)[known]
-                rows += len(actual)
+        family, rows, sums, origin, ranking = self.function.family, 0, np.zeros(6), None, Ranking([])
+        for batch, known, actual, fitted in self.pairs(data, y, fitted_scale, weights):
+            if not len(actual):
+                continue
+            outside, allowed = family.outside(actual)
+            if outside.any():
+                found = actual[outside.argmax()]
+                raise DataError(f"The {family.name} family needs a target {allowed}, and one is {found:g}. Correct it.")
+            origin = actual[0] if origin is None else origin
+            errors, moved = actual - (fitted if fitted_scale else self.function.predictions(fitted)), actual - origin
+            shares = np.ones(len(actual)) if weights is None else batch.numbers(weights)[known]
+            deviances = errors**2 if family == GAUSSIAN else family.deviance(actual, fitted)
+            sums += np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances]) @ shares
+            rows += len(actual)
+            if family == BINOMIAL:
+                ranking += Ranking.of(fitted, actual, shares)
         if not sums[0] > 0:
             raise DataError("No row has both a target and a prediction, so there is nothing to score. Check its gaps.")
-        _, squared, absolute, mean, square = (sums / sums[0]).tolist()
+        _, squared, absolute, mean, square, deviance = (sums / sums[0]).tolist()
         variance = square - mean**2
-        return {
-            "rows": rows,
-            "rmse": squared**0.5,
-            "mae": absolute,
-            "r2": 1 - squared / variance if variance > 0 else None,
-        }
+        scores: dict[str, Any] = {"rows": rows, "rmse": squared**0.5, "mae": absolute}
+        scores["r2"] = 1 - squared / variance if variance > 0 else None
+        if family != GAUSSIAN:
+            scores["deviance"] = deviance
+        return scores | {"log_loss": deviance / 2, "auc": ranking.auc()} if family == BINOMIAL else scores
+
+
+def target_values(truth: Value, evaluator: Evaluator, batch: Batch, used: Bools, locate: Locate) -> Floats:
+    """NaN in a gap."""
+    if isinstance(truth.expression, Outcome):
+        return evaluator.evaluate(truth.expression, batch)
+    return evaluator.columns((truth,), (truth,), batch, used, locate)[0][0]

@@ -6,10 +6,13 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import Bases
+from leastwise.designs.expressions import in_own_units
+from leastwise.designs.family import FAMILIES, Family, Tweedie
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import GapPolicy
 from leastwise.formula.terms import Expression
 from leastwise.inference.records import Effect, ErrorQuantiles, Inference, VariableEffect
+from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import ColumnType
 
 
@@ -26,6 +29,19 @@ class Function(msgspec.Struct):
     linear: Linear
     ranges: np.ndarray | None = None
     """The least and greatest fitted value of each of `types`, as two rows. NaN for one that is not a number in use."""
+    family_name: str = msgspec.field(default="gaussian", name="family")
+    power: float | None = None
+    """Of a Tweedie family."""
+    positive: bool | int | str | None = None
+    """The class whose chance the binomial family gives."""
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.family_name] if self.power is None else Tweedie(self.power)
+
+    def predictions(self, fitted: Floats) -> Floats:
+        """From the fitted scale to the target's own units."""
+        return in_own_units(self.target, fitted) if self.family_name == "gaussian" else self.family.mean(fitted)
 
 
 class Choice(msgspec.Struct):
@@ -34,7 +50,8 @@ class Choice(msgspec.Struct):
     l1_ratio: float | None
     components: int | None
     coef: np.ndarray
-    intercept: float
+    intercept: float | None
+    """Under separation it may have no estimate. A coefficient with none is NaN."""
 
 
 class Candidate(msgspec.Struct, array_like=True):
@@ -47,6 +64,13 @@ class Candidate(msgspec.Struct, array_like=True):
     nonzero: int
     cv_mse: float | None
     cv_se: float | None
+    """Of the `loss`."""
+    cv_deviance: float | None = None
+
+    @property
+    def loss(self) -> float | None:
+        """What the choice is made by."""
+        return self.cv_mse if self.cv_deviance is None else self.cv_deviance
 
 
 class Trail(msgspec.Struct):

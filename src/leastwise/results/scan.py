@@ -54,7 +54,7 @@ class ScanData:
 
     def predicts(self, target: Any) -> bool:
         """Whether `target` is this scan's formula, or the name of its target."""
-        names = [self.formula, spell(self.spec.targets[0])]
+        names = [self.formula, spell(self.spec.outcome)]
         return isinstance(target, str) and bool(similar_names(target, names))
 
     def __repr__(self) -> str:

@@ -64,7 +64,8 @@ class _Description(msgspec.Struct):
     counts: list[int]
     settings: ScanSettings | None = None
     ranges: np.ndarray | None = None
-    """Both since version 2."""
+    offset: Expression | None = None
+    """These three since version 2."""
 
 
 def write_scan(scan: ScanData, path: Path) -> None:
@@ -95,6 +96,7 @@ def write_scan(scan: ScanData, path: Path) -> None:
         scan.moments.counts.tolist(),
         scan.settings,
         None if np.isinf(encoder.ranges).any() else encoder.ranges,
+        spec.offset,
     )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("scan.json", model_file.encode(description))
@@ -113,7 +115,7 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     if saved.version == 1:
         saved.types = model_file.types_from_version_1(saved.types)
     terms = [Plain(term.plain) if isinstance(term, _PlainNames) else term for term in saved.terms]
-    spec = Spec((saved.target,), terms, saved.intercept, gap_policy(saved.missing))
+    spec = Spec((saved.target,), terms, saved.intercept, gap_policy(saved.missing), offset=saved.offset)
     encoder = Encoder([spec], Evaluator(saved.types, functions, saved.bases), saved.sparse)
     encoder.levels = {term: dict(levels) for term, levels in saved.levels}
     encoder.spellings = dict(saved.spellings)

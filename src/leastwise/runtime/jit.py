@@ -75,6 +75,9 @@ _REORDER = {"reassoc", "contract", "nsz"}
 fast_kernel = _compiler(fastmath=_REORDER)
 """May reorder sums and fuse products so that loops vectorise. NaN and infinity keep their meaning."""
 
+inline_kernel = _compiler(fastmath=_REORDER, forceinline=True)
+"""A `fast_kernel` on numbers, to be compiled into its callers' loops."""
+
 borrowing_kernel = _compiler(fastmath=_REORDER, _nrt=False)
 """A `fast_kernel` that neither makes nor returns arrays. It counts no references, so tuples of arrays pass cheaply."""
 

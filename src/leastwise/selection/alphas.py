@@ -1,5 +1,7 @@
 """Grids of alpha derived from the data, and how they grow when the best is on an edge."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from leastwise.designs.columns import NUMBER
@@ -38,7 +40,7 @@ def ridge_alphas(whole: Fold, penalty: Penalty) -> Floats:
     live = (whole.problem.diagonal > 0) & (penalty.factor > 0)
     if not live.any():
         return np.ones(1)
-    sizes = whole.problem.diagonal[live] / penalty.factor[live]
+    sizes = whole.curvature * whole.problem.diagonal[live] / penalty.factor[live]
     is_number = whole.for_solver(whole.columns.role == NUMBER)[live]
     least = min(sizes[is_number].min(initial=np.inf), sizes[~is_number].max(initial=0.0) or np.inf)
     top, bottom = 1e3 * sizes.max(), (1e-3 if _is_wide(whole) else 1e-5) * least
@@ -51,11 +53,13 @@ def still_falling(curve: Curve, baseline: float) -> bool:
     return bool(losses.argmin() == len(losses) - 1 and np.ptp(losses[-10:]) > FLAT * baseline)
 
 
-def more_alphas(curve: Curve, whole: Fold, baseline: float) -> Floats:
+def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
     alphas, losses = curve.grid.values, curve.mean_loss()
+    if np.isnan(losses).any():  # a fold has no finite optimum
+        return np.empty(0)
     step, best = alphas[-1] / alphas[-2], int(losses.argmin())
     on_plateau = losses[-1] <= PLATEAU * losses[best]
-    if still_falling(curve, baseline) or (on_plateau and _signal_remains(curve, whole, baseline)):
+    if still_falling(curve, baseline) or (on_plateau and _signal_remains(curve, whole, baseline, gradient())):
         return alphas[-1] * step ** np.arange(1, GROWTH + 1)
     # Only ridge grows upward: above the lasso's first alpha, the fit to all the rows no longer changes.
     if best == 0 and not curve.grid.l1_ratio and np.ptp(losses[:10]) > FLAT * baseline:
@@ -63,7 +67,7 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float) -> Floats:
     return np.empty(0)
 
 
-def _signal_remains(curve: Curve, whole: Fold, baseline: float) -> bool:
+def _signal_remains(curve: Curve, whole: Fold, baseline: float, gradient: Floats) -> bool:
     """Whether the last alpha still holds back columns that would cut the loss by far more than chance.
 
     Columns on a small scale, such as rare levels, enter only at a much lower alpha, and the curve is flat until then.
@@ -71,9 +75,8 @@ def _signal_remains(curve: Curve, whole: Fold, baseline: float) -> bool:
     """
     problem, penalty = whole.problem, whole.penalty(curve.grid.penalty)
     coef = curve.path.take([-1]).dense(whole.columns.count)[:, 0]
-    gradient = problem.cross - problem.times(coef)
     free = (problem.diagonal > 0) & np.where(gradient > 0, coef < penalty.high, coef > penalty.low)
-    gains, chance = gradient[free] ** 2 / problem.diagonal[free], curve.mean_loss()[-1] / whole.rows
+    gains, chance = gradient[free] ** 2 / (whole.curvature * problem.diagonal[free]), curve.mean_loss()[-1] / whole.rows
     if gains.sum() <= FLAT * baseline:
         return False
     count = len(gains)

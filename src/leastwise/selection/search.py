@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from leastwise.data.held_out import HeldOut
-from leastwise.errors import OptionError
+from leastwise.designs.family import GAUSSIAN
+from leastwise.errors import DataError, OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Curve, PathMethod, pooled, standard_error
 from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.methods import OLS, ElasticNet, Lasso, Ridge
+from leastwise.selection.methods import MLE, OLS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 32
@@ -39,10 +41,11 @@ class Selection:
         return self.fitter.estimate(self.curve.grid, self.place, self.curve.path)
 
     def errors_in_own_units(self) -> Errors:
+        assert isinstance(self.fitter, LeastSquares)
         return self.fitter.errors_in_own_units(self.curve.grid.only([self.place]))
 
     def held_out(self) -> HeldOut:
-        return self.curve.held_out[self.place]() if self.curve.held_out else HeldOut.joined([])
+        return self.fitter.held_out(self.curve, self.place)
 
 
 def select(fitter: Fitter, method: PathMethod | None) -> Selection:
@@ -51,25 +54,38 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         raise OptionError(
             f'The {method.name} method cannot fit s terms. Use "smooth", or spline(x, 5) for a curve of fixed size.'
         )
+    if method is None and fitter.unvalidated and fitter.spec.terms:
+        raise _needs_validation(fitter, Lasso())
     with fitter.dataset.quiet_blas():
         methods = [method] if method else _automatic(fitter)
         grids = [grid for each in methods for grid in each.grids(fitter.whole(each), fitter.settings)]
         if not len(fitter.weights) and (len(grids) > 1 or len(grids[0].values) > 1):
             raise _needs_validation(fitter, grids[0].method)
         curves = _grown(fitter, fitter.evaluate(grids))
+    if len(curves) > 1 or len(curves[0].grid.values) > 1:
+        if not (scored := [curve for curve in curves if np.isfinite(curve.mean_loss()).any()]):
+            raise DataError(
+                "An unpenalised term separates the target within a fold, so nothing can be validated. "
+                "Penalise that term too, or give one alpha."
+            )
+        curves = scored
     curve, place = _best(curves)
     return Selection(fitter, curves, curve, curve.grid.method.preferred(curve, place), method is not None)
 
 
 def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     """Without validation, or without terms, there is nothing to choose."""
+    plain = OLS() if fitter.spec.family == GAUSSIAN else MLE()
     if not len(fitter.weights) or not fitter.spec.terms:
-        return [OLS()]
-    return [OLS(), Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [OLS(), Ridge()]
+        return [plain]
+    penalised: list[PathMethod] = [Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [Ridge()]
+    return [plain, *penalised] if fitter.can_fit(plain) else penalised
 
 
 def _needs_validation(fitter: Fitter, method: PathMethod) -> OptionError:
     lack = f"nothing can choose {method.name}'s settings. Give one {method.tuned}"
+    if fitter.unvalidated:
+        return OptionError(f"{fitter.unvalidated} Use other folds, or cv=None with a method whose settings are given.")
     if fitter.dataset.partition.scheme == "none":
         return OptionError(f"With cv=None {lack}, or a cv.")
     return OptionError(f"Every row is in one fold, so {lack}.")
@@ -82,7 +98,8 @@ def _grown(fitter: Fitter, curves: list[Curve]) -> list[Curve]:
         extensions = {}
         for place in growing:
             grid = curves[place].grid
-            values = grid.method.extension(curves[place], fitter.whole(grid.method), fitter.baseline)
+            gradient = partial(fitter.gradient, curves[place])
+            values = grid.method.extension(curves[place], fitter.whole(grid.method), fitter.baseline, gradient)
             if len(values):
                 extensions[place] = replace(grid, values=values)
         if not (growing := list(extensions)):
@@ -98,7 +115,9 @@ def _joined(curve: Curve, extension: Curve) -> Curve:
     first, second = (curve, extension) if follows else (extension, curve)
     grid = replace(curve.grid, values=np.append(first.grid.values, second.grid.values))
     path, losses = Path.joined([first.path, second.path]), np.hstack([first.losses, second.losses])
-    return Curve(grid, path, losses, curve.weights, first.warnings + second.warnings, first.held_out + second.held_out)
+    squares = None if first.squares is None or second.squares is None else np.hstack([first.squares, second.squares])
+    warnings, held_out = first.warnings + second.warnings, first.held_out + second.held_out
+    return Curve(grid, path, losses, curve.weights, warnings, held_out, squares)
 
 
 def _best(curves: list[Curve]) -> tuple[Curve, int]:

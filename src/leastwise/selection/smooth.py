@@ -12,13 +12,24 @@ from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
 from leastwise.data.sample import SAMPLE_ROWS
 from leastwise.designs.expressions import in_own_units
+from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
-from leastwise.fitters.scoring import Errors, errors_in_own_units
+from leastwise.fitters.glm.fitter import GLM
+from leastwise.fitters.glm.null import NullModel
+from leastwise.fitters.scoring import (
+    Errors,
+    Metrics,
+    deviance_metrics,
+    errors_in_own_units,
+    rmse_metrics,
+    score_functions,
+)
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import Layout, Observations
+from leastwise.formula import columns_of
 from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
 from leastwise.runtime.arrays import Floats, group_sums
 from leastwise.runtime.threads import serial_blas
@@ -54,31 +65,73 @@ class SmoothSelection:
     """After a search, the plain methods."""
     plain_loss: float = np.nan
     """The best of theirs on the same held-out rows."""
+    null: NullModel | None = None
+    """For a GLM."""
 
-    def losses(self, inverse: Callable[[Floats], Floats]) -> tuple[float, Floats, Floats]:
-        """On the sample, after the target's `inverse` transform: the training loss, and each split's sum and weight."""
-        sample, target = self.fitter.sample, inverse(self.fitter.sample.target)
-        fitted = inverse(self.fitter.fitted_values(self.validated.estimate))
-        squares = sample.weights * np.square(target - inverse(self.validated.predictions))
+    def losses(self, own_units: bool = False) -> tuple[float, Floats, Floats]:
+        """On the sample: the training loss, and each split's sum and weight."""
+        fitter, sample = self.fitter, self.fitter.sample
+
+        def deviances(fitted: Floats) -> Floats:
+            if not own_units:
+                return fitter.deviances(fitted)
+            inverse = partial(in_own_units, self.spec.outcome)
+            return np.square(inverse(sample.target) - inverse(fitted + sample.offsets))
+
+        held_out = sample.weights * deviances(self.validated.predictions)
         tests = [tested for split in self.splits if (tested := sample.in_cells(split.test)).any()]
-        losses = np.array([squares[tested].sum() for tested in tests])[:, None]
+        losses = np.array([held_out[tested].sum() for tested in tests])[:, None]
         weights = np.array([sample.weights[tested].sum() for tested in tests])
-        return float(np.average(np.square(target - fitted), weights=sample.weights)), losses, weights
+        train = np.average(deviances(fitter.fitted_values(self.validated.estimate)), weights=sample.weights)
+        return float(train), losses, weights
 
     def errors_in_own_units(self) -> Errors:
         """On all the rows, so that they can be set beside a plain model's."""
         fitter, validated, sample = self.fitter, self.validated, self.fitter.sample
         if sample.complete:
-            inverse = partial(in_own_units, fitter.target)
-            moved = inverse(sample.target) - np.median(inverse(sample.target))
-            cells = fitter.dataset.partition.cells
+            own = in_own_units(self.spec.outcome, sample.target)
+            cells, moved = fitter.dataset.partition.cells, own - np.median(own)
             sums = np.array([group_sums(sample.cells, sample.weights * moved**power, cells) for power in range(3)])
-            train, losses, weights = self.losses(inverse)
+            train, losses, weights = self.losses(own_units=True)
             baseline = mean_losses(sums, self.splits or [Split(fitter.dataset.fitted, fitter.dataset.fitted)]).sum()
             return Errors(train, losses, weights, float(baseline / (weights.sum() or sample.weights.sum())))
         whole, functions = fitter.function(validated.estimate)[0], [function for function, _ in validated.tests]
         splits = [split for split in self.splits if any(split.test == cells for _, cells in validated.tests)]
-        return errors_in_own_units(fitter.dataset, fitter.target, whole, functions, splits)
+        return errors_in_own_units(fitter.dataset, self.spec, whole, functions, splits)
+
+    def baselines(self) -> tuple[Floats, Floats]:
+        """Each split's held-out loss with an intercept alone, and its weight."""
+        dataset, target = self.fitter.dataset, self.spec.targets[0]
+        if self.null is not None:
+            losses = self.null.losses(self.splits)
+            return losses[0], losses[2]
+        return dataset.baseline(target, self.splits), dataset.target_sums(target, [each.test for each in self.splits])[
+            0
+        ]
+
+    def metrics(self) -> Metrics:
+        fitter, validated, null = self.fitter, self.validated, self.null
+        if null is None:
+            variance, (losses, weights) = fitter.unpenalised.fold.problem.spread, self.baselines()
+            baseline = losses.sum() / weights.sum() if self.splits else variance
+            return rmse_metrics(validated.estimate.loss(validated.estimate.sums), variance, validated.loss, baseline)
+        whole = score_functions(
+            fitter.dataset, self.spec, [(fitter.function(validated.estimate)[0], fitter.dataset.fitted)]
+        )
+        held_out, squares, auc, baselines = validated.loss, np.nan, None, null.on_fitted
+        if validated.tests:
+            scores, sums = (
+                score_functions(fitter.dataset, self.spec, validated.tests),
+                null.losses(self.splits).sum(axis=1),
+            )
+            squares, auc, baselines = (
+                scores.squares.sum() / scores.weights.sum(),
+                scores.ranking.auc(),
+                sums[:2] / sums[2],
+            )
+        metrics = rmse_metrics(whole.squares[0] / whole.weights[0], null.on_fitted[1], squares, baselines[1])
+        metrics |= deviance_metrics(whole.deviances[0] / whole.weights[0], held_out, baselines[0])
+        return metrics | {"cv_auc": auc} if self.spec.family == BINOMIAL else metrics
 
     def unpenalised(self) -> Estimate:
         """The terms outside `s`, with the coefficients that they have beside those."""
@@ -86,19 +139,21 @@ class SmoothSelection:
         return replace(self.fitter.unpenalised, path=Path(np.arange(len(coef)), coef[:, None]), coef=reported[1:, None])
 
     def held_out(self) -> HeldOut:
-        sample, tested = self.fitter.sample, ~np.isnan(self.validated.predictions)
-        return HeldOut(sample.target[tested], self.validated.predictions[tested], sample.weights[tested])
+        sample, family = self.fitter.sample, self.spec.family
+        tested = ~np.isnan(self.validated.predictions) & (family != BINOMIAL)
+        predicted = family.mean((self.validated.predictions + sample.offsets)[tested])
+        return HeldOut(sample.target[tested], predicted, sample.weights[tested])
 
     def beats_plain(self) -> bool:
-        """By over 1% of RMSE, and one standard error of the paired differences over rows or groups."""
+        """By over 1% of RMSE or of a GLM's deviance, and one standard error of the paired differences over rows or groups."""
         sample, loss = self.fitter.sample, self.validated.loss
-        if not self.spec.smooths or not loss < (1 - LEAST_GAIN) ** 2 * self.plain_loss:
+        if not self.spec.smooths or not loss < (1 - LEAST_GAIN) ** (1 if self.fitter.is_glm else 2) * self.plain_loss:
             return False
         plain = np.full(sample.rows, np.nan)
         for split, predictions in zip(self.splits, sample.functions[1:], strict=True):
             tested = sample.in_cells(split.test)
-            plain[tested] = predictions[0, tested]
-        differences = np.square(sample.target - plain) - np.square(sample.target - self.validated.predictions)
+            plain[tested] = predictions.ravel()[tested]
+        differences = self.fitter.deviances(plain) - self.fitter.deviances(self.validated.predictions)
         differences /= self.plain_loss  # or their squares could overflow
         held_out = ~np.isnan(differences)
         weights, differences = sample.weights[held_out] / sample.weights[held_out].sum(), differences[held_out]
@@ -132,16 +187,19 @@ def select_smooth(dataset: Dataset, spec: Spec, new_fitter: NewFitter, as_given:
     variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
     places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
     surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
-    splits = outer_splits(dataset, as_given)
+    splits, null = outer_splits(dataset, as_given), None
+    if spec.family != GAUSSIAN:
+        null = NullModel(dataset, spec)
+        splits, _ = null.usable(splits)
     learn = partial(learn_stated, list(surfaces))
     fitter, validated = _fit(spec, variables, new_fitter, learn, splits, [], "Smoothing")
-    return SmoothSelection(fitter, spec, validated, splits)
+    return SmoothSelection(fitter, spec, validated, splits, null=null)
 
 
 def worth_searching(plain: Selection) -> bool:
     """Whether "auto" can judge a search, and the plain model has left anything to find."""
     fitter, rows = plain.fitter, plain.fitter.whole(plain.method).rows
-    if not fitter.dataset.splits or fitter.settings.solver is not None or not fitter.spec.intercept:
+    if not fitter.splits or fitter.settings.solver is not None or not fitter.spec.intercept:
         return False
     return (
         bool(fitter.spec.terms) and rows >= LEAST_ROWS and plain.curve.mean_loss()[plain.place] > 1e-8 * fitter.baseline
@@ -152,20 +210,23 @@ def discover(
     plain: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool = False, may_stop: bool = False
 ) -> SmoothSelection:
     """Search among the spec's variables. Held-out rows take no part in the search."""
+    null = plain.fitter.null if isinstance(plain.fitter, GLM) else None
     splits = outer_splits(plain.fitter.dataset, as_given)
+    splits = splits if null is None else null.usable(splits)[0]
     variables, (plain_loss, plain_functions) = _variables(spec), _best_plain(plain, splits)
     bare, may_stop = replace(spec, terms=[]), may_stop and plain.fitter.whole(plain.method).rows > 2 * SAMPLE_ROWS
+    least_gain = LEAST_GAIN / 2 if null else LEAST_GAIN  # half of what must win
 
     def learn(rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
         layout = learn_found(order, rows, levels, most_columns)
-        if may_stop and gain_over_lines(layout, rows, levels) < LEAST_GAIN:  # of squared error: half of what must win
+        if may_stop and gain_over_lines(layout, rows, levels) < least_gain:
             raise NothingFound
         return layout
 
     fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
     found = sorted(validated.estimate.sizes(), key=len)
     smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
-    return SmoothSelection(fitter, replace(bare, smooths=smooths), validated, splits, plain, plain_loss)
+    return SmoothSelection(fitter, replace(bare, smooths=smooths), validated, splits, plain, plain_loss, null)
 
 
 def _fit(
@@ -177,7 +238,7 @@ def _fit(
     others: Sequence[Linear],
     label: str,
 ) -> tuple[SmoothFitter, Validated]:
-    linear = new_fitter(replace(spec, smooths=()))
+    linear = new_fitter(replace(spec, smooths=(), family=GAUSSIAN))
     dataset, settings = linear.dataset, linear.settings
     if not spec.intercept:
         raise OptionError("s terms are centred, so they need an intercept. Keep it, or use spline in their place.")
@@ -190,7 +251,7 @@ def _fit(
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():
-        fitter = SmoothFitter(dataset, variables, unpenalised, others, settings.seed)
+        fitter = SmoothFitter(dataset, spec, variables, unpenalised, others, settings.seed)
         return fitter, fitter.fit(learn, splits, label)
 
 
@@ -206,7 +267,8 @@ def _variables(spec: Spec) -> list[Variable]:
                 variables += map(Value, expressions)
             case Spline(expression) | Fourier(expression):
                 variables.append(Value(expression))
-    return list(dict.fromkeys(variables))
+    skipped = set(columns_of(spec.offset) if spec.offset else ())
+    return [variable for variable in dict.fromkeys(variables) if skipped.isdisjoint(columns_of(variable))]
 
 
 def _best_plain(plain: Selection, splits: Sequence[Split]) -> tuple[float, list[Linear]]:

@@ -50,7 +50,8 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
     pairs = len(screen.variables) ** 2 / 2
     least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
-        gains, noise = screen.gains(order), workspace.noise
+        screen = screen if screen.root is workspace.root else InteractionScreen(workspace)
+        gains, misfit = screen.gains(order), workspace.misfit
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
         for term in new:
             workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.noise))
@@ -60,7 +61,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
         evidence = zip(workspace.surfaces, workspace.evidence(), strict=True)
         workspace.drop_surfaces([term for term, gain in evidence if gain < least_evidence])
         survived = any(term.variables in new for term in workspace.surfaces)
-        if not survived or workspace.noise > (1 - LEAST_PROGRESS) * noise:
+        if not survived or workspace.misfit > (1 - LEAST_PROGRESS) * misfit:
             break
     workspace.grow()
     return workspace.layout()
@@ -68,7 +69,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
 
 def gain_over_lines(layout: Layout, rows: Observations, levels: Sequence[int]) -> float:
     """The share of the noise that the layout's bends and surfaces remove, on the rows that it was learnt from."""
-    return 1 - layout.noise / Workspace(_without_weak_numbers(rows, levels), levels, [False] * len(levels), 0).noise
+    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels, [False] * len(levels), 0).misfit
 
 
 def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:
@@ -76,7 +77,8 @@ def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observat
     numbers = np.flatnonzero(np.equal(levels, 0))
     if len(numbers) <= MOST_LINES:
         return rows
-    scores = [marginal_scores(rows.values[numbers], rows.target, rows.weights, bends) for bends in (False, True)]
+    working = rows.working(rows.first_guess())
+    scores = [marginal_scores(rows.values[numbers], working.target, working.weights, bends) for bends in (False, True)]
     best_rank = np.minimum(*(np.argsort(np.argsort(-each, kind="stable")) for each in scores))
     values = rows.values.copy()
     values[numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]]] = 0.0
@@ -105,6 +107,6 @@ def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] =
         return curved
     straight = Workspace(rows, levels, [False] * len(levels), 0)
     varying = np.flatnonzero([len(basis.knots) > 1 for basis in straight.bases])
-    scores = marginal_scores(rows.values[varying], straight.residuals / straight.root, rows.weights, bends=True)
+    scores = marginal_scores(rows.values[varying], straight.residuals / straight.root, straight.root**2, bends=True)
     chosen = {*varying[np.argsort(-scores, kind="stable")[:MOST_CURVES]].tolist(), *required}
     return [bends and place in chosen for place, bends in enumerate(curved)]

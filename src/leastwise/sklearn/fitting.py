@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.api.job import Job, Statement
 from leastwise.api.options import Options
-from leastwise.api.pipeline import new_fitter, read
+from leastwise.api.pipeline import read
 from leastwise.data.storage import Need
 from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError
@@ -32,7 +32,7 @@ def fitter_for(
     partition = dataset.partition
     if len(dataset.splits) < len(partition.given) or (partition.labels and not dataset.storage.counts.all()):
         raise DataError("A split has no row of weight above 0 to train on, or none to test on. Use other folds.")
-    return new_fitter(dataset, spec, Settings(standardize=False, minimum_norm=True, summed_loss=summed_loss))
+    return LeastSquares(dataset, spec, Settings(standardize=False, minimum_norm=True, summed_loss=summed_loss))
 
 
 def penalised(alphas: Floats | None, l1_ratio: float, positive: bool) -> Penalised:

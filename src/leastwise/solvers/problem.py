@@ -97,6 +97,10 @@ class Penalty:
         """For each column of `coef` and its alpha."""
         return alphas * (self.factor @ (l1_ratio * np.abs(coef) + (1 - l1_ratio) * coef**2 / 2))
 
+    def with_free_column(self, reach: float = np.inf) -> "Penalty":
+        """With one more column that has no penalty, and lies within `reach` of 0."""
+        return Penalty(np.append(self.factor, 0.0), np.append(self.low, -reach), np.append(self.high, reach))
+
     def take(self, columns: Ints) -> "Penalty":
         return Penalty(self.factor[columns], self.low[columns], self.high[columns])
 

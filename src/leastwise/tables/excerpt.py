@@ -1,13 +1,13 @@
 """Some rows and columns of a table, copied into memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.tables.batches import Joined, Slice
+from leastwise.tables.batches import Joined
 from leastwise.tables.source import Batch, Codes
 
 
@@ -49,6 +49,11 @@ class Excerpt(Batch):
             block,
             wanted.plain,
         )
+
+    @classmethod
+    def whole(cls, batch: Batch, wanted: Wanted) -> "Excerpt":
+        """All of a batch's rows, in their place in the table."""
+        return replace(cls.of(batch, np.arange(batch.rows), wanted, borrows=True), start=batch.start)
 
     @classmethod
     def joined(cls, parts: Sequence["Excerpt"]) -> "Excerpt":
@@ -96,7 +101,11 @@ class Excerpt(Batch):
         return self.block if names is self.plain or names == self.plain else None
 
     def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop) if self.block is None else self.take(np.arange(first, min(stop, self.rows)))
+        at = slice(first, min(stop, self.rows))
+        values, clocks = ({name: each[at] for name, each in own.items()} for own in (self.values, self.clocks))
+        levels = {name: codes._replace(codes=codes.codes[at]) for name, codes in self.levels.items()}
+        block = None if self.block is None else self.block[at]
+        return Excerpt(at.stop - first, values, levels, clocks, block, self.plain, self.start + first)
 
 
 def _some_codes(codes: Codes, rows: Ints) -> Codes:

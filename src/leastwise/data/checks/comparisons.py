@@ -33,7 +33,9 @@ def _sample_levels(name: str, wanted: str, batch: Batch) -> dict[str, str]:
 
 def check_compared_levels(passes: Passes, expansion: Expansion) -> None:
     source = passes.source
-    for name, level in dict.fromkeys(compared_levels((expansion.target, expansion.terms), source.types)):
+    for name, level in dict.fromkeys(
+        compared_levels((expansion.target, expansion.terms, expansion.offset), source.types)
+    ):
         key = level_key(level, source.types[name])
         sample = partial(_sample_levels, name, key)
         if not source.distributed and key in sample(source.head([name])):

@@ -6,7 +6,7 @@ So a table that its head describes truly is read once, and any other gives what 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
@@ -63,14 +63,15 @@ class CheckedPasses(Passes):
     """Makes its `checks` during a pass, and raises `Revised` at the end of it if one fails."""
 
     checks: Sequence[Check] = ()
+    inner: Passes = field(kw_only=True)
 
     def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
         checks = [check for check in self.checks if check.names]
         if not checks:
-            return super().gather(names, start, label)
+            return self.inner.gather(names, start, label)
         starts = [*(check.starter() for check in checks), start]
         columns = union([names, *(check.names for check in checks)])
-        *found, result = super().gather(columns, partial(_Together, starts), label).parts
+        *found, result = self.inner.gather(columns, partial(_Together, starts), label).parts
         failed = [check.overturned_by(own) for check, own in zip(checks, found, strict=True)]
         if any(failed):
             raise Revised
@@ -78,7 +79,7 @@ class CheckedPasses(Passes):
 
 
 def checked(passes: Passes, checks: Sequence[Check]) -> Passes:
-    return CheckedPasses(passes.source, passes.client, passes.progress, checks)
+    return CheckedPasses(passes.source, passes.client, passes.progress, checks, inner=passes)
 
 
 def fails(passes: Passes, check: Check) -> bool:

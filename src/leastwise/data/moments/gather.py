@@ -53,6 +53,32 @@ def middle(sample: Floats) -> Floats:
     return np.nan_to_num(sample[np.isfinite(sample).sum(axis=0) // 2, np.arange(sample.shape[1])])
 
 
+Share = tuple[int, int, int, int, int]
+
+
+def lane_count(lane_bytes: int, rows: int, cells: int) -> int:
+    """A power of two."""
+    return 1 << max(min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * cells)), 1).bit_length() - 1
+
+
+def in_lanes(
+    task: Callable[[int, Share], None], rows: int, width: int, sparse: tuple, shape: tuple[int, ...], cost: int = 1
+) -> None:
+    """Run `task` on each lane's shares of a block. The sums have this `shape`: lanes, cells, and the matrix's."""
+    lanes, cells, size, _ = shape
+    entries = len(sparse[0]) + len(sparse[3]) / rows
+    work = rows * (width + entries + 10) * (width / 8 + entries) * cost
+    groups = min(cells, -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
+    run = 4096 if size > 4 * width + 128 else 256  # long runs keep a cell's tables of levels in cache
+    chunk = min(rows, run * cells, max(256, CHUNK_BYTES // (8 * width)))
+
+    def work_on(place: int) -> None:
+        lane, group = divmod(place, groups)
+        task(lane, (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups))
+
+    in_parallel(work_on, range(lanes * groups), work)
+
+
 class Accumulator(Gatherer):
     """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
 
@@ -118,29 +144,21 @@ class Accumulator(Gatherer):
         if not self.fits(size):
             raise TooWide(self.encoder)
         wanted = size + size // 32 if room or self.streamed else size  # room for late levels spares a copy
-        lane_bytes = 8 * len(self.sums) * len(self.counts) * wanted**2
-        lanes = min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * len(self.counts)))
-        grown = np.zeros((len(self.sums), 1 << max(lanes, 1).bit_length() - 1, len(self.counts), wanted, wanted))
+        lanes = lane_count(8 * len(self.sums) * len(self.counts) * wanted**2, rows, len(self.counts))
+        grown = np.zeros((len(self.sums), lanes, len(self.counts), wanted, wanted))
         if room:
             grown[:, 0, :, :room, :room] = self._joined()
         self.sums = grown
 
     def _add_block(self, block: Block, shift: Floats) -> None:
         cells, weights = block.rows.cells, NO_WEIGHTS if block.rows.weights is None else block.rows.weights
-        rows, lanes, width = len(cells), self.sums.shape[1], len(shift) + 1
-        entries = len(block.coded) + len(block.scattered[1]) / rows
-        work = rows * (width + entries + 10) * (width / 8 + entries) * (4 if self.exact else 1)
-        groups = min(len(self.counts), -(-thread_count() // lanes)) if work > WORTH_THREADS else 1
-        run = 4096 if self.encoder.size > 4 * width + 128 else 256  # long runs keep a cell's tables of levels in cache
-        chunk = min(rows, run * len(self.counts), max(256, CHUNK_BYTES // (8 * width)))
+        lanes = self.sums.shape[1]
         pieces, sparse = describe(block.dense), block.sparse
         trusted = len(self.encoder.plain) if self.trust else 0
         lows, plain = low_parts(block), 0 if self.encoder.sparse else len(self.encoder.plain)
         ranges = np.zeros((lanes, len(self.counts), 2, plain))  # a shift is one of the column's values
 
-        def work_on(task: int) -> None:
-            lane, group = divmod(task, groups)
-            share = (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups)
+        def work_on(lane: int, share: Share) -> None:
             if self.exact:
                 from leastwise.data.moments.exact_kernels import accumulate_exactly
 
@@ -148,7 +166,7 @@ class Accumulator(Gatherer):
             else:
                 accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane], ranges[lane])
 
-        in_parallel(work_on, range(lanes * groups), work)
+        in_lanes(work_on, len(cells), len(shift) + 1, sparse, self.sums.shape[1:], 4 if self.exact else 1)
         if plain:
             ends = ranges[:, : self.selector.assignment.test_cell].reshape(-1, plain) + shift[:plain]
             ends[:, self.unplaced[self.unplaced < plain]] = np.nan

@@ -12,14 +12,13 @@ from leastwise.data.partition import Split
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import LimitError, OptionError
-from leastwise.fitters.family import Gaussian
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
-from leastwise.fitters.scoring import Errors, errors_in_own_units
+from leastwise.fitters.scoring import Errors, Metrics, errors_in_own_units, rmse_metrics
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.problem import Path
@@ -30,8 +29,6 @@ REFIT_BYTES = 1 << 28
 
 class LeastSquares(Fitter):
     """`shared` gives every fold the fills, scales and divisor of all the rows."""
-
-    family = Gaussian()
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings, shared: bool = False) -> None:
         super().__init__(dataset, spec, settings)
@@ -118,7 +115,20 @@ class LeastSquares(Fitter):
 
         return self._precisely(grid.method, attempt)
 
+    def gradient(self, curve: Curve) -> Floats:
+        whole = self.whole(curve.grid.method)
+        return whole.problem.cross - whole.problem.times(curve.path.take([-1]).dense(whole.columns.count)[:, 0])
+
+    def held_out(self, curve: Curve, place: int) -> HeldOut:
+        return curve.held_out[place]() if curve.held_out else HeldOut.joined([])
+
+    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
+        baseline = self.baseline if len(self.weights) else float(estimate.fold.transform.variance[-1])
+        held_out = float(curve.mean_loss()[place])
+        return rmse_metrics(float(estimate.loss[0]), estimate.fold.problem.spread, held_out, baseline)
+
     def test_loss(self, estimate: Estimate) -> float:
+        """On the rows of the test fraction."""
         storage = (self._double_double if estimate.refined else self._double).storage
         cell = self.dataset.partition.test_cell
         assert cell is not None
@@ -143,9 +153,10 @@ class LeastSquares(Fitter):
         return self._precisely(grid.method, attempt)
 
     def errors_in_own_units(self, grid: Grid) -> Errors:
+        """For one setting and a transformed target, once its predictions are inverted."""
         fitted, splits = self.dataset.fitted, self.dataset.splits
         whole, *functions = self.refit(grid, [Split(fitted, fitted), *splits])[1]
-        errors = errors_in_own_units(self.dataset, self.spec.targets[0], whole, functions, splits)
+        errors = errors_in_own_units(self.dataset, self.spec, whole, functions, splits)
         if self._census is None:
             return errors
         inflation = (self._census.rows / (self._census.rows - 1)) ** 2  # exact if the weights are equal

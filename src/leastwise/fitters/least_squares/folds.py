@@ -77,6 +77,9 @@ class Folds:
     def whole(self, method: PathMethod) -> Fold | None:
         return self._fold(method, self.dataset.fitted, self._kept)
 
+    def fold(self, method: PathMethod, cells: Cells) -> Fold | None:
+        return self._fold(method, cells, {})
+
     def _fold(self, method: PathMethod, cells: Cells, cache: FoldCache) -> Fold | None:
         coding = method.coding(self.settings, self.has_gram)
         if (coding, cells) not in cache:

@@ -72,6 +72,7 @@ class ClosedForm:
         self.fits = fits.reshape(len(fits), fits.shape[1] * fits.shape[2])
         self.width = max(self.fits.shape)
         self.targets, self.intercept = whole.columns.spec.targets, whole.columns.spec.intercept
+        self.spec = whole.columns.spec
         self.weight, self.origins = whole.weight, rounded(whole.transform.target_origin)
 
     def residuals(self, rows: FittedRows) -> tuple[Floats, Bools]:
@@ -97,8 +98,8 @@ class ClosedForm:
         residuals, refit = self.residuals(rows)
         residuals = residuals.reshape(len(residuals), -1)
         if own_units:
-            (target,) = self.targets
-            predicted = in_own_units(target, self._values(rows) - residuals)
+            target, offsets = self.spec.outcome, rows.offsets(self.spec)[:, None]
+            predicted = in_own_units(target, self._values(rows) + offsets - residuals)
             residuals = rows.evaluate(untransformed(target))[:, None] - predicted
         residuals[refit | ~rows.used] = 0.0
         squares = np.square(residuals, out=residuals)

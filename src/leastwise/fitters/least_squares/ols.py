@@ -8,7 +8,7 @@ from leastwise.designs.columns import NUMBER
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.doubtful import from_root, resolved
 from leastwise.fitters.method import Settings
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double, Reals, like, rounded
 from leastwise.solvers.direct.least_squares import Solution, least_squares, minimum_norm
 from leastwise.solvers.problem import Gram, Path
@@ -26,6 +26,13 @@ def solve_ols(fold: Fold, settings: Settings) -> tuple[Path, Solution | None] | 
         elif (path := _on_rows(fold, fold.problem)) is not None:
             fold.least_squares = path, None
     return fold.least_squares
+
+
+def independent_columns(fold: Fold) -> Ints:
+    """Those that do not depend on earlier ones, for a fold of moments that is not refinable."""
+    if (solved := solve_ols(fold, Settings())) is None or solved[1] is None:
+        return fold.active
+    return solved[1].kept
 
 
 def _on_rows(fold: Fold, problem: RowProblem) -> Path | None:

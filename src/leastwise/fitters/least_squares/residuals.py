@@ -53,7 +53,7 @@ def _add_gradient(
 
 def correlate_residuals(vector: Double, encoder: Encoder, shift: Floats, rows: FittedRows) -> tuple[Double]:
     """sum(w r u) over the rows' raw columns u, where r = u . vector."""
-    encoder = encoder.merge(encoder.fresh())[0]  # a copy that numbers columns the same way, for this thread alone
+    encoder = encoder.numbered_alike()
     parts, total, first = np.stack([vector.high, vector.low]), Double(np.zeros(len(vector))), 0
     for block in encode(encoder, rows.batch, rows.selector, trust_plain=False, exact=True):
         weights, sums = rows.weights[first : first + len(block.rows.cells)], np.zeros(parts.shape)

@@ -27,9 +27,9 @@ class SmoothEstimate:
 
     @classmethod
     def of(cls, layout: Layout, sums: Sums) -> "SmoothEstimate":
-        """The prior stays as it was learnt. The noise is that of these rows, outliers included."""
+        """The prior stays as it was learnt. For squared loss, the noise is that of these rows, outliers included."""
         equations, noise, count = sums.equations(), layout.noise, len(sums.moments) - 2
-        for _ in range(NOISE_STEPS):
+        for _ in range(NOISE_STEPS if layout.fitted is None else 1):
             fit = posterior(equations, layout.variances, noise)
             noise, before = max(fit.noise, LEAST_NOISE), noise
             if 2 / 3 < noise / before < 3 / 2:

@@ -9,15 +9,17 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.partition import Split
 from leastwise.data.sample import Sample, draw_sample
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
+from leastwise.designs.spec import Spec
 from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
 from leastwise.fitters.fitter import Estimate
-from leastwise.fitters.scoring import Test, squared_errors
+from leastwise.fitters.scoring import Test, score_functions
 from leastwise.fitters.smooth.estimate import SmoothEstimate
-from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
-from leastwise.formula.terms import Expression, Variable
+from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up, toward
+from leastwise.formula.terms import Variable
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -28,6 +30,8 @@ PASS_OPERATIONS = 2e12
 """Rows times squared columns. Surfaces stop growing before the last pass costs more."""
 IDLE_SHARE = 0.003
 """Where that limit binds, columns that together explain this share of the noise do not repay the pass."""
+ROUGH, FINE, MOST_STEPS = 0.03, 3e-3, 30
+"""Of Fisher scoring, for a split's fit and for the last. What is left after such a step is about its square."""
 LEVEL_SUMS = 1 << 23
 """A like limit on levels times columns."""
 
@@ -45,7 +49,7 @@ class Validated:
     loss: float
     """The weighted mean of held-out squared errors. NaN with no splits."""
     tests: Sequence[Test]
-    """For each split, unless the sample holds all the rows."""
+    """For each split. Squared loss leaves them out if it has several, and the sample holds all the rows."""
 
 
 class SmoothFitter:
@@ -54,6 +58,7 @@ class SmoothFitter:
     def __init__(
         self,
         dataset: Dataset,
+        spec: Spec,
         variables: Sequence[Variable],
         unpenalised: Estimate,
         others: Sequence[Linear],
@@ -69,14 +74,23 @@ class SmoothFitter:
         """From the fixed columns, which are orthonormal, to the model's."""
         if solution is not None:
             self.root[solution.kept] = rounded(solution.root)
-        self.fixed, (self.target,) = fold.transform.function(self.root, 0.0), fold.columns.spec.targets
-        self.sample = draw_sample(dataset, variables, self.target, [self.fixed, *others], seed)
+        self.fixed, self.spec, self.is_glm = fold.transform.function(self.root, 0.0), spec, spec.family != GAUSSIAN
+        self.sample = draw_sample(dataset, variables, spec, [self.fixed, *others], seed)
+        self.converged = True
         self.levels = [len(own) for own in self.sample.levels]
         room = min((PASS_OPERATIONS / fold.rows) ** 0.5, LEVEL_SUMS / (sum(self.levels) + 1))
         self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
 
+    def _observations(self, sample: Sample) -> Observations:
+        fixed = sample.functions[0]
+        return Observations(sample.values, fixed, sample.target, sample.weights, sample.offsets, self.spec.family)
+
+    def deviances(self, fitted: Floats) -> Floats:
+        """Of the sample's rows, given a function's values on them."""
+        return self.spec.family.deviance(self.sample.target, fitted + self.sample.offsets)
+
     def _learnt(self, learn: Learn, sample: Sample) -> Layout:
-        layout = learn(_observations(sample), self.levels, self.most_columns)
+        layout = learn(self._observations(sample), self.levels, self.most_columns)
         if self.most_columns < MOST_COLUMNS:
             layout.trim(IDLE_SHARE)
         return layout
@@ -96,13 +110,9 @@ class SmoothFitter:
 
         def tested(job: tuple[Layout, Split]) -> tuple[Floats, Linear | None]:
             layout, split = job
-            if len(usable) == 1 and not sample.complete:  # a pass for each of many splits would cost too much
-                estimate = self._on_cells(layout, split.train)
-            else:
-                train = _observations(sample.take(sample.in_cells(split.train)))
-                estimate = SmoothEstimate.of(layout, add_up(layout, layout.tensor(), train))
-            values = estimate.predict(_observations(sample.take(sample.in_cells(split.test))), sample.variables)
-            return values, None if sample.complete else self.function(estimate)[0]
+            estimate = self._on_cells(layout, split.train, len(usable) == 1, ROUGH)  # many passes would cost too much
+            values = estimate.predict(self._observations(sample.take(sample.in_cells(split.test))), sample.variables)
+            return values, None if sample.complete and not self.is_glm else self.function(estimate)[0]
 
         with Stage(self.dataset.progress, label, len(usable) + 1, "fits") as stage:
             layout, *layouts = in_parallel(run, [whole, *usable])
@@ -112,14 +122,17 @@ class SmoothFitter:
             if function is not None:
                 tests.append((function, split.test))
         loss = self._loss(predictions)
-        if tests:
-            squares, weights, _ = squared_errors(self.dataset, self.target, tests)
-            loss = float(squares.sum() / weights.sum())
-        return Validated(self._on_cells(layout, whole.train), predictions, loss, tests)
+        if tests and not sample.complete:
+            loss = self._scored(tests)
+        return Validated(self._on_cells(layout, whole.train, True, FINE), predictions, loss, tests)
+
+    def _scored(self, tests: Sequence[Test]) -> float:
+        scores = score_functions(self.dataset, self.spec, tests)
+        return float(scores.deviances.sum() / scores.weights.sum())
 
     def _loss(self, predictions: Floats) -> float:
         """On the rows of the sample that have a prediction."""
-        errors, held_out = np.square(self.sample.target - predictions), ~np.isnan(predictions)
+        errors, held_out = self.deviances(predictions), ~np.isnan(predictions)
         return float(np.average(errors[held_out], weights=self.sample.weights[held_out])) if held_out.any() else np.nan
 
     def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
@@ -128,24 +141,53 @@ class SmoothFitter:
         with Stage(self.dataset.progress, label, None, "fits"):
             layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
         layout.add_levels(sample.values)
-        train, test = self._sums(layout, split)
-        trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
-        tested = sample.in_cells(split.test)
-        predictions[tested] = trained.predict(_observations(sample.take(tested)), sample.variables)
+        if self.is_glm:
+            trained = self._on_cells(layout, split.train, True, ROUGH)
+            layout.fitted = self.fitted_values(trained)
+            whole = self._on_cells(layout, self.dataset.fitted, True, FINE)
+        else:
+            train, test = self._sums(layout, split)
+            trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
+        tested, tests = sample.in_cells(split.test), [(self.function(trained)[0], split.test)]
+        predictions[tested] = trained.predict(self._observations(sample.take(tested)), sample.variables)
         if sample.complete:
-            return Validated(whole, predictions, self._loss(predictions), [])
-        return Validated(whole, predictions, trained.loss(test), [(self.function(trained)[0], split.test)])
+            return Validated(whole, predictions, self._loss(predictions), tests)
+        return Validated(whole, predictions, self._scored(tests) if self.is_glm else trained.loss(test), tests)
 
-    def _on_cells(self, layout: Layout, cells: Sequence[int]) -> SmoothEstimate:
-        return SmoothEstimate.of(layout, self._sums(layout, [cells])[0])
+    def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> SmoothEstimate:
+        """On the sample's rows in these cells, or on `every_row` in them.
 
-    def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]]) -> tuple[Sums, ...]:
+        A GLM takes steps of Fisher scoring until one moves the linear predictor by less than the `tolerance`.
+        """
+        rows, tensor = self._observations(self.sample).take(self.sample.in_cells(cells)), layout.tensor()
+        if layout.fitted is None:
+            on_sample = not every_row or (self.sample.complete and cells != self.dataset.fitted)
+            sums = add_up(layout, tensor, rows.working(rows.offsets)) if on_sample else self._sums(layout, [cells])[0]
+            return SmoothEstimate.of(layout, sums)
+        fitted, function, needs_pass = layout.fitted, None, every_row and not self.sample.complete
+        for _ in range(MOST_STEPS):
+            working = rows.working(fitted)
+            sums = add_up(layout, tensor, working) if function is None else self._sums(layout, [cells], function)[0]
+            estimate = SmoothEstimate.of(layout, sums)
+            fitted, before = toward(fitted, estimate.predict(rows, self.sample.variables)), fitted
+            change = np.average((fitted - before) ** 2, weights=working.weights) ** 0.5
+            if needs_pass and (function is not None or change < ROUGH):
+                if function is not None and change < tolerance:
+                    return estimate
+                function = self.function(estimate)[0]
+            elif change < tolerance and not needs_pass:
+                return estimate
+        self.converged = False
+        return estimate
+
+    def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]], last: Linear | None = None) -> tuple[Sums, ...]:
+        """A GLM's are of the working problem at its `last` fit."""
         used = {variable for column in layout.columns for variable, _ in column} | set(layout.large.variables)
         readers = {
             place: (self.sample.variables[place], {key: code for code, key in enumerate(self.sample.levels[place])})
             for place in sorted(used)
         }
-        function = partial(_add_up_cells, layout, layout.tensor(), readers, self.fixed, self.target, cell_sets)
+        function = partial(_add_up_cells, layout, layout.tensor(), readers, self.fixed, self.spec, last, cell_sets)
         slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
         return self.dataset.reduce(function, "Fitting", len(layout.columns) + 50, slice_rows=slice_rows)
 
@@ -164,11 +206,7 @@ class SmoothFitter:
 
     def fitted_values(self, estimate: SmoothEstimate) -> Floats:
         """On the sample."""
-        return estimate.predict(_observations(self.sample), self.sample.variables)
-
-
-def _observations(sample: Sample) -> Observations:
-    return Observations(sample.values, sample.functions[0], sample.target, sample.weights)
+        return estimate.predict(self._observations(self.sample), self.sample.variables)
 
 
 def _add_up_cells(
@@ -176,13 +214,16 @@ def _add_up_cells(
     tensor: Tensor,
     readers: dict[int, tuple[Variable, dict[str | None, int]]],
     fixed: Linear,
-    target: Expression,
+    spec: Spec,
+    last: Linear | None,
     cell_sets: Sequence[Sequence[int]],
     rows: FittedRows,
 ) -> tuple[Sums, ...]:
     values = np.zeros((len(layout.bases), rows.batch.rows))
     for place, (variable, codes) in readers.items():
         values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
-    every = Observations(values, rows.apply(fixed).T, rows.evaluate(target), rows.weights)
+    outcome, offsets = rows.evaluate(spec.outcome), rows.offsets(spec)
+    every = Observations(values, rows.apply(fixed).T, outcome, rows.weights, offsets, spec.family)
+    fitted = offsets if last is None else rows.apply(last)
     chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
-    return tuple(add_up(layout, tensor, Observations(*(part.compress(own, -1) for part in every))) for own in chosen)
+    return tuple(add_up(layout, tensor, every.take(own).working(fitted[own])) for own in chosen)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from leastwise.designs.family import BINOMIAL, GAUSSIAN, Family
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import Basis
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import LevelBlock, NormalEquations
 
 TILE_ROWS = 1024
+LEAST_INFORMATION, LONGEST_MOVE = 1e-6, 3.0
 UNPENALISED = 1e12
 """The prior variance of a column that is not in an `s` term."""
 
@@ -25,6 +27,36 @@ class Observations(NamedTuple):
     """The unpenalised columns."""
     target: Floats
     weights: Floats
+    offsets: Floats
+    family: Family
+
+    def take(self, rows: Bools) -> "Observations":
+        values, fixed, target, weights, offsets = (part.compress(rows, -1) for part in self[:5])
+        return Observations(values, fixed, target, weights, offsets, self.family)
+
+    def working(self, fitted: Floats) -> "Observations":
+        """The least-squares problem whose solution is the next step of Fisher scoring. `fitted` has no offset."""
+        if self.family == GAUSSIAN:
+            return self._replace(target=self.target - self.offsets)
+        scores, information = self.family.scores(self.target, fitted + self.offsets)
+        information = np.maximum(information, LEAST_INFORMATION * information.mean() if len(scores) else 0.0)
+        return self._replace(target=fitted + scores / information, weights=self.weights * information)
+
+    def first_guess(self) -> Floats:
+        """For `working`: a constant, or for a log link halfway to each row's target."""
+        if self.family == GAUSSIAN:
+            return self.offsets
+        mean = np.clip(np.average(self.target, weights=self.weights), 1e-300, None)
+        if self.family == BINOMIAL:
+            return np.full(len(self.target), self.family.linked(mean.clip(1e-6, 1 - 1e-6)) - self.offsets.mean())
+        expected = np.exp(self.offsets - self.offsets.max())
+        expected *= mean / np.average(expected, weights=self.weights)
+        return np.log((self.target + expected) / 2) - self.offsets
+
+
+def toward(fitted: Floats, wanted: Floats) -> Floats:
+    """Where to take the next working problem. That need not be a fit, so each row's move can be limited."""
+    return fitted + np.clip(wanted - fitted, -LONGEST_MOVE, LONGEST_MOVE)
 
 
 @dataclass
@@ -115,6 +147,10 @@ class Layout:
     scale: float
     unit_weight: float
     """The weight of a row whose variance is `noise`."""
+    misfit: float
+    """The noise, or for a GLM the mean deviance with a charge for each degree of freedom."""
+    fitted: Floats | None
+    """For a GLM, the linear predictor of the rows that it was learnt from, without the offset."""
 
     @property
     def _fixed(self) -> int:
@@ -147,7 +183,7 @@ class Layout:
 
 
 def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
-    """`tensor` is the layout's own."""
+    """`tensor` is the layout's own, and the `rows` are a working problem."""
     size, large = len(rows.fixed) + len(layout.columns) + 2, layout.large
     root, target = np.sqrt(rows.weights / layout.unit_weight), (rows.target - layout.centre) / layout.scale
     moments, by_level = np.zeros((size, size)), np.zeros((large.levels, size))

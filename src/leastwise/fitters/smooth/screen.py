@@ -40,6 +40,7 @@ class InteractionScreen:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.variables = workspace, list(workspace.surface_features)
+        self.root = workspace.root
         leading = [
             (place, row, variance)
             for place, features in enumerate(workspace.surface_features.values())

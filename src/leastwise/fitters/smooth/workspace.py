@@ -9,9 +9,10 @@ from functools import partial, reduce
 
 import numpy as np
 
+from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
-from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
+from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations, toward
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import (
@@ -24,6 +25,10 @@ from leastwise.solvers.variance_components import (
 
 FIRST_VARIANCE = 0.02
 FIRST_STEPS, LATER_STEPS = 5, 2
+GLM_STEPS = (3, 2, 1)
+"""The first steps, with new working weights after each run."""
+STALE_WEIGHTS = 0.15
+"""The relative change in working weights, as a root mean square, that repays a new Gram matrix."""
 LEAST_NOISE = 1e-4
 """What single precision resolves, as a share of the target's variance."""
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
@@ -57,12 +62,17 @@ class Workspace:
     """It starts with a main effect for every variable. Only the `curved` numbers may bend."""
 
     def __init__(self, rows: Observations, levels: Sequence[int], curved: Sequence[bool], most_columns: int) -> None:
-        self.values, self.rows, self.unit_weight = rows.values, len(rows.target), float(rows.weights.mean())
-        weights = rows.weights / self.unit_weight
+        self._rows, self._fitted = rows, rows.first_guess()
+        working = rows.working(self._fitted)
+        self.values, self.rows, self.unit_weight = rows.values, len(rows.target), float(working.weights.mean())
+        weights, target = working.weights / self.unit_weight, working.target
         self.root = np.sqrt(weights)
-        self.centre = float(np.average(rows.target - rows.target[0], weights=weights) + rows.target[0])
-        self.scale = float(np.average((rows.target - self.centre) ** 2, weights=weights) ** 0.5) or 1.0
-        self._observed = self._target = (rows.target - self.centre) / self.scale * self.root
+        self.centre = float(np.average(target - target[0], weights=weights) + target[0])
+        self.scale = float(np.average((target - self.centre) ** 2, weights=weights) ** 0.5) or 1.0
+        self._observed = self._target = (target - self.centre) / self.scale * self.root
+        self.is_glm = rows.family != GAUSSIAN
+        self._is_binary = rows.family == BINOMIAL and bool(np.isin(rows.target, (0, 1)).all())
+        weights = rows.weights / rows.weights.mean()
         variables = zip(rows.values, levels, curved, strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
         self.bases = [Basis(values, weights, count, bends, knots) for values, count, bends in variables]
@@ -88,8 +98,9 @@ class Workspace:
         self.coef: Floats
         self.dof: Floats
         self._last_variances: Floats
-        self.refit(FIRST_STEPS)
-        self._keep_columns(self.variances()[: len(self._gram)] * self._gram.diagonal() > LEAST_SIGNAL * self.noise / 3)
+        self.misfit = self.noise = 1.0 if self._is_binary else self.noise
+        for steps in GLM_STEPS if self.is_glm else [FIRST_STEPS]:
+            self.refit(steps, prunes=True)
 
     def _main_effects(self) -> tuple[list[Floats], Floats]:
         """A number has a line, and a curve that is smooth, rough or unordered. All the lines also share a component."""
@@ -168,8 +179,11 @@ class Workspace:
         dense[: self._fixed] = UNPENALISED
         return np.append(dense, self.level_variances.repeat(np.diff(self.large.starts)))
 
-    def refit(self, steps: int) -> None:
-        """Update every variance `steps` times. Then find the residuals, and move outlying targets in to their limit."""
+    def refit(self, steps: int, prunes: bool = False) -> None:
+        """Update every variance `steps` times, and find the residuals. If it `prunes`, idle columns are dropped.
+
+        Then move outlying targets in to their limit, or for a GLM take the next working problem.
+        """
         target, count, levels = self._target.astype(np.float32), len(self._gram), None
         if self.large.levels:
             levels = LevelBlock(
@@ -183,7 +197,8 @@ class Workspace:
             self.components = fellner_schall(self.components, self.spectra, variances, fit)
             for term in self.surfaces:
                 self.components[term.component] = min(self.components[term.component], term.most_variance)
-            self.noise, self._effects = max(fit.noise, LEAST_NOISE), fit.coef[count:]
+            self.noise = self.noise if self._is_binary else max(fit.noise, LEAST_NOISE)
+            self._effects = fit.coef[count:]
             if self.large.levels:
                 squares, dof = (
                     np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
@@ -197,11 +212,44 @@ class Workspace:
             first += len(block)
         residuals = self._observed - fitted
         residuals -= self.root * (self.root @ residuals / self.rows)
+        if prunes:
+            self._keep_columns(self.variances()[:count] * self._gram.diagonal() > LEAST_SIGNAL * self.noise / 3)
+        if self.is_glm:
+            self._linearise(self.centre + self.scale * (self._observed - residuals) / self.root, fit.dof.sum())
+            return
+        self.misfit = self.noise
         limit = OUTLIER * np.sqrt(np.mean(residuals**2) * self.rows / max(self.rows - fit.dof.sum(), 1.0))
         self.residuals = np.clip(residuals, -limit, limit)
         """Times the roots of the weights."""
         self._target = self._observed + self.residuals - residuals
         self._target -= self.root * (self.root @ self._target / self.rows)
+
+    def _linearise(self, fitted: Floats, dof: float) -> None:
+        """Weights that have hardly changed are kept, which only makes the step a little less than Newton's."""
+        rows, dispersion = self._rows, self.noise * self.unit_weight * self.scale**2
+        self.misfit = (
+            float(rows.weights @ rows.family.deviance(rows.target, fitted + rows.offsets) + 2 * dispersion * dof)
+            / self.rows
+        )
+        self._fitted = toward(self._fitted, fitted)
+        working, old = rows.working(self._fitted), self.unit_weight * self.root**2
+        if np.sum((working.weights - old) ** 2 / old) > STALE_WEIGHTS**2 * old.sum():
+            self._reweigh(working.weights)
+            self.noise, old = dispersion / (self.unit_weight * self.scale**2), working.weights
+        step = (working.target - self._fitted) * working.weights / old
+        self.centre = float(np.average(self._fitted + step, weights=old))
+        self._observed = self._target = (self._fitted + step - self.centre) / self.scale * self.root
+        self.residuals = (step - np.average(step, weights=old)) / self.scale * self.root
+
+    def _reweigh(self, weights: Floats) -> None:
+        self.unit_weight = float(weights.mean())
+        root, blocks, self._blocks = np.sqrt(weights / self.unit_weight), self._blocks, []
+        for block in blocks:
+            block *= (root / self.root).astype(np.float32)
+        self.root, self._indicators = root, self.large.indicators(self.values, root)
+        self._pairs = self.large.pairs(self._indicators)
+        self._gram, self._by_level = np.empty((0, 0), np.float32), np.empty((0, self.large.levels))
+        self._append(*blocks)
 
     def main_effects(self) -> list[Floats]:
         """On each variable's slots."""
@@ -292,6 +340,8 @@ class Workspace:
             self.centre,
             self.scale,
             self.unit_weight,
+            self.misfit,
+            self._fitted if self.is_glm else None,
         )
 
 

@@ -59,8 +59,14 @@ def _check(function: Function) -> None:
 
 
 def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:
-    """From the fitted scale, as `in_own_units` does. `value` is finite or NULL, and the result may be infinite."""
+    """From the fitted scale, as `Function.predictions` does. `value` is finite or NULL, and the result may be infinite."""
     target, number = function.target, calculator.dialect.number
+    if function.family.link == "log":
+        return calculator.function("exp", calculator.steps.bounded(value))
+    if function.family.link == "logit":
+        x = calculator.steps.bounded(value)
+        small = calculator.steps.let(calculator.function("exp", op("-", 0, call("ABS", x))))
+        return op("/", case((op("<", x, 0), small), otherwise=number(1.0)), op("+", 1, small))
     while isinstance(target, Call) and target.function in INVERSES:
         x = calculator.steps.bounded(value)
         match target.function:

@@ -25,7 +25,7 @@ def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
     for name, shift, coef, gap in zip(plain.names, plain.shift, plain.coef, plain.gap, strict=True):
         if coef or gap:  # NaN counts
             yield _or_gap(factors, weighted(factors.operand(Column(name)), shift, coef), inputs.gap(name), gap)
-    for part in linear.derived:
+    for part in linear.with_offset:
         columns = zip(factors.columns(part.term), part.shift, part.coef, strict=True)
         yield from _runs(factors, part.term, [weighted(*column) for column in columns], float(part.gap))
     for coded in linear.coded:

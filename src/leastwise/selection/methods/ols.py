@@ -61,3 +61,11 @@ class OLS(PathMethod):
         root = rounded(solution.root)
         projections = np.linalg.solve(root, rounded(solution.coef)).astype(np.float64)
         return Smoother(Path(solution.kept, root), projections, np.ones((len(root), 1)), 1e-3)
+
+
+@registered
+@dataclass(frozen=True)
+class MLE(OLS):
+    """The unpenalised fit of any family, with inference. For the Gaussian family it is OLS."""
+
+    name = "mle"

@@ -1,12 +1,13 @@
 """Ridge, the lasso and the elastic net: loss + alpha * sum(factor * (l1_ratio |b| + (1 - l1_ratio) b^2 / 2))."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 import numpy as np
 
+from leastwise.designs.family import GAUSSIAN
 from leastwise.errors import OptionError
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
@@ -81,8 +82,8 @@ class Penalised(PathMethod):
     def rescaled(self, grid: Grid, ratio: float) -> Grid:
         return replace(grid, values=grid.values * ratio)
 
-    def extension(self, curve: Curve, whole: Fold, baseline: float) -> Floats:
-        return more_alphas(curve, whole, baseline)
+    def extension(self, curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
+        return more_alphas(curve, whole, baseline, gradient)
 
     def preferred(self, curve: Curve, best: int) -> int:
         """Under "1se", the largest alpha whose loss is within one standard error of the least."""
@@ -141,5 +142,7 @@ class ElasticNet(Penalised):
     def l1_ratios(self, whole: Fold) -> list[float]:
         if (given := grid_values(self.l1_ratio, "l1_ratio", 0, 1)) is not None:
             return given.tolist()
+        if whole.columns.spec.family != GAUSSIAN:  # a log or a logit has no units
+            return list(L1_RATIOS)
         sd = float(np.sqrt(whole.transform.variance[-1])) or 1.0
         return [ratio * sd / (ratio * sd + 1 - ratio) for ratio in L1_RATIOS]

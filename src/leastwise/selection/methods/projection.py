@@ -1,6 +1,6 @@
 """Least squares on a few components: principal ones, or those of partial least squares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -52,7 +52,7 @@ class Projected(PathMethod):
             raise OptionError(f"components={given[-1]:g} is more than this data has. Use at most {most}.")
         return [Grid(self, given)]
 
-    def extension(self, curve: Curve, whole: Fold, baseline: float) -> Floats:
+    def extension(self, curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
         last = curve.grid.values[-1]
         if not still_falling(curve, baseline):
             return np.empty(0)

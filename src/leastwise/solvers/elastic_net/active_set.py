@@ -82,12 +82,20 @@ def gram_path(gram: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, sta
 
     `start` is within the bounds, and the bounds hold any all-zero column at 0.
     """
+    crosses = np.array(gram.cross, np.float64, ndmin=2)
+    return quadratic_path(gram.matrix, crosses, gram.spread, alphas, l1_ratio, penalty, start)
+
+
+def quadratic_path(
+    matrix: Floats, crosses: Floats, spread: float, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats
+) -> tuple[Floats, float]:
+    """`gram_path`, with one row c in `crosses` for all the alphas, or one for each."""
     columns = len(start)
     coefs = np.empty((len(alphas), columns))
     ratio = _follow(
-        np.require(gram.matrix, np.float64, ["C", "W"]),
-        np.array(gram.cross, np.float64),
-        math.sqrt(max(gram.spread, 0.0)),
+        np.require(matrix, np.float64, ["C", "W"]),
+        crosses,
+        math.sqrt(max(spread, 0.0)),
         np.array(alphas, np.float64),
         float(l1_ratio),
         np.array([penalty.factor, penalty.low, penalty.high, start], np.float64),
@@ -243,7 +251,7 @@ def _entry_level(state: Coordinates) -> float:
 @borrowing_kernel
 def _follow(
     matrix: Floats,
-    cross: Floats,
+    crosses: Floats,
     target_sd: float,
     alphas: Floats,
     l1_ratio: float,
@@ -258,6 +266,7 @@ def _follow(
     The rows of `given` are the penalty factors, the two bounds and the start.
     """
     # The tuples are made here because passing them in from Python would cost a small problem a fifth of its time.
+    cross = crosses[0]
     columns, order, used = len(cross), index_room[0], index_room[1]
     state = Coordinates(given[0], given[1], given[2], given[3], room[0], room[1], room[2], room[3], room[4], room[5])
     free = FreeSet(order, upper, room[6], room[7])
@@ -337,4 +346,9 @@ def _follow(
         if tolerance == TOLERANCE:
             worst = ratio if ratio > worst else worst
             index += 1
+            if index < len(crosses):
+                for j in range(columns):
+                    state.gradient[j] += crosses[index, j] - cross[j]
+                    state.last_gradient[j] = state.gradient[j]
+                cross = crosses[index]
     return worst

@@ -21,7 +21,7 @@ def elastic_net_path(
     problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None = None
 ) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before and the first from `start`."""
-    alphas, penalty = np.asarray(alphas, np.float64), _hold_idle(problem, penalty)
+    alphas, penalty = np.asarray(alphas, np.float64), hold_idle(problem, penalty)
     start = _null_solution(problem, penalty) if start is None else np.clip(start, penalty.low, penalty.high)
     path = _solve(problem, alphas, l1_ratio, penalty, start)
     path = path.doubting(uncertain(problem, path, alphas, l1_ratio, penalty))
@@ -30,14 +30,14 @@ def elastic_net_path(
 
 def top_alpha(problem: Gram | RowProblem, penalty: Penalty) -> float:
     """The least lasso alpha that keeps every penalised coefficient at 0, or at its bound nearest to 0."""
-    penalty = _hold_idle(problem, penalty)
+    penalty = hold_idle(problem, penalty)
     null = _null_solution(problem, penalty)
     gradient = problem.cross - problem.times(null) if null.any() else problem.cross
     movable = (penalty.factor > 0) & np.where(gradient > 0, null < penalty.high, null > penalty.low)
     return float(np.max(np.abs(gradient[movable]) / penalty.factor[movable], initial=0.0))
 
 
-def _hold_idle(problem: Gram | RowProblem, penalty: Penalty) -> Penalty:
+def hold_idle(problem: Gram | RowProblem, penalty: Penalty) -> Penalty:
     """Bound the columns that take no part to 0."""
     live = problem.diagonal > 0
     if live.all():

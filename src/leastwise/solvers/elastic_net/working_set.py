@@ -34,11 +34,18 @@ PATIENCE, LAST_RESORT = 200, 5000
 """Sweeps for one alpha when that remedy is at hand, and when it is not."""
 
 
-def rows_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
-    """`start` is within the bounds, and the bounds hold any all-zero column at 0."""
-    screen, working = _Screen(rows, penalty, l1_ratio), _WorkingSet(rows, penalty, l1_ratio)
+def rows_path(
+    rows: RowProblem,
+    alphas: Floats,
+    l1_ratio: float,
+    penalty: Penalty,
+    start: Floats,
+    working: "WorkingSet | None" = None,
+) -> Path:
+    """`start` is within the bounds, and the bounds hold any all-zero column at 0. `working` may have another loss."""
+    screen, working = _Screen(rows, penalty, l1_ratio), working or WorkingSet(rows, penalty, l1_ratio)
     coef, slope = start.copy(), np.zeros(len(start))
-    gradients = (rows.cross - rows.times(coef) if coef.any() else rows.cross)[None]
+    gradients = (working.gradient(coef) if coef.any() else rows.cross)[None]
     seen = np.array([max(screen.entry_level(gradients[0], coef), alphas[0])] if len(alphas) else [])
     level = seen.max(initial=0.0)  # the last alpha solved; `gradients` has a row for each alpha `seen`
     solved = [Path(np.empty(0, np.intp), np.empty((0, 0)))]
@@ -61,7 +68,7 @@ def rows_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalt
         # Solve, and verify. The first `good` alphas of the run hold for every column.
         columns = working.block.columns
         coefs, ratio = working.solve(run, coef[columns], slope[columns])
-        residuals = rows.target - working.block.fitted(coefs)
+        residuals = working.residuals(coefs)
         fresh, error = room[: len(run)], rows.estimate(residuals, room)
         good, missed = (1, missed[:0]) if staged else screen.verify(fresh, error, residuals, run, columns, coefs)
         if good and not staged:
@@ -154,7 +161,7 @@ class _Screen:
         return gradient[columns]
 
 
-class _WorkingSet:
+class WorkingSet:
     """The columns in play, and their Gram matrix while that is the better way to solve."""
 
     def __init__(self, rows: RowProblem, penalty: Penalty, l1_ratio: float) -> None:
@@ -173,6 +180,17 @@ class _WorkingSet:
             candidates = candidates[np.argpartition(scores[candidates], -intake)[-intake:]]
         wanted = required.copy()
         wanted[candidates] = True
+        self._take(wanted, scores, active)
+
+    def gradient(self, coef: Floats) -> Floats:
+        """On all the columns."""
+        return self.rows.cross - self.rows.times(coef)
+
+    def residuals(self, coefs: Floats) -> Floats:
+        """For each row of what `solve` last gave. The gradient is their product with the columns."""
+        return self.rows.target - self.block.fitted(coefs)
+
+    def _take(self, wanted: Bools, scores: Floats, active: int) -> None:
         dense = self.rows.store.sparse is None
         self.dual = dense and self.l1_ratio < 1 and active > DUAL * len(self.rows.used) and self.all_penalised
         if self.matrix is not None and dense and not self.dual and wanted.sum() <= GRAM_PREFERRED:

@@ -60,6 +60,13 @@ class RowProblem:
         assert len(self.spreads) == 1
         return self.targets[0]
 
+    def with_target(self, target: Floats) -> "RowProblem":
+        """For another y, given on the used rows."""
+        other = copy(self)
+        other.targets, other._crosses, other.cache = (self.root * target)[None], None, {}
+        other.spreads = np.einsum("ti,ti->t", other.targets, other.targets)
+        return other
+
     def by_target(self) -> list["RowProblem"]:
         if len(self.spreads) == 1:
             return [self]

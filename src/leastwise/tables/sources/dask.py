@@ -169,14 +169,33 @@ def reduce_on_cluster(
     `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
     """
     client = client or source.client
+    return merge_on_cluster(client, on_parts(source, client, task), merge)
+
+
+def on_parts(source: Source, client: Any, task: Callable[[Source], Any]) -> list[Any]:
+    """A delayed call for each part."""
     parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
-    if not parts:
-        return task(source)
-    run, combine = later(task), later(_merge_all, merge)
-    results = [run(_on_worker(part, part.rows or 0)) for part in parts]
+    return on_each(task, [_on_worker(part, part.rows or 0) for part in parts]) or [later(task, source)()]
+
+
+def on_each(task: Callable[[Any], Any], delayed: Sequence[Any]) -> list[Any]:
+    return list(map(later(task), delayed))
+
+
+def merge_on_cluster(client: Any, results: list[Any], merge: Callable[[Result, Result], Result]) -> Result:
+    combine = later(_merge_all, merge)
     while len(results) > 1:
         results = [combine(*results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
     return compute(client, results)[0]
+
+
+def persist(client: Any, delayed: Sequence[Any]) -> list[Any]:
+    """The same values, computed once and kept by the workers for as long as these are referred to."""
+    import dask
+
+    return list(
+        client.persist(list(delayed)) if hasattr(client, "persist") else dask.persist(*delayed, scheduler=client)
+    )
 
 
 def _head_task(task: Callable[[Batch], Result], source: Source) -> Result:

@@ -1,0 +1,246 @@
+"""The fitter for every family but the Gaussian."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.held_out import HeldOut
+from leastwise.data.partition import Split, membership
+from leastwise.designs.family import BINOMIAL
+from leastwise.designs.linear import Linear
+from leastwise.designs.spec import Spec
+from leastwise.designs.transform import Coding
+from leastwise.errors import OptionError
+from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fold import Fold
+from leastwise.fitters.glm.information import with_information
+from leastwise.fitters.glm.kernels import CURVATURE, LOSS, SQUARES
+from leastwise.fitters.glm.null import NullModel
+from leastwise.fitters.glm.paths import BlockPaths, RowPaths, Solved, Training, held_outcomes
+from leastwise.fitters.least_squares.folds import Cells, Folds
+from leastwise.fitters.least_squares.ols import independent_columns
+from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
+from leastwise.fitters.scoring import Metrics, deviance_metrics, rmse_metrics, score_functions
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.double import rounded
+from leastwise.runtime.progress import Stage
+from leastwise.runtime.threads import in_parallel
+from leastwise.solvers.newton import FINAL_TOLERANCE, PATH_TOLERANCE
+from leastwise.solvers.problem import Gram, Path
+from leastwise.solvers.rows.problem import RowProblem
+
+ALPHAS_A_STAGE = 25
+"""Between reports of progress."""
+
+Key = tuple[int, float | None]
+"""A method, by identity, and an l1_ratio."""
+
+
+class GLM(Fitter):
+    """Folds take their fills and scales from the main pass, and their fits from Newton's method on the cached rows."""
+
+    validates_any_method = True
+
+    def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
+        super().__init__(dataset, spec, settings)
+        self.null, self._folds = NullModel(dataset, spec), Folds(dataset, False, spec, settings)
+        self.blocks, self._folds.refinable = self.null.blocks, False
+        self.splits, self.unvalidated = self.null.usable(dataset.splits)
+        self._trainings: dict[tuple[Coding, Cells], Training] = {}
+        self._growing: dict[Key, tuple[float, BlockPaths | RowPaths]] = {}
+        """The last alpha of each path that may be continued, and its solver."""
+        self._solved: dict[tuple[Key, float, Cells], tuple[Solved, int]] = {}
+        self._methods: list[PathMethod] = []
+
+    @cached_property
+    def _null_losses(self) -> Floats:
+        return self.null.losses(self.splits)
+
+    @property
+    def weights(self) -> Floats:
+        return self._null_losses[2]
+
+    @property
+    def baseline_losses(self) -> Floats:
+        return self._null_losses[0]
+
+    def can_fit(self, method: PathMethod) -> bool:
+        if not method.unpenalised:
+            return True
+        fold = self._folds.whole(method)
+        return self._folds.has_gram and fold is not None and len(fold.active) < fold.rows
+
+    def whole(self, method: PathMethod) -> Fold:
+        return self._training(method, self.dataset.fitted).fold
+
+    def _training(self, method: PathMethod, cells: Cells) -> Training:
+        key = method.coding(self.settings, self._folds.has_gram), cells
+        if key not in self._trainings:
+            fold = self._folds.whole(method) if cells == self.dataset.fitted else self._folds.fold(method, cells)
+            assert fold is not None
+            intercept = float(self.null.intercepts([cells])[0]) if self.spec.intercept else 0.0
+            independent = independent_columns(fold) if method.unpenalised and self._folds.has_gram else None
+            self._trainings[key] = Training(self._at_null(fold, cells, intercept), cells, intercept, independent)
+        return self._trainings[key]
+
+    def _at_null(self, fold: Fold, cells: Cells, intercept: float) -> Fold:
+        """A training fold of moments keeps its own target, which only serves to tell its columns apart."""
+        if isinstance(fold.problem, RowProblem):
+            outcomes = held_outcomes(self.blocks, fold)
+            (scores,), (curvatures,) = outcomes.values(CURVATURE, np.full((1, len(outcomes.target)), intercept))
+            return replace(fold, problem=fold.problem.with_target(scores), curvature=fold.problem.root**2 @ curvatures)
+        if cells != self.dataset.fitted:
+            return fold
+        coef, (places, rows, values) = np.zeros((self.blocks.size, 1)), fold.transform.entries()
+        coef[fold.columns.one] = intercept
+        totals, raw = self.blocks.scores(coef, membership(self.blocks.cells, [cells]), (CURVATURE,))
+        cross = np.bincount(places, raw[rows, 0] * values)[: fold.columns.count] / fold.weight
+        problem = fold.problem.with_targets(cross, self.null.on_fitted[0])
+        return replace(fold, problem=problem, curvature=totals.item() / fold.weight)
+
+    def paths(self, grid: Grid, cell_sets: Sequence[Cells], start: Path | None = None) -> BlockPaths | RowPaths:
+        if not self.can_fit(grid.method):
+            raise OptionError(
+                '"mle" needs fewer columns than rows, and few enough to factorise. Use "ridge" or "lasso", or fewer terms.'
+            )
+        self.null.intercepts(cell_sets)
+        folds = in_parallel(lambda cells: self._training(grid.method, cells), cell_sets, self.dataset.storage.work())
+        kind = BlockPaths if isinstance(folds[0].fold.problem, Gram) else RowPaths
+        return kind(self.blocks, folds, grid, start)
+
+    def _follow(
+        self, grid: Grid, cell_sets: Sequence[Cells], tolerance: float, start: Path | None = None
+    ) -> list[Solved]:
+        key, alphas = (id(grid.method), grid.l1_ratio), grid.values
+        self._methods.append(grid.method)  # so that its identity is not reused
+        last, paths = self._growing.get(key, (0.0, None)) if grid.grows else (0.0, None)
+        if paths is None or alphas[0] >= last:
+            paths = self.paths(grid, cell_sets, start)
+        if grid.grows and (not last or alphas[0] < last):
+            self._growing[key] = alphas[-1], paths
+        runs = []
+        with Stage(self.dataset.progress, "Fitting", len(alphas), "alphas") as stage:
+            for first in range(0, len(alphas), ALPHAS_A_STAGE):
+                runs.append(paths.follow(alphas[first : first + ALPHAS_A_STAGE], tolerance))
+                stage.advance(len(alphas[first : first + ALPHAS_A_STAGE]))
+        solved = [Solved(Path.joined([run.path for run in own]), own[-1].separated) for own in zip(*runs, strict=True)]
+        for cells, own in zip(cell_sets, solved, strict=True):
+            self._solved |= {(key, alpha, cells): (own, place) for place, alpha in enumerate(alphas.tolist())}
+        return solved
+
+    def evaluate(self, grids: Sequence[Grid]) -> list[Curve]:
+        with self.dataset.quiet_blas():
+            return list(map(self._curve, grids))
+
+    def _curve(self, grid: Grid) -> Curve:
+        """A fit with no finite optimum has no held-out loss. If that is so of all the rows, no fold is tried."""
+        fitted, trains = self.dataset.fitted, [split.train for split in self.splits]
+        whole, folds = None, []
+        if not trains or grid.method.unpenalised:
+            (whole,) = self._follow(grid, [fitted], FINAL_TOLERANCE if len(grid.values) == 1 else PATH_TOLERANCE)
+        if trains and not (whole and whole.separated):
+            start = whole and whole.path
+            first, *folds = self._follow(grid, [fitted, *trains], PATH_TOLERANCE, start)
+            whole = whole or first
+        assert whole is not None
+        sums = np.full((2, len(self.splits), len(grid.values)), np.nan)
+        for place, (split, solved) in enumerate(zip(self.splits, folds, strict=False)):
+            sums[:, place] = self._losses(self._training(grid.method, split.train).fold, solved.path, split.test)
+            if solved.separated:
+                sums[:, place, grid.values == 0 if grid.values[-1] == 0 else slice(None)] = np.nan
+        warnings = [solved.path.warning for solved in (whole, *folds) if solved.path.warning]
+        return Curve(grid, whole.path, sums[0], self.weights, warnings, squares=sums[1], separated=whole.separated)
+
+    def raw(self, fold: Fold, path: Path) -> Floats:
+        """The path's functions on the raw columns."""
+        support, coef = fold.transform.stable(fold.support(path), path.coef)
+        index, weights = fold.transform.to_raw(support, coef, fold.at_origin(path))
+        raw = np.zeros((self.blocks.size, path.coef.shape[1]))
+        np.add.at(raw, index, rounded(weights))
+        return raw
+
+    def _losses(self, fold: Fold, path: Path, cells: Cells) -> Floats:
+        """The sums of deviances and of squared errors over these cells."""
+        members = membership(self.blocks.cells, [cells]).repeat(path.coef.shape[1], axis=1)
+        totals = self.blocks.scores(self.raw(fold, path), members, (LOSS, SQUARES), gradient=False).totals
+        return np.maximum(totals * [[2.0], [1.0]], 0.0)
+
+    def gradient(self, curve: Curve) -> Floats:
+        fold, path = self.whole(curve.grid.method), curve.path.take([-1])
+        raw = self.blocks.scores(self.raw(fold, path), membership(self.blocks.cells, [self.dataset.fitted])).gradient
+        places, rows, values = fold.transform.entries()
+        return fold.for_solver(np.bincount(places, raw[rows, 0] * values)[: fold.columns.count]) / fold.weight
+
+    def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
+        fold, fitted, one = self.whole(grid.method), self.dataset.fitted, grid.only(np.atleast_1d(places))
+        with self.dataset.quiet_blas():
+            known = self._solved.get(((id(grid.method), grid.l1_ratio), one.values.item(), fitted))
+            if path is not None and known and len(grid.values) == 1 and (not self.splits or grid.method.unpenalised):
+                solved = Solved(path, known[0].separated)
+            else:
+                (solved,) = self._follow(one, [fitted], FINAL_TOLERANCE, known and known[0].path.take([known[1]]))
+            loss, squares = self._losses(fold, solved.path, fitted) / fold.weight
+        coef, reported = (
+            fold.transform.unscaled(fold.support(solved.path), solved.path.coef),
+            fold.reported(solved.path),
+        )
+        stable = rounded(fold.columns.convert(coef, fold.transform.coding.form, "stable")[1])
+        found = Estimate(fold, solved.path, None, stable, reported[1:] + 0.0, reported[0], loss, False)
+        found = replace(found, squares=squares, separated=solved.separated)
+        if grid.method.unpenalised and fold.least_squares is not None:
+            likelihood = BlockPaths(self.blocks, [self._training(grid.method, fitted)], one).likelihood()
+            with self.dataset.quiet_blas():
+                return with_information(replace(found, solution=fold.least_squares[1]), likelihood)
+        return found
+
+    def _functions(self, grid: Grid, splits: Sequence[Split]) -> list[tuple[Fold, Path]]:
+        """For one setting."""
+        key, alpha, trains = (id(grid.method), grid.l1_ratio), grid.values.item(), [split.train for split in splits]
+        if new := [cells for cells in trains if (key, alpha, cells) not in self._solved]:
+            self._follow(grid, [self.dataset.fitted, *new], PATH_TOLERANCE)
+        found = [self._solved[key, alpha, cells] for cells in trains]
+        folds = (self._training(grid.method, cells).fold for cells in trains)
+        return [(fold, solved.path.take([place])) for fold, (solved, place) in zip(folds, found, strict=True)]
+
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+        with self.dataset.quiet_blas():
+            fits = self._functions(grid, splits)
+            loss = sum(self._losses(*fit, split.test)[0, 0] for fit, split in zip(fits, splits, strict=True))
+        weight = self.blocks.sums[0] @ membership(self.blocks.cells, [split.test for split in splits])
+        return loss / weight.sum(), [_function(*fit) for fit in fits]
+
+    def _tests(self, curve: Curve, place: int) -> list[tuple[Linear, Cells]]:
+        if not np.isfinite(curve.mean_loss()[place]):
+            return []
+        fits = self._functions(curve.grid.only([place]), self.splits)
+        return [(_function(*fit), split.test) for fit, split in zip(fits, self.splits, strict=True)]
+
+    def held_out(self, curve: Curve, place: int) -> HeldOut:
+        rows, kept, parts = self.dataset.kept_rows(), self.dataset.kept, []
+        if rows is not None and kept is not None and self.spec.family != BINOMIAL:
+            target, offsets = rows.evaluate(self.spec.outcome), rows.offsets(self.spec)
+            for function, cells in self._tests(curve, place):
+                at = np.flatnonzero(np.isin(rows.cells, cells))
+                eta = function.apply(kept.table.take(at), rows.evaluator, str) + offsets[at]
+                parts.append(HeldOut(target[at], self.spec.family.mean(eta), rows.weights[at]))
+        return HeldOut.joined(parts)
+
+    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
+        assert curve.squares is not None and estimate.squares is not None
+        null = pooled(self._null_losses[:2].T, self.weights) if self.splits else self.null.on_fitted
+        held_out = pooled(curve.squares, self.weights)[place]
+        metrics = rmse_metrics(estimate.squares.item(), self.null.on_fitted[1], held_out, null[1])
+        metrics |= deviance_metrics(estimate.loss.item(), curve.mean_loss()[place], null[0])
+        if self.spec.family == BINOMIAL:
+            tests = self._tests(curve, place)
+            metrics["cv_auc"] = score_functions(self.dataset, self.spec, tests).ranking.auc() if tests else None
+        return metrics
+
+
+def _function(fold: Fold, path: Path) -> Linear:
+    """Of a path with one setting."""
+    support, coef = fold.transform.stable(fold.support(path), path.coef)
+    return fold.transform.function(Path(support, coef).dense(fold.columns.count)[:, 0], fold.at_origin(path)[0])

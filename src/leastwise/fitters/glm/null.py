@@ -1,0 +1,72 @@
+"""The model of an intercept alone, beside any offset: what a GLM starts from, and is set against."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.partition import Split, membership
+from leastwise.designs.family import BINOMIAL
+from leastwise.designs.spec import Spec
+from leastwise.errors import DataError
+from leastwise.fitters.glm.blocks import OutcomeBlocks
+from leastwise.fitters.glm.kernels import CURVATURE, LOSS, SQUARES
+from leastwise.formula import spell
+from leastwise.runtime.arrays import Floats
+
+MOST_STEPS, LONGEST_STEP = 200, 3.0
+
+
+class NullModel:
+    def __init__(self, dataset: Dataset, spec: Spec) -> None:
+        self.dataset, self.spec, self.blocks = dataset, spec, OutcomeBlocks(dataset, spec)
+        self._intercepts: dict[tuple[int, ...], float] = {}
+        self.name = spell(spec.outcome)
+        if not self.is_finite(dataset.fitted):
+            lack = "has only one class" if spec.family == BINOMIAL else "is 0 in every row"
+            raise DataError(
+                f"The target {self.name} {lack}, so there is nothing to learn. Check the column and its rows."
+            )
+
+    def is_finite(self, cells: Sequence[int]) -> bool:
+        _, above, below, _ = self.blocks.sums[:, cells].sum(axis=1)
+        return bool(above > 0 and (below > 0 or self.spec.family != BINOMIAL))
+
+    def intercepts(self, cell_sets: Sequence[tuple[int, ...]]) -> Floats:
+        """Without an offset, that is the link of the mean. With one, Newton's method starts near it."""
+        if new := [cells for cells in cell_sets if cells not in self._intercepts]:
+            members = membership(self.blocks.cells, new)
+            weight, above, below, exposure = self.blocks.sums @ members
+            found = np.log(above / (below * exposure / weight if self.spec.family == BINOMIAL else exposure))
+            for _ in range(MOST_STEPS if self.spec.offset and self.blocks.power != 1 else 0):
+                (curvature,), (score,) = self.blocks.scores(found[None], members, (CURVATURE,))
+                found += (step := np.clip(score / curvature, -LONGEST_STEP, LONGEST_STEP))
+                if np.abs(step).max() < 1e-10:
+                    break
+            self._intercepts |= zip(new, found.tolist(), strict=True)
+        return np.array([self._intercepts[cells] for cells in cell_sets])
+
+    def losses(self, splits: Sequence[Split]) -> Floats:
+        """Three rows, with each split's held-out sums of deviances, of squared errors and of weights."""
+        members, sums = membership(self.blocks.cells, [split.test for split in splits]), np.zeros((2, len(splits)))
+        for first in range(0, len(splits), 4):  # a pass skips the rows that none of its fits counts
+            intercepts, some = self.intercepts([split.train for split in splits])[None], slice(first, first + 4)
+            sums[:, some] = self.blocks.scores(
+                intercepts[:, some], members[:, some].copy(), (LOSS, SQUARES), False
+            ).totals
+        return np.array([2 * sums[0], sums[1], self.blocks.sums[0] @ members])
+
+    @cached_property
+    def on_fitted(self) -> Floats:
+        """The mean deviance and the mean squared error."""
+        *sums, weight = self.losses([Split(self.dataset.fitted, self.dataset.fitted)])[:, 0]
+        return np.array(sums) / weight
+
+    def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
+        """The splits that can be fitted; or none, and why. Early periods with nothing to learn from are skipped."""
+        finite = [split for split in splits if self.is_finite(split.train)]
+        if len(finite) == len(splits) or (finite and self.dataset.partition.scheme == "time"):
+            return finite, None
+        rows = "row of one class" if self.spec.family == BINOMIAL else "row above 0"
+        return [], f"Every {rows} of {self.name} is in one fold, so the other folds have nothing to learn from."

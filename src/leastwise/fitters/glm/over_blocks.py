@@ -1,0 +1,91 @@
+"""The likelihoods of many folds at once, from passes over the encoded blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from leastwise.designs.transform import Transform
+from leastwise.fitters.glm.blocks import OutcomeBlocks
+from leastwise.fitters.glm.kernels import CURVATURE, transformed
+from leastwise.fitters.glm.quadratics import Quadratics
+from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.threads import in_parallel
+from leastwise.solvers.problem import Penalty
+
+PASS_OVERHEAD, REMOTE_OVERHEAD = 3e6, 1e10
+"""What a pass costs besides its fits, in operations: here, and on a cluster."""
+LEAST_WINDOW, MOST_WINDOW = 3, 20
+OWN_HESSIANS = 3e6
+"""Operations for one fold's Hessian, below which sharing one saves nothing."""
+
+
+class BlockLikelihood(Quadratics):
+    """A problem's coefficients are those of its transform's columns, and last any intercept.
+
+    `members` has a column for each problem, with 1 for its training cells. Those of the first include all the others'.
+    """
+
+    def __init__(
+        self,
+        blocks: OutcomeBlocks,
+        transforms: Sequence[Transform],
+        members: Floats,
+        penalties: Sequence[Penalty],
+        l1_ratio: float,
+    ) -> None:
+        super().__init__(penalties, l1_ratio)
+        self.blocks, self.members, self.totals = blocks, members, blocks.sums[0] @ members
+        self.one, entries = blocks.width - 1, [transform.entries() for transform in transforms]
+        (self.places, self.rows, _), self.values = entries[0], np.array([values for *_, values in entries])
+        self.starts = np.searchsorted(self.places, np.arange(self.hessians.shape[1] + 1))
+        count = len(self.rows)
+        self.to_raw = csr_array((np.ones(count), (self.rows, np.arange(count))), (blocks.size, count))
+        one_fit = blocks.rows * (blocks.width / 4 + 2 * blocks.entries + 20)
+        window = (REMOTE_OVERHEAD if blocks.remote else PASS_OVERHEAD) / (one_fit * len(transforms))
+        self.window = int(np.clip(4 * window, LEAST_WINDOW, MOST_WINDOW))
+        self.can_share = len(transforms) > 1 and blocks.rows * (blocks.width + 4 * blocks.entries) ** 2 > OWN_HESSIANS
+
+    def raw(self, problems: np.ndarray, coef: Floats) -> Floats:
+        """T b, with a column for each row b of `coef` and its problem."""
+        return self.to_raw @ (coef[:, self.places] * self.values[problems]).T
+
+    def scores(self, coef: Floats, live: Bools) -> tuple[Floats, Floats]:
+        problems = live.nonzero()[0]
+        (losses,), raw = self.blocks.scores(self.raw(problems, coef[live]), self.members.take(problems, axis=1))
+        gradient = np.add.reduceat(raw[self.rows].T * self.values[problems], self.starts[:-1], axis=1)
+        return losses / self.totals[problems], gradient / self.totals[problems, None]
+
+    def renew(self, coef: Floats, problems: Bools, shared: bool, wanted: int = CURVATURE) -> None:
+        if shared:
+            cells = np.where(self.members[:, 0] > 0, np.arange(len(self.members)), -1)
+            by_cell = self.blocks.moments(self.raw(np.arange(1), coef[:1]), cells[None])
+            chosen, total = np.arange(len(problems)), by_cell.sum(axis=0)
+        else:
+            chosen = np.flatnonzero(problems)
+            own = self.blocks.moments(
+                self.raw(chosen, coef[chosen]), self.members.T[chosen].astype(np.intp) - 1, wanted
+            )
+
+        def fill(place: int) -> None:
+            problem, matrix = chosen[place], self.hessians[chosen[place]]
+            moments = _training(by_cell, total, self.members[:, problem] > 0) if shared else own[place]
+            transformed(moments, self.starts, self.rows, self.values[problem] / self.totals[problem] ** 0.5, matrix)
+            self.weights[problem] = moments[self.one, self.one] / self.totals[problem]
+            diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+            np.maximum(diagonal, np.finfo(float).tiny, out=diagonal)
+
+        in_parallel(fill, range(len(chosen)), 8.0 * len(chosen) * self.blocks.size**2)
+
+    def movement(self, problem: int, step: Floats) -> tuple[float, float]:
+        return self.blocks.movement(self.raw(np.array([problem]), step[None])[:, 0], self.members[:, problem])
+
+
+def _training(by_cell: Floats, total: Floats, inside: Bools) -> Floats:
+    """By a subtraction if that is quicker, and cancels few digits."""
+    left_out = np.flatnonzero(~inside & (by_cell.diagonal(axis1=1, axis2=2).max(axis=1) > 0))
+    if len(left_out) == 1:
+        rest = total - by_cell[left_out[0]]
+        if ((rest.diagonal() > 1e-6 * total.diagonal()) | (rest.diagonal() == 0)).all():
+            return rest
+    return by_cell[inside].sum(axis=0) if len(left_out) else total

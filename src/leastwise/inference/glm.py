@@ -1,0 +1,86 @@
+"""What the inference of a GLM needs of its own: the dispersion, the likelihood, and a warning of separation."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.designs.family import BINOMIAL
+from leastwise.designs.linear import Linear
+from leastwise.designs.spec import Spec
+from leastwise.errors import listing
+from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.method import Grid
+from leastwise.fitters.scoring import Metrics
+from leastwise.inference.errors import Whitened
+from leastwise.runtime.arrays import Floats
+
+OVERDISPERSED = 1.5
+
+
+def likelihood_metrics(dataset: Dataset, estimate: Estimate, dof: int) -> Metrics:
+    """Pearson's dispersion; and AIC and BIC, where the family has a likelihood with no scale."""
+    fold, spec = estimate.fold, estimate.fold.columns.spec
+    metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
+    saturated = 0.0
+    if spec.family != BINOMIAL or spec.offset or not dataset.is_binary(spec.targets[0]):
+        ((pearson, saturated),) = dataset.reduce(
+            partial(_sums, estimate.function(), spec), "Scoring", 16, slice_rows=1 << 16
+        )
+        metrics["dispersion"] = float(pearson) / dof if dof > 0 else None
+    if not spec.family.has_dispersion:
+        deviance, count = float(estimate.loss[0]) * fold.weight - 2 * float(saturated), fold.rows - dof
+        metrics |= {"aic": deviance + 2 * count, "bic": deviance + math.log(fold.rows) * count}
+    return metrics
+
+
+def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
+    """Pearson's statistic, and the log likelihood where each mean is its target."""
+    from scipy.special import gammaln, xlogy
+
+    target, weights = rows.evaluate(spec.outcome)[rows.used], rows.weights[rows.used]
+    scores, information = spec.family.scores(target, (rows.apply(function) + rows.offsets(spec))[rows.used])
+    saturated = 0.0
+    if spec.family == BINOMIAL:
+        counts = weights * [target, 1 - target]
+        saturated = (gammaln(weights + 1) + (xlogy(counts, counts / weights) - gammaln(counts + 1)).sum(axis=0)).sum()
+    elif not spec.family.has_dispersion:
+        saturated = weights @ (xlogy(target, target) - target - gammaln(target + 1))
+    return (np.array([weights @ (scores**2 / np.maximum(information, 1e-300)), saturated]),)
+
+
+def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> Whitened:
+    assert estimate.information is not None
+    (matrix, root, _), family = estimate.information, estimate.fold.columns.spec.family
+    gram = matrix[1:, 1:] - np.outer(matrix[0, 1:], matrix[0, 1:]) / (matrix[0, 0] or 1.0)
+    if not family.has_dispersion:
+        return Whitened(root, gram, 1.0, dof, False, True)
+    is_exact = estimate.loss[0] <= 1e-14 * estimate.fold.problem.spread
+    return Whitened(root, gram, metrics["dispersion"] or 0.0, dof, True, not is_exact)
+
+
+def dispersion_notes(spec: Spec, kind: str, metrics: Metrics) -> list[str]:
+    dispersion = metrics.get("dispersion") or 0.0
+    if spec.family.has_dispersion or kind != "classical" or dispersion < OVERDISPERSED:
+        return []
+    return [
+        f"The target varies {dispersion:.3g} times as much as the {spec.family.name} family assumes, so these standard "
+        'errors are too small. Use se="HC1", or --se HC1.'
+    ]
+
+
+def separation_warning(estimate: Estimate, grid: Grid) -> str:
+    columns = estimate.fold.columns
+    if estimate.information is not None:
+        places, which = np.flatnonzero(estimate.information.unbounded[1:]), ""
+    else:
+        free = estimate.fold.penalty(grid.penalty).factor * grid.values.min() == 0
+        order = np.arange(columns.count) if estimate.fold.order is None else estimate.fold.order
+        places, which = np.sort(order[free]), "some of the unpenalised columns "
+    names = listing([columns.names[place] for place in places], 8)
+    limit = "a chance of 0 or 1" if columns.spec.family == BINOMIAL else "a mean of 0"
+    return (
+        f"Separation: {which}{names} can predict some rows perfectly, so there is no finite estimate or p-value for "
+        f'them. Those rows get {limit}, which new rows will not bear out. Use "ridge", or remove or merge such terms.'
+    )
