@@ -19,6 +19,7 @@ from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome
 from leastwise.selection.methods import MLE, Discover, Smooth
 from leastwise.selection.methods.penalised import Penalised
+from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.source import Batch, Source
 
 POSITIVE = ("true", "1", "yes")
@@ -129,9 +130,11 @@ def _with_outcome(job: Job, statement: Statement) -> Statement:
         return statement
     task = partial(_spellings, column.name)
     found = _on_head(source, [column.name], task)
-    if len(dict(found)) < 2:
+    if len({key for key, label in found if not is_gap(label)}) < 2:
         found = job.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
     labels = {key: preferred_label(label for other, label in found if other == key) for key in dict(found)}
+    if len(labels) > 2:
+        labels = {key: label for key, label in labels.items() if not is_gap(label)}
     if len(labels) > 2:
         raise many_classes(column.name, sorted(labels.values()))
     if len(labels) < 2:

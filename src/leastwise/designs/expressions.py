@@ -13,6 +13,7 @@ from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
 from leastwise.tables import level_key
 from leastwise.tables.batches import OnClock
+from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.kinds.stored import date_days
 from leastwise.tables.source import Batch, ColumnType
 
@@ -60,6 +61,17 @@ def many_classes(name: str, labels: Sequence[str]) -> DataError:
     )
 
 
+def outcome_values(outcome: Outcome, type: ColumnType, batch: Batch) -> Floats:
+    """A word such as NA, which would be a level of a predictor, is a gap here unless it is one of the two classes."""
+    (codes, labels, keys), pair = batch.codes(outcome.name), (outcome.negative, outcome.positive)
+    places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
+    by_code = [places.get(key, np.nan if is_gap(label) else -1.0) for key, label in zip(keys, labels, strict=True)]
+    values = np.array([*by_code, np.nan])[codes]
+    if (other := values < 0).any():
+        raise many_classes(outcome.name, [*pair, labels[codes[other.argmax()]]])
+    return values
+
+
 class Calculator:
     """Gives NaN or infinity where an operation is undefined; callers decide whether that is a gap or an error."""
 
@@ -99,7 +111,7 @@ class Calculator:
             case Text(value):
                 return date_days(_time(value), local=True)
             case Outcome():
-                return self._outcome(expression, batch)
+                return outcome_values(expression, self.types[expression.name], batch)
             case Negation(operand):
                 return -self._value(operand, batch)
             case Operation(operator, left, right) if operator in ARITHMETIC:
@@ -113,15 +125,6 @@ class Calculator:
                 batch = self.on_clock(argument, batch) if function in CYCLES else batch
                 return getattr(np, function)(self._value(argument, batch))
         raise FormulaError(f"{spell(expression)} cannot be evaluated. Pass its function in functions=.")
-
-    def _outcome(self, outcome: Outcome, batch: Batch) -> Floats:
-        codes, labels, keys = batch.codes(outcome.name)
-        type, pair = self.types[outcome.name], (outcome.negative, outcome.positive)
-        places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
-        values = np.array([*(places.get(key, -1.0) for key in keys), np.nan])[codes]
-        if (other := values < 0).any():
-            raise many_classes(outcome.name, [*pair, labels[codes[other.argmax()]]])
-        return values
 
     def _compare(self, operator: str, left: Expression, right: Expression, batch: Batch) -> Floats:
         for column, level in ((left, right), (right, left)):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from leastwise.designs.evaluator import Locate
+from leastwise.designs.expressions import outcome_values
 from leastwise.designs.spec import GapPolicy, Spec, number_inputs, union
 from leastwise.errors import DataError
 from leastwise.formula import columns_of
@@ -66,7 +67,7 @@ class Selector:
     categories: Sequence[str]
     policy: GapPolicy
     locate: Locate
-    outcomes: Sequence[str] = ()
+    outcomes: Sequence[tuple[Outcome, ColumnType]] = ()
     """Targets of two levels."""
 
     @classmethod
@@ -81,9 +82,8 @@ class Selector:
         targets = dict.fromkeys(number_inputs(expressions, types))
         others |= dict.fromkeys(name for target in expressions for name in columns_of(target) if name not in targets)
         plain = union([spec.plain for spec in specs])
-        outcomes = (
-            list({node.name: None for node in walk(tuple(expressions)) if isinstance(node, Outcome)}) if others else []
-        )
+        nodes = dict.fromkeys(walk(tuple(expressions)) if others else ())
+        outcomes = [(node, types[node.name]) for node in nodes if isinstance(node, Outcome)]
         return cls(
             OneCell(), weights, list(targets), plain, list(numbers), list(others), specs[0].gaps, locate, outcomes
         )
@@ -110,8 +110,10 @@ class Selector:
             leave_out(weights == 0, "weight")
         for name in self.targets:
             leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
-        for name in self.outcomes:
-            leave_out(self._allowed(name, batch.codes(name).codes < 0, cells, batch), "target")
+        for outcome, type in self.outcomes:
+            leave_out(
+                self._allowed(outcome.name, np.isnan(outcome_values(outcome, type, batch)), cells, batch), "target"
+            )
         if self.policy != "fill":
             for name, gaps in self._gaps(batch, trust_plain):
                 leave_out(self._allowed(name, gaps, cells, batch), "gaps", f"gaps in {name}")

@@ -60,6 +60,8 @@ class Estimate:
 class Fitter(ABC):
     """One spec on one dataset."""
 
+    is_costly = False
+    """A full search of every method's grid would take long enough to notice."""
     unvalidated: str | None = None
     """Why the dataset's splits cannot be used, if they cannot."""
 

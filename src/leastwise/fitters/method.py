@@ -40,6 +40,8 @@ class Grid:
     penalty: Sequence[PenaltyBlock] = ()
     grows: bool = False
     """The sequence is ours, and not the user's, so it may be extended."""
+    planned: Floats | None = None
+    """If `values` are a stretch of a longer sequence, all of it. The rest is tried only where it may win."""
 
     def only(self, places: Sequence[int] | Ints) -> "Grid":
         return replace(self, values=self.values[places], grows=False)

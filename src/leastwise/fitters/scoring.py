@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows, mean_losses
-from leastwise.data.kept import wanted_columns
 from leastwise.data.partition import Split
 from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.family import BINOMIAL, GAUSSIAN
@@ -65,7 +64,7 @@ def score_functions(
 ) -> Scores:
     origin = dataset.storage.shift[[dataset.encoder.targets[spec.targets[0]]]]
     origin = in_own_units(spec.outcome, origin) if own_units else origin
-    wanted = None if len(tests) == 1 else wanted_columns([spec], dataset.encoder.types, spec.plain)
+    wanted = keeper.wanted if (keeper := dataset.storage.keeper) and len(tests) > 1 else None
     function = partial(_scores, tests, spec, wanted, own_units, origin.item(), dataset.partition.cells)
     purpose, width = "Testing" if test_rows else "Scoring", dataset.encoder.one + len(dataset.encoder.coded) + 16
     rows = int(np.clip((1 << 22) // width, 256, 1 << 16))

@@ -169,7 +169,7 @@ def _coefficients(model: FittedModel) -> Iterator[str]:
     inference = model.account.inference
     assert inference is not None
     rows = [["term", "estimate", "std error", "p", "95% interval"]]
-    for term, estimate, error, _, p, low, high in model.coefficients().iter_rows():
+    for term, estimate, error, _, p, low, high, *_ in model.coefficients().iter_rows():
         chance = "<0.001" if p is not None and p < 0.001 else "-" if p is None else f"{p:.3f}"
         rows.append(
             [term, figure(estimate), figure(error), chance, "" if low is None else f"{figure(low)} to {figure(high)}"]

@@ -39,9 +39,9 @@ def exp(x: float) -> float:
 @inline_kernel
 def log1p(x: float) -> float:
     """For x from 0 to 1, as 2 atanh(s), after halving 1 + x if that brings it nearer 1."""
-    halved = x > 0.41421356
-    s = (x - 1 if halved else x) / (x + 3 if halved else x + 2)
+    halved = np.floor(x + 0.58578644)  # 1 from sqrt(2) - 1 on
+    s = (x - halved) / (x + 2 + halved)
     t = s * s
     total = 1 / 11 + t * (1 / 13 + t * (1 / 15 + t * (1 / 17 + t * (1 / 19))))
     total = 1 + t * (1 / 3 + t * (1 / 5 + t * (1 / 7 + t * (1 / 9 + t * total))))
-    return 2 * s * total + (LN2 if halved else 0.0)
+    return 2 * s * total + LN2 * halved

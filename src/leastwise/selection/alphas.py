@@ -1,18 +1,21 @@
 """Grids of alpha derived from the data, and how they grow when the best is on an edge."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from leastwise.designs.columns import NUMBER
 from leastwise.fitters.fold import Fold
-from leastwise.fitters.method import Curve
+from leastwise.fitters.method import Curve, Grid, standard_error
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.problem import Penalty
 
 ALPHAS = 100
 GROWTH = 25
 """Alphas added at a time."""
+STAGE, LEAST_RISE = 5, 0.001
+"""The same for a planned stretch, which ends once the loss has risen by this share and by one standard error."""
 PLATEAU = 1.05
 """A curve that ends within this factor of its best has not clearly begun to overfit."""
 FLAT = 1e-6
@@ -53,18 +56,40 @@ def still_falling(curve: Curve, baseline: float) -> bool:
     return bool(losses.argmin() == len(losses) - 1 and np.ptp(losses[-10:]) > FLAT * baseline)
 
 
+def stretch(grid: Grid, stride: int, near: float | None = None) -> Grid:
+    """Every so many of a grid's alphas: the first of them, or those `near` one."""
+    planned = grid.values[::stride]
+    first = 0 if near is None else max(int(np.count_nonzero(planned > near)) - STAGE // 2, 0)
+    first = min(first, max(len(planned) - STAGE, 0))
+    return replace(grid, values=planned[first : first + (2 * STAGE if near is None else STAGE)], planned=planned)
+
+
 def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
-    alphas, losses = curve.grid.values, curve.mean_loss()
+    alphas, planned, losses = curve.grid.values, curve.grid.planned, curve.mean_loss()
     if np.isnan(losses).any():  # a fold has no finite optimum
         return np.empty(0)
     step, best = alphas[-1] / alphas[-2], int(losses.argmin())
+    further = np.arange(1, (GROWTH if planned is None else STAGE) + 1)
+    if planned is not None:
+        if best == 0 and alphas[0] < planned[0]:
+            return planned[planned > alphas[0]][-STAGE:]
+        if alphas[-1] > planned[-1]:
+            is_over = _turned_up(curve, best) and not _signal_remains(curve, whole, baseline, gradient())
+            return np.empty(0) if is_over else planned[planned < alphas[-1]][:STAGE]
     on_plateau = losses[-1] <= PLATEAU * losses[best]
     if still_falling(curve, baseline) or (on_plateau and _signal_remains(curve, whole, baseline, gradient())):
-        return alphas[-1] * step ** np.arange(1, GROWTH + 1)
+        return alphas[-1] * step**further
     # Only ridge grows upward: above the lasso's first alpha, the fit to all the rows no longer changes.
     if best == 0 and not curve.grid.l1_ratio and np.ptp(losses[:10]) > FLAT * baseline:
-        return alphas[0] / step ** np.arange(GROWTH, 0, -1)
+        return alphas[0] / step ** further[::-1]
     return np.empty(0)
+
+
+def _turned_up(curve: Curve, best: int) -> bool:
+    """Whether the loss is rising at the last setting, and is clearly above the least."""
+    losses, error = curve.mean_loss(), standard_error(curve.losses[:, [-1]] - curve.losses[:, [best]], curve.weights)[0]
+    rise = losses[-1] - losses[best]
+    return bool(losses[-1] >= losses[-2] and rise > LEAST_RISE * losses[best] and not rise < error)
 
 
 def _signal_remains(curve: Curve, whole: Fold, baseline: float, gradient: Floats) -> bool:

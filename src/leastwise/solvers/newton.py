@@ -8,11 +8,11 @@ exact downhill gradient g at b, and any positive H, a step goes to the minimum o
 Only the true solution is its own step's end, so a stale H slows the steps and changes no answer. Several problems and
 a window of alphas share each pass over the rows, and each problem's alphas share its H. A step that raises the
 objective is shortened. A fit is done when its distance from the solution in H's norm, judged from how fast its steps
-shrink, is below tolerance * sqrt(2 loss).
+shrink, is below tolerance * sqrt(2 loss). On a path, only what may show in a held-out loss counts.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -21,9 +21,9 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.problem import Penalty
 
-PATH_TOLERANCE, FINAL_TOLERANCE = 3e-7, 2e-11
+PATH_TOLERANCE, FINAL_TOLERANCE = 3e-7, 1e-10
 MOST_STEPS = 200
-WINDOW_REACH, STALE = 0.35, 0.12
+WINDOW_REACH, STALE, STALE_WITH_SECANTS = 0.35, 0.12, 2.0
 """Root mean square changes in the linear predictor: across a window, and from where H was taken."""
 SLOW = 0.35
 """A step that is more than this share of the one before shows that H is poor."""
@@ -37,6 +37,7 @@ class Likelihood(Protocol):
 
     window: int
     """The most alphas that are worth solving together."""
+    rows: int
     can_share: bool
     """The first problem's coefficients can give every problem an H, for the price of one."""
     weights: Floats
@@ -82,10 +83,19 @@ class _Window:
 
 
 class NewtonPath:
-    """Follows falling alphas from `start`, and can be continued. `sizes` are the columns' standard deviations."""
+    """Follows falling alphas from `start`, and can be continued. `sizes` are the columns' standard deviations.
+
+    If the likelihood `has_hessians`, they serve for the start.
+    """
 
     def __init__(
-        self, likelihood: Likelihood, penalties: Sequence[Penalty], l1_ratio: float, start: Floats, sizes: Floats
+        self,
+        likelihood: Likelihood,
+        penalties: Sequence[Penalty],
+        l1_ratio: float,
+        start: Floats,
+        sizes: Floats,
+        has_hessians: bool = False,
     ) -> None:
         self.likelihood, self.l1_ratio, self.sizes = likelihood, l1_ratio, sizes
         self.factor, self.low, self.high = (
@@ -103,7 +113,17 @@ class NewtonPath:
         """How much each problem's steps have lately shrunk."""
         self.separated, self.stalled = np.zeros((2, count), dtype=bool)
         """The problem has no finite solution; it ran out of steps."""
-        self._renewed = False
+        self._renewed = has_hessians
+
+    def resume(self, earlier: "NewtonPath", renumbered: Callable[[Floats, Floats], Floats]) -> None:
+        """Our start is where a path on other columns ended. `renumbered` takes its values, and ours for new columns."""
+        (start,) = self.history
+        self.history = [
+            Point(alpha, renumbered(coef, start.coef), renumbered(gradient, start.gradient), loss)
+            for alpha, coef, gradient, loss in earlier.history[:-1]
+        ]
+        self.history.append(start._replace(alpha=earlier.history[-1].alpha))
+        self.rate = earlier.rate
 
     def follow(self, alphas: Floats, tolerance: float = PATH_TOLERANCE) -> Floats:
         solutions, done = np.empty((len(self.scale), len(alphas), self.factor.shape[2])), 0
@@ -153,6 +173,8 @@ class NewtonPath:
         slow, renewals = np.zeros(len(self.scale), dtype=bool), 0
         for count in range(MOST_STEPS):
             worse = self._evaluate(window)
+            if not count:  # the last alpha's solution stands in, but its loss and gradient are only the quadratic's
+                window.objective[worse], window.length[worse] = np.inf, 0.0
             renewals += self._renew_if_poor(window, slow | (worse.any(axis=1) & (count > 0)), count == 0, continues)
             ends, gradient = self.likelihood.steps(window.alphas, window.coef, window.gradient, window.live)
             step = ends - window.coef
@@ -163,10 +185,12 @@ class NewtonPath:
             self.rate = np.where(ratio.any(axis=1), np.maximum(ratio.max(axis=1), self.rate / 2), self.rate)
             rate = np.clip(2 * self.rate, 0.05, 0.8)[:, None]
             at_rounding = (size < 1e3 * goal) & (ratio > 0.9) & (tolerance < PATH_TOLERANCE) & (count > 4)
-            done = window.live & ((size * rate / (1 - rate) <= goal) | at_rounding)
+            error = size if tolerance < PATH_TOLERANCE else self._effect_on_loss(window, step, size)
+            done = window.live & (window.length > 0) & ((error * rate / (1 - rate) <= goal) | at_rounding)
             self._check_separation(window, done, ends, step, count)
             slow = ((ratio > SLOW) & ~done & (size > 10 * goal)).any(axis=1) | self._receding
 
+            window.loss -= done * np.einsum("fap,fap->fa", step, window.gradient + gradient) / 2
             window.coef[done], window.gradient[done] = ends[done], gradient[done]
             window.live &= ~done
             if not window.live.any():
@@ -175,6 +199,13 @@ class NewtonPath:
             window.size = np.where(window.length == 1, size, np.inf)
         self.stalled |= window.live.any(axis=1)
         self.width = max(len(window.alphas) // 2, 1) if renewals > 1 else min(self.width + 2, self.likelihood.window)
+
+    def _effect_on_loss(self, window: _Window, step: Floats, size: Floats) -> Floats:
+        """About how much a step changes a held-out loss, over sqrt(2 loss): as it does the training loss, and by chance."""
+        first_order = np.abs(np.einsum("fap,fap->fa", step, window.gradient)) / np.sqrt(
+            np.maximum(2 * window.loss, 1e-300)
+        )
+        return np.minimum(size, 2 * first_order + size * max(10 / self.likelihood.rows**0.5, 0.02))
 
     @property
     def _weights(self) -> Floats:
@@ -190,7 +221,7 @@ class NewtonPath:
         window.coef[better], window.gradient[better] = window.trial[better], gradient[better]
         window.loss[better], window.objective[better] = loss[better], objective[better]
         worse = window.live & ~better
-        window.length = np.where(worse, window.length / 4, np.minimum(4 * window.length, 1.0))
+        window.length = np.where(worse, window.length / 4, np.minimum(4 * window.length + (window.length == 0), 1.0))
         return worse
 
     def _renew_if_poor(self, window: _Window, slow: Bools, first: bool, continues: bool) -> bool:
@@ -201,7 +232,7 @@ class NewtonPath:
         middle = np.argmax(2 * np.cumsum(window.live, axis=1) > window.live.sum(axis=1)[:, None], axis=1)
         point = Point(math.nan, *(values[problems, middle] for values in (window.coef, window.gradient, window.loss)))
         distances = self._distances(point.coef[:, None], point.gradient[:, None], self.anchor)[:, 0]
-        moved = distances > (STALE if continues or len(window.alphas) > 1 else STALE / 4)
+        moved = distances > (STALE if continues or len(window.alphas) > 1 or self.l1_ratio else STALE_WITH_SECANTS)
         shared = self.shared and bool(moved[0])
         renewed = live & (shared | (slow & (distances > 0)) | (moved & (not self.shared)))
         if renewed.any():
@@ -226,8 +257,8 @@ class NewtonPath:
             bound = np.where(step[problem, place] > 0, self.high[problem, 0], self.low[problem, 0])
             direction = step[problem, place] * (free[problem, place] & np.isinf(bound))
             wrong, most = self.likelihood.movement(problem, direction)
-            if most > 0.5 and wrong * max(ENOUGH_STEPS - count, 1) <= RECESSION:
-                ends[problem, place] += direction * max(ENOUGH_STEPS - count, 0)
+            if most > 0.01 and wrong / most * max(ENOUGH_STEPS - count, 1) <= RECESSION:
+                ends[problem, place] += direction / min(most, 1.0) * max(ENOUGH_STEPS - count, 0)
                 done[problem, place] = self.separated[problem] = True
             elif most > 0.01:
                 done[problem, place], self._receding[problem] = False, True

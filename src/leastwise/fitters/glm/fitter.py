@@ -42,7 +42,7 @@ Key = tuple[int, float | None]
 class GLM(Fitter):
     """Folds take their fills and scales from the main pass, and their fits from Newton's method on the cached rows."""
 
-    validates_any_method = True
+    validates_any_method = is_costly = True
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
         super().__init__(dataset, spec, settings)

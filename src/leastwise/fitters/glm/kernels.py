@@ -29,13 +29,20 @@ def row_values(power: float, wanted: int, target: Floats, eta: Floats, scores: F
     """Each entry's score, and the value that is `wanted`. The loss is the negative log likelihood."""
     if power == LOGISTIC:
         for i in range(len(eta)):
-            small = exp(-abs(eta[i]))
-            tail = small / (1 + small)
-            against = target[i] if eta[i] < 0 else 1 - target[i]
-            scores[i] = against - tail if eta[i] < 0 else tail - against
-            out[i] = log1p(small) + abs(eta[i]) * against if wanted == LOSS else tail * (1 - tail) + LEAST_WEIGHT
-        for i in range(len(eta) if wanted == SQUARES else 0):
-            out[i] = scores[i] * scores[i]
+            out[i] = exp(-abs(eta[i]))
+        for i in range(len(eta)):
+            scores[i] = target[i] - 1.0 if eta[i] > 0 else target[i]
+        for i in range(len(eta)):  # in a loop of its own, so that the two are not added in another order
+            scores[i] += (out[i] if eta[i] > 0 else -out[i]) / (1 + out[i])
+        if wanted == LOSS:
+            for i in range(len(eta)):
+                out[i] = log1p(out[i]) + eta[i] * ((eta[i] > 0) - target[i])
+        elif wanted == SQUARES:
+            for i in range(len(eta)):
+                out[i] = scores[i] * scores[i]
+        else:
+            for i in range(len(eta)):
+                out[i] = out[i] / (1 + out[i]) ** 2 + LEAST_WEIGHT
     elif power == 1:
         for i in range(len(eta)):
             mean = exp(eta[i] if eta[i] < LARGEST_EXPONENT else LARGEST_EXPONENT)
@@ -64,6 +71,12 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
     for a in range(len(coded)):
         for i in range(len(rows)):
             column, value = np.uintp(coded[a, rows[i]]), coded_values[a, rows[i]] if a < len(coded_values) else 1.0
+            if fits == 1 and forward:
+                by_row[i, 0] += value * by_column[column, 0]
+                continue
+            if fits == 1:
+                by_column[column, 0] += value * by_row[i, 0]
+                continue
             source, total = (by_column[column], by_row[i]) if forward else (by_row[i], by_column[column])
             for k in range(fits):
                 total[k] += value * source[k]
@@ -75,9 +88,21 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
                 total[k] += value * source[k]
 
 
-@borrowing_kernel
-def _multiply(first: Floats, second: Floats, transposed: bool, kept: float, out: Floats) -> None:
-    """out = kept * out + first @ second, or with `first` transposed. All are C-ordered, and may have further rows."""
+@fast_kernel
+def _multiply(first: Floats, second: Floats, transposed: bool, out: Floats) -> None:
+    """out += first @ second, or with `first` transposed. All are C-ordered, and may have further rows."""
+    if out.shape[1] == 1:  # BLAS would spend its time packing
+        vector, total = second.reshape(-1), out.reshape(-1)
+        for i in range(len(first)):
+            if transposed:
+                for j in range(first.shape[1]):
+                    total[j] += vector[i] * first[i, j]
+            else:
+                product = 0.0
+                for j in range(first.shape[1]):
+                    product += first[i, j] * vector[j]
+                total[i] += product
+        return
     rows, inner = (first.shape[1], len(first)) if transposed else first.shape
     dgemm(
         by_reference(PLAIN),
@@ -90,7 +115,7 @@ def _multiply(first: Floats, second: Floats, transposed: bool, kept: float, out:
         by_reference(out.shape[1]),
         first.ctypes.data,
         by_reference(first.shape[1]),
-        by_reference(kept),
+        by_reference(1.0),
         out.ctypes.data,
         by_reference(out.shape[1]),
     )
@@ -147,7 +172,7 @@ def add_scores(
             y, offset = target[rows[i]], offsets[rows[i]]
             for k in range(fits):
                 eta[i, k], targets[i, k] = offset, y
-        _multiply(dense, coef, NO, 1.0, eta)
+        _multiply(dense, coef, NO, eta)
         _add_sparse(sparse, rows, coef, eta, YES)
         for place in range(len(wanted)):
             row_values(power, wanted[place], room[1, :size], room[0, :size], room[2, :size], room[3, :size])
@@ -161,7 +186,7 @@ def add_scores(
                 for k in range(fits if last and len(by_row) else 0):
                     by_row[k, rows[i]] = values[i, k]
         if len(gradient):
-            _multiply(dense, scores, YES, 1.0, gradient)
+            _multiply(dense, scores, YES, gradient)
             _add_sparse(sparse, rows, gradient, scores, NO)
 
 

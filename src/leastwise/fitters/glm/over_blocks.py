@@ -37,10 +37,11 @@ class BlockLikelihood(Quadratics):
         super().__init__(penalties, l1_ratio)
         self.blocks, self.members, self.totals = blocks, members, blocks.sums[0] @ members
         self.one, entries = blocks.width - 1, [transform.entries() for transform in transforms]
-        (self.places, self.rows, _), self.values = entries[0], np.array([values for *_, values in entries])
+        (self.places, self.raw_rows, _), self.values = entries[0], np.array([values for *_, values in entries])
+        self.rows = blocks.rows
         self.starts = np.searchsorted(self.places, np.arange(self.hessians.shape[1] + 1))
-        count = len(self.rows)
-        self.to_raw = csr_array((np.ones(count), (self.rows, np.arange(count))), (blocks.size, count))
+        count = len(self.raw_rows)
+        self.to_raw = csr_array((np.ones(count), (self.raw_rows, np.arange(count))), (blocks.size, count))
         one_fit = blocks.rows * (blocks.width / 4 + 2 * blocks.entries + 20)
         window = (REMOTE_OVERHEAD if blocks.remote else PASS_OVERHEAD) / (one_fit * len(transforms))
         self.window = int(np.clip(4 * window, LEAST_WINDOW, MOST_WINDOW))
@@ -53,7 +54,7 @@ class BlockLikelihood(Quadratics):
     def scores(self, coef: Floats, live: Bools) -> tuple[Floats, Floats]:
         problems = live.nonzero()[0]
         (losses,), raw = self.blocks.scores(self.raw(problems, coef[live]), self.members.take(problems, axis=1))
-        gradient = np.add.reduceat(raw[self.rows].T * self.values[problems], self.starts[:-1], axis=1)
+        gradient = np.add.reduceat(raw[self.raw_rows].T * self.values[problems], self.starts[:-1], axis=1)
         return losses / self.totals[problems], gradient / self.totals[problems, None]
 
     def renew(self, coef: Floats, problems: Bools, shared: bool, wanted: int = CURVATURE) -> None:
@@ -70,7 +71,8 @@ class BlockLikelihood(Quadratics):
         def fill(place: int) -> None:
             problem, matrix = chosen[place], self.hessians[chosen[place]]
             moments = _training(by_cell, total, self.members[:, problem] > 0) if shared else own[place]
-            transformed(moments, self.starts, self.rows, self.values[problem] / self.totals[problem] ** 0.5, matrix)
+            transformed(moments, self.starts, self.raw_rows, self.values[problem] / self.totals[problem] ** 0.5, matrix)
+            self.secants.pop(problem, None)
             self.weights[problem] = moments[self.one, self.one] / self.totals[problem]
             diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
             np.maximum(diagonal, np.finfo(float).tiny, out=diagonal)

@@ -1,6 +1,7 @@
 """The likelihood of one fold of rows held in memory. A working set keeps a wide problem small."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ from leastwise.solvers.newton import NewtonPath
 from leastwise.solvers.problem import Path, Penalty
 from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.problem import RowProblem
+
+NEARER = 0.9
+"""Gradients are forecast less well than those of squared loss, so the working set takes in more."""
+FORCING = 0.1
+"""A step that is swept need only take its violations down to this share: the next one has other weights."""
 
 
 class Outcomes(NamedTuple):
@@ -43,7 +49,7 @@ class RowLikelihood(Quadratics):
 
     def __init__(self, block: ColumnBlock, outcomes: Outcomes, penalty: Penalty, l1_ratio: float) -> None:
         super().__init__([penalty], l1_ratio)
-        self.block, self.outcomes = block, outcomes
+        self.block, self.outcomes, self.rows = block, outcomes, len(block.root)
 
     def eta(self, coef: Floats) -> Floats:
         return self.block.fitted(coef[:, :-1]) / self.block.root + coef[:, -1:]
@@ -61,6 +67,7 @@ class RowLikelihood(Quadratics):
         columns = np.vstack([self.block.dense, self.block.root])
         columns *= np.sqrt(self.outcomes.values(CURVATURE, self.eta(coef))[1])
         np.matmul(columns, columns.T, out=self.hessians[0])
+        self.secants.clear()
         self.weights[0] = self.hessians[0, -1, -1]
 
     def movement(self, problem: int, step: Floats) -> tuple[float, float]:
@@ -74,7 +81,7 @@ class SweptLikelihood(RowLikelihood):
 
     def __init__(self, block: ColumnBlock, outcomes: Outcomes, penalty: Penalty, l1_ratio: float) -> None:
         self.block, self.outcomes, self.l1_ratio, self.weights = block, outcomes, l1_ratio, np.ones(1)
-        self.penalty = penalty.take(np.arange(len(block.columns)))
+        self.penalty, self.rows = penalty.take(np.arange(len(block.columns))), len(block.root)
         self.squares = None if block.sparse is None else block.sparse.power(2).T
 
     def renew(self, coef: Floats, problems: Bools, shared: bool) -> None:
@@ -86,7 +93,7 @@ class SweptLikelihood(RowLikelihood):
         curvatures = np.maximum(curvatures, 1e-8 * (shares @ curvatures))
         weighted, means, diagonal = self._weighted(curvatures)
         target = block.root * scores / np.sqrt(curvatures) + weighted.fitted(slopes[None])[0]
-        given = diagonal, alphas, self.l1_ratio, self.penalty, slopes, np.zeros(len(slopes)), PATIENCE
+        given = diagonal, alphas, self.l1_ratio, self.penalty, slopes, np.zeros(len(slopes)), PATIENCE, FORCING
         (moved,), _ = descent_path(weighted, target, *given)
         rise = (shares @ scores / self.weights[0] - means @ (moved - slopes)) * self.outcomes.has_intercept
         end = np.append(moved, coef[0, 0, -1] + rise)[None]
@@ -121,7 +128,7 @@ class RowNewton(WorkingSet):
         self.separated = self.stalled = False
         self._small = None if l1_ratio or penalty.bounded else compress(rows, penalty.factor)
         self._path: NewtonPath | None = None
-        self._residuals = np.empty((0, 0))
+        self._residuals, self._columns = np.empty((0, 0)), self.block.columns
 
     def follow(self, alphas: Floats, tolerance: float) -> tuple[Path, Floats]:
         """The slopes, and the intercepts."""
@@ -154,6 +161,9 @@ class RowNewton(WorkingSet):
         self.separated, self.stalled = self.separated or path.separated[0], self.stalled or path.stalled[0]
         return coefs
 
+    def hold(self, required: Bools, scores: Floats, threshold: float) -> None:
+        super().hold(required, scores, NEARER * threshold)
+
     def _take(self, wanted: Bools, scores: Floats, active: int) -> None:
         self.block = self.rows.block(np.flatnonzero(wanted))
 
@@ -162,10 +172,12 @@ class RowNewton(WorkingSet):
         return self.rows.correlate(self.outcomes.values(LOSS, eta[None])[0][0] * self.rows.root)
 
     def solve(self, run: Floats, start: Floats, slope: Floats) -> tuple[Floats, float]:
-        columns: Ints = self.block.columns
+        columns, earlier = self.block.columns, self._path
         self.intercept = self.intercepts.get(run[0], self.intercept)
-        path = self._new_path(self.penalty.take(columns), start)
-        coefs = self._follow(path, run)
+        self._path = path = self._new_path(self.penalty.take(columns), start)
+        if earlier is not None and earlier.history[-1].alpha > run[0]:
+            path.resume(earlier, partial(_renumbered, self._columns, columns, len(self.coef)))
+        coefs, self._columns = self._follow(path, run), columns
         self.intercepts |= zip(run.tolist(), coefs[:, -1].tolist(), strict=True)
         self.intercept = coefs[-1, -1]
         eta = self.block.fitted(coefs[:, :-1]) / self.block.root + coefs[:, -1:]
@@ -174,3 +186,10 @@ class RowNewton(WorkingSet):
 
     def residuals(self, coefs: Floats) -> Floats:
         return self._residuals
+
+
+def _renumbered(old: Ints, new: Ints, count: int, values: Floats, unknown: Floats) -> Floats:
+    """Values for the `old` columns and the intercept, as those for the `new` ones."""
+    full = np.empty(count + 1)
+    full[np.append(new, count)], full[np.append(old, count)] = unknown[0], values[0]
+    return full[np.append(new, count)][None]

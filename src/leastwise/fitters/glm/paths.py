@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.elastic_net.path import hold_idle
 from leastwise.solvers.elastic_net.twins import favour_earliest
 from leastwise.solvers.newton import MOST_STEPS, NewtonPath
-from leastwise.solvers.problem import Path, Penalty
+from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
 HESSIAN_BYTES = 1 << 30
@@ -97,7 +97,14 @@ class BlockPaths:
         sizes = np.ones((len(folds), size))
         for row, (fold, *_) in zip(sizes, folds, strict=True):
             row[: self.count] = np.where(fold.columns.is_number[: self.count], np.sqrt(fold.problem.diagonal), 1.0)
-        return NewtonPath(likelihood, likelihood.penalties, self.grid.l1_ratio or 0.0, start, sizes)
+        at_null = self._start is None and not folds[0].fold.columns.spec.offset
+        for problem, (fold, *_) in enumerate(folds if at_null else ()):  # every row then has the same working weight
+            hessian = likelihood.hessians[problem]
+            hessian[-1] = hessian[:, -1] = np.arange(size) == size - 1
+            hessian[: self.count, : self.count] = cast(Gram, fold.problem).matrix
+            hessian *= self.folds[0].fold.curvature
+            likelihood.weights[problem] = self.folds[0].fold.curvature
+        return NewtonPath(likelihood, likelihood.penalties, self.grid.l1_ratio or 0.0, start, sizes, at_null)
 
     def follow(self, alphas: Floats, tolerance: float) -> list[Solved]:
         solved = []

@@ -126,6 +126,13 @@ def _refresh(matrix: Floats, cross: Floats, coef: Floats, gradient: Floats, used
 
 
 @borrowing_kernel
+def gradients_at(matrix: Floats, crosses: Floats, coefs: Floats, gradients: Floats, used: Ints) -> None:
+    """c - Gb for each row of `crosses` and of `coefs`. Unlike BLAS, it reads only the rows of G where b is not 0."""
+    for row in range(len(coefs)):
+        _refresh(matrix, crosses[row], coefs[row], gradients[row], used)
+
+
+@borrowing_kernel
 def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd: float) -> tuple[float, int]:
     """Set each column's tolerance. Give the KKT ratio, and how many columns are non-zero or in violation."""
     magnitude = target_sd

@@ -65,10 +65,12 @@ def descent_path(
     start: Floats,
     slope: Floats,
     sweeps: int,
+    forcing: float = 0.0,
 ) -> tuple[Floats, float]:
     """The coefficients, a row for each alpha, and the worst KKT ratio.
 
-    `start + slope` is a guess at the first solution. Each alpha gets at most `sweeps` sweeps.
+    `start + slope` is a guess at the first solution. Each alpha gets at most `sweeps` sweeps, and stops early once its
+    KKT ratio has fallen to `forcing` times the first.
     """
     if block.sparse is None:
         sparse: tuple[Ints, Ints, Floats] = np.zeros(1, np.uintp), np.empty(0, np.uint32), np.empty(0)
@@ -84,7 +86,7 @@ def descent_path(
             before = coefs[index - 2] if index > 1 else start
             state.step[:] = (coefs[index - 1] - before) * trend(alphas, index)
         l1, l2 = float(alpha * l1_ratio), float(alpha * (1 - l1_ratio))
-        ratio = _descend(columns, target, state, l1, l2, sweeps, history, system, residual, change)
+        ratio = _descend(columns, target, state, l1, l2, sweeps, forcing, history, system, residual, change)
         coefs[index], worst = state.coef, max(worst, ratio)
     return coefs, worst
 
@@ -206,6 +208,7 @@ def _descend(
     l1: float,
     l2: float,
     limit: int,
+    forcing: float,
     history: Floats,
     system: Floats,
     residual: Floats,
@@ -213,7 +216,7 @@ def _descend(
 ) -> float:
     """Solve for one alpha in about `limit` sweeps at most, and give the KKT ratio. The last four arrays are room."""
     coef = state.coef
-    sweeps, ratio = 0, math.inf
+    sweeps, ratio, enough = 0, math.inf, 0.0
     while True:
         _multiply(columns, coef, residual)
         magnitude = 0.0
@@ -234,6 +237,9 @@ def _descend(
         for _ in range(200):  # then the residual is computed afresh
             ratio = _sweep(columns, state, residual, l1, l2, magnitude, MOVE_NON_ZEROS if phase else MOVE_ALL)
             sweeps += 1
+            enough = forcing * ratio if sweeps == 1 else enough
+            if ratio <= enough and not phase:
+                return ratio
             if ratio <= (ACCEPTABLE if sweeps <= QUICK else 1.0):
                 break
             for j in range(len(coef)):
