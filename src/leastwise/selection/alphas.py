@@ -53,7 +53,10 @@ def ridge_alphas(whole: Fold, penalty: Penalty) -> Floats:
 def still_falling(curve: Curve, baseline: float) -> bool:
     """Whether the best setting is the richest one, and the loss is still moving there."""
     losses = curve.mean_loss()
-    return bool(losses.argmin() == len(losses) - 1 and np.ptp(losses[-10:]) > FLAT * baseline)
+    moving = np.ptp(losses[-10:]) > FLAT * baseline
+    if curve.grid.planned is not None:
+        moving &= np.ptp(losses[-STAGE:]) > LEAST_RISE / 4 * losses[-1]
+    return bool(losses.argmin() == len(losses) - 1 and moving)
 
 
 def stretch(grid: Grid, stride: int, near: float | None = None) -> Grid:

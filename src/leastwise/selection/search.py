@@ -14,13 +14,13 @@ from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Curve, Grid, PathMethod, pooled, standard_error
 from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.alphas import stretch
+from leastwise.selection.alphas import LEAST_RISE, stretch
 from leastwise.selection.methods import MLE, OLS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 60
 OLS_MARGIN = 0.02
-STRIDE = 3
+STRIDE = 4
 
 
 @dataclass
@@ -63,7 +63,7 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         grids = [grid for each in methods for grid in each.grids(fitter.whole(each), fitter.settings)]
         if not len(fitter.weights) and (len(grids) > 1 or len(grids[0].values) > 1):
             raise _needs_validation(fitter, grids[0].method)
-        thrifty = method is None and fitter.is_costly and len(grids) > 2
+        thrifty = method is None and fitter.is_costly and len(grids) > 4
         curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
     if len(curves) > 1 or len(curves[0].grid.values) > 1:
         if not (scored := [curve for curve in curves if np.isfinite(curve.mean_loss()).any()]):
@@ -86,18 +86,28 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
 
 
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
-    """Coarser paths that stop once they cannot win. An elastic net starts where its two penalties did best alone."""
+    """Coarser paths that stop once they cannot win.
+
+    The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The other
+    two are tried if it beats both.
+    """
     pure = [
         grid if len(grid.values) == 1 else stretch(grid, STRIDE) for grid in grids if not 0 < (grid.l1_ratio or 0) < 1
     ]
     curves = _grown(fitter, fitter.evaluate(pure))
     best = {curve.grid.l1_ratio: curve.grid.values[_losses(curve).argmin()] for curve in curves}
-    mixed = [
+    low, middle, high = (
         stretch(grid, STRIDE, min(best[1.0] / grid.l1_ratio, best[0.0] / (1 - grid.l1_ratio)))
         for grid in grids
         if grid.l1_ratio and grid.l1_ratio < 1
-    ]
-    return curves + _grown(fitter, fitter.evaluate(mixed))
+    )
+    ridge, lasso = (_losses(curve).min() for curve in curves[-2:])
+    if abs(ridge - lasso) <= LEAST_RISE / 2 * lasso:
+        return curves
+    (mixed,) = _grown(fitter, fitter.evaluate([middle]))
+    if _losses(mixed).min() > (1 - LEAST_RISE) * min(ridge, lasso):
+        return [*curves, mixed]
+    return [*curves, mixed, *_grown(fitter, fitter.evaluate([low, high]))]
 
 
 def _needs_validation(fitter: Fitter, method: PathMethod) -> OptionError:

@@ -30,7 +30,7 @@ PASS_OPERATIONS = 2e12
 """Rows times squared columns. Surfaces stop growing before the last pass costs more."""
 IDLE_SHARE = 0.003
 """Where that limit binds, columns that together explain this share of the noise do not repay the pass."""
-ROUGH, FINE, MOST_STEPS = 0.03, 3e-3, 30
+ROUGH, FINE, MOST_STEPS = 0.1, 0.02, 30
 """Of Fisher scoring, for a split's fit and for the last. What is left after such a step is about its square."""
 LEVEL_SUMS = 1 << 23
 """A like limit on levels times columns."""

@@ -25,14 +25,16 @@ from leastwise.solvers.variance_components import (
 
 FIRST_VARIANCE = 0.02
 FIRST_STEPS, LATER_STEPS = 5, 2
-GLM_STEPS = (3, 2, 1)
+GLM_STEPS = (3, 2)
 """The first steps, with new working weights after each run."""
-STALE_WEIGHTS = 0.15
+STALE_WEIGHTS = 0.4
 """The relative change in working weights, as a root mean square, that repays a new Gram matrix."""
 LEAST_NOISE = 1e-4
 """What single precision resolves, as a share of the target's variance."""
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
+BINARY_KNOTS = 32
+"""A yes or no says too little to place more."""
 CURVE_SHARE = 0.65
 """Of the columns, for curves."""
 FIRST_COLUMNS, MOST_TERM_COLUMNS = 24, 400
@@ -75,6 +77,7 @@ class Workspace:
         weights = rows.weights / rows.weights.mean()
         variables = zip(rows.values, levels, curved, strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
+        knots = min(knots, BINARY_KNOTS) if self._is_binary else knots
         self.bases = [Basis(values, weights, count, bends, knots) for values, count, bends in variables]
         self.large = _large_categories(levels)
         self._indicators = self.large.indicators(self.values, self.root)
