@@ -65,6 +65,24 @@ def test_smooth_and_found_models(client, files, formula, method):
         assert_allclose(model.predict(TABLE), expected.predict(TABLE), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("formula", "method", "family"),
+    [
+        ("I(y > 1) ~ a + g", lw.MLE(cluster="site"), "auto"),
+        ("I(y^2) ~ a + b + g + offset(c / 9)", lw.Lasso([0.1, 0.01]), "poisson"),
+        ("I(y > 1) ~ s(a) + g", "smooth", "auto"),
+    ],
+    ids=["mle", "lasso", "smooth"],
+)
+def test_families(client, files, formula, method, family):
+    options = {"weights": "w", "test": 0.1, "cv": 2, "family": family}
+    expected = lw.fit(TABLE, formula, method, **options)
+    for data in (dd.from_pandas(TABLE, npartitions=2), files):
+        model = lw.fit(data, formula, method, client=client, **options)
+        assert model.family != "gaussian" and model.metrics == pytest.approx(expected.metrics, rel=1e-5)
+        assert_allclose(model.predict(TABLE), expected.predict(TABLE), rtol=1e-5)
+
+
 def test_arrays(client):
     x, y = TABLE[["a", "b", "c"]].to_numpy(), TABLE.y.to_numpy()
     expected = lw.fit(x, y, "lasso")

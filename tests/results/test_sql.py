@@ -93,6 +93,22 @@ def test_every_kind_of_term(database, formula):
     database.check(fitted(formula), FRESH)
 
 
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [
+        ("I(y > 1) ~ x + g:k + offset(z / 3)", "binomial"),
+        ("flag ~ s(x, g) + k", "binomial"),
+        ("y ~ s(x) + g + offset(log(z))", "poisson"),
+        ("y ~ poly(x, 2) + offset(log(z)) + offset(k / 10)", "gamma"),
+        ("y ~ offset(log(z))", lw.Tweedie(1.5)),
+        ("log(y) ~ x + offset(z)", "gaussian"),
+    ],
+    ids=str,
+)
+def test_links_and_offsets(database, formula, family):
+    database.check(lw.fit(TRAIN, formula, "smooth" if " s(" in formula else RIDGE, family=family, cv=None), FRESH)
+
+
 def test_a_found_model(database):
     model = found()
     assert model.predictor.function.linear.smooth.surfaces and NASTY in model.formula and "who" in model.formula

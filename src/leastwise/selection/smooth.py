@@ -105,9 +105,8 @@ class SmoothSelection:
         if self.null is not None:
             losses = self.null.losses(self.splits)
             return losses[0], losses[2]
-        return dataset.baseline(target, self.splits), dataset.target_sums(target, [each.test for each in self.splits])[
-            0
-        ]
+        weights = dataset.target_sums(target, [split.test for split in self.splits])[0]
+        return dataset.baseline(target, self.splits), weights
 
     def metrics(self) -> Metrics:
         fitter, validated, null = self.fitter, self.validated, self.null
@@ -115,20 +114,13 @@ class SmoothSelection:
             variance, (losses, weights) = fitter.unpenalised.fold.problem.spread, self.baselines()
             baseline = losses.sum() / weights.sum() if self.splits else variance
             return rmse_metrics(validated.estimate.loss(validated.estimate.sums), variance, validated.loss, baseline)
-        whole = score_functions(
-            fitter.dataset, self.spec, [(fitter.function(validated.estimate)[0], fitter.dataset.fitted)]
-        )
+        score = partial(score_functions, fitter.dataset, self.spec)
+        whole = score([(fitter.function(validated.estimate)[0], fitter.dataset.fitted)])
         held_out, squares, auc, baselines = validated.loss, np.nan, None, null.on_fitted
         if validated.tests:
-            scores, sums = (
-                score_functions(fitter.dataset, self.spec, validated.tests),
-                null.losses(self.splits).sum(axis=1),
-            )
-            squares, auc, baselines = (
-                scores.squares.sum() / scores.weights.sum(),
-                scores.ranking.auc(),
-                sums[:2] / sums[2],
-            )
+            scores, sums = score(validated.tests), null.losses(self.splits).sum(axis=1)
+            squares, auc = scores.squares.sum() / scores.weights.sum(), scores.ranking.auc()
+            baselines = sums[:2] / sums[2]
         metrics = rmse_metrics(whole.squares[0] / whole.weights[0], null.on_fitted[1], squares, baselines[1])
         metrics |= deviance_metrics(whole.deviances[0] / whole.weights[0], held_out, baselines[0])
         return metrics | {"cv_auc": auc} if self.spec.family == BINOMIAL else metrics

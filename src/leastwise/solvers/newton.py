@@ -85,7 +85,7 @@ class _Window:
 class NewtonPath:
     """Follows falling alphas from `start`, and can be continued. `sizes` are the columns' standard deviations.
 
-    If the likelihood `has_hessians`, they serve for the start.
+    An intercept's is 0, so its steps alone raise no suspicion of separation. If the likelihood `has_hessians`, they serve for the start.
     """
 
     def __init__(
@@ -144,7 +144,7 @@ class NewtonPath:
 
     def _distances(self, coef: Floats, gradient: Floats, point: Point) -> Floats:
         """About the weighted root mean square change in the linear predictor, from the two ends' gradients."""
-        products = np.einsum("fap,fap->fa", coef - point.coef[:, None], point.gradient[:, None] - gradient)
+        products = _inner(coef - point.coef[:, None], point.gradient[:, None] - gradient)
         return np.sqrt(np.abs(products) / self.likelihood.weights[:, None])
 
     def _opened(self, alphas: Floats) -> _Window:
@@ -178,7 +178,7 @@ class NewtonPath:
             renewals += self._renew_if_poor(window, slow | (worse.any(axis=1) & (count > 0)), count == 0, continues)
             ends, gradient = self.likelihood.steps(window.alphas, window.coef, window.gradient, window.live)
             step = ends - window.coef
-            size = np.sqrt(np.abs(np.einsum("fap,fap->fa", step, window.gradient - gradient)))
+            size = np.sqrt(np.abs(_inner(step, window.gradient - gradient)))
 
             goal = tolerance * np.sqrt(2 * np.maximum(window.loss, 1e-4 * self.scale[:, None]) + 1e-8 * self._weights)
             ratio = np.where(window.live & ~worse & (size > goal), size / np.maximum(window.size, 1e-300), 0.0)
@@ -187,10 +187,10 @@ class NewtonPath:
             at_rounding = (size < 1e3 * goal) & (ratio > 0.9) & (tolerance < PATH_TOLERANCE) & (count > 4)
             error = size if tolerance < PATH_TOLERANCE else self._effect_on_loss(window, step, size)
             done = window.live & (window.length > 0) & ((error * rate / (1 - rate) <= goal) | at_rounding)
-            self._check_separation(window, done, ends, step, count)
-            slow = ((ratio > SLOW) & ~done & (size > 10 * goal)).any(axis=1) | self._receding
+            receding = self._check_separation(window, done, ends, step, count)
+            slow = ((ratio > SLOW) & ~done & (size > 10 * goal)).any(axis=1) | receding
 
-            window.loss -= done * np.einsum("fap,fap->fa", step, window.gradient + gradient) / 2
+            window.loss -= done * _inner(step, window.gradient + gradient) / 2
             window.coef[done], window.gradient[done] = ends[done], gradient[done]
             window.live &= ~done
             if not window.live.any():
@@ -202,9 +202,7 @@ class NewtonPath:
 
     def _effect_on_loss(self, window: _Window, step: Floats, size: Floats) -> Floats:
         """About how much a step changes a held-out loss, over sqrt(2 loss): as it does the training loss, and by chance."""
-        first_order = np.abs(np.einsum("fap,fap->fa", step, window.gradient)) / np.sqrt(
-            np.maximum(2 * window.loss, 1e-300)
-        )
+        first_order = np.abs(_inner(step, window.gradient)) / np.sqrt(np.maximum(2 * window.loss, 1e-300))
         return np.minimum(size, 2 * first_order + size * max(10 / self.likelihood.rows**0.5, 0.02))
 
     @property
@@ -241,18 +239,18 @@ class NewtonPath:
             window.size[renewed | shared] = np.inf
         return bool((renewed & slow).any())
 
-    def _check_separation(self, window: _Window, done: Bools, ends: Floats, step: Floats, count: int) -> None:
+    def _check_separation(self, window: _Window, done: Bools, ends: Floats, step: Floats, count: int) -> Bools:
         """Where the loss falls for ever, steps stay long as they stop mattering. Changes `done` and `ends`.
 
         A step that moves no row against its target proves it, and is then followed until those rows are fitted exactly.
+        Gives the problems whose steps are long and prove nothing yet.
         """
-        self._receding = np.zeros(len(done), dtype=bool)
+        receding = np.zeros(len(done), dtype=bool)
         if count < 8 and not done.any():
-            return
+            return receding
         free = window.alphas[:, None] * self.factor == 0
-        suspects = (
-            window.live & (done | (count >= 8)) & ((np.abs(step) * self.sizes[:, None] * free).max(axis=2) > 1e-3)
-        )
+        is_long = (np.abs(step) * self.sizes[:, None] * free).max(axis=2) > 1e-3
+        suspects = window.live & (done | (count >= 8)) & is_long
         for problem, place in zip(*np.nonzero(suspects), strict=True):
             bound = np.where(step[problem, place] > 0, self.high[problem, 0], self.low[problem, 0])
             direction = step[problem, place] * (free[problem, place] & np.isinf(bound))
@@ -261,7 +259,13 @@ class NewtonPath:
                 ends[problem, place] += direction / min(most, 1.0) * max(ENOUGH_STEPS - count, 0)
                 done[problem, place] = self.separated[problem] = True
             elif most > 0.01:
-                done[problem, place], self._receding[problem] = False, True
+                done[problem, place], receding[problem] = False, True
+        return receding
+
+
+def _inner(first: Floats, second: Floats) -> Floats:
+    """For each problem and alpha."""
+    return np.einsum("fap,fap->fa", first, second)
 
 
 def _lagrange(known: Sequence[float], wanted: Floats) -> Floats:

@@ -68,7 +68,7 @@ def test_auto_skips_the_unpenalised_fit_under_separation_and_a_free_term_warns(r
     assert "mle" not in model.path["method"].to_list()
     assert any("unpenalised fit was skipped" in note for note in model.notes)
     with pytest.warns(lw.LeastwiseWarning, match="Separation: some of the unpenalised columns rare"):
-        lw.fit(table, "y ~ x + rare", lw.Lasso(0.01, penalty_factor={"rare": 0}), cv=None)
+        lw.fit(table, "y ~ x + rare", lw.Lasso(0.01, penalty_factor={"rare": 0}), family="binomial", cv=None)
 
 
 @pytest.mark.parametrize(

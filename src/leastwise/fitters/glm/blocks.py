@@ -116,10 +116,8 @@ def _blocks(
     for block in encode(encoder, batch, selector, clean):
         cells, weights, used, _ = block.rows
         outcomes = np.zeros((4, len(cells)))
-        outcomes[0], outcomes[1] = (
-            encoder.evaluator.evaluate(spec.outcome, block.batch),
-            1 if weights is None else weights,
-        )
+        outcomes[0] = encoder.evaluator.evaluate(spec.outcome, block.batch)
+        outcomes[1] = 1 if weights is None else weights
         if spec.offset:
             outcomes[2] = encoder.evaluator.evaluate(spec.offset, block.batch)
         outside, allowed = family.outside(outcomes[0])

@@ -19,7 +19,7 @@ from leastwise.fitters.fold import Fold
 from leastwise.fitters.glm.information import with_information
 from leastwise.fitters.glm.kernels import CURVATURE, LOSS, SQUARES
 from leastwise.fitters.glm.null import NullModel
-from leastwise.fitters.glm.paths import BlockPaths, RowPaths, Solved, Training, held_outcomes
+from leastwise.fitters.glm.paths import BlockPaths, LinkedFold, RowPaths, Solved, Training, held_outcomes
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.ols import independent_columns
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
@@ -53,7 +53,8 @@ class GLM(Fitter):
         self._growing: dict[Key, tuple[float, BlockPaths | RowPaths]] = {}
         """The last alpha of each path that may be continued, and its solver."""
         self._solved: dict[tuple[Key, float, Cells], tuple[Solved, int]] = {}
-        self._methods: list[PathMethod] = []
+        self._methods: dict[int, PathMethod] = {}
+        """Kept so that no identity in a key is reused."""
 
     @cached_property
     def _null_losses(self) -> Floats:
@@ -68,7 +69,7 @@ class GLM(Fitter):
         return self._null_losses[0]
 
     def can_fit(self, method: PathMethod) -> bool:
-        if not method.unpenalised:
+        if not method.unpenalised or not self.spec.terms:
             return True
         fold = self._folds.whole(method)
         return self._folds.has_gram and fold is not None and len(fold.active) < fold.rows
@@ -83,7 +84,8 @@ class GLM(Fitter):
             assert fold is not None
             intercept = float(self.null.intercepts([cells])[0]) if self.spec.intercept else 0.0
             independent = independent_columns(fold) if method.unpenalised and self._folds.has_gram else None
-            self._trainings[key] = Training(self._at_null(fold, cells, intercept), cells, intercept, independent)
+            at_null = self._at_null(LinkedFold(**vars(fold)), cells, intercept)
+            self._trainings[key] = Training(at_null, cells, intercept, independent)
         return self._trainings[key]
 
     def _at_null(self, fold: Fold, cells: Cells, intercept: float) -> Fold:
@@ -115,7 +117,7 @@ class GLM(Fitter):
         self, grid: Grid, cell_sets: Sequence[Cells], tolerance: float, start: Path | None = None
     ) -> list[Solved]:
         key, alphas = (id(grid.method), grid.l1_ratio), grid.values
-        self._methods.append(grid.method)  # so that its identity is not reused
+        self._methods[id(grid.method)] = grid.method
         last, paths = self._growing.get(key, (0.0, None)) if grid.grows else (0.0, None)
         if paths is None or alphas[0] >= last:
             paths = self.paths(grid, cell_sets, start)
@@ -183,10 +185,8 @@ class GLM(Fitter):
             else:
                 (solved,) = self._follow(one, [fitted], FINAL_TOLERANCE, known and known[0].path.take([known[1]]))
             loss, squares = self._losses(fold, solved.path, fitted) / fold.weight
-        coef, reported = (
-            fold.transform.unscaled(fold.support(solved.path), solved.path.coef),
-            fold.reported(solved.path),
-        )
+        coef = fold.transform.unscaled(fold.support(solved.path), solved.path.coef)
+        reported = fold.reported(solved.path)
         stable = rounded(fold.columns.convert(coef, fold.transform.coding.form, "stable")[1])
         found = Estimate(fold, solved.path, None, stable, reported[1:] + 0.0, reported[0], loss, False)
         found = replace(found, squares=squares, separated=solved.separated)

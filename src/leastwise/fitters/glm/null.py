@@ -50,11 +50,10 @@ class NullModel:
     def losses(self, splits: Sequence[Split]) -> Floats:
         """Three rows, with each split's held-out sums of deviances, of squared errors and of weights."""
         members, sums = membership(self.blocks.cells, [split.test for split in splits]), np.zeros((2, len(splits)))
+        intercepts = self.intercepts([split.train for split in splits])[None]
         for first in range(0, len(splits), 4):  # a pass skips the rows that none of its fits counts
-            intercepts, some = self.intercepts([split.train for split in splits])[None], slice(first, first + 4)
-            sums[:, some] = self.blocks.scores(
-                intercepts[:, some], members[:, some].copy(), (LOSS, SQUARES), False
-            ).totals
+            some = np.s_[:, first : first + 4]
+            sums[some] = self.blocks.scores(intercepts[some], members[some].copy(), (LOSS, SQUARES), False).totals
         return np.array([2 * sums[0], sums[1], self.blocks.sums[0] @ members])
 
     @cached_property

@@ -154,7 +154,8 @@ class RowNewton(WorkingSet):
         block, penalty = self.block, penalty.with_free_column(np.inf if self.outcomes.has_intercept else 0.0)
         kind = RowLikelihood if block.sparse is None and len(start) <= GRAM_PREFERRED else SweptLikelihood
         likelihood, start = kind(block, self.outcomes, penalty, self.l1_ratio), np.append(start, self.intercept)
-        return NewtonPath(likelihood, [penalty], self.l1_ratio, start[None], np.ones((1, len(start))))
+        sizes = np.append(np.ones(len(start) - 1), 0.0)
+        return NewtonPath(likelihood, [penalty], self.l1_ratio, start[None], sizes[None])
 
     def _follow(self, path: NewtonPath, alphas: Floats) -> Floats:
         (coefs,) = path.follow(alphas, self.tolerance)

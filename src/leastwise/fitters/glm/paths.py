@@ -27,6 +27,13 @@ NOT_CONVERGED = (
 )
 
 
+class LinkedFold(Fold):
+    """Its paths' intercepts are their values at the columns' means. Through the target's mean, they would lose digits."""
+
+    def at_origin(self, path: Path) -> Floats:
+        return super().at_origin(path) if path.intercept is None else path.intercept
+
+
 class Training(NamedTuple):
     """A fold before any fit."""
 
@@ -52,14 +59,11 @@ def _penalty(training: Training, grid: Grid) -> Penalty:
 
 
 def _solved(training: Training, grid: Grid, slopes: Path, intercepts: Floats, separated: bool, stalled: bool) -> Solved:
-    """`intercepts` are the values at the columns' means."""
     fold = training.fold
     if grid.l1_ratio == 1:
         slopes = favour_earliest(fold.problem, _penalty(training, grid), slopes)
-    at_zero, support = None, fold.support(slopes)
-    if fold.columns.spec.intercept:
-        at_zero = intercepts - (fold.transform.level[support] * fold.scale[support]) @ slopes.coef
-    return Solved(replace(slopes, warning=NOT_CONVERGED if stalled else None, intercept=at_zero), bool(separated))
+    at_origin = intercepts.copy() if fold.columns.spec.intercept else None
+    return Solved(replace(slopes, warning=NOT_CONVERGED if stalled else None, intercept=at_origin), bool(separated))
 
 
 def _start(training: Training, start: Path | None) -> tuple[Floats, float]:
@@ -94,7 +98,7 @@ class BlockPaths:
     def _new_path(self, folds: Sequence[Training]) -> NewtonPath:
         likelihood, size = self.likelihood(folds), self.count + self.has_intercept
         start = np.array([np.append(*_start(training, self._start))[:size] for training in folds])
-        sizes = np.ones((len(folds), size))
+        sizes = np.zeros((len(folds), size))
         for row, (fold, *_) in zip(sizes, folds, strict=True):
             row[: self.count] = np.where(fold.columns.is_number[: self.count], np.sqrt(fold.problem.diagonal), 1.0)
         at_null = self._start is None and not folds[0].fold.columns.spec.offset
