@@ -21,7 +21,7 @@ def spoilt(values, row, value):
     [
         ("nowhere.csv", "y", {}, "nowhere.csv"),
         (T, "pirce", {}, "Did you mean 'price'"),
-        (T, "g", {}, "'g'"),
+        (T | {"g": list("abcabc")}, "g", {}, "'g'.*more than two levels"),
         (T, None, {}, "Name what to predict"),
         (T, "~ x", {}, "no target"),
         (T, "price ~ 0", {}, "nothing to fit"),

@@ -79,7 +79,7 @@ def test_families(client, files, formula, method, family):
     expected = lw.fit(TABLE, formula, method, **options)
     for data in (dd.from_pandas(TABLE, npartitions=2), files):
         model = lw.fit(data, formula, method, client=client, **options)
-        assert model.family != "gaussian" and model.metrics == pytest.approx(expected.metrics, rel=1e-5)
+        assert model.family != "gaussian" and model.metrics == pytest.approx(expected.metrics)
         assert_allclose(model.predict(TABLE), expected.predict(TABLE), rtol=1e-5)
 
 

@@ -63,7 +63,6 @@ MISTAKES = [
     ("y ~ C(g, 'a') + C(g, 'b'):x", "C(g, 'b')", "only one"),
     ("y ~ a + log(y)", "y", "target"),
     ("I(a - b) ~ a + b", "b", "target"),
-    ("city ~ a", "city", 'I(city == "level")'),
     ("day ~ a", "day", "I(day)"),
     ("exp(y) ~ a", "exp(y)", "I(exp(y))"),
     ("log(log(y)) ~ a", "log(y)", "I(log(y))"),

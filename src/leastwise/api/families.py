@@ -34,7 +34,8 @@ def with_family(job: Job, statements: list[Statement], methods: Sequence[Method 
     if isinstance(specs[0].outcome, Outcome):
         if family not in (None, BINOMIAL):
             raise OptionError(
-                f"The target {specs[0].outcome.name!r} holds text, which only the binomial family predicts. Leave out family."
+                f"The target {specs[0].outcome.name!r} holds text, which only the binomial family predicts. "
+                "Leave out family."
             )
         family = BINOMIAL
     elif family is None:
@@ -63,8 +64,8 @@ def confirmed(
             return [replace(statement, spec=replace(statement.spec, family=GAUSSIAN)) for statement in statements]
         if any(statement.spec.offset for statement in statements):
             raise OptionError(
-                f'{spell(spec.outcome)} is only ever 0 or 1, and has an offset, so it may be counts. Give family="poisson", '
-                '"binomial" or "gaussian".'
+                f"{spell(spec.outcome)} is only ever 0 or 1, and has an offset, so it may be counts. "
+                'Give family="poisson", "binomial" or "gaussian".'
             )
     for method in methods:
         _check_supported(job, spec.family, method)

@@ -4,11 +4,13 @@ import math
 
 from leastwise.api.notes import Particulars, data_notes, validation_words
 from leastwise.api.plain_account import candidates
+from leastwise.errors import warn
 from leastwise.fitters.method import standard_error
 from leastwise.formula import as_typed, spell
 from leastwise.formula.terms import SmoothTerm
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
 from leastwise.inference.effects import term_effects
+from leastwise.inference.glm import separation_warning
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.records import Effect
 from leastwise.inference.verdict import is_steady
@@ -23,12 +25,11 @@ NO_INFERENCE = (
 
 def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Account:
     fitter, estimate, held_out = selection.fitter, selection.validated.estimate, selection.validated.loss
-    dataset, fold, splits, types = (
-        fitter.dataset,
-        fitter.unpenalised.fold,
-        selection.splits,
-        fitter.dataset.encoder.types,
-    )
+    dataset, fold, splits = fitter.dataset, fitter.unpenalised.fold, selection.splits
+    types, warnings = dataset.encoder.types, list(particulars.warnings)
+    if selection.separated:
+        warnings.append(separation_warning(*selection.separated, is_smooth=True))
+        warn(warnings[-1])
     metrics, (baselines, weights) = selection.metrics() | particulars.metrics, selection.baselines()
     formula, tried = particulars.formula, []
     if selection.plain is not None:
@@ -41,10 +42,12 @@ def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Acco
         formula = f"{as_typed(selection.spec.outcome, types)} ~ {' + '.join(terms) or 1}"
         tried = [candidate for curve in selection.plain.curves for candidate in candidates(curve)]
 
-    notes = [*particulars.warnings, *particulars.notes, *data_notes(fold.columns), *rank_notes(fitter.unpenalised)]
+    notes = [*warnings, *particulars.notes, *data_notes(fold.columns), *rank_notes(fitter.unpenalised)]
     if not fitter.sample.complete:
         chosen = "terms and their smoothing were" if selection.plain else "smoothing was"
         notes.append(f"The {chosen} chosen on a sample of {fitter.sample.rows:,} rows, and then fitted to all.")
+    if selection.unvalidated:
+        notes.append(f"{selection.unvalidated} So there is no held-out error.")
     overfit = overfit_warnings(metrics)
     notes += [*overfit, *validation_notes(dataset, selection.spec)]
     _, losses, sampled = selection.losses()
@@ -68,7 +71,7 @@ def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Acco
         trace=None,
         inference=None,
         why_no_inference=NO_INFERENCE.format("mle" if fitter.is_glm else "ols"),
-        warnings=[*particulars.warnings, *overfit],
+        warnings=[*warnings, *overfit],
         steady_gain=len(losses) != len(splits) or is_steady(losses[:, 0] / sampled * weights, baselines),
         held_out_rows=dataset.tested_rows(splits),
         error_quantiles=error_quantiles(selection.held_out()),

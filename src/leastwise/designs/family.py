@@ -100,7 +100,7 @@ class Binomial(Family):
 
 @dataclass(frozen=True)
 class Tweedie(Family):
-    """The log link, and a variance of mu^power. Power 1 is Poisson and 2 is Gamma; between them lie amounts with zeros."""
+    """The log link, and a variance of mu^power. Power 1 is Poisson, 2 is Gamma, and between lie amounts with zeros."""
 
     power: float
 

@@ -47,7 +47,7 @@ class Scores(NamedTuple):
 def rmse_metrics(train: float, spread: float, held_out: float, baseline: float) -> Metrics:
     """From mean squares. `train` and `spread` are on the fitted rows, and NaN means not validated."""
     return {
-        "r2": 1 - train / spread if spread else None,
+        "r2": float(1 - train / spread) if spread else None,
         "train_rmse": math.sqrt(train),
         "cv_rmse": math.sqrt(held_out) if math.isfinite(held_out) else None,
         "baseline_rmse": math.sqrt(baseline),

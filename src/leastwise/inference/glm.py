@@ -70,7 +70,7 @@ def dispersion_notes(spec: Spec, kind: str, metrics: Metrics) -> list[str]:
     ]
 
 
-def separation_warning(estimate: Estimate, grid: Grid) -> str:
+def separation_warning(estimate: Estimate, grid: Grid, is_smooth: bool = False) -> str:
     columns = estimate.fold.columns
     if estimate.information is not None:
         places, which = np.flatnonzero(estimate.information.unbounded[1:]), ""
@@ -80,7 +80,8 @@ def separation_warning(estimate: Estimate, grid: Grid) -> str:
         places, which = np.sort(order[free]), "some of the unpenalised columns "
     names = listing([columns.names[place] for place in places], 8)
     limit = "a chance of 0 or 1" if columns.spec.family == BINOMIAL else "a mean of 0"
+    remedy = "Use s(...)" if is_smooth else 'Use "ridge"'
     return (
         f"Separation: {which}{names} can predict some rows perfectly, so there is no finite estimate or p-value for "
-        f'them. Those rows get {limit}, which new rows will not bear out. Use "ridge", or remove or merge such terms.'
+        f"them. Those rows get {limit}, which new rows will not bear out. {remedy}, or remove or merge such terms."
     )

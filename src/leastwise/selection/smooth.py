@@ -19,6 +19,7 @@ from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.glm.null import NullModel
+from leastwise.fitters.method import Grid
 from leastwise.fitters.scoring import (
     Errors,
     Metrics,
@@ -33,7 +34,7 @@ from leastwise.formula import columns_of
 from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
 from leastwise.runtime.arrays import Floats, group_sums
 from leastwise.runtime.threads import serial_blas
-from leastwise.selection.methods import OLS
+from leastwise.selection.methods import MLE, OLS
 from leastwise.selection.search import Selection
 from leastwise.selection.terms import gain_over_lines, learn_found, learn_stated
 from leastwise.solvers.problem import Path
@@ -67,6 +68,10 @@ class SmoothSelection:
     """The best of theirs on the same held-out rows."""
     null: NullModel | None = None
     """For a GLM."""
+    unvalidated: str | None = None
+    """Why a GLM's splits could not be used."""
+    separated: tuple[Estimate, Grid] | None = None
+    """The fit of the terms outside `s` alone, if it has no finite optimum. Then nor has the whole model."""
 
     def losses(self, own_units: bool = False) -> tuple[float, Floats, Floats]:
         """On the sample: the training loss, and each split's sum and weight."""
@@ -137,7 +142,7 @@ class SmoothSelection:
         return HeldOut(sample.target[tested], predicted, sample.weights[tested])
 
     def beats_plain(self) -> bool:
-        """By over 1% of RMSE or of a GLM's deviance, and one standard error of the paired differences over rows or groups."""
+        """By over 1% of RMSE or a GLM's deviance, and a standard error of the differences over rows or groups."""
         sample, loss = self.fitter.sample, self.validated.loss
         if not self.spec.smooths or not loss < (1 - LEAST_GAIN) ** (1 if self.fitter.is_glm else 2) * self.plain_loss:
             return False
@@ -179,13 +184,22 @@ def select_smooth(dataset: Dataset, spec: Spec, new_fitter: NewFitter, as_given:
     variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
     places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
     surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
-    splits, null = outer_splits(dataset, as_given), None
+    splits, null, unvalidated, separated = outer_splits(dataset, as_given), None, None, None
     if spec.family != GAUSSIAN:
-        null = NullModel(dataset, spec)
-        splits, _ = null.usable(splits)
+        plain = new_fitter(replace(spec, smooths=()))
+        assert isinstance(plain, GLM)
+        null, separated = plain.null, _separated(plain)
+        splits, unvalidated = null.usable(splits)
     learn = partial(learn_stated, list(surfaces))
     fitter, validated = _fit(spec, variables, new_fitter, learn, splits, [], "Smoothing")
-    return SmoothSelection(fitter, spec, validated, splits, null=null)
+    return SmoothSelection(fitter, spec, validated, splits, null=null, unvalidated=unvalidated, separated=separated)
+
+
+def _separated(plain: GLM) -> tuple[Estimate, Grid] | None:
+    if not plain.spec.terms or not plain.can_fit(method := MLE()):
+        return None
+    (grid,) = method.grids(plain.whole(method), plain.settings)
+    return (estimate, grid) if (estimate := plain.estimate(grid, 0)).separated else None
 
 
 def worth_searching(plain: Selection) -> bool:
@@ -204,7 +218,7 @@ def discover(
     """Search among the spec's variables. Held-out rows take no part in the search."""
     null = plain.fitter.null if isinstance(plain.fitter, GLM) else None
     splits = outer_splits(plain.fitter.dataset, as_given)
-    splits = splits if null is None else null.usable(splits)[0]
+    splits, unvalidated = (splits, None) if null is None else null.usable(splits)
     variables, (plain_loss, plain_functions) = _variables(spec), _best_plain(plain, splits)
     bare, may_stop = replace(spec, terms=[]), may_stop and plain.fitter.whole(plain.method).rows > 2 * SAMPLE_ROWS
     least_gain = LEAST_GAIN / 2 if null else LEAST_GAIN  # half of what must win
@@ -218,7 +232,9 @@ def discover(
     fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
     found = sorted(validated.estimate.sizes(), key=len)
     smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
-    return SmoothSelection(fitter, replace(bare, smooths=smooths), validated, splits, plain, plain_loss, null)
+    return SmoothSelection(
+        fitter, replace(bare, smooths=smooths), validated, splits, plain, plain_loss, null, unvalidated
+    )
 
 
 def _fit(

@@ -85,7 +85,8 @@ class _Window:
 class NewtonPath:
     """Follows falling alphas from `start`, and can be continued. `sizes` are the columns' standard deviations.
 
-    An intercept's is 0, so its steps alone raise no suspicion of separation. If the likelihood `has_hessians`, they serve for the start.
+    An intercept's is 0, so its steps alone raise no suspicion of separation.
+    If the likelihood `has_hessians`, they serve for the start.
     """
 
     def __init__(
@@ -201,7 +202,7 @@ class NewtonPath:
         self.width = max(len(window.alphas) // 2, 1) if renewals > 1 else min(self.width + 2, self.likelihood.window)
 
     def _effect_on_loss(self, window: _Window, step: Floats, size: Floats) -> Floats:
-        """About how much a step changes a held-out loss, over sqrt(2 loss): as it does the training loss, and by chance."""
+        """About what a step does to a held-out loss, over sqrt(2 loss): as to the training loss, and by chance."""
         first_order = np.abs(_inner(step, window.gradient)) / np.sqrt(np.maximum(2 * window.loss, 1e-300))
         return np.minimum(size, 2 * first_order + size * max(10 / self.likelihood.rows**0.5, 0.02))
 

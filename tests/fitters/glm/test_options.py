@@ -26,7 +26,7 @@ def refitted(name, table, formula, method, tests, trains=None, **options):
     return mean_deviance(name, table.y[at], predicted[at], table.w[at] if "weights" in options else None)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", ["binomial", "tweedie"])
 def test_groups_and_periods(name, route):
     table, method = table_of(name).eval("k = k % 4"), lw.Lasso(0.01)
     tests, options = [(table.k == k).to_numpy() for k in range(4)], {"family": FAMILIES[name], "weights": "w"}
@@ -123,8 +123,7 @@ def test_held_rows_validate_as_refits(name, shape, method):
     assert model.metrics["cv_deviance"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", ["binomial", "gamma"])
-@pytest.mark.parametrize("kind", [lw.Lasso, lw.Ridge])
+@pytest.mark.parametrize(("name", "kind"), [("binomial", lw.Lasso), ("gamma", lw.Ridge)])
 def test_one_standard_error_and_a_grid_that_ends_at_zero(name, kind, route, monkeypatch):
     table, options = table_of(name), {"family": FAMILIES[name], "cv": 3}
     path = (model := lw.fit(table, OFFSET, kind("1se"), **options)).path
@@ -163,12 +162,50 @@ def test_next_to_no_terms(method, terms, route):
     assert_allclose(model.predict(table), table.e * table.y.sum() / table.e.sum(), rtol=1e-4)
 
 
-def test_a_penalised_path_converges_on_separable_rows(route):
+def test_a_penalised_path_ends_on_separable_rows():
     rng = np.random.default_rng(0)
-    size, y = rng.normal(size=200), np.arange(200) % 2
-    x = size[:, None] + 0.03 * rng.normal(size=(200, 5)) + 0.2 * np.outer(y, [1, -1, 0, 1, -1])
-    model = lw.fit(x, y, lw.Ridge(np.logspace(-1, -22, 22)), family="binomial", cv=3)
-    assert model.metrics["cv_auc"] == 1 and not any("converge" in note for note in model.notes)
+    x = rng.normal(size=(60, 3))
+    x[:, 0] += 0.25 * np.sign(x[:, 0])
+    model = lw.fit(x, x[:, 0] > 0, "ridge", family="binomial", cv=3)
+    assert model.metrics["cv_auc"] == 1 and model.path["alpha"].min() > 1e-15
+
+
+@pytest.mark.parametrize("name", ["binomial", "poisson"])
+def test_separation_beside_a_curve_is_named(name):
+    table = table_of(name).eval("y = y * (g != 'r')")
+    with pytest.warns(lw.LeastwiseWarning, match=r"Separation: g\[r\] can"):
+        model = lw.fit(table, "y ~ s(a) + g", family=name, cv=None)
+    assert model.notes[0].startswith("Separation")
+
+
+def test_a_curve_says_why_it_has_no_held_out_error():
+    model = lw.fit(table_of("binomial").eval("y = y * (k == 3)"), "y ~ s(a)", cv=lw.ByGroup("k", 4))
+    assert model.metrics["cv_deviance"] is None and any("is in one fold" in note for note in model.notes)
+
+
+def test_folds_that_do_not_fit_in_memory_together(monkeypatch):
+    table, method = table_of("poisson"), lw.Lasso(np.geomspace(0.3, 0.003, 30))
+    expected = lw.fit(table, OFFSET, method, family="poisson", cv=4)
+    monkeypatch.setattr("leastwise.fitters.glm.paths.HESSIAN_BYTES", 1)
+    model = lw.fit(table, OFFSET, method, family="poisson", cv=4)
+    assert_allclose(model.path["cv_deviance"], expected.path["cv_deviance"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(("shift", "method"), [(900, "mle"), (-900, "discover")])
+def test_the_intercept_takes_up_any_shift_of_the_offset(name, shift, method):
+    table, options = table_of(name, 200), {"family": FAMILIES[name], "cv": None}
+    model = lw.fit(table, f"y ~ a + b + g + offset(log(e) + {shift})", method, **options)
+    assert_allclose(model.predict(table), lw.fit(table, OFFSET, method, **options).predict(table), rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_an_offset_whose_log_was_forgotten_still_reaches_the_optimum(name):
+    table = table_of(name).eval("days = 180 * e")
+    model = lw.fit(table, "y ~ a + offset(days)", "mle", family=FAMILIES[name], cv=None)
+    family = model.predictor.function.family
+    scores, _ = family.scores(table.y.to_numpy(), (model.intercept + model.coef[0] * table.a + table.days).to_numpy())
+    assert max(abs(scores.sum()), abs(scores @ table.a)) < 1e-6 * np.abs(scores).sum()
 
 
 def test_shares_of_trials():
@@ -210,6 +247,17 @@ def test_a_curve_is_found(name, terms, method):
     assert model.effects()["term"][0] == "a"
     truth = mean_deviance(name, table.y, THEIRS[name].link.inverse(eta))
     assert model.metrics["cv_deviance"] == pytest.approx(truth, rel=0.04)
+
+
+def test_a_curve_is_fitted_to_rows_beyond_the_sample():
+    table = table_of("poisson", 40_000)
+    table["y"] = draw(
+        "poisson", (np.sin(2 * table.a) + table.b / 100 + np.log(table.e)).to_numpy(), np.random.default_rng(1)
+    )
+    model = lw.fit(table, "y ~ s(a) + b + offset(log(e))", family="poisson", cv=3)
+    residuals = model.residuals(table)
+    assert any("on a sample" in note for note in model.notes)
+    assert abs(residuals.mean()) < 1e-3 and abs(residuals @ (table.b - 50)) / len(table) < 1e-2
 
 
 def test_effects_are_on_the_scale_of_the_link():

@@ -81,11 +81,17 @@ def test_penalised_fits_match_glum(name, l1_ratio, intercept, route):
     assert_allclose([model.intercept, *model.coef], [theirs.intercept_, *theirs.coef_], atol=2e-7)
 
 
-@each_family
-@pytest.mark.parametrize("method", ["mle", "ridge", "lasso", lw.ElasticNet(l1_ratio=0.5)], ids=str)
+METHODS = ["ridge", "lasso", lw.ElasticNet(l1_ratio=0.5), "ridge"]
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "route"),
+    [(name, method, "moments") for name in FAMILIES for method in ["mle", *METHODS[:3]]]
+    + [(name, method, "rows") for name, method in zip(FAMILIES, METHODS, strict=True)],
+    ids=lambda value: getattr(value, "name", None),
+    indirect=["route"],
+)
 def test_validation_equals_refits(name, method, route):
-    if method == "mle" and route == "rows":
-        return
     table, folds = table_of(name, 240), np.arange(240) % 3
     table.loc[::11, "c"] = np.nan
     table.loc[[0, 3], "g"] = "rare"

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import leastwise as lw
 from leastwise.cli import run
+from leastwise.errors import LimitError
 from leastwise.runtime import spool
 
 PLAIN, OFFSET = "y ~ a + b + g", "y ~ a + b + g + offset(log(e))"
@@ -53,9 +54,23 @@ def test_files_and_dask_spill_to_disk(name, formula, method, kind, parts, tmp_pa
         assert writes
 
 
+def test_a_temporary_file_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "HELD_BYTES", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(LimitError, match="set TMPDIR"):
+        spool.Spool("token", [np.ones(3)])
+
+
+def test_a_spool_moves_between_workers(monkeypatch):
+    monkeypatch.setattr(spool, "HELD_BYTES", 1000)
+    items = [np.arange(size, dtype=float) for size in (10, 1000, 0, 5)]
+    moved = pickle.loads(pickle.dumps(spool.Spool("moved", items)))
+    assert [item.tolist() for item in moved] == [item.tolist() for item in items]
+
+
 @pytest.mark.parametrize("method", ["auto", "discover", lw.MLE(cluster="k")], ids=["auto", "discover", "cluster"])
 def test_a_file_is_parsed_once(method, tmp_path, monkeypatch):
-    path, passes = written(table_of("binomial"), tmp_path, "csv"), []
+    path, passes = written(table_of("binomial", 11_000), tmp_path, "csv"), []
     monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
     kind = type(lw.tables.open_table(path))
     batches = kind.batches

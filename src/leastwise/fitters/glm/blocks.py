@@ -14,7 +14,7 @@ from leastwise.data.moments.kernels import accumulate, mirror
 from leastwise.data.stash import Recording
 from leastwise.designs.blocks import encode
 from leastwise.designs.encoder import Encoder
-from leastwise.designs.family import Binomial, Tweedie
+from leastwise.designs.family import LARGEST_EXPONENT, Binomial, Tweedie
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
@@ -74,8 +74,11 @@ class OutcomeBlocks:
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
         self.stash = passes.stash.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec, family))
-        self.sums: Floats = self._sum(partial(_cell_sums, self.cells))
-        """For each cell, the sums of w, w y, w (1 - y) and w exp(offset)."""
+        sums = self._sum(partial(_cell_sums, self.cells, max(self.power, 1.0)), _add_cell_sums)
+        self.sums: Floats = sums[:3]
+        """For each cell, the sums of w, w y and w (1 - y)."""
+        self.log_sums: Floats = sums[3:]
+        """And the logs of those of w y exp((1 - p) offset) and w exp((2 - p) offset). For a logit, the power p is 1."""
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -124,8 +127,8 @@ def _blocks(
         if (outside := outside & (cells >= 0)).any():
             row = int(outside.argmax())
             raise DataError(
-                f"The {family.name} family needs a target {allowed}, and {spell(spec.outcome)} is {outcomes[0, row]:g} at "
-                f"{selector.locate(block.batch.start + row)}. Correct that row, or choose another family."
+                f"The {family.name} family needs a target {allowed}, and {spell(spec.outcome)} is {outcomes[0, row]:g} "
+                f"at {selector.locate(block.batch.start + row)}. Correct that row, or choose another family."
             )
         if used is not None:
             outcomes[:, ~used] = 0.0
@@ -157,10 +160,28 @@ def _joined(add: Callable, first: Any, second: Any) -> Any:
     return second if first is None else first if second is None else add(first, second)
 
 
-def _cell_sums(cells: int, block: OutcomeBlock) -> Floats:
+def _cell_sums(cells: int, power: float, block: OutcomeBlock) -> Floats:
     target, weights, offsets, _ = block.outcomes
-    values = (weights, weights * target, weights * (1 - target), weights * np.exp(np.clip(offsets, -300, 300)))
-    return np.array([group_sums(block.cells + 1, each, cells + 1)[1:] for each in values])
+
+    def summed(values: Floats) -> Floats:
+        return group_sums(block.cells + 1, values, cells + 1)[1:]
+
+    def log_summed(values: Floats, exponent: float) -> Floats:
+        """Of values * exp(exponent * offset)."""
+        top = 0.0
+        if exponent and offsets.any() and values.any():
+            top = (exponent * offsets)[values > 0].max()
+            values = values * np.exp(np.clip(exponent * offsets - top, -2 * LARGEST_EXPONENT, 0.0))
+        with np.errstate(divide="ignore"):
+            return top + np.log(summed(values))
+
+    above = weights * target
+    sums = summed(weights), summed(above), summed(weights * (1 - target))
+    return np.array([*sums, log_summed(above, 1 - power), log_summed(weights, 2 - power)])
+
+
+def _add_cell_sums(first: Floats, second: Floats) -> Floats:
+    return np.vstack([first[:3] + second[:3], np.logaddexp(first[3:], second[3:])])
 
 
 def _scores(
@@ -224,6 +245,6 @@ def _movement(fits: Fits, block: OutcomeBlock) -> Floats:
 
 
 def movement(power: float, target: Floats, change: Floats) -> tuple[float, float]:
-    """The largest change in eta that is not toward a target at the edge of the family's range, and the largest of all."""
+    """The largest change in eta that is not toward a target at the edge of its range, and the largest of all."""
     free = np.where(change < 0, target == 0, (target == 1) & (power == LOGISTIC))
     return float(np.abs(change[~free]).max(initial=0.0)), float(np.abs(change).max(initial=0.0))

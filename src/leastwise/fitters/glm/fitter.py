@@ -106,7 +106,8 @@ class GLM(Fitter):
     def paths(self, grid: Grid, cell_sets: Sequence[Cells], start: Path | None = None) -> BlockPaths | RowPaths:
         if not self.can_fit(grid.method):
             raise OptionError(
-                '"mle" needs fewer columns than rows, and few enough to factorise. Use "ridge" or "lasso", or fewer terms.'
+                '"mle" needs fewer columns than rows, and few enough to factorise. '
+                'Use "ridge" or "lasso", or fewer terms.'
             )
         self.null.intercepts(cell_sets)
         folds = in_parallel(lambda cells: self._training(grid.method, cells), cell_sets, self.dataset.storage.work())

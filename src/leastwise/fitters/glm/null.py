@@ -30,16 +30,19 @@ class NullModel:
             )
 
     def is_finite(self, cells: Sequence[int]) -> bool:
-        _, above, below, _ = self.blocks.sums[:, cells].sum(axis=1)
+        _, above, below = self.blocks.sums[:, cells].sum(axis=1)
         return bool(above > 0 and (below > 0 or self.spec.family != BINOMIAL))
 
     def intercepts(self, cell_sets: Sequence[tuple[int, ...]]) -> Floats:
-        """Without an offset, that is the link of the mean. With one, Newton's method starts near it."""
+        """They have a closed form, except for a logit with an offset. Then Newton's method starts near them."""
         if new := [cells for cells in cell_sets if cells not in self._intercepts]:
-            members = membership(self.blocks.cells, new)
-            weight, above, below, exposure = self.blocks.sums @ members
-            found = np.log(above / (below * exposure / weight if self.spec.family == BINOMIAL else exposure))
-            for _ in range(MOST_STEPS if self.spec.offset and self.blocks.power != 1 else 0):
+            members, is_logit = membership(self.blocks.cells, new), self.spec.family == BINOMIAL
+            logs = np.array([np.logaddexp.reduce(self.blocks.log_sums[:, list(cells)], axis=1) for cells in new])
+            found = logs[:, 0] - logs[:, 1]
+            if is_logit:
+                weight, _, below = self.blocks.sums @ members
+                found += np.log(weight / below)
+            for _ in range(MOST_STEPS if self.spec.offset and is_logit else 0):
                 (curvature,), (score,) = self.blocks.scores(found[None], members, (CURVATURE,))
                 found += (step := np.clip(score / curvature, -LONGEST_STEP, LONGEST_STEP))
                 if np.abs(step).max() < 1e-10:

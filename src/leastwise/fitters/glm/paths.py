@@ -28,7 +28,7 @@ NOT_CONVERGED = (
 
 
 class LinkedFold(Fold):
-    """Its paths' intercepts are their values at the columns' means. Through the target's mean, they would lose digits."""
+    """A path's intercept is its value at the columns' means. By way of the target's mean, it would lose digits."""
 
     def at_origin(self, path: Path) -> Floats:
         return super().at_origin(path) if path.intercept is None else path.intercept

@@ -37,7 +37,7 @@ class Quadratics:
         ends, slopes, (count, size, _) = coef.copy(), gradient.copy(), self.hessians.shape
 
         def run(some: slice) -> None:
-            problems = (some.start + live[some].any(axis=1).nonzero()[0]).tolist()
+            problems = (some.start + np.flatnonzero(live[some].any(axis=1))).tolist()
             smooth = [
                 self._smooth(problem, alphas[0]) for problem in problems if len(alphas) == 1 and not self.l1_ratio
             ]

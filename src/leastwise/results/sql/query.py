@@ -59,7 +59,7 @@ def _check(function: Function) -> None:
 
 
 def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:
-    """From the fitted scale, as `Function.predictions` does. `value` is finite or NULL, and the result may be infinite."""
+    """From the fitted scale, as `Function.predictions` does. `value` is finite or NULL; the result may be infinite."""
     target, number = function.target, calculator.dialect.number
     if function.family.link == "log":
         return calculator.function("exp", calculator.steps.bounded(value))

@@ -1,4 +1,4 @@
-"""Steps for a smooth objective: a Cholesky factor of one Hessian, corrected by the steps since (limited-memory BFGS)."""
+"""Steps for a smooth objective: a Cholesky factor of one Hessian, corrected by the steps since (L-BFGS)."""
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
