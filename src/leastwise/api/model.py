@@ -26,7 +26,10 @@ class Model(FittedModel):
         return curve_table(self, variable, by, data, y)
 
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace"."""
+        """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace".
+
+        A model of chances, counts or amounts also has "calibration" and "lift", and one of chances has "roc".
+        """
         from leastwise.report.plots.kinds import plot_model
 
         return plot_model(self, kind, data, y, ax)

@@ -5,12 +5,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.errors import OptionError, listing
+from leastwise.errors import OptionError, listing, warn
 from leastwise.formula import columns_of
-from leastwise.report.plots.parts import Panel, Part, factor_variables, margin_name, margins_by_name, parts_using
+from leastwise.report.links import offset_columns, unbounded_columns
+from leastwise.report.plots.parts import (
+    Panel,
+    Part,
+    factor_variables,
+    margin_name,
+    margins_by_name,
+    parts_using,
+    ranked_variables,
+)
 from leastwise.report.plots.rows import read_rows
 from leastwise.report.plots.shapes import needs_rows, shape_as_asked
 from leastwise.report.sweeps import Sweep, as_dates
+from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.tables.names import find_column, similar_names
 from leastwise.tables.options import quoted
@@ -21,6 +31,11 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     if len(set(varied)) < len(varied):
         raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
     panel = Panel(varied, parts_using(model.predictor.function.linear, varied))
+    for name in varied:
+        if name in offset_columns(model) and not any(name in names for names, _ in ranked_variables(model)):
+            raise OptionError(f"{quoted(name)} is only in the offset, which was given and not learnt. It has no curve.")
+    if unbounded := [name for name in varied if name in unbounded_columns(model)]:
+        warn(f"Separation leaves {listing(unbounded)} no finite effect, so this curve's size is arbitrary.")
     if data is None and model.source is None and not panel.parts and needs_rows(model, panel):
         idle = quoted(next(name for name in varied if name not in margins_by_name(model)))
         raise OptionError(f"{idle} has no effect in this model, which keeps no range for it. Pass a table as data=.")
@@ -29,6 +44,10 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     line, step = np.divmod(np.arange(found.values.size), len(found.along))
     effect, reach = found.values.ravel(), found.reach.ravel()
     columns = {"value": _shown(found.along)[step], "effect": effect, "low": effect - reach, "high": effect + reach}
+    if has_link(model):
+        with np.errstate(over="ignore"):
+            ratios = np.exp([effect, effect - reach, effect + reach])
+        columns |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True))
     if found.across is not None:
         columns["by"] = _shown(found.across)[line]
     return pl.DataFrame(columns, nan_to_null=True)

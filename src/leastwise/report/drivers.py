@@ -5,20 +5,31 @@ from typing import NamedTuple
 from leastwise.errors import listing
 from leastwise.formula import columns_of
 from leastwise.inference.records import Effect
+from leastwise.report.links import multiplied, offset_columns, offset_remark, unbounded_columns
 from leastwise.report.phrases import phrases
-from leastwise.report.plots.parts import smooth_terms
-from leastwise.report.wording import figure, fitted_target, slope_words
+from leastwise.report.plots.parts import ranked_variables, smooth_terms
+from leastwise.report.wording import figure, fitted_target, has_link, ratio_figure, slope_words
 from leastwise.results.fitted import FittedModel
 
 IMPLAUSIBLE = 2.0
 """An effect this many times the target's spread can only be cancelled by others."""
 NAMED = 3
+OFFSET_ONLY = "No term has any effect, so predictions differ only by the offset."
 
 
 class Driver(NamedTuple):
     term: str
     size: float
     slope: float | None
+
+
+def _learnt(model: FittedModel, drivers: list[Driver]) -> list[Driver]:
+    """Without what the offset adds. A column that is in terms as well counts by the largest of them."""
+    if not (given := offset_columns(model)):
+        return drivers
+    sizes = {name: size for names, size in reversed(ranked_variables(model)) for name in names if name in given}
+    kept = [driver for driver in drivers if driver.term not in given]
+    return sorted([*kept, *(Driver(name, size, None) for name, size in sizes.items())], key=lambda each: -each.size)
 
 
 class Drivers:
@@ -28,9 +39,11 @@ class Drivers:
         self.model, account, variables = model, model.account, model.variables
         effects = account.term_effects if variables is None else variables
         known = [Driver(effect.term, effect.size, effect.slope) for effect in effects if effect.size is not None]
+        self.unbounded = unbounded_columns(model)
+        known = [driver for driver in _learnt(model, known) if driver.term not in self.unbounded]
         self.unknown = [effect.term for effect in effects if effect.size is None]
         cancelling, spread = set(account.cancelling), model.metrics["baseline_rmse"]
-        if len(known) > 1 and known[0].size > IMPLAUSIBLE * spread and known[1].size > spread:
+        if not has_link(model) and len(known) > 1 and known[0].size > IMPLAUSIBLE * spread and known[1].size > spread:
             cancelling.update(effect.term for effect in known if effect.size > spread)
         self.cancelling = [effect.term for effect in known if effect.term in cancelling]
         ranked = [effect for effect in known if effect.term not in cancelling]
@@ -40,7 +53,7 @@ class Drivers:
 
     @property
     def none(self) -> bool:
-        return not (self.count or self.cancelling or self.unknown)
+        return not (self.count or self.cancelling or self.unknown or self.unbounded)
 
     def remarks(self) -> list[str]:
         """On the variables that are not ranked."""
@@ -56,6 +69,8 @@ class Drivers:
             remarks.append(
                 f"A scan holds no rows, so variables that interact have no effect figure: {listing(self.unknown, 4)}."
             )
+        if self.unbounded:
+            remarks.append(f"Separation leaves no finite effect to rank for {listing(self.unbounded, 4)}.")
         return remarks
 
     def words(self) -> list[str]:
@@ -88,7 +103,7 @@ class Drivers:
         return "day" if driver.term in types and types[driver.term].kind == "date" else "unit"
 
     def _slope(self, driver: Driver) -> str:
-        words = slope_words(driver.slope or None, self._unit(driver))
+        words = slope_words(self.model, driver.slope or None, self._unit(driver))
         return f"{words}, on average" if words and not self._is_straight(driver) else words
 
     def interactions(self, most: int) -> list[tuple[str, float]]:
@@ -99,18 +114,24 @@ class Drivers:
 
     def sentences(self) -> str:
         if self.none:
+            if offset_columns(self.model):
+                return OFFSET_ONLY
             return "No term has any effect, so every row gets the same prediction."
-        sentences = self.remarks()
+        sentences, offset = self.remarks(), offset_remark(self.model)
         if self.leading:
             first, others = self.leading[0], [driver.term for driver in self.leading[1:NAMED]]
-            lead = "Apart from those, the" if sentences else "The"
+            lead = "Apart from those, the" if sentences else "Apart from the offset, the" if offset else "The"
             follow = f", followed by {' and '.join(others)}" if others else ""
             sentences.append(f"{lead} prediction depends {'most' if others else 'only'} on {first.term}{follow}.")
             if first.slope and self._is_straight(first):
-                change = f"{figure(abs(first.slope))} {'more' if first.slope > 0 else 'less'}"
                 one = "All else equal, one" if others else "One"
-                sentences.append(f"{one} more unit of {first.term} goes with {change} {fitted_target(self.model)}.")
+                sentences.append(f"{one} more unit of {first.term} goes with {self._change(first.slope)}.")
         for words, size in self.interactions(1):
             if self.leading and size > 0.1 * self.leading[0].size:
                 sentences.append(f"{words[0].upper()}{words[1:]}.")
-        return " ".join(sentences)
+        return " ".join([*sentences, offset] if offset else sentences)
+
+    def _change(self, slope: float) -> str:
+        if has_link(self.model):
+            return f"{ratio_figure(slope)} times {multiplied(self.model)}"
+        return f"{figure(abs(slope))} {'more' if slope > 0 else 'less'} {fitted_target(self.model)}"

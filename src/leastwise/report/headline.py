@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from leastwise.inference.verdict import beats_chance
+from leastwise.report.links import guess
+from leastwise.report.losses import error_of
 from leastwise.report.wording import against_plain, figure, fitted_target, own_target, plain_error, share
 from leastwise.results.fitted import FittedModel
 
 LEAST_CHANGE = 0.005
-GUESS = "always guessing the average"
 CHANCE = "The model does not clearly beat the average, so these effects may be chance."
 LEAK = "The target is reproduced exactly"
 
@@ -21,14 +22,17 @@ class Figure(NamedTuple):
 class Headline:
     """A transformed target leads with its own units, where the model has them."""
 
+    scores = "misses by"
+
     def __init__(self, model: FittedModel) -> None:
-        self.model, self.account, metrics = model, model.account, model.metrics
+        self.model, self.account, self.guess, metrics = model, model.account, guess(model), model.metrics
         self.in_own_units = all(metrics.get(f"own_{name}_rmse") is not None for name in ("train", "baseline")) and (
             metrics["cv_rmse"] is None or metrics["own_cv_rmse"] is not None
         )
         self.target = own_target(model) if self.in_own_units else fitted_target(model)
         self.held_out, self.train, self.test, self.baseline = (
-            metrics[f"{'own_' * self.in_own_units}{name}_rmse"] for name in ("cv", "train", "test", "baseline")
+            metrics[f"own_{name}_rmse"] if self.in_own_units else error_of(model, name)
+            for name in ("cv", "train", "test", "baseline")
         )
         self.error = self.train if self.held_out is None else self.held_out
         self.change = 1 - self.error / self.baseline if self.baseline else 0.0
@@ -36,21 +40,25 @@ class Headline:
 
     def _is_clear(self, error: float, baseline: float) -> bool:
         """Whether a held-out gain stands clear of the noise between folds, and of picking a winner."""
+        return self._beats_chance((error / baseline) ** 2)
+
+    def _beats_chance(self, ratio: float) -> bool:
+        """Of the model's mean loss to the baseline's."""
         account = self.account
-        grids = len({(each.method, each.l1_ratio) for each in account.path if len(account.path) > 1} - {("ols", None)})
+        grids = {(each.method, each.l1_ratio) for each in account.path if len(account.path) > 1}
         rows = account.held_out_rows or self.model.metrics["rows"]
-        return account.steady_gain and beats_chance((error / baseline) ** 2, 1.0, rows, grids)
+        return account.steady_gain and beats_chance(ratio, 1.0, rows, len(grids - {("ols", None), ("mle", None)}))
 
     @property
     def may_be_chance(self) -> bool:
         """Held-out rows show no gain on the fitted scale, so the effects may be noise too."""
-        error, baseline = self.model.metrics["cv_rmse"], self.model.metrics["baseline_rmse"]
+        error, baseline = error_of(self.model, "cv"), error_of(self.model, "baseline")
         return error is not None and baseline > 0 and not self._is_clear(error, baseline)
 
     def _against(self, error: float, baseline: float) -> str:
         if not baseline:
             return "the target is constant"
-        change, guess = 1 - error / baseline, f"{GUESS}, which misses by {figure(baseline)}"
+        change, guess = 1 - error / baseline, f"{self.guess}, which {self.scores} {figure(baseline)}"
         if change <= -LEAST_CHANGE:
             return f"{share(change)} worse than {guess}"
         if change < LEAST_CHANGE:
@@ -65,7 +73,7 @@ class Headline:
     def warnings(self) -> list[str]:
         if self.change > -LEAST_CHANGE:
             return self.account.warnings
-        worse = f"This model predicts {self.target} worse than {GUESS}, so do not use it."
+        worse = f"This model predicts {self.target} worse than {self.guess}, so do not use it."
         if self.in_own_units and not self.may_be_chance:
             remedy = f"It does better on the scale of {fitted_target(self.model)}; try {self.target} as the target."
         else:
@@ -90,7 +98,7 @@ class Headline:
             rows.append(Figure("test rows", self.test, "never used in fitting or choosing"))
         rows.append(Figure("training", self.train, explained))
         if self.in_own_units and self.held_out is not None:
-            remark = f"in {fitted}, where {GUESS} misses by {figure(metrics['baseline_rmse'])}"
+            remark = f"in {fitted}, where {self.guess} misses by {figure(metrics['baseline_rmse'])}"
             rows.append(Figure("held out", metrics["cv_rmse"], remark))
         if (plain := plain_error(self.model)) is not None:
             remark = f"on the same rows; the found terms miss by {against_plain(metrics['cv_rmse'], plain)}"

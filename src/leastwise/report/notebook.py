@@ -1,11 +1,11 @@
 """A model or a comparison as a notebook shows it: text and tables, with no script and no pass over the rows."""
 
-import math
 from typing import TYPE_CHECKING
 
+from leastwise.report.losses import loss_of
 from leastwise.report.markup import render
 from leastwise.report.overview import coefficient_table, overview
-from leastwise.report.summary import TABLE_ROWS, TOP_TERMS
+from leastwise.report.summary import TABLE_ROWS, TOP_TERMS, comparison_heading, comparison_remark
 from leastwise.report.wording import method_label
 from leastwise.results.fitted import FittedModel
 
@@ -20,7 +20,7 @@ def model_html(model: FittedModel) -> str:
 
 
 def comparison_html(comparison: "Standings") -> str:
-    rows = [
-        (e.formula, method_label(e.method), math.sqrt(e.train_mse), math.sqrt(e.cv_mse)) for e in comparison.entries
-    ]
-    return render("notebook_comparison.html", comparison=comparison, rows=rows)
+    loss = loss_of(comparison.best)
+    rows = [(entry.formula, method_label(entry.method), *loss.of_entry(entry)) for entry in comparison.entries]
+    words = {"heading": comparison_heading(comparison), "remark": comparison_remark(comparison)}
+    return render("notebook_comparison.html", comparison=comparison, rows=rows, **words)

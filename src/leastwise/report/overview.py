@@ -1,21 +1,27 @@
 """What the report and the notebook say about a model, as plain values for their templates."""
 
-import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.report.drivers import Drivers
-from leastwise.report.headline import CHANCE, Headline
+from leastwise.report.glm_headline import headline_of
+from leastwise.report.headline import CHANCE
+from leastwise.report.links import fit_name, link_name, moves, multiplied, outcome
+from leastwise.report.losses import candidate_error, loss_of
 from leastwise.report.plots.parts import leading_columns
 from leastwise.report.wording import (
     best_of_each,
+    effect_figure,
     figure,
-    fitted_target,
+    has_link,
     method_label,
+    ratio_figure,
     scale_remark,
     setting,
     short_formula,
+    slope_figure,
     smooth_size,
     why_chosen,
 )
@@ -32,15 +38,15 @@ class Cell(NamedTuple):
 
 def overview(model: FittedModel, most_effects: int) -> dict[str, Any]:
     account, is_smooth = model.account, model.method == "smooth"
-    headline, drivers = Headline(model), Drivers(model, most_effects)
-    columns, target = f"{np.count_nonzero(model.coef):,} of {len(account.terms):,}", fitted_target(model)
+    headline, drivers = headline_of(model), Drivers(model, most_effects)
+    columns, target = f"{np.count_nonzero(model.coef):,} of {len(account.terms):,}", outcome(model)
     chance = f" {CHANCE}" * (headline.may_be_chance and bool(drivers.leading))
     return {
         "account": account,
         "is_smooth": is_smooth,
         "formula": short_formula(account.formula, FORMULA_LENGTH if is_smooth else 300),
         "target": target,
-        "method": ", ".join(filter(None, [method_label(model.method), setting(model)])),
+        "method": fit_name(model),
         "size": smooth_size(model) if is_smooth else f"{columns} columns used",
         "quality": headline.sentences(),
         "warnings": headline.warnings,
@@ -49,19 +55,42 @@ def overview(model: FittedModel, most_effects: int) -> dict[str, Any]:
         "glossary": headline.glossary,
         "effects": drivers.leading,
         "effect_count": drivers.count,
-        "effects_meaning": (
-            f"An effect is how far that {drivers.noun} typically moves the prediction of {target}, as it goes from one "
-            "row's value to another's. A slope is the change for one more unit, or day, averaged over the rows. "
-            "These are associations in the data, and need not be causes."
-        ),
+        "effects_meaning": _effects_meaning(model, drivers.noun),
+        "effect_figure": partial(effect_figure, model),
+        "slope_figure": partial(slope_figure, model),
+        "ratios": _ratios_meaning(model) if has_link(model) else None,
+        "multiplied": multiplied(model) if has_link(model) else None,
+        "loss": loss_of(model).name,
         "words": drivers.words() if is_smooth else None,
         "why_chosen": why_chosen(model),
         "scale": scale_remark(model),
         "tried": [
-            (method_label(best.method), setting(best), math.sqrt(best.cv_mse or 0.0), best.method == model.method)
+            (method_label(best.method), setting(best), candidate_error(model, best), best.method == model.method)
             for best in best_of_each(model)
         ],
     }
+
+
+def _effects_meaning(model: FittedModel, noun: str) -> str:
+    if has_link(model):
+        effect, slope = moves(model, f"that {noun}"), "×1 is no change. A ratio per unit is the factor"
+    else:
+        effect, slope = (
+            f"how far that {noun} typically moves the prediction of {outcome(model)}",
+            "A slope is the change",
+        )
+    return (
+        f"An effect is {effect}, as it goes from one row's value to another's. {slope} for one more unit, or day, "
+        "averaged over the rows. These are associations in the data, and need not be causes."
+    )
+
+
+def _ratios_meaning(model: FittedModel) -> str:
+    start = " The intercept's is the value that the others multiply." * model.account.has_intercept
+    return (
+        f"A ratio multiplies {multiplied(model)}, for one more unit or for that level; 1 is no change.{start} "
+        f"An estimate is the same on the {link_name(model)} scale."
+    )
 
 
 def coefficient_table(model: FittedModel, most: int) -> tuple[list[str], list[tuple[str, list[Cell]]]]:
@@ -76,12 +105,20 @@ def coefficient_table(model: FittedModel, most: int) -> tuple[list[str], list[tu
         "conf_low": "95% low",
         "conf_high": "95% high",
     }
+    logs: tuple[str, ...] = ()
+    if has_link(model):
+        table, logs = table.with_columns(ratio=table["estimate"]), ("ratio", "conf_low", "conf_high")
+        names = {"ratio": "Ratio", **{name: names[name] for name in ("conf_low", "conf_high", "p_value", "estimate")}}
     columns = [name for name in names if name in table.columns]
-    rows = [(row["term"], [_cell(name, row[name]) for name in columns]) for row in table.iter_rows(named=True)]
+    rows = [
+        (row["term"], [_cell(name, row[name], name in logs) for name in columns]) for row in table.iter_rows(named=True)
+    ]
     return [names[name] for name in columns], rows
 
 
-def _cell(column: str, value: float | None) -> Cell:
+def _cell(column: str, value: float | None, as_ratio: bool) -> Cell:
+    if as_ratio:
+        return Cell(ratio_figure(value), value)
     if column == "p_value" and value is not None:
         return Cell("<0.001" if value < 0.001 else f"{value:.3f}", value)
     return Cell(figure(value), value)

@@ -15,11 +15,14 @@ from leastwise.errors import DataError
 from leastwise.report.markup import write_page
 from leastwise.report.overview import coefficient_table, overview
 from leastwise.report.phrases import phrases
-from leastwise.report.plots import row_plots, search_plots, style
+from leastwise.report.plots import search_plots, style
 from leastwise.report.plots.effects import draw_effect
+from leastwise.report.plots.grade_plots import can_rank
+from leastwise.report.plots.kinds import OF_ROWS, why_not
 from leastwise.report.plots.parts import Panel, leading_panels, smooth_terms
 from leastwise.report.plots.rows import PlottedRows, read_rows
 from leastwise.report.plots.shapes import needs_rows
+from leastwise.report.wording import best_of_each, has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path, refuse_overwrite
 
@@ -29,10 +32,20 @@ MOST_TRIPLES = 3
 MOST_COEFFICIENTS = 2_000
 SIZE = (4.6, 3.3)
 DIAGNOSTICS = {
-    row_plots.draw_fit: "The closer the points lie to the line, the better the fit.",
-    row_plots.draw_residuals: "An even band is good. A bend suggests a missing curve, and a fan a log target.",
-    row_plots.draw_qq: "Points that leave the line at the ends are larger misses than a normal curve expects.",
-    row_plots.draw_influence: "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes.",
+    "fit": "The closer the points lie to the line, the better the fit.",
+    "residuals": "An even band is good. A bend suggests a missing curve, and a fan a log target.",
+    "qq": "Points that leave the line at the ends are larger misses than a normal curve expects.",
+    "influence": "Rows far to the right and far from 0 pull the fit the most. Check them for mistakes.",
+}
+GLM_DIAGNOSTICS = {
+    "calibration": "Rows are grouped by their prediction. Points near the dashed line mean that predictions can be "
+    "taken at face value.",
+    "roc": "Flag rows from the highest chance down. The nearer the curve gets to the top left, the more are found for "
+    "few false alarms.",
+    "lift": "How much of the total you reach by starting with the highest predictions. Lift is how many times better "
+    "that is than picking at random.",
+    "residuals": "The points should average 0 all the way along. A bend suggests a missing curve, and a fan another family.",
+    "influence": DIAGNOSTICS["influence"],
 }
 
 
@@ -51,13 +64,13 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     drawn = [panel for panel in panels if rows is not None or not needs_rows(model, panel)]
     shapes = [_image(partial(draw_effect, model=model, rows=rows, panel=panel)) for panel in drawn]
     diagnostics = [
-        _image(partial(draw, model=model, rows=rows), how)
-        for draw, how in DIAGNOSTICS.items()
-        if rows is not None and (model.method != "smooth" or draw is not row_plots.draw_influence)
+        _image(partial(OF_ROWS[kind], model=model, rows=rows), how)
+        for kind, how in (GLM_DIAGNOSTICS if has_link(model) else DIAGNOSTICS).items()
+        if rows is not None and _is_worth_drawing(model, rows, kind)
     ]
     account = model.account
     searches = [
-        (len(account.path) > 1 and account.validation, search_plots.plot_cv, "Error on rows left out of each fit."),
+        (len(account.path) > 1 and best_of_each(model), search_plots.plot_cv, "Error on rows left out of each fit."),
         (account.trail, search_plots.plot_path, "How the largest coefficients change as the model gets simpler."),
         (account.trace is not None, search_plots.plot_trace, "The objective after each step."),
     ]
@@ -75,6 +88,12 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         most=MOST_COEFFICIENTS,
         **overview(model, MOST_EFFECTS),
     )
+
+
+def _is_worth_drawing(model: FittedModel, rows: PlottedRows, kind: str) -> bool:
+    if why_not(model, kind) or (kind == "residuals" and model.positive is not None):
+        return False
+    return kind not in ("roc", "lift") or can_rank(model, rows)
 
 
 def _set_aside(model: FittedModel, rows: PlottedRows | None) -> list[str]:

@@ -10,7 +10,7 @@ from leastwise.inference.records import Effect
 from leastwise.report.plots.parts import margin_name, smooth_terms
 from leastwise.report.plots.shapes import EffectShape, main_effect
 from leastwise.report.sweeps import Sweep
-from leastwise.report.wording import figure, slope_words
+from leastwise.report.wording import figure, has_link, ratio_figure, slope_words
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 
@@ -26,7 +26,7 @@ def phrases(model: FittedModel, effects: list[Effect]) -> list[tuple[str, str]]:
     """For each effect, a subject and what is said of it. An interaction is a sentence, with no subject apart."""
     terms = smooth_terms(model)
     return [
-        _phrase(model, terms[effect.term]) if effect.term in terms else (effect.term, slope_words(effect.slope))
+        _phrase(model, terms[effect.term]) if effect.term in terms else (effect.term, slope_words(model, effect.slope))
         for effect in effects
     ]
 
@@ -34,21 +34,23 @@ def phrases(model: FittedModel, effects: list[Effect]) -> list[tuple[str, str]]:
 def _phrase(model: FittedModel, margins: list[Margin]) -> tuple[str, str]:
     first, *others = map(margin_name, margins)
     if not others:
-        return first, describe(main_effect(model, margins[0]))
+        return first, describe(main_effect(model, margins[0]), has_link(model))
     return "", f"the effect of {first} depends on {' and '.join(others)}{' together' * (len(others) > 1)}"
 
 
-def describe(found: EffectShape) -> str:
+def describe(found: EffectShape, as_ratio: bool = False) -> str:
     sweep, effect, reach = found.along, found.values[0], found.reach[0]
     has_numbers = sweep.continuous or sweep.part in ("hour", "year")
-    words = _number(sweep, effect) if has_numbers else _levels(sweep, effect)
+    words = _number(sweep, effect) if has_numbers else _levels(sweep, effect, as_ratio)
     if not (np.abs(effect) < reach).all():
         return words
     return "no clear pattern" if words.startswith(WAVY) else f"{words} (uncertain)"
 
 
-def _levels(sweep: Sweep, effect: Floats) -> str:
+def _levels(sweep: Sweep, effect: Floats, as_ratio: bool) -> str:
     high, low = (sweep.labels[place] for place in (effect.argmax(), effect.argmin()))
+    if len(sweep) == 2 and as_ratio:
+        return f"{ratio_figure(float(np.ptp(effect)))} times as high for {high} as for {low}"
     if len(sweep) == 2:
         return f"{figure(float(np.ptp(effect)), 3)} higher for {high} than for {low}"
     return f"highest for {high}, lowest for {low}"

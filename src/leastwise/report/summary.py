@@ -7,16 +7,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastwise.designs.expressions import in_own_units
 from leastwise.errors import inert
-from leastwise.report.drivers import Drivers
+from leastwise.report.drivers import OFFSET_ONLY, Drivers
+from leastwise.report.glm_headline import headline_of
 from leastwise.report.headline import CHANCE, Figure, Headline
+from leastwise.report.links import (
+    fit_name,
+    link_name,
+    moves,
+    multiplied,
+    offset_columns,
+    offset_remark,
+    outcome,
+    predicted,
+)
+from leastwise.report.losses import RMSE, candidate_error, loss_of
 from leastwise.report.wording import (
     best_of_each,
+    effect_figure,
     figure,
-    fitted_target,
+    has_link,
     method_label,
     one_standard_error,
+    ratio_figure,
     scale_remark,
     setting,
     short_formula,
@@ -57,7 +70,7 @@ def _notes(notes: Sequence[str]) -> list[str]:
 
 
 def summarise(model: FittedModel) -> str:
-    account, headline = model.account, Headline(model)
+    account, headline = model.account, headline_of(model)
     lines = [*(_smooth_heading(model) if model.method == "smooth" else _heading(model)), ""]
     lines += [*paragraph(headline.heading), *_figures(headline.rows())]
     lines += [line for warning in headline.warnings for line in paragraph(warning, "  WARNING: ")]
@@ -74,7 +87,7 @@ def summarise(model: FittedModel) -> str:
 
 def _heading(model: FittedModel) -> list[str]:
     account = model.account
-    chosen = ", ".join(filter(None, [method_label(model.method), setting(model)]))
+    chosen = fit_name(model)
     columns = f"{len(account.terms):,} column{'s' * (len(account.terms) != 1)}"
     if (kept := np.count_nonzero(model.coef)) < len(account.terms):
         columns = f"{kept:,} of {columns}"
@@ -83,8 +96,9 @@ def _heading(model: FittedModel) -> list[str]:
 
 def _smooth_heading(model: FittedModel) -> list[str]:
     shown = short_formula(formula := inert(model.formula), WIDTH)
-    rest = "" if shown == formula else "; model.formula and the report have them all"
-    return [shown, f"smooth: {model.metrics['rows']:,} rows, {smooth_size(model)}{rest}"]
+    where = "; see model.formula" if has_link(model) else "; model.formula and the report have them all"
+    rest = "" if shown == formula else where
+    return [shown, f"{fit_name(model)}: {model.metrics['rows']:,} rows, {smooth_size(model)}{rest}"]
 
 
 def _figures(figures: Sequence[Figure]) -> Iterator[str]:
@@ -97,7 +111,7 @@ def _tried(model: FittedModel) -> Iterator[str]:
     rows = [
         [
             method_label(c.method),
-            figure(math.sqrt(c.cv_mse or 0.0)),
+            figure(candidate_error(model, c)),
             setting(c),
             "<- chosen" * (c.method == model.method and setting(c) == setting(model)),
         ]
@@ -109,58 +123,59 @@ def _tried(model: FittedModel) -> Iterator[str]:
         rows.append(
             [
                 method_label(simpler.method),
-                figure(math.sqrt(simpler.cv_mse or 0.0)),
+                figure(candidate_error(model, simpler)),
                 setting(simpler),
                 remark,
             ]
         )
     if len(rows) > 1:
-        yield from ["", inert(f"Tried (held-out RMSE in {fitted_target(model)})"), *aligned(rows, (0, 2, 3), 60)]
+        yield from ["", inert(f"Tried (held-out {loss_of(model).of(outcome(model))})"), *aligned(rows, (0, 2, 3), 60)]
     if why := why_chosen(model):
         yield from paragraph(why, "  ")
 
 
 def _remarks(drivers: Drivers, headline: Headline) -> Iterator[str]:
-    for remark in [CHANCE] * (headline.may_be_chance and bool(drivers.leading)) + drivers.remarks():
+    chance = [CHANCE] * (headline.may_be_chance and bool(drivers.leading))
+    for remark in filter(None, [*chance, *drivers.remarks(), offset_remark(drivers.model)]):
         yield from paragraph(remark, "  ")
 
 
 def _effects(drivers: Drivers, headline: Headline) -> Iterator[str]:
     model, leading = drivers.model, drivers.leading
     if drivers.none:
-        yield from ["", f"No term has any effect: every prediction is {figure(_constant(model))}."]
+        same = f"No term has any effect: every prediction is {figure(_constant(model))}."
+        yield from ["", OFFSET_ONLY if offset_columns(model) else same]
         return
     yield from [
         "",
-        *paragraph(f"What matters most (how far each {drivers.noun} typically moves {fitted_target(model)})"),
+        *paragraph(f"What matters most ({moves(model, f'each {drivers.noun}')})"),
     ]
     yield from _remarks(drivers, headline)
     bars = ["#" * max(round(16 * driver.size / (leading[0].size or 1.0)), 1) for driver in leading]
     starts = aligned(
-        [[each.term, figure(each.size, 3), bar] for each, bar in zip(leading, bars, strict=True)], (0, 2), 32
+        [[each.term, effect_figure(model, each.size), bar] for each, bar in zip(leading, bars, strict=True)], (0, 2), 32
     )
     for start, words in zip(starts, drivers.words(), strict=True):
         yield from paragraph(words, start.ljust(max(map(len, starts)) + 2), 2) or [start]
     if (rest := drivers.count - len(leading)) > 0:
         yield f"  and {rest:,} smaller {drivers.noun}{'s' * (rest > 1)}"
     if interactions := drivers.interactions(TOP_INTERACTIONS):
-        rows = [[figure(size, 3), words] for words, size in interactions]
+        rows = [[effect_figure(model, size), words] for words, size in interactions]
         yield from ["", "Strongest interactions", *aligned(rows, (1,), WIDTH - 12)]
 
 
 def _constant(model: FittedModel) -> float:
-    return in_own_units(model.predictor.function.target, np.array([model.intercept])).item()
+    return model.predictor.function.predictions(np.array([model.intercept])).item()
 
 
 def _ranking(drivers: Drivers, headline: Headline) -> Iterator[str]:
     """In a few lines, under a table of coefficients."""
     lines = list(_remarks(drivers, headline))
     if len(drivers.leading) > 1 or len(drivers.model.account.term_effects) > len(drivers.leading) > 0:
-        sizes = (figure(driver.size, 3) for driver in drivers.leading)
+        sizes = (effect_figure(drivers.model, driver.size) for driver in drivers.leading)
         slopes = (f"; {words}" * words.endswith("average") for words in drivers.words())  # the table has the others
         ranked = ", ".join(map("{} ({}{})".format, (driver.term for driver in drivers.leading), sizes, slopes))
-        target = fitted_target(drivers.model)
-        lines[:0] = paragraph(f"What matters most, by how far it typically moves {target}: {ranked}.")
+        lines[:0] = paragraph(f"What matters most, by {moves(drivers.model, 'it')}: {ranked}.")
     if lines:
         yield from ["", *lines]
 
@@ -168,24 +183,46 @@ def _ranking(drivers: Drivers, headline: Headline) -> Iterator[str]:
 def _coefficients(model: FittedModel) -> Iterator[str]:
     inference = model.account.inference
     assert inference is not None
-    rows = [["term", "estimate", "std error", "p", "95% interval"]]
+    rows, shown = [["term", "estimate", "std error", "p", "95% interval"]], ratio_figure if has_link(model) else figure
     for term, estimate, error, _, p, low, high, *_ in model.coefficients().iter_rows():
         chance = "<0.001" if p is not None and p < 0.001 else "-" if p is None else f"{p:.3f}"
-        rows.append(
-            [term, figure(estimate), figure(error), chance, "" if low is None else f"{figure(low)} to {figure(high)}"]
-        )
-    yield from ["", inert(f"Coefficients, with {inference.kind} standard errors"), *aligned(rows, (0, 4))]
+        interval = "" if low is None else f"{shown(low)} to {shown(high)}"
+        rows.append([term, figure(estimate), figure(error), chance, interval])
+        if has_link(model):
+            rows[-1].insert(4, shown(estimate))
+    heading = f"Coefficients, with {inference.kind} standard errors"
+    if not has_link(model):
+        yield from ["", inert(heading), *aligned(rows, (0, 4))]
+        return
+    rows[0][4:] = ["ratio", "95% interval of ratio"]
+    scales = f"Estimates are on the {link_name(model)} scale. A ratio multiplies {multiplied(model)}."
+    yield from ["", *paragraph(f"{heading}. {scales}"), *aligned(rows, (0, 5))]
+
+
+def comparison_heading(comparison: "Standings") -> str:
+    best, validation = comparison.best, comparison.best.account.validation
+    if not has_link(best):
+        return f"Typical error in {comparison.target} (RMSE), {validation}"
+    return f"Error in the {predicted(best)} as {loss_of(best).name}, {validation or 'not validated'}"
+
+
+def comparison_remark(comparison: "Standings") -> str:
+    """What its figures mean, where they are not RMSE."""
+    loss = loss_of(comparison.best)
+    unscored = loss is not RMSE and not all(math.isfinite(loss.of_entry(each)[1]) for each in comparison.entries)
+    return loss.meaning + " A fit with no held-out error has separation: try it with a penalty." * unscored
 
 
 def summarise_comparison(comparison: "Standings") -> str:
-    rows = [["formula", "method", "training", "held out", "", ""]]
+    rows, loss = [["formula", "method", "training", "held out", "", ""]], loss_of(comparison.best)
     for place, entry in enumerate(comparison.entries):
-        held_out = math.sqrt(entry.cv_mse)
-        margin = f"± {figure(entry.cv_se / (2 * held_out), 2)}" if held_out and math.isfinite(entry.cv_se) else ""
-        errors = [figure(math.sqrt(entry.train_mse)), figure(held_out), margin]
+        train, held_out = loss.of_entry(entry)
+        has_margin = held_out > 0 and math.isfinite(entry.cv_se)
+        margin = f"± {figure(loss.margin(entry.loss, entry.cv_se), 2)}" if has_margin else ""
+        errors = [figure(train), figure(held_out), margin]
         rows.append([entry.formula, method_label(entry.method), *errors, "<- best" * (place == comparison.winner)])
-    heading = f"Typical error in {comparison.target} (RMSE), {comparison.best.account.validation}"
-    return "\n".join([inert(heading), *aligned(rows, (0, 1, 4, 5), 56)])
+    heading, remark = inert(comparison_heading(comparison)), paragraph(comparison_remark(comparison), "  ")
+    return "\n".join([heading, *aligned(rows, (0, 1, 4, 5), 56), *remark])
 
 
 def summarise_pca(pca: "Components") -> str:

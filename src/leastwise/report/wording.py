@@ -5,11 +5,14 @@ import re
 
 from leastwise.designs.expressions import untransformed
 from leastwise.formula import spell
+from leastwise.report.losses import error_of, is_scored
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 
 
 def method_label(name: str) -> str:
+    if name == "mle":
+        return "no penalty"
     return name.upper() if name in ("ols", "pcr", "pls") else name.replace("_", " ")
 
 
@@ -20,6 +23,27 @@ def figure(value: float | None, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
+
+
+def ratio_figure(log: float | None, digits: int = 3) -> str:
+    """The exponential of `log`, with enough digits to tell it from 1: 2.31 or 0.432 or 1.00029."""
+    if log is None or math.isnan(log):
+        return "-"
+    zeros = min(max(-math.floor(math.log10(abs(log))) - 1, 0), 9) if 0 < abs(log) < 1 else 0
+    return figure(math.exp(log) if log < 700 else math.inf, digits + zeros)
+
+
+def has_link(model: FittedModel) -> bool:
+    """Its terms add up on a log scale, so they are shown as ratios."""
+    return model.family != "gaussian"
+
+
+def effect_figure(model: FittedModel, size: float) -> str:
+    return f"×{ratio_figure(size)}" if has_link(model) else figure(size, 3)
+
+
+def slope_figure(model: FittedModel, slope: float) -> str:
+    return f"×{ratio_figure(slope)}" if has_link(model) else f"{'+' * (slope > 0)}{figure(slope)}"
 
 
 def fitted_target(model: FittedModel) -> str:
@@ -42,8 +66,8 @@ def setting(chosen: FittedModel | Candidate) -> str:
     return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
 
 
-def slope_words(slope: float | None, unit: str = "unit") -> str:
-    return "" if slope is None else f"{'+' * (slope > 0)}{figure(slope)} per {unit}"
+def slope_words(model: FittedModel, slope: float | None, unit: str = "unit") -> str:
+    return "" if slope is None else f"{slope_figure(model, slope)} per {unit}"
 
 
 def share(change: float) -> str:
@@ -53,7 +77,7 @@ def share(change: float) -> str:
 
 def plain_error(model: FittedModel) -> float | None:
     """For a found model, the best plain one's error on the same held-out rows."""
-    return model.metrics.get("plain_rmse") if model.method == "smooth" else None
+    return error_of(model, "plain") if model.method == "smooth" else None
 
 
 def against_plain(error: float, plain: float) -> str:
@@ -90,7 +114,7 @@ def best_of_each(model: FittedModel) -> list[Candidate]:
     best: dict[str, Candidate] = {}
     for candidate in model.account.path[-1:] if model.method == "smooth" else model.account.path:
         rival = best.get(candidate.method)
-        if candidate.cv_mse is not None and (rival is None or candidate.cv_mse < (rival.cv_mse or 0.0)):
+        if is_scored(model, candidate) and (rival is None or (candidate.loss or 0.0) < (rival.loss or 0.0)):
             best[candidate.method] = candidate
     return list(best.values())
 
@@ -100,17 +124,17 @@ def one_standard_error(model: FittedModel) -> Candidate | None:
     family = [
         c
         for c in model.account.path
-        if (c.method, c.l1_ratio) == (model.method, model.l1_ratio) and c.cv_mse is not None
+        if (c.method, c.l1_ratio) == (model.method, model.l1_ratio) and is_scored(model, c)
     ]
     chosen = next((c for c in family if (c.alpha, c.components) == (model.alpha, model.components)), None)
-    if chosen is None or chosen.cv_se is None or chosen.cv_mse is None or chosen is not _least(family):
+    if chosen is None or chosen.cv_se is None or chosen.loss is None or chosen is not _least(family):
         return None
-    simplest = next(c for c in family if (c.cv_mse or 0.0) <= chosen.cv_mse + chosen.cv_se)
+    simplest = next(c for c in family if (c.loss or 0.0) <= chosen.loss + chosen.cv_se)
     return simplest if (simplest.components or simplest.nonzero) < (chosen.components or chosen.nonzero) else None
 
 
 def _least(candidates: list[Candidate]) -> Candidate:
-    return min(candidates, key=lambda candidate: candidate.cv_mse or 0.0)
+    return min(candidates, key=lambda candidate: candidate.loss or 0.0)
 
 
 def why_chosen(model: FittedModel) -> str | None:
@@ -121,6 +145,10 @@ def why_chosen(model: FittedModel) -> str | None:
             return "OLS was kept because it has the least error, with no penalty."
         rival = method_label(_least(tried).method)
         return f"OLS was kept because it needs no penalty, and {rival}'s lead is too small to tell from chance."
+    if model.method == "mle" and len(tried) > 1:
+        if (rival := _least(tried).method) == "mle":
+            return "The fit with no penalty was kept because it has the least error."
+        return f"The fit with no penalty was kept, since {method_label(rival)}'s lead is too small to tell from chance."
     if model.alpha is not None and len(tried) == 1 and tried[0].alpha != model.alpha:
         return f"Its alpha is the largest whose error is within one standard error of the best, at {setting(tried[0])}."
     return None

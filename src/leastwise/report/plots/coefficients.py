@@ -5,10 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
+from leastwise.report.links import change_label
 from leastwise.report.palette import BLUE, FAINT, INK
 from leastwise.report.plots import style
 from leastwise.report.plots.parts import leading_columns, margins_by_name
-from leastwise.report.wording import figure, fitted_target
+from leastwise.report.plots.ratio_axis import ratio_scale
+from leastwise.report.wording import effect_figure, figure, has_link
 from leastwise.results.fitted import FittedModel
 
 MOST_COEFFICIENTS = 20
@@ -36,14 +38,17 @@ def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
         remarks.append("95% intervals")
     ax.plot(estimates, y, "o", color=BLUE, ms=5)
     for place, estimate in enumerate(estimates):
-        value = figure(estimate).replace("-", "−")
+        value = effect_figure(model, estimate) if has_link(model) else figure(estimate).replace("-", "−")
+        value = "no finite estimate" if np.isnan(estimate) else value
         ax.annotate(
             value, (1, place), (6, 0), ax.get_yaxis_transform(), "offset points", size=8, color=INK, va="center"
         )
     sizes = np.abs(estimates[estimates != 0])
-    if len(sizes) and sizes.max() > 50 * np.median(sizes):  # units differ, so one column can dwarf the rest
+    if has_link(model):
+        ratio_scale(ax.xaxis)
+    elif len(sizes) and sizes.max() > 50 * np.median(sizes):  # units differ, so one column can dwarf the rest
         style.signed_log_scale(ax, "x", float(np.quantile(sizes, 0.25)), sizes.max())
         remarks.append("signed log scale")
     style.name_rows(ax, table["term"].to_list(), 38)
-    style.label(ax, "Coefficients", f"Change in {fitted_target(model)} for one unit", "", ", ".join(remarks))
+    style.label(ax, "Coefficients", f"{change_label(model)} for one unit", "", ", ".join(remarks))
     return style.figure_of(ax)

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from leastwise.report.links import outcome
+from leastwise.report.losses import RMSE, loss_of
 from leastwise.report.palette import INK, MUTED, SERIES
 from leastwise.report.plots import style
 from leastwise.report.wording import method_label
@@ -40,9 +42,11 @@ def plot_comparison(comparison: Standings, ax: Axes | None) -> Figure:
     entries = comparison.entries
     count = math.gcd(*(len(list(run)) for _, run in groupby(entry.formula for entry in entries)))
     formulas, (best_formula, best_method) = [e.formula for e in entries[::count]], divmod(comparison.winner, count)
-    train, held = np.sqrt([[e.train_mse for e in entries], [e.cv_mse for e in entries]]).reshape(2, -1, count)
+    loss = loss_of(comparison.best)
+    train, held = np.array([loss.of_entry(entry) for entry in entries]).T.reshape(2, -1, count)
     ceiling = 3 * max(np.nanmax(train), held[best_formula, best_method]) or 1.0
-    wild, error = ~(held <= ceiling), f"RMSE in {comparison.target}"
+    wild, error = ~(held <= ceiling), loss.of(comparison.target if loss is RMSE else outcome(comparison.best))
+    error = error[0].upper() + error[1:]
     shown, remarks = np.where(wild, ceiling, held), [comparison.best.account.validation or ""]
 
     if sweep := _sweep(formulas):
@@ -72,7 +76,10 @@ def plot_comparison(comparison: Standings, ax: Axes | None) -> Figure:
     named.append((draw([], [], color=MUTED, **learnt), "on training rows"))
     named.append((draw(*best, marker="o", ms=11, mfc="none", mec=INK), "best"))
     if wild.any():
-        named.append((draw([], [], color=MUTED, marker="^" if sweep else ">"), "off the scale"))
+        unscored = loss is not RMSE and bool(np.isnan(held).any())
+        named.append(
+            (draw([], [], color=MUTED, marker="^" if sweep else ">"), "off the scale" + ", or none" * unscored)
+        )
     if 0 < 5 * (low := min(np.nanmin(train), shown.min())) < shown.max() < 1e6 * low:
         style.log_scale(ax, "y" if sweep else "x", low, shown.max())
     style.legend(ax, named, loc=(1.02, 0.0))

@@ -11,15 +11,17 @@ from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from leastwise.errors import DataError, OptionError
+from leastwise.report.links import change_label, unbounded_columns
 from leastwise.report.palette import BLUE, GRID, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
 from leastwise.report.plots.names import told_apart
 from leastwise.report.plots.parts import Panel, leading_panels, variable_factors
+from leastwise.report.plots.ratio_axis import ratio_scale
 from leastwise.report.plots.rows import PlottedRows, read_rows
 from leastwise.report.plots.shapes import MOST_LINES, EffectShape, needs_rows, shape
 from leastwise.report.plots.support import positions_by_line
 from leastwise.report.sweeps import PERCENTS, Sweep
-from leastwise.report.wording import fitted_target
+from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 
@@ -55,17 +57,22 @@ def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figu
 
 
 def draw_effect(ax: Axes, model: FittedModel, rows: PlottedRows | None, panel: Panel) -> None:
-    found, change = shape(model, rows, panel), f"Change in {fitted_target(model)}"
+    found, change = shape(model, rows, panel), change_label(model)
     along, across = found.along, found.across
     if across is None and along.kind == "levels":
         remarks = _draw_bars(ax, found)
         unit = "rows" + ", estimated" * along.estimated if along.counted else "share of rows"
         x, y = change, f"Level ({unit})"
+        effect_axis: Axis = ax.xaxis
     elif across is not None and len(across) > MOST_LINES:
-        remarks = _draw_heat(ax, found, across, change)
+        remarks, effect_axis = _draw_heat(ax, found, across, change)
         x, y = _name(model, along.name, 44), _name(model, across.name, 36)
     else:
         remarks, x, y = _draw_lines(ax, found, model, rows), _name(model, along.name, 44), change
+        effect_axis = ax.yaxis
+    if has_link(model):
+        ratio_scale(effect_axis)
+    remarks += ["separation: the size is arbitrary"] * bool(set(panel.varied) & set(unbounded_columns(model)))
     remarks += ["others typical"] * found.holds_others
     if panel.third is not None:
         remarks.append(f"also depends on {_name(model, panel.third, 44)}")
@@ -178,8 +185,8 @@ def _name_gap(ax: Axes, low: float, high: float, at: float) -> None:
     ax.annotate("missing", (at, 0), (0, -5), place, "offset points", ha="center", va="top", size=8, color=MUTED)
 
 
-def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> list[str]:
-    """A few far rows would take most of the room, so it leaves out each number's tails."""
+def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> tuple[list[str], Axis]:
+    """A few far rows would take most of the room, so it omits each number's tails. It gives the key's axis too."""
     columns, lines = (np.flatnonzero(each.central()) for each in (found.along, across))
     trimmed = len(columns) < np.sum(~found.along.gaps) or len(lines) < np.sum(~across.gaps)
     along, across, values = found.along.only(columns), across.only(lines), found.values[np.ix_(lines, columns)]
@@ -188,8 +195,7 @@ def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, change: str) -> list
     ax.grid(False)
     _scale(ax.xaxis, along)
     _scale(ax.yaxis, across)
-    style.colour_bar(ax, mesh, change)
-    return ["the middle 98% of each"] * bool(trimmed)
+    return ["the middle 98% of each"] * bool(trimmed), style.colour_bar(ax, mesh, change)
 
 
 def _scale(axis: Axis, sweep: Sweep) -> None:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.report.plots.design import fitted_design
+from leastwise.designs.family import GAUSSIAN
+from leastwise.report.plots.design import Design, fitted_design
 from leastwise.report.plots.leverage import leverage, leverage_parts
 from leastwise.report.plots.rows import PlottedRows
 from leastwise.results.fitted import FittedModel
@@ -27,7 +28,21 @@ class Influence(NamedTuple):
 
 def working_rows(rows: PlottedRows) -> tuple[Floats, Floats]:
     """Each row's weight and residual in the least-squares problem that the fit solves."""
-    return rows.sample.fit_weights, rows.residuals
+    if rows.family == GAUSSIAN:
+        return rows.sample.fit_weights, rows.residuals
+    scores, information = rows.family.scores(rows.actual, rows.predicted)
+    information = np.maximum(information, 1e-100)
+    return rows.sample.fit_weights * information, scores / information
+
+
+def _reweighted(model: FittedModel, design: Design, own: Floats, working: Floats) -> Design:
+    """The penalty is recorded as a share of each column's sum of squares under the rows' own weights."""
+
+    def squares(weights: Floats) -> Floats:
+        means = np.average(design.columns, axis=1, weights=weights) * model.account.has_intercept
+        return np.square(design.columns - means[:, None]) @ weights
+
+    return design._replace(ridge=design.ridge * squares(own) / np.maximum(squares(working), 1e-100))
 
 
 def influence(model: FittedModel, rows: PlottedRows) -> Influence:
@@ -35,13 +50,16 @@ def influence(model: FittedModel, rows: PlottedRows) -> Influence:
     weights, residuals = working_rows(rows)
     if not len(places := np.flatnonzero(weights)):
         return Influence(places, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), "")
-    design = fitted_design(model, parts, sample.frame, weights * sample.weights)
+    design = fitted_design(model, parts, sample.frame, own := sample.fit_weights * sample.weights)
     weights, residuals, copies = weights[places], residuals[places], sample.weights[places]
+    if rows.family != GAUSSIAN and design.ridge.any():
+        design = _reweighted(model, design, own[places], weights * copies)
     whole = len(parts) == len(model.account.term_effects)
     components = model.components if whole else None
     hat = np.minimum(weights * leverage(model, design, weights * copies, residuals, components), 1.0)
     size = float(copies @ hat)  # the trace of H, which is the rank if nothing is penalised
     variance = (copies * weights) @ residuals**2 / max(copies.sum() - size, 1.0)
+    variance = variance if rows.family.has_dispersion else 1.0
     free = np.where(alone := hat > EXACT, 1.0, 1 - hat)
     standardised = residuals * np.sqrt(weights / ((variance or 1.0) * free))
     cook = np.where(alone, 0.0, standardised**2 * hat / ((size or 1.0) * free))

@@ -6,10 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.plots import row_plots, search_plots, style
+from leastwise.report.links import is_separated
+from leastwise.report.plots import grade_plots, row_plots, search_plots, style
 from leastwise.report.plots.coefficients import plot_coefficients
 from leastwise.report.plots.effects import plot_effects
 from leastwise.report.plots.rows import read_rows
+from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 
 OF_ROWS = {
@@ -17,6 +19,9 @@ OF_ROWS = {
     "residuals": row_plots.draw_residuals,
     "qq": row_plots.draw_qq,
     "influence": row_plots.draw_influence,
+    "calibration": grade_plots.draw_calibration,
+    "roc": grade_plots.draw_roc,
+    "lift": grade_plots.draw_lift,
 }
 OF_MODEL = {
     "coefficients": plot_coefficients,
@@ -38,10 +43,28 @@ def check_kind(kind: str) -> None:
         raise OptionError(f"There is no plot called {kind!r:.40}. Choose one of {', '.join(KINDS)}.")
 
 
+def why_not(model: FittedModel, kind: str) -> str | None:
+    """Why this kind of plot makes no sense for the model, if it does not."""
+    if model.method == "smooth" and kind in NOT_FOR_SMOOTH:
+        return NOT_FOR_SMOOTH[kind]
+    if kind in ("calibration", "roc", "lift") and not has_link(model):
+        return (
+            f'"{kind}" judges predicted chances{", counts or amounts" * (kind != "roc")}, and this model was fitted by '
+            'squared loss. Plot "fit", or fit it with a family such as family="binomial".'
+        )
+    if kind == "roc" and model.family != "binomial":
+        return 'A ROC curve needs a yes/no target, and this model predicts a count or an amount. Plot "lift".'
+    if kind == "qq" and model.positive is not None:
+        return 'Residuals of a yes/no target are never normal, even for a perfect model. Plot "calibration".'
+    if kind == "influence" and is_separated(model):
+        return 'Under separation some estimates are not finite, so no pull on them can be measured. Fit "ridge".'
+    return None
+
+
 def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
     check_kind(kind)
-    if model.method == "smooth" and kind in NOT_FOR_SMOOTH:
-        raise OptionError(NOT_FOR_SMOOTH[kind])
+    if reason := why_not(model, kind):
+        raise OptionError(reason)
     if kind in OF_MODEL:
         return OF_MODEL[kind](model, ax)
     if kind == "effects":

@@ -179,6 +179,7 @@ def leading_columns(model: FittedModel, most: int) -> Ints:
     no more than its whole term's effect, since a rare level can have a large coefficient and matter little.
     """
     effects, sizes = {effect.term: effect for effect in model.account.term_effects}, np.abs(model.coef)
+    sizes[np.isnan(sizes)] = np.inf  # under separation
     scores = sizes.copy()
     for place in np.flatnonzero(sizes).tolist():
         name = model.account.terms[place]

@@ -5,13 +5,15 @@ from matplotlib.axes import Axes
 
 from leastwise.designs.expressions import in_own_units
 from leastwise.errors import listing
+from leastwise.report.links import outcome
 from leastwise.report.palette import AMBER, INK, ORANGE
+from leastwise.report.plots.grade_plots import draw_calibration
 from leastwise.report.plots.influence import influence
 from leastwise.report.plots.parts import level_columns
 from leastwise.report.plots.rows import PlottedRows
 from leastwise.report.plots.sampling import tried_at
-from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, label, legend
-from leastwise.report.wording import fitted_target, own_target
+from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, label, legend, log_scale
+from leastwise.report.wording import fitted_target, has_link, own_target
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats
 
@@ -36,9 +38,12 @@ def lone_predictor(model: FittedModel) -> str | None:
 
 
 def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
-    function, target = model.predictor.function, own_target(model)
-    actual, predicted = (in_own_units(function.target, v) for v in (rows.predicted + rows.residuals, rows.predicted))
+    function, target = model.predictor.function, outcome(model) if has_link(model) else own_target(model)
+    actual, predicted = in_own_units(function.target, rows.actual), function.predictions(rows.predicted)
     if (name := lone_predictor(model)) is None or np.isnan(x := rows.sample.frame.clock(name)).all():
+        if model.positive is not None:  # two rows of points would show nothing
+            draw_calibration(ax, model, rows)
+            return
         _cloud(ax, rows.sample.extreme, predicted, actual)
         ax.axline((middle := np.median(predicted), middle), slope=1.0, **GUIDE)
         label(ax, "Actual against predicted", f"Predicted {target}", f"Actual {target}", rows.caption)
@@ -53,10 +58,11 @@ def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
         x, grid = date_numbers(x), date_numbers(grid)
         date_scale(ax.xaxis)
     _cloud(ax, rows.sample.extreme, x, actual)
-    remark = _draw_curve(ax, grid, curve := in_own_units(function.target, values))
+    remark = _draw_curve(ax, grid, curve := function.predictions(values))
     low, high, reach = actual.min(), actual.max(), 0.25 * np.ptp(actual)
     if reach and ((curve < low - reach) | (curve > high + reach)).any():  # a wild curve must not flatten the data
         ax.set_ylim(low - reach, high + reach)
+    target = target if model.positive is None else f"Chance of {target}"
     label(ax, "The fitted curve", name, target, rows.caption + remark)
 
 
@@ -89,29 +95,46 @@ def _draw_curve(ax: Axes, x: Floats, curve: Floats) -> str:
 
 
 def draw_residuals(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
-    _cloud(ax, rows.sample.extreme, rows.predicted, rows.residuals)
+    predicted = rows.family.mean(rows.predicted)
+    _cloud(ax, rows.sample.extreme, predicted, rows.residuals)
     ax.axhline(0, **GUIDE)
-    if (count := min(len(rows.predicted) // 25, 20)) > 2 and np.ptp(rows.predicted):
-        bands, weights = np.array_split(np.argsort(rows.predicted, kind="stable"), count), rows.sample.weights
-        x, y = (
-            [np.average(v[band], weights=weights[band]) for band in bands] for v in (rows.predicted, rows.residuals)
-        )
+    if (count := min(len(predicted) // 25, 20)) > 2 and np.ptp(predicted):
+        bands, weights = np.array_split(np.argsort(predicted, kind="stable"), count), rows.sample.weights
+        x, y = ([np.average(v[band], weights=weights[band]) for band in bands] for v in (predicted, rows.residuals))
         legend(ax, [(ax.plot(x, y, color=ORANGE, linewidth=2)[0], "local mean")], loc="upper left")
-    label(ax, "Residuals", f"Predicted {fitted_target(model)}", "Actual − predicted", rows.caption)
+    if not has_link(model):
+        label(ax, "Residuals", f"Predicted {fitted_target(model)}", "Actual − predicted", rows.caption)
+        return
+    if rows.family.link == "log" and 0 < 20 * predicted.min() < predicted.max():
+        log_scale(ax, "x", predicted.min(), predicted.max())
+    remark = f"{rows.caption}; each miss over its expected size"
+    label(
+        ax,
+        "Residuals",
+        f"Predicted {'chance of ' * (model.positive is not None)}{outcome(model)}",
+        "Pearson residual",
+        remark,
+    )
 
 
 def draw_qq(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     from scipy.special import ndtri
 
-    order = np.argsort(rows.residuals, kind="stable")
-    weights, residuals = rows.sample.weights[order], rows.residuals[order]
+    residuals = rows.deviance_residuals if has_link(model) else rows.residuals
+    order = np.argsort(residuals, kind="stable")
+    weights, residuals = rows.sample.weights[order], residuals[order]
     shares = (np.cumsum(weights) - weights / 2) / weights.sum()
     dots(ax, ndtri(shares), residuals).set(alpha=0.7, markersize=3.5)
     low, high = np.interp([0.25, 0.75], shares, residuals)
     slope = (high - low) / (2 * ndtri(0.75))
     ax.axline((0, (low + high) / 2), slope=slope, **GUIDE)
-    y = f"Residual in {fitted_target(model)}"
-    label(ax, "Residuals against a normal curve", "Normal quantile", y, rows.described("with", ""))
+    y = "Deviance residual" if has_link(model) else f"Residual in {fitted_target(model)}"
+    caution = "; zeros bend it even for a good model" * (has_link(model) and many_zeros(rows))
+    label(ax, "Residuals against a normal curve", "Normal quantile", y, rows.described("with", "") + caution)
+
+
+def many_zeros(rows: PlottedRows) -> bool:
+    return bool(np.average(rows.actual == 0, weights=rows.sample.weights) > 0.1)
 
 
 def draw_influence(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:

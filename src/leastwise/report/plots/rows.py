@@ -10,11 +10,13 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import untransformed
+from leastwise.designs.family import GAUSSIAN, Family
 from leastwise.designs.selector import OneCell, Selector
 from leastwise.designs.spec import union
 from leastwise.errors import DataError, OptionError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
+from leastwise.report.plots.graded import Graded
 from leastwise.report.plots.leverage import leverage_parts
 from leastwise.report.plots.parts import (
     Panel,
@@ -27,8 +29,10 @@ from leastwise.report.plots.parts import (
 )
 from leastwise.report.plots.sampling import RowSample, number_block
 from leastwise.report.plots.tally import LevelCounts
+from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.results.prediction import target_values
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.source import Batch, Source, slices
 
 REMOTE_COLUMNS = 50
@@ -37,7 +41,7 @@ TEST, WEIGHTLESS, OTHER = "set aside to test", "of weight 0", "left out"
 
 @dataclass
 class PlottedRows:
-    """Rows with both a target and a prediction. Values are on the fitted scale."""
+    """Rows with both a target and a prediction. Predictions are on the fitted scale, which may be a link's."""
 
     sample: RowSample
     parts: list[Part]
@@ -48,6 +52,9 @@ class PlottedRows:
     given: bool
     """They came from `data=`, so they need not be the rows that were fitted."""
     lacks_weights: bool
+    family: Family
+    graded: Graded
+    """Under a link, the test rows if there are any, or else the others."""
 
     @property
     def test_rows(self) -> int:
@@ -73,11 +80,22 @@ class PlottedRows:
 
     @property
     def residuals(self) -> Floats:
+        """Under a link they are Pearson's: (y - mu) sqrt(weight / variance(mu))."""
         return self.sample.measures[1]
 
     @property
     def remoteness(self) -> Floats:
         return self.sample.measures[2]
+
+    @property
+    def actual(self) -> Floats:
+        return self.predicted + self.residuals if self.family == GAUSSIAN else self.sample.measures[3]
+
+    @property
+    def deviance_residuals(self) -> Floats:
+        """Only under a link."""
+        weights = self.sample.measures[4]
+        return np.sign(self.residuals) * np.sqrt(weights * self.family.deviance(self.actual, self.predicted))
 
 
 def read_rows(
@@ -95,23 +113,47 @@ def read_rows(
     names = list(types) if len(types) == 1 else union([inputs([*leverage_parts(model, parts), *shown]), varied])
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
-    sample = RowSample(3, numbers, coded, [name for name in names if types[name].kind == "date"])
+    sample = RowSample(
+        5 if has_link(model) else 3, numbers, coded, [name for name in names if types[name].kind == "date"]
+    )
     remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
     evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
     tally = LevelCounts(*([name for name in kind if name in variables] for kind in (coded, numbers)))
     selector = model.selector if data is None else _given_selector(model, source)
     unfitted = Counter[str](dict.fromkeys([TEST, WEIGHTLESS, OTHER], 0))
     also = [*columns_of(truth), *names, *(selector.columns if selector else ())]
+    family, offset = predictor.function.family, predictor.function.linear.offset
+    fitted, tested = Graded(family), Graded(family)
     for batch, predicted, _ in predictor.batches(source, also):
-        actual = evaluator.columns((truth,), (truth,), batch, ~np.isnan(predicted), source.locate)[0][0]
-        known = np.flatnonzero(np.isfinite(residuals := actual - predicted))
-        weights = _fit_weights(selector, batch, known, unfitted) if selector else None
-        sample.add(batch, known, [predicted[known], residuals[known], remoteness(batch)[known]], weights)
+        actual = target_values(truth, evaluator, batch, used := ~np.isnan(predicted), source.locate)
+        known = np.flatnonzero(np.isfinite(actual - predicted))
+        actual, predicted = actual[known], predicted[known]
+        weights, is_fitted, is_test = _roles(selector, batch, known, unfitted)
+        measures = [predicted, actual - predicted, remoteness(batch)[known]]
+        if has_link(model):
+            measures[1] = _pearson(family, actual, predicted) * np.sqrt(weights)
+            measures += [actual, weights]
+            offsets = np.zeros(len(known))
+            if offset is not None:
+                offsets = target_values(Value(offset), evaluator, batch, used, source.locate)[known]
+            fitted.add(predicted, offsets, actual, weights * is_fitted)
+            tested.add(predicted, offsets, actual, weights * is_test)
+        sample.add(batch, known, measures, weights * is_fitted)
         tally.add(batch, known)
     if not sample.total:
         raise DataError("No row has both a target and a prediction, so there is nothing to draw. Check its gaps.")
     lacks_weights = selector is None and model.account.weights is not None
-    return PlottedRows(sample, parts, tally, unfitted, data is not None, lacks_weights)
+    graded = tested if tested.rows else fitted
+    return PlottedRows(sample, parts, tally, unfitted, data is not None, lacks_weights, family, graded)
+
+
+def _pearson(family: Family, actual: Floats, eta: Floats) -> Floats:
+    outside, allowed = family.outside(actual)
+    if outside.any():
+        found = actual[outside.argmax()]
+        raise DataError(f"The {family.name} family needs a target {allowed}, and one is {found:g}. Correct it.")
+    scores, information = family.scores(actual, eta)
+    return scores / np.sqrt(np.maximum(information, 1e-300))
 
 
 def _given_selector(model: FittedModel, source: Source) -> Selector | None:
@@ -121,15 +163,17 @@ def _given_selector(model: FittedModel, source: Source) -> Selector | None:
     return Selector(OneCell(), name, (), (), (), (), "fill", source.locate)
 
 
-def _fit_weights(selector: Selector, batch: Batch, rows: Ints, unfitted: Counter[str]) -> Floats:
-    """It adds those that were not fitted to `unfitted`."""
+def _roles(selector: Selector | None, batch: Batch, rows: Ints, unfitted: Counter[str]) -> tuple[Floats, Bools, Bools]:
+    """The rows' weights, and which were fitted and which set aside to test. It adds to `unfitted`."""
+    if selector is None:
+        return np.ones(len(rows)), np.ones(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
     selected = selector.select(batch)
     cells = selected.cells[rows]
     weights = np.ones(len(rows)) if selected.weights is None else selected.weights[rows]
     fitted = selector.fitted(cells)
     reasons = {TEST: ~fitted & (cells >= 0), WEIGHTLESS: weights == 0, OTHER: (cells < 0) & (weights > 0)}
     unfitted.update({reason: int(np.count_nonzero(own)) for reason, own in reasons.items()})
-    return weights * fitted
+    return weights, fitted, reasons[TEST]
 
 
 def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Value]:
@@ -148,7 +192,7 @@ def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Val
         raise OptionError("This model was fitted on a separate target vector. Pass the target of data= as y=.")
     source, own = model.predictor.with_target(data, y)
     if model.account.weights is not None:
-        with suppress(DataError):  # only one plot wants them, and it says if they are absent
+        with suppress(DataError):  # few plots want them, and those say if they are absent
             source, own = model.predictor.with_target(data, y, model.account.weights)
     return source, Value(_transformed(own.expression, function.target))
 

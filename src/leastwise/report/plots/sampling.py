@@ -12,6 +12,7 @@ from leastwise.tables.source import Batch, Codes
 SAMPLE_ROWS = 20_000
 EXTREME_ROWS = 50
 """At each end of each measure."""
+RANKED = 3
 
 
 def tried_at(real: Excerpt, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> Excerpt:
@@ -53,7 +54,10 @@ def _lowest(values: np.ndarray, count: int) -> Bools:
 
 
 class RowSample:
-    """Every row up to `SAMPLE_ROWS`. Past that, a uniform choice made by position, and the ends of each measure."""
+    """Every row up to `SAMPLE_ROWS`. Past that, a uniform choice made by position, and the ends of each measure.
+
+    Any measures after the first `RANKED` are only carried along.
+    """
 
     def __init__(
         self, measures: int, numbers: Sequence[str] = (), coded: Sequence[str] = (), dates: Sequence[str] = ()
@@ -73,7 +77,7 @@ class RowSample:
         positions, values = np.append(self.positions, batch.start + rows), np.hstack([self.measures, measures])
         self.total += len(rows)
         extreme = np.zeros(len(positions), dtype=bool)
-        for ends in (*values, *-values) if self.total > SAMPLE_ROWS else ():
+        for ends in (*values[:RANKED], *-values[:RANKED]) if self.total > SAMPLE_ROWS else ():
             extreme |= _lowest(ends, EXTREME_ROWS)
         kept = np.flatnonzero(extreme | _lowest(_scrambled(positions), SAMPLE_ROWS))
         both = [self._take(self.frame, kept[kept < held]), self._take(batch, rows[kept[kept >= held] - held])]

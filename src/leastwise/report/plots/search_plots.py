@@ -7,12 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
+from leastwise.report.links import is_separated, link_name, offset_columns, outcome
+from leastwise.report.losses import error_of, is_scored, loss_of
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED, SERIES
 from leastwise.report.plots import style
 from leastwise.report.wording import (
     best_of_each,
     figure,
-    fitted_target,
+    has_link,
     method_label,
     one_standard_error,
     plain_error,
@@ -44,7 +46,12 @@ def _setting_axis(ax: Axes, model: FittedModel, settings: Floats) -> str:
 
 
 def plot_path(model: FittedModel, ax: Axes | None) -> Figure:
-    if (trail := model.account.trail) is None:
+    if (trail := model.account.trail) is None and has_link(model):
+        raise OptionError(
+            'This fit has one setting, so it has no path. Fit "lasso", "ridge" or "elastic_net", and leave its '
+            "setting to validation."
+        )
+    if trail is None:
         raise OptionError(
             f"This {method_label(model.method)} fit has one setting, so it has no path. "
             'Fit "lasso", "ridge", "elastic_net", "pcr" or "pls", and leave its setting to validation.'
@@ -61,6 +68,7 @@ def plot_path(model: FittedModel, ax: Axes | None) -> Figure:
         style.legend(ax, named)
     count = len(model.account.terms)
     shown = f"{len(trail.terms)} largest of {count:,} columns; " * (len(trail.terms) < count)
+    shown += f"{link_name(model)} scale; " * has_link(model)
     x, y = _setting_axis(ax, model, trail.settings), "Coefficient, as penalised"
     peaks = np.abs(trail.coef).max(axis=1)
     if len(peaks) > len(SERIES) and 0 < 10 * np.median(peaks) < peaks.max():  # often a rare level's
@@ -70,32 +78,43 @@ def plot_path(model: FittedModel, ax: Axes | None) -> Figure:
     return style.figure_of(ax)
 
 
-def _errors(candidates: list[Candidate]) -> tuple[Floats, Floats, Floats]:
-    """RMSE, and the RMSE one standard error of the MSE below and above."""
-    mse, margin = np.array([(each.cv_mse, each.cv_se or 0.0) for each in candidates], dtype=float).T
-    return np.sqrt(mse), np.sqrt(np.maximum(mse - margin, 0.0)), np.sqrt(mse + margin)
+def _errors(model: FittedModel, candidates: list[Candidate]) -> tuple[Floats, Floats, Floats]:
+    """As shown, and the same at one standard error of the loss below and above."""
+    losses = [(each.loss if is_scored(model, each) else None, each.cv_se or 0.0) for each in candidates]
+    (loss, margin), shown = np.array(losses, dtype=float).T, loss_of(model).shown
+    return shown(loss), shown(np.maximum(loss - margin, 0.0)), shown(loss + margin)
+
+
+def _error_label(model: FittedModel) -> str:
+    return f"Held-out {loss_of(model).of(outcome(model))}"
+
+
+def _baseline_name(model: FittedModel) -> str:
+    return "the offset" if offset_columns(model) else "the mean" if model.positive is None else "the base rate"
 
 
 def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
-    if not (bests := best_of_each(model)):
+    if not (bests := best_of_each(model)) and is_separated(model):
+        raise OptionError('Under separation there is no held-out error to draw. Fit "ridge", which has one.')
+    if not bests:
         raise OptionError("This model was not validated, so it has no held-out errors. Fit it with cv=10.")
     if (plain := plain_error(model)) is not None:
         return _plot_search(model, plain, ax)
     families = [
         [c for c in model.account.path if (c.method, c.l1_ratio) == (best.method, best.l1_ratio)] for best in bests
     ]
-    ax, error = style.axes(ax), f"Held-out RMSE in {fitted_target(model)}"
-    baseline, validation = model.metrics["baseline_rmse"], model.account.validation
+    ax, error = style.axes(ax), _error_label(model)
+    baseline, validation = error_of(model, "baseline"), model.account.validation
     if max(map(len, families)) == 1:
-        middle, low, high = _errors(bests)
+        middle, low, high = _errors(model, bests)
         ax.barh(range(len(bests) + 1), [*middle, baseline], 0.45, color=[*[BLUE] * len(bests), FAINT])
         ax.hlines(range(len(bests)), low, high, color=INK, linewidth=1.2)
-        style.name_rows(ax, [*(method_label(best.method) for best in bests), "the mean"])
+        style.name_rows(ax, [*(method_label(best.method) for best in bests), _baseline_name(model)])
         style.label(ax, "Held-out error", error, "", f"{validation}, ± one standard error")
         return style.figure_of(ax)
     named: list[tuple[Any, str]] = []
     for best, family in zip(bests, families, strict=True):
-        (middle, low, high), x = _errors(family), [_setting_of(each) for each in family]
+        (middle, low, high), x = _errors(model, family), [_setting_of(each) for each in family]
         colour, own = SERIES[COLOURS.get(best.method, 0)], best.method == model.method
         if len(family) == 1:
             line = ax.axhline(middle[0], color=INK if own else MUTED, linewidth=2.0 if own else 1.2, linestyle=":")
@@ -105,8 +124,8 @@ def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
         if own and len(family) > 1:
             ax.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0)
             named += _mark_choices(ax, model)
-    named.append((ax.axhline(baseline, **style.GUIDE), "predicting the mean"))
-    lowest = float(_errors(bests)[0].min())
+    named.append((ax.axhline(baseline, **style.GUIDE), f"predicting {_baseline_name(model)}"))
+    lowest = float(_errors(model, bests)[0].min())
     if ax.get_ylim()[1] > (ceiling := 1.5 * max(baseline, lowest)) > 0:
         ax.set_ylim(max(lowest - 0.15 * ceiling, 0.0), ceiling)
     style.legend(ax, named)
@@ -118,20 +137,20 @@ def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
 
 def _plot_search(model: FittedModel, plain: float, ax: Axes | None) -> Figure:
     """Only errors on the same rows, which those of the plain candidates in the path need not be."""
-    errors = [model.metrics["cv_rmse"], plain, model.metrics["baseline_rmse"]]
+    errors = [error_of(model, "cv"), plain, error_of(model, "baseline")]
     ax = style.axes(ax)
     bars = ax.barh(range(3), errors, 0.45, color=[BLUE, MUTED, FAINT])
     ax.bar_label(bars, [figure(error) for error in errors], padding=4, size=style.SMALL, color=INK)
     ax.margins(x=0.14)
-    style.name_rows(ax, ["found terms", "best plain model", "the mean"])
-    style.label(ax, "Held-out error", f"Held-out RMSE in {fitted_target(model)}", "", "all on the same held-out rows")
+    style.name_rows(ax, ["found terms", "best plain model", _baseline_name(model)])
+    style.label(ax, "Held-out error", _error_label(model), "", "all on the same held-out rows")
     return style.figure_of(ax)
 
 
 def _mark_choices(ax: Axes, model: FittedModel) -> list[tuple[Any, str]]:
-    marks = [(_setting_of(model), model.metrics["cv_rmse"], INK, "chosen")]
+    marks = [(_setting_of(model), error_of(model, "cv"), INK, "chosen")]
     if simpler := one_standard_error(model):
-        marks.append((_setting_of(simpler), _errors([simpler])[0][0], "white", "simplest within the band"))
+        marks.append((_setting_of(simpler), _errors(model, [simpler])[0][0], "white", "simplest within the band"))
     return [(ax.plot(x, y, "o", ms=5.5, mec=INK, mfc=face, zorder=4)[0], name) for x, y, face, name in marks]
 
 
@@ -149,6 +168,8 @@ def draw_progress(ax: Axes, steps: np.ndarray, values: Floats, name: str, remark
 
 
 def plot_trace(model: FittedModel, ax: Axes | None) -> Figure:
+    if has_link(model):
+        raise OptionError('Gradient descent fits only squared loss, so this model has no trace. Plot "cv".')
     if (trace := model.trace) is None:
         raise OptionError("This model was solved directly, so it has no trace. Fit with solver=lw.GradientDescent().")
     steps = np.arange(len(trace))

@@ -12,6 +12,8 @@ import numpy as np
 from leastwise.designs.smooth import Margin, variable_values
 from leastwise.formula import spell
 from leastwise.formula.terms import DatePart
+from leastwise.inference.tests import quantile
+from leastwise.report.links import unbounded_columns
 from leastwise.report.plots.parts import (
     Panel,
     Part,
@@ -168,16 +170,14 @@ def _average(model: FittedModel, parts: Sequence[Part], frame: Excerpt, weights:
 
 def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, frame: Excerpt) -> Floats:
     """The curve is a contrast of coefficients, so the same contrast of the spread's functions gives its variance."""
-    if (inference := model.account.inference) is None:
+    if (inference := model.account.inference) is None or set(panel.varied) & set(unbounded_columns(model)):
         return np.full(frame.rows, np.nan)
-    from scipy.special import stdtrit
-
     terms = {part.term for part in panel.parts}
     parts = [part for part in parts_using(inference.spread, panel.varied) if part.term in terms]
     usual = _average(model, parts, rows.sample.frame, rows.sample.weights)
     parts = [_own_calendar(part) for part in parts]
     contrasts = (total(parts, batch, model.predictor.evaluator) - usual for batch in slices(frame, SPREAD_ROWS))
-    return stdtrit(inference.dof, 0.975) * np.concatenate([np.linalg.norm(each, axis=1) for each in contrasts])
+    return quantile(0.975, inference.dof) * np.concatenate([np.linalg.norm(each, axis=1) for each in contrasts])
 
 
 def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Excerpt) -> tuple[Floats, Floats]:

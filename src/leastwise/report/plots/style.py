@@ -225,12 +225,13 @@ def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any
     box.set_label(ABOVE if above else "")
 
 
-def colour_bar(ax: Axes, mesh: Any, title: str) -> None:
+def colour_bar(ax: Axes, mesh: Any, title: str) -> Axis:
     """Beside the axes and part of them, so that it needs no room of its own in the user's figure."""
     bar = figure_of(ax).colorbar(mesh, cax=ax.inset_axes((1.03, 0.0, 0.035, 1.0)), format=_Numbers())
     bar.ax.spines["outline"].set_visible(False)
     bar.ax.tick_params(length=0, labelsize=SMALL, labelcolor=MUTED)
     bar.set_label(text(title, 36), fontsize=9, color=INK)
+    return bar.ax.yaxis
 
 
 def dots(ax: Axes, x: Floats, y: Floats, colour: str = BLUE) -> Any:
