@@ -154,6 +154,13 @@ def test_curves_and_their_axes_are_ratios(data, logistic):
     )
 
 
+def test_shares_have_no_class_and_so_no_log_loss(data):
+    model = lw.fit(data | {"share": expit(data["x"] + data["z"])}, "share ~ x", "mle", family="binomial", cv=3)
+    model.predictor.function.positive = None
+    assert f"held out {figure(model.metrics['cv_deviance'])}" in words(model) and "og loss" not in words(model)
+    assert "Deviance residual" in drawn(model, "qq")[2]
+
+
 def test_a_comparison_is_by_log_loss(data):
     comparison = lw.compare(data, ["fate ~ x", "fate ~ z"], "mle", cv=3)
     losses = comparison.table["cv_deviance"].to_numpy() / 2
@@ -177,6 +184,8 @@ def test_separation_is_not_passed_off_as_an_effect(data, tmp_path):
     for kind in ("influence", "cv"):
         with pytest.raises(lw.LeastwiseError, match="separation"):
             model.plot(kind)
+    with pytest.warns(Warning, match="Separation"):
+        assert "<- best" not in repr(lw.compare(data, "fate ~ x + site", "mle", cv=3))
     model.report(path := tmp_path / "report.html")
     assert 'role="alert">Separation' in path.read_text("utf-8")
 

@@ -10,6 +10,7 @@ from leastwise.report.wording import against_plain, figure, has_link, plain_erro
 from leastwise.results.fitted import FittedModel
 
 AUC = "AUC is how often a yes row gets a higher chance than a no row: 0.5 is guessing, and 1 is perfect."
+TYPICAL = "RMSE is the size of a typical miss, in those units."
 
 
 def headline_of(model: FittedModel) -> Headline:
@@ -69,7 +70,7 @@ class GlmHeadline(Headline):
         further = [
             ("held-out AUC", self.auc, "guessing gets 0.5"),
             ("test AUC", self.test_auc, ""),
-            ("held-out RMSE", self.rmse, f"a typical miss, in {self.target}"),
+            ("held-out RMSE", self.rmse, f"in {self.target}"),
         ]
         return rows + [Figure(name, value, remark) for name, value, remark in further if value is not None]
 
@@ -89,11 +90,7 @@ class GlmHeadline(Headline):
                 f"The best plain model scores {figure(plain)} on the same rows, "
                 f"so the found terms score {against_plain(self.error, plain)}."
             )
-        if self.test is not None:
-            sentences.append(f"On test rows that took no part in fitting, its {name} is {figure(self.test)}.")
-        elif self.held_out is None:
-            sentences.append("That figure is not validated, so expect larger errors on new rows.")
-        return " ".join(sentences)
+        return " ".join(sentences + self._on_new_rows(f"its {name} is"))
 
     def tiles(self) -> list[tuple[str, str]]:
         name = self.loss.name
@@ -111,5 +108,10 @@ class GlmHeadline(Headline):
 
     @property
     def glossary(self) -> str:
-        has_auc = self.auc is not None or self.test_auc is not None
-        return " ".join([self.loss.meaning, *[AUC] * has_auc, *[ODDS] * (self.model.family == "binomial")])
+        shown = {
+            self.loss.meaning: True,
+            AUC: self.auc is not None or self.test_auc is not None,
+            TYPICAL: self.rmse is not None,
+            ODDS: self.model.family == "binomial",
+        }
+        return " ".join(meaning for meaning, is_shown in shown.items() if is_shown)

@@ -115,11 +115,12 @@ class Headline:
                 f"The best plain model misses {fitted_target(self.model)} on the same rows by {figure(plain)}, "
                 f"so the found terms miss by {against_plain(self.model.metrics['cv_rmse'], plain)}."
             )
+        return " ".join(sentences + self._on_new_rows("it misses by"))
+
+    def _on_new_rows(self, scores: str) -> list[str]:
         if self.test is not None:
-            sentences.append(f"On test rows that took no part in fitting, it misses by {figure(self.test)}.")
-        elif self.held_out is None:
-            sentences.append("That figure is not validated, so expect larger errors on new rows.")
-        return " ".join(sentences)
+            return [f"On test rows that took no part in fitting, {scores} {figure(self.test)}."]
+        return ["That figure is not validated, so expect larger errors on new rows."] * (self.held_out is None)
 
     def tiles(self) -> list[tuple[str, str]]:
         metrics, fitted = self.model.metrics, fitted_target(self.model)

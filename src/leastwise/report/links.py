@@ -30,7 +30,7 @@ def multiplied(model: FittedModel) -> str:
 
 
 def link_name(model: FittedModel) -> str:
-    return "log odds" if model.family == "binomial" else "log"
+    return "log odds" if model.family == "binomial" else "log mean"
 
 
 def change_label(model: FittedModel) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.results.comparison import Entry
+from leastwise.results.comparison import Entry, Standings
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 
@@ -63,3 +63,9 @@ def is_scored(model: FittedModel, candidate: Candidate) -> bool:
 
 def candidate_error(model: FittedModel, candidate: Candidate) -> float:
     return float(loss_of(model).shown(candidate.loss or 0.0))
+
+
+def scored_winner(comparison: Standings) -> int | None:
+    """None where separation left every entry without a held-out error."""
+    deviance = comparison.entries[comparison.winner].cv_deviance
+    return None if deviance is not None and np.isnan(deviance) else comparison.winner

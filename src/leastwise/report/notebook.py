@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from leastwise.report.losses import loss_of
+from leastwise.report.losses import loss_of, scored_winner
 from leastwise.report.markup import render
 from leastwise.report.overview import coefficient_table, overview
 from leastwise.report.summary import TABLE_ROWS, TOP_TERMS, comparison_heading, comparison_remark
@@ -23,4 +23,4 @@ def comparison_html(comparison: "Standings") -> str:
     loss = loss_of(comparison.best)
     rows = [(entry.formula, method_label(entry.method), *loss.of_entry(entry)) for entry in comparison.entries]
     words = {"heading": comparison_heading(comparison), "remark": comparison_remark(comparison)}
-    return render("notebook_comparison.html", comparison=comparison, rows=rows, **words)
+    return render("notebook_comparison.html", rows=rows, winner=scored_winner(comparison), **words)

@@ -44,7 +44,7 @@ GLM_DIAGNOSTICS = {
     "few false alarms.",
     "lift": "How much of the total you reach by starting with the highest predictions. Lift is how many times better "
     "that is than picking at random.",
-    "residuals": "The points should average 0 all the way along. A bend suggests a missing curve, and a fan another family.",
+    "residuals": "Points should average 0 throughout. A bend suggests a missing curve, and a fan another family.",
     "influence": DIAGNOSTICS["influence"],
 }
 

@@ -21,7 +21,7 @@ from leastwise.report.links import (
     outcome,
     predicted,
 )
-from leastwise.report.losses import RMSE, candidate_error, loss_of
+from leastwise.report.losses import RMSE, candidate_error, loss_of, scored_winner
 from leastwise.report.wording import (
     best_of_each,
     effect_figure,
@@ -215,12 +215,13 @@ def comparison_remark(comparison: "Standings") -> str:
 
 def summarise_comparison(comparison: "Standings") -> str:
     rows, loss = [["formula", "method", "training", "held out", "", ""]], loss_of(comparison.best)
+    best = scored_winner(comparison)
     for place, entry in enumerate(comparison.entries):
         train, held_out = loss.of_entry(entry)
         has_margin = held_out > 0 and math.isfinite(entry.cv_se)
         margin = f"± {figure(loss.margin(entry.loss, entry.cv_se), 2)}" if has_margin else ""
         errors = [figure(train), figure(held_out), margin]
-        rows.append([entry.formula, method_label(entry.method), *errors, "<- best" * (place == comparison.winner)])
+        rows.append([entry.formula, method_label(entry.method), *errors, "<- best" * (place == best)])
     heading, remark = inert(comparison_heading(comparison)), paragraph(comparison_remark(comparison), "  ")
     return "\n".join([heading, *aligned(rows, (0, 1, 4, 5), 56), *remark])
 

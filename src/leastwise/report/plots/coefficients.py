@@ -50,5 +50,6 @@ def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
         style.signed_log_scale(ax, "x", float(np.quantile(sizes, 0.25)), sizes.max())
         remarks.append("signed log scale")
     style.name_rows(ax, table["term"].to_list(), 38)
-    style.label(ax, "Coefficients", f"{change_label(model)} for one unit", "", ", ".join(remarks))
+    unit = ", per unit" if has_link(model) else " for one unit"
+    style.label(ax, "Coefficients", change_label(model) + unit, "", ", ".join(remarks))
     return style.figure_of(ax)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.report.links import outcome
-from leastwise.report.losses import RMSE, loss_of
+from leastwise.report.losses import RMSE, loss_of, scored_winner
 from leastwise.report.palette import INK, MUTED, SERIES
 from leastwise.report.plots import style
 from leastwise.report.wording import method_label
@@ -74,7 +74,8 @@ def plot_comparison(comparison: Standings, ax: Axes | None) -> Figure:
         draw(at[off], shown[order, method][off], color=colour, marker="^" if sweep else ">", ms=6.5)
     best = places[best_formula] + offsets[best_method], shown[best_formula, best_method]
     named.append((draw([], [], color=MUTED, **learnt), "on training rows"))
-    named.append((draw(*best, marker="o", ms=11, mfc="none", mec=INK), "best"))
+    if scored_winner(comparison) is not None:
+        named.append((draw(*best, marker="o", ms=11, mfc="none", mec=INK), "best"))
     if wild.any():
         unscored = loss is not RMSE and bool(np.isnan(held).any())
         named.append(

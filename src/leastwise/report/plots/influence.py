@@ -58,8 +58,8 @@ def influence(model: FittedModel, rows: PlottedRows) -> Influence:
     components = model.components if whole else None
     hat = np.minimum(weights * leverage(model, design, weights * copies, residuals, components), 1.0)
     size = float(copies @ hat)  # the trace of H, which is the rank if nothing is penalised
-    variance = (copies * weights) @ residuals**2 / max(copies.sum() - size, 1.0)
-    variance = variance if rows.family.has_dispersion else 1.0
+    squares = float((copies * weights) @ residuals**2)
+    variance = squares / max(copies.sum() - size, 1.0) if rows.family.has_dispersion else 1.0
     free = np.where(alone := hat > EXACT, 1.0, 1 - hat)
     standardised = residuals * np.sqrt(weights / ((variance or 1.0) * free))
     cook = np.where(alone, 0.0, standardised**2 * hat / ((size or 1.0) * free))

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.links import is_separated, link_name, offset_columns, outcome
+from leastwise.report.links import link_name, offset_columns, outcome
 from leastwise.report.losses import error_of, is_scored, loss_of
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED, SERIES
 from leastwise.report.plots import style
@@ -68,7 +68,7 @@ def plot_path(model: FittedModel, ax: Axes | None) -> Figure:
         style.legend(ax, named)
     count = len(model.account.terms)
     shown = f"{len(trail.terms)} largest of {count:,} columns; " * (len(trail.terms) < count)
-    shown += f"{link_name(model)} scale; " * has_link(model)
+    shown += f"coefficients add to the {link_name(model)}; " * has_link(model)
     x, y = _setting_axis(ax, model, trail.settings), "Coefficient, as penalised"
     peaks = np.abs(trail.coef).max(axis=1)
     if len(peaks) > len(SERIES) and 0 < 10 * np.median(peaks) < peaks.max():  # often a rare level's
@@ -94,8 +94,11 @@ def _baseline_name(model: FittedModel) -> str:
 
 
 def plot_cv(model: FittedModel, ax: Axes | None) -> Figure:
-    if not (bests := best_of_each(model)) and is_separated(model):
-        raise OptionError('Under separation there is no held-out error to draw. Fit "ridge", which has one.')
+    if not (bests := best_of_each(model)) and has_link(model):
+        raise OptionError(
+            "This model has no held-out errors, since it was not validated or has separation. "
+            'Fit it with cv=10, and under separation with "ridge".'
+        )
     if not bests:
         raise OptionError("This model was not validated, so it has no held-out errors. Fit it with cv=10.")
     if (plain := plain_error(model)) is not None:
