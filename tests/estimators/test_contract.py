@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import exceptions, linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_estimator
 
 import leastwise as lw
@@ -20,30 +20,38 @@ import leastwise.sklearn as lws
 from leastwise.solvers.elastic_net import path as elastic_net
 
 NAMESAKES = [name for name in lws.__all__ if name != "FormulaRegressor"]
+SQUARED_LOSS = [name for name in lws.__all__ if not name.startswith(("Logistic", "Poisson", "Gamma", "Tweedie"))]
+
+pytestmark = pytest.mark.filterwarnings("ignore:The (default value|fitted attributes):FutureWarning")
+
+
+def target_for(name, y):
+    return y > 140 if name.startswith("Logistic") else y
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", lws.__all__)
 def test_check_estimator(name):
-    check_estimator(getattr(lws, name)(), on_skip=None)
+    quick = {"Cs": 2, "cv": 3} if name == "LogisticRegressionCV" else {}
+    check_estimator(getattr(lws, name)(**quick), on_skip=None)
 
 
 @pytest.mark.parametrize("name", NAMESAKES)
 def test_parameters_and_attributes_are_the_namesakes(name, diabetes):
-    X, y = pd.DataFrame(diabetes[0]).add_prefix("c"), diabetes[1]
+    X, y = pd.DataFrame(scale(diabetes[0])).add_prefix("c"), target_for(name, diabetes[1])
     ours, theirs = (getattr(module, name)().fit(X.copy(), y.copy()) for module in (lws, linear_model))
     assert ours.get_params() == theirs.get_params()
     assert type(ours).fit.__module__.startswith("leastwise.")
     fitted = [{key for key in dir(model) if key.endswith("_") and key[0] != "_"} for model in (ours, theirs)]
     assert fitted[0] == fitted[1]
     assert all(getattr(ours, key) is not None for key in fitted[0])
-    assert not hasattr(ours.fit(*diabetes), "feature_names_in_")
+    assert not hasattr(ours.fit(diabetes[0], y), "feature_names_in_")
 
 
 @pytest.mark.parametrize("name", lws.__all__)
 def test_pickles_without_the_rows(name, diabetes):
     X, y = np.tile(diabetes[0], (20, 1)), np.tile(diabetes[1], 20)
-    model = getattr(lws, name)().fit(X, y)
+    model = getattr(lws, name)().fit(X, target_for(name, y))
     saved = pickle.dumps(model)
     assert len(saved) < y.nbytes
     np.testing.assert_array_equal(pickle.loads(saved).predict(X), model.predict(X))
@@ -51,13 +59,20 @@ def test_pickles_without_the_rows(name, diabetes):
 
 def test_grid_search_over_pipelines_in_two_processes(diabetes):
     pipeline = Pipeline([("scale", StandardScaler()), ("model", lws.Ridge())])
-    grid = {"model": [getattr(lws, name)() for name in lws.__all__], "model__fit_intercept": [True, False]}
+    grid = {"model": [getattr(lws, name)() for name in SQUARED_LOSS], "model__fit_intercept": [True, False]}
     scores = [
         GridSearchCV(pipeline, grid, cv=2, n_jobs=jobs, error_score="raise").fit(*diabetes).cv_results_
         for jobs in (1, 2)
     ]
     np.testing.assert_allclose(scores[0]["mean_test_score"], scores[1]["mean_test_score"], rtol=1e-9)
     assert (scores[1]["mean_test_score"][::2] > 0.4).all()
+
+
+@pytest.mark.parametrize("name", SQUARED_LOSS)
+def test_a_target_of_zeros_and_ones_keeps_squared_loss(name, diabetes):
+    X, y = diabetes[0], (diabetes[1] > 140) * 1.0
+    model = getattr(lws, name)().fit(X, y)
+    np.testing.assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_, atol=1e-9)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

@@ -1,4 +1,4 @@
-"""scikit-learn's linear regressors, fitted by leastwise. Changing the import is the whole migration.
+"""scikit-learn's linear models, fitted by leastwise. Changing the import is the whole migration.
 
 Each class extends its namesake and replaces `fit`, so parameters, defaults and prediction are scikit-learn's own.
 """
@@ -14,10 +14,14 @@ except ModuleNotFoundError as _error:
 
 from leastwise.sklearn.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from leastwise.sklearn.formula import FormulaRegressor
+from leastwise.sklearn.glm import GammaRegressor, PoissonRegressor, TweedieRegressor
 from leastwise.sklearn.least_squares import LinearRegression
+from leastwise.sklearn.logistic import LogisticRegression
+from leastwise.sklearn.logistic_cv import LogisticRegressionCV
 from leastwise.sklearn.ridge import Ridge
 from leastwise.sklearn.ridge_cv import RidgeCV
 
 __all__ = [
-    "ElasticNet", "ElasticNetCV", "FormulaRegressor", "Lasso", "LassoCV", "LinearRegression", "Ridge", "RidgeCV",
+    "ElasticNet", "ElasticNetCV", "FormulaRegressor", "GammaRegressor", "Lasso", "LassoCV", "LinearRegression",
+    "LogisticRegression", "LogisticRegressionCV", "PoissonRegressor", "Ridge", "RidgeCV", "TweedieRegressor",
 ]  # fmt: skip

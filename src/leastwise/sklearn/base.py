@@ -1,4 +1,4 @@
-"""What the seven namesakes share: their tags, and the shapes of their fitted attributes."""
+"""What the namesakes share: their tags, and the shapes of their fitted attributes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +22,15 @@ class EstimatorConvergenceWarning(errors.ConvergenceWarning, exceptions.Converge
 def warn_if_unconverged(warnings: Iterable[str | None]) -> None:
     if (warning := next(filter(None, warnings), None)) is not None:
         errors.warn(warning, EstimatorConvergenceWarning)
+
+
+def warn_if_separated(separated: bool, remedy: str) -> None:
+    if separated:
+        errors.warn(
+            "The columns separate the target: they predict some rows perfectly, so some coefficients have no finite "
+            f"optimum, and their sizes mean nothing. Use {remedy}.",
+            EstimatorConvergenceWarning,
+        )
 
 
 def solves(estimate: Estimate) -> int:

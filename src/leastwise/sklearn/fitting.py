@@ -8,11 +8,12 @@ import numpy as np
 from leastwise.api.job import Job, Statement
 from leastwise.api.options import Options
 from leastwise.api.pipeline import read
+from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
+from leastwise.designs.family import Family
 from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError
 from leastwise.fitters.fitter import Estimate, Fitter
-from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Curve, Settings
 from leastwise.formula.terms import Column
 from leastwise.runtime.arrays import Floats, Ints
@@ -20,19 +21,21 @@ from leastwise.selection.methods import ElasticNet, Ridge
 from leastwise.selection.methods.penalised import Penalised
 from leastwise.tables import with_columns
 
+SETTINGS = Settings(standardize=False, minimum_norm=True)
 
-def fitter_for(
-    X: Any, targets: Floats, weights: Floats | None, intercept: bool, summed_loss: bool, cv: Any, need: Need
-) -> LeastSquares:
+
+def read_arrays(
+    X: Any, targets: Floats, weights: Floats | None, intercept: bool, family: Family, cv: Any, need: Need
+) -> tuple[Dataset, Spec]:
     job = Job(X, Options(weights, cv, standardize=False, intercept=intercept, progress=False))
     vectors = {f"y{place}": vector for place, vector in enumerate(np.ascontiguousarray(targets.T))}
     job.source = with_columns(job.source, vectors)
-    spec = Spec(tuple(map(Column, vectors)), [Plain(job.source.names)], bool(intercept), "error")
+    spec = Spec(tuple(map(Column, vectors)), [Plain(job.source.names)], bool(intercept), "error", family=family)
     dataset, _ = read(job, lambda: [Statement("", spec)], need)
     partition = dataset.partition
     if len(dataset.splits) < len(partition.given) or (partition.labels and not dataset.storage.counts.all()):
         raise DataError("A split has no row of weight above 0 to train on, or none to test on. Use other folds.")
-    return LeastSquares(dataset, spec, Settings(standardize=False, minimum_norm=True, summed_loss=summed_loss))
+    return dataset, spec
 
 
 def penalised(alphas: Floats | None, l1_ratio: float, positive: bool) -> Penalised:

@@ -78,6 +78,11 @@ def pairs(splitter: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> Iterato
         raise OptionError("cv gave no splits. If it is a generator, it has been used up: pass a list.")
 
 
+def on_rows(metadata: Mapping[str, Any], rows: Ints, count: int) -> dict[str, Any]:
+    """Metadata with a value for each of `count` rows is cut down with the rows."""
+    return {name: np.asarray(own)[rows] if np.shape(own)[:1] == (count,) else own for name, own in metadata.items()}
+
+
 def has_repeats(pair: Pair, rows: int) -> bool:
     """Whether either side lists a row more than once, as a bootstrap sample does."""
     for side in pair:

@@ -27,6 +27,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
     formula: the terms, such as "poly(area, 2) + district", with or without a left side. A left side such as
         "log(price)" gives y its name and its transform; predictions are in y's own units. An array's columns are
         x0, x1, ...
+    family: as in `lw.fit`, but "gaussian" by default, so a 0/1 target keeps squared loss.
     cv: anything that `lw.fit` takes, a scikit-learn splitter, or a list of (train, test) pairs.
 
     The other parameters are those of `lw.fit`. After fitting, `model_` is the leastwise model, and `terms_` names the
@@ -38,6 +39,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         formula: str = ".",
         method: Any = "auto",
         *,
+        family: Any = "gaussian",
         cv: Any = 10,
         seed: int = 0,
         standardize: bool = True,
@@ -48,6 +50,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.formula = formula
         self.method = method
+        self.family = family
         self.cv = cv
         self.seed = seed
         self.standardize = standardize
@@ -66,6 +69,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         self.model_ = fit(
             *self._statement(X, y),
             self.method,
+            family=self.family,
             weights=checked_weights(sample_weight, y),
             cv=self._folds(X, y, groups),
             seed=self.seed,

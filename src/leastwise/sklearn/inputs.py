@@ -7,11 +7,16 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
+from leastwise.api.pipeline import new_fitter
+from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
+from leastwise.designs.family import GAUSSIAN, Family
+from leastwise.designs.spec import Spec
 from leastwise.errors import DataError, OptionError
+from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.sklearn.fitting import fitter_for
+from leastwise.sklearn.fitting import SETTINGS, read_arrays
 
 
 @dataclass
@@ -43,9 +48,16 @@ class Inputs:
         )
 
     def fitter(self, cv: Any = None, summed_loss: bool = False, need: Need = "either") -> LeastSquares:
+        return LeastSquares(*self._read(GAUSSIAN, cv, need), replace(SETTINGS, summed_loss=summed_loss))
+
+    def fitter_of(self, family: Family) -> Fitter:
+        """With no validation."""
+        return new_fitter(*self._read(family, None, "either"), SETTINGS)
+
+    def _read(self, family: Family, cv: Any, need: Need) -> tuple[Dataset, Spec]:
         """The pass notices what is not finite, and only then is X searched, to raise scikit-learn's own error."""
         try:
-            return fitter_for(self.X, self.targets, self.weights, self.intercept, summed_loss, cv, need)
+            return read_arrays(self.X, self.targets, self.weights, self.intercept, family, cv, need)
         except DataError as error:
             failure = error
         self.check_finite()

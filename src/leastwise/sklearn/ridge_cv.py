@@ -19,7 +19,7 @@ from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.base import Adapter, validates_parameters, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
-from leastwise.sklearn.folds import Round, rounds
+from leastwise.sklearn.folds import Round, on_rows, rounds
 from leastwise.sklearn.inputs import Inputs, checked, non_negative
 from leastwise.sklearn.ridge import Ridge
 
@@ -128,7 +128,7 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         scorer = get_scorer(self.scoring or "r2")
         for split, rows in zip(fitter.dataset.splits, each.tests(), strict=True):
             test, lines = inputs.take(rows), _lines(fitter, trial, split.train)
-            own = {name: _on_rows(value, rows, inputs.rows) for name, value in metadata.items()}
+            own = on_rows(metadata, rows, inputs.rows)
             scores = []
             for place, alpha in enumerate(trial.curve.grid.values[trial.places]):
                 model = Ridge(alpha, fit_intercept=self.fit_intercept)
@@ -186,11 +186,6 @@ def _left_out_residuals(inputs: Inputs, fitter: LeastSquares, trial: Trial) -> F
 def _best(scores: Floats) -> Any:
     """The first place of the highest score along the last axis. An undefined score loses."""
     return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=-1)
-
-
-def _on_rows(value: Any, rows: np.ndarray, count: int) -> Any:
-    """Metadata with a value for each row is cut down with the rows."""
-    return np.asarray(value)[rows] if np.shape(value)[:1] == (count,) else value
 
 
 def _takes_weights(scorer: Any) -> bool:

@@ -1,0 +1,95 @@
+"""What the two logistic estimators share: labels, class weights, and the meaning of C and `penalty`."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from leastwise.designs.family import BINOMIAL
+from leastwise.errors import DataError
+from leastwise.runtime.arrays import Floats
+from leastwise.sklearn.base import Adapter, warn_if_separated, warn_if_unconverged
+from leastwise.sklearn.fitting import Trial
+from leastwise.sklearn.inputs import Inputs, checked
+
+NAMED_RATIOS = {"l2": 0.0, "l1": 1.0}
+"""The values of `penalty` that overrule l1_ratio."""
+
+
+def deprecated(message: str) -> None:
+    warnings.warn(message, FutureWarning, stacklevel=3)
+
+
+class TwoClasses(Adapter):
+    """Minimises C * sum(w * log loss) + l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2."""
+
+    class_weight: Any
+    intercept_scaling: float
+    penalty: str | None
+    solver: str
+
+    def _warn_of_penalty(self, instead: str) -> None:
+        if self.penalty != "deprecated":
+            deprecated(f"'penalty' was deprecated in version 1.8 and will be removed in 1.10. Use {instead} instead.")
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
+        """The target is 1 for the later of `classes_`, and 0 for the other."""
+        y = validate_data(self, y=y)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        inputs = checked(self, X, codes.astype(np.float64), sample_weight)
+        if len(classes) > 2:
+            raise DataError(
+                f"Only binary classification is supported. y has {len(classes):,} classes: wrap {inputs.owner} in "
+                "OneVsRestClassifier, or use scikit-learn's own for a multinomial model."
+            )
+        if len(classes) < 2:
+            raise DataError(f"{inputs.owner} needs rows of 2 classes, but y has only one class: {classes[0]}.")
+        self.classes_ = classes
+        return inputs
+
+    def _weighted(self, inputs: Inputs) -> Inputs:
+        """With each row's weight multiplied by its class's."""
+        if self.class_weight is None:
+            return inputs
+        codes, classes = inputs.y.astype(np.intp), self.classes_
+        by_class = compute_class_weight(
+            self.class_weight, classes=classes, y=classes[codes], sample_weight=inputs.weights
+        )
+        if not (np.isfinite(by_class) & (by_class > 0)).all():
+            raise DataError(f"Both classes need a finite weight above 0; class_weight gives {by_class.tolist()}.")
+        return replace(inputs, weights=by_class[codes] * (1.0 if inputs.weights is None else inputs.weights))
+
+    def _lines(self, inputs: Inputs, Cs: Floats, l1_ratios: list[float]) -> Floats:
+        """By C and ratio, the coefficients and then the intercept."""
+        weights = np.ones(inputs.rows) if inputs.weights is None else inputs.weights
+        if not (weights @ inputs.y and weights @ (1 - inputs.y)):
+            raise DataError("The rows to train on have only one class with a weight above 0. Check weights and folds.")
+        as_column = self.solver == "liblinear" and inputs.intercept  # liblinear penalises the intercept
+        if as_column:
+            stack = sparse.hstack if sparse.issparse(inputs.X) else np.hstack
+            X = stack([inputs.X, np.full((inputs.rows, 1), float(self.intercept_scaling))])
+            inputs = replace(inputs, X=X.tocsr() if sparse.issparse(X) else X, intercept=False)
+        fitter, alphas, lines = inputs.fitter_of(BINOMIAL), 1 / (Cs * weights.sum()), []
+        for l1_ratio in l1_ratios:
+            trial = Trial.of(fitter, alphas, l1_ratio)
+            warn_if_separated(trial.curve.separated, "a finite C")
+            warn_if_unconverged(trial.curve.warnings)
+            line = trial.by_alpha(fitter.whole(trial.curve.grid.method).reported(trial.curve.path))[:, 0]
+            lines.append(
+                np.vstack([line[1:-1], line[-1] * self.intercept_scaling] if as_column else [line[1:], line[0]])
+            )
+        return np.transpose(lines, (2, 0, 1)) + 0.0
+
+    def _keep_line(self, line: Floats, dtype: Any = np.float64) -> None:
+        self.coef_, self.intercept_ = line[None, :-1].astype(dtype), line[-1:].astype(dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
