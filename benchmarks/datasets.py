@@ -103,16 +103,17 @@ def from_mixed(frame: pl.DataFrame) -> Problem:
     return Problem(X, frame["y"].to_numpy(), deal_folds(len(frame)), names, given=(frame.to_pandas(), "y"))
 
 
-def mixed_csv(rows: int) -> Path:
+def mixed_csv(rows: int, yes_no: bool = False) -> Path:
     """A file with 20 numbers and the factors, written once into the user's cache folder."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "leastwise-benchmarks")
-    path = folder / f"mixed-{rows}.csv"
+    path = folder / f"{'yes-no' if yes_no else 'mixed'}-{rows}.csv"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         partial, chunks = path.with_suffix(".partial"), -(-rows // CHUNK)
         with partial.open("wb") as file:
             for chunk in range(chunks):
                 frame = mixed_frame((rows + chunk) // chunks, 20, seed=chunk)
+                frame = frame.with_columns(pl.col("y") > 0) if yes_no else frame
                 frame.write_csv(file, include_header=not chunk, float_precision=6)
         partial.replace(path)
     return path

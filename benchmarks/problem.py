@@ -5,6 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
+
+HALF_DEVIANCES = {
+    "gaussian": lambda y, eta: (y - eta) ** 2 / 2,
+    "binomial": lambda y, eta: np.logaddexp(0, eta) - y * eta,
+    "poisson": lambda y, eta: kl_div(y, np.exp(eta)),
+}
 
 
 @dataclass
@@ -15,6 +22,7 @@ class Fit:
     intercept: float = 0.0
     alpha: float = 0.0
     cv_mse: float | None = None
+    """The mean held-out deviance, which for squared loss is the mean squared error."""
     curve: dict[int, float] = field(default_factory=dict)
     """The validation error for each number of components."""
     std_errors: Any = None
@@ -34,6 +42,8 @@ class Problem:
     standardize: bool = False
     depth: float = 1e-3
     """The lasso's last alpha over its first."""
+    family: str = "gaussian"
+    offset: Any = 0.0
     l1_ratio: float = 0.0
     alphas: np.ndarray | None = None
     given: tuple[Any, Any] | None = None
@@ -63,17 +73,21 @@ class Problem:
         """With the grid of 100 alphas that both sides search."""
         if not l1_ratio:
             return replace(self, alphas=np.geomspace(1e3, 1e-5, 100))
-        scales = self.scales()
-        slopes = (self.shares * (self.y - self.shares @ self.y)) @ self.X / np.where(scales > 0, scales, 1)
+        scales, exposure = self.scales(), np.exp(self.offset)
+        slopes = (
+            (self.shares * (self.y - exposure * (self.shares @ self.y) / exposure.mean()))
+            @ self.X
+            / np.where(scales > 0, scales, 1)
+        )
         alphas = np.abs(slopes).max() / l1_ratio * np.geomspace(1, self.depth, 100)
         return replace(self, l1_ratio=l1_ratio, alphas=alphas)
 
     def objective(self, fit: Fit, alpha: float = 0.0) -> float:
         coef = np.asarray(fit.coef, float)
-        residuals = self.y - self.X @ coef - float(fit.intercept)
+        eta = self.X @ coef + float(fit.intercept) + self.offset
         b = coef * self.scales()
         penalty = self.l1_ratio * np.abs(b).sum() + (1 - self.l1_ratio) * (b @ b) / 2
-        return float(self.shares @ residuals**2 / 2 + alpha * penalty)
+        return float(self.shares @ HALF_DEVIANCES[self.family](self.y, eta) + alpha * penalty)
 
 
 def deal_folds(rows: int, folds: int = 10) -> np.ndarray:

@@ -17,7 +17,7 @@ from benchmarks.processes import command
 from benchmarks.settings import scratch
 from benchmarks.timing import Side
 
-METHODS = {kind.name: kind for kind in (lw.OLS, lw.Ridge, lw.Lasso, lw.ElasticNet, lw.PCR, lw.PLS)}
+METHODS = {kind.name: kind for kind in (lw.OLS, lw.MLE, lw.Ridge, lw.Lasso, lw.ElasticNet, lw.PCR, lw.PLS)}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Task:
             data,
             self.formula or target,
             METHODS[self.method](**self.settings(problem)) if self.method in METHODS else self.method,
+            family=problem.family,
             cv={"folds": problem.folds, "loo": "loo", "none": None}[self.cv],
             weights=problem.weights,
             standardize=problem.standardize,
@@ -88,7 +89,7 @@ class Task:
             None if self.formula else np.array([coef[name] for name in problem.names]),
             model.intercept,
             model.alpha or 0.0,
-            metrics["cv_rmse"] ** 2 if self.cv != "none" else None,
+            (metrics.get("cv_deviance") or metrics["cv_rmse"] ** 2) if self.cv != "none" else None,
             dict(model.path.select("components", "cv_mse").rows()),
             model.coefficients()["std_error"].to_numpy() if self.se else None,
             metrics["train_rmse"] ** 2,
@@ -188,7 +189,7 @@ RIDGE_CV = Peer("scikit-learn RidgeCV", "scikit_learn.ridge_loo")
 LASSO_CV = Peer("scikit-learn LassoCV", "scikit_learn.net_cv")
 NET_CV = replace(LASSO_CV, name="scikit-learn ElasticNetCV")
 GLMNET = Peer("glmnet", "glmnet.cross_validate", setup="glmnet.export")
-SGD = Peer("scikit-learn SGDRegressor", "sgd.descend", setup="sgd.tuned")
+SGD = Peer("scikit-learn StandardScaler and SGDRegressor", "sgd.descend", setup="sgd.tuned")
 
 OLS = Task([CHOLESKY, LINEAR_REGRESSION], same_objective, estimator=LINEAR_REGRESSION.function)
 HC3 = Task([Peer("statsmodels", "stats_models.robust", {"errors": "HC3"})], same_errors, se="HC3")

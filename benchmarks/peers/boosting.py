@@ -5,8 +5,8 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+METRICS = {"l2": "l2", "binary": "binary_logloss"}
 PARAMETERS = {
-    "objective": "l2",
     "learning_rate": 0.05,
     "feature_fraction": 0.7,
     "bagging_fraction": 0.8,
@@ -23,14 +23,15 @@ def predictors(frame: Any, target: str) -> Any:
     return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
 
 
-def tuned(X: Any, y: np.ndarray) -> Any:
+def tuned(X: Any, y: np.ndarray, objective: str = "l2") -> Any:
     """Five-fold validation chooses 6 or 31 leaves, and the number of rounds. It runs on all cores."""
+    shared, metric = PARAMETERS | {"objective": objective}, f"valid {METRICS[objective]}-mean"
 
     def validated(leaves: int) -> tuple[float, int, int]:
         stopping = lightgbm.early_stopping(50, verbose=False)
-        parameters = PARAMETERS | {"num_leaves": leaves}
+        parameters = shared | {"num_leaves": leaves}
         losses = lightgbm.cv(parameters, lightgbm.Dataset(X, y), 3000, stratified=False, callbacks=[stopping])
-        return losses["valid l2-mean"][-1], leaves, len(losses["valid l2-mean"])
+        return losses[metric][-1], leaves, len(losses[metric])
 
     _, leaves, rounds = min(map(validated, (6, 31)))
-    return lightgbm.train(PARAMETERS | {"num_leaves": leaves}, lightgbm.Dataset(X, y), rounds)
+    return lightgbm.train(shared | {"num_leaves": leaves}, lightgbm.Dataset(X, y), rounds)

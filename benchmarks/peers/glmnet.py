@@ -18,7 +18,7 @@ def export(problem: Problem) -> dict[str, Any]:
     folder.mkdir(exist_ok=True)
     arrays = {"y": problem.y, "folds": problem.folds + 1, "shape": X.shape}
     # glmnet scales y to variance 1 first, which divides a ridge penalty by y's standard deviation.
-    arrays["lambda"] = problem.alphas * (1 if problem.l1_ratio else problem.y.std())
+    arrays["lambda"] = [] if problem.alphas is None else problem.alphas * (1 if problem.l1_ratio else problem.y.std())
     if sparse.issparse(X):
         arrays |= {"x": X.data, "i": X.indices, "p": X.indptr}
     else:
@@ -29,5 +29,8 @@ def export(problem: Problem) -> dict[str, Any]:
 
 
 def cross_validate(problem: Problem, folder: Path, jobs: int = 1) -> Reading:
-    (seconds, place, cv_mse), coef = rscript("glmnet.R", folder, problem.l1_ratio, int(problem.standardize), jobs)
-    return Reading(seconds, Fit(np.array(coef[1:]), coef[0], problem.alphas[int(place) - 1], cv_mse))
+    (seconds, place, cv_mse), coef = rscript(
+        "glmnet.R", folder, problem.l1_ratio, int(problem.standardize), jobs, problem.family
+    )
+    alpha = 0.0 if problem.alphas is None else problem.alphas[int(place) - 1]
+    return Reading(seconds, Fit(np.array(coef[1:]), coef[0], alpha, cv_mse))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.linear_model import SGDRegressor
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.peers.scikit_learn import normal_equations
 from benchmarks.problem import Fit, Problem
@@ -16,6 +17,11 @@ def _estimator(schedule: dict[str, Any], epochs: int = 1) -> SGDRegressor:
     return SGDRegressor(penalty=None, tol=None, shuffle=False, max_iter=epochs, **schedule)
 
 
+def _unscaled(model: SGDRegressor, scaler: StandardScaler) -> Fit:
+    coef = model.coef_ / scaler.scale_
+    return Fit(coef, model.intercept_[0] - scaler.mean_ @ coef)
+
+
 def tuned(problem: Problem) -> dict[str, Any]:
     """The schedule that comes within GAP of the optimum in the fewest epochs, or else comes closest."""
     rows, columns = problem.X.shape
@@ -27,16 +33,18 @@ def tuned(problem: Problem) -> dict[str, Any]:
     ]
     models = [_estimator(schedule) for schedule in schedules]
     goal = problem.objective(normal_equations(problem)) * (1 + GAP)
+    scaler = StandardScaler()
+    X = scaler.fit_transform(problem.X)
     for epochs in range(1, MOST_EPOCHS + 1):
         values = []
         for schedule, model in zip(schedules, models, strict=True):
-            model.partial_fit(problem.X, problem.y)
-            values.append(problem.objective(Fit(model.coef_, model.intercept_[0])))
+            model.partial_fit(X, problem.y)
+            values.append(problem.objective(_unscaled(model, scaler)))
             if values[-1] <= goal:
                 return {"schedule": schedule, "epochs": epochs}
     return {"schedule": schedules[values.index(min(values))], "epochs": MOST_EPOCHS}
 
 
 def descend(problem: Problem, schedule: dict[str, Any], epochs: int) -> Fit:
-    model = _estimator(schedule, epochs).fit(*problem.read())
-    return Fit(model.coef_, model.intercept_[0])
+    (X, y), scaler = problem.read(), StandardScaler()
+    return _unscaled(_estimator(schedule, epochs).fit(scaler.fit_transform(X), y), scaler)

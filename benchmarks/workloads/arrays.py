@@ -90,7 +90,7 @@ def tall_pcr(settings: Settings) -> Contest:
     return task.contest(tall(settings), [task.peers[0].on_all_cores(), *optional(*task.peers)])
 
 
-@raced(5)
+@raced(2)
 def tall_gd(settings: Settings) -> Contest:
     """Tall, batch gradient descent to within 1e-4 of the optimum."""
     return tasks.DESCENT.contest(tall(settings))
@@ -108,11 +108,23 @@ def tall_sklearn(settings: Settings) -> Contest:
     return through("estimators", LASSO, tall(settings), LASSO_CVS)
 
 
+def _squareish(settings: Settings) -> Problem:
+    rows = settings.rows(20_000)
+    return datasets.dense(rows, min(1_000, rows // 4))
+
+
 @raced(20)
 def squareish(settings: Settings) -> Contest:
     """20,000 x 1,000, lasso CV."""
-    rows = settings.rows(20_000)
-    return LASSO.contest(datasets.dense(rows, min(1_000, rows // 4)), LASSO_CVS + optional(*GLMNETS))
+    return LASSO.contest(_squareish(settings), LASSO_CVS + optional(*GLMNETS))
+
+
+@raced(at_most=1.5)
+def squareish_limit(settings: Settings) -> Contest:
+    """The same against one threaded X.T @ X. `squareish` checks the answer."""
+    contest = squareish(settings)
+    X = _squareish(settings).X
+    return Contest(contest.ours, [Side("X.T @ X", lambda: lambda: X.T @ X)], lambda *_: [], internal=True)
 
 
 @raced(4)

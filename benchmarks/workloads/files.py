@@ -23,9 +23,11 @@ def _rows(settings: Settings) -> int:
     return settings.rows(2_000_000, LEAST_ROWS)
 
 
-def _fit(path: Path) -> Side:
+def lasso_command(path: Path, *flags: str) -> Side:
     saved = scratch("model.json")
-    return processes.command("fit", path, "y", "--method", "lasso", "--save", saved, finish=lambda _: lw.load(saved))
+    return processes.command(
+        "fit", path, "y", "--method", "lasso", *flags, "--save", saved, finish=lambda _: lw.load(saved)
+    )
 
 
 def _file_contest(settings: Settings) -> Contest:
@@ -36,7 +38,9 @@ def _file_contest(settings: Settings) -> Contest:
         )
         for engine in ("c", "pyarrow")
     ]
-    return Contest(_fit(path), [peer.process(path) for peer in peers], lambda *both: predicts_as_well(*both, 20))
+    return Contest(
+        lasso_command(path), [peer.process(path) for peer in peers], lambda *both: predicts_as_well(*both, 20)
+    )
 
 
 @workload
@@ -52,7 +56,7 @@ def file(name: str, settings: Settings) -> Iterator[Row]:
 def _fit_and_predict(rows: int, settings: Settings) -> dict[str, Reading]:
     path, output = datasets.mixed_csv(rows), scratch("predictions.csv")
     predict = processes.command("predict", scratch("model.json"), path, "-o", output)
-    readings = {"fit": measure(_fit(path), settings), "predict": measure(predict, settings)}
+    readings = {"fit": measure(lasso_command(path), settings), "predict": measure(predict, settings)}
     counts = readings["fit"].answer.metrics["rows"], pl.scan_csv(output).select(pl.count("prediction")).collect().item()
     if counts != (rows, rows):
         raise AssertionError(f"of {rows} rows, {counts[0]} were fitted and {counts[1]} predicted")

@@ -24,30 +24,38 @@ SEEDS, COLUMNS, FRESH_ROWS = 100, 30, 20_000
 
 
 class Score(NamedTuple):
-    rmse: float
+    error: float
     seconds: float
     """Of one fit."""
 
 
-def _fit(table: Any, target: str) -> lw.Model:
+def default_fit(table: Any, target: str) -> lw.Model:
     with warnings.catch_warnings(action="ignore"):
         return lw.fit(table, target)
 
 
-def _score(fit: Callable[[Any], Any], X: Any, y: np.ndarray, tests: Sequence[np.ndarray]) -> Score:
+def _rmse(predicted: np.ndarray, y: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((predicted - y) ** 2)))
+
+
+def score(
+    fit: Callable[[Any], Any], X: Any, y: np.ndarray, tests: Sequence[np.ndarray], loss: Callable[..., float] = _rmse
+) -> Score:
     """`fit` takes a mask of training rows, and gives a model that predicts rows of X."""
-    errors, seconds = [], 0.0
+    predictions, seconds = [], 0.0
     for tested in tests:
         start = time.perf_counter()
         model = fit(~tested)
         seconds += time.perf_counter() - start
         with warnings.catch_warnings(action="ignore"):
-            errors.append(model.predict(X[tested]) - y[tested])
-    return Score(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), seconds / len(tests))
+            predictions.append(model.predict(X[tested]))
+    return Score(
+        loss(np.concatenate(predictions), np.concatenate([y[tested] for tested in tests])), seconds / len(tests)
+    )
 
 
 def _ours(frame: Any, target: str, tests: Sequence[np.ndarray], terms: str = "") -> Score:
-    return _score(lambda rows: _fit(frame[rows], target + terms), frame, frame[target].to_numpy(), tests)
+    return score(lambda rows: default_fit(frame[rows], target + terms), frame, frame[target].to_numpy(), tests)
 
 
 def _error(value: float) -> str:
@@ -55,7 +63,7 @@ def _error(value: float) -> str:
 
 
 def _scoreboard(name: str, tables: Sequence[RealTable], most: float, settings: Settings) -> Iterator[Row]:
-    _fit(lw.penguins(), "body_mass_g")
+    default_fit(lw.penguins(), "body_mass_g")
     scores, tuned = [], find("boosting.tuned")
     for table in tables:
         frame = table.read(settings)
@@ -64,14 +72,14 @@ def _scoreboard(name: str, tables: Sequence[RealTable], most: float, settings: S
         time.sleep(settings.pause)
         ours, plain = (_ours(frame, table.target, tests, terms) for terms in ("", " ~ ."))
         time.sleep(settings.pause)
-        theirs = _score(lambda rows, X=X, y=y: tuned(X[rows], y[rows]), X, y, tests)
+        theirs = score(lambda rows, X=X, y=y: tuned(X[rows], y[rows]), X, y, tests)
         scores.append((ours, theirs))
-        row = relative(f"{name}, {table.name}", ours.rmse, theirs.rmse, "LightGBM", 1.15, _error)
-        row.notes = f"{duration(ours.seconds)} against {duration(theirs.seconds)}; y ~ . {_error(plain.rmse)}"
+        row = relative(f"{name}, {table.name}", ours.error, theirs.error, "LightGBM", 1.15, _error)
+        row.notes = f"{duration(ours.seconds)} against {duration(theirs.seconds)}; y ~ . {_error(plain.error)}"
         yield row
-    ratio = geometric_mean(ours.rmse / theirs.rmse for ours, theirs in scores)
+    ratio = geometric_mean(ours.error / theirs.error for ours, theirs in scores)
     yield capped(f"{name}, geometric mean of the ratios", ratio, most, "{:.3f}".format)
-    seconds = [sum(score.seconds for score in side) for side in zip(*scores, strict=True)]
+    seconds = [sum(each.seconds for each in side) for side in zip(*scores, strict=True)]
     yield relative(f"{name}, time in all", *seconds, "LightGBM", 0.5, duration)
     worst = max(ours.seconds / theirs.seconds for ours, theirs in scores)
     yield capped(f"{name}, worst ratio of times", worst, 2, "{:.2f}".format)
@@ -95,7 +103,7 @@ def no_harm(name: str, settings: Settings) -> Iterator[Row]:
     for table in TEN:
         frame = table.read(settings)
         tests = [tested for seed in range(3) for tested in held_out_rows(len(frame), seed, every_fold=True)]
-        found, plain = (_ours(frame, table.target, tests, terms).rmse for terms in ("", " ~ ."))
+        found, plain = (_ours(frame, table.target, tests, terms).error for terms in ("", " ~ ."))
         yield relative(f"{name}, {table.name}", found, plain, "y ~ .", 1.02, _error)
 
 
@@ -108,7 +116,7 @@ def coverage(name: str, settings: Settings) -> Iterator[Row]:
             frame = table.read(settings)
             with warnings.catch_warnings(action="ignore"):
                 found = pl.concat(
-                    _fit(frame[~tested], table.target + terms)
+                    default_fit(frame[~tested], table.target + terms)
                     .predict_interval(frame[tested], 0.9)
                     .with_columns(y=frame[table.target].to_numpy()[tested])
                     for tested in held_out_rows(len(frame))
@@ -142,7 +150,7 @@ def honesty(name: str, settings: Settings) -> Iterator[Row]:
         for rows, most in ((200, 1.1), (5000, 1.03)):
             results = []
             for seed in range(seeds):
-                model = _fit(_simulated(truth, rows, np.random.default_rng([seed, rows])), "y")
+                model = default_fit(_simulated(truth, rows, np.random.default_rng([seed, rows])), "y")
                 results.append((model.metrics["cv_rmse"], model.score(fresh)["rmse"], model.method != "smooth"))
             told, true, plain = np.mean(results, axis=0)
             row = relative(f"{name}, {truth}, {rows:,} rows", told, true, "fresh rows", most, _error)
@@ -164,7 +172,7 @@ def found_file(name: str, settings: Settings) -> Iterator[Row]:
 def found_predict(name: str, settings: Settings) -> Iterator[Row]:
     """The bike model: one row's prediction beside LightGBM's from a frame, and the saved size. Needs --data."""
     frame = BIKE.read(settings)
-    model, X = _fit(frame, BIKE.target), find("boosting.predictors")(frame, BIKE.target)
+    model, X = default_fit(frame, BIKE.target), find("boosting.predictors")(frame, BIKE.target)
     booster, record = find("boosting.tuned")(X, frame[BIKE.target].to_numpy()), frame[:1].to_dict("records")[0]
     ours, theirs = (
         measure(Side(name, lambda run=run: run), settings).seconds
