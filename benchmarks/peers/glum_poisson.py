@@ -7,7 +7,7 @@ from benchmarks.problem import Fit, Problem
 
 def path(problem: Problem) -> list[Fit]:
     alphas, X = problem.alphas, problem.inputs[0].drop(columns=["y", "exposure"])
-    search = {"alpha": alphas, "alpha_search": True} if len(alphas) > 1 else {"alpha": alphas[0]}
+    search = {"alpha": list(alphas), "alpha_search": True} if len(alphas) > 1 else {"alpha": alphas[0]}
     model = GeneralizedLinearRegressor(family="poisson", l1_ratio=problem.l1_ratio, **search)
     model.fit(X, problem.y, offset=problem.offset)
     if len(alphas) == 1:

@@ -59,7 +59,7 @@ def test_the_deprecated_penalty_overrules_l1_ratio(penalty, agree):
     [
         NEWTON,
         NEWTON | {"scoring": None, "class_weight": "balanced"},
-        NEWTON | {"scoring": "f1_macro", "fit_intercept": False},
+        NEWTON | {"scoring": "balanced_accuracy", "fit_intercept": False},
         NEWTON | {"scoring": "roc_auc", "refit": False, "Cs": [0.1, np.inf]},
         SAGA | {"l1_ratios": [0.9, 0.2]},
         SAGA | {"l1_ratios": np.array([1, 0.2]), "refit": False},

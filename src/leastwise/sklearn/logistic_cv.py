@@ -109,7 +109,7 @@ class LogisticRegressionCV(TwoClasses, linear_model.LogisticRegressionCV):
 
     def _keep_search(self, C: float, ratio: float, lines: Floats, scores: Floats, has_ratios: bool) -> None:
         """In either of scikit-learn's two layouts."""
-        kept: tuple[Any, ...]
+        kept: Any
         if self.use_legacy_attributes:
             lines, scores = (lines, scores) if has_ratios else (lines[:, :, 0], scores[:, :, 0])
             label, ratios = self.classes_[1], np.array([ratio if has_ratios or not self.refit else None])

@@ -74,7 +74,7 @@ class TwoClasses(Adapter):
         if as_column:
             stack = sparse.hstack if sparse.issparse(inputs.X) else np.hstack
             X = stack([inputs.X, np.full((inputs.rows, 1), float(self.intercept_scaling))])
-            inputs = replace(inputs, X=X.tocsr() if sparse.issparse(X) else X, intercept=False)
+            inputs = replace(inputs, X=sparse.csr_array(X) if sparse.issparse(X) else X, intercept=False)
         fitter, alphas, lines = inputs.fitter_of(BINOMIAL), 1 / (Cs * weights.sum()), []
         for l1_ratio in l1_ratios:
             trial = Trial.of(fitter, alphas, l1_ratio)
