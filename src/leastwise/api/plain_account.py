@@ -82,7 +82,7 @@ def _family_notes(selection: Selection) -> Iterator[str]:
     elif fitter.splits and not np.isfinite(selection.curve.mean_loss()[selection.place]):
         yield "Under separation, in all the rows or in a fold, there is no held-out error. A penalised method has one."
     elif not selection.by_name and len(selection.curves) > 1 and not selection.curves[0].grid.method.unpenalised:
-        yield "The unpenalised fit was skipped: it has no finite optimum, in all the rows or in a fold, or too many columns."
+        yield "The unpenalised fit was skipped: it has no finite optimum, in all rows or a fold, or too many columns."
 
 
 def _ridge(selection: Selection) -> Floats | None:

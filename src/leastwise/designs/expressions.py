@@ -55,7 +55,8 @@ def in_own_units(target: Expression, values: Floats) -> Floats:
 
 def many_classes(name: str, labels: Sequence[str]) -> DataError:
     return DataError(
-        f"The target {name!r} holds text with more than two levels, such as {', '.join(map(repr, sorted(labels[:4])))}. "
+        f"The target {name!r} holds text with more than two levels, such as "
+        f"{', '.join(map(repr, sorted(labels[:4])))}. "
         f'Predict the chance of one with I({quote(name)} == "level"), or choose a number column. '
         "If a word in it marks missing values, name that word with the na option."
     )

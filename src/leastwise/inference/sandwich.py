@@ -80,7 +80,7 @@ def _root(meat: Floats, correction: float) -> Floats:
 
 
 def _scores(functions: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats, Floats, Floats]:
-    """q, w r and the working weights, which are 0 on unused rows. The fit is the last of `functions`, and is cleared."""
+    """q, w r and the working weights, all 0 on unused rows. The fit is the last of `functions`, and is cleared."""
     scores = rows.apply(functions)
     scores[~rows.used] = 0.0
     target, offsets = (np.where(rows.used, values, 0.0) for values in (rows.evaluate(spec.outcome), rows.offsets(spec)))

@@ -88,8 +88,8 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     """Coarser paths that stop once they cannot win.
 
-    The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The other
-    two are tried if it beats both.
+    The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
+    other two are tried if it beats both.
     """
     pure = [
         grid if len(grid.values) == 1 else stretch(grid, STRIDE) for grid in grids if not 0 < (grid.l1_ratio or 0) < 1
