@@ -91,5 +91,5 @@ def test_ols_by_name_keeps_its_formula_and_an_unvalidated_model_says_why_it_has_
     table = fan(200, 0)
     by_name, unvalidated = (lw.fit(table, "y ~ x", *method, cv=cv) for method, cv in ((["ols"], 10), ([], None)))
     assert_allclose(by_name.predict_interval(FRESH).to_numpy(), unvalidated.predict_interval(FRESH).to_numpy())
-    with pytest.raises(lw.LeastwiseError, match="cv=None"):
+    with pytest.raises(lw.LeastwiseError, match="no cv"):
         lw.fit(table, "y ~ x", lw.Ridge(1), cv=None).predict_interval(FRESH)

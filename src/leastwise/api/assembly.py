@@ -1,10 +1,11 @@
 """Put a model together from a finished selection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,19 +17,22 @@ from leastwise.api.model import Model
 from leastwise.api.notes import Particulars
 from leastwise.api.plain_account import plain_account
 from leastwise.api.smooth_account import smooth_account
+from leastwise.data.dataset import Dataset
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.family import BINOMIAL, GAUSSIAN, Tweedie
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
-from leastwise.designs.spec import has_levels
+from leastwise.designs.spec import Spec, categories, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
+from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import pooled
-from leastwise.fitters.scoring import Metrics, score_functions
+from leastwise.fitters.scoring import Errors, Metrics, score_functions
 from leastwise.formula import columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.inference.diagnosis import leak_warning
 from leastwise.inference.errors import needs_rows
+from leastwise.inference.estimability import null_vector, undetermined
 from leastwise.inference.glm import separation_warning
 from leastwise.inference.variables import VariableEffects
 from leastwise.results.fitted import Explanation
@@ -70,13 +74,24 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
         choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
-    function = _function(linear, statement, dataset.encoder, source)
+    function = function_of(linear, statement, dataset.encoder, source)
     if job is not None and statement.spec.family == BINOMIAL:
         function.positive = positive_class(job, function.target)
+    if isinstance(selection, Selection) and selection.by_name and selection.method.unpenalised:
+        function.undetermined = _undetermined(selection.estimate)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
     explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), function.linear)
     selector = dataset.rows("")[1] if dataset.has_rows else None
     return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
+
+
+def _undetermined(estimate: Estimate) -> Linear | None:
+    fold, solution = estimate.fold, estimate.solution
+    if solution is None or not (
+        solution.dependencies or any(len(categories(span.term)) > 1 for span in fold.columns.spans)
+    ):
+        return None
+    return undetermined(fold.transform.function(null_vector(fold, solution), 0.0))
 
 
 def _explain(selection: Selection | SmoothSelection, particulars: Particulars, linear: Linear) -> Explanation:
@@ -95,7 +110,7 @@ def _explain(selection: Selection | SmoothSelection, particulars: Particulars, l
         )
 
 
-def _function(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:
+def function_of(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:
     spec, evaluator = statement.spec, encoder.evaluator
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
@@ -147,35 +162,48 @@ def _warn(selection: Selection | SmoothSelection, statement: Statement) -> list[
 def _particulars(
     selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None, predictor: Predictor
 ) -> Particulars:
-    """This much is settled at once, since it warns or reads rows."""
-    dataset, function = selection.fitter.dataset, predictor.function
-    weights = job.weights if job and isinstance(job.options.weights, str) else None
-    source, warnings = job.source if job else None, _warn(selection, statement)
+    fitter, target, warnings = selection.fitter, predictor.function.target, _warn(selection, statement)
+    own_units = selection.errors_in_own_units if fitter.dataset.has_rows and target != untransformed(target) else None
+    test_loss = None
+    if isinstance(selection, Selection) and isinstance(fitter, LeastSquares) and fitter.dataset.partition.has_test:
+        test_loss = fitter.test_loss(selection.estimate)
+    return particulars_of(fitter.dataset, fitter.spec, statement, call, job, predictor, warnings, own_units, test_loss)
+
+
+def particulars_of(
+    dataset: Dataset,
+    spec: Spec,
+    statement: Statement,
+    call: str,
+    job: Job | None,
+    predictor: Predictor,
+    warnings: list[str],
+    own_units: Callable[[], Errors] | None,
+    test_loss: float | None = None,
+) -> Particulars:
+    """This much is settled at once, since it warns or reads rows. `test_loss` may be known from the moments."""
+    weights, source = job.weights if job and isinstance(job.options.weights, str) else None, job and job.source
     notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
-    metrics = _test_metrics(selection, job, weights, predictor, own_units=False)
-    if dataset.has_rows and function.target != untransformed(function.target):
-        errors = selection.errors_in_own_units()
+    test = partial(_test_metrics, dataset, spec, job and job.options.test, weights, predictor)
+    metrics = test(own_units=False) if test_loss is None else {"test_rmse": math.sqrt(test_loss)}
+    if own_units is not None:
+        errors = own_units()
         squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}
         metrics |= {f"own_{name}_rmse": math.sqrt(mse) if math.isfinite(mse) else None for name, mse in squares.items()}
-        metrics["own_test_rmse"] = _test_metrics(selection, job, weights, predictor, own_units=True)["test_rmse"]
+        metrics["own_test_rmse"] = test(own_units=True)["test_rmse"]
     return Particulars(statement.formula, call, notes, warnings, weights, metrics)
 
 
 def _test_metrics(
-    selection: Selection | SmoothSelection, job: Job | None, weights: str | None, predictor: Predictor, own_units: bool
+    dataset: Dataset, spec: Spec, test: Any, weights: str | None, predictor: Predictor, own_units: bool
 ) -> Metrics:
-    fitter, function, found = selection.fitter, predictor.function, dict[str, float | None]()
-    cell, test = fitter.dataset.partition.test_cell, job and job.options.test
-    if cell is not None and isinstance(selection, Selection) and isinstance(fitter, LeastSquares) and not own_units:
-        found = {"rmse": math.sqrt(fitter.test_loss(selection.estimate))}
-    elif cell is not None:
+    function, found = predictor.function, dict[str, float | None]()
+    if (cell := dataset.partition.test_cell) is not None:
         tests = [(msgspec.structs.replace(function.linear, offset=None), [cell])]
-        (squares,), (deviance,), (weight,), _, ranking = score_functions(
-            fitter.dataset, fitter.spec, tests, own_units, True
-        )
+        (squares,), (deviance,), (weight,), _, ranking = score_functions(dataset, spec, tests, own_units, True)
         found = {"rmse": math.sqrt(squares / weight), "deviance": float(deviance / weight), "auc": ranking.auc()}
     elif test is not None and function.target_types:
         found = predictor.score(test, fitted_scale=not own_units and function.family == GAUSSIAN, weights=weights)

@@ -37,7 +37,10 @@ def as_python(value: Any, name: str) -> str:
         return f"float({str(value)!r})"
     if value is None or isinstance(value, str | int | float):
         return repr(value)
-    if name in ROW_VALUES or name == "functions":
+    names_columns = name == "cluster" and isinstance(value, list | tuple) and len(value) <= 2
+    if (
+        name in ROW_VALUES and not (names_columns and all(isinstance(item, str) for item in value))
+    ) or name == "functions":
         return name
     if isinstance(value, Mapping):
         items = (f"{as_python(key, name)}: {as_python(item, name)}" for key, item in value.items())

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
 from leastwise.api.families import confirmed, with_family
-from leastwise.api.job import Job, Statement
+from leastwise.api.job import Job, Statement, without_absorbed
 from leastwise.api.model import Model
 from leastwise.api.options import Options
 from leastwise.api.pipeline import choose, read
@@ -67,7 +67,11 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     targets = [job.target(formula) for formula in formulas]
 
     def state() -> list[Statement]:
-        return with_family(job, _of_one_target([job.statement(target, gaps) for target in targets]), chosen)
+        return with_family(
+            job,
+            _of_one_target([without_absorbed(job.statement(target, gaps), "compare") for target in targets]),
+            chosen,
+        )
 
     dataset, statements = read(job, state, keeps=True)
     statements = confirmed(job, dataset, statements, chosen)

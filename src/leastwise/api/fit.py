@@ -1,21 +1,27 @@
 """Fit one model."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
 from leastwise.api.families import confirmed, with_family
-from leastwise.api.job import Job
+from leastwise.api.job import Job, Statement, Target, absorbable, with_absorbed
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.api.pipeline import choose, read
 from leastwise.api.scan import Scan
+from leastwise.data.dataset import Dataset
+from leastwise.data.moments.gather import TooWide
 from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
-from leastwise.selection.methods import Discover, names_method, read_method
+from leastwise.fitters.method import Method
+from leastwise.formula.terms import Term
+from leastwise.selection.methods import MLE, OLS, Discover, names_method, read_method
 
 
 def fit(
@@ -63,21 +69,73 @@ def fit(
     chosen = read_method(method)
     spelt_method = [as_python(chosen, "method")] if chosen else []
     if isinstance(data, Scan):
-        job, arguments = None, ["scan", *(f"method={spelt}" for spelt in spelt_method)]
-        dataset, statement = data.dataset(options, chosen), data.statement(options)
-    else:
-        job, arguments = Job(data, options), [as_python(data, "data"), as_python(target, "y"), *spelt_method]
-        chosen, wanted = job.with_cluster(chosen), job.target(target)
-        for_inference = chosen is not None and chosen.unpenalised
-        gaps, statement_of = gap_policy(missing, for_inference), job.statement
-        need: Need = "gram" if for_inference else "either"
-        dataset, statements = read(
-            job,
-            lambda: with_family(job, [statement_of(wanted, gaps)], [chosen]),
-            need,
-            keeps=isinstance(chosen, Discover) or None,
+        call = spell_call("fit", ["scan", *(f"method={spelt}" for spelt in spelt_method)], options)
+        return _model(data.dataset(options, chosen), data.statement(options), chosen, options, call, None)
+
+    job, arguments = Job(data, options), [as_python(data, "data"), as_python(target, "y"), *spelt_method]
+    chosen, wanted = job.with_cluster(chosen), job.target(target)
+    if job.absorbs(wanted):
+        chosen = _for_absorbing(job, chosen)
+        arguments += ["cv=10"] * (
+            isinstance(job.cv, int) and job.cv == 10
+        )  # the usual default, which is not this one's
+    dataset, statement = _read(job, wanted, chosen)
+    return _model(dataset, statement, chosen, options, spell_call("fit", arguments, options), job)
+
+
+def _model(
+    dataset: Dataset, statement: Statement, method: Method | None, options: Options, call: str, job: Job | None
+) -> Model:
+    if isinstance(method, MLE) and statement.spec.family == GAUSSIAN:
+        method = OLS(method.se, method.cluster, method.lags)
+    if statement.spec.absorbed and job is not None:
+        from leastwise.api.absorbed import absorbed_model
+
+        return absorbed_model(dataset, statement, method if isinstance(method, OLS) else OLS(), call, job)
+    selection, notes = choose(dataset, statement, method, options.settings)
+    return build_model(
+        selection, replace(statement, notes=[*statement.notes, *notes]) if notes else statement, call, job
+    )
+
+
+def _for_absorbing(job: Job, method: Method | None) -> OLS:
+    """There is no validation unless it was asked for."""
+    options = job.options
+    job.cv = None if "cv" in options.defaulted else job.cv
+    if (
+        not isinstance(method, OLS | None)
+        or options.solver is not None
+        or options.stated_family not in (None, GAUSSIAN)
+    ):
+        raise OptionError(
+            "Absorbed categories are fitted by OLS alone. Leave out the method, solver and family, "
+            "or write the categories as terms, as in y ~ x + C(g)."
         )
-        (statement,) = confirmed(job, dataset, statements, [chosen])
-    selection, notes = choose(dataset, statement, chosen, options.settings)
-    statement = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
-    return build_model(selection, statement, spell_call("fit", arguments, options), job)
+    if isinstance(job.cv, str):
+        raise OptionError('cv="loo" cannot be used with absorbed categories. Use a number of folds, or leave out cv.')
+    return OLS() if method is None else OLS(method.se, method.cluster, method.lags)
+
+
+def _read(job: Job, target: Target, method: Method | None) -> tuple[Dataset, Statement]:
+    """For OLS, a category that turns out to be large is absorbed, and the pass starts again."""
+    options, is_unpenalised = job.options, method is not None and method.unpenalised
+    gaps, large = gap_policy(options.missing, is_unpenalised), list[Term]()
+    may_absorb = (is_unpenalised or (method is None and job.cv is None)) and options.solver is None
+    need: Need = "few levels" if may_absorb and not isinstance(job.cv, str) else "gram" if is_unpenalised else "either"
+    stated: list[Statement] = []
+
+    def state() -> list[Statement]:
+        (statement,) = with_family(job, [job.statement(target, gaps)], [method])
+        if statement.spec.absorbed and (statement.spec.smooths or statement.spec.family != GAUSSIAN):
+            raise OptionError("Absorbed categories need a number target and no s terms. Write them as terms instead.")
+        stated[:] = [reduce(with_absorbed, large, statement)]
+        return stated
+
+    while True:
+        try:
+            dataset, statements = read(job, state, need, keeps=isinstance(method, Discover) or None)
+            return dataset, confirmed(job, dataset, statements, [method])[0]
+        except TooWide as stop:
+            if (term := absorbable(stated[0], *stop.args)) is None:
+                need = "gram" if is_unpenalised or large else "either"
+            large += [term] if term else []

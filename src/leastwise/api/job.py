@@ -12,18 +12,20 @@ from leastwise.data.checks.revision import Revised, TypeCheck, checked, types_we
 from leastwise.data.passes import Passes
 from leastwise.data.schemes import ByGroup, ByTime
 from leastwise.designs.encoder import MAX_LEVELS, Encoder
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import GapPolicy, Plain, Spec, union
 from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError, OptionError, listing
 from leastwise.fitters.method import Method
 from leastwise.formula import parse, quote
-from leastwise.formula.terms import Column
+from leastwise.formula.terms import Column, Term
 from leastwise.selection.methods import OLS
 from leastwise.tables import ColumnType, find_column, open_table, with_columns
 from leastwise.tables.names import ArrayNames
 from leastwise.tables.sources.attached import base_of, check_aligned, fetched
 
 Result = TypeVar("Result")
+LARGE_CATEGORY = 100
 
 
 class Target(NamedTuple):
@@ -46,12 +48,39 @@ class Statement:
     vector_target: bool = False
     notes: Sequence[str] = ()
     bare: bool = False
+    written: Spec | None = None
+    """As it was stated, if its large categories have since been absorbed."""
 
 
 def without_smooths(statement: Statement, holder: str) -> Statement:
     if statement.spec.smooths:
         raise FormulaError(f"{holder} cannot hold s terms, whose columns are learnt while fitting. Use spline(x, 5).")
+    return without_absorbed(statement, holder)
+
+
+def without_absorbed(statement: Statement, holder: str) -> Statement:
+    if statement.spec.absorbed:
+        raise FormulaError(f"{holder} cannot absorb categories. Write them as terms, as in y ~ x + C(g), or use fit.")
     return statement
+
+
+def absorbable(statement: Statement, encoder: Encoder) -> Term | None:
+    """The term with the most columns so far, if it is a large category that no other term uses, and may be absorbed."""
+    spec, sizes = statement.spec, {term: len(levels) * encoder.coded[term] for term, levels in encoder.levels.items()}
+    term = max(sizes, key=sizes.__getitem__, default=())
+    is_plain = (
+        spec.intercept and spec.family == GAUSSIAN and not spec.smooths and (statement.written or not spec.absorbed)
+    )
+    is_alone = term in spec.terms and len(term) == 1 and spec.factors.count(term[0]) == 1
+    return term if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY else None
+
+
+def with_absorbed(statement: Statement, term: Term) -> Statement:
+    spec = statement.spec
+    if term not in spec.terms:  # all the rows have shown its column to be something else
+        return statement
+    absorbed = replace(spec, terms=[other for other in spec.terms if other != term], absorbed=(*spec.absorbed, term))
+    return replace(statement, spec=absorbed, written=statement.written or spec)
 
 
 class Job:
@@ -109,7 +138,16 @@ class Job:
 
     def with_cluster(self, method: Method | None) -> Method | None:
         if isinstance(method, OLS) and method.cluster is not None:
-            return replace(method, cluster=self._label(method.cluster, "cluster", "it defines the clusters"))
+            given = method.cluster
+            is_several = isinstance(given, list | tuple) and all(
+                len(given) <= 2 or each in self.source.types if isinstance(each, str) else hasattr(each, "__len__")
+                for each in given[:3]
+            )
+            if is_several and not 1 <= len(given) <= 2:
+                raise OptionError(f"cluster takes one column or two; got {len(given):,}.")
+            roles = zip(given if is_several else [given], ("cluster", "cluster2"), strict=False)
+            names = (self._label(each, role, "it defines the clusters") for each, role in roles)
+            return replace(method, cluster=tuple(dict.fromkeys(names)))
         return method
 
     def target(self, given: Any) -> Target:
@@ -120,6 +158,9 @@ class Job:
             return Target(given)
         name = self.column(given, "y")
         return Target(f"{quote(name)} ~ .", None if isinstance(given, str) else name, bare=isinstance(given, str))
+
+    def absorbs(self, target: Target) -> bool:
+        return "|" in target.formula and parse(target.formula, self.options.functions or ()).absorbed is not None
 
     def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> Statement:
         """The formula spelt out against the columns, as they are now understood."""
@@ -141,6 +182,7 @@ class Job:
             raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
         check_compared_levels(self.passes, expansion)
         spec = Spec.of(expansion, intercept, gaps)
+        spec.intercept |= bool(spec.absorbed)  # they span it
         if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
         return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare)
@@ -155,7 +197,9 @@ class Job:
         if not (base_of(self.source).revisable or encoder.coded):
             return passes or self.passes
         self._finder.watch(selector.columns)
-        names = union([selector.columns, list(self.reserved), self._finder.names])  # clusters are read only later
+        names = union(
+            [selector.columns, [*self.reserved, *encoder.absorbed], self._finder.names]
+        )  # some are read only later
         types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
         return checked(passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder])
 

@@ -9,11 +9,12 @@ from leastwise.api.notes import Particulars, data_notes, validation_words
 from leastwise.designs.family import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Curve, pooled
-from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
+from leastwise.inference.diagnosis import overfit_warnings, rank_notes, unestimated, validation_notes
 from leastwise.inference.effects import cancelling_variables, term_effects, twin_notes
 from leastwise.inference.glm import dispersion_notes
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.ols import infer
+from leastwise.inference.records import Inference
 from leastwise.inference.verdict import is_steady
 from leastwise.results.record import Account, Candidate, Trail
 from leastwise.runtime.arrays import Floats
@@ -26,20 +27,15 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
     fitter, curve, estimate, method = selection.fitter, selection.curve, selection.estimate, selection.method
     dataset, fold = fitter.dataset, estimate.fold
     figures = fitter.metrics(estimate, curve, selection.place) | particulars.metrics
-    overfit, (found, further) = overfit_warnings(figures), infer(fitter, estimate, method)
+    overfit, (found, further, remarks) = overfit_warnings(figures), infer(fitter, estimate, method)
     notes = [*particulars.warnings, *particulars.notes, *data_notes(fold.columns), *rank_notes(estimate)]
     notes += twin_notes(estimate) if curve.grid.l1_ratio == 1 else ()
     notes += [*overfit, *validation_notes(dataset, fitter.spec), *method.notes(curve, fold, fitter.baseline)]
 
-    notes += _family_notes(selection)
+    notes += [*_family_notes(selection), *remarks]
 
     inference, reason = (None, found) if isinstance(found, str) else (found, None)
-    if inference is not None and not inference.testable:
-        notes.append("The fit is exact to rounding, so t statistics, p-values, AIC and BIC are undefined.")
-    elif reason and not fold.problem.spread:
-        notes.append("The target is constant, so R², standard errors and tests are undefined.")
-    elif reason and method.unpenalised:
-        notes.append(reason)
+    notes += inference_notes(found, fold.problem.spread, method.unpenalised)
     notes += dispersion_notes(fitter.spec, inference.kind, further) if inference else ()
     by_formula = inference is not None and selection.by_name and fitter.spec.family == GAUSSIAN
     return Account(
@@ -63,10 +59,23 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
         held_out_rows=dataset.tested_rows(fitter.splits),
         cancelling=cancelling_variables(estimate, effects),
         error_quantiles=None if by_formula else error_quantiles(selection.held_out()),
+        unestimated=list(unestimated(estimate)),
         weights=particulars.weights,
         standardized=fitter.settings.standardize,
         ridge=_ridge(selection),
     )
+
+
+def inference_notes(found: Inference | str, spread: float, unpenalised: bool) -> list[str]:
+    if not isinstance(found, str):
+        return (
+            []
+            if found.testable
+            else ["The fit is exact to rounding, so t statistics, p-values, AIC and BIC are undefined."]
+        )
+    if not spread:
+        return ["The target is constant, so R², standard errors and tests are undefined."]
+    return [found] if unpenalised else []
 
 
 def _family_notes(selection: Selection) -> Iterator[str]:
@@ -82,7 +91,7 @@ def _family_notes(selection: Selection) -> Iterator[str]:
     elif fitter.splits and not np.isfinite(selection.curve.mean_loss()[selection.place]):
         yield "Under separation, in all the rows or in a fold, there is no held-out error. A penalised method has one."
     elif not selection.by_name and len(selection.curves) > 1 and not selection.curves[0].grid.method.unpenalised:
-        yield "The unpenalised fit was skipped: it has no finite optimum, in all the rows or in a fold, or too many columns."
+        yield "The unpenalised fit was skipped: it has too many columns, or no finite optimum in some fold."
 
 
 def _ridge(selection: Selection) -> Floats | None:

@@ -67,6 +67,8 @@ def _model_json(model: "lw.Model") -> dict[str, Any]:
         "alpha": model.alpha,
         "intercept": model.intercept,
         "coefficients": dict(zip(model.terms, model.coef.tolist(), strict=True)),
+        **({} if model.account.inference is None else {"inference": model.coefficients().to_dicts()}),
+        **({"absorbed": {each.term: each.levels for each in model.account.absorbed}} if model.account.absorbed else {}),
         "metrics": model.metrics,
         "notes": model.notes,
     }

@@ -71,8 +71,9 @@ class MethodFlags:
     order: Annotated[int | None, flag(METHOD, "For discover: the most variables in a term (default 3).", "K")] = None
     penalty_factor: Annotated[Texts, flag(METHOD, "Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
     bounds: Annotated[Texts, flag(METHOD, "As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
-    se: Annotated[Text, flag(METHOD, "For ols and mle: classical, HC0, HC1, HC2 or HC3.", "KIND")] = None
-    cluster: Annotated[Text, flag(METHOD, "For ols and mle: cluster the standard errors by this.", "COLUMN")] = None
+    se: Annotated[Text, flag(METHOD, "Standard errors: classical, HC0, HC1, HC2, HC3 or HAC.", "KIND")] = None
+    lags: Annotated[int | None, flag(METHOD, "For --se HAC: how many rows apart errors are related.", "L")] = None
+    cluster: Annotated[Texts, flag(METHOD, "Cluster the standard errors by this. Once or twice.", "COLUMN")] = None
 
     def methods(self, names: list[str]) -> list[Any]:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
@@ -91,6 +92,10 @@ class MethodFlags:
             given["bounds"] = _bounds(self.bounds)
         takers = {name: [kind for kind in METHODS if hasattr(METHODS[kind], name)] for name in given}
         chosen = [method_name(name) for name in names]
+        if chosen == ["auto"] and {"se", "cluster"} & set(given):
+            chosen = ["mle"]  # which is OLS for a Gaussian target
+        if self.cluster and len(self.cluster) == 1:
+            given["cluster"] = self.cluster[0]
         for name in (name for name in given if not set(takers[name]) & set(chosen)):
             raise OptionError(f"{_flag(name)} needs --method {' or '.join(takers[name])}.")
         return [
@@ -166,6 +171,7 @@ class FittingFlags:
             yield keywords | {"client": client}
 
     def _cv(self) -> Any:
+        from leastwise.api.options import FOLDS
         from leastwise.data.schemes import MAX_FOLDS, ByGroup, ByTime
 
         text = (self.cv or "").lower()
@@ -181,7 +187,7 @@ class FittingFlags:
             return ByGroup(self.fold_column, MAX_FOLDS)
         if columns:
             return (ByTime if self.by_group is None else ByGroup)(columns[0], *count)
-        return count[0] if count else {"": 10, "loo": "loo", "none": None}[text]
+        return count[0] if count else {"": FOLDS, "loo": "loo", "none": None}[text]
 
     def _solver(self) -> Any:
         from leastwise.solvers.descent.settings import GradientDescent

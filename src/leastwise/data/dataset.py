@@ -166,7 +166,7 @@ class Dataset:
         at_once = 4 if slice_rows else 64 if width < 512 else 8
         rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 2048), 256)
         on_batch = partial(_on_batch, on_slice, width, rows, at_once)
-        return passes.reduce(union([selector.columns, extra]), on_batch, _add, purpose) or ()
+        return passes.reduce(union([selector.columns, self.encoder.absorbed, extra]), on_batch, _add, purpose) or ()
 
 
 def _of_cells(by_cell: Floats, cell_sets: Sequence[Sequence[int]]) -> Floats:

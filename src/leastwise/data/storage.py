@@ -15,11 +15,14 @@ from leastwise.errors import LimitError
 from leastwise.runtime import memory
 
 ALWAYS_MOMENTS = 300
-MOST_SPARSE_COLUMNS = 2_500
+MOST_SPARSE_COLUMNS, MOST_LEVEL_COLUMNS = 2_500, 1_000
 MOST_MOMENT_BYTES = 4 << 30
 WORKING_COPIES = 8
-Need = Literal["either", "gram", "moments", "rows"]
-"""What the caller needs of the storage. "gram" prefers moments, where "moments" insists on them."""
+Need = Literal["either", "gram", "few levels", "moments", "rows"]
+"""What the caller needs of the storage. "gram" prefers moments, where "moments" insists on them.
+
+"few levels" is "gram", but raises `TooWide` on meeting more than `MOST_LEVEL_COLUMNS`.
+"""
 
 
 @dataclass
@@ -45,18 +48,25 @@ class Shape:
         return self.moment_bytes(size) <= memory.budget()
 
 
+def _has_few_levels(shape: Shape, first: int, size: int) -> bool:
+    return size - first <= MOST_LEVEL_COLUMNS and shape.suits_moments(size)
+
+
 def collect(
     passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", keeper: Keeper | None = None
 ) -> Moments | HeldRows:
     """The main pass, for an encoder that has met no rows yet."""
     rows, must_merge = passes.source.expected_rows(), need == "moments" or passes.remote
-    shape = Shape(rows, encoder.one, selector.assignment.cells, need == "gram", must_merge)
+    shape = Shape(rows, encoder.one, selector.assignment.cells, need in ("gram", "few levels"), must_merge)
     if need == "rows" and must_merge:
         raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")
     if need != "rows" and shape.suits_moments(encoder.size):
+        fits = partial(_has_few_levels, shape, encoder.size) if need == "few levels" else shape.suits_moments
         try:
-            return gather_moments(passes, encoder, selector, shape.suits_moments, keeper)
+            return gather_moments(passes, encoder, selector, fits, keeper)
         except TooWide as stop:
+            if need == "few levels":
+                raise
             (encoder,) = stop.args
     if must_merge:
         raise too_large(encoder, shape.moment_bytes(encoder.size), memory.budget())

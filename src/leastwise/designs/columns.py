@@ -1,6 +1,7 @@
 """A spec's columns in the order the user sees them, and where each is among the raw columns."""
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -17,7 +18,7 @@ from leastwise.formula import spell, spell_term
 from leastwise.formula.terms import Category, Column, Factor, Poly, Term
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import Double, Reals, like
-from leastwise.tables import level_key
+from leastwise.tables import ColumnType, level_key
 
 NUMBER, LEVEL, GAP = 0, 1, 2
 
@@ -42,6 +43,8 @@ class LevelSpan(TermSpan):
     """For each level, the raw 0/1 column that sums to its weight."""
     kept: Ints
     """The levels that have columns: those seen in fitting, less any baseline."""
+    at_baseline: Bools
+    """For each of those in an interaction, whether any of its categories is at its baseline."""
 
 
 class Columns:
@@ -184,14 +187,15 @@ class Columns:
 
     def _add_coded(self, term: Term, earlier: list[tuple[set[Factor], set[Factor]]] | None) -> None:
         encoder, factors = self.encoder, categories(term)
-        places = [ranks(factor, encoder.labels(factor), encoder.types) for factor in factors]
+        labels = [encoder.labels(factor) for factor in factors]
+        places = [ranks(factor, own, encoder.types) for factor, own in zip(factors, labels, strict=True)]
         levels = sorted(encoder.levels[term], key=lambda level: list(map(dict.__getitem__, places, level)))
         firsts = np.array([encoder.levels[term][level] for level in levels], dtype=np.int64)
         raw = firsts[:, None] + np.arange(encoder.coded[term])
         counters = np.array([encoder.levels[factors][level] for level in levels], dtype=np.int64)
         kept = np.flatnonzero(self._present[counters]).tolist()
         baselines = [
-            self._baseline(factor, {levels[index][place] for index in kept}, places[place])
+            baseline_key(factor, {levels[index][place] for index in kept}, places[place], labels[place], encoder.types)
             for place, factor in enumerate(factors)
         ]
         if earlier is not None:
@@ -201,21 +205,30 @@ class Columns:
             if not reduced and _spanned(set(numerics(term)), earlier, plain):
                 kept = kept[1:]
         at = self._next(len(kept) * raw.shape[1])
-        span = LevelSpan(term, self.term_count, at, levels, raw, counters, np.array(kept, dtype=np.int64))
+        at_baseline = np.array(
+            [any(map(operator.eq, levels[index], baselines)) for index in kept if len(term) > 1], bool
+        )
+        span = LevelSpan(term, self.term_count, at, levels, raw, counters, np.array(kept, dtype=np.int64), at_baseline)
         self._add(span, raw[kept].ravel(), term)
 
-    def _baseline(self, factor: Factor, seen: set[str | None], places: dict[str | None, int]) -> str | None:
-        if not isinstance(factor, Category) or factor.baseline is None:
-            return min(seen, key=places.__getitem__, default=None)
-        key = factor.baseline
-        if isinstance(factor.expression, Column):
-            key = level_key(key, self.encoder.types[factor.expression.name])
-        if key not in seen:
-            levels = ", ".join(sorted(self.encoder.labels(factor).values())[:12])
-            raise FormulaError(
-                f"The baseline {factor.baseline!r} is not a level of {spell(factor)}. Use one of {levels}."
-            )
-        return key
+
+def baseline_key(
+    factor: Factor,
+    seen: set[str | None],
+    places: Mapping[str | None, int],
+    labels: Mapping[str, str],
+    types: Mapping[str, ColumnType],
+) -> str | None:
+    """The level that was asked for, or else the first of those `seen`."""
+    if not isinstance(factor, Category) or factor.baseline is None:
+        return min(seen, key=places.__getitem__, default=None)
+    key = factor.baseline
+    if isinstance(factor.expression, Column):
+        key = level_key(key, types[factor.expression.name])
+    if key not in seen:
+        levels = ", ".join(sorted(labels.values())[:12])
+        raise FormulaError(f"The baseline {factor.baseline!r} is not a level of {spell(factor)}. Use one of {levels}.")
+    return key
 
 
 def _gap_label(labels: dict[str, str]) -> str:

@@ -12,7 +12,7 @@ from leastwise.designs.evaluator import Evaluator, lone_poly, width
 from leastwise.designs.levels import Level, Levels
 from leastwise.designs.spec import Spec, categories, has_levels, number_inputs, numerics, union
 from leastwise.errors import LimitError
-from leastwise.formula import spell_term
+from leastwise.formula import columns_of, spell_term
 from leastwise.formula.terms import Expression, Factor, Poly, Term
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import ColumnType
@@ -66,6 +66,8 @@ class Encoder:
                 position += width(shared)
         targets = dict.fromkeys(target for spec in specs for target in spec.targets)
         self.targets = {target: position + place for place, target in enumerate(targets)}
+        self.absorbed = [name for spec in specs for term in spec.absorbed for f in term for name in columns_of(f)]
+        """Columns that only absorbed categories may read."""
         self.offsets = [spec.offset for spec in specs if spec.offset]
         self.predictors = position
         """The number of dense columns that are not targets."""

@@ -53,6 +53,8 @@ class Spec:
     offset: Expression | None = None
     """It is added to the linear predictor. Each of `targets` is then the outcome less it, as squared loss needs."""
     family: Family = GAUSSIAN
+    absorbed: tuple[Term, ...] = ()
+    """Categories that have no raw columns, and are not among `terms`."""
 
     @classmethod
     def of(cls, expansion: Expansion, intercept: bool, gaps: GapPolicy) -> "Spec":
@@ -64,7 +66,9 @@ class Spec:
             terms += [Plain([plain_name(term) or "" for term in members])] if plain else members
         target, offset = expansion.target, expansion.offset
         targets = () if target is None else (Operation("-", target, offset) if offset else target,)
-        return cls(targets, terms, intercept and expansion.intercept, gaps, smooths, offset)
+        return cls(
+            targets, terms, intercept and expansion.intercept, gaps, smooths, offset, absorbed=expansion.absorbed
+        )
 
     @property
     def outcome(self) -> Expression:
@@ -87,7 +91,11 @@ class Spec:
 
     def inputs(self) -> Sequence[str]:
         """The columns that prediction needs."""
-        return union([self.plain, *map(columns_of, self.factors), columns_of(self.offset) if self.offset else ()])
+        others: list[Factor | Expression] = [
+            *(factor for term in self.absorbed for factor in term),
+            *([self.offset] if self.offset else []),
+        ]
+        return union([self.plain, *map(columns_of, (*self.factors, *others))])
 
 
 def plain_name(term: Term) -> str | None:

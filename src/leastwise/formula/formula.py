@@ -9,10 +9,21 @@ from leastwise.formula.algebra import expand_terms
 from leastwise.formula.arithmetic import BASIS_CALLS, CATEGORY_CALLS, TERM_CALLS
 from leastwise.formula.factors import read_offset
 from leastwise.formula.scope import Scope
-from leastwise.formula.spelling import columns_of
+from leastwise.formula.spelling import columns_of, spell
 from leastwise.formula.syntax import Syntax, read_sides
 from leastwise.formula.target import read_target
-from leastwise.formula.terms import CALENDAR_PARTS, FUNCTIONS, Expansion, Term, Value
+from leastwise.formula.terms import (
+    CALENDAR_PARTS,
+    FUNCTIONS,
+    Category,
+    Column,
+    Date,
+    DatePart,
+    Expansion,
+    Factor,
+    Term,
+    Value,
+)
 from leastwise.tables.source import ColumnType
 
 _BUILT_IN = (*FUNCTIONS, *TERM_CALLS, "I", "Q")
@@ -34,6 +45,8 @@ class Formula:
     """The left side as written, if there is one."""
     predictors: Syntax = field(repr=False)
     functions: tuple[str, ...] = ()
+    absorbed: Syntax | None = field(default=None, repr=False)
+    """What follows the bar."""
 
     @property
     def uses_dot(self) -> bool:
@@ -42,20 +55,21 @@ class Formula:
     def named_columns(self, types: Mapping[str, ColumnType]) -> list[str]:
         """The columns mentioned on either side, removed ones too, as the table spells them."""
         scope = Scope(types, self.functions)
-        sides = (side for side in (self.target, self.predictors) if side is not None)
+        sides = (side for side in (self.target, self.predictors, self.absorbed) if side is not None)
         return list(dict.fromkeys(scope.column(node) for side in sides for node in _mentions(side, scope)))
 
     def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
-        """The target and terms. `.` stands for the columns of `dot` that the target and offset do not use."""
+        """The target and terms. `.` stands for the columns of `dot` that are not target, offset or absorbed."""
         scope = Scope(types, self.functions)
         target = None if self.target is None else read_target(self.target, scope)
         taken = set() if target is None else set(columns_of(target))
         offset = read_offset(self.predictors, scope)
-        skipped = taken.union(columns_of(offset) if offset else ())
+        absorbed = () if self.absorbed is None else _read_absorbed(self.absorbed, scope, taken)
+        skipped = taken.union(columns_of(offset) if offset else (), *(columns_of(f) for term in absorbed for f in term))
         others = [name for name in dot if name not in skipped] if self.uses_dot else []
         terms, intercept = expand_terms(self.predictors, scope, others)
         self._check_leak(taken, [*terms, (Value(offset),)] if offset else terms, scope)
-        return Expansion(target, terms, intercept, offset)
+        return Expansion(target, terms, intercept, offset, absorbed)
 
     def _check_leak(self, taken: set[str], terms: Sequence[Term], scope: Scope) -> None:
         """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
@@ -77,7 +91,31 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
         for node in side.walk() if side is not None else ():
             if node.kind == "call" and node.value not in (*_BUILT_IN, "s", "offset", *CALENDAR_PARTS, *functions):
                 raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
+    if predictors.kind == "bar":
+        return Formula(text, target, predictors.parts[0], tuple(functions), predictors.parts[1])
     return Formula(text, target, predictors, tuple(functions))
+
+
+def _read_absorbed(side: Syntax, scope: Scope, taken: set[str]) -> tuple[Term, ...]:
+    """Whatever its kind, a column is a category here."""
+    terms, intercept = expand_terms(side, scope, ())
+    if not terms or not intercept or read_offset(side, scope):
+        raise side.span.error("After '|' come only the categories to absorb, as in y ~ x | worker + firm:year.")
+
+    def category(factor: Factor) -> Factor:
+        if taken.intersection(columns_of(factor)):
+            raise side.span.error("The target cannot be absorbed. Remove it here.")
+        match factor:
+            case Value(expression) | Category(expression):
+                return Category(expression)
+            case Date(name):
+                return Category(Column(name))
+            case DatePart():
+                return factor
+        raise side.span.error(f"{spell(factor)} is not a category, so it cannot be absorbed. Put it before the '|'.")
+
+    found = (tuple(dict.fromkeys(map(category, term))) for term in terms)
+    return tuple({frozenset(term): term for term in found}.values())
 
 
 def _advice(function: str, supplied: Collection[str]) -> str:

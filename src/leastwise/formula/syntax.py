@@ -1,6 +1,6 @@
 """Tokens to a tree. One grammar serves terms and arithmetic; what an operator means is decided later.
 
-    formula    = [[comparison] "~"] comparison
+    formula    = [[comparison] "~"] comparison ["|" comparison]
     comparison = sum {("==" | "!=" | "<" | "<=" | ">" | ">=") sum}
     sum        = product {("+" | "-") product}
     product    = crossing {("*" | "/") crossing}
@@ -30,7 +30,7 @@ _MODULE = re.compile(r"^(?:np|numpy|math)\.")
 
 class Syntax(NamedTuple):
     kind: str
-    """One of `_CHAINS`; "sign", "power", "group", "call" or "keyword"; or the kind of a token."""
+    """One of `_CHAINS`; "bar", "sign", "power", "group", "call" or "keyword"; or the kind of a token."""
     span: TextSpan
     value: str = ""
     """A token's value, a sign, or the name of a function or keyword."""
@@ -84,6 +84,9 @@ class _Parser:
         left, right = None, self.chain()
         if not one_sided and self.accept("~"):
             left, right = right, self.chain()
+        if self.accept("|"):
+            absorbed = self.chain()
+            right = Syntax("bar", right.span.through(absorbed.span), "", (right, absorbed))
         if self.next.kind != "end":
             raise self.unexpected()
         return left, right
@@ -177,6 +180,8 @@ class _Parser:
             ")": "This bracket closes nothing. Remove it, or add '(' before it.",
             "~": "A formula has one '~', with the target on its left. Join terms with '+'.",
             "=": "'=' cannot stand here. Write '~' after the target, and '==' to compare.",
+            "|": "One '|' may stand before the categories to absorb, as in y ~ x | a + b. "
+            "Write 'or' as I((a > 0) + (b > 0) > 0).",
             ",": "A comma only separates the arguments of a function. Join terms with '+'.",
         }
         general = f"An operator is missing before '{token.span.text}'. Join terms with '+'."

@@ -122,6 +122,7 @@ class Expansion(msgspec.Struct, frozen=True):
     terms: tuple[Term, ...]
     intercept: bool
     offset: Expression | None = None
+    absorbed: tuple[Term, ...] = ()
 
 
 def walk(tree: object) -> Iterator[Node]:

@@ -13,7 +13,7 @@ _NAME = re.compile(rf"\.?{_LETTER}(?:{_LETTER}|[0-9.])*+")
 _TOKEN = re.compile(
     rf"""(?P<name>{_NAME.pattern})
     |(?P<number>(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)
-    |(?P<symbol>\*\*|[=!<>]=|[-−+*×/:^~(),.=<>])
+    |(?P<symbol>\*\*|[=!<>]=|[-−+*×/:^~(),.=<>|])
     |(?P<quoted>`(?:[^`]|``)*+`)
     |(?P<text>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
     |(?P<stray>\S)""",
@@ -24,7 +24,6 @@ _STRAY_ADVICE = {
     "`": "This back-quote is never closed. Add one at the end of the column's name.",
     "\"'": "This quote is never closed. Close it, or put back-quotes around a column's name that contains it.",
     "“”‘’": "This is a typographic quote. Use \" around a level, and back-quotes around a column's name.",
-    "|": "'|' is not supported. Give each group an effect with C(group), or write 'or' as I((a > 0) + (b > 0) > 0).",
     "&": "'&' is not supported. Write 'and' as a product, I((a > 0) * (b > 0)), or back-quote a name that contains it.",
 }
 

@@ -11,6 +11,7 @@ from leastwise.designs.spec import Spec
 from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
+from leastwise.fitters.least_squares.precedence import nested_columns
 from leastwise.formula.terms import DatePart
 from leastwise.inference.effects import term_effects
 from leastwise.runtime.arrays import Floats, Ints
@@ -29,12 +30,24 @@ def rank_notes(estimate: Estimate) -> Iterator[str]:
     fold, solution, names = estimate.fold, estimate.solution, estimate.fold.columns.names
     if constant := [names[place] for place in np.flatnonzero(fold.scale == 0)]:
         yield f"Constant, or dependent on the intercept alone, so the coefficient is 0: {listing(constant)}."
-    if solution is not None and solution.dependencies:
+    nested = unestimated(estimate)
+    for category in dict.fromkeys(nested.values()):
+        terms = dict.fromkeys(fold.columns.term_names[fold.columns.term[at]] for at in nested if nested[at] == category)
+        yield f"No estimate, as it never varies within the levels of {category}: {listing(list(terms), 20)}."
+    if solution is not None and (dependent := [place for place in solution.dependencies if place not in nested]):
         equations = [
-            f"{names[place]} {_combination(fold, place, solution.kept, weights)}"
-            for place, weights in solution.dependencies.items()
+            f"{names[place]} {_combination(fold, place, solution.kept, solution.dependencies[place])}"
+            for place in dependent
         ]
         yield f"Dependent on earlier columns, so the coefficient is 0: {listing(equations, 20, '; ')}."
+
+
+def unestimated(estimate: Estimate) -> dict[int, str]:
+    """The columns that gave way to a category, each with its name."""
+    fold, solution = estimate.fold, estimate.solution
+    if solution is None or not solution.dependencies or not isinstance(fold.problem, Gram):
+        return {}
+    return {at: name for at, name in nested_columns(fold, fold.problem.matrix).items() if at in solution.dependencies}
 
 
 def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:

@@ -1,6 +1,8 @@
 """Inference for an unpenalised fit, and the likelihood figures of OLS."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,43 +12,61 @@ from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.least_squares.ols import on_all_columns
 from leastwise.fitters.method import PathMethod, Settings
 from leastwise.fitters.scoring import Metrics
-from leastwise.inference.errors import Whitened, standard_errors
+from leastwise.inference.errors import Whitened, needs_rows, standard_errors
 from leastwise.inference.glm import likelihood_metrics, whitened_glm
-from leastwise.inference.records import Inference
+from leastwise.inference.records import Inference, JointTest
+from leastwise.inference.sandwich import sandwich
 from leastwise.inference.tests import f_test
 from leastwise.runtime.arrays import EPS
-from leastwise.runtime.double import like
+from leastwise.runtime.double import like, rounded
 from leastwise.selection.methods import OLS
 from leastwise.solvers.problem import Gram
 
 
-def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> tuple[Inference | str, Metrics]:
-    """The inference, or in plain words why there is none; and the further metrics of an unpenalised fit."""
-    is_gaussian = fitter.spec.family == GAUSSIAN
+class Inferred(NamedTuple):
+    found: Inference | str
+    """A string says in plain words why there is none."""
+    metrics: Metrics
+    """The further ones of an unpenalised fit."""
+    notes: Sequence[str] = ()
+
+
+def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> Inferred:
+    is_gaussian, fold = fitter.spec.family == GAUSSIAN, estimate.fold
     if not isinstance(method, OLS):
         shrinks, plain = (
             f"The {method.name} method shrinks its coefficients on purpose",
             "ols" if is_gaussian else "mle",
         )
-        return f'{shrinks}, so the usual standard errors and p-values would mislead. Fit "{plain}" to get them.', {}
-    metrics = (
-        _likelihood(estimate) if is_gaussian else likelihood_metrics(fitter.dataset, estimate, _residual_dof(estimate))
-    )
-    if reason := _why_undefined(estimate, fitter.settings):
-        return reason, metrics
-    basis = _whitened(estimate) if is_gaussian else whitened_glm(estimate, metrics, _residual_dof(estimate))
-    if isinstance(found := standard_errors(fitter.dataset, estimate, method, basis), str):
-        return found, metrics
-    inference, overall = found
-    if not is_gaussian:
-        return inference, metrics
-    if inference.kind == "classical" and overall.df and inference.testable:
-        explained = (estimate.fold.problem.spread - float(estimate.loss[0])) * estimate.fold.weight
-        overall = f_test("", explained / basis.dispersion, overall.df, basis.dof)
-    return inference, metrics | {"f_statistic": overall.statistic, "f_p_value": overall.p_value}
+        reason = f'{shrinks}, so the usual standard errors and p-values would mislead. Fit "{plain}" to get them.'
+        return Inferred(reason, {})
+    dof = _residual_dof(estimate)
+    if is_gaussian:
+        metrics = gaussian_metrics(estimate, dof, fold.problem.spread, fold.columns.encoder.log_weights)
+    else:
+        metrics = likelihood_metrics(fitter.dataset, estimate, dof)
+    if why := why_undefined(estimate, fitter.settings, dof):
+        return Inferred(why, metrics)
+    basis = whitened(estimate, dof) if is_gaussian else whitened_glm(estimate, metrics, dof)
+    robust = sandwich(fitter.dataset, estimate, method, rounded(basis.root), dof) if needs_rows(method) else None
+    if isinstance(robust, str):
+        return Inferred(robust, metrics)
+    inference, overall, notes = standard_errors(estimate, basis, robust)
+    if is_gaussian:
+        metrics |= overall_test(estimate, inference, overall, fold.problem.spread)
+    return Inferred(inference, metrics, notes)
 
 
-def _why_undefined(estimate: Estimate, settings: Settings) -> str | None:
+def overall_test(estimate: Estimate, inference: Inference, robust: JointTest, spread: float) -> Metrics:
+    """That every slope is 0. A classical test comes from the `spread` that they explain."""
+    test = robust
+    if inference.kind == "classical" and robust.df and inference.testable:
+        explained = (spread - float(estimate.loss[0])) * estimate.fold.weight
+        test = f_test("", explained / inference.residual_variance, robust.df, inference.dof)
+    return {"f_statistic": test.statistic, "f_p_value": test.p_value}
+
+
+def why_undefined(estimate: Estimate, settings: Settings, dof: int) -> str | None:
     fold = estimate.fold
     if settings.solver is not None:
         return "Gradient descent gives no standard errors. Leave out solver to get them."
@@ -59,7 +79,7 @@ def _why_undefined(estimate: Estimate, settings: Settings) -> str | None:
         )
     if estimate.solution is None:
         return "This design is too large to factorise, so it has no standard errors. Use fewer columns."
-    if _residual_dof(estimate) < 1 and fold.columns.spec.family.has_dispersion:
+    if dof < 1 and fold.columns.spec.family.has_dispersion:
         return (
             "There are no residual degrees of freedom, as the model has a coefficient for every row, "
             "so standard errors are undefined. Use fewer terms or more rows."
@@ -79,25 +99,25 @@ def _is_exact(estimate: Estimate) -> bool:
     return bool(estimate.loss[0] ** 0.5 <= 2 * EPS * (sizes[-1] + np.abs(estimate.stable[:, 0]) @ sizes[:-1]))
 
 
-def _likelihood(estimate: Estimate) -> Metrics:
+def gaussian_metrics(estimate: Estimate, dof: int, spread: float, log_weights: float) -> Metrics:
     """AIC and BIC count the coefficients, and not the variance."""
     metrics: Metrics = dict.fromkeys(("residual_sd", "adj_r2", "f_statistic", "f_p_value", "aic", "bic"))
-    fold, mse, dof = estimate.fold, float(estimate.loss[0]), _residual_dof(estimate)
+    fold, mse = estimate.fold, float(estimate.loss[0])
     if dof <= 0:
         return metrics
-    rows, spread = fold.rows, fold.problem.spread
+    rows = fold.rows
     metrics["residual_sd"] = math.sqrt(mse * fold.weight / dof)
     metrics["adj_r2"] = 1 - mse / spread * (rows - fold.columns.spec.intercept) / dof if spread else None
     if not _is_exact(estimate):
-        deviance = rows * (math.log(2 * math.pi * mse * fold.weight / rows) + 1) - fold.columns.encoder.log_weights
+        deviance = rows * (math.log(2 * math.pi * mse * fold.weight / rows) + 1) - log_weights
         metrics |= {"aic": deviance + 2 * (rows - dof), "bic": deviance + math.log(rows) * (rows - dof)}
     return metrics
 
 
-def _whitened(estimate: Estimate) -> Whitened:
-    fold, solution, dof = estimate.fold, estimate.solution, _residual_dof(estimate)
+def whitened(estimate: Estimate, dof: int) -> Whitened:
+    fold, solution = estimate.fold, estimate.solution
     assert solution is not None and isinstance(fold.problem, Gram)
-    lead = int(fold.columns.spec.intercept)
+    lead = int(fold.columns.spec.intercept and not fold.columns.spec.absorbed)
     root = like(solution.root, np.zeros((fold.columns.count + 1, lead + len(solution.kept))))
     root[1:, lead:] = on_all_columns(fold, solution, solution.root)
     root[0, :lead] = 1.0  # the intercept's score is the constant 1

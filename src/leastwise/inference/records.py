@@ -62,6 +62,15 @@ class JointTest(msgspec.Struct, array_like=True):
     p_value: float | None = None
 
 
+class Covariance(msgspec.Struct):
+    """`factor @ diag(signs) @ factor.T`. Only two-way clusters give a negative sign."""
+
+    factor: np.ndarray
+    signs: np.ndarray
+    places: list[int]
+    """For each row of `factor`: 0 for the intercept, or 1 more than its column's place."""
+
+
 class Inference(msgspec.Struct):
     kind: str
     dof: int | None
@@ -75,3 +84,5 @@ class Inference(msgspec.Struct):
     variance_inflation: np.ndarray
     spread: Linear
     """Functions of a row whose squares sum to the variance of its fitted mean."""
+    covariance: Covariance | None = None
+    """Version 1 did not keep it."""

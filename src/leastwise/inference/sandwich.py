@@ -1,8 +1,8 @@
-"""Robust and clustered covariances.
+"""Robust, clustered and Newey-West covariances.
 
 A row's scores q are its columns in a basis where the weighted mean of q q' is the identity. The bread is then the
-identity too, and the covariance is the meat: sum(s s') / sum(w)^2, with s = w r q for a row, or its sum over a cluster.
-For a GLM that mean is under the working weights, and r is the row's score.
+identity too, and the covariance is the meat of s = w r q, over sum(w)^2. For a GLM that mean is under the working
+weights, and r is the row's score.
 """
 
 from functools import partial
@@ -11,107 +11,103 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
-from leastwise.designs.levels import distinct
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
 from leastwise.fitters.fitter import Estimate
+from leastwise.inference.meat import ClusterSums, Groups, LagSums
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.selection.methods import OLS
 
 PURPOSE = "Finding robust errors"
 LEVERAGE_POWER = {"HC2": 0.5, "HC3": 1.0}
 """A residual is divided by this power of 1 - leverage."""
+LEAST_SLACK = 1e-9
 
 
-class Covariance(NamedTuple):
-    """Of the coefficients on the scores, as `factor @ factor.T`."""
+class Sandwich(NamedTuple):
+    """The covariance of the coefficients on the scores is `factor @ diag(signs) @ factor.T`."""
 
     factor: Floats
+    signs: Floats
     dof: int
     kind: str
+    correction: float = 1.0
+
+    @classmethod
+    def classical(cls, size: int, variance: float, weight: float, dof: int) -> "Sandwich":
+        return cls(np.eye(size) * (variance / weight) ** 0.5, np.ones(size), dof, "classical")
+
+    @classmethod
+    def of(cls, sums: ClusterSums | LagSums, method: OLS, rows: int, weight: float, dof: int) -> "Sandwich | str":
+        """`dof` is the rows less the coefficients that count. A string says why there is no answer."""
+        if isinstance(sums, LagSums):
+            meat, correction = sums.meat, rows / max(dof, 1) if method.se == "HC1" else 1.0
+            kind = f"Newey-West ({sums.lags:,} lag{'s' * (sums.lags != 1)})" if method.se == "HAC" else method.se
+        else:
+            meat, counts = sums.meat()
+            if (clusters := min(counts)) < 2:
+                return "All rows are in one cluster, so clustered errors are undefined. Cluster by another column."
+            correction = 1.0 if method.se == "HC0" else clusters / (clusters - 1) * (rows - 1) / max(dof, 1)
+            dof, kind = clusters - 1, f"clustered ({' and '.join(f'{count:,}' for count in counts)} clusters)"
+        values, vectors = np.linalg.eigh(meat)
+        values[np.abs(values) < len(values) * EPS * np.abs(values).max(initial=0.0)] = 0.0
+        factor = vectors * np.sqrt(np.abs(values) * correction) / weight
+        return cls(factor, np.where(values < 0, -1.0, 1.0), dof, kind, correction)
 
 
-class ClusterSums(dict[str, Floats]):
-    def __iadd__(self, other: "ClusterSums") -> "ClusterSums":
-        for key, sums in other.items():
-            self[key] = self[key] + sums if key in self else sums
-        return self
-
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
-        return ClusterSums(self).__iadd__(other)
+def lags_for(method: OLS, rows: int) -> int:
+    """Where none are given, by Newey and West's rule of thumb."""
+    if method.se != "HAC":
+        return 0
+    return int(4 * (rows / 100) ** (2 / 9)) if method.lags is None else method.lags
 
 
-def sandwich(dataset: Dataset, estimate: Estimate, method: OLS, scores: Floats, dof: int) -> Covariance | str:
-    """`scores` has each score's value at the origin, then its coefficients. A string says why there is no answer."""
+def leverage_one(method: OLS, where: str) -> str:
+    return (
+        f"{method.se} errors are undefined: {where} has leverage 1, so the model fits it exactly (often the only row "
+        'of a level). Leave that row out, or use se="HC1".'
+    )
+
+
+def unlabelled(where: str) -> DataError:
+    return DataError(f"The cluster label at {where} is missing. Give every row one, or remove the row.")
+
+
+def sandwich(dataset: Dataset, estimate: Estimate, method: OLS, scores: Floats, dof: int) -> Sandwich | str:
+    """`scores` has each score's value at the origin, then its coefficients."""
     fold, locate = estimate.fold, dataset.rows(PURPOSE)[1].locate
-    spec = fold.columns.spec
     at_origin = np.append(scores[0], fold.at_origin(estimate.path))
     functions = fold.transform.function(np.hstack([scores[1:], estimate.stable]), at_origin)
-    if method.cluster is None:
-        function = partial(_row_meat, functions, spec, fold.weight, LEVERAGE_POWER.get(method.se, 0.0))
-        meat, exact_rows = dataset.reduce(function, PURPOSE, len(scores))
-        if exact_rows:
-            return (
-                f"{method.se} errors are undefined: {locate(min(exact_rows))} has leverage 1, so the model fits it "
-                'exactly (often the only row of a level). Leave that row out, or use se="HC1".'
-            )
-        return Covariance(
-            _root(meat, fold.rows / max(dof, 1) if method.se == "HC1" else 1.0) / fold.weight, dof, method.se
-        )
-
-    by_cluster = partial(_cluster_sums, functions, spec, method.cluster)
-    totals, unlabelled = dataset.reduce(by_cluster, PURPOSE, len(scores), [method.cluster])
-    if unlabelled:
-        where = locate(min(unlabelled))
-        raise DataError(f"The cluster label at {where} is missing. Give every row one, or remove the row.")
-    clusters, sums = len(totals), np.array(list(totals.values()))
-    if clusters < 2:
-        return "All rows are in one cluster, so clustered errors are undefined. Cluster by another column."
-    correction = 1.0 if method.se == "HC0" else clusters / (clusters - 1) * (fold.rows - 1) / max(dof, 1)
-    factor = _root(sums.T @ sums, correction) / fold.weight
-    return Covariance(factor, clusters - 1, f"clustered ({clusters:,} clusters)")
+    function = partial(_meat, functions, fold.columns.spec, method, fold.weight, lags_for(method, fold.rows))
+    sums, faulty = dataset.reduce(function, PURPOSE, len(scores), method.clusters)
+    if faulty and method.clusters:
+        raise unlabelled(locate(min(faulty)))
+    return (
+        leverage_one(method, locate(min(faulty))) if faulty else Sandwich.of(sums, method, fold.rows, fold.weight, dof)
+    )
 
 
-def _root(meat: Floats, correction: float) -> Floats:
-    values, vectors = np.linalg.eigh(meat[:-1, :-1])
-    values[values < len(values) * EPS * values.max(initial=0.0)] = 0.0
-    return vectors * np.sqrt(values * correction)
-
-
-def _scores(functions: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats, Floats, Floats]:
-    """q, w r and the working weights, which are 0 on unused rows. The fit is the last of `functions`, and is cleared."""
-    scores = rows.apply(functions)
-    scores[~rows.used] = 0.0
-    target, offsets = (np.where(rows.used, values, 0.0) for values in (rows.evaluate(spec.outcome), rows.offsets(spec)))
-    residuals, information = spec.family.scores(target, scores[:, -1] + offsets)
-    scores[:, -1] = 0.0
-    return scores, rows.weights * residuals, rows.weights * information
-
-
-def _row_meat(
-    functions: Linear, spec: Spec, weight: float, power: float, rows: FittedRows
-) -> tuple[Floats | float, list[int]]:
-    scores, residuals, working = _scores(functions, spec, rows)
-    if power:
-        slack = 1 - np.einsum("ij,ij->i", scores, scores) * (working / weight)
-        if slack.min() < 1e-9:
-            return 0.0, [rows.batch.start + int(slack.argmin())]
-        residuals /= slack**power
-    scores *= residuals[:, None]
-    return scores.T @ scores, []
-
-
-def _cluster_sums(functions: Linear, spec: Spec, cluster: str, rows: FittedRows) -> tuple[ClusterSums, list[int]]:
-    from scipy.sparse import csr_array
-
-    used, totals = np.flatnonzero(rows.used), ClusterSums()
-    codes, _, keys = rows.batch.codes(cluster)
-    if (codes[used] < 0).any():
-        return totals, [rows.batch.start + int(used[codes[used].argmin()])]
-    scores, residuals, _ = _scores(functions, spec, rows)
-    found, places = distinct(codes[used], len(keys))
-    sums = csr_array((residuals[used], (places, used)), (len(found), len(scores))) @ scores
-    for code, own in zip(found.tolist(), sums, strict=True):
-        totals[keys[code]] = totals[keys[code]] + own if keys[code] in totals else own
-    return totals, []
+def _meat(
+    functions: Linear, spec: Spec, method: OLS, weight: float, lags: int, rows: FittedRows
+) -> tuple[ClusterSums | LagSums, list[int]]:
+    """Also gives the position of any row that has leverage 1, or no cluster. The fit is the last of `functions`."""
+    used = slice(None) if rows.used.all() else rows.used
+    values, weights, faulty = rows.apply(functions)[used], rows.weights[used], np.zeros(1, dtype=bool)
+    eta = values[:, -1] + rows.offsets(spec)[used]
+    residuals, information = spec.family.scores(rows.evaluate(spec.outcome)[used], eta)
+    scores, residuals = values[:, :-1], weights * residuals
+    if method.se in LEVERAGE_POWER:
+        slack = 1 - np.einsum("ij,ij->i", scores, scores) * (weights * information / weight)
+        faulty = slack < LEAST_SLACK
+        residuals /= np.maximum(slack, LEAST_SLACK) ** LEVERAGE_POWER[method.se]
+    scores, sums = scores * residuals[:, None], ClusterSums([])
+    if clusters := [rows.batch.codes(name) for name in method.clusters]:
+        if not (faulty := np.any([each.codes[used] < 0 for each in clusters], axis=0)).any():
+            found, totals = Groups.of([each.codes[used] for each in clusters], scores)
+            keys = [
+                np.array([each.keys[code] for code in own.tolist()]) for each, own in zip(clusters, found, strict=True)
+            ]
+            sums.pieces.append(Groups(keys, totals))
+    positions = (rows.batch.start + np.flatnonzero(rows.used)[np.flatnonzero(faulty)[:1]]).tolist()
+    return sums if clusters else LagSums.of(scores, lags), positions

@@ -6,13 +6,17 @@ from leastwise.inference.records import JointTest
 from leastwise.runtime.arrays import Floats
 
 
-def wald_test(name: str, coef: Floats, factor: Floats, dof: int | None) -> JointTest:
-    """From b' V^-1 b, with the covariance V = factor @ factor.T. Too few clusters make V singular, and it undefined."""
+def wald_test(name: str, coef: Floats, factor: Floats, signs: Floats, dof: int | None) -> JointTest:
+    """From b' V^-1 b, with V = factor @ diag(signs) @ factor.T. It is undefined unless V is positive definite."""
     sizes = np.linalg.norm(factor, axis=1)
     if len(coef) and sizes.all():
         scores, _, rank, _ = np.linalg.lstsq(factor / sizes[:, None], coef / sizes, rcond=1e-12)
-        if rank == len(coef):
+        if rank == len(coef) and (signs > 0).all():
             return f_test(name, float(scores @ scores), len(coef), dof)
+        if rank == len(coef):
+            values, vectors = np.linalg.eigh((factor * signs) @ factor.T / sizes / sizes[:, None])
+            if values[0] > 1e-12:
+                return f_test(name, float(np.square(coef / sizes @ vectors) @ (1 / values)), len(coef), dof)
     return JointTest(name, len(coef))
 
 

@@ -10,7 +10,7 @@ from leastwise.designs.expressions import Functions
 from leastwise.designs.family import GAUSSIAN, Tweedie
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
-from leastwise.inference.records import Inference, VariableEffect
+from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
 from leastwise.results.prediction import Predictor
@@ -151,6 +151,7 @@ class FittedModel:
             "term": ["Intercept", *account.terms],
             "estimate": np.append(self.intercept, self.coef),
         }
+        columns["estimate"][np.array(account.unestimated, np.intp) + 1] = np.nan
         if inference is not None:
             estimates, errors = columns["estimate"], inference.std_errors
             statistic = estimates / np.where(inference.testable & (errors > 0), errors, np.nan)
@@ -167,6 +168,46 @@ class FittedModel:
         """For each term with several columns, the F test that all of its coefficients are 0."""
         tests = self._inference("joint tests").joint_tests
         return _table(tests, {"term": str, "df": int, "statistic": float, "p_value": float})
+
+    @property
+    def covariance(self) -> "pl.DataFrame":
+        """Of the estimates that have a standard error, but for a large category's. A row and a column for each term."""
+        import polars as pl
+
+        names, _, covariance = self._covariance("covariance")
+        matrix = (covariance.factor * covariance.signs) @ covariance.factor.T
+        headings = (f"{name}_" if name == "term" else name for name in names)
+        return pl.DataFrame({"term": pl.Series(names, dtype=pl.String), **dict(zip(headings, matrix, strict=True))})
+
+    def test(self, restrictions: str, level: float = 0.95) -> dict[str, Any]:
+        """The Wald test of linear restrictions such as "a = b, c = 0": its `statistic`, `df` and `p_value`.
+
+        One restriction also has the `estimate` of its left side less its right, with an error and an interval.
+        """
+        from leastwise.inference.restrictions import read_restrictions, restriction_test
+
+        names, estimates, covariance = self._covariance("tests")
+        matrix, sides = read_restrictions(restrictions, names, ["Intercept", *self.account.terms])
+        return restriction_test(matrix, sides, estimates, covariance, self._inference("tests"), _checked(level))
+
+    def _covariance(self, wanted: str) -> tuple[list[str], Floats, Covariance]:
+        if (covariance := self._inference(wanted).covariance) is None:
+            raise OptionError(f"This model has no {wanted}, as it was saved by leastwise 0.1. Fit it again.")
+        names, estimates = ["Intercept", *self.account.terms], np.append(self.intercept, self.coef)
+        covariance.factor = covariance.factor.reshape(len(covariance.places), covariance.signs.size)
+        return [names[place] for place in covariance.places], estimates[covariance.places], covariance
+
+    def absorbed(self) -> "pl.DataFrame":
+        """Each absorbed `term`, `level` and `effect`. A term's effects have mean 0, and add to the `intercept`."""
+        import polars as pl
+
+        records, tables = self.account.absorbed, []
+        for record, part in zip(records, self.predictor.function.linear.coded[-len(records) :], strict=bool(records)):
+            labels = pl.Series(record.labels or [key for (key,) in part.levels], dtype=pl.String)
+            tables.append(pl.DataFrame({"term": record.term, "level": labels, "effect": part.coef[:-1, 0]}))
+        if not tables:
+            raise OptionError("This model absorbs no category. Put categories after a bar, as in 'y ~ x | g'.")
+        return pl.concat(tables)
 
     def variance_inflation(self) -> "pl.DataFrame":
         """How many times larger each coefficient's variance is than if its column were unrelated to the others."""
@@ -218,9 +259,9 @@ class FittedModel:
     def _formula_for_intervals(self) -> Inference:
         if self.family == "binomial":
             raise OptionError("A yes/no target has no prediction interval: predict gives each row's chance. Use that.")
-        if self.account.inference is None or self.family != "gaussian":
+        if self.account.inference is None or self.family != "gaussian" or len(self.account.absorbed) > 1:
             raise OptionError(
-                "This model has no prediction intervals. They come from held-out rows, and it was fitted with cv=None "
+                "This model has no prediction intervals. They come from held-out rows, and it was fitted with no cv "
                 "or from a scan, or saved by leastwise 0.1. Fit it again on the rows, with a number of folds."
             )
         return self.account.inference

@@ -113,6 +113,14 @@ def _check(record: Record) -> None:
     _check_linear(record.function.linear, record.function, ())
     if missing := {"rows", "r2", "train_rmse", "cv_rmse", "baseline_rmse", "test_rmse"} - set(record.account.metrics):
         raise ValueError(f"metrics lacks {min(missing)}")
+    if record.function.undetermined is not None:
+        _check_linear(record.function.undetermined, record.function, (), finite=False)
+    coded = record.function.linear.coded[::-1]
+    for absorbed, part in zip(record.account.absorbed[::-1], coded[: len(record.account.absorbed)], strict=True):
+        if len(absorbed.labels or part.levels) != len(part.levels):
+            raise ValueError("an absorbed category does not match its levels")
+    if not all(0 <= place < count for place in record.account.unestimated):
+        raise ValueError("a column with no estimate is not among the terms")
     if record.function.ranges is not None:
         _expect(record.function.ranges, (2, len(record.function.types)), "ranges", finite=False)
     if record.account.ridge is not None:
@@ -126,10 +134,15 @@ def _check(record: Record) -> None:
     if inference is not None:
         _expect(inference.std_errors, (count + 1,), "std_errors", finite=False)
         _expect(inference.variance_inflation, (count,), "variance_inflation", finite=False)
+        if inference.covariance is not None:
+            factor, signs, places = msgspec.structs.astuple(inference.covariance)
+            _expect(factor, (len(places), signs.size), "covariance")
+            if not all(0 <= place <= count for place in places):
+                raise ValueError("the covariance does not match the terms")
         _check_linear(inference.spread, record.function, (inference.spread.base.size,))
 
 
-def _check_linear(linear: Linear, function: Function, further: tuple[int, ...]) -> None:
+def _check_linear(linear: Linear, function: Function, further: tuple[int, ...], finite: bool = True) -> None:
     count, axes, knots = len(linear.plain.names), dict(function.bases.axes), dict(function.bases.knots)
     _expect(linear.base, further, "base")
     _expect(linear.plain.shift, (count,), "shift")

@@ -20,7 +20,7 @@ class OneRow:
     def __init__(self, function: Function, fences: Fences) -> None:
         linear, types = function.linear, function.types
         self.base, self.smooth = float(linear.base), linear.smooth
-        self.serves = bool(types) and not linear.with_offset
+        self.serves = bool(types) and not linear.with_offset and function.undetermined is None
         self.serves &= not any(type.na or type.kind == "date" for type in types.values())
         self.fences = dict(zip(fences.names, zip(fences.low.tolist(), fences.high.tolist(), strict=True), strict=True))
         plain = zip(linear.plain.names, linear.plain.shift.tolist(), linear.plain.coef.tolist(), strict=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
-from leastwise.designs.expressions import Functions, untransformed
+from leastwise.designs.expressions import DETERMINED, Functions, untransformed
 from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
@@ -100,6 +100,12 @@ class Predictor:
             if selector.policy != "fill":  # a gap in a plain column makes the value NaN by itself
                 trusts = selector.policy != "error" and not self.function.linear.coded  # its levels are not unseen
                 used = selector.select(batch, trust_plain=trusts).used
+            if self.function.undetermined is not None:
+                sums = self.function.undetermined.apply(batch, self.evaluator, source.locate, used)
+                known = ~(np.abs(sums) > DETERMINED)
+                if len(rows := np.flatnonzero(~known if used is None else used & ~known)):
+                    found.undetermined, found.first_undetermined = len(rows), source.locate(batch.start + int(rows[0]))
+                    used = known if used is None else used & known
             values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
                 values[~used] = np.nan

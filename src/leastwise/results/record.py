@@ -15,6 +15,8 @@ from leastwise.inference.records import Effect, ErrorQuantiles, Inference, Varia
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import ColumnType
 
+DETERMINED = 1e-5
+
 
 class Function(msgspec.Struct):
     """What prediction needs."""
@@ -34,6 +36,8 @@ class Function(msgspec.Struct):
     """Of a Tweedie family."""
     positive: bool | int | str | None = None
     """The class whose chance the binomial family gives."""
+    undetermined: Linear | None = None
+    """The prediction is NaN where this is further from 0 than `DETERMINED`."""
 
     @property
     def family(self) -> Family:
@@ -81,6 +85,17 @@ class Trail(msgspec.Struct):
     coef: np.ndarray
 
 
+class Absorbed(msgspec.Struct):
+    """A category that was fitted without columns. The last coded parts of the function are these, in order."""
+
+    term: str
+    levels: int
+    labels: list[str] | None
+    """For each level, unless its key will do."""
+    columns: tuple[int, int] | None = None
+    """If it stood before any bar: where its levels are among the terms."""
+
+
 class Account(msgspec.Struct):
     """What describes the fit."""
 
@@ -107,6 +122,9 @@ class Account(msgspec.Struct):
     cancelling: list[str] = []
     """Variables that move together so that their effects cancel."""
     error_quantiles: ErrorQuantiles | None = None
+    unestimated: list[int] = []
+    """The columns that gave way to a category."""
+    absorbed: list[Absorbed] = []
     weights: str | None = None
     """The column of weights, unless they were a vector."""
     standardized: bool = True

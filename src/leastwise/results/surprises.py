@@ -66,12 +66,16 @@ class Surprises:
     undefined: int = 0
     examples: dict[Term, str] = field(default_factory=dict)
     """For each term, where it was first undefined."""
+    undetermined: int = 0
+    first_undetermined: str = ""
 
     def add(self, later: "Surprises") -> None:
         for term, labels in later.unseen.items():
             self.unseen.setdefault(term, set()).update(labels)
         self.far.update(later.far)
         self.undefined += later.undefined
+        self.undetermined += later.undetermined
+        self.first_undetermined = self.first_undetermined or later.first_undetermined
         self.examples |= {term: where for term, where in later.examples.items() if term not in self.examples}
 
     def warnings(self, fences: Fences) -> Iterator[str]:
@@ -83,6 +87,12 @@ class Surprises:
             yield (
                 f"Some values lie far outside the training range: {listing(parts, 8, '; ')}. "
                 "Check them for typing mistakes or other units, since the model knows nothing of such values."
+            )
+        if self.undetermined:
+            yield (
+                f"The prediction is NaN for {_rows(self.undetermined)}, first at {self.first_undetermined}: the data do "
+                "not determine that combination of levels, as no fitted rows have it or link them. "
+                "A penalised method would guess."
             )
         if self.undefined:
             yield (

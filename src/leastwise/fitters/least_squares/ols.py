@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.designs.columns import NUMBER
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.doubtful import from_root, resolved
+from leastwise.fitters.least_squares.precedence import elimination_order
 from leastwise.fitters.method import Settings
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double, Reals, like, rounded
@@ -55,9 +56,12 @@ def _on_gram(fold: Fold, gram: Gram, settings: Settings) -> tuple[Path, Solution
         if matrix is None:  # a scan: the elimination is exact, but its moments are not
             matrix = Double(np.block([[gram.matrix, gram.crosses.T], [gram.crosses, np.diag(gram.spreads)]]))
             noise = noise * ROUNDED_MOMENTS
-        solution, upper = exact_least_squares(matrix, noise, active, targets)
-        if solution.dependencies and (settings.minimum_norm or len(active) >= fold.rows):
+        is_least_norm = settings.minimum_norm or len(active) >= fold.rows
+        order = active if is_least_norm or not fold.columns.level_spans else elimination_order(fold, gram.matrix)
+        solution, upper = exact_least_squares(matrix, noise, order, targets)
+        if solution.dependencies and is_least_norm:
             return _least_norm(fold, upper[:, :-targets], upper[:, -targets:], settings), None
+        solution = solution.in_order()
     return Path(solution.kept, rounded(solution.coef)), solution
 
 

@@ -1,6 +1,7 @@
 """Ordinary least squares."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,27 +17,43 @@ from leastwise.selection.methods.descent import descent_path
 from leastwise.selection.methods.registry import registered
 from leastwise.solvers.problem import Path
 
-STANDARD_ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3")
+STANDARD_ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
+MOST_LAGS = 100_000
 
 
 @registered
 @dataclass(frozen=True)
 class OLS(PathMethod):
-    """Ordinary least squares. `se` is "classical" or "HC0" to "HC3"; `cluster` is a column or a vector of labels."""
+    """Ordinary least squares.
+
+    se: "classical", "HC0" to "HC3", or "HAC" for Newey-West errors over so many `lags` of the rows as they are ordered.
+    cluster: a column or a vector of labels, or a list of two.
+    """
 
     name = "ols"
     unpenalised = True
 
     se: str = "classical"
     cluster: Any = None
+    lags: int | None = None
 
     def __post_init__(self) -> None:
         spelt = {kind.lower(): kind for kind in STANDARD_ERRORS}.get(str(self.se or "classical").lower())
         if spelt is None:
             raise OptionError(f"se must be one of {', '.join(STANDARD_ERRORS)}; got {self.se!r}.")
-        if self.cluster is not None and spelt in ("HC2", "HC3"):
+        if self.cluster is not None and spelt in ("HC2", "HC3", "HAC"):
             raise OptionError(f"Clustered errors have no {spelt} form here. Leave out se, or use HC0 or HC1.")
+        if self.lags is not None:
+            if spelt != "HAC":
+                raise OptionError('lags belongs to Newey-West errors. Add se="HAC", or --se HAC.')
+            if isinstance(self.lags, bool) or not isinstance(self.lags, Integral) or not 0 <= self.lags <= MOST_LAGS:
+                raise OptionError(f"lags must be a whole number from 0 to {MOST_LAGS:,}; got {self.lags!r}.")
         object.__setattr__(self, "se", spelt)
+
+    @property
+    def clusters(self) -> list[str]:
+        """Once they are columns of the table."""
+        return list(self.cluster or ())
 
     def coding(self, settings: Settings, has_gram: bool) -> Coding:
         if settings.solver is not None:

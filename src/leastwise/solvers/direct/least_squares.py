@@ -25,11 +25,19 @@ class Solution:
     coef: Floats | Double
     """A row for each kept column, and a column for each target."""
     root: Floats | Double
-    """Upper triangular, over the kept columns, with root @ root.T the inverse of their G."""
+    """A row for each kept column, with root @ root.T the inverse of their G."""
     residual: Floats
     """The weighted mean squared residual of each target."""
     dependencies: dict[int, Floats] = field(default_factory=dict)
     """For each dependent column, the combination of kept columns that equals it."""
+
+    def in_order(self) -> "Solution":
+        """With the columns ascending."""
+        order = np.argsort(self.kept)
+        dependencies = {place: self.dependencies[place][order] for place in sorted(self.dependencies)}
+        return Solution(
+            self.kept[order], self.coef.take(order, 0), self.root.take(order, 0), self.residual, dependencies
+        )
 
 
 def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None:

@@ -1,0 +1,1 @@
+"""Least squares with categories that are absorbed, and never given columns."""
