@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from leastwise.data.example import penguins
     from leastwise.data.schemes import ByGroup, ByTime
     from leastwise.designs.family import Tweedie
+    from leastwise.report.side_by_side import table
     from leastwise.selection.methods import MLE, OLS, PCR, PLS, Discover, ElasticNet, Lasso, Ridge, Smooth
     from leastwise.solvers.descent.settings import GradientDescent
     from leastwise.solvers.minimize.convexity import convexity
@@ -40,6 +41,7 @@ _MODULES = {
     "api.principal": "PCA pca",
     "api.scan": "Scan scan",
     "api.model": "Model",
+    "report.side_by_side": "table",
     "selection.methods": "MLE OLS PCR PLS Discover ElasticNet Lasso Ridge Smooth",
     "designs.family": "Tweedie",
     "data.schemes": "ByGroup ByTime",
@@ -53,7 +55,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 __all__ = [
     "MLE", "OLS", "PCA", "PCR", "PLS", "ByGroup", "ByTime", "Comparison", "Discover", "ElasticNet", "GradientDescent",
     "Lasso", "LeastwiseError", "LeastwiseWarning", "Model", "Ridge", "Scan", "Smooth", "Table", "Tweedie",
-    "__version__", "compare", "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan",
+    "__version__", "compare", "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan", "table",
 ]  # fmt: skip
 
 

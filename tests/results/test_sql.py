@@ -312,3 +312,12 @@ def test_without_sqlglot():
     arguments = ["sql", str(SAVED / "v1" / "ols-plain.model.json"), "--table", "t"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert done.returncode == 2 and "pip install 'leastwise[sql]'" in done.stderr
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | w + f", "y ~ x + w + f", "y ~ x | w:f"])
+def test_an_undetermined_prediction_is_null(database, formula):
+    rows = {"w": list("aabbccdd" * 2), "f": list("PQPQRSRS" * 2), "x": np.sin(np.arange(16)), "y": np.arange(16) % 5}
+    new = pl.DataFrame({"w": ["a", "a", "new", "d"], "f": ["R", "P", "R", "S"], "x": 1.0})
+    model = lw.fit(rows, formula, "ols")
+    assert np.isnan(model.predict(new)).tolist() == [True, False, False, False]
+    database.check(model, new)

@@ -140,7 +140,7 @@ def _notes(fit: AbsorbedFit, names: list[str], gave_way: list[int]) -> Iterator[
     if fit.panel.unplaced:
         yield f"Left out {count(fit.panel.unplaced, 'row')} with gaps in {listing(names)}."
     if fit.panel.singletons:
-        yield f"Left out {count(fit.panel.singletons, 'row')} alone in a level (singletons), which would be fitted exactly."
+        yield f"Left out {count(fit.panel.singletons, 'row')} alone in a level (singletons), as they fit exactly."
     if gave_way:
         columns = listing([fit.base.columns.names[place] for place in gave_way], 20)
         which = f"it never varies within the levels of {names[0]}" if len(names) == 1 else f"{listing(names)} absorb it"

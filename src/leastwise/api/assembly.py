@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from leastwise.api.call import without_folders
-from leastwise.api.families import positive_class
+from leastwise.api.families import positive_class, target_summary
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.notes import Particulars
@@ -75,12 +75,16 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
     function = function_of(linear, statement, dataset.encoder, source)
-    if job is not None and statement.spec.family == BINOMIAL:
+    summary = None if statement.spec.family == GAUSSIAN else target_summary(dataset, function.target)
+    if job is not None and statement.spec.family == BINOMIAL and summary and summary.is_binary:
         function.positive = positive_class(job, function.target)
     if isinstance(selection, Selection) and selection.by_name and selection.method.unpenalised:
         function.undetermined = _undetermined(selection.estimate)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
-    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), function.linear)
+    particulars = _particulars(selection, statement, call, job, predictor)
+    if summary:
+        particulars.metrics["base_rate"] = summary.mean
+    explain = partial(_explain, selection, particulars, function.linear)
     selector = dataset.rows("")[1] if dataset.has_rows else None
     return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
 
@@ -188,7 +192,7 @@ def particulars_of(
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
     test = partial(_test_metrics, dataset, spec, job and job.options.test, weights, predictor)
-    metrics = test(own_units=False) if test_loss is None else {"test_rmse": math.sqrt(test_loss)}
+    metrics: Metrics = test(own_units=False) if test_loss is None else {"test_rmse": math.sqrt(test_loss)}
     if own_units is not None:
         errors = own_units()
         squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def confirmed(
     if spec.family == GAUSSIAN:
         return statements
     if job.options.stated_family is None and not isinstance(spec.outcome, Outcome):
-        if dataset.reduce(partial(_other_values, spec.outcome), "Checking", 1, slice_rows=1 << 22)[0]:
+        if not target_summary(dataset, spec.outcome).is_binary:
             return [replace(statement, spec=replace(statement.spec, family=GAUSSIAN)) for statement in statements]
         if any(statement.spec.offset for statement in statements):
             raise OptionError(
@@ -74,7 +75,8 @@ def confirmed(
 
 def _suits_likelihood(job: Job, method: Method | None, statements: list[Statement]) -> bool:
     options = job.options
-    if options.solver is not None or (isinstance(options.cv, str) and options.cv.lower() == "loo"):
+    is_loo = isinstance(options.cv, str) and options.cv.lower() == "loo"
+    if options.solver is not None or is_loo or statements[0].spec.absorbed:
         return False
     if method is None:
         return options.cv is not None or any(statement.spec.smooths for statement in statements)
@@ -113,9 +115,20 @@ def _is_binary(calculator: Calculator, target: Expression, batch: Batch) -> bool
     return not (np.abs(values * (1 - values).clip(-1, 1)) > 0).any()
 
 
-def _other_values(target: Expression, rows: FittedRows) -> tuple[int]:
-    values = rows.evaluate(target)[rows.cells >= 0]
-    return (int(np.count_nonzero((values != 0) & (values != 1))),)
+class TargetSummary(NamedTuple):
+    mean: float
+    is_binary: bool
+
+
+def target_summary(dataset: Dataset, target: Expression) -> TargetSummary:
+    total, weight, others = dataset.reduce(partial(_target_sums, target), "Checking", 1, slice_rows=1 << 22)
+    return TargetSummary(float(total / weight), not others)
+
+
+def _target_sums(target: Expression, rows: FittedRows) -> tuple[float, float, int]:
+    """The count of values other than 0 and 1 includes the test rows."""
+    values = np.where(rows.cells >= 0, rows.evaluate(target), 0.0)
+    return (rows.weights * values).sum(), rows.weights.sum(), int(np.count_nonzero((values != 0) & (values != 1)))
 
 
 def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:

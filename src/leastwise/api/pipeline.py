@@ -70,6 +70,7 @@ def read(
         statements, encoder, selector, partition = plan(job, state(), bases)
         specs = [statement.spec for statement in statements]
         has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
+        has_use = has_use or any(len(term) > 1 for spec in specs for term in spec.absorbed)
         keeper = Keeper.of(specs, encoder.types, selector) if keeps or (keeps is None and has_use) else None
         passes = job.passes if specs[0].family == GAUSSIAN else _recording(job, specs, selector)
         storage = collect(job.checking(encoder, selector, passes), encoder, selector, need, keeper)

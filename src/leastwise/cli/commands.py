@@ -121,7 +121,7 @@ def fit(
     save: Save = None,
     report: Report = None,
     plot: Plot = None,
-    plot_kind: Annotated[str, flag(OUTPUT, "What --plot draws: fit (default), residuals, qq, ...", "KIND")] = "fit",
+    plot_kind: Annotated[str, flag(OUTPUT, "What --plot draws: fit (default), residuals, roc, ...", "KIND")] = "fit",
     as_json: Json = False,
     settings: MethodFlags,
     fitting: FittingFlags,
@@ -234,6 +234,19 @@ def compare(
         _print_json({"table": comparison.table.to_dicts(), "best": best})
     else:
         print(comparison)
+
+
+@app.command(epilog=examples("table pooled.json within.json", "table pooled.json within.json --format latex"))
+def table(
+    model_files: Annotated[list[str], typer.Argument(metavar="M.json...", help="Models that fit saved.")],
+    form: Annotated[str, flag(OUTPUT, "text (default), markdown, latex or html.", "F", "--format")] = "text",
+    digits: Annotated[int, flag(OUTPUT, "Significant digits of each standard error (default: 3).", "N")] = 3,
+) -> None:
+    """Set saved models side by side, with estimates over their standard errors."""
+    if (form := form.lower()) not in ("text", "markdown", "latex", "html"):
+        raise OptionError(f"--format must be text, markdown, latex or html; got {form!r}.")
+    found = lw.table([_load_model(file) for file in model_files], digits)
+    print(found if form == "text" else getattr(found, f"to_{form}")())
 
 
 @app.command(epilog=examples("inspect houses.csv", "inspect export.txt --separator ';' --decimal ,"))

@@ -34,7 +34,7 @@ class KeptRows(NamedTuple):
 
 def wanted_columns(specs: Sequence[Spec], types: Mapping[str, ColumnType], plain: Sequence[str]) -> Wanted:
     """What evaluating these specs reads."""
-    factors = tuple(factor for spec in specs for factor in spec.factors)
+    factors = tuple(factor for spec in specs for term in (spec.factors, *spec.absorbed) for factor in term)
     nodes = (*factors, *(target for spec in specs for target in spec.targets))
     names = dict.fromkeys(name for node in nodes for name in columns_of(node))
     coded = {name for name, _ in compared_levels(nodes, types)}

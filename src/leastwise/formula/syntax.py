@@ -181,7 +181,7 @@ class _Parser:
             "~": "A formula has one '~', with the target on its left. Join terms with '+'.",
             "=": "'=' cannot stand here. Write '~' after the target, and '==' to compare.",
             "|": "One '|' may stand before the categories to absorb, as in y ~ x | a + b. "
-            "Write 'or' as I((a > 0) + (b > 0) > 0).",
+            "For a random intercept, write C(group) and use ridge. Write 'or' as I((a > 0) + (b > 0) > 0).",
             ",": "A comma only separates the arguments of a function. Join terms with '+'.",
         }
         general = f"An operator is missing before '{token.span.text}'. Join terms with '+'."

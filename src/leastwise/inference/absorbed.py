@@ -67,8 +67,8 @@ class AbsorbedInference:
             return Inferred(why, metrics)
         assert isinstance(self.fit.base.problem, Gram)
         basis = whitened(estimate, self.dof)._replace(gram=self.fit.base.problem.matrix)
-        self.root, robust = rounded(basis.root)[1:], None
-        if needs_rows(method) and isinstance(robust := self._sandwich(), str):
+        self.root = rounded(basis.root)[1:]
+        if isinstance(robust := self._sandwich() if needs_rows(method) else None, str):
             return Inferred(robust, metrics)
         self.robust = robust
         inference, overall, notes = standard_errors(estimate, basis, robust)

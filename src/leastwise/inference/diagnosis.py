@@ -72,10 +72,10 @@ def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
 
 
 def overfit_warnings(metrics: Mapping[str, Any]) -> list[str]:
-    kind, power = ("deviance", 0.5) if "deviance" in metrics else ("rmse", 1.0)
+    kind, power, floor = ("deviance", 0.5, 0.03) if "deviance" in metrics else ("rmse", 1.0, 1e-6)
     train = metrics["deviance" if kind == "deviance" else "train_rmse"]
     held_out = metrics[f"cv_{kind}"] or metrics.get(f"test_{kind}") or 0.0
-    least = max(OVERFIT_RATIO * train**power, 1e-6 * metrics[f"baseline_{kind}"] ** power)
+    least = max(OVERFIT_RATIO * train**power, floor * metrics[f"baseline_{kind}"] ** power)
     return [OVERFIT] if held_out**power > least else []
 
 

@@ -103,11 +103,10 @@ def _meat(
         residuals /= np.maximum(slack, LEAST_SLACK) ** LEVERAGE_POWER[method.se]
     scores, sums = scores * residuals[:, None], ClusterSums([])
     if clusters := [rows.batch.codes(name) for name in method.clusters]:
-        if not (faulty := np.any([each.codes[used] < 0 for each in clusters], axis=0)).any():
-            found, totals = Groups.of([each.codes[used] for each in clusters], scores)
-            keys = [
-                np.array([each.keys[code] for code in own.tolist()]) for each, own in zip(clusters, found, strict=True)
-            ]
-            sums.pieces.append(Groups(keys, totals))
+        faulty = np.any([each.codes[used] < 0 for each in clusters], axis=0)
+    if clusters and not faulty.any():
+        found, totals = Groups.of([each.codes[used] for each in clusters], scores)
+        keys = [np.array([each.keys[code] for code in own.tolist()]) for each, own in zip(clusters, found, strict=True)]
+        sums.pieces.append(Groups(keys, totals))
     positions = (rows.batch.start + np.flatnonzero(rows.used)[np.flatnonzero(faulty)[:1]]).tolist()
     return sums if clusters else LagSums.of(scores, lags), positions

@@ -59,13 +59,14 @@ class VariableEffects:
         self.additive: set[str] = set()
         self.sizes: dict[str, float] = {}
         self.slopes: dict[str, float | None] = {}
+        in_moments = set(estimate.fold.columns.term_names) if self.uses else ()  # absorbed terms are not
         for name, uses in self.uses.items():
             if any(_variables(use.term) != [name] for use in uses):
                 continue
             self.additive.add(name)
             if len(uses) == 1 and (uses[0].part or sized_by_rows) and uses[0].effect.size:
                 self.sizes[name] = uses[0].effect.size
-            elif all(use.part and use.effect.size for use in uses):
+            elif all(use.part and use.effect.size and use.effect.term in in_moments for use in uses):
                 self.sizes[name] = joint_size(estimate, [use.effect.term for use in uses])
             if all(use.part and use.effect.size for use in uses) and not complete:
                 self.slopes[name] = _slope_from_moments(name, uses, estimate)

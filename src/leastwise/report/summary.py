@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.errors import inert
 from leastwise.report.drivers import OFFSET_ONLY, Drivers
+from leastwise.report.estimates import Estimates, estimates_of
 from leastwise.report.glm_headline import headline_of
 from leastwise.report.headline import CHANCE, Figure, Headline
 from leastwise.report.links import (
@@ -44,8 +45,8 @@ if TYPE_CHECKING:
 
 WIDTH = 100
 TOP_TERMS, TOP_INTERACTIONS = 8, 4
-TABLE_ROWS = 16
-"""Up to this many coefficients, OLS shows them all."""
+TABLE_ROWS, MOST_ROWS = 16, 200
+"""Up to this many coefficients are shown for an unpenalised fit that won a search, and for one that was asked for."""
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), longest: int = 44) -> list[str]:
@@ -77,10 +78,12 @@ def summarise(model: FittedModel) -> str:
     lines += paragraph(headline.glossary, "  ")
     lines += _tried(model)
     drivers = Drivers(model, TOP_TERMS)
-    if account.inference and len(account.terms) < TABLE_ROWS:
-        lines += [*_coefficients(model), *_ranking(drivers, headline)]
+    estimates = estimates_of(model) if account.inference else None
+    if estimates and (len(estimates.rows) <= TABLE_ROWS or len(best_of_each(model)) <= 1):
+        lines += [*_coefficients(model, estimates), *_categories(model, estimates), *_ranking(drivers, headline)]
     else:
         lines += _effects(drivers, headline)
+        lines += ["  For a table of estimates and standard errors, use model.coefficients()."] * bool(estimates)
     notes = [note for note in account.notes if note not in account.warnings]
     return "\n".join(lines + _notes(list(filter(None, [scale_remark(model), *notes]))))
 
@@ -180,11 +183,11 @@ def _ranking(drivers: Drivers, headline: Headline) -> Iterator[str]:
         yield from ["", *lines]
 
 
-def _coefficients(model: FittedModel) -> Iterator[str]:
+def _coefficients(model: FittedModel, estimates: Estimates) -> Iterator[str]:
     inference = model.account.inference
     assert inference is not None
     rows, shown = [["term", "estimate", "std error", "p", "95% interval"]], ratio_figure if has_link(model) else figure
-    for term, estimate, error, _, p, low, high, *_ in model.coefficients().iter_rows():
+    for term, estimate, error, _, p, low, high, *_ in map(dict.values, estimates.rows[:MOST_ROWS]):
         chance = "<0.001" if p is not None and p < 0.001 else "-" if p is None else f"{p:.3f}"
         interval = "" if low is None else f"{shown(low)} to {shown(high)}"
         rows.append([term, figure(estimate), figure(error), chance, interval])
@@ -197,6 +200,20 @@ def _coefficients(model: FittedModel) -> Iterator[str]:
     rows[0][4:] = ["ratio", "95% interval of ratio"]
     scales = f"Estimates are on the {link_name(model)} scale. A ratio multiplies {multiplied(model)}."
     yield from ["", *paragraph(f"{heading}. {scales}"), *aligned(rows, (0, 5))]
+
+
+def _categories(model: FittedModel, estimates: Estimates) -> Iterator[str]:
+    """What the table of coefficients leaves out."""
+    if (rest := len(estimates.rows) - MOST_ROWS) > 0:
+        yield f"  and {rest:,} more in model.coefficients()"
+    tests = {test.term: test.p_value for test in model.account.inference.joint_tests} if model.account.inference else {}
+    for name, count in estimates.large.items():
+        joint = "" if (p := tests.get(name)) is None else f"; together p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}"
+        yield from paragraph(f"{name}: {count:,} columns, in model.coefficients(){joint}", "  ")
+    for name, count in estimates.absorbed.items():
+        yield from paragraph(f"{name}: {count:,} level{'s' * (count != 1)} absorbed", "  ")
+    if (within := model.metrics.get("within_r2")) is not None:
+        yield f"  Within R² {within:.3f}: the share that the terms explain of what the absorbed categories leave."
 
 
 def comparison_heading(comparison: "Standings") -> str:

@@ -173,7 +173,7 @@ def _check_linear(linear: Linear, function: Function, further: tuple[int, ...], 
     for coded in linear.coded:
         if not categories(coded.term):
             raise ValueError("a term with levels has no category")
-        _expect(coded.coef, (len(coded.levels) + 1, width(numerics(coded.term)), *further), "coef")
+        _expect(coded.coef, (len(coded.levels) + 1, width(numerics(coded.term)), *further), "coef", finite)
         _expect(coded.gap, further, "gap")
 
 

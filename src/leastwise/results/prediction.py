@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
-from leastwise.designs.expressions import DETERMINED, Functions, untransformed
-from leastwise.designs.family import BINOMIAL, GAUSSIAN
+from leastwise.designs.expressions import Functions, untransformed
+from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Plain, Spec, union
@@ -19,7 +19,7 @@ from leastwise.fitters.ranking import Ranking
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Column, Outcome, SmoothTerm, Term, Value
 from leastwise.results.one_row import OneRow
-from leastwise.results.record import Function
+from leastwise.results.record import DETERMINED, Function
 from leastwise.results.surprises import Fences, Surprises
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.runtime.threads import in_parallel
@@ -183,7 +183,7 @@ class Predictor:
             deviances = errors**2 if family == GAUSSIAN else family.deviance(actual, fitted)
             sums += np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances]) @ shares
             rows += len(actual)
-            if family == BINOMIAL:
+            if self.function.positive is not None:
                 ranking += Ranking.of(fitted, actual, shares)
         if not sums[0] > 0:
             raise DataError("No row has both a target and a prediction, so there is nothing to score. Check its gaps.")
@@ -193,7 +193,7 @@ class Predictor:
         scores["r2"] = 1 - squared / variance if variance > 0 else None
         if family != GAUSSIAN:
             scores["deviance"] = deviance
-        return scores | {"log_loss": deviance / 2, "auc": ranking.auc()} if family == BINOMIAL else scores
+        return scores if self.function.positive is None else scores | {"log_loss": deviance / 2, "auc": ranking.auc()}
 
 
 def target_values(truth: Value, evaluator: Evaluator, batch: Batch, used: Bools, locate: Locate) -> Floats:

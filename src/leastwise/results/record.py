@@ -35,7 +35,7 @@ class Function(msgspec.Struct):
     power: float | None = None
     """Of a Tweedie family."""
     positive: bool | int | str | None = None
-    """The class whose chance the binomial family gives."""
+    """The class whose chance the binomial family gives. A share of trials has none."""
     undetermined: Linear | None = None
     """The prediction is NaN where this is further from 0 than `DETERMINED`."""
 

@@ -90,8 +90,8 @@ class Surprises:
             )
         if self.undetermined:
             yield (
-                f"The prediction is NaN for {_rows(self.undetermined)}, first at {self.first_undetermined}: the data do "
-                "not determine that combination of levels, as no fitted rows have it or link them. "
+                f"The prediction is NaN for {_rows(self.undetermined)}, first at {self.first_undetermined}: the data "
+                "do not determine that combination of levels, as no fitted rows have it or link them. "
                 "A penalised method would guess."
             )
         if self.undefined:

@@ -3,12 +3,12 @@
 With indicators [A B], where A is the largest category's, D = A'WA is diagonal and is eliminated exactly. The others'
 effects solve S u = B'Wy - C' D^-1 A'Wy, with the cross-table C = A'WB and the sparse Schur complement
 S = B'WB - C' D^-1 C. It is singular, and any solution serves. Conjugate gradients stop when r' diag(S)^-1 r is below
-TOLERANCE^2 of a column's sum of squares. They are slow only where few rows link the groups, and just then S has a sparse
-factorisation, which takes over as the preconditioner.
+TOLERANCE^2 of a column's sum of squares. They are slow only where few rows link the groups, and just then S has a
+sparse factorisation, which takes over as the preconditioner.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -64,9 +64,9 @@ def _components(first: Ints, count: int, second: Ints, other_count: int, weights
             groups += (not seen[a]) + (not seen[b])
             seen[a] = seen[b] = True
             while parents[a] != a:
-                a = parents[a] = parents[parents[a]]
+                parents[a] = a = parents[parents[a]]
             while parents[b] != b:
-                b = parents[b] = parents[parents[b]]
+                parents[b] = b = parents[parents[b]]
             groups -= a != b
             parents[min(a, b)] = max(a, b)
     return groups
@@ -106,7 +106,7 @@ def drop_singletons(codes: Ints, counts: Sequence[int], used: np.ndarray) -> Int
 
 
 def redundancies(codes: Ints, counts: Sequence[int], weights: Floats) -> list[int]:
-    """For each category, how many of its levels the earlier ones make redundant: exactly for two, and at least for more."""
+    """For each category, how many of its levels the earlier ones make redundant. It is a lower bound past two."""
     pairs = list(combinations(range(len(counts)), 2))
 
     def groups(pair: tuple[int, int]) -> int:
@@ -128,8 +128,8 @@ class LevelSystem:
             arrays = _cross_table(codes[place], counts[place], codes[place + 1 :], offsets, weights)
             return csr_array(arrays, (counts[place], rest))
 
-        tasks: list[Callable[[], Any]] = [lambda at=at: table(at) for at in range(len(counts) - 1)]  # type: ignore[misc]
-        tasks += [lambda at=at: group_sums(codes[at], weights, counts[at]) for at in range(len(counts))]  # type: ignore[misc]
+        tasks: list[Callable[[], Any]] = [partial(table, place) for place in range(len(counts) - 1)]
+        tasks += [partial(group_sums, own, weights, count) for own, count in zip(codes, counts, strict=True)]
         found = in_parallel(lambda task: task(), tasks, work)
         self.weights = np.concatenate(found[len(counts) - 1 :])
         """Of each level."""

@@ -215,6 +215,8 @@ def test_shares_of_trials():
     expected = smf.glm("y ~ a + b", table, family=THEIRS["binomial"], var_weights=table.w).fit(tol=1e-13)
     assert_allclose(model.coefficients()["std_error"], expected.bse, rtol=1e-7)
     assert model.metrics["deviance"] * table.w.sum() == pytest.approx(expected.deviance)
+    assert model.metrics["base_rate"] == pytest.approx(np.average(table.y, weights=table.w))
+    assert model.positive is None and "log_loss" not in model.score(table) and "chance of" not in str(model)
 
 
 @pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie"])

@@ -56,8 +56,8 @@ class FactorCoder:
                 found, codes = distinct(whole, int(high - low) + 2)
                 self._values = (found + low)[found <= high - low]
                 return codes, len(self._values)
-        found, codes = np.unique(values, return_inverse=True)
-        self._values = found[~np.isnan(found)]
+        numbers, codes = np.unique(values, return_inverse=True)
+        self._values = numbers[~np.isnan(numbers)]
         return codes.astype(np.int32), len(self._values)
 
     def keys(self, codes: Ints) -> list[str | None]:

@@ -51,7 +51,7 @@ class AbsorbedFit:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Of the other terms. Its fold is that of the within columns, and its intercept leaves each term's mean at 0."""
+        """Of the other terms. Its fold is of the within columns, and its intercept leaves each term's mean at 0."""
         within, transform = self.within, self.base.transform
         stable, solution = within.coef[:, None], within.solution
         at_origin = rounded(transform.target_origin) + sum(shares @ own for own, shares in self.effects)

@@ -39,21 +39,17 @@ class Panel:
     def __init__(self, dataset: Dataset, spec: Spec, fold: Fold, clusters: Sequence[str], prunes: bool) -> None:
         self.dataset, self.spec, self.fold = dataset, spec, fold
         ways = [Category(Column(name)) for name in clusters]
-        factors, by_text = list(dict.fromkeys([*(factor for term in spec.absorbed for factor in term), *ways])), set()
+        factors = list(dict.fromkeys([*(factor for term in spec.absorbed for factor in term), *ways]))
+        by_text: set[Factor] = set()
         while True:
             coders = {factor: FactorCoder(factor, dataset.encoder.evaluator, factor in by_text) for factor in factors}
             self._read(coders)
             try:
-                coded = dict(
-                    zip(
-                        coders,
-                        in_parallel(FactorCoder.finish, list(coders.values()), 10.0 * len(self.cells)),
-                        strict=True,
-                    )
-                )
+                finished = in_parallel(FactorCoder.finish, list(coders.values()), 10.0 * len(self.cells))
                 break
             except InexactNumbers as inexact:
                 by_text.update(inexact.args)
+        coded = dict(zip(coders, finished, strict=True))
         terms = [CodedTerm.of([coders[f] for f in term], [coded[f] for f in term]) for term in spec.absorbed]
         self.unplaced = self.singletons = 0
         if prunes:
@@ -89,7 +85,7 @@ class Panel:
                     ):
                         self.spool.append(item)
                         cells.append(own_cells)
-                        weights.append(own_weights)
+                        weights += [] if own_weights is None else [own_weights]
                 for coder in coders.values():
                     coder.add(batch)
                 stage.advance(batch.rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Within:
             left *= np.sqrt(self.weights[item.at])[:, None]
             return left.T @ left
 
-        matrix = sum(panel.each(products)) / weight
+        matrix = reduce(np.add, panel.each(products)) / weight
         self.is_absorbed = matrix.diagonal() <= ABSORBED**2 * squares[: count + 1] / weight
         matrix[self.is_absorbed] = matrix[:, self.is_absorbed] = 0.0
         transform = replace(base.transform)

@@ -39,11 +39,11 @@ def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
     ax.plot(estimates, y, "o", color=BLUE, ms=5)
     for place, estimate in enumerate(estimates):
         value = effect_figure(model, estimate) if has_link(model) else figure(estimate).replace("-", "−")
-        value = "no finite estimate" if np.isnan(estimate) else value
+        value = f"no {'finite ' * has_link(model)}estimate" if np.isnan(estimate) else value
         ax.annotate(
             value, (1, place), (6, 0), ax.get_yaxis_transform(), "offset points", size=8, color=INK, va="center"
         )
-    sizes = np.abs(estimates[estimates != 0])
+    sizes = np.abs(estimates[np.abs(estimates) > 0])
     if has_link(model):
         ratio_scale(ax.xaxis)
     elif len(sizes) and sizes.max() > 50 * np.median(sizes):  # units differ, so one column can dwarf the rest

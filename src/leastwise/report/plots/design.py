@@ -41,7 +41,13 @@ class _Places:
         terms = [*linear.plain.names, *(spell_term(part.term, self._types) for part in linear.derived)]
         uncoded |= {f"{name}[missing]" for name in terms}
         left = np.flatnonzero(model.coef * [name not in uncoded for name in model.account.terms])
-        for part in linear.coded:
+        absorbed, self.coef = model.account.absorbed, model.coef
+        for start, stop in filter(None, (record.columns for record in absorbed)):
+            left = left[(left < start) | (left >= stop)]
+        for part in linear.coded[len(linear.coded) - len(absorbed) :]:  # their levels come after all the terms
+            own = part.coef[:-1][part.coef[:-1] != 0]
+            self._coded[part.term], self.coef = len(self.coef) + np.arange(len(own)), np.append(self.coef, own)
+        for part in linear.coded[: len(linear.coded) - len(absorbed)]:
             self._coded[part.term], left = np.split(left, [np.count_nonzero(part.coef[:-1])])
             left = left[left != self.gap(part.term)]
 
@@ -64,7 +70,8 @@ def _column_names(term: Term) -> list[str]:
 
 def fitted_design(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Design:
     """Of the rows with a weight above 0."""
-    places, evaluator, fitted, coef = _Places(model), model.predictor.evaluator, weights > 0, model.coef
+    places, evaluator, fitted = _Places(model), model.predictor.evaluator, weights > 0
+    coef = places.coef
     ridge = np.zeros(len(coef)) if model.account.ridge is None else model.account.ridge
     weights, none = weights[fitted], np.empty(0)
     found = [Design(np.empty((0, len(weights))), none, none, np.empty(0, bool))]

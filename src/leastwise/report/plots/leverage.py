@@ -40,7 +40,8 @@ def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
 
 def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Floats, components: int | None) -> Floats:
     """Per unit of weight. A sampled row's weight includes the rows that it stands for."""
-    columns, root, intercept = design.columns, np.sqrt(weights), model.account.has_intercept
+    columns, root = design.columns, np.sqrt(weights)
+    intercept = model.account.has_intercept or bool(model.account.absorbed)
     if intercept:
         columns = columns - columns[:, :1]  # a constant column becomes exactly 0
         columns -= np.average(columns, axis=1, weights=weights)[:, None]

@@ -9,7 +9,7 @@ from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError, listing, warn
 from leastwise.formula.terms import Call
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import Function
+from leastwise.results.record import DETERMINED, Function
 from leastwise.results.sql.arithmetic import SqlCalculator
 from leastwise.results.sql.dialects import dialect_named
 from leastwise.results.sql.factors import SqlFactors
@@ -36,6 +36,9 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
 
     parts = [*summands(function.linear, factors), *_dropped(predictor.selector, inputs)]
     parts += [case((condition, 0)) for condition in inputs.readable]
+    if function.undetermined is not None:
+        distance = call("ABS", steps.total(list(summands(function.undetermined, factors))))
+        parts.append(case((op(">", distance, dialect.number(DETERMINED)), NULL), otherwise=0))
     fitted = finite(steps.total(parts))
     value = _prediction(function, fitted, factors)
     query = _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)

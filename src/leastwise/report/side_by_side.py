@@ -1,0 +1,132 @@
+"""Models side by side, as a paper sets them: estimates over their standard errors."""
+
+import html
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from leastwise.errors import OptionError, inert
+from leastwise.formula import spell
+from leastwise.report.estimates import estimates_of
+from leastwise.report.links import fit_name
+from leastwise.report.summary import aligned
+from leastwise.results.fitted import FittedModel
+
+Cells = list[str]
+STARS = (0.1, 0.05, 0.01)
+LEGEND = "Standard errors are in brackets. * p < 0.1, ** p < 0.05, *** p < 0.01."
+_FIGURES = {"R²": "r2", "Within R²": "within_r2", "Log-likelihood": "log_likelihood"}
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "²": "$^2$", "*": "{*}"}
+)
+
+
+class SideBySide:
+    """Print it, or write it as Markdown, LaTeX or HTML. Names stay text in each."""
+
+    def __init__(self, models: Mapping[str, FittedModel], digits: int) -> None:
+        shown, fits = [estimates_of(model) for model in models.values()], list(models.values())
+        self.head = [["", *models], ["", *(spell(model.predictor.function.target) for model in fits)]]
+        self.body = list(_estimates([{row["term"]: row for row in each.rows} for each in shown], digits))
+        effects = [
+            [re.sub(r"^C\(([^(),]*)\)$", r"\1", name) for name in (*each.large, *each.absorbed)] for each in shown
+        ]
+        self.foot = [
+            [f"{name} effects", *("yes" if name in own else "" for own in effects)]
+            for name in dict.fromkeys(name for own in effects for name in own)
+        ]
+        if any(model.method != "ols" for model in fits):
+            self.foot.append(["Method", *map(fit_name, fits)])
+        self.foot.append(["Standard errors", *(m.account.inference.kind if m.account.inference else "" for m in fits)])
+        self.foot.append(["Rows", *(f"{model.metrics['rows']:,}" for model in fits)])
+        for label, name in _FIGURES.items():
+            values = [m.metrics.get(name) if (m.family == "gaussian") == ("R" in label) else None for m in fits]
+            if any(value is not None for value in values):
+                self.foot.append([label, *("" if value is None else f"{value:,.3f}" for value in values)])
+
+    def __repr__(self) -> str:
+        lines = aligned([*self.head, *self.body, *self.foot], range(len(self.head[0])), 80)
+        for place in (len(self.head) + len(self.body), len(self.head)):
+            lines.insert(place, "  " + "-" * (max(map(len, lines)) - 2))
+        return "\n".join([*lines, f"  {LEGEND}"])
+
+    def to_markdown(self) -> str:
+        def escaped(text: str) -> str:
+            return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(inert(text), quote=False))
+
+        head = [" ".join(filter(None, cells)) for cells in zip(*self.head, strict=True)]
+        lines = [f"| {' | '.join(map(escaped, row))} |" for row in (head, *self.body, *self.foot)]
+        lines.insert(1, "|:--" + "|:-:" * (len(head) - 1) + "|")
+        return "\n".join([*lines, "", escaped(LEGEND)])
+
+    def to_latex(self) -> str:
+        """A `tabular` that needs no package."""
+
+        def cell(text: str, is_figure: bool) -> str:
+            if is_figure and (parts := re.fullmatch(r"(-?)([\d.,]+(?:e[-+]\d+)?)(\**)", text)):
+                return "$-$" * bool(parts[1]) + parts[2] + f"$^{{{parts[3]}}}$" * bool(parts[3])
+            return inert(text).translate(_LATEX)
+
+        width = len(self.head[0])
+        lines = [rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}", r"\hline"]
+        for part in (self.head, self.body, self.foot):
+            for row in part:
+                cells = (cell(text, place > 0 and part is not self.head) for place, text in enumerate(row))
+                lines.append(" & ".join(cells) + r" \\")
+            lines.append(r"\hline")
+        legend = rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {cell(LEGEND, False)}}} \\"
+        return "\n".join([*lines, legend, r"\end{tabular}"])
+
+    def to_html(self) -> str:
+        def rows(part: Iterable[Cells], tag: str) -> Iterator[str]:
+            for name, *cells in ([html.escape(inert(text)) for text in row] for row in part):
+                others = "".join(f'<{tag} style="text-align:center">{text}</{tag}>' for text in cells)
+                yield f'<tr><th style="text-align:left">{name}</th>{others}</tr>'
+
+        legend = f'<tfoot><tr><td colspan="{len(self.head[0])}">{html.escape(LEGEND)}</td></tr></tfoot>'
+        lines = ["<table>", "<thead>", *rows(self.head, "th"), "</thead>"]
+        for part in (self.body, self.foot):
+            lines += ["<tbody>", *rows(part, "td"), "</tbody>"]
+        return "\n".join([*lines, legend, "</table>"])
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def table(models: Sequence[FittedModel] | Mapping[str, FittedModel] | FittedModel, digits: int = 3) -> SideBySide:
+    """Set models side by side. A dict names the columns. `digits` is the least number of significant digits."""
+    if not isinstance(models, Mapping):
+        listed = models if isinstance(models, Iterable) else [models]
+        models = {f"({number})": model for number, model in enumerate(listed, 1)}
+    if not models or not all(isinstance(model, FittedModel) for model in models.values()):
+        raise OptionError("A table takes one fitted model or more, as in lw.table([first, second]).")
+    if any(model.method == "smooth" for model in models.values()):
+        raise OptionError("A model with s terms has curves, which a table cannot show. Fit a formula without them.")
+    if not isinstance(digits, int) or not 1 <= digits <= 15:
+        raise OptionError(f"digits must be a whole number from 1 to 15; got {digits!r}.")
+    return SideBySide({str(name): model for name, model in models.items()}, digits)
+
+
+def _estimates(by_model: Sequence[Mapping[str, Mapping[str, Any]]], digits: int) -> Iterator[Cells]:
+    for term in dict.fromkeys(term for rows in by_model for term in rows):
+        pairs = [_pair(rows[term], digits) if term in rows else ("", "") for rows in by_model]
+        estimates, errors = zip(*pairs, strict=True)
+        yield [term, *estimates]
+        if any(errors):
+            yield ["", *errors]
+
+
+def _pair(row: Mapping[str, Any], digits: int) -> tuple[str, str]:
+    """An estimate and its error, to the same decimal place."""
+    estimate, error, p_value = row["estimate"], row.get("std_error"), row.get("p_value")
+    if estimate is None:
+        return "no estimate", ""
+    size = error if error and p_value is not None else abs(estimate) or 1.0
+    places = digits - 1 - math.floor(math.log10(size))
+    form = f",.{max(places, 0)}f" if -9 < places < digits + 6 else f".{digits - 1}e"
+    stars = "*" * sum(p_value is not None and p_value < level for level in STARS)
+    return f"{estimate:{form}}{stars}", "" if error is None else f"({error:{form}})"
