@@ -84,6 +84,8 @@ def test_flags_match_python(command, flags, method, options):
         "intercept": model.intercept,
         "coefficients": coefficients,
     }
+    if model.account.inference:
+        expected["inference"] = model.coefficients().to_dicts()
     assert (status, json.loads(printed)) == (0, expected | {"metrics": model.metrics, "notes": model.notes})
 
 

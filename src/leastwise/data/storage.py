@@ -15,7 +15,9 @@ from leastwise.errors import LimitError
 from leastwise.runtime import memory
 
 ALWAYS_MOMENTS = 300
-MOST_SPARSE_COLUMNS, MOST_LEVEL_COLUMNS = 2_500, 1_000
+LEAST_SPARSE_COLUMNS, MOST_SPARSE_COLUMNS, MOST_LEVEL_COLUMNS = 600, 2_500, 1_000
+STEPS = 2_000
+"""Solving on rows costs about this much for each of their entries, where moments cost 1 for each of size^3."""
 MOST_MOMENT_BYTES = 4 << 30
 WORKING_COPIES = 8
 Need = Literal["either", "gram", "few levels", "moments", "rows"]
@@ -42,10 +44,16 @@ class Shape:
         """Moments cost size^2 a cell, and about size^3 a fold to solve. Rows cost their non-zeros at every step."""
         if size > ALWAYS_MOMENTS and not self.must_merge:
             wide = self.rows is not None and size > self.rows + 2
-            sparse = size - self.dense > MOST_SPARSE_COLUMNS and not self.wants_gram
+            sparse = not self.wants_gram and self._is_sparse(size)
             if wide or sparse or self.moment_bytes(size) > MOST_MOMENT_BYTES:
                 return False
         return self.moment_bytes(size) <= memory.budget()
+
+    def _is_sparse(self, size: int) -> bool:
+        levels = size - self.dense
+        if self.rows is None or not LEAST_SPARSE_COLUMNS < levels <= MOST_SPARSE_COLUMNS:
+            return levels > MOST_SPARSE_COLUMNS
+        return levels > 2 * self.dense and size**3 > STEPS * self.rows * (self.dense + 1)
 
 
 def _has_few_levels(shape: Shape, first: int, size: int) -> bool:

@@ -65,6 +65,9 @@ def still_falling(curve: Curve, baseline: float) -> bool:
 def stretch(grid: Grid, stride: int, near: float | None = None) -> Grid:
     """Every so many of a grid's alphas: the first of them, or those `near` one."""
     planned = grid.values[::stride]
+    if near is not None and near < planned[-1]:
+        step = planned[-1] / planned[-2]
+        planned = np.append(planned, planned[-1] * step ** np.arange(1, np.log(near / planned[-1]) / np.log(step) + 3))
     first = 0 if near is None else max(int(np.count_nonzero(planned > near)) - STAGE // 2, 0)
     first = min(first, max(len(planned) - STAGE, 0))
     return replace(grid, values=planned[first : first + (2 * STAGE if near is None else STAGE)], planned=planned)

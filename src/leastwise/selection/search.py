@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import LEAST_RISE, stretch
 from leastwise.selection.methods import MLE, OLS, ElasticNet, Lasso, Ridge
+from leastwise.solvers.direct.ridge import shares_factorisation
 from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 60
@@ -86,28 +88,49 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
 
 
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
-    """Coarser paths that stop once they cannot win.
+    """Coarser paths that stop once they cannot win. For squared loss, the winner's best stretch is then filled in.
 
     The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
-    other two are tried if it beats both.
+    other two are tried if it beats both. OLS is the end of ridge's path, so it is tried if that comes near to winning.
     """
-    pure = [
-        grid if len(grid.values) == 1 else stretch(grid, STRIDE) for grid in grids if not 0 < (grid.l1_ratio or 0) < 1
-    ]
-    curves = _grown(fitter, fitter.evaluate(pure))
-    best = {curve.grid.l1_ratio: curve.grid.values[_losses(curve).argmin()] for curve in curves}
+    *plain, for_ridge, for_lasso = (grid for grid in grids if not 0 < (grid.l1_ratio or 0) < 1)
+    is_squared = fitter.spec.family == GAUSSIAN
+    at_once = is_squared and shares_factorisation(fitter.whole(for_ridge.method).problem)
+    pure = [for_ridge if at_once else stretch(for_ridge, STRIDE), stretch(for_lasso, STRIDE)]
+    *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if is_squared else [*plain, *pure]))
+    curves += [ridge, lasso, *_elastic_nets(fitter, grids, ridge, lasso)]
+    if not is_squared:
+        return curves
+    place = min(range(len(curves)), key=lambda place: _losses(curves[place]).min())
+    curves[place] = _filled(fitter, curves[place])
+    is_near = _losses(ridge)[-1] <= (1 + 2 * OLS_MARGIN) * _losses(curves[place]).min()
+    return [*fitter.evaluate(plain), *curves] if plain and is_near else curves
+
+
+def _elastic_nets(fitter: Fitter, grids: list[Grid], ridge: Curve, lasso: Curve) -> list[Curve]:
+    l2, l1 = (curve.grid.values[_losses(curve).argmin()] for curve in (ridge, lasso))
     low, middle, high = (
-        stretch(grid, STRIDE, min(best[1.0] / grid.l1_ratio, best[0.0] / (1 - grid.l1_ratio)))
+        stretch(grid, STRIDE, min(l1 / grid.l1_ratio, l2 / (1 - grid.l1_ratio)))
         for grid in grids
         if grid.l1_ratio and grid.l1_ratio < 1
     )
-    ridge, lasso = (_losses(curve).min() for curve in curves[-2:])
-    if abs(ridge - lasso) <= LEAST_RISE / 2 * lasso:
-        return curves
-    (mixed,) = _grown(fitter, fitter.evaluate([middle]))
-    if _losses(mixed).min() > (1 - LEAST_RISE) * min(ridge, lasso):
-        return [*curves, mixed]
-    return [*curves, mixed, *_grown(fitter, fitter.evaluate([low, high]))]
+    best, other = sorted(_losses(curve).min() for curve in (ridge, lasso))
+    if other - best <= LEAST_RISE * best:
+        return []
+    mixed = _grown(fitter, fitter.evaluate([middle]))
+    if _losses(mixed[0]).min() > (1 - LEAST_RISE) * best:
+        return mixed
+    return [*mixed, *_grown(fitter, fitter.evaluate([low, high]))]
+
+
+def _filled(fitter: Fitter, curve: Curve) -> Curve:
+    """With the alphas that a coarse grid skipped on each side of its best."""
+    place = int(_losses(curve).argmin())
+    around = curve.grid.values[max(place - 1, 0) : place + 2]
+    if curve.grid.planned is None or len(around) < 2:
+        return curve
+    values = np.concatenate([np.geomspace(*ends, STRIDE + 1)[1:-1] for ends in pairwise(around)])
+    return _joined(curve, *fitter.evaluate([replace(curve.grid, values=values)]))
 
 
 def _needs_validation(fitter: Fitter, method: PathMethod) -> OptionError:
@@ -137,15 +160,18 @@ def _grown(fitter: Fitter, curves: list[Curve]) -> list[Curve]:
     return curves
 
 
-def _joined(curve: Curve, extension: Curve) -> Curve:
-    values, new = curve.grid.values, extension.grid.values[0]
-    follows = abs(new - values[-1]) < abs(new - values[0])
-    first, second = (curve, extension) if follows else (extension, curve)
-    grid = replace(curve.grid, values=np.append(first.grid.values, second.grid.values))
-    path, losses = Path.joined([first.path, second.path]), np.hstack([first.losses, second.losses])
-    squares = None if first.squares is None or second.squares is None else np.hstack([first.squares, second.squares])
-    warnings, held_out = first.warnings + second.warnings, first.held_out + second.held_out
-    return Curve(grid, path, losses, curve.weights, warnings, held_out, squares)
+def _joined(curve: Curve, more: Curve) -> Curve:
+    """The settings keep their direction."""
+    values = np.append(curve.grid.values, more.grid.values)
+    order = np.argsort(values if values[0] < values[1] else -values, kind="stable")
+    path, losses = Path.joined([curve.path, more.path]).take(order), np.hstack([curve.losses, more.losses])[:, order]
+    squares = (
+        None if curve.squares is None or more.squares is None else np.hstack([curve.squares, more.squares])[:, order]
+    )
+    held_out = [*curve.held_out, *more.held_out]
+    held_out = [held_out[place] for place in order] if held_out else []
+    grid = replace(curve.grid, values=values[order])
+    return Curve(grid, path, losses, curve.weights, curve.warnings + more.warnings, held_out, squares)
 
 
 def _best(curves: list[Curve]) -> tuple[Curve, int]:

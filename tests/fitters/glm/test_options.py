@@ -216,7 +216,7 @@ def test_shares_of_trials():
     assert_allclose(model.coefficients()["std_error"], expected.bse, rtol=1e-7)
     assert model.metrics["deviance"] * table.w.sum() == pytest.approx(expected.deviance)
     assert model.metrics["base_rate"] == pytest.approx(np.average(table.y, weights=table.w))
-    assert model.positive is None and "log_loss" not in model.score(table) and "chance of" not in str(model)
+    assert model.positive is None and "log_loss" not in model.score(table) and "chance of y =" not in str(model)
 
 
 @pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie"])

@@ -13,7 +13,7 @@ from leastwise.designs.levels import Level
 from leastwise.designs.linear import CodedPart, Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import LimitError
-from leastwise.fitters.absorbed.panel import Columned, Panel
+from leastwise.fitters.absorbed.panel import Columned, PanelRows
 from leastwise.fitters.absorbed.within import Within
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
@@ -34,7 +34,7 @@ class AbsorbedFit:
                 "The terms before '|' have too many columns. Move large categories after it, or use fewer."
             )
         self.dataset, self.spec, self.base = dataset, spec, fold
-        self.panel = Panel(dataset, spec, fold, clusters, prunes)
+        self.panel = PanelRows(dataset, spec, fold, clusters, prunes)
         self.within = Within(self.panel, dataset.fitted, probes=True)
         self.splits = [
             split for split in dataset.splits if all(np.isin(self.panel.cells, side).any() for side in split)

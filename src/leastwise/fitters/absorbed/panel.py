@@ -33,7 +33,7 @@ class Columned(NamedTuple):
     """For each row, the centred model columns and then the centred target. They are 0 on a row that is left out."""
 
 
-class Panel:
+class PanelRows:
     """Rows with a gap in an absorbed category, and those alone in a level, are left out if it `prunes`."""
 
     def __init__(self, dataset: Dataset, spec: Spec, fold: Fold, clusters: Sequence[str], prunes: bool) -> None:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from leastwise.fitters.absorbed.panel import Columned, Panel
+from leastwise.fitters.absorbed.panel import Columned, PanelRows
 from leastwise.fitters.least_squares.ols import on_all_columns, solve_ols
 from leastwise.fitters.method import Settings
 from leastwise.runtime.arrays import Floats, Ints
@@ -38,7 +38,7 @@ def _subtract(codes: Ints, start: int, effects: Floats, values: Floats) -> None:
 class Within:
     """The fit to the rows in some cells. With `probes`, it also finds a random null vector of the categories."""
 
-    def __init__(self, panel: Panel, cells: Sequence[int], probes: bool = False) -> None:
+    def __init__(self, panel: PanelRows, cells: Sequence[int], probes: bool = False) -> None:
         self.panel, self.weights, base = panel, panel.weights_in(cells), panel.fold
         self.system, count = LevelSystem(panel.codes, panel.counts, self.weights), base.columns.count
         starts, weight, rows = self.system.starts, float(self.weights.sum()), int(np.count_nonzero(self.weights))

@@ -25,6 +25,8 @@ from leastwise.solvers.problem import Path
 
 Outcome = TypeVar("Outcome")
 REFIT_BYTES = 1 << 28
+COSTLY = 2_000_000
+"""In entries of the folds' Gram matrices."""
 
 
 class LeastSquares(Fitter):
@@ -37,6 +39,7 @@ class LeastSquares(Fitter):
         """The methods that have needed double-double, by identity."""
         is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
         self._census = Census(dataset, spec.targets[0]) if is_loo else None
+        self.is_costly = not is_loo and dataset.encoder.size**2 * len(dataset.splits) > COSTLY
         if dataset.partition.scheme == "labels" and not dataset.splits:
             raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
 

@@ -1,6 +1,6 @@
 """One spec's folds at one precision: made, solved and scored."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,7 +72,7 @@ class Folds:
         self._row_folds: dict[int, RowFolds] = {}
         self._kept: FoldCache = {}
         self._kept_columns = dataset.kept and KeptColumns(dataset.kept, self.storage, dataset.rows("")[1])
-        self._starts: dict[tuple[int, float | None, Cells], Floats] = {}
+        self._ends: dict[Hashable, dict[float, Floats]] = {}
 
     def whole(self, method: PathMethod) -> Fold | None:
         return self._fold(method, self.dataset.fitted, self._kept)
@@ -108,12 +108,15 @@ class Folds:
             return None
         if not len(fold.active):
             return fold, Path(np.empty(0, np.int64), np.empty((0, len(self.spec.targets) * len(grid.values))))
-        key = (id(method), grid.l1_ratio, cells)
-        path = method.path(fold, self.for_mean_loss(grid, fold, whole), self.settings, self._starts.get(key))
+        # A stretch of a path starts from the nearest sparser end of another. Planned ones share theirs.
+        ends = self._ends.setdefault((id(method), grid.l1_ratio, cells) if grid.planned is None else cells, {})
+        l1 = grid.values * (grid.l1_ratio or 0.0)
+        start = ends[min(above)] if l1[0] and (above := [level for level in ends if level >= l1[0]]) else None
+        path = method.path(fold, self.for_mean_loss(grid, fold, whole), self.settings, start)
         if path is None:
             return None
         if grid.grows and grid.l1_ratio:
-            self._starts[key] = Path(path.support, path.coef[:, -1:]).dense(fold.columns.count)[:, 0]
+            ends[l1[-1]] = Path(path.support, path.coef[:, -1:]).dense(fold.columns.count)[:, 0]
         return fold, path
 
     def for_mean_loss(self, grid: Grid, fold: Fold, whole: Fold) -> Grid:
@@ -131,7 +134,11 @@ class Folds:
         failed = {place for place, grid in enumerate(grids) if self.whole(grid.method) is None}
         paths: dict[int, Path] = {}
         room = KEPT_BYTES // 4 if dataset.streamed else KEPT_BYTES
-        keeps = self.has_gram and any(grid.grows for grid in grids) and 8 * len(splits) * dataset.encoder.size**2 < room
+        if isinstance(self.storage, HeldRows):
+            entries = self.storage.dense.size + (0 if self.storage.sparse is None else self.storage.sparse.nnz)
+            keeps = any(grid.planned is not None for grid in grids) and 8 * len(splits) * entries < room
+        else:
+            keeps = any(grid.grows for grid in grids) and 8 * len(splits) * dataset.encoder.size**2 < room
 
         def run(split: Split) -> dict[int, Score]:
             cache, scores = self._kept if keeps else {}, {}
@@ -141,6 +148,9 @@ class Folds:
                     failed.add(place)
                 elif split.test:
                     scores[place] = self._score(grid, split, *solved)
+                    if keeps and not self.has_gram:  # these can be far larger than the rows
+                        solved[0].problem.cache.clear()
+                        solved[0].problem.factorisations.clear()
                 else:
                     paths[place] = solved[1]
             stage.advance()

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.direct.compression import Compression, compress
 from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
+from leastwise.solvers.direct.diagonal_block import DiagonalBlock, disjoint_columns
 from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
@@ -23,12 +24,28 @@ def minimum_norm(rows: RowProblem) -> Path:
     if len(rows.spreads) > 1:
         return Path.joined([minimum_norm(one) for one in rows.by_target()])
     support = np.flatnonzero(rows.diagonal > 0)
+    if (unique := _by_elimination(rows)) is not None:
+        return Path(support, unique[support, None])
     small = compress(rows, np.ones(len(rows.cross)))
     if small is None:
         coef, warning, doubtful = _iterative(rows)
     else:
         (coef, doubtful), warning = _direct(rows, small), None
     return Path(support, coef[support, None], warning).doubting(np.array([doubtful]))
+
+
+def _by_elimination(rows: RowProblem) -> Floats | None:
+    """Beside a large category. None unless the solution is clearly unique."""
+    factor, coef = np.ones(len(rows.cross)), np.zeros(len(rows.cross))
+    if (levels := disjoint_columns(rows, factor)) is None:
+        return None
+    block = DiagonalBlock(rows, factor, levels)
+    for _ in range(2):  # each gains seven digits or more
+        step = block.path(np.zeros(1), (rows.target - rows.fitted(coef))[:, None])
+        if step.doubtful is not None:
+            return None
+        coef[step.support] += step.coef[:, 0]
+    return coef
 
 
 def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:

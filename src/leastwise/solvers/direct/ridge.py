@@ -1,8 +1,8 @@
 """Ridge regression: minimises loss(b) + alpha * sum(factor * b^2) / 2.
 
 Unpenalised columns are regressed out and the rest are divided by sqrt(factor), which leaves (S + alpha I) x = c. That
-is solved directly, so there is no stopping rule. Rows are first compressed to a small problem of that kind;
-if they are too many for that, `conjugate_gradient` solves them and states its own rule.
+is solved directly, so there is no stopping rule. On rows, `diagonal_block` eliminates a large category. Other rows are
+compressed to a small problem; if they are too many for that, `conjugate_gradient` solves them by its own rule.
 """
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.direct.compression import compress
 from leastwise.solvers.direct.conjugate_gradient import IterativeRidge
+from leastwise.solvers.direct.diagonal_block import DiagonalBlock, disjoint_columns
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.direct.spectrum import Spectrum, above_rounding, eigenpairs, leaves_gradient
-from leastwise.solvers.problem import Gram, Path
+from leastwise.solvers.problem import Gram, Path, Problem
 from leastwise.solvers.rows.problem import RowProblem
 
 MOST_OMITTED = 1e-7
@@ -23,6 +24,8 @@ def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Pa
     alphas = np.asarray(alphas, np.float64)
     if isinstance(problem, Gram):
         coef, doubtful = _reduced(problem, factor).solve(problem, alphas)
+    elif (levels := disjoint_columns(problem, factor)) is not None:
+        return DiagonalBlock(problem, factor, levels).path(alphas, problem.targets.T)
     elif small := compress(problem, factor):
         coef, doubtful = _reduced(small.gram, small.factor).solve(small.gram, alphas)
         if len(small.values):
@@ -35,6 +38,14 @@ def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Pa
         return IterativeRidge(problem, factor).path(alphas)
     support = np.flatnonzero(problem.diagonal > 0)
     return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful.ravel())
+
+
+def shares_factorisation(problem: Problem) -> bool:
+    """Whether a whole path costs little more than one alpha."""
+    if not isinstance(problem, RowProblem):
+        return True
+    factor = np.ones(len(problem.diagonal))
+    return disjoint_columns(problem, factor) is not None or compress(problem, factor) is not None
 
 
 def ridge_spectrum(problem: Gram | RowProblem, factor: Floats) -> Spectrum | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Bools, Floats
 from leastwise.runtime.blas import INTEGER, lapack
+from leastwise.solvers.direct.lanczos import lanczos
 
 FEW = 6
 """Up to this many Cholesky factorisations cost less than one reduction."""
@@ -32,6 +33,9 @@ class ShiftedSystem:
         if not len(self.sizes):
             return solutions, doubtful
         if self._reduced is None and len(alphas) > FEW:
+            is_even = self.sizes.min() > 1e-4 * self.sizes.max()
+            if is_even and len(rights) == 1 and (found := lanczos(self.matrix, rights[0], alphas)) is not None:
+                return found[None], doubtful
             self._reduced = _Tridiagonal(self.matrix)
         if self._reduced is not None:
             shared = self._reduced.trusted(alphas, self.sizes.max())

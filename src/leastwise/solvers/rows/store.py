@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,6 +47,21 @@ class RowStore:
                 _sparse_moments(*compressed(self.sparse), shares, means[split:], variances[split:])
             recent.weights, recent.moments = weights.copy(), (means, variances)
         return recent.moments[0].copy(), recent.moments[1].copy()
+
+    @cached_property
+    def longest_disjoint_run(self) -> tuple[int, int]:
+        """The range of neighbouring sparse columns, as long as can be, of which no two share a row."""
+        if self.sparse is None:
+            return 0, 0
+        by_row, starts = self.sparse.tocsr(), np.zeros(self.sparse.shape[1], np.int64)
+        by_row.sort_indices()
+        follows = np.ones(by_row.nnz + 1, dtype=bool)
+        follows[by_row.indptr] = False
+        entries = np.flatnonzero(follows)
+        np.maximum.at(starts, by_row.indices[entries], by_row.indices[entries - 1].astype(np.int64) + 1)
+        starts = np.maximum.accumulate(starts)
+        last = int((np.arange(len(starts)) - starts).argmax())
+        return self.dense_columns + int(starts[last]), self.dense_columns + last + 1
 
     def times(self, coef: Floats) -> Floats:
         """X @ coef, for a vector or a matrix."""

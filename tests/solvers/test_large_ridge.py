@@ -1,0 +1,50 @@
+"""The two ways in which a large ridge path avoids factorising its whole matrix."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from leastwise.solvers.direct import diagonal_block, lanczos
+from leastwise.solvers.direct.minimum_norm import minimum_norm
+from leastwise.solvers.direct.ridge import ridge_path
+from leastwise.solvers.rows.problem import RowProblem
+from leastwise.solvers.rows.store import RowStore
+
+ALPHAS = np.geomspace(10, 1e-5, 8)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("first_level", [0, 1])
+def test_eliminating_a_category(intercept, weighted, first_level, monkeypatch):
+    monkeypatch.setattr(diagonal_block, "LEAST_LEVELS", 10)
+    random, rows = np.random.default_rng(0), 800
+    small, large = (
+        np.eye(4)[random.integers(4, size=rows), first_level:],
+        np.eye(80)[np.arange(rows) % 80, first_level:],
+    )
+    dense, y = random.normal(size=(rows, 3)) + 2, random.normal(size=rows)
+    weights = (random.uniform(1, 2, rows) if weighted else np.ones(rows)) * (np.arange(rows) % 7 > 0)
+    weights /= weights.sum()
+    X = np.hstack([dense, small, large])
+    centre, y = intercept * weights @ X, y - intercept * weights @ y
+    scale, factor = random.uniform(1, 2, (2, X.shape[1])) if weighted else np.ones((2, X.shape[1]))
+    factor[0] = 0.0
+    problem = RowProblem(RowStore(dense, sparse.csc_array(X[:, 3:])), weights, y, centre, scale)
+    assert len(diagonal_block.disjoint_columns(problem, factor)) == 80 - first_level
+    A, target = (X - centre) * scale * np.sqrt(weights)[:, None], y * np.sqrt(weights)
+    expected = [np.linalg.solve(A.T @ A + np.diag(alpha * factor), A.T @ target) for alpha in ALPHAS]
+    assert_allclose(ridge_path(problem, ALPHAS, factor).coef.T, expected, rtol=1e-7, atol=1e-10)
+    assert_allclose(minimum_norm(problem).coef[:, 0], np.linalg.lstsq(A, target, rcond=1e-10)[0], atol=1e-10)
+
+
+@pytest.mark.parametrize(("condition", "solved"), [(1, True), (3, True), (1e5, False)])
+def test_lanczos_is_exact_or_gives_up(condition, solved, monkeypatch):
+    monkeypatch.setattr(lanczos, "LEAST_ORDER", 0)
+    random, values = np.random.default_rng(0), np.geomspace(1, 1 / condition, 400)
+    vectors, right = np.linalg.qr(random.normal(size=(400, 400)))[0], random.normal(size=400)
+    found = lanczos.lanczos(vectors * values @ vectors.T, right, ALPHAS)
+    assert (found is not None) == solved
+    if solved:
+        assert_allclose(found, right @ vectors / (values + ALPHAS[:, None]) @ vectors.T, atol=1e-9)
