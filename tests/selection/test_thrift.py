@@ -34,3 +34,11 @@ def test_the_choice_is_near_the_full_search_and_its_error_is_exact(seed, on_rows
     assert model.metrics["cv_rmse"] <= 1.002 * full.metrics["cv_rmse"]
     method = "ols" if model.method == "ols" else lw.ElasticNet(model.alpha, model.l1_ratio)
     assert model.metrics["cv_rmse"] == pytest.approx(lw.fit(table, "y ~ .", method, cv=5).metrics["cv_rmse"], rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.LeastwiseWarning")
+def test_an_exact_fit_is_still_found(monkeypatch):
+    monkeypatch.setattr(fitter, "COSTLY", 0)
+    X = np.random.default_rng(0).normal(size=(100, 5))
+    model = lw.fit(X, X[:, 0] - X[:, 1])
+    assert model.method == "ols" and model.metrics["cv_rmse"] < 1e-12

@@ -22,6 +22,8 @@ from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 60
 OLS_MARGIN = 0.02
+NEARLY_EXACT = 1e-4
+"""Of the baseline's loss."""
 STRIDE = 4
 
 
@@ -103,7 +105,8 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
         return curves
     place = min(range(len(curves)), key=lambda place: _losses(curves[place]).min())
     curves[place] = _filled(fitter, curves[place])
-    is_near = _losses(ridge)[-1] <= (1 + 2 * OLS_MARGIN) * _losses(curves[place]).min()
+    near = (1 + 2 * OLS_MARGIN) * _losses(curves[place]).min() + NEARLY_EXACT * fitter.baseline
+    is_near = _losses(ridge)[-1] <= max(near, _losses(ridge).min())
     return [*fitter.evaluate(plain), *curves] if plain and is_near else curves
 
 
