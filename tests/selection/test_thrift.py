@@ -42,3 +42,12 @@ def test_an_exact_fit_is_still_found(monkeypatch):
     X = np.random.default_rng(0).normal(size=(100, 5))
     model = lw.fit(X, X[:, 0] - X[:, 1])
     assert model.method == "ols" and model.metrics["cv_rmse"] < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.LeastwiseWarning")
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_the_units_of_the_target_do_not_matter(scale, monkeypatch):
+    monkeypatch.setattr(fitter, "COSTLY", 0)
+    X = np.random.default_rng(0).normal(size=(80, 31))
+    y, X = 2 * X[:, 0] + X[:, -1], X[:, :-1]
+    assert lw.fit(X, y * scale).metrics["cv_rmse"] / scale == pytest.approx(lw.fit(X, y).metrics["cv_rmse"], rel=1e-6)

@@ -95,7 +95,7 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
     other two are tried if it beats both. OLS is the end of ridge's path, so it is tried if that comes near to winning.
     """
-    *plain, for_ridge, for_lasso = (grid for grid in grids if not 0 < (grid.l1_ratio or 0) < 1)
+    *plain, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
     is_squared = fitter.spec.family == GAUSSIAN
     at_once = is_squared and shares_factorisation(fitter.whole(for_ridge.method).problem)
     pure = [for_ridge if at_once else stretch(for_ridge, STRIDE), stretch(for_lasso, STRIDE)]
@@ -111,15 +111,15 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
 
 
 def _elastic_nets(fitter: Fitter, grids: list[Grid], ridge: Curve, lasso: Curve) -> list[Curve]:
-    l2, l1 = (curve.grid.values[_losses(curve).argmin()] for curve in (ridge, lasso))
-    low, middle, high = (
-        stretch(grid, STRIDE, min(l1 / grid.l1_ratio, l2 / (1 - grid.l1_ratio)))
-        for grid in grids
-        if grid.l1_ratio and grid.l1_ratio < 1
-    )
     best, other = sorted(_losses(curve).min() for curve in (ridge, lasso))
     if other - best <= LEAST_RISE * best:
         return []
+    l2, l1 = (curve.grid.values[_losses(curve).argmin()] for curve in (ridge, lasso))
+    low, middle, high = (
+        stretch(grid, STRIDE, 1 / max(grid.l1_ratio / l1, (1 - grid.l1_ratio) / l2))
+        for grid in grids
+        if isinstance(grid.method, ElasticNet) and grid.l1_ratio
+    )
     mixed = _grown(fitter, fitter.evaluate([middle]))
     if _losses(mixed[0]).min() > (1 - LEAST_RISE) * best:
         return mixed
