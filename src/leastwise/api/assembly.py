@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from leastwise.api.call import without_folders
-from leastwise.api.families import positive_class, target_summary
+from leastwise.api.families import positive_class
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
 from leastwise.api.notes import Particulars
@@ -25,6 +25,7 @@ from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.spec import Spec, categories, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Errors, Metrics, score_functions
@@ -75,16 +76,14 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
     function = function_of(linear, statement, dataset.encoder, source)
-    summary = None if statement.spec.family == GAUSSIAN else target_summary(dataset, function.target)
-    if job is not None and statement.spec.family == BINOMIAL and summary and summary.is_binary:
+    null = selection.null if isinstance(selection, SmoothSelection) else None
+    null = selection.fitter.null if isinstance(selection.fitter, GLM) else null
+    if job is not None and null is not None and statement.spec.family == BINOMIAL and null.blocks.is_binary:
         function.positive = positive_class(job, function.target)
     if isinstance(selection, Selection) and selection.by_name and selection.method.unpenalised:
         function.undetermined = _undetermined(selection.estimate)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
-    particulars = _particulars(selection, statement, call, job, predictor)
-    if summary:
-        particulars.metrics["base_rate"] = summary.mean
-    explain = partial(_explain, selection, particulars, function.linear)
+    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), function.linear)
     selector = dataset.rows("")[1] if dataset.has_rows else None
     return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
 

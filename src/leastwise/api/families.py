@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -61,7 +60,7 @@ def confirmed(
     if spec.family == GAUSSIAN:
         return statements
     if job.options.stated_family is None and not isinstance(spec.outcome, Outcome):
-        if not target_summary(dataset, spec.outcome).is_binary:
+        if dataset.reduce(partial(_other_values, spec.outcome), "Checking", 1, slice_rows=1 << 22)[0]:
             return [replace(statement, spec=replace(statement.spec, family=GAUSSIAN)) for statement in statements]
         if any(statement.spec.offset for statement in statements):
             raise OptionError(
@@ -115,20 +114,9 @@ def _is_binary(calculator: Calculator, target: Expression, batch: Batch) -> bool
     return not (np.abs(values * (1 - values).clip(-1, 1)) > 0).any()
 
 
-class TargetSummary(NamedTuple):
-    mean: float
-    is_binary: bool
-
-
-def target_summary(dataset: Dataset, target: Expression) -> TargetSummary:
-    total, weight, others = dataset.reduce(partial(_target_sums, target), "Checking", 1, slice_rows=1 << 22)
-    return TargetSummary(float(total / weight), not others)
-
-
-def _target_sums(target: Expression, rows: FittedRows) -> tuple[float, float, int]:
-    """The count of values other than 0 and 1 includes the test rows."""
-    values = np.where(rows.cells >= 0, rows.evaluate(target), 0.0)
-    return (rows.weights * values).sum(), rows.weights.sum(), int(np.count_nonzero((values != 0) & (values != 1)))
+def _other_values(target: Expression, rows: FittedRows) -> tuple[int]:
+    values = rows.evaluate(target)[rows.cells >= 0]
+    return (int(np.count_nonzero((values != 0) & (values != 1))),)
 
 
 def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:

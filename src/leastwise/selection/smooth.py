@@ -128,6 +128,7 @@ class SmoothSelection:
             baselines = sums[:2] / sums[2]
         metrics = rmse_metrics(whole.squares[0] / whole.weights[0], null.on_fitted[1], squares, baselines[1])
         metrics |= deviance_metrics(whole.deviances[0] / whole.weights[0], held_out, baselines[0])
+        metrics["base_rate"] = null.base_rate
         return metrics | {"cv_auc": auc} if self.spec.family == BINOMIAL else metrics
 
     def unpenalised(self) -> Estimate:

@@ -77,7 +77,9 @@ class OutcomeBlocks:
         sums = self._sum(partial(_cell_sums, self.cells, max(self.power, 1.0)), _add_cell_sums)
         self.sums: Floats = sums[:3]
         """For each cell, the sums of w, w y and w (1 - y)."""
-        self.log_sums: Floats = sums[3:]
+        self.is_binary = not sums[3].any()
+        """Every target is 0 or 1."""
+        self.log_sums: Floats = sums[4:]
         """And the logs of those of w y exp((1 - p) offset) and w exp((2 - p) offset). For a logit, the power p is 1."""
 
     @cached_property
@@ -176,12 +178,12 @@ def _cell_sums(cells: int, power: float, block: OutcomeBlock) -> Floats:
             return top + np.log(summed(values))
 
     above = weights * target
-    sums = summed(weights), summed(above), summed(weights * (1 - target))
+    sums = summed(weights), summed(above), summed(weights * (1 - target)), summed(1.0 * ((target != 0) & (target != 1)))
     return np.array([*sums, log_summed(above, 1 - power), log_summed(weights, 2 - power)])
 
 
 def _add_cell_sums(first: Floats, second: Floats) -> Floats:
-    return np.vstack([first[:3] + second[:3], np.logaddexp(first[3:], second[3:])])
+    return np.vstack([first[:4] + second[:4], np.logaddexp(first[4:], second[4:])])
 
 
 def _scores(

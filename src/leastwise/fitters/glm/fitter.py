@@ -235,6 +235,7 @@ class GLM(Fitter):
         held_out = pooled(curve.squares, self.weights)[place]
         metrics = rmse_metrics(estimate.squares.item(), self.null.on_fitted[1], held_out, null[1])
         metrics |= deviance_metrics(estimate.loss.item(), curve.mean_loss()[place], null[0])
+        metrics["base_rate"] = self.null.base_rate
         if self.spec.family == BINOMIAL:
             tests = self._tests(curve, place)
             metrics["cv_auc"] = score_functions(self.dataset, self.spec, tests).ranking.auc() if tests else None

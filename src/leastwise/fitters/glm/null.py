@@ -65,6 +65,12 @@ class NullModel:
         *sums, weight = self.losses([Split(self.dataset.fitted, self.dataset.fitted)])[:, 0]
         return np.array(sums) / weight
 
+    @property
+    def base_rate(self) -> float:
+        """The mean target of the fitted rows."""
+        weight, total, _ = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
+        return float(total / weight)
+
     def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
         """The splits that can be fitted; or none, and why. Early periods with nothing to learn from are skipped."""
         finite = [split for split in splits if self.is_finite(split.train)]
