@@ -1,14 +1,13 @@
 """A model's coefficients as they are shown: each of them, except that a large category takes one line."""
 
-import re
 from collections import Counter
 from typing import Any, NamedTuple
 
+from leastwise.report.wording import without_levels
 from leastwise.results.fitted import FittedModel
 
 LARGE_CATEGORY = 25
 """In columns."""
-_LEVEL = re.compile(r"\[.*?](?=:|$)", re.DOTALL)
 
 
 class Estimates(NamedTuple):
@@ -22,7 +21,7 @@ class Estimates(NamedTuple):
 
 def estimates_of(model: FittedModel) -> Estimates:
     table = model.coefficients()
-    stems = [None if (stem := _LEVEL.sub("", name)) == name else stem for name in table["term"]]
+    stems = [None if (stem := without_levels(name)) == name else stem for name in table["term"]]
     large = {stem: count for stem, count in Counter(stems).items() if stem and count > LARGE_CATEGORY}
     absorbed = {each.term: each.levels for each in model.account.absorbed if each.columns is None}
     return Estimates(table.filter([stem not in large for stem in stems]).to_dicts(), large, absorbed)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from leastwise.formula import columns_of, spell
-from leastwise.report.wording import figure, fitted_target, has_link, method_label, setting
+from leastwise.report.wording import figure, fitted_target, has_link, method_label, setting, without_levels
 from leastwise.results.fitted import FittedModel
 
 ODDS = "Odds are the chance of yes over the chance of no: doubling them takes 20% to 33%, or 50% to 67%."
@@ -89,6 +89,6 @@ def unbounded_columns(model: FittedModel) -> list[str]:
     names = [model.account.terms[place] for place in np.flatnonzero(np.isnan(model.coef))]
     if not names:
         return []
-    terms = "\n".join(re.sub(r"\[[^]]*]", "", name) for name in names)
+    terms = "\n".join(without_levels(name) for name in names)
     types = model.predictor.function.types
     return [name for name in types if name in names or re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", terms)]

@@ -16,7 +16,7 @@ from leastwise.results.fitted import FittedModel
 Cells = list[str]
 STARS = (0.1, 0.05, 0.01)
 LEGEND = "Standard errors are in brackets. * p < 0.1, ** p < 0.05, *** p < 0.01."
-_FIGURES = {"R²": "r2", "Within R²": "within_r2", "Log-likelihood": "log_likelihood"}
+_FIGURES = {"R²": "r2", "Within R²": "within_r2"}
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]"}
@@ -44,7 +44,7 @@ class SideBySide:
         self.foot.append(["Standard errors", *(m.account.inference.kind if m.account.inference else "" for m in fits)])
         self.foot.append(["Rows", *(f"{model.metrics['rows']:,}" for model in fits)])
         for label, name in _FIGURES.items():
-            values = [m.metrics.get(name) if (m.family == "gaussian") == ("R" in label) else None for m in fits]
+            values = [m.metrics.get(name) if m.family == "gaussian" else None for m in fits]
             if any(value is not None for value in values):
                 self.foot.append([label, *("" if value is None else f"{value:,.3f}" for value in values)])
 

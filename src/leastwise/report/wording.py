@@ -160,3 +160,8 @@ def scale_remark(model: FittedModel) -> str | None:
         return None
     lead = "Effects and coefficients" if "own_train_rmse" in model.metrics else "Errors and effects"
     return f"{lead} are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."
+
+
+def without_levels(column: str) -> str:
+    """The name of a column's term, such as g:x for g[a]:x."""
+    return re.sub(r"\[.*?](?=:|$)", "", column, flags=re.DOTALL)

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.designs.expressions import Functions
 from leastwise.designs.family import GAUSSIAN, Tweedie
+from leastwise.designs.linear import CodedPart
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
 from leastwise.inference.records import Covariance, Inference, VariableEffect
@@ -197,12 +198,17 @@ class FittedModel:
         covariance.factor = covariance.factor.reshape(len(covariance.places), covariance.signs.size)
         return [names[place] for place in covariance.places], estimates[covariance.places], covariance
 
+    @property
+    def absorbed_parts(self) -> list[CodedPart]:
+        coded = self.predictor.function.linear.coded
+        return coded[len(coded) - len(self.account.absorbed) :]
+
     def absorbed(self) -> "pl.DataFrame":
         """Each absorbed `term`, `level` and `effect`. A term's effects have mean 0, and add to the `intercept`."""
         import polars as pl
 
-        records, tables = self.account.absorbed, []
-        for record, part in zip(records, self.predictor.function.linear.coded[-len(records) :], strict=bool(records)):
+        tables = []
+        for record, part in zip(self.account.absorbed, self.absorbed_parts, strict=True):
             labels = pl.Series(record.labels or [key for (key,) in part.levels], dtype=pl.String)
             tables.append(pl.DataFrame({"term": record.term, "level": labels, "effect": part.coef[:-1, 0]}))
         if not tables:

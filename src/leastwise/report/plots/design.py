@@ -44,10 +44,10 @@ class _Places:
         absorbed, self.coef = model.account.absorbed, model.coef
         for start, stop in filter(None, (record.columns for record in absorbed)):
             left = left[(left < start) | (left >= stop)]
-        for part in linear.coded[len(linear.coded) - len(absorbed) :]:  # their levels come after all the terms
+        for part in model.absorbed_parts:  # their levels come after all the terms
             own = part.coef[:-1][part.coef[:-1] != 0]
             self._coded[part.term], self.coef = len(self.coef) + np.arange(len(own)), np.append(self.coef, own)
-        for part in linear.coded[: len(linear.coded) - len(absorbed)]:
+        for part in (part for part in linear.coded if part.term not in self._coded):
             self._coded[part.term], left = np.split(left, [np.count_nonzero(part.coef[:-1])])
             left = left[left != self.gap(part.term)]
 

@@ -1,6 +1,5 @@
 """A fitted function taken apart: its terms, and which of them each kind of plot uses."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
@@ -15,6 +14,7 @@ from leastwise.designs.smooth import Margin
 from leastwise.designs.spec import number_inputs, numerics
 from leastwise.formula import columns_of, spell, spell_term
 from leastwise.formula.terms import Category, Column, DatePart, Factor, SmoothTerm, Value
+from leastwise.report.wording import without_levels
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch
@@ -185,6 +185,6 @@ def leading_columns(model: FittedModel, most: int) -> Ints:
         name = model.account.terms[place]
         if (own := effects.get(name)) and own.slope is not None:
             scores[place] = own.size
-        elif whole := effects.get(re.sub(r"\[[^]]*]", "", name)):
+        elif whole := effects.get(without_levels(name)):
             scores[place] = min(sizes[place], whole.size)
     return np.lexsort((-sizes, -scores))[:most]

@@ -173,8 +173,7 @@ def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, fr
     if (inference := model.account.inference) is None or set(panel.varied) & set(unbounded_columns(model)):
         return np.full(frame.rows, np.nan)
     terms = {part.term for part in panel.parts}
-    coded = model.predictor.function.linear.coded
-    if any(part.term in terms for part in coded[len(coded) - len(model.account.absorbed) :]):
+    if any(part.term in terms for part in model.absorbed_parts):
         return np.full(frame.rows, np.nan)  # the covariances of absorbed effects are not kept
     parts = [part for part in parts_using(inference.spread, panel.varied) if part.term in terms]
     usual = _average(model, parts, rows.sample.frame, rows.sample.weights)
