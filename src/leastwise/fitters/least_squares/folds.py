@@ -26,8 +26,8 @@ from leastwise.solvers.problem import Path
 if TYPE_CHECKING:
     from leastwise.fitters.least_squares.from_rows import RowFolds
 
-KEPT_BYTES = 150 << 20
-"""Folds that may be solved again are kept, while one for every split fits in this."""
+KEPT_BYTES, KEPT_COPIES = 150 << 20, 10
+"""Folds that may be solved again are kept, while one for every split fits in this, or in so many copies of rows."""
 KEPT_WEIGHTS = 1 << 19
 """Up to this many numbers for a grid, its folds' solutions are kept, and only the chosen one is applied to rows."""
 LOSS_ERROR = 1e-7
@@ -133,12 +133,7 @@ class Folds:
             return [self._gathered(solved[1], []) if solved else None]
         failed = {place for place, grid in enumerate(grids) if self.whole(grid.method) is None}
         paths: dict[int, Path] = {}
-        room = KEPT_BYTES // 4 if dataset.streamed else KEPT_BYTES
-        if isinstance(self.storage, HeldRows):
-            entries = self.storage.dense.size + (0 if self.storage.sparse is None else self.storage.sparse.nnz)
-            keeps = any(grid.planned is not None for grid in grids) and 8 * len(splits) * entries < room
-        else:
-            keeps = any(grid.grows for grid in grids) and 8 * len(splits) * dataset.encoder.size**2 < room
+        keeps, keeps_factorisations = self._keeps(grids)
 
         def run(split: Split) -> dict[int, Score]:
             cache, scores = self._kept if keeps else {}, {}
@@ -148,7 +143,7 @@ class Folds:
                     failed.add(place)
                 elif split.test:
                     scores[place] = self._score(grid, split, *solved)
-                    if keeps and not self.has_gram:  # these can be far larger than the rows
+                    if keeps and not keeps_factorisations:
                         solved[0].problem.cache.clear()
                         solved[0].problem.factorisations.clear()
                 else:
@@ -162,6 +157,16 @@ class Folds:
             None if place in failed else self._gathered(paths[place], [scores[place] for scores in scored])
             for place in range(len(grids))
         ]
+
+    def _keeps(self, grids: Sequence[Grid]) -> tuple[bool, bool]:
+        """Whether to keep the folds for later grids; and their factorisations, which can be far larger than rows."""
+        storage, splits, size = self.storage, len(self.dataset.splits), self.dataset.encoder.size
+        room = KEPT_BYTES // 4 if self.dataset.streamed else KEPT_BYTES
+        if not isinstance(storage, HeldRows):
+            return any(grid.grows for grid in grids) and 8 * splits * size**2 < room, True
+        entries = storage.dense.size + (0 if storage.sparse is None else storage.sparse.nnz)
+        fits = 8 * splits * entries < room or splits <= KEPT_COPIES
+        return fits and any(grid.planned is not None for grid in grids), 32 * splits * len(storage.cells) * size < room
 
     def _gathered(self, path: Path, scores: list[Score]) -> Validation | None:
         losses = np.empty((0, path.coef.shape[1]))

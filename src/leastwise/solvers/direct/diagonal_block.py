@@ -1,9 +1,11 @@
-"""Ridge on rows where most columns are the levels of one category.
+"""Rows where most columns are the levels of one category, as cross-tables, and ridge on those.
 
-No two of those share a row, so their block of G is a diagonal D, and is eliminated exactly. With C their products with
+No two levels share a row, so their block of G is a diagonal D, and is eliminated exactly. With C their products with
 the other columns R, each alpha leaves the small system R'R + alpha F_R - C' (D + alpha F)^-1 C. Sparse columns are not
-centred, so an intercept joins R. Levels with equal D / F, as those with equal counts have, share one product C'C.
+centred, so an intercept joins R. Many levels with equal D / F, as equal counts give, share one product C'C.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,63 +15,84 @@ from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
 
 LEAST_LEVELS, MOST_OTHERS = 500, 600
-MOST_ENTRIES = 1 << 24
+MOST_ENTRIES, MOST_GROUPS = 1 << 24, 100
 
 
-def disjoint_columns(rows: RowProblem, factor: Floats) -> Ints | None:
-    """The levels to eliminate. None if that would not repay the trouble."""
+def diagonal_block(rows: RowProblem, eligible: Bools, most_entries: float = MOST_ENTRIES) -> "DiagonalBlock | None":
+    """With some of the `eligible` columns as its levels. None if that would not repay the trouble."""
     live = rows.diagonal > 0
     levels = np.arange(*rows.store.longest_disjoint_run)
     is_rare = (rows.centre[levels] * rows.inverse_scale[levels]) ** 2 <= 16 * rows.diagonal[levels]
-    levels = levels[live[levels] & (factor[levels] > 0) & is_rare]
+    levels = levels[live[levels] & eligible[levels] & is_rare]
     others = np.count_nonzero(live) - len(levels)
-    suits = len(levels) >= LEAST_LEVELS and others <= min(MOST_OTHERS, len(levels), MOST_ENTRIES / len(levels))
-    return levels if suits else None
+    if len(levels) < LEAST_LEVELS or others > min(MOST_OTHERS, len(levels), most_entries / len(levels)):
+        return None
+    if (key := levels.tobytes()) not in rows.cross_tables:
+        rows.cross_tables[key] = DiagonalBlock(rows, levels)
+    return rows.cross_tables[key]
 
 
 class DiagonalBlock:
-    def __init__(self, rows: RowProblem, factor: Floats, levels: Ints) -> None:
-        self.levels = rows.block(levels, np.where(factor > 0, factor, 1.0) ** -0.5)
-        self.scale, sparse = factor[levels] ** -0.5, self.levels.sparse
-        assert sparse is not None
-        self.others = others = rows.block(np.setdiff1d(np.flatnonzero(rows.diagonal > 0), levels))
-        self.diagonal = sparse.power(2).sum(axis=0)
-        products, self.matrix, self.factor = [sparse.T @ others.dense.T], others.gram(), factor[others.columns]
-        totals = sparse.T @ rows.root
+    """D is `diagonal`, C is `products` and R'R is `matrix`. Where there is an intercept, it is R's last column."""
+
+    def __init__(self, rows: RowProblem, levels: Ints) -> None:
+        own, others = rows.block(levels), rows.block(np.setdiff1d(np.flatnonzero(rows.diagonal > 0), levels, True))
+        assert own.sparse is not None
+        self.levels, self.others, self.matrix = levels, others.columns, others.gram()
+        self.diagonal: Floats = own.sparse.power(2).sum(axis=0)
+        products, totals = [own.sparse.T @ others.dense.T], own.sparse.T @ rows.root
         if others.sparse is not None:
-            products.append((sparse.T @ others.sparse).toarray() - np.outer(totals, others.mean))
-        if self.levels.mean.any():  # the other columns are centred, so the intercept is orthogonal to them
+            products.append((own.sparse.T @ others.sparse).toarray() - np.outer(totals, others.mean))
+        self.mean = own.mean
+        if own.mean.any():  # the other columns are centred, so the intercept is orthogonal to them
             products.append(totals[:, None])
-            self.matrix, self.factor = np.pad(self.matrix, (0, 1)), np.append(self.factor, 0.0)
+            self.matrix = np.pad(self.matrix, (0, 1))
             self.matrix[-1, -1] = 1.0
         self.products = np.hstack(products)
-        self.values, groups = np.unique(self.diagonal, return_inverse=True)
-        self.by_group = None
-        if 8 * len(self.values) < len(levels) and len(self.values) * self.matrix.size <= MOST_ENTRIES:
-            parts = np.split(self.products[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
-            self.by_group = np.array([part.T @ part for part in parts])
+        self._grouped: dict[bytes, tuple[Floats, Floats, Ints]] = {}
 
-    def path(self, alphas: Floats, targets: Floats) -> Path:
-        """`targets` has a column for each."""
-        count = len(self.others.columns)
-        for_levels, for_others = self.levels.transposed_times(targets), np.zeros((len(self.matrix), targets.shape[1]))
-        for_others[:count] = self.others.transposed_times(targets)
-        columns = np.append(self.others.columns, self.levels.columns)
-        coef = np.empty((len(columns), targets.shape[1], len(alphas)))
-        doubtful: Bools = np.zeros(coef.shape[1:], dtype=bool)
-        for place, alpha in enumerate(alphas):
-            inverse, ridge = 1 / (self.diagonal + alpha)[:, None], alpha * self.factor
-            system = ShiftedSystem(self._schur(alpha) + np.diag(ridge), self.matrix.diagonal() + ridge)
-            found, doubtful[:, place] = system.solve(
-                (for_others - self.products.T @ (inverse * for_levels)).T, np.zeros(1)
-            )
-            coef[:count, :, place] = found[:, 0, :count].T
-            coef[count:, :, place] = (for_levels - self.products @ found[:, 0].T) * inverse * self.scale[:, None]
-        order = np.argsort(columns)
-        return Path(columns[order], coef.reshape(len(columns), -1)[order]).doubting(doubtful.ravel())
+    def on_others(self, values: Floats, for_intercept: float = 0.0) -> Floats:
+        """An entry for each column of R, given one for each of the problem's."""
+        return np.append(values[self.others], for_intercept)[: len(self.matrix)]
 
-    def _schur(self, alpha: float) -> Floats:
-        if self.by_group is not None:
-            return self.matrix - np.tensordot(1 / (self.values + alpha), self.by_group, 1)
-        scaled = self.products / np.sqrt(self.diagonal + alpha)[:, None]
-        return self.matrix - scaled.T @ scaled
+    def path(self, on_others: Floats, on_levels: Floats) -> Path:
+        """From coefficients with a column for each setting."""
+        columns = np.append(self.others, self.levels)
+        order = np.argsort(columns, kind="stable")
+        return Path(columns[order], np.vstack([on_others[: len(self.others)], on_levels])[order])
+
+    def ridge(self, alphas: Floats, factor: Floats, crosses: Floats) -> Path:
+        """`crosses` has a row for each target."""
+        inverse = 1 / (self.diagonal[:, None] + np.outer(factor[self.levels], alphas))
+        for_levels, other_factors = crosses[:, self.levels, None], self.on_others(factor)
+        rights = np.array([self.on_others(cross) for cross in crosses])[:, :, None]
+        rights = rights - self.products.T @ (inverse * for_levels)
+        found, doubtful = np.empty(rights.shape), np.zeros((len(crosses), len(alphas)), dtype=bool)
+        for place, eliminated in enumerate(self._eliminated(alphas, factor[self.levels])):
+            ridge = alphas[place] * other_factors
+            system = ShiftedSystem(self.matrix - eliminated + np.diag(ridge), self.matrix.diagonal() + ridge)
+            solutions, doubts = system.solve(rights[:, :, place], np.zeros(1))
+            found[:, :, place], doubtful[:, place] = solutions[:, 0], doubts[0]
+        on_levels = (for_levels - self.products @ found) * inverse
+        return self.path(np.hstack(list(found)), np.hstack(list(on_levels))).doubting(doubtful.ravel())
+
+    def _eliminated(self, alphas: Floats, factor: Floats) -> Iterator[Floats]:
+        """C' (D + alpha F)^-1 C for each alpha."""
+        if (key := factor.tobytes()) not in self._grouped:
+            self._grouped[key] = self._groups(factor)
+        values, by_group, alone = self._grouped[key]
+        products, diagonal, factor = self.products[alone], self.diagonal[alone], factor[alone]
+        for alpha in alphas:
+            scaled = products / np.sqrt(diagonal + alpha * factor)[:, None]
+            yield scaled.T @ scaled + (1 / (values + alpha) @ by_group).reshape(self.matrix.shape)
+
+    def _groups(self, factor: Floats) -> tuple[Floats, Floats, Ints]:
+        """The common values of D / F, a flattened C'C / F for each, and the levels that have none of them."""
+        values, groups, counts = np.unique(self.diagonal / factor, return_inverse=True, return_counts=True)
+        is_common = counts > max(len(self.matrix) // 4, len(groups) // MOST_GROUPS)
+        by_group = np.empty((np.count_nonzero(is_common), self.matrix.size))
+        for product, group in zip(by_group, np.flatnonzero(is_common), strict=True):
+            members = np.flatnonzero(groups == group)
+            scaled = self.products[members] / np.sqrt(factor[members, None])
+            product[:] = (scaled.T @ scaled).ravel()
+        return values[is_common], by_group, np.flatnonzero(~is_common[groups])

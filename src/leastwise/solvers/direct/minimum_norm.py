@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.direct.compression import Compression, compress
 from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
-from leastwise.solvers.direct.diagonal_block import DiagonalBlock, disjoint_columns
+from leastwise.solvers.direct.diagonal_block import diagonal_block
 from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
@@ -37,11 +37,10 @@ def minimum_norm(rows: RowProblem) -> Path:
 def _by_elimination(rows: RowProblem) -> Floats | None:
     """Beside a large category. None unless the solution is clearly unique."""
     factor, coef = np.ones(len(rows.cross)), np.zeros(len(rows.cross))
-    if (levels := disjoint_columns(rows, factor)) is None:
+    if (block := diagonal_block(rows, factor > 0)) is None:
         return None
-    block = DiagonalBlock(rows, factor, levels)
     for _ in range(2):  # each gains seven digits or more
-        step = block.path(np.zeros(1), (rows.target - rows.fitted(coef))[:, None])
+        step = block.ridge(np.zeros(1), factor, rows.correlate(rows.target - rows.fitted(coef))[None])
         if step.doubtful is not None:
             return None
         coef[step.support] += step.coef[:, 0]

@@ -4,7 +4,7 @@ G = A'A has the square of A's condition number. R and t with loss(b) = |t - R b|
 come from the rows by orthogonal steps, or from moments in double-double by Cholesky factorisation.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import qr
@@ -13,7 +13,7 @@ from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double
 from leastwise.solvers.direct.exact_least_squares import exact_least_squares
-from leastwise.solvers.direct.spectrum import noise_level
+from leastwise.solvers.direct.spectrum import Spectrum, noise_level
 from leastwise.solvers.rows.problem import RowProblem
 
 MOST_ENTRIES = 1 << 26
@@ -32,6 +32,7 @@ class Root:
     noise: Floats
     """For each column, the norm of its rounding."""
     spread: float
+    spectra: dict[bytes, Spectrum] = field(default_factory=dict)
 
     def loss(self, coef: Floats) -> Floats:
         """For each column of `coef`, which has a row for every column of the problem."""

@@ -5,7 +5,7 @@ is then V S / (S^2 + alpha) U't. Nothing is squared before it is decomposed, and
 """
 
 import numpy as np
-from scipy.linalg import qr, svd
+from scipy.linalg import qr
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import lapack
@@ -28,7 +28,13 @@ def singular_pcr(problem: Problem, root: Root, components: Ints) -> Path:
 
 
 def singular_spectrum(root: Root, factor: Floats) -> Spectrum:
-    """`factor` has an entry for every column of the problem."""
+    """`factor` has an entry for every column of the problem. The result stays on `root` for the next call."""
+    if (key := factor.tobytes()) not in root.spectra:
+        root.spectra[key] = _spectrum(root, factor)
+    return root.spectra[key]
+
+
+def _spectrum(root: Root, factor: Floats) -> Spectrum:
     free = factor[root.columns] == 0
     matrix, noise = root.matrix[:, ~free], root.noise[~free]
     target, scale = root.target, factor[root.columns[~free]] ** -0.5
@@ -59,7 +65,7 @@ def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     if not rank:
         return np.empty((0, 0)), np.empty(0), matrix.T
     if norms.max() <= GRADED * norms.min():
-        left, singular, right = svd(matrix, full_matrices=False, check_finite=False)
+        left, singular, right = np.linalg.svd(matrix, full_matrices=False)
         return left, singular, right.T
     # Sorted and pivoted QR keeps each column's digits, and so do Jacobi rotations of its triangle.
     order = np.argsort(-norms, kind="stable")

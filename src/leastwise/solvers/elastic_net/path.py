@@ -10,11 +10,15 @@ import numpy as np
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.elastic_net.active_set import gram_path
 from leastwise.solvers.elastic_net.certificate import uncertain
+from leastwise.solvers.elastic_net.eliminated import eliminated_path
 from leastwise.solvers.elastic_net.optimality import shortfall
 from leastwise.solvers.elastic_net.twins import favour_earliest
 from leastwise.solvers.elastic_net.working_set import rows_path
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
+
+FEW_COLUMNS = 1_000
+"""Up to this many dense columns, screening costs more than it saves."""
 
 
 def elastic_net_path(
@@ -56,8 +60,11 @@ def _null_solution(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
 
 
 def _solve(problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
+    if isinstance(problem, RowProblem) and problem.store.sparse is None and problem.store.columns <= FEW_COLUMNS:
+        problem = problem.gram()
     if isinstance(problem, RowProblem):
-        return rows_path(problem, alphas, l1_ratio, penalty, start)
+        eliminated = eliminated_path(problem, alphas, l1_ratio, penalty, start)
+        return eliminated or rows_path(problem, alphas, l1_ratio, penalty, start)
     coefs, ratio = gram_path(problem, alphas, l1_ratio, penalty, start)
     support = np.nonzero(coefs.any(axis=0))[0]
     return Path(support, coefs.T[support], shortfall(ratio))

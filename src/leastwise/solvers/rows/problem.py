@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.quick_product import LANES, aligned_zeros, sparse_product
 from leastwise.solvers.rows.store import TILE, RowStore, compressed, spans
@@ -38,6 +39,8 @@ class RowProblem:
         """Work on these targets that a solver keeps for its next call."""
         self.factorisations: dict[Hashable, Any] = {}
         """Work that depends on Z and W alone, shared by the problems of `by_target`."""
+        self.cross_tables: dict[Hashable, Any] = {}
+        """The same, where it is small enough to keep for every fold."""
 
     @property
     def crosses(self) -> Floats:
@@ -86,6 +89,12 @@ class RowProblem:
     def times(self, coef: Floats) -> Floats:
         """G @ coef, for a vector or a matrix of them."""
         return self.correlate(self.fitted(coef))
+
+    def gram(self) -> Gram:
+        """The same problem as its moments, for dense columns."""
+        if "gram" not in self.factorisations:
+            self.factorisations["gram"] = self.block(np.arange(self.store.columns)).gram()
+        return Gram(self.factorisations["gram"], self.crosses, self.spreads)
 
     def loss(self, coef: Floats) -> Floats:
         """For each column of `coef`."""

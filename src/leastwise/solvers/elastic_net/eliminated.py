@@ -1,0 +1,120 @@
+"""The elastic net beside a large category, whose levels are eliminated as in `diagonal_block`.
+
+Given the other coefficients b, each level's best is a = soft_threshold(u, l1) / (D + l2), where u = c_levels - C b.
+That leaves a loss in b which is convex and piecewise quadratic, with the Hessian R'R - C_F' (D + l2)^-1 C_F while the
+levels F are not 0. Each Newton step solves the small elastic net with that Hessian, then searches along the step
+exactly. It stops by the rule in `optimality`. No step reads the rows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.runtime.arrays import Floats
+from leastwise.solvers.direct.diagonal_block import DiagonalBlock, diagonal_block
+from leastwise.solvers.elastic_net.active_set import quadratic_path
+from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, TOLERANCE, kkt_tolerances, kkt_violations
+from leastwise.solvers.problem import Path, Penalty
+from leastwise.solvers.rows.problem import RowProblem
+
+STEPS = 60
+"""Allowed for one alpha. Two or three are usual."""
+DAMPING = 1e-12
+"""Of R'R's diagonal, added to the Hessian's. With every level free, the lasso has no curvature in the intercept."""
+MOST_SWEEPS = 4
+"""C is used while it has at most this many times the rows' entries."""
+
+
+def eliminated_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path | None:
+    """None if there is no such category, or if Newton's method stalls."""
+    eligible = (penalty.factor > 0) & np.isneginf(penalty.low) & np.isposinf(penalty.high)
+    block = diagonal_block(rows, eligible, MOST_SWEEPS * rows.store.entries) if len(alphas) and alphas[-1] > 0 else None
+    if block is None:
+        return None
+    newton = _Newton(block, rows, penalty, start)
+    on_others, on_levels = np.empty((len(alphas), len(block.matrix))), np.empty((len(alphas), len(block.levels)))
+    for index, alpha in enumerate(alphas):
+        if (levels := newton.solve(alpha, l1_ratio)) is None:
+            return None
+        on_others[index], on_levels[index] = newton.coef, levels
+    path = block.path(on_others.T, on_levels.T)
+    kept = path.coef.any(axis=1)
+    return replace(path, support=path.support[kept], coef=path.coef[kept])
+
+
+class _Newton:
+    """b is `coef` and u is `pull`."""
+
+    def __init__(self, block: DiagonalBlock, rows: RowProblem, penalty: Penalty, start: Floats) -> None:
+        self.block, self.spread = block, rows.spread
+        self.cross, self.level_cross = block.on_others(rows.cross), rows.cross[block.levels]
+        low, high = block.on_others(penalty.low, -np.inf), block.on_others(penalty.high, np.inf)
+        self.penalty = Penalty(block.on_others(penalty.factor), low, high)
+        self.level_factor = penalty.factor[block.levels]
+        self.sd, self.level_sd = np.sqrt(np.abs(block.matrix.diagonal())), np.sqrt(block.diagonal)
+        self.coef = block.on_others(start, -float(block.mean @ start[block.levels]))
+        self.pull = self.level_cross - block.products @ self.coef
+        self.damped = block.matrix + DAMPING * np.diag(self.sd**2)
+        self.hessian, self.inverse = self.damped, np.zeros(len(block.levels))
+        """`inverse` is the 1 / (D + l2) of each level that `hessian` takes to be free, and 0 for the others."""
+
+    def solve(self, alpha: float, l1_ratio: float) -> Floats | None:
+        """Move b to the minimum, and give a."""
+        block, penalty = self.block, self.penalty
+        l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor
+        threshold = alpha * l1_ratio * self.level_factor
+        inverse, least = 1 / (block.diagonal + alpha * (1 - l1_ratio) * self.level_factor), np.inf
+        for _ in range(STEPS):
+            coef, pull = self.coef, self.pull
+            levels = (pull - np.minimum(np.maximum(pull, -threshold), threshold)) * inverse
+            free = np.flatnonzero(is_free := levels != 0)
+            fitted = levels[free] @ block.products[free] if 4 * len(free) < len(levels) else levels @ block.products
+            gradient = self.cross - block.matrix @ coef - fitted
+            magnitude = float(self.spread**0.5 + self.sd @ np.abs(coef) + self.level_sd @ np.abs(levels))
+            violations = np.abs(kkt_violations(gradient - l2 * coef, coef, l1, penalty.low, penalty.high))
+            allowed = kkt_tolerances(l1 + l2 * np.abs(coef), self.sd, magnitude, TOLERANCE)
+            ratio = float(np.max(violations / np.maximum(allowed, np.finfo(float).tiny), initial=0.0))
+            if ratio <= 1 or least / 2 < ratio <= ACCEPTABLE:
+                return levels
+            if not ratio < np.inf:
+                break
+            least, hessian = min(least, ratio), self._hessian(inverse * is_free)
+            crosses = (gradient + hessian @ coef)[None]
+            (self.coef,), _ = quadratic_path(hessian, crosses, self.spread, np.array([alpha]), l1_ratio, penalty, coef)
+            step, self.pull = self.coef - coef, self.level_cross - block.products @ self.coef
+            slope = float(l1 @ (np.abs(self.coef) - np.abs(coef)) - (gradient - l2 * coef) @ step)
+            curvature = float(step @ hessian @ step + l2 @ step**2)
+            if (length := _step_length(slope, curvature, pull, self.pull, threshold, inverse)) < 1:
+                self.coef = np.clip(coef + length * step, penalty.low, penalty.high)
+                self.pull = self.level_cross - block.products @ self.coef
+        return None
+
+    def _hessian(self, inverse: Floats) -> Floats:
+        """Only the levels that have changed are taken again, unless that is most of them."""
+        changed, free = np.flatnonzero(inverse != self.inverse), np.flatnonzero(inverse)
+        if 2 * len(changed) > len(free):
+            scaled = self.block.products.take(free, axis=0) * np.sqrt(inverse[free, None])
+            self.hessian = self.damped - scaled.T @ scaled
+        elif len(changed):
+            part = self.block.products[changed]
+            self.hessian = self.hessian - part.T @ (part * (inverse - self.inverse)[changed, None])
+        self.inverse = inverse
+        return self.hessian
+
+
+def _step_length(slope: float, curvature: float, start: Floats, end: Floats, limit: Floats, inverse: Floats) -> float:
+    """The best t up to 1, as u goes from `start` to `end`. The objective has this slope and curvature at t = 0.
+
+    A level is held at 0 while |u| is within its `limit`, and then adds curvature. So the slope is piecewise linear.
+    """
+    caught = np.flatnonzero((start > limit) & (end < limit) | (start < -limit) & (end > -limit))
+    if not len(caught) or not slope < 0:  # the curvature can only fall
+        return 1.0
+    moved = np.append(caught, np.flatnonzero((np.abs(start) <= limit) & (np.abs(end) > limit)))
+    start, fall = start[moved], start[moved] - end[moved]
+    edge, gains = np.copysign(limit[moved], fall), fall**2 * inverse[moved]
+    times = np.concatenate([((start - edge) / fall)[: len(caught)], (start + edge) / fall, [0.0, 1.0]]).clip(max=1.0)
+    order = np.argsort(times)
+    curvatures = curvature + np.cumsum(np.concatenate([gains[: len(caught)], -gains, [0.0, 0.0]])[order])
+    slopes = slope + np.append(0.0, np.cumsum(np.maximum(curvatures[:-1], 0.0) * np.diff(times[order])))
+    return float(np.interp(0.0, slopes, times[order])) if slopes[-1] > 0 else 1.0
