@@ -23,4 +23,5 @@ def route(request, monkeypatch):
     """Run the test once on each route."""
     if request.param == "rows":
         monkeypatch.setattr("leastwise.data.storage.Shape.suits_moments", lambda shape, size: shape.must_merge)
+        monkeypatch.setattr("leastwise.solvers.elastic_net.path.FEW_COLUMNS", 0)
     return request.param

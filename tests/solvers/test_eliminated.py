@@ -40,9 +40,8 @@ def test_it_reaches_the_minimum(seed, l1_ratio, monkeypatch):
     monkeypatch.setattr(diagonal_block, "LEAST_LEVELS", 10)
     rows, gram, penalty = drawn(seed)
     alphas = top_alpha(gram, penalty) / l1_ratio * np.geomspace(1, 1e-6, 4 if seed % 2 else 25)
-    found = eliminated.eliminated_path(rows, alphas, l1_ratio, penalty, np.zeros(len(gram.cross))).dense(
-        len(gram.cross)
-    )
+    size = len(gram.cross)
+    found = eliminated.eliminated_path(rows, alphas, l1_ratio, penalty, np.zeros(size)).dense(size)
     expected = elastic_net_path(gram, alphas, l1_ratio, penalty).dense(size)
     ours, theirs = (gram.loss(coef) + penalty.value(coef, alphas, l1_ratio) for coef in (found, expected))
     np.testing.assert_allclose(ours, theirs, rtol=1e-11)

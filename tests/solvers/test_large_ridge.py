@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from leastwise.solvers.direct import diagonal_block, lanczos
-from leastwise.solvers.direct.minimum_norm import minimum_norm
+from leastwise.solvers.direct.minimum_norm import _by_elimination, minimum_norm
 from leastwise.solvers.direct.ridge import ridge_path
 from leastwise.solvers.rows.problem import RowProblem
 from leastwise.solvers.rows.store import RowStore
@@ -37,6 +37,23 @@ def test_eliminating_a_category(intercept, weighted, first_level, monkeypatch):
     expected = [np.linalg.solve(A.T @ A + np.diag(alpha * factor), A.T @ target) for alpha in ALPHAS]
     assert_allclose(ridge_path(problem, ALPHAS, factor).coef.T, expected, rtol=1e-7, atol=1e-10)
     assert_allclose(minimum_norm(problem).coef[:, 0], np.linalg.lstsq(A, target, rcond=1e-10)[0], atol=1e-10)
+
+
+@pytest.mark.parametrize("wobble", [0.0, 1e-9, 1e-2])
+@pytest.mark.parametrize("seed", range(4))
+def test_least_squares_with_columns_that_the_levels_determine(seed, wobble, monkeypatch):
+    monkeypatch.setattr(diagonal_block, "LEAST_LEVELS", 10)
+    random, rows = np.random.default_rng(seed), 600
+    codes = random.integers(80, size=rows)
+    by_level = random.normal(size=80)[codes] + wobble * random.normal(size=rows)
+    dense = np.column_stack([random.normal(size=rows), by_level])
+    X, y = np.hstack([dense, np.eye(5)[codes % 5], np.eye(80)[codes]]), random.normal(size=rows)
+    store, weights = RowStore(dense, sparse.csc_array(X[:, 2:])), np.full(rows, 1 / rows)
+    problem = RowProblem(store, weights, y - y.mean(), X.mean(axis=0), np.ones(87))
+    found = _by_elimination(problem)
+    assert (found is None) == (wobble == 1e-9)
+    if found is not None:
+        assert_allclose(found, np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-12)[0], atol=1e-9)
 
 
 @pytest.mark.parametrize(("condition", "solved"), [(1, True), (3, True), (1e5, False)])

@@ -5,12 +5,12 @@ the other columns R, each alpha leaves the small system R'R + alpha F_R - C' (D 
 centred, so an intercept joins R. Many levels with equal D / F, as equal counts give, share one product C'C.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.solvers.direct.shifted import ShiftedSystem
+from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -43,7 +43,7 @@ class DiagonalBlock:
         products, totals = [own.sparse.T @ others.dense.T], own.sparse.T @ rows.root
         if others.sparse is not None:
             products.append((own.sparse.T @ others.sparse).toarray() - np.outer(totals, others.mean))
-        self.mean = own.mean
+        self.size, self.mean = len(rows.diagonal), own.mean
         if own.mean.any():  # the other columns are centred, so the intercept is orthogonal to them
             products.append(totals[:, None])
             self.matrix = np.pad(self.matrix, (0, 1))
@@ -75,6 +75,23 @@ class DiagonalBlock:
             found[:, :, place], doubtful[:, place] = solutions[:, 0], doubts[0]
         on_levels = (for_levels - self.products @ found) * inverse
         return self.path(np.hstack(list(found)), np.hstack(list(on_levels))).doubting(doubtful.ravel())
+
+    def pseudo_inverse(self) -> tuple[Callable[[Floats], Floats], Floats]:
+        """What gives a solution of G b = c, and columns that span the directions too weak for that to determine."""
+        scaled, sd = self.products / np.sqrt(self.diagonal)[:, None], np.sqrt(self.matrix.diagonal())
+        values, vectors = np.linalg.eigh((self.matrix - scaled.T @ scaled) / np.outer(sd, sd))
+        vectors, is_clear = vectors / sd[:, None], values > CHOLESKY_LIMIT * values.max(initial=1.0)
+        root, weak = vectors[:, is_clear] / np.sqrt(values[is_clear]), vectors[:, ~is_clear]
+
+        def with_levels(on_others: Floats, for_levels: Floats | float) -> Floats:
+            on_levels = (for_levels - self.products @ on_others) / self.diagonal[:, None]
+            return self.path(on_others, on_levels).dense(self.size)
+
+        def solve(cross: Floats) -> Floats:
+            right = self.on_others(cross) - (cross[self.levels] / self.diagonal) @ self.products
+            return with_levels(root @ (right @ root)[:, None], cross[self.levels, None])[:, 0]
+
+        return solve, with_levels(weak, 0.0)
 
     def _eliminated(self, alphas: Floats, factor: Floats) -> Iterator[Floats]:
         """C' (D + alpha F)^-1 C for each alpha."""

@@ -10,11 +10,14 @@ from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.direct.compression import Compression, compress
 from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
 from leastwise.solvers.direct.diagonal_block import diagonal_block
+from leastwise.solvers.direct.shifted import ShiftedSystem
 from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
 
 REFINEMENTS = 20
+NULL = 256 * EPS
+"""A combination of columns that is this small beside its terms is 0 but for rounding."""
 MOST_GAIN = 1e5
 """Coefficients this many times the residual that they fit show a condition number too large for iteration."""
 
@@ -24,26 +27,47 @@ def minimum_norm(rows: RowProblem) -> Path:
     if len(rows.spreads) > 1:
         return Path.joined([minimum_norm(one) for one in rows.by_target()])
     support = np.flatnonzero(rows.diagonal > 0)
-    if (unique := _by_elimination(rows)) is not None:
-        return Path(support, unique[support, None])
+    if (coef := _by_elimination(rows)) is not None:
+        return Path(support, coef[support, None])
     small = compress(rows, np.ones(len(rows.cross)))
     if small is None:
         coef, warning, doubtful = _iterative(rows)
+    elif (unique := _by_cholesky(rows, small)) is not None:
+        coef, warning, doubtful = unique, None, False
     else:
         (coef, doubtful), warning = _direct(rows, small), None
     return Path(support, coef[support, None], warning).doubting(np.array([doubtful]))
 
 
 def _by_elimination(rows: RowProblem) -> Floats | None:
-    """Beside a large category. None unless the solution is clearly unique."""
-    factor, coef = np.ones(len(rows.cross)), np.zeros(len(rows.cross))
-    if (block := diagonal_block(rows, factor > 0)) is None:
+    """Beside a large category. None unless each direction is either clearly determined or null on the rows."""
+    if (block := diagonal_block(rows, rows.diagonal > 0)) is None:
         return None
-    for _ in range(2):  # each gains seven digits or more
-        step = block.ridge(np.zeros(1), factor, rows.correlate(rows.target - rows.fitted(coef))[None])
-        if step.doubtful is not None:
+    solve, null = block.pseudo_inverse()
+    if null.size:
+        probe = null @ np.random.default_rng(0).standard_normal(null.shape[1])
+        probe -= solve(rows.times(probe))
+        if np.linalg.norm(rows.fitted(probe)) > NULL * np.linalg.norm(probe * rows.magnitudes):
             return None
-        coef[step.support] += step.coef[:, 0]
+        null = np.linalg.qr(null)[0]
+    coef = solve(rows.cross)
+    coef -= null @ (coef @ null)
+    for _ in range(2):  # each gains seven digits or more
+        step = solve(rows.correlate(rows.target - rows.fitted(coef)))
+        coef += step - null @ (step @ null)
+    return coef
+
+
+def _by_cholesky(rows: RowProblem, small: Compression) -> Floats | None:
+    """None unless the solution is clearly unique."""
+    if len(small.merged) or len(small.kept) >= len(rows.used):
+        return None
+    system, coef = ShiftedSystem(small.gram.matrix, small.gram.diagonal), np.zeros(len(rows.cross))
+    for _ in range(2):
+        step, doubtful = system.solve(small.correlate(rows, rows.target - rows.fitted(coef))[None], np.zeros(1))
+        if doubtful[0]:
+            return None
+        coef[small.kept] += step[0, 0]
     return coef
 
 

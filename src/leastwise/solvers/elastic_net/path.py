@@ -17,8 +17,8 @@ from leastwise.solvers.elastic_net.working_set import rows_path
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
-FEW_COLUMNS = 1_000
-"""Up to this many dense columns, screening costs more than it saves."""
+FEW_COLUMNS = 1_500
+"""Up to this many columns, their whole Gram matrix costs less than screening."""
 
 
 def elastic_net_path(
@@ -60,11 +60,12 @@ def _null_solution(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
 
 
 def _solve(problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path:
-    if isinstance(problem, RowProblem) and problem.store.sparse is None and problem.store.columns <= FEW_COLUMNS:
-        problem = problem.gram()
     if isinstance(problem, RowProblem):
-        eliminated = eliminated_path(problem, alphas, l1_ratio, penalty, start)
-        return eliminated or rows_path(problem, alphas, l1_ratio, penalty, start)
+        if eliminated := eliminated_path(problem, alphas, l1_ratio, penalty, start):
+            return eliminated
+        if problem.store.columns > FEW_COLUMNS:
+            return rows_path(problem, alphas, l1_ratio, penalty, start)
+        problem = problem.gram()
     coefs, ratio = gram_path(problem, alphas, l1_ratio, penalty, start)
     support = np.nonzero(coefs.any(axis=0))[0]
     return Path(support, coefs.T[support], shortfall(ratio))

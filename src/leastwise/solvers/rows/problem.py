@@ -91,9 +91,11 @@ class RowProblem:
         return self.correlate(self.fitted(coef))
 
     def gram(self) -> Gram:
-        """The same problem as its moments, for dense columns."""
+        """The same problem as its moments."""
         if "gram" not in self.factorisations:
-            self.factorisations["gram"] = self.block(np.arange(self.store.columns)).gram()
+            block = self.block(np.arange(self.store.columns))
+            matrix, order = block.gram(), np.argsort(block.columns)
+            self.factorisations["gram"] = matrix if (np.diff(order) > 0).all() else matrix[np.ix_(order, order)]
         return Gram(self.factorisations["gram"], self.crosses, self.spreads)
 
     def loss(self, coef: Floats) -> Floats:
