@@ -27,8 +27,11 @@ class Chunk:
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = as_column(self.fetch(name))
+            self._columns[name] = self._column(name)
         return self._columns[name]
+
+    def _column(self, name: str) -> Column:
+        return as_column(self.fetch(name))
 
     def top(self, rows: int) -> "Chunk":
         return self if rows >= self.rows else Chunk(rows, lambda name: cut(self.fetch(name), 0, rows), self.lines)

@@ -9,7 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from leastwise.errors import DataError
-from leastwise.tables.kinds.columns import Column, Strings
+from leastwise.tables.kinds.columns import Column, Strings, Values
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark
 from leastwise.tables.kinds.tally import Tally
@@ -161,12 +161,14 @@ class Schema(Mapping[str, ColumnType]):
 
     def _expected(self, name: str) -> ColumnType | None:
         """The head's type shows how to tally Polars text cheaply. Any other column costs the same without it."""
-        if any(isinstance(column, Strings) for _, column in self._columns(name, self._kept())):
+        if any(type(column) is Strings for _, column in self._columns(name, self._kept())):
             return self._judge(name, self._top()).type
         return None
 
     def _judge(self, name: str, chunks: Chunks, expected: ColumnType | None = None) -> Verdict:
         """The verdict on these rows. They are tallied again if what was skipped turns out to matter."""
+        if self._is_stored_number(name, chunks):
+            return Verdict(ColumnType("number", na=self.options.na))
         thorough = False
         while True:
             tally = self._tally(name, chunks, expected, thorough)
@@ -177,6 +179,13 @@ class Schema(Mapping[str, ColumnType]):
                     return verdict
                 expected = verdict.type
             thorough = True
+
+    def _is_stored_number(self, name: str, chunks: Chunks) -> bool:
+        """The usual column of a frame, which needs no tally."""
+        if self.options.date_format or self.own[name] in self._categorical or len(chunks) != 1:
+            return False
+        stored = (column for _, column in self._columns(name, chunks) if isinstance(column, Values))
+        return any(each.kind == "number" and len(each.array) and each.array[0] == each.array[0] for each in stored)
 
     def _judge_provisionally(self, name: str, chunks: Chunks) -> None:
         verdict = self._judge(name, chunks)

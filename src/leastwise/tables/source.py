@@ -90,6 +90,10 @@ class Batch(ABC):
         """These columns as one float32 or float64 array, or a CSR array, if they are stored so; otherwise None."""
         return None
 
+    def stacked(self, names: Sequence[str]) -> Floats | None:
+        """These attached columns as one finite array, if they were given so; otherwise None."""
+        return None
+
     def original(self, name: str) -> "pl.Series":
         """A column as the user wrote it: "007" stays "007"."""
         import polars as pl

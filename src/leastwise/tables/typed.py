@@ -10,7 +10,7 @@ from typing import Any
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.kinds.columns import Column, Usable
+from leastwise.tables.kinds.columns import Column, Usable, Values
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
@@ -23,7 +23,7 @@ from leastwise.tables.schema import Schema
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source, Types
 from leastwise.tables.sources.frames import BATCH_ROWS
 
-KEEP_BYTES = 1 << 24
+KEEP_BYTES = 1 << 26
 """Files up to this size in all are parsed once and kept."""
 
 
@@ -131,13 +131,16 @@ class TypedSource(Source):
         top = next(whole.top()).top(HEAD_ROWS) if whole else first.top(HEAD_ROWS)
         known: dict[str, Field] = {}
 
+        def is_stored(name: str) -> bool:
+            return self.in_memory and whole is None and isinstance(first.column(name), Values)
+
         def field(name: str) -> Field:
             if name not in known:
                 stored_as, verdict = schema.stored_as(name, reader), schema.verdict(name)
                 type, decimal = verdict.type, options.decimal or "."
                 if reader.label in verdict.readings:
                     type, decimal, *_ = verdict.readings[reader.label]
-                elif type.kind != "category":
+                elif type.kind == "date" or (type.kind != "category" and not is_stored(stored_as)):
                     column = top.column(stored_as)
                     if type.kind == "date":
                         type = date_verdict(type, [column], options).type

@@ -13,6 +13,7 @@ from leastwise.tables.options import Table, option
 
 MAX_LINE = 1 << 24
 """The most bytes in one row."""
+_BARE_NUMBERS = re.compile(r"(?=[NA\n]*+[^NA\n])(?:(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?|NA)?\n)*+")
 
 
 class TextLayout(NamedTuple):
@@ -31,6 +32,12 @@ class TextLayout(NamedTuple):
     """Lines end in CR alone."""
     row_bytes: float
     notes: list[str]
+    first_rows: list[list[str]]
+
+    def bare_numbers(self) -> set[int]:
+        """The places of the columns that begin with nothing but plain numbers and the commonest marks of a gap."""
+        columns = zip(*self.first_rows, strict=False) if self.decimal == "." else ()
+        return {place for place, cells in enumerate(columns) if _BARE_NUMBERS.fullmatch("\n".join([*cells, ""]))}
 
 
 def line_too_long(label: str, line: int) -> LimitError:
@@ -66,7 +73,7 @@ def _sample(file: File, options: Table) -> tuple[str, bool]:
             if ended or lines > (SAMPLE_ROWS if len(data) < 1 << 20 else 5) or len(data) > 2 * MAX_LINE:
                 break
             size = len(data)
-    lone_returns = data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
+    lone_returns = b"\r" in data and data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
     if carriage_returns := lone_returns > data.count(b"\n"):
         data = data.replace(b"\r", b"\n")
     if len(data) > MAX_LINE:
@@ -90,7 +97,8 @@ def find_layout(file: File, options: Table) -> TextLayout:
     place, start, notes = find_header(rows, options, file.label, first_line)
     body = [row for row in rows[start:] if row.reach]
     names, name_notes = column_names(None if place is None else rows[place], body, file.label)
-    marks = marks_shown(cell for row in body for cell in row.cells[:200])
+    telling = body if separator != "," or '"' in text else ()  # beside commas, only a quoted cell can hold one
+    marks = marks_shown(cell for row in telling for cell in row.cells[:200])
     if separator == ",":
         decimal = "," if marks == [","] else "."
     elif marks:
@@ -103,6 +111,5 @@ def find_layout(file: File, options: Table) -> TextLayout:
     offset = len(declared[0].encode()) + sum(lengths[:above])
     row_bytes = sum(lengths[above:-1]) / len(body) if body else 1.0
     line, named = first_line + above, place is not None
-    return TextLayout(
-        names, named, separator, spaces, decimal, offset, line, carriage_returns, row_bytes, [*notes, *name_notes]
-    )
+    found = row_bytes, [*notes, *name_notes], [row.cells for row in body]
+    return TextLayout(names, named, separator, spaces, decimal, offset, line, carriage_returns, *found)

@@ -35,6 +35,8 @@ class Row(NamedTuple):
     @property
     def rule(self) -> bool:
         """A line drawn with dashes or the like. One short dash is a gap."""
+        if self.cells[-1][-1:].isalnum():
+            return False
         drawn = "".join(self.cells)
         return bool(_RULE.fullmatch(drawn)) and (len(drawn) > 2 or self.reach > 1)
 
@@ -63,7 +65,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
                 if cell[3] == "\n":
                     end = cell.end()
                     break
-        yield Row([cell.strip() for cell in cells], text[start:end])
+        yield Row(list(map(str.strip, cells)), text[start:end])
         start = end
 
 

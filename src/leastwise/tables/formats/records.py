@@ -16,6 +16,9 @@ from leastwise.tables.formats.layout import MAX_LINE, TextLayout, decode, line_t
 from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quoted_cell, split_rows, without_end_mark
 from leastwise.tables.options import option, quoted
 
+RUN_BYTES = 1 << 18
+"""Searched at a time, so that they stay in cache."""
+
 
 class TextBlock(NamedTuple):
     data: bytes | memoryview
@@ -36,7 +39,8 @@ class RowEnds(NamedTuple):
     """The place of each row's newline."""
     newlines: Ints
     """Which of the block's newlines that is: a quoted cell may hold others."""
-    separators: Bools
+    separators: np.ndarray
+    """A bit for each byte, packed in 64-bit words."""
 
 
 def _among(values: np.ndarray, characters: bytes) -> Bools:
@@ -64,8 +68,10 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
     text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
-        ends = np.flatnonzero(text == NEWLINE)
-        return RowEnds(text, ends, np.arange(len(ends)), text == mark[0])
+        runs = [(first, text[first : first + RUN_BYTES]) for first in range(0, stop, RUN_BYTES)]
+        found = [(np.flatnonzero(run == NEWLINE) + first, _packed(run == mark[0])) for first, run in runs]
+        ends, separators = map(np.concatenate, zip(*found, strict=True))
+        return RowEnds(text, ends, np.arange(len(ends)), separators)
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -73,13 +79,16 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return RowEnds(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
+    return RowEnds(text, breaks[newlines], newlines, _packed((text == mark[0]) & ~inside))
 
 
-def _marks_before(marks: Bools, places: Ints) -> Ints:
-    """Counted 64 at a time, which is several times quicker than listing them."""
+def _packed(marks: Bools) -> np.ndarray:
     packed = np.packbits(marks, bitorder="little")
-    words = np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+
+
+def _marks_before(words: np.ndarray, places: Ints) -> Ints:
+    """Counted 64 at a time, which is several times quicker than listing them."""
     word, bit = places >> 6, (places & 63).astype(np.uint64)
     return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
 
@@ -140,8 +149,8 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     wrong = ~blank & (counts != width - 1)
     if (long := wrong & (counts >= width)).any():
-        surplus = ends.copy()
-        surplus[long] = np.flatnonzero(separators)[(passed - counts)[long] + width - 1]
+        surplus, places = ends.copy(), np.flatnonzero(np.unpackbits(separators.view(np.uint8), bitorder="little"))
+        surplus[long] = places[(passed - counts)[long] + width - 1]
         bare = ends - surplus - (text[ends - 1] == RETURN) == counts - width + 1
         surplus[bare] = starts[bare]
         wrong &= ~(long & (bare | _blank(rows, surplus, filler + b'"')))

@@ -1,10 +1,7 @@
-"""Delimited text. Polars parses each checked block, leaving every cell as text for its column's type to read."""
+"""Delimited text, read a checked block at a time."""
 
 from collections.abc import Generator, Iterator, Sequence
 from copy import copy
-from functools import partial
-
-import polars as pl
 
 from leastwise.errors import DataError
 from leastwise.tables.formats.headers import total_label, totals_error
@@ -12,6 +9,7 @@ from leastwise.tables.formats.layout import find_layout
 from leastwise.tables.formats.lines import split_rows
 from leastwise.tables.formats.paths import File
 from leastwise.tables.formats.records import TextBlock, blocks
+from leastwise.tables.formats.text_chunks import BlockParser
 from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk, Reader
 
@@ -25,8 +23,11 @@ class TextReader(Reader):
         self.layout = layout = find_layout(file, options)
         self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
         self.named, self.separator = layout.named, layout.separator
-        self.size = file.uncompressed_size(BLOCK_BYTES)
+        self._bytes = file.uncompressed_size(BLOCK_BYTES)
+        self.size = self._bytes * max(1, 8 * len(self.names) / layout.row_bytes)
         self._categorical = options.categorical
+        repays = self._bytes > BLOCK_BYTES >> 4 and options.decimal != ","
+        self._parser = BlockParser(layout.separator, self.places, layout.bare_numbers() if repays else set())
         self._span: tuple[int, int, int] | None = None
         """For a piece: its first byte, the byte after its last, and its first line."""
 
@@ -64,23 +65,12 @@ class TextReader(Reader):
             raise totals_error(f"line {latest[-1].lines[-1]} of {self.label}", name, cells[place])
 
     def _parse(self, block: TextBlock, names: Sequence[str]) -> Chunk:
-        if not names:
-            return Chunk(len(block.lines), partial(_column, pl.DataFrame(), self.places), block.lines)
-        # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.
-        separator, header = self.layout.separator, [f"c{place}" for place in range(len(self.names))]
-        frame = pl.read_csv(
-            b"".join([separator.join(f'"{name}"' for name in header).encode(), b"\n", block.data]),
-            separator=separator,
-            schema=dict.fromkeys(header, pl.String),
-            columns=None if len(names) == len(header) else sorted({self.places[name] for name in names}),
-            truncate_ragged_lines=True,
-            extra_columns="ignore",
-        )
-        if frame.height != len(block.lines):
+        chunk = self._parser.parse(block, names)
+        if chunk.rows != len(block.lines):
             raise DataError(
                 f"The rows of {self.label} cannot be told apart after line {block.lines[0]}. Check its quotes."
             )
-        return Chunk(frame.height, partial(_column, frame, self.places), block.lines)
+        return chunk
 
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
         for block in self._blocks():
@@ -112,8 +102,4 @@ class TextReader(Reader):
     def expected_rows(self) -> int | None:
         if self.rows is not None:
             return self.rows
-        return None if self.file.opener else round((self.size - self.layout.offset) / self.layout.row_bytes)
-
-
-def _column(frame: pl.DataFrame, places: dict[str, int], name: str) -> pl.Series:
-    return frame.get_column(f"c{places[name]}")
+        return None if self.file.opener else round((self._bytes - self.layout.offset) / self.layout.row_bytes)

@@ -98,6 +98,22 @@ class Strings:
         return self.labels if len(places) == len(self.series) else Strings(self.series.gather(places)).labels
 
 
+class BareNumbers(Strings):
+    """Text whose cells were all parsed as numbers with a decimal point. The text is read only if it is needed."""
+
+    def __init__(self, values: Floats, text: Callable[[], "pl.Series"], first_cells: Callable[[], list[str]]) -> None:
+        self._plain, self.misfits = {".": (values, np.empty(0, np.intp))}, {}
+        self._text, self._first_cells = text, first_cells
+
+    @cached_property
+    def series(self) -> "pl.Series":  # type: ignore[override]
+        return self._text().alias("")
+
+    @cached_property
+    def first_cells(self) -> list[str]:
+        return self._first_cells() or super().first_cells
+
+
 Usable = Values | Labels | Strings
 Column = Usable | Unusable
 

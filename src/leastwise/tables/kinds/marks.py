@@ -1,6 +1,6 @@
 """Which decimal mark some rows of a column use. `of_file` is the one that the rest of their file shows, or ""."""
 
-from leastwise.tables.kinds.columns import GLANCE, Column, Labels, Strings, labels_of
+from leastwise.tables.kinds.columns import GLANCE, BareNumbers, Column, Labels, Strings, labels_of
 from leastwise.tables.kinds.numerals import marks_shown
 from leastwise.tables.options import Table
 from leastwise.tables.source import ColumnType
@@ -13,6 +13,8 @@ def decimal_mark(column: Column, of_file: str, options: Table, quick: bool = Fal
     """
     if options.decimal or not isinstance(column, Labels | Strings):
         return options.decimal or "."
+    if of_file == "." and isinstance(column, BareNumbers):
+        return "."
     cells = column.labels[:GLANCE] if isinstance(column, Labels) else column.first_cells
     has_comma = "," in "".join(cells)
     if of_file == "." and not has_comma:

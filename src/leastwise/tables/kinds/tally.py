@@ -14,6 +14,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds import dates
 from leastwise.tables.kinds.columns import (
     GLANCE,
+    BareNumbers,
     Column,
     Labels,
     Strings,
@@ -183,9 +184,10 @@ class Tally:
         self.unlisted = True
         values, others = column.plain_numbers(decimal)
         self._add_values(values)
-        if decimal not in self.marks[file] and decimal in "".join(column.first_cells):
-            for shape in group_by_shape([cell.strip() for cell in column.first_cells]):
-                self._add_marks(shape, file)
+        for count in (2, GLANCE):  # the first cells usually prove the mark
+            if decimal not in self.marks[file] and decimal in "".join(cells := column.first_cells[:count]):
+                for shape in group_by_shape([cell.strip() for cell in cells]):
+                    self._add_marks(shape, file)
         if len(others):
             rest = column.labels_at(others)
             self._add_cells(rest.labels, _counts(rest), file)
@@ -301,6 +303,8 @@ def currencies_in(column: Usable, reading: Reading) -> dict[str, str]:
 
 
 def _starts_with_word(column: Strings) -> bool:
+    if isinstance(column, BareNumbers):
+        return False
     return not column.first_cells or (column.first_cells[0][:1].isalpha() and not is_gap(column.first_cells[0]))
 
 

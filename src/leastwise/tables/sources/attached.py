@@ -42,6 +42,14 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     return Attached(source, vectors, fields)
 
 
+def with_matrix(source: Source, names: Sequence[str], matrix: Floats) -> Source:
+    """`with_columns` for a matrix of numbers, and a source with nothing attached yet."""
+    fields = {name: Field(name, Reading(NUMBER), imposed=True) for name in names}
+    matrix = np.ascontiguousarray(matrix, np.float64)
+    stacked = matrix if np.isfinite(matrix).all() else None
+    return Attached(source, dict(zip(names, matrix.T, strict=True)), fields, stacked)
+
+
 def check_aligned(table: Any, vector: Any, name: str) -> None:
     """Vectors are paired with rows by position, so refuse one whose index shows the same rows in another order."""
     table = table.path if isinstance(table, Table) else table
@@ -105,8 +113,8 @@ def _field(name: str, vector: Any, categorical: bool = False) -> Field:
 
 
 class AttachedBatch(Batch):
-    def __init__(self, base: Batch, extra: Batch, names: Mapping[str, Any]) -> None:
-        self.base, self.extra, self.names = base, extra, names
+    def __init__(self, base: Batch, extra: Batch, names: Mapping[str, Any], stacked: Floats | None) -> None:
+        self.base, self.extra, self.names, self._stacked = base, extra, names, stacked
         self.start, self.rows = base.start, base.rows
 
     def _holder(self, name: str) -> Batch:
@@ -125,7 +133,11 @@ class AttachedBatch(Batch):
         return self._holder(name).original(name)
 
     def slice(self, first: int, stop: int) -> Batch:
-        return AttachedBatch(self.base.slice(first, stop), self.extra.slice(first, stop), self.names)
+        stacked = None if self._stacked is None else self._stacked[first:stop]
+        return AttachedBatch(self.base.slice(first, stop), self.extra.slice(first, stop), self.names, stacked)
+
+    def stacked(self, names: Sequence[str]) -> Floats | None:
+        return self._stacked if self._stacked is not None and names == list(self.names) else None
 
     def matrix(self, names: Sequence[str]) -> Any:
         return None if any(name in names for name in self.names) else self.base.matrix(names)
@@ -145,8 +157,10 @@ def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
 
 
 class Attached(Source):
-    def __init__(self, base: Source, vectors: dict[str, Any], fields: dict[str, Field]) -> None:
-        self.base, self.vectors, self.fields = base, vectors, fields
+    def __init__(
+        self, base: Source, vectors: dict[str, Any], fields: dict[str, Field], stacked: Floats | None = None
+    ) -> None:
+        self.base, self.vectors, self.fields, self._stacked = base, vectors, fields, stacked
         self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
         self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
         self.client = base.client
@@ -189,7 +203,8 @@ class Attached(Source):
         runs |= {name: run.compute() for name, run in runs.items() if is_lazy(run)}
         chunk = Chunk(batch.rows, runs.__getitem__)
         extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, partial(_row, batch.start))
-        return AttachedBatch(batch, extra, self.vectors)
+        stacked = None if self._stacked is None else self._stacked[batch.start : batch.start + batch.rows]
+        return AttachedBatch(batch, extra, self.vectors, stacked)
 
     def _own(self, names: Sequence[str]) -> Sequence[str]:
         return names if names is self.names else [name for name in names if name not in self.vectors]

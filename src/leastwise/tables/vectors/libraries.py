@@ -7,7 +7,7 @@ from typing import Any
 def comes_from(data: Any, module: str, *classes: str) -> bool:
     """`isinstance`, without importing a library that the caller has not."""
     library = sys.modules.get(module)
-    return library is not None and isinstance(data, tuple(getattr(library, name, ()) for name in classes))
+    return library is not None and isinstance(data, tuple([getattr(library, name, ()) for name in classes]))
 
 
 def is_sparse(data: Any) -> bool:

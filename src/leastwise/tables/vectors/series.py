@@ -77,7 +77,9 @@ def _from_declared(vector: Declared) -> Column:
 def _from_polars(series: "pl.Series") -> Column:
     import polars as pl
 
-    series, dtype = series.alias(""), series.dtype  # Polars would take a name such as "^a$" for a pattern
+    if isinstance(dtype := series.dtype, pl.Float64):
+        return Values(series.to_numpy())
+    series = series.alias("")  # Polars would take a name such as "^a$" for a pattern
     if dtype == pl.String:
         return Strings(series)
     if dtype == pl.Categorical and len(series) < FEW_ROWS:

@@ -1,0 +1,97 @@
+"""Parse one checked block of delimited text with Polars.
+
+Cells are left as text for their column's type to read. Columns that look like bare numbers are parsed as such at once,
+which is quicker, and are parsed again if their text turns out to be wanted.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from itertools import islice
+
+import polars as pl
+
+from leastwise.tables.formats.lines import split_rows
+from leastwise.tables.formats.records import TextBlock
+from leastwise.tables.kinds.columns import GLANCE, BareNumbers, Column
+from leastwise.tables.reader import Chunk
+
+GLANCE_BYTES = 1 << 17
+
+
+class BlockParser:
+    """`numeric` has the places of the columns to try as numbers. It shrinks as they disappoint."""
+
+    def __init__(self, separator: str, places: Mapping[str, int], numeric: set[int]) -> None:
+        self.separator, self.places, self.numeric = separator, places, numeric
+
+    def frame(self, block: TextBlock, wanted: Sequence[int], numeric: set[int]) -> pl.DataFrame:
+        # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.
+        schema = {f"c{place}": pl.Float64 if place in numeric else pl.String for place in range(len(self.places))}
+        return pl.read_csv(
+            b"".join([self.separator.join(f'"{name}"' for name in schema).encode(), b"\n", block.data]),
+            separator=self.separator,
+            schema=schema,
+            columns=None if len(wanted) == len(schema) else list(wanted),
+            null_values={f"c{place}": "NA" for place in numeric} or None,
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+        )
+
+    def parse(self, block: TextBlock, names: Sequence[str]) -> "TextChunk":
+        wanted = sorted({self.places[name] for name in names})
+        if not wanted:
+            return TextChunk(len(block.lines), _Cells(self, block, pl.DataFrame(), set()))
+        numeric = self.numeric.intersection(wanted)
+        try:
+            frame = self.frame(block, wanted, numeric)
+        except pl.exceptions.ComputeError:
+            if not numeric:
+                raise
+            self.numeric, numeric = set(), set()
+            frame = self.frame(block, wanted, numeric)
+        return TextChunk(frame.height, _Cells(self, block, frame, numeric))
+
+
+class _Cells:
+    """A parsed block, in which the `numeric` columns are floats."""
+
+    def __init__(self, parser: BlockParser, block: TextBlock, frame: pl.DataFrame, numeric: set[int]) -> None:
+        self.parser, self.frame, self.numeric = parser, frame, numeric
+        self.block = block if numeric else block._replace(data=b"")
+
+    def text(self, rows: int, name: str) -> pl.Series:
+        frame, place = self.frame, self.parser.places[name]
+        if place in self.numeric:
+            frame, self.parser.numeric = self._as_text, self.parser.numeric - {place}
+        series = frame.get_column(f"c{place}")
+        return series if rows == len(series) else series.slice(0, rows)
+
+    @cached_property
+    def _as_text(self) -> pl.DataFrame:
+        return self.parser.frame(self.block, sorted(self.numeric), set())
+
+    @cached_property
+    def _first_rows(self) -> list[list[str]]:
+        """Every row is known to be whole, unless the cut falls in it."""
+        text = bytes(self.block.data[:GLANCE_BYTES]).decode(errors="ignore")
+        rows = islice(split_rows(text, self.parser.separator), GLANCE)
+        return [row.cells for row in rows if len(row.cells) >= len(self.parser.places)]
+
+    def first_cells(self, place: int) -> list[str]:
+        return [row[place] for row in self._first_rows if row[place]]
+
+
+class TextChunk(Chunk):
+    def __init__(self, rows: int, cells: _Cells) -> None:
+        super().__init__(rows, partial(cells.text, rows), cells.block.lines)
+        self._cells = cells
+
+    def _column(self, name: str) -> Column:
+        cells, place = self._cells, self._cells.parser.places[name]
+        if place not in cells.numeric:
+            return super()._column(name)
+        values = cells.frame.get_column(f"c{place}").slice(0, self.rows).to_numpy()
+        return BareNumbers(values, partial(self.fetch, name), partial(cells.first_cells, place))
+
+    def top(self, rows: int) -> Chunk:
+        return self if rows >= self.rows else TextChunk(rows, self._cells)
