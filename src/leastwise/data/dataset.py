@@ -164,7 +164,7 @@ class Dataset:
         on_slice = partial(_on_slice, function, selector, self.encoder.evaluator, trust_plain, test_rows)
         # Wide results make each slice's own sums costly, so slices grow with them, and fewer are held at once.
         at_once = 4 if slice_rows else 64 if width < 512 else 8
-        rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 2048), 256)
+        rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 1024), 256)
         on_batch = partial(_on_batch, on_slice, width, rows, at_once)
         return passes.reduce(union([selector.columns, self.encoder.absorbed, extra]), on_batch, _add, purpose) or ()
 

@@ -14,7 +14,7 @@ from leastwise.designs.encoder import Encoder
 from leastwise.designs.selector import Selector
 from leastwise.errors import LimitError
 from leastwise.runtime import memory
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables.batches import Joined
 from leastwise.tables.source import Batch
@@ -172,7 +172,7 @@ class Holder(Gatherer):
             weights *= np.concatenate([block.rows.weights for block in blocks])
         sample = sample_rows(next(block for block in blocks if block.rows.cells.max(initial=-1) >= 0))
         shift, width = middle(sample) if self.shift is None else self.shift, encoder.predictors
-        pieces = len(blocks[0].dense) - len(encoder.targets)
+        pieces = int(np.searchsorted(np.cumsum([piece.shape[1] for piece in blocks[0].dense]), width, "right"))
         targets = _stack([block.dense[pieces:] for block in blocks], shift[width:], cells)
         spread = (sample[-1] - sample[0])[:width]
         near = self.shift is None and not (np.abs(shift[:width]) > FAR * spread)[spread > 0].any()
@@ -182,8 +182,7 @@ class Holder(Gatherer):
             dense = _stack([block.dense[:pieces] for block in blocks], shift[:width], cells)
         if not encoder.sparse and self.shift is None:
             plain, fitted = slice(len(encoder.plain)), self.selector.fitted(cells)
-            for rows in np.split(np.flatnonzero(fitted), range(256, len(cells), 256)) if not fitted.all() else [...]:
-                encoder.widen(plain, dense[rows][:, plain])
+            encoder.widen(plain, _extremes(dense, fitted)[:, plain])
             encoder.ranges[:, plain] += shift[plain]
         return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.keeper)
 
@@ -215,6 +214,24 @@ def _finite(matrix: np.ndarray) -> bool:
 
     step = len(matrix) // 8 + 1
     return all(in_parallel(check, range(0, len(matrix), step), matrix.size))
+
+
+def _extremes(matrix: np.ndarray, chosen: Bools) -> Floats:
+    """Rows that hold each column's least and greatest value over the `chosen` rows. No value is NaN."""
+
+    def of_run(first: int) -> list[Floats]:
+        own = chosen[first : first + step]
+        run = matrix[first : first + step] if own.all() else matrix[first : first + step][own]
+        if run.flags.c_contiguous and len(run) == step:  # NumPy reduces long rows several times quicker
+            run = run.reshape(-1, fold * width)
+        return [extreme.reduce(run).reshape(-1, width) for extreme in (np.minimum, np.maximum) if len(run)]
+
+    if not (width := matrix.shape[1]):
+        return np.empty((0, 0))
+    fold = max(1024 // width, 1)
+    step = fold * max((1 << 17) // (fold * width), 64)
+    found = in_parallel(of_run, range(0, len(matrix), step), 2.0 * matrix.size)
+    return np.vstack([np.empty((0, width)), *(ends for pair in found for ends in pair)])
 
 
 def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats:

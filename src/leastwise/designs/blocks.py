@@ -68,7 +68,10 @@ class _BlockBuilder:
         made = [self._numbers(term, first) for term, first in encoder.derived.items()]
         for offset in encoder.offsets:  # so that an error names it alone
             encoder.evaluator.columns((Value(offset),), (Value(offset),), self.batch, rows.used, self.selector.locate)
-        made += [self._target((Value(target),), column) for target, column in encoder.targets.items()]
+        if (stacked := self.batch.stacked(self.selector.targets)) is not None:
+            made.append(stacked.T)
+        else:
+            made += [self._target((Value(target),), column) for target, column in encoder.targets.items()]
         for values in made:
             dense.append(rounded(values).T)
             low.append(values.low.T if isinstance(values, Double) else None)

@@ -4,6 +4,7 @@ With one set of coefficients, each row's terms are added one at a time in a fixe
 the last bit whatever other rows come with it. Coefficients with a further axis give several functions at once.
 """
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,8 @@ from leastwise.formula import spell_term
 from leastwise.formula.terms import Column, Expression, Term, Value
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.source import Batch
+
+LONG_BATCH = 4096
 
 
 class PlainPart(msgspec.Struct):
@@ -120,7 +123,7 @@ class Linear(msgspec.Struct):
             return self._sparse(matrix, batch, used, locate)
         if not single:
             values = self._shifted(batch, matrix, slice(None))
-            if np.isfinite(values.sum()):
+            if np.isfinite((values @ np.ones(values.shape[1])).sum()):
                 out = values @ part.coef
             else:
                 gaps = self._gaps(values, np.arange(batch.rows), batch, used, locate)
@@ -138,7 +141,8 @@ class Linear(msgspec.Struct):
 
     def _shifted(self, batch: Batch, matrix: np.ndarray | None, rows: Any) -> np.ndarray:
         if matrix is None:
-            return np.array([batch.numbers(name)[rows] for name in self.plain.names]).T - self.plain.shift
+            values = np.array([batch.numbers(name)[rows] for name in self.plain.names]).T
+            return np.subtract(values, self.plain.shift, out=values)
         return matrix[rows] - self.plain.shift
 
     def _gaps(self, values: np.ndarray, rows: np.ndarray, batch: Batch, used: Bools | None, locate: Locate) -> Bools:
@@ -149,10 +153,10 @@ class Linear(msgspec.Struct):
     def _in_order(self, batch: Batch, matrix: np.ndarray | None) -> np.ndarray:
         part = self.plain
         out = np.full(batch.rows, self.base)
-        if matrix is not None:
+        if pieces := kernel_pieces(batch, part.names, matrix):
             from leastwise.runtime.strided import add_weighted_columns, describe
 
-            add_weighted_columns(describe([matrix]), part.shift, part.coef, out)
+            add_weighted_columns(describe(pieces), part.shift, part.coef, out)
             return out
         scratch = np.empty(batch.rows)
         for name, shift, coef in zip(part.names, part.shift, part.coef, strict=True):
@@ -174,6 +178,14 @@ class Linear(msgspec.Struct):
     def _refuse_infinite(self, at: Any, columns: Any, batch: Batch, used: Bools | None, locate: Locate) -> None:
         for entry in (np.arange(len(at)) if used is None else np.flatnonzero(used[at]))[:1]:
             raise infinite_value(self.plain.names[columns[entry]], locate(batch.start + int(at[entry])))
+
+
+def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None) -> list[np.ndarray]:
+    """These columns as matrices for a kernel, or none where NumPy is quicker: loading Numba takes half a second."""
+    if matrix is not None:
+        return [matrix]
+    is_quicker = batch.rows >= LONG_BATCH and "numba" in sys.modules
+    return [batch.numbers(name)[:, None] for name in names] if is_quicker else []
 
 
 def _weighted_sum(values: np.ndarray, coef: np.ndarray) -> np.ndarray:

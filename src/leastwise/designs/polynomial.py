@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.double import Double, like
+from leastwise.runtime.double import Double, like, stacked, widen
 
 Form = Literal["stable", "standard", "raw"]
 Monomial = tuple[tuple[int, int], ...]
@@ -95,15 +95,21 @@ def polynomial_columns(values: list[Any], axes: tuple[Axis, ...] | None, degree:
     return out
 
 
-def _change_of_axis(axis: Axis, degree: int, source: Form, result: Form) -> Double:
-    """Column e holds the coefficients, in the `result` form, of the `source` form's polynomial of degree e."""
-    (nodes, gains), (new_nodes, new_gains) = axis.recurrence(source, degree), axis.recurrence(result, degree)
-    change = Double(np.zeros((degree + 1, degree + 1)))
-    change[0, 0] = 1.0
+def _recurrences(axes: tuple[Axis, ...], form: Form, degree: int) -> tuple[Double, Floats]:
+    """Nodes and gains, with a row for each axis."""
+    nodes, gains = zip(*(axis.recurrence(form, degree) for axis in axes), strict=True)
+    return widen(stacked([own[None] for own in nodes])), np.array(gains)
+
+
+def _changes_by_axis(axes: tuple[Axis, ...], degree: int, source: Form, result: Form) -> Double:
+    """For each axis, column e holds the coefficients in the `result` form of the `source` polynomial of degree e."""
+    (nodes, gains), (new_nodes, new_gains) = _recurrences(axes, source, degree), _recurrences(axes, result, degree)
+    change, steps = Double(np.zeros((len(axes), degree + 1, degree + 1))), new_nodes[:, None] - nodes[:, :, None]
+    change[:, 0, 0] = 1.0
     for power in range(degree):  # x N_k = node_k N_k + N_(k+1) / gain_k
-        previous = change[:-1, power] * gains[power]
-        change[:-1, power + 1] = previous * (new_nodes - nodes[power])
-        change[1:, power + 1] += previous / new_gains
+        previous = change[:, :-1, power] * gains[:, [power]]
+        change[:, :-1, power + 1] = previous * steps[:, power]
+        change[:, 1:, power + 1] += previous / new_gains
     return change
 
 
@@ -125,9 +131,7 @@ def _pattern(variables: int, degree: int) -> tuple[Ints, Ints, Ints]:
 
 def change_of_basis(axes: tuple[Axis, ...], degree: int, source: Form, result: Form) -> Double:
     """The matrix that turns coefficients in the `source` form into a constant (row 0) and `result` coefficients."""
-    single = Double(np.zeros((len(axes), degree + 1, degree + 1)))
-    for variable, axis in enumerate(axes):
-        single[variable] = _change_of_axis(axis, degree, source, result)
+    single = _changes_by_axis(axes, degree, source, result)
     rows, columns, factors = _pattern(len(axes), degree)
     entries = Double(np.ones(len(rows)))
     for factor in factors.transpose(1, 2, 0):

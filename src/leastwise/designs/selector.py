@@ -108,7 +108,7 @@ class Selector:
         weights = None if self.weights is None else self._weights(self.weights, batch)
         if weights is not None:
             leave_out(weights == 0, "weight")
-        for name in self.targets:
+        for name in self.targets if batch.stacked(self.targets) is None else ():
             leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
         for outcome, type in self.outcomes:
             leave_out(

@@ -11,14 +11,17 @@ from leastwise.formula import columns_of
 from leastwise.inference.records import Effect
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import rounded
+from leastwise.solvers.rows.problem import RowProblem
 
 LEADING = 20
 """Among so many of the largest contributions, and the sum of the rest, some may be found to cancel."""
+ENOUGH_ROWS = 5_000
+"""To see that by, where each row costs a product with all of them."""
 MOST_TWINS = 200
 LEAST_INFLATION, LEAST_CORRELATION, CANCELLING = 10.0, 0.3, 1.5
 
 
-def _covariances(estimate: Estimate, groups: Ints, count: int) -> Floats:
+def _covariances(estimate: Estimate, groups: Ints, count: int, most_rows: float = np.inf) -> Floats:
     """Of what `count` groups of columns add to the prediction: B'GB. A column of group -1 is left out."""
     fold, transform = estimate.fold, estimate.fold.transform
     support = fold.support(estimate.path)
@@ -29,6 +32,8 @@ def _covariances(estimate: Estimate, groups: Ints, count: int) -> Floats:
     if fold.exact is not None and count == 1:  # large coefficients may cancel
         at = support[inside]
         products = rounded(blocks[at].T @ (fold.exact.take(at, 0).take(at, 1) @ blocks[at]))
+    elif isinstance(fold.problem, RowProblem):
+        products = fold.problem.covariances(fold.for_solver(blocks), most_rows)
     else:
         products = (blocks := fold.for_solver(blocks)).T @ fold.problem.times(blocks)
     return products - np.outer(means, means)
@@ -66,7 +71,7 @@ def cancelling_variables(estimate: Estimate, effects: Sequence[Effect]) -> list[
     units, members = _units(estimate, effects)
     leading = min(len(members), LEADING + 1)
     groups = np.minimum(units, LEADING)[estimate.fold.columns.term]
-    covariances = _covariances(estimate, groups, leading)
+    covariances = _covariances(estimate, groups, leading, ENOUGH_ROWS)
     sizes = np.sqrt(np.maximum(covariances.diagonal(), np.finfo(float).tiny))
     correlations = covariances / sizes / sizes[:, None]
     values, vectors = np.linalg.eigh(correlations)

@@ -28,7 +28,7 @@ from leastwise.tables.names import PartOfArray
 from leastwise.tables.source import Batch, ColumnType, Source, slices
 from leastwise.tables.sources.attached import check_aligned
 
-SLICE_ROWS = 1 << 16
+SLICE_ROWS = 1 << 15
 SLICE_NUMBERS = 1 << 21
 TARGET = "<target>"
 
@@ -91,7 +91,8 @@ class Predictor:
     ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
         """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
         selector, surprises = replace(self.selector, locate=source.locate), Surprises()
-        widths = [part.coef.size for part in self.function.linear.derived] + [0 if spread is None else spread.base.size]
+        widths = [part.coef.size for part in self.function.linear.derived]
+        widths.append(0 if spread is None else 6 * spread.base.size)  # so that its products stay in cache
         widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
         rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
 
@@ -113,7 +114,8 @@ class Predictor:
             found.undefined = int(np.count_nonzero(met.undefined))
             if spread is None:
                 return values, None, found
-            return values, np.square(spread.apply(batch, met, source.locate, used)).sum(axis=1), found
+            scores = spread.apply(batch, met, source.locate, used)
+            return values, np.einsum("ij,ij->i", scores, scores), found
 
         for batch in source.batches(union([selector.columns, also])):
             work = (20.0 if self.function.linear.smooth is None else 200.0) * batch.rows * len(self.function.types)

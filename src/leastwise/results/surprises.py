@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from leastwise.designs.linear import kernel_pieces
 from leastwise.designs.smooth import Unseen
 from leastwise.errors import listing
 from leastwise.formula.terms import Term
@@ -29,22 +30,25 @@ class Fences:
             self.low, self.high = np.full(len(width), -np.inf), np.full(len(width), np.inf)
             self.low[self.watched] = (self.ranges[0] - width)[self.watched]
             self.high[self.watched] = (self.ranges[1] + width)[self.watched]
+        self._watched_names = [self.names[place] for place in self.watched.tolist()]
 
     def far_values(self, batch: Batch) -> Counter[int]:
         """How many there are, by the column's place."""
         if not len(self.watched):
             return Counter()
         counts, matrix = np.zeros(len(self.names), np.int64), batch.matrix(self.names)
-        if isinstance(matrix, np.ndarray):
-            from leastwise.runtime.strided import count_outside, describe
-
-            count_outside(describe([matrix]), batch.rows, self.low, self.high, counts)
-        elif matrix is not None:
+        watched = self.watched if matrix is None else np.arange(len(counts))
+        if matrix is not None and not isinstance(matrix, np.ndarray):
             far = (matrix.data < self.low[matrix.indices]) | (matrix.data > self.high[matrix.indices])
             counts = np.bincount(matrix.indices[far], minlength=len(counts))
+        elif pieces := kernel_pieces(batch, self._watched_names, matrix):
+            from leastwise.runtime.strided import count_outside, describe
+
+            count_outside(describe(pieces), batch.rows, self.low[watched], self.high[watched], counts)
+            counts = np.bincount(watched, counts[: len(watched)], len(counts)).astype(np.int64)
         else:
-            for place in self.watched.tolist():
-                values, low, high = batch.numbers(self.names[place]), self.low[place], self.high[place]
+            for place, name in zip(watched.tolist(), self._watched_names, strict=True):
+                values, low, high = batch.numbers(name), self.low[place], self.high[place]
                 if np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high:
                     counts[place] = np.count_nonzero((values < low) | (values > high))
         return Counter({place: int(counts[place]) for place in np.flatnonzero(counts).tolist()})

@@ -80,34 +80,56 @@ def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted:
 
 @kernel
 def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats) -> None:
-    """out += (column - shift) * coef for one matrix, a column at a time."""
-    address, row_step, step = pieces[0, ADDRESS], pieces[0, ROW_STEP], pieces[0, COLUMN_STEP]
-    item = pieces[0, ITEM]
-    tile = 8 if abs(step) < abs(row_step) else 2048
-    for start in range(0, len(out), tile):
-        totals = out[start : start + tile]
-        for j in range(len(coef)):
-            offset, weight, source = shift[j], coef[j], address + start * row_step + j * step
-            for i in range(len(totals)):
-                value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
-                totals[i] += (value - offset) * weight
+    """out += (column - shift) * coef, with each row's terms added in the order of the columns."""
+    column = 0
+    for piece in range(len(pieces)):
+        address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
+        width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
+        offsets, weights = shift[column:], coef[column:]
+        done = len(out) // 4 * 4 if step == item == 8 and width > 1 else 0
+        for i in range(0, done, 4):  # four rows' sums overlap in the processor
+            a, b, c, d, source = out[i], out[i + 1], out[i + 2], out[i + 3], address + i * row_step
+            for j in range(width):
+                a += (_double(source, j) - offsets[j]) * weights[j]
+                b += (_double(source + row_step, j) - offsets[j]) * weights[j]
+                c += (_double(source + 2 * row_step, j) - offsets[j]) * weights[j]
+                d += (_double(source + 3 * row_step, j) - offsets[j]) * weights[j]
+            out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+        tile = 8 if abs(step) < abs(row_step) and width > 1 else 2048
+        for start in range(done, len(out), tile):
+            totals = out[start : start + tile]
+            for j in range(width):
+                offset, weight, source = offsets[j], weights[j], address + start * row_step + j * step
+                if row_step == item == 8:
+                    for i in range(len(totals)):
+                        totals[i] += (_double(source, i) - offset) * weight
+                    continue
+                for i in range(len(totals)):
+                    value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
+                    totals[i] += (value - offset) * weight
+        column += width
 
 
 @kernel
 def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: Ints) -> None:
-    """For each column of one matrix, add up how many of its values are below `low` or above `high`."""
-    address, row_step, step = pieces[0, ADDRESS], pieces[0, ROW_STEP], pieces[0, COLUMN_STEP]
-    item = pieces[0, ITEM]
-    if step == item:
-        for i in range(rows):
-            for j in range(len(counts)):
+    """For each column, add up how many of its values are below `low` or above `high`."""
+    column = 0
+    for piece in range(len(pieces)):
+        address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
+        width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
+        lows, highs, own = low[column:], high[column:], counts[column:]
+        by_rows, column = step == item and width > 1, column + width
+        for i in range(rows if by_rows else 0):
+            for j in range(width):
                 value = _double(address + i * row_step, j) if item == 8 else _single(address + i * row_step, j)
-                counts[j] += (value < low[j]) | (value > high[j])
-        return
-    for j in range(len(counts)):
-        count = 0
-        for i in range(rows):
-            source = address + i * row_step + j * step
-            value = _double(source, 0) if item == 8 else _single(source, 0)
-            count += (value < low[j]) | (value > high[j])
-        counts[j] += count
+                own[j] += (value < lows[j]) | (value > highs[j])
+        for j in range(0 if by_rows else width):
+            count, source, least, most = 0, address + j * step, lows[j], highs[j]
+            if row_step == item == 8:
+                for i in range(rows):
+                    count += (_double(source, i) < least) | (_double(source, i) > most)
+            else:
+                for i in range(rows):
+                    value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
+                    count += (value < least) | (value > most)
+            own[j] += count

@@ -13,8 +13,8 @@ from leastwise.runtime.arrays import Floats
 from leastwise.solvers.problem import Penalty
 
 ALPHAS = 100
-GROWTH = 25
-"""Alphas added at a time."""
+GROWTH, LAST_GROWTH = 25, 10
+"""Alphas added at a time; and once the lasso's loss levels off, since those past its least are the dearest."""
 STAGE, LEAST_RISE = 5, 0.001
 """The same for a planned stretch, which ends once the loss has risen by this share and by one standard error."""
 PLATEAU = 1.05
@@ -78,7 +78,9 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
     if np.isnan(losses).any():  # a fold has no finite optimum
         return np.empty(0)
     step, best = alphas[-1] / alphas[-2], int(losses.argmin())
-    further = np.arange(1, (GROWTH if planned is None else STAGE) + 1)
+    falls = -np.diff(losses[-LAST_GROWTH:])
+    levels_off = bool(curve.grid.l1_ratio) and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
+    further = np.arange(1, (STAGE if planned is not None else LAST_GROWTH if levels_off else GROWTH) + 1)
     if planned is not None:
         if best == 0 and alphas[0] < planned[0]:
             return planned[planned > alphas[0]][-STAGE:]

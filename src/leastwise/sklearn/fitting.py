@@ -19,7 +19,7 @@ from leastwise.formula.terms import Column
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.selection.methods import ElasticNet, Ridge
 from leastwise.selection.methods.penalised import Penalised
-from leastwise.tables import with_columns
+from leastwise.tables.sources.attached import with_matrix
 
 SETTINGS = Settings(standardize=False, minimum_norm=True)
 
@@ -28,9 +28,9 @@ def read_arrays(
     X: Any, targets: Floats, weights: Floats | None, intercept: bool, family: Family, cv: Any, need: Need
 ) -> tuple[Dataset, Spec]:
     job = Job(X, Options(weights, cv, standardize=False, intercept=intercept, progress=False))
-    vectors = {f"y{place}": vector for place, vector in enumerate(np.ascontiguousarray(targets.T))}
-    job.source = with_columns(job.source, vectors)
-    spec = Spec(tuple(map(Column, vectors)), [Plain(job.source.names)], bool(intercept), "error", family=family)
+    names = [f"y{place}" for place in range(targets.shape[1])]
+    job.source = with_matrix(job.source, names, targets)
+    spec = Spec(tuple(map(Column, names)), [Plain(job.source.names)], bool(intercept), "error", family=family)
     dataset, _ = read(job, lambda: [Statement("", spec)], need)
     partition = dataset.partition
     if len(dataset.splits) < len(partition.given) or (partition.labels and not dataset.storage.counts.all()):

@@ -168,7 +168,7 @@ def _left_out_residuals(inputs: Inputs, fitter: LeastSquares, trial: Trial) -> F
         def keep(rows: FittedRows) -> tuple[()]:
             own, refit = closed.residuals(rows)
             own[refit | ~rows.used] = np.nan
-            residuals[rows.batch.start : rows.batch.start + rows.batch.rows] = own[:, :, trial.places]
+            residuals[rows.batch.start : rows.batch.start + rows.batch.rows] = own[:, trial.places].swapaxes(1, 2)
             return ()
 
         fitter.dataset.reduce(keep, "Leave-one-out", closed.width)

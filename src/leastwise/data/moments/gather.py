@@ -18,12 +18,13 @@ from leastwise.formula import spell, spell_term
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double, rounded
 from leastwise.runtime.strided import describe
-from leastwise.runtime.threads import WORTH_THREADS, in_parallel, thread_count
+from leastwise.runtime.threads import WORTH_THREADS, in_parallel, quiet_blas, thread_count
 from leastwise.tables.source import Batch
 
 MAX_LANES = 16
 LANE_BYTES = 1 << 26
 CHUNK_BYTES = 1 << 25
+MANY_TARGETS = 32
 NO_WEIGHTS = np.empty(0)
 
 
@@ -76,7 +77,8 @@ def in_lanes(
         lane, group = divmod(place, groups)
         task(lane, (rows * lane // lanes, rows * (lane + 1) // lanes, chunk, group, groups))
 
-    in_parallel(work_on, range(lanes * groups), work)
+    with quiet_blas(8 * work):  # BLAS wakes its threads for less work than ours are worth
+        in_parallel(work_on, range(lanes * groups), work)
 
 
 class Accumulator(Gatherer):
@@ -155,6 +157,7 @@ class Accumulator(Gatherer):
         lanes = self.sums.shape[1]
         pieces, sparse = describe(block.dense), block.sparse
         trusted = len(self.encoder.plain) if self.trust else 0
+        paired = self.encoder.predictors if len(self.encoder.targets) >= MANY_TARGETS else len(shift) + 1
         lows, plain = low_parts(block), 0 if self.encoder.sparse else len(self.encoder.plain)
         ranges = np.zeros((lanes, len(self.counts), 2, plain))  # a shift is one of the column's values
 
@@ -164,7 +167,8 @@ class Accumulator(Gatherer):
 
                 accumulate_exactly(pieces, describe(lows), shift, sparse, cells, weights, share, *self.sums[:, lane])
             else:
-                accumulate(pieces, shift, trusted, sparse, cells, weights, share, self.sums[0, lane], ranges[lane])
+                sums = self.sums[0, lane]
+                accumulate(pieces, shift, trusted, paired, sparse, cells, weights, share, sums, ranges[lane])
 
         in_lanes(work_on, len(cells), len(shift) + 1, sparse, self.sums.shape[1:], 4 if self.exact else 1)
         if plain:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.blas import PLAIN, UPPER, by_reference, dsyrk
+from leastwise.runtime.blas import PLAIN, TRANSPOSED, UPPER, by_reference, dgemm, dsyrk
 from leastwise.runtime.jit import kernel
 from leastwise.runtime.strided import copy_shifted
 
@@ -80,10 +80,32 @@ def _widen(dense: Floats, low: Floats, high: Floats) -> None:
 
 
 @kernel
+def _add_products(dense: Floats, paired: int, total: Floats) -> None:
+    rows, width = dense.shape
+    start, size, count, step = dense.ctypes.data, by_reference(paired), by_reference(rows), by_reference(width)
+    plain, one, stride = by_reference(PLAIN), by_reference(1.0), by_reference(len(total))
+    dsyrk(by_reference(UPPER), plain, size, count, one, start, step, one, total.ctypes.data, stride)
+    if paired < width:
+        rest, later, below = by_reference(width - paired), start + np.uintp(8 * paired), total[paired].ctypes.data
+        dgemm(plain, by_reference(TRANSPOSED), size, rest, count, one, start, step, later, step, one, below, stride)
+        squares, sums = np.empty(width - paired), total[width - 1, paired:]
+        for j in range(len(squares)):
+            squares[j] = 0.0
+        for i in range(rows):
+            targets, root = dense[i, paired:], dense[i, width - 1]
+            for j in range(len(squares)):
+                squares[j] += targets[j] * targets[j]
+                sums[j] += targets[j] * root
+        for j in range(len(squares) - 1):
+            total[paired + j, paired + j] += squares[j]
+
+
+@kernel
 def accumulate(
     pieces: Ints,
     shift: Floats,
     trusted: int,
+    paired: int,
     sparse: tuple,
     cells: Ints,
     weights: Floats,
@@ -93,7 +115,8 @@ def accumulate(
 ) -> None:
     """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1.
 
-    `ranges` has, for each cell, the least and the greatest shifted value of the leading columns.
+    `ranges` has, for each cell, the least and the greatest shifted value of the leading columns. Columns after the
+    first `paired` are targets, whose products with one another are left at 0, and lastly the ones.
     """
     first, stop, chunk, group, groups = share
     width = len(shift) + 1
@@ -119,18 +142,7 @@ def accumulate(
                 root = np.sqrt(own_weights[i])
                 for j in range(width):
                     dense[i, j] *= root
-            dsyrk(
-                by_reference(UPPER),
-                by_reference(PLAIN),
-                by_reference(width),
-                by_reference(len(rows)),
-                by_reference(1.0),
-                dense.ctypes.data,
-                by_reference(width),
-                by_reference(1.0),
-                gram[cell].ctypes.data,
-                by_reference(gram.shape[1]),
-            )
+            _add_products(dense, paired, gram[cell])
 
 
 @kernel

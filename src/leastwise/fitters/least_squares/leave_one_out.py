@@ -68,7 +68,7 @@ class ClosedForm:
     def __init__(self, whole: Fold, smoother: Smoother) -> None:
         self.scores, self.rarity = whole.function(smoother.directions, 0.0), _rarity(whole)
         self.shrinkage, self.resolution = smoother.shrinkage, smoother.resolution
-        fits = smoother.projections[:, :, None] * smoother.shrinkage[:, None, :]
+        fits = smoother.shrinkage[:, :, None] * smoother.projections[:, None, :]
         self.fits = fits.reshape(len(fits), fits.shape[1] * fits.shape[2])
         self.width = max(self.fits.shape)
         self.targets, self.intercept = whole.columns.spec.targets, whole.columns.spec.intercept
@@ -76,12 +76,13 @@ class ClosedForm:
         self.weight, self.origins = whole.weight, rounded(whole.transform.target_origin)
 
     def residuals(self, rows: FittedRows) -> tuple[Floats, Bools]:
-        """Held-out residuals by row, target and setting; and the rows that need a refit instead."""
+        """Held-out residuals by row, setting and target; and the rows that need a refit instead."""
         scores, shares = rows.apply(self.scores), rows.weights[:, None] / self.weight
         scores[~rows.used] = 0.0
-        centred = np.where(rows.used[:, None], self._values(rows) - self.origins, 0.0)
-        residuals = (scores @ -self.fits).reshape(len(scores), len(self.targets), -1)
-        residuals += centred[:, :, None]
+        centred = self._values(rows) - self.origins
+        centred[~rows.used] = 0.0
+        residuals = (scores @ self.fits).reshape(len(scores), -1, len(self.targets))
+        np.subtract(centred[:, None], residuals, out=residuals)
 
         slack = np.square(scores, out=scores) @ self.shrinkage  # becomes 1 - h
         slack *= -shares
@@ -90,29 +91,32 @@ class ClosedForm:
         if self.rarity is not None:  # leaving out a level's only row makes it unseen, which is not linear
             refit |= rows.apply(self.rarity).max(axis=1) * shares[:, 0] > 1 - 1e-9
         slack[refit] = 1.0
-        residuals /= slack[:, None, :]
+        residuals *= np.reciprocal(slack, out=slack)[:, :, None]
         return residuals, refit
 
     def losses(self, groups: int, own_units: bool, rows: FittedRows) -> tuple[Floats, list[int]]:
         """Each group's weighted squared residuals, and the positions of the rows that they leave to be refitted."""
         residuals, refit = self.residuals(rows)
-        residuals = residuals.reshape(len(residuals), -1)
         if own_units:
             target, offsets = self.spec.outcome, rows.offsets(self.spec)[:, None]
-            predicted = in_own_units(target, self._values(rows) + offsets - residuals)
-            residuals = rows.evaluate(untransformed(target))[:, None] - predicted
+            predicted = in_own_units(target, (self._values(rows) + offsets)[:, None] - residuals)
+            residuals = rows.evaluate(untransformed(target))[:, None, None] - predicted
         residuals[refit | ~rows.used] = 0.0
         squares = np.square(residuals, out=residuals)
         if rows.weighted:
-            squares *= rows.weights[:, None]
-        return _group_sums(squares, rows.batch.start, groups), (rows.batch.start + np.flatnonzero(refit)).tolist()
+            squares *= rows.weights[:, None, None]
+        sums = _group_sums(squares, rows.batch.start, groups).swapaxes(1, 2).reshape(groups, -1)
+        return sums, (rows.batch.start + np.flatnonzero(refit)).tolist()
 
     def held_out(self, rows: FittedRows, place: int) -> HeldOut:
         """Of one target, without the rows that need a refit."""
         (residuals, refit), target = self.residuals(rows), self._values(rows)[:, 0]
-        return HeldOut(target[~refit], (target - residuals[:, 0, place])[~refit], rows.weights[~refit])
+        return HeldOut(target[~refit], (target - residuals[:, place, 0])[~refit], rows.weights[~refit])
 
     def _values(self, rows: FittedRows) -> Floats:
+        stacked = rows.batch.stacked(rows.selector.targets)
+        if stacked is not None and stacked.shape[1] == len(self.targets):
+            return stacked
         return np.column_stack([rows.evaluate(target) for target in self.targets])
 
 

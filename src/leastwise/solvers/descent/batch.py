@@ -78,8 +78,9 @@ def _states(walker: Walker, move: "_Step", momentum: float | None, tolerance: fl
         coef[:, moving] = walker.coef
         values[moving] = walker.objective.value(walker.coef, walker.gradient)
         finished = walker.objective.kkt_violation(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= tolerance
-        yield State(coef, float(values.sum()), bool(finished.all()))
-        if finished.any():
+        count = np.count_nonzero(finished)
+        yield State(coef, float(values.sum()), bool(count == len(finished)))
+        if count:
             walker.keep(~finished)
             moving = moving[~finished]
         if momentum is None:

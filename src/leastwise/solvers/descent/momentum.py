@@ -41,9 +41,10 @@ class Walker:
         coef = move(self.objective, ahead, self.gradient + share * self.gradient_stride)  # the gradient is linear
         gradient = self.objective.gradient(coef)
         rose = ~(self.objective.change(self.coef, self.gradient, coef, gradient) <= 0)
-        undone = rose & ((share > 0) | guarded)
-        if undone.any():
+        self.age += 1
+        if np.count_nonzero(rose):
+            undone, self.age[rose] = rose & ((share > 0) | guarded), 0.0
             coef, gradient = np.where(undone, self.coef, coef), np.where(undone, self.gradient, gradient)
+            rose &= share == 0
         self.go_to(coef, gradient)
-        self.age = np.where(rose, 0.0, self.age + 1)
-        return rose & (share == 0)
+        return rose
