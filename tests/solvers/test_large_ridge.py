@@ -32,7 +32,7 @@ def test_eliminating_a_category(intercept, weighted, first_level, monkeypatch):
     scale, factor = random.uniform(1, 2, (2, X.shape[1])) if weighted else np.ones((2, X.shape[1]))
     factor[0] = 0.0
     problem = RowProblem(RowStore(dense, sparse.csc_array(X[:, 3:])), weights, y, centre, scale)
-    assert len(diagonal_block.diagonal_block(problem, factor > 0).levels) == 80 - first_level
+    assert len(diagonal_block.large_category(problem, factor > 0)) == 80 - first_level
     A, target = (X - centre) * scale * np.sqrt(weights)[:, None], y * np.sqrt(weights)
     expected = [np.linalg.solve(A.T @ A + np.diag(alpha * factor), A.T @ target) for alpha in ALPHAS]
     assert_allclose(ridge_path(problem, ALPHAS, factor).coef.T, expected, rtol=1e-7, atol=1e-10)

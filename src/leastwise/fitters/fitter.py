@@ -89,6 +89,10 @@ class Fitter(ABC):
     def validates_any_method(self) -> bool:
         """False if the splits are too many to refit, so that a method needs a closed form."""
 
+    def solves_at_once(self, grid: Grid) -> bool:
+        """Whether its whole path costs little more than a few of its settings."""
+        return False
+
     def can_fit(self, method: PathMethod) -> bool:
         return True
 

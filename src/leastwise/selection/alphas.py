@@ -14,7 +14,8 @@ from leastwise.solvers.problem import Penalty
 
 ALPHAS = 100
 GROWTH, LAST_GROWTH = 25, 10
-"""Alphas added at a time; and once the lasso's loss levels off, since those past its least are the dearest."""
+"""Alphas added at a time; and once the loss of a lasso with many columns levels off, as its last are the dearest."""
+MANY_COLUMNS = 100
 STAGE, LEAST_RISE = 5, 0.001
 """The same for a planned stretch, which ends once the loss has risen by this share and by one standard error."""
 PLATEAU = 1.05
@@ -79,7 +80,8 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
         return np.empty(0)
     step, best = alphas[-1] / alphas[-2], int(losses.argmin())
     falls = -np.diff(losses[-LAST_GROWTH:])
-    levels_off = bool(curve.grid.l1_ratio) and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
+    is_dear = bool(curve.grid.l1_ratio) and len(curve.path.support) > MANY_COLUMNS
+    levels_off = is_dear and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
     further = np.arange(1, (STAGE if planned is not None else LAST_GROWTH if levels_off else GROWTH) + 1)
     if planned is not None:
         if best == 0 and alphas[0] < planned[0]:

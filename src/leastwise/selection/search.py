@@ -17,7 +17,6 @@ from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import LEAST_RISE, stretch
 from leastwise.selection.methods import MLE, OLS, ElasticNet, Lasso, Ridge
-from leastwise.solvers.direct.ridge import shares_factorisation
 from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 60
@@ -97,8 +96,7 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     """
     *plain, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
     is_squared = fitter.spec.family == GAUSSIAN
-    at_once = is_squared and shares_factorisation(fitter.whole(for_ridge.method).problem)
-    pure = [for_ridge if at_once else stretch(for_ridge, STRIDE), stretch(for_lasso, STRIDE)]
+    pure = [grid if fitter.solves_at_once(grid) else stretch(grid, STRIDE) for grid in (for_ridge, for_lasso)]
     *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if is_squared else [*plain, *pure]))
     curves += [ridge, lasso, *_elastic_nets(fitter, grids, ridge, lasso)]
     if not is_squared:

@@ -10,7 +10,8 @@ from leastwise.data.partition import membership
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.glm.blocks import OutcomeBlocks
 from leastwise.fitters.glm.over_blocks import BlockLikelihood
-from leastwise.fitters.glm.over_rows import Outcomes, RowNewton
+from leastwise.fitters.glm.over_rows import RowNewton
+from leastwise.fitters.glm.row_likelihoods import Outcomes
 from leastwise.fitters.method import Grid
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel

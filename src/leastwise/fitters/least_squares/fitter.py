@@ -21,12 +21,13 @@ from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
 from leastwise.fitters.scoring import Errors, Metrics, errors_in_own_units, rmse_metrics
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
+from leastwise.solvers.direct.ridge import shares_factorisation
 from leastwise.solvers.problem import Path
 
 Outcome = TypeVar("Outcome")
 REFIT_BYTES = 1 << 28
-COSTLY = 2_000_000
-"""In entries of the folds' Gram matrices."""
+COSTLY, OVERHEAD = 2_000_000, 10_000
+"""In entries of the folds' Gram matrices: what is worth saving, and what any fold costs besides."""
 
 
 class LeastSquares(Fitter):
@@ -39,7 +40,7 @@ class LeastSquares(Fitter):
         """The methods that have needed double-double, by identity."""
         is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
         self._census = Census(dataset, spec.targets[0]) if is_loo else None
-        self.is_costly = not is_loo and dataset.encoder.size**2 * len(dataset.splits) > COSTLY
+        self.is_costly = not is_loo and max(dataset.encoder.size**2, OVERHEAD) * len(dataset.splits) > COSTLY
         if dataset.partition.scheme == "labels" and not dataset.splits:
             raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
 
@@ -76,6 +77,11 @@ class LeastSquares(Fitter):
 
     def whole(self, method: PathMethod) -> Fold:
         return self._precisely(method, lambda folds: folds.whole(method))
+
+    def solves_at_once(self, grid: Grid) -> bool:
+        if grid.l1_ratio:
+            return self.dataset.encoder.size**2 < OVERHEAD
+        return shares_factorisation(self.whole(grid.method).problem)
 
     def solve(self, grid: Grid, cells: Cells) -> tuple[Fold, Path]:
         return self._precisely(grid.method, lambda folds: folds.solve(grid, cells))

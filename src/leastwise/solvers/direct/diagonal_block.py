@@ -12,38 +12,44 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.problem import Path
+from leastwise.solvers.rows.block import ColumnBlock
 from leastwise.solvers.rows.problem import RowProblem
 
 LEAST_LEVELS, MOST_OTHERS = 500, 600
 MOST_ENTRIES, MOST_GROUPS = 1 << 24, 100
 
 
-def diagonal_block(rows: RowProblem, eligible: Bools, most_entries: float = MOST_ENTRIES) -> "DiagonalBlock | None":
-    """With some of the `eligible` columns as its levels. None if that would not repay the trouble."""
+def large_category(rows: RowProblem, eligible: Bools, most_entries: float = MOST_ENTRIES) -> Ints | None:
+    """The `eligible` columns that are its levels. None if eliminating them would not repay the trouble."""
     live = rows.diagonal > 0
     levels = np.arange(*rows.store.longest_disjoint_run)
     is_rare = (rows.centre[levels] * rows.inverse_scale[levels]) ** 2 <= 16 * rows.diagonal[levels]
     levels = levels[live[levels] & eligible[levels] & is_rare]
     others = np.count_nonzero(live) - len(levels)
-    if len(levels) < LEAST_LEVELS or others > min(MOST_OTHERS, len(levels), most_entries / len(levels)):
-        return None
+    suits = len(levels) >= LEAST_LEVELS and others <= min(MOST_OTHERS, len(levels), most_entries / len(levels))
+    return levels if suits else None
+
+
+def diagonal_block(rows: RowProblem, levels: Ints) -> "DiagonalBlock":
+    """It stays on `rows` for the next call."""
     if (key := levels.tobytes()) not in rows.cross_tables:
-        rows.cross_tables[key] = DiagonalBlock(rows, levels)
+        others = np.setdiff1d(np.flatnonzero(rows.diagonal > 0), levels, True)
+        rows.cross_tables[key] = DiagonalBlock(rows.block(levels), rows.block(others), len(rows.diagonal))
     return rows.cross_tables[key]
 
 
 class DiagonalBlock:
     """D is `diagonal`, C is `products` and R'R is `matrix`. Where there is an intercept, it is R's last column."""
 
-    def __init__(self, rows: RowProblem, levels: Ints) -> None:
-        own, others = rows.block(levels), rows.block(np.setdiff1d(np.flatnonzero(rows.diagonal > 0), levels, True))
+    def __init__(self, own: ColumnBlock, others: ColumnBlock, size: int) -> None:
+        """`own` has the levels, and `size` counts the problem's columns."""
         assert own.sparse is not None
-        self.levels, self.others, self.matrix = levels, others.columns, others.gram()
+        self.levels, self.others, self.matrix = own.columns, others.columns, others.gram()
         self.diagonal: Floats = own.sparse.power(2).sum(axis=0)
-        products, totals = [own.sparse.T @ others.dense.T], own.sparse.T @ rows.root
+        products, totals = [own.sparse.T @ others.dense.T], own.sparse.T @ own.root
         if others.sparse is not None:
             products.append((own.sparse.T @ others.sparse).toarray() - np.outer(totals, others.mean))
-        self.size, self.mean = len(rows.diagonal), own.mean
+        self.size, self.mean = size, own.mean
         if own.mean.any():  # the other columns are centred, so the intercept is orthogonal to them
             products.append(totals[:, None])
             self.matrix = np.pad(self.matrix, (0, 1))
@@ -54,6 +60,17 @@ class DiagonalBlock:
     def on_others(self, values: Floats, for_intercept: float = 0.0) -> Floats:
         """An entry for each column of R, given one for each of the problem's."""
         return np.append(values[self.others], for_intercept)[: len(self.matrix)]
+
+    def with_intercept(self, coef: Floats) -> Floats:
+        """The coefficients of R, given those of the problem's centred columns."""
+        return self.on_others(coef, -float(self.mean @ coef[self.levels]))
+
+    def times(self, coef: Floats) -> Floats:
+        """G @ coef, for a vector."""
+        on_others, on_levels, product = self.with_intercept(coef), coef[self.levels], np.zeros(self.size)
+        product[self.others] = (self.matrix @ on_others + on_levels @ self.products)[: len(self.others)]
+        product[self.levels] = self.products @ on_others + self.diagonal * on_levels
+        return product
 
     def path(self, on_others: Floats, on_levels: Floats) -> Path:
         """From coefficients with a column for each setting."""

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.direct.compression import Compression, compress
 from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
-from leastwise.solvers.direct.diagonal_block import diagonal_block
+from leastwise.solvers.direct.diagonal_block import diagonal_block, large_category
 from leastwise.solvers.direct.shifted import ShiftedSystem
 from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Path
@@ -41,9 +41,9 @@ def minimum_norm(rows: RowProblem) -> Path:
 
 def _by_elimination(rows: RowProblem) -> Floats | None:
     """Beside a large category. None unless each direction is either clearly determined or null on the rows."""
-    if (block := diagonal_block(rows, rows.diagonal > 0)) is None:
+    if (levels := large_category(rows, rows.diagonal > 0)) is None:
         return None
-    solve, null = block.pseudo_inverse()
+    solve, null = diagonal_block(rows, levels).pseudo_inverse()
     if null.size:
         probe = null @ np.random.default_rng(0).standard_normal(null.shape[1])
         probe -= solve(rows.times(probe))

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.direct.compression import compress
 from leastwise.solvers.direct.conjugate_gradient import IterativeRidge
-from leastwise.solvers.direct.diagonal_block import diagonal_block
+from leastwise.solvers.direct.diagonal_block import diagonal_block, large_category
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.direct.spectrum import Spectrum, above_rounding, eigenpairs, leaves_gradient
 from leastwise.solvers.problem import Gram, Path, Problem
@@ -24,8 +24,8 @@ def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Pa
     alphas = np.asarray(alphas, np.float64)
     if isinstance(problem, Gram):
         coef, doubtful = _reduced(problem, factor).solve(problem, alphas)
-    elif block := diagonal_block(problem, factor > 0):
-        return block.ridge(alphas, factor, problem.crosses)
+    elif (levels := large_category(problem, factor > 0)) is not None:
+        return diagonal_block(problem, levels).ridge(alphas, factor, problem.crosses)
     elif small := compress(problem, factor):
         coef, doubtful = _reduced(small.gram, small.factor).solve(small.gram, alphas)
         if len(small.values):
@@ -45,7 +45,7 @@ def shares_factorisation(problem: Problem) -> bool:
     if not isinstance(problem, RowProblem):
         return True
     factor = np.ones(len(problem.diagonal))
-    return diagonal_block(problem, factor > 0) is None and compress(problem, factor) is not None
+    return large_category(problem, factor > 0) is None and compress(problem, factor) is not None
 
 
 def ridge_spectrum(problem: Gram | RowProblem, factor: Floats) -> Spectrum | None:

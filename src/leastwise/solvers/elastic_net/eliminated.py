@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.runtime.arrays import Floats
-from leastwise.solvers.direct.diagonal_block import DiagonalBlock, diagonal_block
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.solvers.direct.diagonal_block import DiagonalBlock, diagonal_block, large_category
 from leastwise.solvers.elastic_net.active_set import quadratic_path
 from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, TOLERANCE, kkt_tolerances, kkt_violations
 from leastwise.solvers.problem import Path, Penalty
@@ -25,13 +25,18 @@ MOST_SWEEPS = 4
 """C is used while it has at most this many times the rows' entries."""
 
 
+def eliminable_levels(rows: RowProblem, penalty: Penalty) -> Ints | None:
+    eligible = (penalty.factor > 0) & np.isneginf(penalty.low) & np.isposinf(penalty.high)
+    return large_category(rows, eligible, MOST_SWEEPS * rows.store.entries)
+
+
 def eliminated_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> Path | None:
     """None if there is no such category, or if Newton's method stalls."""
-    eligible = (penalty.factor > 0) & np.isneginf(penalty.low) & np.isposinf(penalty.high)
-    block = diagonal_block(rows, eligible, MOST_SWEEPS * rows.store.entries) if len(alphas) and alphas[-1] > 0 else None
-    if block is None:
+    if not (len(alphas) and alphas[-1] > 0) or (eliminated := eliminable_levels(rows, penalty)) is None:
         return None
-    newton = _Newton(block, rows, penalty, start)
+    block = diagonal_block(rows, eliminated)
+    newton = EliminatedNewton(block, penalty, rows.spread)
+    newton.begin(rows.cross, start)
     on_others, on_levels = np.empty((len(alphas), len(block.matrix))), np.empty((len(alphas), len(block.levels)))
     for index, alpha in enumerate(alphas):
         if (levels := newton.solve(alpha, l1_ratio)) is None:
@@ -42,21 +47,24 @@ def eliminated_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: 
     return replace(path, support=path.support[kept], coef=path.coef[kept])
 
 
-class _Newton:
+class EliminatedNewton:
     """b is `coef` and u is `pull`."""
 
-    def __init__(self, block: DiagonalBlock, rows: RowProblem, penalty: Penalty, start: Floats) -> None:
-        self.block, self.spread = block, rows.spread
-        self.cross, self.level_cross = block.on_others(rows.cross), rows.cross[block.levels]
+    def __init__(self, block: DiagonalBlock, penalty: Penalty, spread: float) -> None:
+        self.block, self.spread = block, spread
         low, high = block.on_others(penalty.low, -np.inf), block.on_others(penalty.high, np.inf)
         self.penalty = Penalty(block.on_others(penalty.factor), low, high)
         self.level_factor = penalty.factor[block.levels]
         self.sd, self.level_sd = np.sqrt(np.abs(block.matrix.diagonal())), np.sqrt(block.diagonal)
-        self.coef = block.on_others(start, -float(block.mean @ start[block.levels]))
-        self.pull = self.level_cross - block.products @ self.coef
         self.damped = block.matrix + DAMPING * np.diag(self.sd**2)
         self.hessian, self.inverse = self.damped, np.zeros(len(block.levels))
         """`inverse` is the 1 / (D + l2) of each level that `hessian` takes to be free, and 0 for the others."""
+
+    def begin(self, cross: Floats, start: Floats) -> None:
+        """Take c, and the coefficients to start from."""
+        self.cross, self.level_cross = self.block.on_others(cross), cross[self.block.levels]
+        self.coef = self.block.with_intercept(start)
+        self.pull = self.level_cross - self.block.products @ self.coef
 
     def solve(self, alpha: float, l1_ratio: float) -> Floats | None:
         """Move b to the minimum, and give a."""

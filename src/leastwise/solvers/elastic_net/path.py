@@ -17,7 +17,7 @@ from leastwise.solvers.elastic_net.working_set import rows_path
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
-FEW_COLUMNS = 1_500
+FEW_COLUMNS = 2_500
 """Up to this many columns, their whole Gram matrix costs less than screening."""
 
 

@@ -40,6 +40,15 @@ class ColumnBlock:
             return self.dense @ vectors
         return np.vstack([self.dense @ vectors, self.sparse.T @ vectors - np.outer(self.mean, self.root @ vectors)])
 
+    def split(self, last: int) -> tuple["ColumnBlock", "ColumnBlock"]:
+        """The earlier columns, and the `last` so many, which are sparse."""
+        assert self.sparse is not None
+        earlier = self.sparse[:, :-last] if self.sparse.shape[1] > last else None
+        return (
+            ColumnBlock(self.columns[:-last], self.dense, earlier, self.mean[:-last], self.root),
+            ColumnBlock(self.columns[-last:], self.dense[:0], self.sparse[:, -last:], self.mean[-last:], self.root),
+        )
+
     def array(self) -> Floats:
         """A itself."""
         if self.sparse is None:
