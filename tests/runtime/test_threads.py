@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -123,3 +125,23 @@ def test_threadpoolctl_and_fits_work_from_each_others_threads():
     with threadpool_limits(3):
         assert on_a_new_thread(lambda: in_parallel(limits, range(2))) == [{1}, {1}]
         assert limits() == {3}
+
+
+def test_the_process_outlives_tasks_that_an_interrupt_left_running():
+    code = """
+import signal, threading, time
+from leastwise.runtime.threads import in_parallel
+
+def task(_):
+    time.sleep(0.1)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    time.sleep(0.5)
+    print("finished")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    in_parallel(task, [0])
+except KeyboardInterrupt:
+    pass
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "finished\n"

@@ -1,5 +1,6 @@
 """The `leastwise` command: a thin adapter that turns flags into calls, and errors into messages."""
 
+import atexit
 import gc
 import os
 import signal
@@ -9,7 +10,7 @@ from typing import Any
 
 from leastwise.errors import LeastwiseError, LeastwiseWarning, inert
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED = 2, 130
 
 
 def _say(label: str, message: Any) -> None:
@@ -50,5 +51,8 @@ def main() -> None:
         if not isinstance(error, BrokenPipeError) and not status:
             _say("error", f"Cannot write to standard output: {error.strerror}.")
             status = BAD_INPUT
+    if status == INTERRUPTED:  # clean up, but do not wait for threads to finish work that is no longer wanted
+        atexit._run_exitfuncs()
+        os._exit(status)
     gc.freeze()  # spares the interpreter a last collection of everything
     sys.exit(status)

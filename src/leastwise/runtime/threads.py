@@ -117,29 +117,31 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
-    waiting = iter(range(len(items)))
+    waiting, finished = iter(range(len(items))), threading.Semaphore(0)
 
     def drain(threads: int) -> None:
         _this.allowed, _this.busy = threads, len(items) > 1
-        _holds.limit_worker()
-        for index in waiting:
-            if failures:
-                return
-            try:
-                results[index] = task(items[index])
-            except BaseException as failure:
-                failures[index] = failure
+        try:
+            _holds.limit_worker()
+            for index in waiting:
+                if failures:
+                    return
+                try:
+                    results[index] = task(items[index])
+                except BaseException as failure:
+                    failures[index] = failure
+        finally:
+            finished.release()
 
     with serial_blas() as threads:
-        workers = [
-            threading.Thread(target=drain, args=(threads,), daemon=True) for _ in range(min(threads, len(items)))
-        ]
+        # They are not daemons, since BLAS hangs or crashes if the process shuts it down under them.
+        workers = [threading.Thread(target=drain, args=(threads,)) for _ in range(min(threads, len(items)))]
         try:
             for worker in workers:
                 worker.start()
-            for worker in workers:
-                while worker.is_alive():
-                    worker.join(0.2)  # once Polars has hooked SIGINT, the signal no longer ends a wait
+            for _ in workers:  # an interrupted `join` would make Python forget a running thread
+                while not finished.acquire(timeout=0.2):  # once Polars has hooked SIGINT, the signal ends no wait
+                    pass
         except BaseException as interruption:
             failures[-1] = interruption  # workers stop after their present task
     if failures:

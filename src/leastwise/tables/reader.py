@@ -63,8 +63,8 @@ class Reader(ABC):
         """Every row in order, in chunks that are never empty."""
 
     @abstractmethod
-    def split(self) -> "list[Reader]":
-        """Picklable pieces that know their `rows`."""
+    def split(self, least: int) -> "list[Reader]":
+        """Picklable pieces that know their `rows`. A file gives at `least` so many, if it is long enough."""
 
     def top(self) -> Generator[Chunk, None, None]:
         """All columns of at least the first `HEAD_ROWS` rows."""

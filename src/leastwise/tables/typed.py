@@ -25,6 +25,8 @@ from leastwise.tables.sources.frames import BATCH_ROWS
 
 KEEP_BYTES = 1 << 26
 """Files up to this size in all are parsed once and kept."""
+PARTS = 16
+"""Enough for the workers of a cluster to share. Each part costs a merge."""
 
 
 def _total(counts: Sequence[int | None]) -> int | None:
@@ -235,7 +237,8 @@ class TypedSource(Source):
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
         if self._pieces is None:
-            splits = (map if self.in_memory else mapper)(methodcaller("split"), self._readers)
+            split = methodcaller("split", min(-(-PARTS // len(self._readers)), PARTS // 2))
+            splits = (map if self.in_memory else mapper)(split, self._readers)
             self._pieces = [piece for pieces in splits for piece in pieces]
         parts: list[Source] = []
         start, verdicts = self.start, self.verdicts

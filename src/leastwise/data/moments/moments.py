@@ -95,8 +95,9 @@ class Moments:
         gram = like(self.gram, np.zeros((len(self.counts), encoder.size, encoder.size)))
         gram[:, : self.encoder.size, : self.encoder.size] = self.shifted_to(shift)
         moved = other.shifted_to(shift)
+        in_place = (places == np.arange(len(places))).all()
         for cell in range(len(self.counts)):
-            gram[cell][np.ix_(places, places)] += moved[cell]
+            gram[cell][(slice(len(places)),) * 2 if in_place else np.ix_(places, places)] += moved[cell]
         keeper = self.keeper.merge(other.keeper) if self.keeper and other.keeper else None
         return Moments(encoder, shift, gram, self.counts + other.counts, keeper)
 
@@ -112,7 +113,8 @@ class Moments:
             return self.gram
         gram, one, gaps = self.gram.copy(), len(shift), self.encoder.dense_gaps()
         for matrix in (view for cell in range(len(gram)) for view in (gram[cell], gram[cell].T)):
-            matrix[:one] += step[:, None] * (matrix[one] - matrix[gaps] * (gaps >= 0)[:, None])
+            known = matrix[one] - matrix[gaps] * (gaps >= 0)[:, None] if gaps.max() >= 0 else matrix[one]
+            matrix[:one] += step[:, None] * known
         # Where a cell's values are all missing or equal to the new shift, what is left of their sums is rounding.
         squares = rounded(gram).diagonal(axis1=1, axis2=2)
         cells, columns = np.nonzero(squares[:, :one] < resolution(gram) * step**2 * squares[:, [one]])

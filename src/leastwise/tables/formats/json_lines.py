@@ -130,5 +130,5 @@ class JsonReader(Reader):
         for records, lines in self._records():
             yield Chunk(len(records), partial(self._column, records), np.array(lines))
 
-    def split(self) -> list[Reader]:
+    def split(self, least: int) -> list[Reader]:
         return [self]

@@ -77,11 +77,11 @@ class TextReader(Reader):
             if len(block.lines):
                 yield self._parse(block, names)
 
-    def split(self) -> list[Reader]:
+    def split(self, least: int) -> list[Reader]:
         if self.file.opener or self.encoding not in (None, "utf-8") or self._span:
             self.rows = sum(len(block.lines) for block in self._blocks())
             return [self]
-        share = min(PART_BYTES, self.file.size // 8)
+        share = min(PART_BYTES, self.file.size // least)
         pieces: list[Reader] = []
         first = stop = self.layout.offset
         line, rows = self.layout.line, 0

@@ -42,7 +42,7 @@ class FrameReader(Reader):
             lines = None if self.lines is None else self.lines[first:stop]
             yield Chunk(stop - first, partial(self._fetch, first, stop), lines)
 
-    def split(self) -> list[Reader]:
+    def split(self, least: int) -> list[Reader]:
         if self.lines is not None:
             return [self]
         step = max(1, PART_CELLS // len(self.names))

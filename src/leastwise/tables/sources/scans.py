@@ -91,12 +91,12 @@ class ScanReader(Reader):
         if frame.height:
             yield self._chunk(frame)
 
-    def split(self) -> list[Reader]:
+    def split(self, least: int) -> list[Reader]:
         if self.rows is None:  # without stored counts, a piece could only be found by reading up to it
             whole = copy(self)
             whole.rows = self._count()
             return [whole]
-        step = max(HEAD_ROWS, min(4 * PART_CELLS // len(self.names), -(-self.rows // 8)))
+        step = max(HEAD_ROWS, min(4 * PART_CELLS // len(self.names), -(-self.rows // least)))
         pieces: list[Reader] = []
         for first in range(0, self.rows, step):
             piece = copy(self)
