@@ -22,7 +22,7 @@ from leastwise.formula.terms import Column, Expression, Term, Value
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.source import Batch
 
-LONG_BATCH = 4096
+LONG_BATCH, LARGE_BATCH = 4096, 1 << 18
 
 
 class PlainPart(msgspec.Struct):
@@ -184,7 +184,7 @@ def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None)
     """These columns as matrices for a kernel, or none where NumPy is quicker: loading Numba takes half a second."""
     if matrix is not None:
         return [matrix]
-    is_quicker = batch.rows >= LONG_BATCH and "numba" in sys.modules
+    is_quicker = batch.rows >= LONG_BATCH and batch.rows * len(names) >= LARGE_BATCH and "numba" in sys.modules
     return [batch.numbers(name)[:, None] for name in names] if is_quicker else []
 
 

@@ -4,9 +4,10 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from numba.core import config, event
+from numba.core import config, event, types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -55,11 +56,20 @@ class _Kernel(CPUDispatcher):
                 config.DISABLE_JIT = disabled
 
 
+class _Entry(_Kernel):
+    """What Python calls. Other kernels call a twin, which compiles sooner for having no wrapper and no cache."""
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        self._twin = _Kernel(self.py_func, locals={}, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+        return types.Dispatcher(self._twin)
+
+
 def _compiler(**options: Any) -> Callable[[Compiled], Compiled]:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
     def compile_lazily(function: Compiled) -> Compiled:
-        compiled = _Kernel(function, locals={}, targetoptions=dict(options))
+        compiled = _Entry(function, locals={}, targetoptions=dict(options))
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled.enable_caching()
         return cast(Compiled, compiled)

@@ -145,15 +145,14 @@ def add_scores(
     """
     width, fits = len(shift) + 1, coef.shape[1]
     tile = max(16, min(256, TILE_NUMBERS // (width // 2 + 2 * fits)))
-    buffer, room = np.ones((tile, width)), np.empty((4, tile * fits))
-    places, order, counted = (
-        np.empty(16 * tile, np.int64),
-        np.empty(tile, np.int64),
-        np.zeros(len(members) + 1, np.bool_),
-    )
-    for cell in range(len(members)):
-        for k in range(fits):
-            counted[cell] |= members[cell, k] != 0
+    buffer, room, counted = np.empty((tile, width)), np.empty((4, tile * fits)), np.empty(len(members) + 1)
+    places, order = np.empty(16 * tile, np.int64), np.empty(tile, np.int64)
+    for i in range(tile):
+        buffer[i, width - 1] = 1.0
+    for cell in range(len(counted)):
+        counted[cell] = 0.0
+        for k in range(fits if cell < len(members) else 0):
+            counted[cell] += members[cell, k] != 0
     target, weights, offsets, least = outcomes[0], outcomes[1], outcomes[2], outcomes[3]
     start, stop = span
     while start < stop:
