@@ -166,7 +166,8 @@ class Folds:
             return any(grid.grows for grid in grids) and 8 * splits * size**2 < room, True
         entries = storage.dense.size + (0 if storage.sparse is None else storage.sparse.nnz)
         fits = 8 * splits * entries < room or splits <= KEPT_COPIES
-        return fits and any(grid.planned is not None for grid in grids), 32 * splits * len(storage.cells) * size < room
+        factorised = 8 * size * (4 * len(storage.cells) + size)
+        return fits and any(grid.planned is not None for grid in grids), splits * factorised < room
 
     def _gathered(self, path: Path, scores: list[Score]) -> Validation | None:
         losses = np.empty((0, path.coef.shape[1]))

@@ -17,8 +17,8 @@ from leastwise.solvers.elastic_net.working_set import rows_path
 from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
-FEW_COLUMNS = 2_500
-"""Up to this many columns, their whole Gram matrix costs less than screening."""
+FEW_COLUMNS, GRAM_SHARE = 2_500, 8
+"""Up to so many columns, and so many times the rows' entries, their whole Gram matrix costs less than screening."""
 
 
 def elastic_net_path(
@@ -63,7 +63,7 @@ def _solve(problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty:
     if isinstance(problem, RowProblem):
         if eliminated := eliminated_path(problem, alphas, l1_ratio, penalty, start):
             return eliminated
-        if problem.store.columns > FEW_COLUMNS:
+        if problem.store.columns > min(FEW_COLUMNS, (GRAM_SHARE * problem.store.entries) ** 0.5):
             return rows_path(problem, alphas, l1_ratio, penalty, start)
         problem = problem.gram()
     coefs, ratio = gram_path(problem, alphas, l1_ratio, penalty, start)

@@ -81,9 +81,8 @@ class _ActiveSet:
         violation = kkt_violations(gradient, self.coef, self.l1, self.low, self.high)
         violation[self.free] = 0.0
         violators = np.flatnonzero(np.abs(violation) > allowed)
-        strength = (np.abs(violation[violators]) / self.norms[violators]).astype(
-            np.float32
-        )  # so that the earliest twin wins
+        strength = np.abs(violation[violators]) / self.norms[violators]
+        strength = (strength / strength.max(initial=0.0)).astype(np.float32)  # so that the earliest twin wins
         for j in violators[np.argsort(-strength, kind="stable")]:
             inside, own = self._split(self._columns(np.array([j]))[:, 0])
             shares, heading = self._solve(inside), np.sign(violation[j])  # column j = A_F shares + own
