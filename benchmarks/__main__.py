@@ -37,7 +37,7 @@ def main() -> bool:
     given = parser.parse_intermixed_args()
     if given.list or not given.names:
         for name, text in ({name: workload.about for name, workload in WORKLOADS.items()} | SUITES).items():
-            print(f"{name:20}{text}")
+            print(f"{name:23}{text}")
         return True
     first, *rest = given.names
     repeats = given.repeats or (3 if first == "sweep" else 5)
