@@ -94,7 +94,8 @@ class Predictor:
         widths = [part.coef.size for part in self.function.linear.derived]
         widths.append(0 if spread is None else 6 * spread.base.size)  # so that its products stay in cache
         widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
-        rows = max(min(SLICE_ROWS, SLICE_NUMBERS // max(*widths, 1)), 256)
+        most = 4 * SLICE_ROWS if self.function.linear.coded else SLICE_ROWS  # each slice looks its levels up
+        rows = max(min(most, SLICE_NUMBERS // max(*widths, 1)), 256)
 
         def apply(batch: Batch) -> tuple[Floats, Any, Surprises]:
             used, found = None, Surprises()

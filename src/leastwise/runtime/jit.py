@@ -56,6 +56,11 @@ class _Kernel(CPUDispatcher):
                 config.DISABLE_JIT = disabled
 
 
+# CPython maps and unmaps a small piece of stack whenever a call crosses the end of the last, and Numba's deep recursion
+# does that endlessly. A frame this large gets a piece with as much room again above it.
+_Kernel.compile.__code__ = _Kernel.compile.__code__.replace(co_stacksize=(1 << 16) + 1)
+
+
 class _Entry(_Kernel):
     """What Python calls. Other kernels call a twin, which compiles sooner for having no wrapper and no cache."""
 
