@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context, linear_model
 from sklearn.base import clone
 
 from leastwise import sklearn as lws
@@ -50,3 +51,25 @@ def test_one_factorisation_serves_every_target(monkeypatch):
     monkeypatch.setattr(ridge, "ridge_path", lambda problem, *rest: calls.append(problem) or solve(problem, *rest))
     lws.Ridge().fit(*problem((60, 6), 9)[:2])
     assert [each.crosses.shape for each in calls] == [(9, 6)]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("LinearRegression", {}), ("Ridge", {"fit_intercept": False}), ("RidgeCV", {"alpha_per_target": True})],
+)
+def test_leaving_out_the_products_of_targets_changes_nothing(name, options, weighted):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(90, 6))
+    Y = X @ random.normal(size=(6, 40)) + 5 + random.normal(size=(90, 40)) * np.geomspace(0.1, 30, 40)
+    weights = random.uniform(0.5, 2, 90) if weighted else None
+    ours, theirs = (getattr(each, name)(**options).fit(X, Y, weights) for each in (lws, linear_model))
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-9)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9)
+
+
+def test_a_gap_is_an_error_even_if_scikit_learn_does_not_look():
+    X, Y = np.random.default_rng(0).normal(size=(2, 50, 40))
+    Y[3, 7] = np.nan
+    with config_context(assume_finite=True), pytest.raises(ValueError, match="gap at row 4"):
+        lws.Ridge().fit(X, Y)
