@@ -61,7 +61,7 @@ class _Kernel(CPUDispatcher):
 _Kernel.compile.__code__ = _Kernel.compile.__code__.replace(co_stacksize=(1 << 16) + 1)
 
 
-class _Entry(_Kernel):
+class _WrappedKernel(_Kernel):
     """What Python calls. Other kernels call a twin, which compiles sooner for having no wrapper and no cache."""
 
     @cached_property
@@ -74,7 +74,7 @@ def _compiler(**options: Any) -> Callable[[Compiled], Compiled]:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
     def compile_lazily(function: Compiled) -> Compiled:
-        compiled = _Entry(function, locals={}, targetoptions=dict(options))
+        compiled = _WrappedKernel(function, locals={}, targetoptions=dict(options))
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled.enable_caching()
         return cast(Compiled, compiled)

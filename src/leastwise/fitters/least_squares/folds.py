@@ -17,6 +17,7 @@ from leastwise.designs.transform import Coding
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.from_moments import fold_from_moments
 from leastwise.fitters.method import Grid, PathMethod, Settings
+from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -165,7 +166,7 @@ class Folds:
         if not isinstance(storage, HeldRows):
             return any(grid.grows for grid in grids) and 8 * splits * size**2 < room, True
         entries = storage.dense.size + (0 if storage.sparse is None else storage.sparse.nnz)
-        fits = 8 * splits * entries < room or splits <= KEPT_COPIES
+        fits = 8 * splits * entries <= max(room, min(8 * KEPT_COPIES * entries, memory.budget() / 8))
         factorised = 8 * size * (4 * len(storage.cells) + size)
         return fits and any(grid.planned is not None for grid in grids), splits * factorised < room
 
