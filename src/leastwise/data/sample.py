@@ -22,8 +22,27 @@ from leastwise.runtime.arrays import Bools, Floats, Ints
 SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 1 << 24
 """Fewer rows are taken of a table so wide that they would hold more than this."""
+EXTREMES = 64
 
 Key = str | None
+
+
+class Marginal(NamedTuple):
+    """What all the fitted rows show of one variable: a category's levels, or a number's extremes and its gaps."""
+
+    values: Floats
+    shares: Floats
+    """Of the weight."""
+    is_category: bool
+
+    def completed(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """A sample's values and weights, with the rare ones that it lacks."""
+        if self.is_category:
+            return self.values, self.shares
+        known = ~np.isnan(values)
+        lacking = ~np.isin(self.values, values[known])
+        shares = weights[known] * (1 - self.shares[lacking].sum()) / (weights[known].sum() or 1.0)
+        return np.append(values[known], self.values[lacking]), np.append(shares.clip(0), self.shares[lacking])
 
 
 @dataclass
@@ -43,6 +62,9 @@ class Sample:
     """Rows that are not independent share a number."""
     complete: bool
     """It holds every fitted row."""
+    marginals: list[Marginal]
+    outermost: Floats
+    """For each value of the first function, all its values on the fitted row where that one is furthest from 0."""
 
     @property
     def rows(self) -> int:
@@ -76,27 +98,69 @@ class _Piece(NamedTuple):
     cells: Ints
 
 
+@dataclass
+class _Counts:
+    """Of every fitted row in some slices. They add up."""
+
+    weight: float
+    levels: Counter[tuple[int, Key, str]]
+    """The weight of each spelling of a level, by the variable's place, the key and the label."""
+    gaps: Floats
+    """Their weight, for each variable."""
+    least: Floats
+    """For each variable, the least values of it and of its negative. NaN fills any space."""
+    outermost: Floats
+
+    def __add__(self, other: "_Counts") -> "_Counts":
+        return replace(self, levels=self.levels.copy()).__iadd__(other)
+
+    def __iadd__(self, other: "_Counts") -> "_Counts":
+        self.levels.update(other.levels)
+        least = _least(np.concatenate([self.least, other.least], axis=-1))
+        is_further = np.abs(other.outermost.diagonal()) > np.abs(self.outermost.diagonal())
+        outermost = np.where(is_further[:, None], other.outermost, self.outermost)
+        return _Counts(self.weight + other.weight, self.levels, self.gaps + other.gaps, least, outermost)
+
+    def of_number(self, place: int, rows: int) -> Marginal:
+        values = (self.least[place] * [[1], [-1]]).ravel()
+        values = np.sort(values[~np.isnan(values)])
+        shares = np.full(len(values), 1 / max(rows, 4 * EXTREMES))
+        return Marginal(np.append(values, np.nan), np.append(shares, self.gaps[place] / self.weight), False)
+
+
+def _least(values: Floats) -> Floats:
+    return np.partition(values, EXTREMES)[..., :EXTREMES].copy() if values.shape[-1] > EXTREMES else values
+
+
 def draw_sample(
     dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
 ) -> Sample:
-    """In one pass, which also lists every level of the categories."""
-    partition, rows = dataset.partition, int(dataset.storage.counts[list(dataset.fitted)].sum())
+    """In one pass, which also takes each variable's marginal over all the rows."""
+    partition = dataset.partition
+    rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
     function = partial(_piece, [*variables, *group], len(variables), spec, functions, share, stream(seed, 2))
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces: list[_Piece]
-    pieces, spellings = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
+    pieces, census = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
 
-    labels: list[dict[Key, list[str]]] = [{} for _ in variables]
-    for place, key, label in spellings:
-        labels[place].setdefault(key, []).append(label)
-    levels = [_in_order(variable, own, dataset) for variable, own in zip(variables, labels, strict=True)]
+    spellings: list[dict[Key, dict[str, float]]] = [{} for _ in variables]
+    for (place, key, label), weight in census.levels.items():
+        spellings[place].setdefault(key, {})[label] = weight
+    levels = [_in_order(variable, own, dataset) for variable, own in zip(variables, spellings, strict=True)]
+    marginals = []
+    for place, keys in enumerate(levels):
+        shares = np.array([sum(spellings[place][key].values()) for key in keys]) / census.weight
+        marginals.append(
+            Marginal(np.arange(len(keys), dtype=float), shares, True) if keys else census.of_number(place, rows)
+        )
+
     places: list[dict[Key, int]] = [{key: place for place, key in enumerate(own)} for own in [*levels, {}]]
     for piece in pieces:
-        for row, keys in piece.keys.items():
-            moves = np.array([places[row].setdefault(key, len(places[row])) for key in keys])
+        for row, own_keys in piece.keys.items():
+            moves = np.array([places[row].setdefault(key, len(places[row])) for key in own_keys])
             piece.values[row] = moves[piece.values[row].astype(np.intp)]
     values = np.hstack([piece.values for piece in pieces])
     target, offsets = np.hstack([piece.outcomes for piece in pieces])
@@ -111,10 +175,12 @@ def draw_sample(
         np.concatenate([piece.cells for piece in pieces]),
         values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
         complete=share >= 1,
+        marginals=marginals,
+        outermost=census.outermost,
     )
 
 
-def _in_order(variable: Variable, spellings: dict[Key, list[str]], dataset: Dataset) -> dict[Key, Key]:
+def _in_order(variable: Variable, spellings: dict[Key, dict[str, float]], dataset: Dataset) -> dict[Key, Key]:
     labels = {key: preferred_label(own) for key, own in spellings.items() if key is not None}
     ordered = ranks(variable, labels, dataset.encoder.types) if spellings else {}
     return {key: None if key is None else labels[key] for key in ordered if key in spellings}
@@ -128,32 +194,37 @@ def _piece(
     share: float,
     salt: np.uint64,
     rows: FittedRows,
-) -> tuple[list[_Piece], Counter[tuple[int, Key, str]]]:
-    """Also gives the spellings of the levels that occur in the first `listed` variables."""
+) -> tuple[list[_Piece], _Counts]:
+    """One slice's part of the sample, and its census of the first `listed` variables."""
     batch, taken = rows.batch, rows.used
     if share < 1:
         draws = scramble(np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + salt)
         taken = taken & (draws < np.uint64(share * 2.0**64))
     taken_at = np.flatnonzero(taken)
-    values, keys = np.empty((len(variables), len(taken_at))), {}
-    spellings: Counter[tuple[int, Key, str]] = Counter()
+    values = np.empty((len(variables), len(taken_at)))
+    keys = {}
+    used = slice(None) if rows.used.all() else rows.used
+    weights = rows.weights[used]
+    first = rows.apply(functions[0])
+    outermost = first[used][np.abs(first[used]).argmax(axis=0)]
+    least = np.full((listed, 2, min(len(weights), EXTREMES)), np.nan)
+    census = _Counts(weights.sum(), Counter(), np.zeros(listed), least, outermost)
     for place, variable in enumerate(variables):
         if not isinstance(variable, Category):
-            values[place] = variable_values(variable, {}, batch, rows.evaluator, rows.selector.locate, rows.used)[
-                taken_at
-            ]
+            numbers = variable_values(variable, {}, batch, rows.evaluator, rows.selector.locate, rows.used)
+            values[place] = numbers[taken_at]
+            census.gaps[place] = weights[np.isnan(numbers[used])].sum()
+            census.least[place] = _least(numbers[used]), _least(-numbers[used])
             continue
         codes, labels, own_keys = factor_codes(variable, batch, rows.evaluator)
         found, values[place] = np.unique(codes[taken_at], return_inverse=True)
         keys[place] = [own_keys[code] if code >= 0 else None for code in found.tolist()]
         if place < listed:
-            occurring = (np.flatnonzero(np.bincount(codes[rows.used] + 1)) - 1).tolist()
-            spellings.update(
-                (place, own_keys[code], labels[code]) if code >= 0 else (place, None, "") for code in occurring
-            )
+            totals = np.bincount(codes[used] + 1, weights)
+            for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
+                census.levels[(place, own_keys[code], labels[code]) if code >= 0 else (place, None, "")] += total
     if not len(taken_at):
-        return [], spellings
-    applied = [rows.apply(function)[taken_at].T for function in functions]
+        return [], census
+    applied = [first[taken_at].T, *(rows.apply(function)[taken_at].T for function in functions[1:])]
     outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec)])[:, taken_at]
-    piece = _Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])
-    return [piece], spellings
+    return [_Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])], census

@@ -80,24 +80,25 @@ def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observat
     working = rows.working(rows.first_guess())
     scores = [marginal_scores(rows.values[numbers], working.target, working.weights, bends) for bends in (False, True)]
     best_rank = np.minimum(*(np.argsort(np.argsort(-each, kind="stable")) for each in scores))
-    values = rows.values.copy()
-    values[numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]]] = 0.0
-    return rows._replace(values=values)
+    return rows.without(
+        numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]].tolist()
+    )
 
 
 def _without_copies(rows: Observations) -> Observations:
     """A variable that only relabels an earlier one, as weekday(t) may, is made constant. They would split an effect."""
-    values, seen = rows.values.copy(), set[bytes]()
+    copies = []
+    seen = set[bytes]()
     most = min(COPY_VALUES, len(rows.target) // COPY_ROWS)
-    for row in values:
+    for place, row in enumerate(rows.values):
         if len(np.unique(row[: 8 * COPY_VALUES])) > most:
             continue
         _, first, codes = np.unique(row, return_index=True, return_inverse=True)
-        if len(first) <= most and (grouping := first[codes].tobytes()) in seen:
-            row[:] = 0.0
-        elif len(first) <= most:
+        if 1 < len(first) <= most:
+            if (grouping := first[codes].tobytes()) in seen:
+                copies.append(place)
             seen.add(grouping)
-    return rows._replace(values=values)
+    return rows.without(copies)
 
 
 def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] = ()) -> list[bool]:

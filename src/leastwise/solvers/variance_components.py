@@ -8,6 +8,7 @@ Each prior variance is a sum of components, v = tau @ spectra. The Fellner-Schal
 coefficients' squares over their effective degrees of freedom, so one that the data do not support goes to 0.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,15 @@ CAUTION = 1.2
 """Degrees of freedom count this much, which smooths a little more than REML does."""
 ROUNDING = 32
 """Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
+SCORING_STEPS = 3
+LEAST_NOISE = 1e-10
+
+
+class Group(NamedTuple):
+    """Columns or levels whose prior variances are one component times a spectrum."""
+
+    places: Ints
+    spectrum: Floats
 
 
 class LevelBlock(NamedTuple):
@@ -101,6 +111,27 @@ def fellner_schall(components: Floats, spectra: Floats, variances: Floats, fit: 
     precision = np.divide(1.0, variances[:count], out=np.zeros(count), where=fit.dof[:count] > 0)
     squares, dof = spectra @ np.square(fit.coef[:count] * precision), spectra @ (fit.dof[:count] * precision)
     return components * squares / np.maximum(CAUTION * dof, 1e-300)
+
+
+def relearn(
+    equations: NormalEquations, variances: Floats, noise: float, groups: Sequence[Group], knows_noise: bool
+) -> tuple[Floats, float]:
+    """The variances and the noise, with each group's component found afresh by Fisher scoring from a wide prior."""
+    variances = variances.copy()
+    for places, spectrum in groups:
+        variances[places] = spectrum
+    effects = None
+    for _ in range(SCORING_STEPS):
+        fit = posterior(equations, variances, noise, effects)
+        effects = fit.coef[len(equations.cross) :]
+        noise = noise if knows_noise else max(fit.noise, LEAST_NOISE)
+        for places, _ in groups:
+            dof = fit.dof[places]
+            if dof.any():
+                squares = np.sum(fit.coef[places] ** 2 / variances[places])
+                scored = 1 + (squares - dof.sum()) / (dof @ dof)
+                variances[places] *= max(scored, 0.1 * squares / dof.sum(), 1e-12)  # a step may overshoot 0
+    return variances, noise
 
 
 def _inverse_factor(gram: np.ndarray, active: Ints, scale: np.ndarray) -> np.ndarray:

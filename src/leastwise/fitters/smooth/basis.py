@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.data.sample import Marginal
 from leastwise.runtime.arrays import Floats, Ints
 
 KNOTS, LEAST_KNOTS = 64, 24
@@ -16,8 +17,18 @@ EVEN_KNOTS = 8
 KNOT_SHARE, KNOT_ROWS = 0.005, 10
 """Between knots lie this share of the rows, or this many if fewer, so that no knot serves to fit one outlier."""
 CROWDED = 0.03
-TAIL, FENCE = 0.01, 0.1
-"""The line ends this share of the central range past these quantiles, so that a few far rows cannot tilt it."""
+TAIL = 0.01
+"""The central range leaves out this share of the rows at each end."""
+FENCE, LONG_TAIL = 0.1, 0.5
+"""In central ranges: how far beyond that range a tail starts, and how far a long one reaches."""
+TAIL_ODDS = 2.0
+"""The log odds, before its rows are heard, that a line runs on through a short tail, or stops at a long one."""
+TAILS = (0, 1, 3, 4)
+"""Among a number's five stretches: low strays, the low tail, the centre, the high tail and high strays."""
+STRAY = 1.5
+"""Values in a tail are strays from the first that is this many times as far across the range as the one before."""
+END_SHARE = 0.1
+"""The part of the range that shows which way a curve is going at its end."""
 RANK_SHARE = 0.7
 """How far distance along a curve is measured by rank, rather than by value."""
 SMOOTH_POWER = 2.5
@@ -34,33 +45,49 @@ class Features(NamedTuple):
 
 
 class Basis:
-    """`values` are a row of a sample. A category has `levels` of them, and a number has 0."""
+    """`values` are a row of a sample. A category has `levels` of them, and a number has 0.
 
-    def __init__(self, values: Floats, weights: Floats, levels: int, curved: bool = True, knots: int = KNOTS) -> None:
-        self.is_category, self.knots = levels > 0, np.empty(0)
-        if self.is_category:
-            self.shares = np.bincount(values.astype(np.intp), weights, levels + 1) / weights.sum()
-            return
-        known = np.sort(values[~np.isnan(values)])
-        known = known if len(known) else np.zeros(1)
-        self.range = float(known[0]), float(known[-1])
-        distinct = known[np.append(True, known[1:] > known[:-1])]
-        self.fences = _fences(known) if len(distinct) > 12 else self.range
-        if not curved:
-            self.knots = np.unique([*self.range, *self.fences])
-        elif len(distinct) <= knots:
-            self.knots = distinct
-        else:
-            quantiles = known[np.linspace(0, len(known) - 1, knots - EVEN_KNOTS + 2).astype(np.intp)]
-            self.knots = _spaced(np.unique(np.append(quantiles, np.linspace(*self.range, EVEN_KNOTS))))
-        if curved:
-            self.knots = _thinned(self.knots, known)
+    The `marginal` of all the rows adds what the sample has missed.
+    """
+
+    def __init__(
+        self, values: Floats, weights: Floats, levels: int, marginal: Marginal | None, curved: bool, knots: int
+    ) -> None:
+        self.is_category = levels > 0
+        self.knots = np.empty(0)
+        self._levels = levels
+        every_value, every_weight = marginal.completed(values, weights) if marginal else (values, weights)
+        if not self.is_category:
+            self._place_knots(np.sort(every_value[~np.isnan(every_value)]), curved, knots)
         self.curved = curved and len(self.knots) > 2
-        self.shares = self._interpolated_shares(values, weights)
+        self.shares = self._shares(every_value, every_weight)
+        self.sampled = (self._shares(values, weights) if marginal else self.shares) > 0
+        """The slots that have rows in the sample."""
 
-    def _interpolated_shares(self, values: Floats, weights: Floats) -> Floats:
-        count, gaps = len(self.knots), np.isnan(values)
-        position = np.where(gaps, count, np.interp(values, self.knots, np.arange(count)))
+    def _place_knots(self, known: Floats, curved: bool, most: int) -> None:
+        known = known if len(known) else np.zeros(1)
+        edges = _edges(known)
+        self.edges = edges
+        """Of its five stretches."""
+        lengths = np.diff(edges)
+        is_short = lengths[[1, 3]] * (1 + 2 * FENCE) <= (LONG_TAIL - FENCE) * lengths[2]
+        self.slopes = np.array([0.0, is_short[0], 1.0, is_short[1], 0.0])
+        """Of its line in each stretch, as a share of that in the centre."""
+        if not curved:
+            self.knots = np.unique(edges)
+            return
+        known = known[(known >= edges[1]) & (known <= edges[4])]
+        if len(knots := _distinct(known)) > most:
+            quantiles = known[np.linspace(0, len(known) - 1, most - EVEN_KNOTS + 2).astype(np.intp)]
+            knots = _spaced(np.unique(np.append(quantiles, np.linspace(known[0], known[-1], EVEN_KNOTS))))
+        self.knots = np.unique(np.append(_thinned(knots, known), edges[[0, -1]]))
+
+    def _shares(self, values: Floats, weights: Floats) -> Floats:
+        """Of the weight, by slot. A value between two knots is shared between them."""
+        if self.is_category:
+            return np.bincount(values.astype(np.intp), weights, self._levels + 1) / weights.sum()
+        count = len(self.knots)
+        position = np.where(np.isnan(values), count, np.interp(values, self.knots, np.arange(count)))
         slot = position.astype(np.intp)
         past = (position - slot) * weights
         shares = np.bincount(slot, weights - past, count + 2) + np.bincount(slot + 1, past, count + 2)
@@ -70,16 +97,57 @@ class Basis:
     def slots(self) -> int:
         return len(self.shares)
 
-    def lines(self) -> Floats:
-        """A number's straight line and its gap indicator, where it has them."""
-        rows = []
-        if len(self.knots) > 1:
-            fenced = self._fenced()
-            rows.append(np.append(fenced - np.average(fenced, weights=self.shares[:-1]), 0.0))
-        if 0 < self.shares[-1] < 1 - 1e-12:
-            rows.append((np.arange(self.slots) == self.slots - 1) - self.shares[-1])
-        table = np.reshape(rows, (-1, self.slots))
-        return table / np.sqrt(np.square(table) @ self.shares)[:, None]
+    def linear(self) -> list[Features]:
+        """What a plain model would have, in groups that each share a prior variance.
+
+        A category has its levels. A number has its line and gap indicator, and then a slope for each of its `tails`.
+        """
+        if self.is_category:
+            groups = [self.indicators()]
+        else:
+            lines = np.vstack([self._line(self.slopes), self._gap()])
+            groups = [Features(lines, np.ones(len(lines)) / len(lines))]
+            groups += [Features(self._line(np.eye(5)[tail]), np.ones(1)) for tail in self.tails]
+        return [group for group in groups if len(group.table)]
+
+    @property
+    def tails(self) -> list[int]:
+        """The stretches in which the rows decide whether the line runs on."""
+        return [tail for tail in TAILS if self.curved and self.edges[tail] < self.edges[tail + 1]]
+
+    def settle_tails(self, coef: Floats, variances: Floats) -> None:
+        """Run the line on through each tail by the chance that it does so, rather than staying level there.
+
+        `coef` are for the line and then each tail's own slope, whose `variances` follow. With those two choices alone,
+        rows that support the line carry it to their end, and no outlier can tilt it or bend it further.
+        """
+        line, *units = (self._unit(slopes) for slopes in (self.slopes, *np.eye(5)[self.tails]))
+        slope = coef[0] * line
+        for tail, unit, own, variance in zip(self.tails, units, coef[1:], variances, strict=True):
+            found = slope * self.slopes[tail] + own * unit
+            odds = slope * (found - slope / 2) / (variance * unit**2) + TAIL_ODDS * (2 * self.slopes[tail] - 1)
+            self.slopes[tail] = (1 + np.tanh(odds / 2)) / 2
+
+    def _heights(self, slopes: Floats) -> Floats:
+        """Centred, by slot, with these slopes in the five stretches and the range without strays as the unit."""
+        stretches = self.knots[:, None].clip(self.edges[:-1], self.edges[1:]) - self.edges[:-1]
+        heights = stretches / (self.edges[4] - self.edges[1]) @ slopes
+        return np.append(heights - np.average(heights, weights=self.shares[:-1]), 0.0)
+
+    def _unit(self, slopes: Floats) -> float:
+        """What standardising multiplies those heights by."""
+        return float(np.square(self._heights(slopes)) @ self.shares) ** -0.5
+
+    def _line(self, slopes: Floats) -> Floats:
+        return self._standardised(self._heights(slopes)) if len(self.knots) > 1 else np.empty((0, self.slots))
+
+    def _gap(self) -> Floats:
+        if not 0 < self.shares[-1] < 1 - 1e-12:
+            return np.empty((0, self.slots))
+        return self._standardised((np.arange(self.slots) == self.slots - 1) - self.shares[-1])
+
+    def _standardised(self, feature: Floats) -> Floats:
+        return feature[None] / np.sqrt(np.square(feature) @ self.shares)
 
     def curve(self) -> Features:
         """A number's waves."""
@@ -105,8 +173,8 @@ class Basis:
             table, spectrum = self.indicators(SURFACE_FEATURES if self.slots <= 1000 else 0)
         else:
             table, spectrum = self._waves(self._ranks())
-            if 0 < self.shares[-1] < 1 - 1e-12:
-                table, spectrum = np.vstack([table, self.lines()[-1]]), np.append(spectrum, min(self.shares[-1], 0.2))
+            if len(gap := self._gap()):
+                table, spectrum = np.vstack([table, gap]), np.append(spectrum, min(self.shares[-1], 0.2))
         root = table * np.sqrt(spectrum)[:, None]
         if (variance := np.square(effect) @ self.shares) > 0:
             root = np.vstack([root, effect * np.sqrt(effect_share / variance)])
@@ -120,7 +188,7 @@ class Basis:
 
     def _fenced(self) -> Floats:
         """The knots on a scale from 0 to 1."""
-        low, high = self.fences
+        low, high = self.edges[2:4]
         return (np.clip(self.knots, low, high) - low) / (high - low)
 
     def _ranks(self) -> Floats:
@@ -142,15 +210,33 @@ class Basis:
         table[:, :-1] = vectors[:, kept].T / root
         return Features(table, values[kept] / values[kept].sum())
 
-    def extended(self, effect: Floats) -> tuple[Floats, Floats]:
-        """A knot one range beyond each end, and how far a number's main effect rises to each along its line."""
-        low, high = self.range
-        span, line = (high - low) or max(abs(low), 1.0), self.lines()[:1]
+    def extended(self, effect: Floats, most_rise: float) -> tuple[Floats, Floats]:
+        """The knots with one more beyond each end, and how far a number's main effect rises to each of those."""
+        knots = self.knots
+        span = np.full(2, (knots[-1] - knots[0]) or max(abs(knots[0]), 1.0))
         rise = np.zeros(2)
-        if len(self.knots) > 1:
-            slope = (line[0] * effect) @ self.shares * (line[0, -2] - line[0, 0]) / (self.fences[1] - self.fences[0])
-            rise = slope * span * np.array([-1.0 * (self.fences[0] <= low), self.fences[1] >= high])
-        return np.concatenate([[low - span], self.knots, [high + span]]), rise
+        for line in self._line(self.slopes):
+            along_line = (line * effect) @ self.shares * self._unit(self.slopes) * span[0] / np.ptp(self.edges[1:5])
+            if knots[0] == self.edges[1]:
+                rise[0] = _onward(-along_line, (knots[1:] - knots[0]) / span[0], effect[0] - effect[1:-1])
+            if knots[-1] == self.edges[4]:
+                rise[1] = _onward(along_line, (knots[-1] - knots[-2::-1]) / span[1], effect[-2] - effect[-3::-1])
+        kept = np.where(rise > most_rise, most_rise / np.maximum(rise, 1e-300), 1.0)
+        before, after = span * kept
+        return np.concatenate([[knots[0] - before], knots, [knots[-1] + after]]), rise * kept
+
+
+def _onward(along_line: float, distances: Floats, rises: Floats) -> float:
+    """The rise over one more range: the gentler of the line's and the end's own, and 0 unless they go the same way.
+
+    `rises` are from each knot to the end, nearest first, and their `distances` are shares of the range.
+    """
+    slopes = (rises / distances)[: np.searchsorted(distances, END_SHARE) + 1]
+    return min(along_line, slopes[-1], key=abs) if (slopes * np.sign(along_line) > 0).all() else 0.0
+
+
+def _distinct(known: Floats) -> Floats:
+    return known[np.append(True, known[1:] > known[:-1])]
 
 
 def _spaced(knots: Floats) -> Floats:
@@ -168,9 +254,16 @@ def _thinned(knots: Floats, known: Floats) -> Floats:
     return knots[kept]
 
 
-def _fences(known: Floats) -> tuple[float, float]:
-    low, high = known[int(TAIL * len(known))], known[-1 - int(TAIL * len(known))]
-    if low == high:
-        return float(known[0]), float(known[-1])
+def _edges(known: Floats) -> Floats:
+    """Of the five stretches of some sorted values. Any but the centre may have no length."""
+    rows = max(int(TAIL * len(known)), 1)
+    if len(_distinct(known)) <= 12 or (low := known[rows]) == (high := known[-1 - rows]):
+        return known[[0, -1]].repeat(3)
+
+    def reach(tail: Floats, opposite: float) -> float:
+        distances = np.abs(tail - opposite)
+        return tail[np.append(distances[1:] > STRAY * distances[:-1], True).argmax()]
+
+    first, last = reach(known[rows::-1], high), reach(known[-1 - rows :], low)
     margin = FENCE * (high - low)
-    return float(max(low - margin, known[0])), float(min(high + margin, known[-1]))
+    return np.array([known[0], first, max(low - margin, first), min(high + margin, last), last, known[-1]])

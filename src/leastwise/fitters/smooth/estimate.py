@@ -1,7 +1,7 @@
 """A layout's coefficients, in double precision, and the curves and surfaces that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -10,9 +10,8 @@ from leastwise.designs.smooth import Margin, SmoothPart, Surface
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums
 from leastwise.formula.terms import Variable
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.solvers.variance_components import Posterior, posterior
+from leastwise.solvers.variance_components import LEAST_NOISE, Posterior, posterior, relearn
 
-LEAST_NOISE = 1e-10
 NOISE_STEPS = 4
 
 
@@ -26,9 +25,17 @@ class SmoothEstimate:
     intercept: float
 
     @classmethod
-    def of(cls, layout: Layout, sums: Sums) -> "SmoothEstimate":
-        """The prior stays as it was learnt. For squared loss, the noise is that of these rows, outliers included."""
-        equations, noise, count = sums.equations(), layout.noise, len(sums.moments) - 2
+    def of(cls, layout: Layout, sums: Sums, relearns: bool = False) -> "SmoothEstimate":
+        """The prior stays as it was learnt, but for the layout's `groups` if it `relearns`.
+
+        For squared loss, the noise is that of these rows, outliers included.
+        """
+        equations = sums.equations()
+        count = len(sums.moments) - 2
+        if relearns and layout.groups:
+            variances, noise = relearn(equations, layout.variances, layout.noise, layout.groups, layout.knows_noise)
+            layout = replace(layout, variances=variances, noise=noise)
+        noise = layout.noise
         for _ in range(NOISE_STEPS if layout.fitted is None else 1):
             fit = posterior(equations, layout.variances, noise)
             noise, before = max(fit.noise, LEAST_NOISE), noise
@@ -49,6 +56,28 @@ class SmoothEstimate:
         """By the very function that a model would hold."""
         part, used, constant = self.function(variables, [{}] * len(variables), with_errors=False)
         return constant + self.layout.scale * self.fit.coef[: self.fixed] @ rows.fixed + part.at(rows.values[used])
+
+    def largest_move(self, earlier: "SmoothEstimate", outermost: Floats) -> float:
+        """Since an `earlier` fit: of any main effect at any knot or level, or of the fixed columns' `outermost` rows."""
+        of_fixed, step = np.split(self.fit.coef - earlier.fit.coef, [self.fixed])
+        moves = [outermost @ of_fixed, step[len(self.layout.columns) :]]
+        moves += [step[places] @ self._features(places) for term, places in self._terms().items() if len(term) == 1]
+        return self.layout.scale * float(np.abs(np.concatenate(moves)).max(initial=0.0))
+
+    def decrement(self, earlier: "SmoothEstimate") -> float:
+        """About how far the deviance has fallen since an `earlier` fit, in units of the dispersion."""
+        step = self.fit.coef - earlier.fit.coef
+        return self.sums.squared_error(step, self.intercept - earlier.intercept, 0.0) / self.layout.noise
+
+    def part_way(self, earlier: "SmoothEstimate", share: float) -> "SmoothEstimate":
+        """With the coefficients that lie this `share` of the way from an `earlier` fit's."""
+        fit = replace(self.fit, coef=earlier.fit.coef + share * (self.fit.coef - earlier.fit.coef))
+        return replace(self, fit=fit, intercept=earlier.intercept + share * (self.intercept - earlier.intercept))
+
+    def _features(self, places: Ints) -> Floats:
+        """Of some columns of one main effect, by slot."""
+        features = (self.layout.columns[place][0] for place in places)
+        return np.array([self.layout.tables[variable][row] for variable, row in features])
 
     def _terms(self) -> dict[tuple[int, ...], Ints]:
         """The places among the layout's columns of each term that has any."""
@@ -104,7 +133,7 @@ class SmoothEstimate:
                 effect[:-1] -= shares @ effect
             else:
                 places, shares = terms.get((variable,), np.empty(0, np.intp)), basis.shares
-                own = table[[layout.columns[place][0][1] for place in places]]
+                own = self._features(places).reshape(-1, basis.slots)
                 effect = self.fit.coef[self.fixed + places] @ own
                 variance = self._variance(self.fixed + places, own) if with_errors else 0 * effect
             slots = np.vstack(
@@ -112,7 +141,7 @@ class SmoothEstimate:
             )
             knots = basis.knots
             if not basis.is_category:  # past each end, all but the main effect hold their end values
-                knots, rise = basis.extended(slots[1])
+                knots, rise = basis.extended(slots[1], layout.most_rise)
                 slots = slots[:, [0, *range(len(basis.knots)), len(basis.knots) - 1, len(basis.knots)]]
                 slots[0, [0, -2]] = 0.0
                 slots[1, [0, -2]] += rise

@@ -1,5 +1,6 @@
 """Fit a layout to a dataset: it is learnt on a sample, and its coefficients on all the rows, in flat memory."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,8 +19,8 @@ from leastwise.errors import LimitError
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.scoring import Test, score_functions
 from leastwise.fitters.smooth.estimate import SmoothEstimate
-from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up, toward
-from leastwise.formula.terms import Variable
+from leastwise.fitters.smooth.layout import LONGEST_MOVE, Layout, Observations, Sums, add_up, toward
+from leastwise.formula.terms import Call, Variable
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -32,8 +33,13 @@ IDLE_SHARE = 0.003
 """Where that limit binds, columns that together explain this share of the noise do not repay the pass."""
 ROUGH, FINE, MOST_STEPS = 0.1, 0.02, 30
 """Of Fisher scoring, for a split's fit and for the last. What is left after such a step is about its square."""
+SETTLED_MOVE, LEAST_DECREMENT = 0.5, 0.05
+"""A sample cannot show how rare values move, so passes go on until no main effect moves this far anywhere.
+Under separation one always does, but the deviance stops falling."""
 LEVEL_SUMS = 1 << 23
 """A like limit on levels times columns."""
+MOST_PASSES = 5
+"""Of more splits than this, each is fitted to the sample alone."""
 
 Learn = Callable[[Observations, Sequence[int], int], Layout]
 """From rows, each variable's number of levels, and the most columns."""
@@ -81,18 +87,24 @@ class SmoothFitter:
         room = min((PASS_OPERATIONS / fold.rows) ** 0.5, LEVEL_SUMS / (sum(self.levels) + 1))
         self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
 
-    def _observations(self, sample: Sample) -> Observations:
-        fixed = sample.functions[0]
-        return Observations(sample.values, fixed, sample.target, sample.weights, sample.offsets, self.spec.family)
+    def _observations(self, sample: Sample, serves_all: bool = False) -> Observations:
+        marginals = sample.marginals if serves_all else [None] * len(sample.values)
+        outcomes = sample.target, sample.weights, sample.offsets
+        return Observations(sample.values, sample.functions[0], *outcomes, self.spec.family, marginals)
 
     def deviances(self, fitted: Floats) -> Floats:
         """Of the sample's rows, given a function's values on them."""
         return self.spec.family.deviance(self.sample.target, fitted + self.sample.offsets)
 
-    def _learnt(self, learn: Learn, sample: Sample) -> Layout:
-        layout = learn(self._observations(sample), self.levels, self.most_columns)
+    def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Layout:
+        """From the sample's rows in these cells. If it `serves_all` the rows, it has room for all their values."""
+        rows = self._observations(self.sample.take(self.sample.in_cells(cells)), serves_all)
+        layout = learn(rows, self.levels, self.most_columns)
         if self.most_columns < MOST_COLUMNS:
             layout.trim(IDLE_SHARE)
+        if serves_all or not self.sample.complete:
+            layout.restore(not self.sample.complete)
+        layout.most_rise = _doubling(self.spec)
         return layout
 
     def fit(self, learn: Learn, splits: Sequence[Split], label: str) -> Validated:
@@ -104,13 +116,13 @@ class SmoothFitter:
         whole = Split(self.dataset.fitted, ())
 
         def run(split: Split) -> Layout:
-            layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
+            layout = self._learnt(learn, split.train, split is whole and not sample.complete)
             stage.advance()
             return layout
 
         def tested(job: tuple[Layout, Split]) -> tuple[Floats, Linear | None]:
             layout, split = job
-            estimate = self._on_cells(layout, split.train, len(usable) == 1, ROUGH)  # many passes would cost too much
+            estimate = self._on_cells(layout, split.train, len(usable) <= MOST_PASSES, ROUGH)
             values = estimate.predict(self._observations(sample.take(sample.in_cells(split.test))), sample.variables)
             return values, None if sample.complete and not self.is_glm else self.function(estimate)[0]
 
@@ -139,15 +151,14 @@ class SmoothFitter:
         """Rows held out at random bring little that is new, so one layout also serves for all the rows."""
         sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
         with Stage(self.dataset.progress, label, None, "fits"):
-            layout = self._learnt(learn, sample.take(sample.in_cells(split.train)))
-        layout.add_levels(sample.values)
+            layout = self._learnt(learn, split.train, True)
         if self.is_glm:
             trained = self._on_cells(layout, split.train, True, ROUGH)
             layout.fitted = self.fitted_values(trained)
             whole = self._on_cells(layout, self.dataset.fitted, True, FINE)
         else:
             train, test = self._sums(layout, split)
-            trained, whole = in_parallel(partial(SmoothEstimate.of, layout), [train, train + test])
+            trained, whole = in_parallel(partial(SmoothEstimate.of, layout, relearns=True), [train, train + test])
         tested, tests = sample.in_cells(split.test), [(self.function(trained)[0], split.test)]
         predictions[tested] = trained.predict(self._observations(sample.take(tested)), sample.variables)
         if sample.complete:
@@ -163,20 +174,36 @@ class SmoothFitter:
         if layout.fitted is None:
             on_sample = not every_row or (self.sample.complete and cells != self.dataset.fitted)
             sums = add_up(layout, tensor, rows.working(rows.offsets)) if on_sample else self._sums(layout, [cells])[0]
-            return SmoothEstimate.of(layout, sums)
-        fitted, function, needs_pass = layout.fitted, None, every_row and not self.sample.complete
+            return SmoothEstimate.of(layout, sums, relearns=not on_sample)
+        fitted = layout.fitted
+        needs_passes = every_row and not self.sample.complete
         for _ in range(MOST_STEPS):
-            working = rows.working(fitted)
-            sums = add_up(layout, tensor, working) if function is None else self._sums(layout, [cells], function)[0]
-            estimate = SmoothEstimate.of(layout, sums)
-            fitted, before = toward(fitted, estimate.predict(rows, self.sample.variables)), fitted
-            change = np.average((fitted - before) ** 2, weights=working.weights) ** 0.5
-            if needs_pass and (function is not None or change < ROUGH):
-                if function is not None and change < tolerance:
-                    return estimate
-                function = self.function(estimate)[0]
-            elif change < tolerance and not needs_pass:
+            estimate = SmoothEstimate.of(layout, add_up(layout, tensor, rows.working(fitted)))
+            fitted, change = self._step(rows, fitted, estimate)
+            if change < (ROUGH if needs_passes else tolerance):
+                return self._by_passes(estimate, cells, rows, tolerance) if needs_passes else estimate
+        self.converged = False
+        return estimate
+
+    def _step(self, rows: Observations, fitted: Floats, estimate: SmoothEstimate) -> tuple[Floats, float]:
+        """The rows' next linear predictor, and the root mean square of its change."""
+        moved = toward(fitted, estimate.predict(rows, self.sample.variables))
+        return moved, float(np.average((moved - fitted) ** 2, weights=rows.working(fitted).weights) ** 0.5)
+
+    def _by_passes(
+        self, estimate: SmoothEstimate, cells: Sequence[int], rows: Observations, tolerance: float
+    ) -> SmoothEstimate:
+        """Fisher scoring on every row in the cells, from a fit to the sample's `rows`."""
+        layout = estimate.layout
+        for _ in range(MOST_STEPS):
+            earlier = estimate
+            (sums,) = self._sums(layout, [cells], self.function(earlier)[0])
+            estimate = SmoothEstimate.of(layout, sums, relearns=True)
+            move = estimate.largest_move(earlier, self.sample.outermost)
+            change = self._step(rows, earlier.predict(rows, self.sample.variables), estimate)[1]
+            if change < tolerance and (move < SETTLED_MOVE or estimate.decrement(earlier) < LEAST_DECREMENT):
                 return estimate
+            estimate = estimate.part_way(earlier, LONGEST_MOVE / max(move, LONGEST_MOVE))
         self.converged = False
         return estimate
 
@@ -209,6 +236,15 @@ class SmoothFitter:
         return estimate.predict(self._observations(self.sample), self.sample.variables)
 
 
+def _doubling(spec: Spec) -> float:
+    """On a logarithmic scale, the rise that doubles a prediction. Infinite on any other."""
+    if spec.family.link == "log":
+        return math.log(2)
+    bases = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
+    base = bases.get(spec.outcome.function) if isinstance(spec.outcome, Call) else None
+    return math.log(2, base) if base else math.inf
+
+
 def _add_up_cells(
     layout: Layout,
     tensor: Tensor,
@@ -223,7 +259,7 @@ def _add_up_cells(
     for place, (variable, codes) in readers.items():
         values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
     outcome, offsets = rows.evaluate(spec.outcome), rows.offsets(spec)
-    every = Observations(values, rows.apply(fixed).T, outcome, rows.weights, offsets, spec.family)
+    every = Observations(values, rows.apply(fixed).T, outcome, rows.weights, offsets, spec.family, ())
     fitted = offsets if last is None else rows.apply(last)
     chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
     return tuple(add_up(layout, tensor, every.take(own).working(fitted[own])) for own in chosen)

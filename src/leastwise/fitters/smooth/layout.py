@@ -1,21 +1,26 @@
 """The columns of a smooth model and their prior, and the sums that fitting them needs from any rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from leastwise.data.sample import Marginal
 from leastwise.designs.family import BINOMIAL, GAUSSIAN, Family
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import Basis
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.solvers.variance_components import LevelBlock, NormalEquations
+from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
 
 TILE_ROWS = 1024
 LEAST_INFORMATION, LONGEST_MOVE = 1e-6, 3.0
 UNPENALISED = 1e12
 """The prior variance of a column that is not in an `s` term."""
+SPARE_ROWS = 20
+"""It takes this many more rows than parameters to estimate a dispersion."""
 
 
 class Observations(NamedTuple):
@@ -29,10 +34,27 @@ class Observations(NamedTuple):
     weights: Floats
     offsets: Floats
     family: Family
+    marginals: Sequence[Marginal | None]
+    """For each variable, if the layout is to serve rows beyond these."""
 
     def take(self, rows: Bools) -> "Observations":
         values, fixed, target, weights, offsets = (part.compress(rows, -1) for part in self[:5])
-        return Observations(values, fixed, target, weights, offsets, self.family)
+        return Observations(values, fixed, target, weights, offsets, self.family, self.marginals)
+
+    def without(self, variables: Sequence[int]) -> "Observations":
+        """These variables are made constant."""
+        values = self.values.copy()
+        values[variables] = 0.0
+        marginals = [None if place in variables else own for place, own in enumerate(self.marginals)]
+        return self._replace(values=values, marginals=marginals)
+
+    def are_counts(self, parameters: int) -> bool:
+        """Whether the dispersion is 1: for shares of trials, and for counts that are too few to show another."""
+        if self.family == BINOMIAL:
+            return bool((self.weights % 1 == 0).all() and self.weights.max() > 1 and (self.target % 1).any())
+        events = self.weights * self.target
+        is_whole = np.allclose(events, events.round(), rtol=1e-9, atol=1e-6)
+        return not self.family.has_dispersion and is_whole and len(events) < parameters + SPARE_ROWS
 
     def working(self, fitted: Floats) -> "Observations":
         """The least-squares problem whose solution is the next step of Fisher scoring. `fitted` has no offset."""
@@ -97,10 +119,10 @@ class Sums:
             levels = LevelBlock(cross[:-1], weights, self.pairs, cross[-1])
         return NormalEquations(centred[:-1, :-1], centred[-1, :-1], centred[-1, -1], self.weight, self.rows, levels)
 
-    def squared_error(self, coef: Floats, intercept: float) -> float:
-        """sum(w r^2), where `coef` covers the dense columns and then the levels."""
+    def squared_error(self, coef: Floats, intercept: float, target: float = 1.0) -> float:
+        """sum(w r^2) from a multiple of the `target`, where `coef` covers the dense columns and then the levels."""
         count = len(self.moments) - 2
-        dense, effects = np.append(coef[:count], [-1.0, intercept]), coef[count:]
+        dense, effects = np.append(coef[:count], [-target, intercept]), coef[count:]
         on_levels = 2 * self.by_level @ dense + self.by_level[:, -1] * effects + self.pairs @ effects
         return max(float(dense @ self.moments @ dense + effects @ on_levels), 0.0)
 
@@ -151,6 +173,11 @@ class Layout:
     """The noise, or for a GLM the mean deviance with a charge for each degree of freedom."""
     fitted: Floats | None
     """For a GLM, the linear predictor of the rows that it was learnt from, without the offset."""
+    knows_noise: bool
+    most_rise: float = np.inf
+    """How far a curve may go on rising past its end, in the target's units."""
+    groups: Sequence[Group] = ()
+    """The variances that all the rows are to settle, since a sample chose the layout."""
 
     @property
     def _fixed(self) -> int:
@@ -168,18 +195,45 @@ class Layout:
         self.columns = [self.columns[place] for place in np.setdiff1d(order, dropped)]
         self.variances = np.delete(self.variances, first + dropped)
 
-    def add_levels(self, values: Floats) -> None:
-        """Give a column to each level in `values` that learning never saw, with the prior of its category's others."""
+    def restore(self, was_sampled: bool) -> None:
+        """Give columns to the lines and levels that learning had no rows for.
+
+        If it saw only a sample they all get one, since the other rows may show a small or rare effect.
+        """
         first = self._fixed
-        examples = {column[0][0]: place for place, column in enumerate(self.columns) if len(column) == 1}
-        for variable, place in examples.items():
-            basis, table = self.bases[variable], self.tables[variable]
-            if basis.is_category:
-                levels = np.intersect1d(values[variable].astype(np.intp), np.flatnonzero(basis.shares == 0))
-                variance = self.variances[first + place] * np.ptp(table[self.columns[place][0][1]]) ** 2
-                self.variances = np.insert(self.variances, first + len(self.columns), np.full(len(levels), variance))
-                self.columns += [[(variable, len(table) + row)] for row in range(len(levels))]
-                self.tables[variable] = np.vstack([table, np.arange(basis.slots) == levels[:, None]])
+        groups = []
+        for variable, basis in enumerate(self.bases):
+            row = 0
+            for table, spectrum in () if variable in self.large.variables else basis.linear():
+                features = [(variable, row + place) for place in range(len(table))]
+                unseen = np.ptp(table[:, basis.sampled], axis=1) == 0
+                if was_sampled:
+                    groups.append(Group(self._places(features, 0 * spectrum), spectrum))
+                elif row == 0 and unseen.any():
+                    component = 1.0 if unseen.all() else self._component(features, spectrum)
+                    self._places(list(compress(features, unseen)), component * spectrum[unseen])
+                row += len(table)
+        if was_sampled:
+            runs = pairwise(first + len(self.columns) + self.large.starts)
+            self.groups = groups + [Group(np.arange(start, stop), np.ones(stop - start)) for start, stop in runs]
+
+    def _component(self, features: Product, spectrum: Floats) -> float:
+        """The prior variance that was learnt for a group of main effects' columns."""
+        for feature, share in zip(features, spectrum, strict=True):
+            if [feature] in self.columns:
+                return self.variances[self._fixed + self.columns.index([feature])] / share
+        return 0.0
+
+    def _places(self, features: Product, variances: Floats) -> Ints:
+        """Of some main effects' columns among the prior variances. Those that are lacking are added, with these."""
+        first = self._fixed
+        places = {column[0]: place for place, column in enumerate(self.columns, first) if len(column) == 1}
+        lacking = [feature not in places for feature in features]
+        self.variances = np.insert(self.variances, first + len(self.columns), variances[lacking])
+        for feature in compress(features, lacking):
+            places[feature] = first + len(self.columns)
+            self.columns.append([feature])
+        return np.array([places[feature] for feature in features])
 
 
 def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:

@@ -12,13 +12,14 @@ import numpy as np
 from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
-from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations, toward
+from leastwise.fitters.smooth.layout import SPARE_ROWS, UNPENALISED, LargeCategories, Layout, Observations, toward
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import (
     LEAST_SIGNAL,
     LevelBlock,
     NormalEquations,
+    Posterior,
     fellner_schall,
     posterior,
 )
@@ -46,6 +47,8 @@ WILDEST = 4.0
 """The most prior variance, as a multiple of the target's, that a surface's column has at its most extreme corner.
 Rows may never visit that corner, as with two rare levels, and then nothing else holds a prediction there."""
 BLOCK_COLUMNS = 256
+OVERDISPERSED = 2.0
+"""Counts that vary this many times as much as their family says have their dispersion estimated after all."""
 
 
 @dataclass
@@ -74,11 +77,13 @@ class Workspace:
         self._observed = self._target = (target - self.centre) / self.scale * self.root
         self.is_glm = rows.family != GAUSSIAN
         self._is_binary = rows.family == BINOMIAL and bool(np.isin(rows.target, (0, 1)).all())
+        self._are_counts = self.is_glm and rows.are_counts(sum(levels) + len(rows.fixed))
         weights = rows.weights / rows.weights.mean()
-        variables = zip(rows.values, levels, curved, strict=True)
+        variables = zip(rows.values, levels, rows.marginals, curved, strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
-        knots = min(knots, BINARY_KNOTS) if self._is_binary else knots
-        self.bases = [Basis(values, weights, count, bends, knots) for values, count, bends in variables]
+        if rows.family == BINOMIAL and (self._is_binary or self._are_counts):
+            knots = min(knots, BINARY_KNOTS)
+        self.bases = [Basis(values, weights, count, known, bends, knots) for values, count, known, bends in variables]
         self.large = _large_categories(levels)
         self._indicators = self.large.indicators(self.values, self.root)
         self._pairs = self.large.pairs(self._indicators)
@@ -91,6 +96,7 @@ class Workspace:
         """The columns, centred and times the roots of the weights."""
         self._gram, self._by_level = np.empty((0, 0), np.float32), np.empty((0, self.large.levels))
         self._fixed = len(rows.fixed)
+        self._tail_components: list[int] = []
         self._append((rows.fixed * self.root).astype(np.float32))
         self.tables, self.spectra = self._main_effects()
         self._main_features = [len(table) for table in self.tables]
@@ -101,31 +107,75 @@ class Workspace:
         self.coef: Floats
         self.dof: Floats
         self._last_variances: Floats
-        self.misfit = self.noise = 1.0 if self._is_binary else self.noise
+        self.misfit = self.noise = 1.0 if self._is_binary else self._noise_of_counts if self._are_counts else self.noise
         for steps in GLM_STEPS if self.is_glm else [FIRST_STEPS]:
             self.refit(steps, prunes=True)
+        if self._tail_components:
+            self._settle_tails()
+
+    def _settle_tails(self) -> None:
+        """The tails have had slopes of their own. Now each line takes them in as far as they agree with it."""
+        places = {column[0]: place for place, column in enumerate(self.columns, self._fixed)}
+        doubts = self._last_variances * np.maximum(1 - self.dof, 1e-7)
+        renewed = []
+        for variable, basis in enumerate(self.bases):
+            if basis.tails and (variable, 0) in places:
+                first = len(basis.linear()[0].table)
+                tails = np.array([places.get((variable, first + row), -1) for row in range(len(basis.tails))])
+                coef = np.where(tails >= 0, self.coef[tails], 0.0)
+                basis.settle_tails(
+                    np.append(self.coef[places[variable, 0]], coef), np.where(tails >= 0, doubts[tails], np.inf)
+                )
+                self.tables[variable][0] = basis.linear()[0].table[0]
+                renewed.append(places[variable, 0])
+        columns = [self.columns[place - self._fixed] for place in renewed]
+        spectra = self.spectra[:, renewed]
+        kept = self.spectra[self._tail_components].sum(axis=0) == 0
+        kept[renewed] = False
+        self._keep_columns(kept)
+        self._add_columns(columns)
+        self.spectra = np.hstack([self.spectra, spectra])
+        self.refit(1, prunes=True)
+
+    @property
+    def _noise_of_counts(self) -> float:
+        """That of a dispersion of 1."""
+        return max(1 / (self.unit_weight * self.scale**2), LEAST_NOISE)
+
+    def _next_noise(self, fit: Posterior) -> float:
+        if self._is_binary:
+            return self.noise
+        if self._are_counts:
+            can_tell = self.rows - fit.dof.sum() > SPARE_ROWS
+            if not (can_tell and fit.noise > OVERDISPERSED * self._noise_of_counts):
+                return self._noise_of_counts
+        return max(fit.noise, LEAST_NOISE)
 
     def _main_effects(self) -> tuple[list[Floats], Floats]:
         """A number has a line, and a curve that is smooth, rough or unordered. All the lines also share a component."""
-        tables, components, lines_at, first = [], [], [], self._fixed
+        tables = []
+        components: list[tuple[int, Floats]] = []
+        lines_at = []
+        first = self._fixed
         for place, basis in enumerate(self.bases):
             if place in self.large.variables:
                 tables.append(np.empty((0, basis.slots)))
                 continue
-            lines = np.empty((0, basis.slots)) if basis.is_category else basis.lines()
-            table, spectrum = basis.indicators() if basis.is_category else basis.curve()
-            if len(lines):
-                components.append((first, np.full(len(lines), 1 / len(lines))))
+            groups = basis.linear()
+            if groups and not basis.is_category:
                 lines_at.append(first)
-            first += len(lines)
-            if len(table):
+            self._tail_components += range(len(components) + 1, len(components) + len(groups))
+            for table, spectrum in groups:
                 components.append((first, spectrum))
-            if len(table) and not basis.is_category:
+                first += len(table)
+            waves, spectrum = basis.curve()
+            if len(waves):
+                components.append((first, spectrum))
                 components.append((first, spectrum**SMOOTH_POWER / np.sum(spectrum**SMOOTH_POWER)))
-            if len(table) > 3 and not basis.is_category:
-                components.append((first, np.full(len(table), 0.1 / len(table))))
-            first += len(table)
-            tables.append(np.vstack([lines, table]))
+            if len(waves) > 3:
+                components.append((first, np.full(len(waves), 0.1 / len(waves))))
+            first += len(waves)
+            tables.append(np.vstack([*(group.table for group in groups), waves]))
         spectra = np.zeros((len(components) + 1, first))
         for row, (start, spectrum) in zip(spectra, components, strict=False):
             row[start : start + len(spectrum)] = spectrum
@@ -198,9 +248,10 @@ class Workspace:
             variances = self.variances()
             fit = posterior(equations, variances, self.noise, self._effects)
             self.components = fellner_schall(self.components, self.spectra, variances, fit)
+            self.components[self._tail_components] = FIRST_VARIANCE
             for term in self.surfaces:
                 self.components[term.component] = min(self.components[term.component], term.most_variance)
-            self.noise = self.noise if self._is_binary else max(fit.noise, LEAST_NOISE)
+            self.noise = self._next_noise(fit)
             self._effects = fit.coef[count:]
             if self.large.levels:
                 squares, dof = (
@@ -273,7 +324,7 @@ class Workspace:
             basis = self.bases[variable]
             evidence = np.square(effects[variable]) @ basis.shares * self.rows / self.noise
             self.surface_features[variable] = features = basis.for_surfaces(
-                effects[variable], evidence / (evidence + 50)
+                effects[variable], float(evidence / (evidence + 50))
             )
             self.tables[variable] = np.vstack([self.tables[variable], features.table])
 
@@ -345,6 +396,7 @@ class Workspace:
             self.unit_weight,
             self.misfit,
             self._fitted if self.is_glm else None,
+            self._is_binary or (self._are_counts and self.noise <= OVERDISPERSED * self._noise_of_counts),
         )
 
 
