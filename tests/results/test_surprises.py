@@ -83,3 +83,63 @@ def test_residuals_are_in_own_units_and_keep_every_row():
     assert_array_equal(model.residuals(new), new["area"].to_numpy() - model.predict(new))
     X, y = TABLE.select("area", "age").to_numpy(), TABLE["y"].to_numpy()
     assert_array_equal((model := lw.fit(X, y)).residuals(X, y), y - model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("terms", "method", "family"),
+    [
+        ("area + age", "auto", "auto"),
+        ("area + age", "ols", "auto"),
+        ("log(area) * age", "ridge", "auto"),
+        ("s(area) + s(age)", "auto", "auto"),
+        ("area + age", "mle", "gamma"),
+        ("s(area) + age", "auto", "poisson"),
+    ],
+)
+def test_a_column_that_arrives_empty_is_named_and_widens_intervals(terms, method, family, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"area": rng.uniform(500, 3000, 4000), "age": rng.uniform(1, 50, 4000)})
+    table = table.with_columns(y=40 + pl.col("area") / 100 - pl.col("age") / 10 + rng.normal(size=4000))
+    lw.fit(table[:2000], f"y ~ {terms}", method, family=family).save(tmp_path / "m.json")
+    model, fresh = lw.load(tmp_path / "m.json"), table[2000:]
+    emptied = fresh.with_columns(area=pl.when(pl.int_range(2000) >= 1500).then("area"))
+    with pytest.warns(lw.LeastwiseWarning, match="gaps where fitting met few or none: area in 1,500 of 2,000 rows"):
+        found = model.predict_interval(emptied, 0.9)
+    assert found[1500:].equals(model.predict_interval(fresh[1500:], 0.9))
+    if method == "ols":
+        assert found["prediction"][:1500].is_nan().all()
+    else:
+        assert 0.87 <= fresh["y"].is_between(found["low"], found["high"])[:1500].mean()
+        assert (found["high"] - found["low"])[:1500].mean() < 27  # the effect spans 25
+
+
+@pytest.mark.parametrize("terms", ["area + age", "poly(area, 2) + age", "s(area) + age"])
+def test_gaps_are_a_surprise_only_if_there_are_far_more_than_in_fitting(terms):
+    gappy = TABLE.with_columns(area=pl.when(pl.int_range(200) % 10 > 0).then("area"))
+    model = lw.fit(gappy, f"y ~ {terms}")
+    assert np.isfinite([*model.predict(gappy), *model.predict({"area": None, "age": 3})]).all()
+    with pytest.warns(lw.LeastwiseWarning, match="area in 200 of 200 rows"):
+        model.predict(TABLE.with_columns(area=None))
+    with pytest.warns(lw.LeastwiseWarning, match="age in 1 of 1 row"):
+        model.predict({"area": 900, "age": None})
+
+
+@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
+def test_new_gaps_in_a_matrix_are_named(container):
+    X = TABLE.select("area", "age").to_numpy().copy()
+    model = lw.fit(container(X), TABLE["y"], "ridge")
+    X[:7, 1] = np.nan
+    with pytest.warns(lw.LeastwiseWarning, match="x1 in 7 of 200 rows"):
+        model.predict(container(X))
+
+
+@pytest.mark.parametrize(("formula", "family"), [("y ~ x", "gamma"), ("log(y) ~ x", "auto"), ("y ~ x^4", "auto")])
+def test_a_prediction_far_outside_the_targets_is_counted(formula, family):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 4, 60)
+    y = rng.gamma(20, np.exp(x) / 20)
+    model = lw.fit({"x": x, "y": y}, formula, family=family)
+    assert model.predict({"x": x}).max() < 2 * y.max()
+    for rows, words in (({"x": 7.0}, "1 row"), ({"x": [1.0, 6.5, 7.0]}, "2 rows")):
+        with pytest.warns(lw.LeastwiseWarning, match=f"{words} lies far outside the targets .* to {y.max():.6g}"):
+            model.predict(rows)

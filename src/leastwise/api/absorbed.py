@@ -47,7 +47,7 @@ def absorbed_model(dataset: Dataset, statement: Statement, method: OLS, call: st
     with serial_blas():
         fit = AbsorbedFit(dataset, spec, fold, method.clusters, prunes=not are_reported)
         function, inferring = (
-            function_of(fit.function(), statement, dataset.encoder, job.source),
+            function_of(fit.function(), statement, dataset, job.source),
             AbsorbedInference(fit, method, are_reported),
         )
         function.undetermined = undetermined(_null_function(fit))

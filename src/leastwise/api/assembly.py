@@ -31,7 +31,7 @@ from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Errors, Metrics, score_functions
 from leastwise.formula import columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
-from leastwise.inference.diagnosis import leak_warning
+from leastwise.inference.diagnosis import LEAK, leak_warning, perfect_classifiers
 from leastwise.inference.errors import needs_rows
 from leastwise.inference.estimability import null_vector, undetermined
 from leastwise.inference.glm import separation_warning
@@ -75,7 +75,7 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
         choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
         if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
             statement = replace(statement, spec=selection.spec)
-    function = function_of(linear, statement, dataset.encoder, source)
+    function = function_of(linear, statement, dataset, source)
     null = selection.null if isinstance(selection, SmoothSelection) else None
     null = selection.fitter.null if isinstance(selection.fitter, GLM) else null
     if job is not None and null is not None and statement.spec.family == BINOMIAL and null.blocks.is_binary:
@@ -113,7 +113,8 @@ def _explain(selection: Selection | SmoothSelection, particulars: Particulars, l
         )
 
 
-def function_of(linear: Linear, statement: Statement, encoder: Encoder, source: Source | None) -> Function:
+def function_of(linear: Linear, statement: Statement, dataset: Dataset, source: Source | None) -> Function:
+    encoder = dataset.encoder
     spec, evaluator = statement.spec, encoder.evaluator
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
@@ -129,7 +130,25 @@ def function_of(linear: Linear, statement: Statement, encoder: Encoder, source: 
     own_functions = sorted(called.difference(FUNCTIONS))
     given = target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear
     power = spec.family.power if isinstance(spec.family, Tweedie) and spec.family.name == "tweedie" else None
-    return Function(*given, _ranges(linear, inputs, encoder), spec.family.name, power)
+    function = Function(*given, _ranges(linear, inputs, encoder), spec.family.name, power)
+    function.gap_shares = _gap_shares(linear, inputs, dataset)
+    function.target_range = encoder.target_ranges.get(untransformed(target)) if dataset.has_rows else None
+    return function
+
+
+def _gap_shares(linear: Linear, inputs: Sequence[str], dataset: Dataset) -> Floats:
+    """How often each input was missing, or was in a term that was."""
+    encoder = dataset.encoder
+    rows = dataset.storage.counts.sum() + encoder.left_out["gaps"]
+    shares = np.full(len(inputs), encoder.left_out["gaps in the array"] / rows)
+    found = [(name, count / rows) for name, count in encoder.gap_counts()]
+    for margin in linear.smooth.margins if linear.smooth else ():
+        found += [(name, margin.shares[-1]) for name in columns_of(margin.variable)]
+    places = {name: place for place, name in enumerate(inputs)} if found else {}
+    for name, share in found:
+        if name in places:
+            shares[places[name]] = max(shares[places[name]], share)
+    return shares
 
 
 def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats | None:
@@ -147,8 +166,10 @@ def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats |
 def _warn(selection: Selection | SmoothSelection, statement: Statement) -> list[str]:
     """Issue the warnings that put the whole fit in doubt, and give them."""
     plain = selection if isinstance(selection, Selection) else selection.plain
-    leak = plain and statement.uses_dot and leak_warning(plain.fitter, plain.estimate)
-    warnings = [leak] if leak else []
+    warnings = []
+    is_unsuspected = statement.uses_dot and not any(warning.startswith(LEAK) for warning in statement.warnings)
+    if plain and is_unsuspected and (names := perfect_classifiers(plain.estimate)):
+        warnings.append(leak_warning(names))
     if isinstance(selection, Selection) and selection.estimate.separated:
         warnings.append(separation_warning(selection.estimate, selection.curve.grid.only([selection.place])))
     for warning in warnings:
@@ -187,6 +208,8 @@ def particulars_of(
     """This much is settled at once, since it warns or reads rows. `test_loss` may be known from the moments."""
     weights, source = job.weights if job and isinstance(job.options.weights, str) else None, job and job.source
     notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
+    for warning in statement.warnings:
+        warn(warning)
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
@@ -197,7 +220,7 @@ def particulars_of(
         squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}
         metrics |= {f"own_{name}_rmse": math.sqrt(mse) if math.isfinite(mse) else None for name, mse in squares.items()}
         metrics["own_test_rmse"] = test(own_units=True)["test_rmse"]
-    return Particulars(statement.formula, call, notes, warnings, weights, metrics)
+    return Particulars(statement.formula, call, notes, [*statement.warnings, *warnings], weights, metrics)
 
 
 def _test_metrics(

@@ -73,7 +73,7 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
             chosen,
         )
 
-    dataset, statements = read(job, state, keeps=True)
+    dataset, statements = read(job, state, keeps=True, screens=True)
     statements = confirmed(job, dataset, statements, chosen)
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):

@@ -1,13 +1,14 @@
 """Which family a call fits, and which class of a yes/no target."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from leastwise.api.job import Job, Result, Statement
+from leastwise.api.counts import respect_counts
+from leastwise.api.job import Job, Statement
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.expressions import Calculator, many_classes, untransformed
@@ -20,7 +21,7 @@ from leastwise.formula.terms import Category, Column, Expression, Operation, Out
 from leastwise.selection.methods import MLE, Discover, Smooth
 from leastwise.selection.methods.penalised import Penalised
 from leastwise.tables.kinds.numerals import is_gap
-from leastwise.tables.source import Batch, Source
+from leastwise.tables.source import Batch
 
 POSITIVE = ("true", "1", "yes")
 _OPPOSITES = {"no": "yes", "n": "y"}
@@ -49,6 +50,8 @@ def with_family(job: Job, statements: list[Statement], methods: Sequence[Method 
             f"The {family.name} family has a link of its own, so its target is not transformed. "
             f"Write {spell(untransformed(transformed))} in place of {spell(transformed)}."
         )
+    if family == BINOMIAL and job.weights is not None:
+        respect_counts(job, specs, methods)
     return [replace(statement, spec=replace(statement.spec, family=family)) for statement in statements]
 
 
@@ -95,18 +98,10 @@ def _check_supported(job: Job, family: Family, method: Method | None) -> None:
         raise OptionError(f"{lack}, and this model is of the {family.name} family. {remedy}.")
 
 
-def _on_head(source: Source, names: Sequence[str], task: Callable[[Batch], Result]) -> Result:
-    if not source.distributed:
-        return task(source.head(names))
-    from leastwise.tables.sources.dask import on_head
-
-    return on_head(source, task)
-
-
 def _starts_binary(job: Job, target: Expression) -> bool:
     names = columns_of(target)
     calculator = Calculator({name: job.source.types[name] for name in names}, job.options.functions or {})
-    return _on_head(job.source, names, partial(_is_binary, calculator, target))
+    return job.passes.on_head(names, partial(_is_binary, calculator, target))
 
 
 def _is_binary(calculator: Calculator, target: Expression, batch: Batch) -> bool:
@@ -131,7 +126,7 @@ def _with_outcome(job: Job, statement: Statement) -> Statement:
     if not isinstance(column := spec.outcome, Column) or source.types[column.name].kind != "category":
         return statement
     task = partial(_spellings, column.name)
-    found = _on_head(source, [column.name], task)
+    found = job.passes.on_head([column.name], task)
     if len({key for key, label in found if not is_gap(label)}) < 2:
         found = job.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
     labels = {key: preferred_label(label for other, label in found if other == key) for key in dict(found)}
@@ -157,7 +152,7 @@ def positive_class(job: Job, target: Expression) -> bool | int | str:
         return target.positive
     if not isinstance(target, Column) or job.source.types[target.name].kind != "boolean":
         return True if isinstance(target, Operation) and target.operator not in "+-*/^" else 1
-    return _on_head(job.source, [target.name], partial(_written_as, target.name))
+    return job.passes.on_head([target.name], partial(_written_as, target.name))
 
 
 def _written_as(name: str, batch: Batch) -> bool | str:

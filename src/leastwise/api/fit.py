@@ -133,7 +133,7 @@ def _read(job: Job, target: Target, method: Method | None) -> tuple[Dataset, Sta
 
     while True:
         try:
-            dataset, statements = read(job, state, need, keeps=isinstance(method, Discover) or None)
+            dataset, statements = read(job, state, need, keeps=isinstance(method, Discover) or None, screens=True)
             return dataset, confirmed(job, dataset, statements, [method])[0]
         except TooWide as stop:
             if (term := absorbable(stated[0], *stop.args)) is None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
+from leastwise.api.call import without_folders
 from leastwise.api.options import Options
 from leastwise.data.checks.comparisons import check_compared_levels
 from leastwise.data.checks.crowding import LevelCheck
@@ -22,6 +23,7 @@ from leastwise.formula.terms import Column, Term
 from leastwise.selection.methods import OLS
 from leastwise.tables import ColumnType, find_column, open_table, with_columns
 from leastwise.tables.names import ArrayNames
+from leastwise.tables.source import Source
 from leastwise.tables.sources.attached import base_of, check_aligned, fetched
 
 Result = TypeVar("Result")
@@ -50,6 +52,7 @@ class Statement:
     bare: bool = False
     written: Spec | None = None
     """As it was stated, if its large categories have since been absorbed."""
+    warnings: Sequence[str] = ()
 
 
 def without_smooths(statement: Statement, holder: str) -> Statement:
@@ -95,6 +98,9 @@ class Job:
         """Columns that `.` skips, each with the reason."""
         self.labels: list[str] = []
         """Columns that name groups or clusters."""
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        """Like the `notes`, on how the table came to be read."""
         self._finder = Identifiers()
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self._weights(options.weights)
@@ -103,6 +109,14 @@ class Job:
     @property
     def passes(self) -> Passes:
         return Passes(self.source, self.options.client, self.options.progress)
+
+    def read_from(self, source: Source) -> None:
+        """Go on with another reading of the table, whose types are settled."""
+        self.notes += without_folders(
+            [note for note in self.source.notes if note not in source.notes], self.source.paths
+        )
+        self.source = source
+        self._finder = Identifiers()
 
     def column(self, given: Any, role: str, reason: str | None = None) -> str:
         """The name of a column that the user gave by name or as a vector."""

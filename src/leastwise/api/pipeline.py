@@ -7,6 +7,7 @@ from functools import partial
 
 from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
+from leastwise.api.screening import screened
 from leastwise.data.dataset import Dataset
 from leastwise.data.kept import Keeper, wanted_columns
 from leastwise.data.partition import Partition, label_count_error
@@ -58,10 +59,12 @@ def read(
     need: Need = "either",
     bases: Bases | None = None,
     keeps: bool | None = False,
+    screens: bool = False,
 ) -> tuple[Dataset, list[Statement]]:
     """Make the main pass for what `state` gives. That is called again if the pass changes a column's type.
 
     If it `keeps`, some rows are kept for intervals and effects. With None, that is done if they will be of use.
+    If it `screens`, the statements come back with warnings about the data.
     """
     if job.options.solver is not None and job.options.solver.batch_size is not None:
         need = "rows"
@@ -71,12 +74,16 @@ def read(
         specs = [statement.spec for statement in statements]
         has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
         has_use = has_use or any(len(term) > 1 for spec in specs for term in spec.absorbed)
-        keeper = Keeper.of(specs, encoder.types, selector) if keeps or (keeps is None and has_use) else None
+        seeks_leaks = screens and any(statement.uses_dot for statement in statements)
+        keeper = (
+            Keeper.of(specs, encoder.types, selector) if keeps or seeks_leaks or (keeps is None and has_use) else None
+        )
         passes = job.passes if specs[0].family == GAUSSIAN else _recording(job, specs, selector)
         storage = collect(job.checking(encoder, selector, passes), encoder, selector, need, keeper)
         if isinstance(passes, Recording):
             passes.replays = True
-        return Dataset(storage, partition, (passes, selector)), statements
+        dataset = Dataset(storage, partition, (passes, selector))
+        return dataset, screened(job, dataset, statements) if screens and dataset.fitted else statements
 
     dataset, statements = job.settled(attempt)
     labelled, rows = dataset.partition.rows, job.source.rows

@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.api.notes import Particulars, data_notes, validation_words
 from leastwise.designs.family import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.method import Curve, pooled
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, unestimated, validation_notes
 from leastwise.inference.effects import cancelling_variables, term_effects, twin_notes
@@ -38,12 +39,14 @@ def plain_account(selection: Selection, particulars: Particulars) -> Account:
     notes += inference_notes(found, fold.problem.spread, method.unpenalised)
     notes += dispersion_notes(fitter.spec, inference.kind, further) if inference else ()
     by_formula = inference is not None and selection.by_name and fitter.spec.family == GAUSSIAN
+    is_validated = figures["cv_rmse"] is not None or fitter.spec.family == GAUSSIAN
+    validation = validation_words(dataset.partition, len(fitter.weights) * is_validated)
+    if validation and isinstance(fitter, GLM):
+        validation += fitter.null.scarce_events(fitter.splits)
     return Account(
         formula=particulars.formula,
         call=particulars.call,
-        validation=validation_words(
-            dataset.partition, len(fitter.weights) * (figures["cv_rmse"] is not None or fitter.spec.family == GAUSSIAN)
-        ),
+        validation=validation,
         has_intercept=fitter.spec.intercept,
         terms=fold.columns.names,
         metrics={"rows": fold.rows, **figures, **further},

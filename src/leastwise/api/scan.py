@@ -16,7 +16,7 @@ from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import Functions
 from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
-from leastwise.errors import DataError, OptionError
+from leastwise.errors import DataError, OptionError, warn
 from leastwise.fitters.method import Method
 from leastwise.formula import quote
 from leastwise.formula.terms import Column
@@ -92,7 +92,9 @@ def scan(
     if like is None:
         job = Job(data, options)
         wanted, gaps = job.target(target), gap_policy(options.missing)
-        dataset, (statement,) = read(job, lambda: [_scannable(job, job.statement(wanted, gaps))], "moments")
+        dataset, (statement,) = read(
+            job, lambda: [_scannable(job, job.statement(wanted, gaps))], "moments", screens=True
+        )
         return _scan_of(job, dataset, statement)
 
     job = Job(data, _inherited(options, like), like.types, like.settings.rows_read)
@@ -100,13 +102,13 @@ def scan(
     stated = like.statement(options)
     statement = replace(stated, spec=replace(stated.spec, gaps=gap_policy(job.options.missing)), notes=())
     bases = like.moments.encoder.evaluator.bases
-    dataset, _ = read(job, lambda: [statement], "moments", bases)
+    dataset, (screened,) = read(job, lambda: [statement], "moments", bases, screens=True)
     # These rows may show that letter case or padding is a code, and then they must be read with those levels apart.
     types = joint_types(like.moments.encoder, _detached(dataset))
     if any(types[name].cased > own.cased or types[name].padded > own.padded for name, own in like.types.items()):
         job.source = job.source.retyped({name: types[name] for name in like.types})
         dataset, _ = read(job, lambda: [statement], "moments", bases)
-    return _scan_of(job, dataset, statement)
+    return _scan_of(job, dataset, screened)
 
 
 def _scannable(job: Job, statement: Statement) -> Statement:
@@ -165,6 +167,8 @@ def _detached(dataset: Dataset) -> Encoder:
 def _scan_of(job: Job, dataset: Dataset, statement: Statement) -> Scan:
     options, moments = job.options, dataset.storage
     assert isinstance(moments, Moments)
+    for warning in statement.warnings:
+        warn(warning)
     settings = ScanSettings(
         weighted=job.weights is not None,
         weights=job.weights if isinstance(options.weights, str) else None,
@@ -178,7 +182,7 @@ def _scan_of(job: Job, dataset: Dataset, statement: Statement) -> Scan:
         statement.spec,
         statement.vector_target,
         options.missing,
-        [*without_folders(job.source.notes, job.source.paths), *statement.notes],
+        [*statement.warnings, *without_folders(job.source.notes, job.source.paths), *statement.notes],
         settings,
         replace(dataset.partition, rule=None, test_rule=None),
         Moments(_detached(dataset), moments.shift, moments.gram, moments.counts),

@@ -54,10 +54,11 @@ def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Acco
     error = standard_error(losses, sampled)[0]
     loss, error = (float(figure) if math.isfinite(figure) else None for figure in (held_out, error))
     squares, deviance = (metrics["cv_rmse"] and metrics["cv_rmse"] ** 2, loss) if fitter.is_glm else (loss, None)
+    validation = _validation(selection)
     return Account(
         formula=formula,
         call=particulars.call,
-        validation=_validation(selection),
+        validation=validation and validation + (selection.null.scarce_events(splits) if selection.null else ""),
         has_intercept=True,
         terms=fold.columns.names,
         metrics={"rows": fold.rows, **metrics},

@@ -43,6 +43,14 @@ class Passes:
             )
         return _gather(names, start, label, self.progress, self.source)
 
+    def on_head(self, names: Sequence[str], task: Callable[[Batch], Sum]) -> Sum:
+        """`task` on the table's first rows, run where they are."""
+        if not self.source.distributed:
+            return task(self.source.head(names))
+        from leastwise.tables.sources.dask import on_head
+
+        return on_head(self.source, task)
+
     def reduce(
         self, names: Sequence[str], summarise: Callable[[Batch], Sum], merge: Callable[[Sum, Sum], Sum], label: str
     ) -> Sum | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.designs.encoder import Encoder, GapOwner
+from leastwise.designs.encoder import Encoder, GapOwner, widened
 from leastwise.designs.evaluator import infinite_value
 from leastwise.designs.levels import Levels, term_levels
 from leastwise.designs.selector import Selected, Selector, sparse_rows
@@ -78,6 +78,8 @@ class _BlockBuilder:
         coded, coded_values = self._coded()
         for place, name in enumerate(encoder.numbers, len(encoder.plain)):
             encoder.widen(place, self.batch.numbers(name)[self._fitted])
+        for outcome, ends in encoder.target_ranges.items():
+            ends[:] = widened(ends, encoder.evaluator.evaluate(outcome, self.batch)[self._fitted])
         return Block(self.batch, rows, dense, low, coded, coded_values, self._scattered(matrix))
 
     @cached_property

@@ -1,7 +1,7 @@
 """The numbering of raw columns, with the levels and gaps that a pass has met."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TypeVar
@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, lone_poly, width
+from leastwise.designs.expressions import untransformed
 from leastwise.designs.levels import Level, Levels
 from leastwise.designs.spec import Spec, categories, has_levels, number_inputs, numerics, union
 from leastwise.errors import LimitError
@@ -34,6 +35,12 @@ def too_many_levels(term: Term) -> LimitError:
 def preferred_label(spellings: Iterable[str]) -> str:
     """One spelling for a level, the same whatever the order of the rows. "Oslo" beats "OSLO" and "oslo"."""
     return min(spellings, key=lambda label: (label.isupper(), label.islower(), label))
+
+
+def widened(ends: Floats, values: np.ndarray) -> Floats:
+    """The least and greatest of some `ends` and further rows of `values`, which may have gaps."""
+    least, greatest = (extreme.reduce(values, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    return np.array([np.fmin(ends[0], least), np.fmax(ends[1], greatest)])
 
 
 class Encoder:
@@ -69,6 +76,9 @@ class Encoder:
         self.absorbed = [name for spec in specs for term in spec.absorbed for f in term for name in columns_of(f)]
         """Columns that only absorbed categories may read."""
         self.offsets = [spec.offset for spec in specs if spec.offset]
+        outcomes = [untransformed(spec.outcome) for spec in specs if len(spec.targets) == 1]
+        self.outcomes = list(dict.fromkeys(outcomes))
+        """The lone target of each spec, in its own units."""
         self.predictors = position
         """The number of dense columns that are not targets."""
         self.one = position + len(targets)
@@ -90,11 +100,11 @@ class Encoder:
         """Summed over the rows that are fitted, for the likelihood."""
         self.ranges = np.full((2, len(self.plain) + len(self.numbers)), np.nan)
         """The least and greatest fitted value of each plain column, then of the other `numbers`."""
+        self.target_ranges = {outcome: np.full(2, np.nan) for outcome in self.outcomes}
 
     def widen(self, places: int | slice, values: np.ndarray) -> None:
         """Take more fitted rows of some columns into their `ranges`."""
-        for ends, extreme in zip(self.ranges, (np.fmin, np.fmax), strict=True):
-            ends[places] = extreme(ends[places], extreme.reduce(values, axis=0, initial=np.nan))
+        self.ranges[:, places] = widened(self.ranges[:, places], values)
 
     def range_of(self, name: str) -> Floats:
         """NaN for a column that is not read as a number."""
@@ -138,6 +148,9 @@ class Encoder:
         merged.log_weights += other.log_weights
         merged.ranges = self.ranges.copy()
         merged.widen(slice(None), other.ranges)
+        merged.target_ranges = {
+            key: widened(ends, other.target_ranges[key]) for key, ends in self.target_ranges.items()
+        }
         merged.spellings = {
             factor: ours | {key: ours.get(key, labels) | labels for key, labels in other.spellings[factor].items()}
             for factor, ours in self.spellings.items()
@@ -178,6 +191,19 @@ class Encoder:
     def gap_column(self, owner: GapOwner, rows: int) -> int:
         self.filled[owner] += rows
         return self.number(self.gaps, owner, 1)
+
+    def gap_counts(self) -> Iterator[tuple[str, int]]:
+        """Columns, each with a number of rows that were filled or left out for a gap in it or in a term of its."""
+        terms = {first: term for term, first in self.derived.items()}
+        for owner, rows in self.filled.items():
+            if isinstance(owner, tuple) or owner in terms:
+                term = owner if isinstance(owner, tuple) else terms[owner]
+                yield from ((name, rows) for name in number_inputs(term, self.types))
+            elif 0 <= owner - self.first_plain < len(self.plain):
+                yield self.plain[owner - self.first_plain], rows
+        for reason, rows in self.left_out.items():
+            if reason.startswith("gaps in "):
+                yield reason.removeprefix("gaps in "), rows
 
     def number(self, known: dict[Key, int], key: Key, count: int) -> int:
         """The first of the `count` raw columns that `key` has, which are new ones if it is not `known`."""

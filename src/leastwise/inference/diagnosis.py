@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.dataset import Dataset
-from leastwise.designs.family import BINOMIAL, GAUSSIAN
+from leastwise.designs.family import BINOMIAL
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
-from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.precedence import nested_columns
 from leastwise.formula.terms import DatePart
 from leastwise.inference.effects import term_effects
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.selection.methods import OLS
 from leastwise.solvers.problem import Gram
 
+LEAK = "The target is reproduced"
 OVERFIT_RATIO = 1.5
 """Of held-out to training RMSE."""
 OVERFIT = (
@@ -88,32 +88,16 @@ def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
         )
 
 
-def leak_warning(fitter: Fitter, estimate: Estimate) -> str | None:
-    """Whether some columns reproduce the target, which under `.` usually means that they were made from it."""
-    fold, spread = estimate.fold, estimate.fold.problem.spread
-    if fitter.spec.family != GAUSSIAN:
-        is_perfect = (
-            fitter.spec.family == BINOMIAL
-            and estimate.loss[0] < 0.01 * spread
-            and fold.rows > 10 * len(estimate.path.support)
-        )
-        effects = term_effects(estimate) if is_perfect else []
-        return _leak([effect.term for effect in effects if effect.size > 0.2 * effects[0].size]) if effects else None
-    if not estimate.loss[0] < 1e-4 * spread or fold.rows < 2 * fold.columns.count + 3:
-        return None
-    if estimate.solution is None:  # a penalty hides an exact fit
-        if not isinstance(fold.problem, Gram) or fitter.settings.solver is not None:
-            return None
-        estimate = fitter.estimate(OLS().grids(fold, fitter.settings)[0], 0)
-    if estimate.solution is None or estimate.loss[0] > 1e-12 * spread:
-        return None
-    columns = estimate.fold.columns
-    matter = estimate.stable[:, 0] ** 2 * estimate.fold.transform.variance[:-1] > 1e-9 * spread
-    return _leak(list(dict.fromkeys(columns.term_names[term] for term in columns.term[matter])))
+def perfect_classifiers(estimate: Estimate) -> list[str]:
+    """The terms of a yes/no model that all but separates its classes. No line through the target shows those."""
+    fold = estimate.fold
+    is_perfect = estimate.loss[0] < 0.01 * fold.problem.spread and fold.rows > 10 * len(estimate.path.support)
+    effects = term_effects(estimate) if fold.columns.spec.family == BINOMIAL and is_perfect else []
+    return [effect.term for effect in effects if effect.size > 0.2 * effects[0].size]
 
 
-def _leak(names: list[str]) -> str:
+def leak_warning(names: list[str]) -> str:
     return (
-        f"The target is reproduced exactly by {listing(names)}. If they are not known before the target is, "
+        f"{LEAK} exactly or almost exactly by {listing(names)}. If they are not known before the target is, "
         "the model predicts nothing: leave them out of the formula with '- name'."
     )

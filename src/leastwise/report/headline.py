@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from leastwise.inference.diagnosis import LEAK
 from leastwise.inference.verdict import beats_chance
 from leastwise.report.links import guess
 from leastwise.report.losses import error_of
@@ -10,7 +11,6 @@ from leastwise.results.fitted import FittedModel
 
 LEAST_CHANGE = 0.005
 CHANCE = "The model does not clearly beat the average, so these effects may be chance."
-LEAK = "The target is reproduced exactly"
 
 
 class Figure(NamedTuple):
@@ -62,7 +62,12 @@ class Headline:
         if change <= -LEAST_CHANGE:
             return f"{share(change)} worse than {guess}"
         if change < LEAST_CHANGE:
-            return f"no better than {guess}"
+            is_sure = change > 0 and self.held_out is not None and self._is_clear(error, baseline)
+            return (
+                f"a small but sure gain, {figure(100 * change, 2)}% less than {guess}"
+                if is_sure
+                else f"no better than {guess}"
+            )
         if self.leaks:
             return "too good to be true: see the warning"
         if self.held_out is not None and not self._is_clear(error, baseline):

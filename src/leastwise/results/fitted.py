@@ -16,6 +16,7 @@ from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Account, Choice, Function, Record
+from leastwise.results.surprises import RARE_GAPS
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.files import Path, refuse_overwrite
 from leastwise.tables.source import Batch, Source
@@ -252,15 +253,33 @@ class FittedModel:
         level = level if level is None else _checked(level)
         for batch, values, variance in self.predictor.batches(source, also, inference.spread if inference else None):
             columns = {"prediction": function.predictions(values)}
-            if level is not None and errors is not None and function.family != GAUSSIAN:
-                low, high = errors.bounds(columns["prediction"], level)
-                columns |= {"low": np.maximum(low, 0.0), "high": high}
-            elif level is not None and errors is not None:
-                columns["low"], columns["high"] = map(function.predictions, errors.bounds(values, level))
-            elif level is not None and inference is not None and variance is not None:
-                margin = _quantile(level, inference) * np.sqrt(variance + inference.residual_variance)
-                columns |= {"low": function.predictions(values - margin), "high": function.predictions(values + margin)}
+            if level is not None:
+                if errors is not None and function.family != GAUSSIAN:
+                    low, high = errors.bounds(columns["prediction"], level)
+                    with np.errstate(divide="ignore"):
+                        low, high = function.family.linked(np.maximum([low, high], 0.0))
+                elif errors is not None:
+                    low, high = errors.bounds(values, level)
+                else:
+                    assert inference is not None and variance is not None
+                    margin = _quantile(level, inference) * np.sqrt(variance + inference.residual_variance)
+                    low, high = values - margin, values + margin
+                if (lost := self._lost_variance(batch)).any():
+                    margin = quantile((1 + level) / 2, None) * np.sqrt(lost)
+                    low = np.where(lost > 0, values - np.hypot(values - low, margin), low)
+                    high = np.where(lost > 0, values + np.hypot(high - values, margin), high)
+                columns |= {"low": function.predictions(low), "high": function.predictions(high)}
             yield batch, columns
+
+    def _lost_variance(self, batch: Batch) -> Floats:
+        """For each row, that of the effects which it lacks for gaps that fitting seldom met."""
+        fences = self.predictor.fences
+        lost = np.zeros(batch.rows)
+        for place, values in fences.suspects(batch):
+            if fences.gap_shares[place] < RARE_GAPS:
+                sizes = (effect.size or 0.0 for effect in self.variables or () if effect.term == fences.names[place])
+                lost += np.isnan(values) * next(sizes, 0.0) ** 2
+        return lost
 
     def _formula_for_intervals(self) -> Inference:
         if self.family == "binomial":

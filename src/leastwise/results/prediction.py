@@ -59,10 +59,10 @@ class Predictor:
 
     @cached_property
     def _one_row(self) -> OneRow:
-        return OneRow(self.function, self._fences)
+        return OneRow(self.function, self.fences)
 
     @cached_property
-    def _fences(self) -> Fences:
+    def fences(self) -> Fences:
         return Fences(self.function)
 
     def open(self, data: Any) -> Source:
@@ -111,7 +111,8 @@ class Predictor:
             values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
                 values[~used] = np.nan
-            found.far, found.examples = self._fences.far_values(batch), met.examples
+            found.inspect(batch, values, self.fences)
+            found.examples = met.examples
             found.undefined = int(np.count_nonzero(met.undefined))
             if spread is None:
                 return values, None, found
@@ -124,12 +125,14 @@ class Predictor:
             for each in found:
                 surprises.add(each)
             yield batch, np.concatenate(values), None if spread is None else np.concatenate(variances)
-        for warning in surprises.warnings(self._fences):
+        for warning in surprises.warnings(self.fences):
             warn(warning)
 
     def predict(self, data: Any) -> Floats:
         if type(data) is dict and (value := self._one_row.predict(data)) is not None:
-            return self.function.predictions(np.array([value]))
+            prediction = self.function.predictions(np.array([value]))
+            if self.fences.least <= prediction.item() <= self.fences.greatest:
+                return prediction
         parts = [values for _, values, _ in self.batches(self.open_in_order(data))]
         return self.function.predictions(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts]))
 

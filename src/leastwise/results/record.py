@@ -38,6 +38,10 @@ class Function(msgspec.Struct):
     """The class whose chance the binomial family gives. A share of trials has none."""
     undetermined: Linear | None = None
     """The prediction is NaN where this is further from 0 than `DETERMINED`."""
+    gap_shares: np.ndarray | None = None
+    """How often each of `types` was missing in fitting."""
+    target_range: np.ndarray | None = None
+    """The least and greatest fitted target, in its own units."""
 
     @property
     def family(self) -> Family:

@@ -1,4 +1,4 @@
-"""What prediction meets that fitting never did: new levels, values far out of range, and undefined terms."""
+"""What prediction meets that fitting never did: new levels and gaps, values far out of range, and undefined terms."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,19 +6,25 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from leastwise.designs.encoder import widened
 from leastwise.designs.linear import kernel_pieces
 from leastwise.designs.smooth import Unseen
 from leastwise.errors import listing
 from leastwise.formula.terms import Term
 from leastwise.results.record import Function
+from leastwise.runtime.arrays import Floats
 from leastwise.tables.names import ArrayTypes
 from leastwise.tables.source import Batch
+
+RARE_GAPS = 0.02
+"""With a smaller share of gaps, held-out errors say nothing of rows that have one."""
 
 
 class Fences:
     """A value is far out if it lies beyond the fitted range by more than the width of that range."""
 
     def __init__(self, function: Function) -> None:
+        self.function = function
         self.types = function.types
         self.names = function.types.names if isinstance(function.types, ArrayTypes) else list(function.types)
         self.ranges = (
@@ -30,53 +36,78 @@ class Fences:
             self.low, self.high = np.full(len(width), -np.inf), np.full(len(width), np.inf)
             self.low[self.watched] = (self.ranges[0] - width)[self.watched]
             self.high[self.watched] = (self.ranges[1] + width)[self.watched]
-        self._watched_names = [self.names[place] for place in self.watched.tolist()]
+        self.gap_shares = np.ones(len(self.names)) if function.gap_shares is None else function.gap_shares
+        """Unknown for a model from an earlier release, and then no gap is a surprise."""
+        self.least, self.greatest = -np.inf, np.inf
+        """For a prediction."""
+        if function.target_range is not None and (spread := float(np.ptp(function.target_range))) > 0:
+            self.least, self.greatest = (function.target_range + np.array([-spread, spread])).tolist()
 
-    def far_values(self, batch: Batch) -> Counter[int]:
-        """How many there are, by the column's place."""
-        if not len(self.watched):
-            return Counter()
-        counts, matrix = np.zeros(len(self.names), np.int64), batch.matrix(self.names)
-        watched = self.watched if matrix is None else np.arange(len(counts))
+    def suspects(self, batch: Batch) -> Iterator[tuple[int, Floats]]:
+        """The place and values of each watched column that has a gap or a far value."""
+        places = self.watched
+        matrix = batch.matrix(self.names) if len(places) else None
         if matrix is not None and not isinstance(matrix, np.ndarray):
-            far = (matrix.data < self.low[matrix.indices]) | (matrix.data > self.high[matrix.indices])
-            counts = np.bincount(matrix.indices[far], minlength=len(counts))
-        elif pieces := kernel_pieces(batch, self._watched_names, matrix):
+            inside = (matrix.data >= self.low[matrix.indices]) & (matrix.data <= self.high[matrix.indices])
+            places = np.intersect1d(places, matrix.indices[~inside])
+        elif pieces := kernel_pieces(batch, [self.names[place] for place in places] if matrix is None else (), matrix):
             from leastwise.runtime.strided import count_outside, describe
 
-            count_outside(describe(pieces), batch.rows, self.low[watched], self.high[watched], counts)
-            counts = np.bincount(watched, counts[: len(watched)], len(counts)).astype(np.int64)
-        else:
-            for place, name in zip(watched.tolist(), self._watched_names, strict=True):
-                values, low, high = batch.numbers(name), self.low[place], self.high[place]
-                if np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high:
-                    counts[place] = np.count_nonzero((values < low) | (values > high))
-        return Counter({place: int(counts[place]) for place in np.flatnonzero(counts).tolist()})
+            read = places if matrix is None else np.arange(len(self.names))
+            counts = np.zeros(len(read), np.int64)
+            count_outside(describe(pieces), batch.rows, self.low[read], self.high[read], counts)
+            places = np.intersect1d(places, read[counts > 0]) if counts.any() else places[:0]
+        for place in places.tolist():
+            values = batch.numbers(self.names[place])
+            if not self.low[place] <= values.min(initial=np.inf) or not values.max(initial=-np.inf) <= self.high[place]:
+                yield place, values
 
     def describe(self, place: int, count: int) -> str:
         name, ends = self.names[place], self.ranges[:, place]
-        shown = [
-            f"{end:,.6g}" if abs(end) < 1e6 else f"{end:,.0f}" if abs(end) < 1e15 else f"{end:.4g}" for end in ends
-        ]
+        shown = list(map(_shown, ends))
         if self.types[name].kind == "date":
             shown = np.datetime_as_string(np.floor(ends).astype("datetime64[D]")).tolist()
         return f"{name} in {_rows(count)} (fitted on {shown[0]} to {shown[1]})"
+
+    def are_new(self, place: int, gaps: int, rows: int) -> bool:
+        """Whether a column has gaps where it had none, or far more than it had."""
+        share = self.gap_shares[place]
+        return bool(share == 0 or gaps > 5 + (0.1 + 2 * share) * rows)
 
 
 @dataclass
 class Surprises:
     unseen: Unseen = field(default_factory=dict)
     far: Counter[int] = field(default_factory=Counter)
+    gaps: Counter[int] = field(default_factory=Counter)
+    """Like `far`, by the column's place."""
+    rows: int = 0
+    wild: int = 0
+    """Predictions far outside the targets' range."""
     undefined: int = 0
     examples: dict[Term, str] = field(default_factory=dict)
     """For each term, where it was first undefined."""
     undetermined: int = 0
     first_undetermined: str = ""
 
+    def inspect(self, batch: Batch, fitted: Floats, fences: Fences) -> None:
+        """Count what lies outside the fences in some rows, whose values on the fitted scale are given."""
+        self.rows += batch.rows
+        for place, values in fences.suspects(batch):
+            self.far[place] += int(np.count_nonzero((values < fences.low[place]) | (values > fences.high[place])))
+            self.gaps[place] += int(np.count_nonzero(np.isnan(values)))
+        least, greatest = fences.function.predictions(widened(np.full(2, np.nan), fitted))
+        if least < fences.least or greatest > fences.greatest:
+            predictions = fences.function.predictions(fitted)
+            self.wild += int(np.count_nonzero((predictions < fences.least) | (predictions > fences.greatest)))
+
     def add(self, later: "Surprises") -> None:
         for term, labels in later.unseen.items():
             self.unseen.setdefault(term, set()).update(labels)
-        self.far.update(later.far)
+        self.far += later.far
+        self.gaps += later.gaps
+        self.rows += later.rows
+        self.wild += later.wild
         self.undefined += later.undefined
         self.undetermined += later.undetermined
         self.first_undetermined = self.first_undetermined or later.first_undetermined
@@ -92,6 +123,19 @@ class Surprises:
                 f"Some values lie far outside the training range: {listing(parts, 8, '; ')}. "
                 "Check them for typing mistakes or other units, since the model knows nothing of such values."
             )
+        if self.wild and not self.far and (ends := fences.function.target_range) is not None:
+            yield (
+                f"The prediction for {_rows(self.wild)} lies far outside the targets that were fitted, which ran from "
+                f"{_shown(ends[0])} to {_shown(ends[1])}. Check its inputs: the model knows nothing of such rows."
+            )
+        gaps = [(place, count) for place, count in self.gaps.most_common() if fences.are_new(place, count, self.rows)]
+        if gaps:
+            parts = [f"{fences.names[place]} in {count:,} of {_rows(self.rows)}" for place, count in gaps]
+            outcome = "are guesses that lack its effect" if fences.function.missing == "fill" else "are NaN"
+            yield (
+                f"A column has gaps where fitting met few or none: {listing(parts, 8, '; ')}. "
+                f"Those rows' predictions {outcome}. Check where the column comes from."
+            )
         if self.undetermined:
             yield (
                 f"The prediction is NaN for {_rows(self.undetermined)}, first at {self.first_undetermined}: the data "
@@ -103,6 +147,10 @@ class Surprises:
                 f"The prediction is NaN for {_rows(self.undefined)}: {listing(list(self.examples.values()), 3, '; ')}. "
                 "Correct such values, or change the term (a log needs values above 0; log1p allows 0)."
             )
+
+
+def _shown(value: float) -> str:
+    return f"{value:,.6g}" if abs(value) < 1e6 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _rows(count: int) -> str:

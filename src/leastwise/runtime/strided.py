@@ -112,7 +112,7 @@ def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats)
 
 @kernel
 def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: Ints) -> None:
-    """For each column, add up how many of its values are below `low` or above `high`."""
+    """For each column, add up how many of its values are NaN, below `low` or above `high`."""
     column = 0
     for piece in range(len(pieces)):
         address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
@@ -122,14 +122,14 @@ def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: In
         for i in range(rows if by_rows else 0):
             for j in range(width):
                 value = _double(address + i * row_step, j) if item == 8 else _single(address + i * row_step, j)
-                own[j] += (value < lows[j]) | (value > highs[j])
+                own[j] += 1 - ((value >= lows[j]) & (value <= highs[j]))
         for j in range(0 if by_rows else width):
             count, source, least, most = 0, address + j * step, lows[j], highs[j]
             if row_step == item == 8:
                 for i in range(rows):
-                    count += (_double(source, i) < least) | (_double(source, i) > most)
+                    count += 1 - ((_double(source, i) >= least) & (_double(source, i) <= most))
             else:
                 for i in range(rows):
                     value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
-                    count += (value < least) | (value > most)
+                    count += 1 - ((value >= least) & (value <= most))
             own[j] += count

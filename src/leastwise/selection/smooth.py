@@ -18,7 +18,7 @@ from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.glm.fitter import GLM
-from leastwise.fitters.glm.null import NullModel
+from leastwise.fitters.glm.null import LEAST_EVENTS, NullModel
 from leastwise.fitters.method import Grid
 from leastwise.fitters.scoring import (
     Errors,
@@ -162,8 +162,8 @@ class SmoothSelection:
         return bool(1 - loss / self.plain_loss > np.sqrt(variance * count / (count - 1)))
 
 
-def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
-    """Whole folds joined into about fifths, of which many rows need only the last; or else the splits `as_given`."""
+def outer_splits(dataset: Dataset, as_given: bool, null: NullModel | None) -> Sequence[Split]:
+    """Five outer folds, or only the last one if it has enough rows and events. `as_given` keeps the dataset's own."""
     splits, counts = dataset.splits, dataset.storage.counts
     scheme, cells = dataset.partition.scheme, dataset.fitted
     rows = counts[list(cells)].sum()
@@ -173,7 +173,8 @@ def outer_splits(dataset: Dataset, as_given: bool) -> Sequence[Split]:
     if rows >= HOLDOUT_ROWS and scheme != "labels" and not few_groups:
         tail = np.cumsum(counts[list(cells)][::-1])[:-1]
         held = 1 + int(np.abs(tail - rows / OUTER_FOLDS).argmin())
-        return [Split(cells[:-held], cells[-held:])]
+        if null is None or null.events(cells) >= OUTER_FOLDS * LEAST_EVENTS:
+            return [Split(cells[:-held], cells[-held:])]
     if scheme == "time" or len(cells) <= OUTER_FOLDS:
         return splits
     fifths = [cells[first::OUTER_FOLDS] for first in range(OUTER_FOLDS)]
@@ -185,12 +186,13 @@ def select_smooth(dataset: Dataset, spec: Spec, new_fitter: NewFitter, as_given:
     variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
     places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
     surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
-    splits, null, unvalidated, separated = outer_splits(dataset, as_given), None, None, None
+    null = separated = None
     if spec.family != GAUSSIAN:
         plain = new_fitter(replace(spec, smooths=()))
         assert isinstance(plain, GLM)
         null, separated = plain.null, _separated(plain)
-        splits, unvalidated = null.usable(splits)
+    splits = outer_splits(dataset, as_given, null)
+    splits, unvalidated = (splits, None) if null is None else null.usable(splits)
     learn = partial(learn_stated, list(surfaces))
     fitter, validated = _fit(spec, variables, new_fitter, learn, splits, [], "Smoothing")
     return SmoothSelection(fitter, spec, validated, splits, null=null, unvalidated=unvalidated, separated=separated)
@@ -218,7 +220,7 @@ def discover(
 ) -> SmoothSelection:
     """Search among the spec's variables. Held-out rows take no part in the search."""
     null = plain.fitter.null if isinstance(plain.fitter, GLM) else None
-    splits = outer_splits(plain.fitter.dataset, as_given)
+    splits = outer_splits(plain.fitter.dataset, as_given, null)
     splits, unvalidated = (splits, None) if null is None else null.usable(splits)
     variables, (plain_loss, plain_functions) = _variables(spec), _best_plain(plain, splits)
     bare, may_stop = replace(spec, terms=[]), may_stop and plain.fitter.whole(plain.method).rows > 2 * SAMPLE_ROWS

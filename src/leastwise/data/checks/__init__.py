@@ -1,1 +1,1 @@
-"""What is checked against all the rows: types, identifiers and levels."""
+"""What is checked against all the rows: types, identifiers, levels, gap marks and leaks."""

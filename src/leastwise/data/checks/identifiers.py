@@ -122,12 +122,7 @@ class Identifiers:
         }
         if not is_text:
             return {}
-        if passes.source.distributed:
-            from leastwise.tables.sources.dask import on_head
-
-            found, rows = on_head(passes.source, partial(_screen, is_text))
-        else:
-            found, rows = _screen(is_text, passes.source.head(list(is_text)))
+        found, rows = passes.on_head(list(is_text), partial(_screen, is_text))
         if rows >= HEAD_ROWS:
             keys = {name: (name, types[name]) for name, text in is_text.items() if text or found[name].whole}
             fresh = [name for name, key in keys.items() if key not in self._counted]

@@ -79,8 +79,10 @@ class OutcomeBlocks:
         """For each cell, the sums of w, w y and w (1 - y)."""
         self.is_binary = not sums[3].any()
         """Every target is 0 or 1."""
-        self.log_sums: Floats = sums[4:]
-        """And the logs of those of w y exp((1 - p) offset) and w exp((2 - p) offset). For a logit, the power p is 1."""
+        self.row_counts: Floats = sums[4:6]
+        """For each cell, the rows whose target is above 0, and those where it is below 1."""
+        self.log_sums: Floats = sums[6:]
+        """The logs of the sums of w y exp((1 - p) offset) and w exp((2 - p) offset). For a logit, the power p is 1."""
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -179,11 +181,12 @@ def _cell_sums(cells: int, power: float, block: OutcomeBlock) -> Floats:
 
     above = weights * target
     sums = summed(weights), summed(above), summed(weights * (1 - target)), summed(1.0 * ((target != 0) & (target != 1)))
-    return np.array([*sums, log_summed(above, 1 - power), log_summed(weights, 2 - power)])
+    counts = summed(1.0 * (target > 0)), summed(1.0 * (target < 1))
+    return np.array([*sums, *counts, log_summed(above, 1 - power), log_summed(weights, 2 - power)])
 
 
 def _add_cell_sums(first: Floats, second: Floats) -> Floats:
-    return np.vstack([first[:4] + second[:4], np.logaddexp(first[4:], second[4:])])
+    return np.vstack([first[:6] + second[:6], np.logaddexp(first[6:], second[6:])])
 
 
 def _scores(

@@ -16,6 +16,8 @@ from leastwise.formula import spell
 from leastwise.runtime.arrays import Floats
 
 MOST_STEPS, LONGEST_STEP = 200, 3.0
+LEAST_EVENTS = 50
+"""Among held-out rows, for their error to say much."""
 
 
 class NullModel:
@@ -32,6 +34,20 @@ class NullModel:
     def is_finite(self, cells: Sequence[int]) -> bool:
         _, above, below = self.blocks.sums[:, cells].sum(axis=1)
         return bool(above > 0 and (below > 0 or self.spec.family != BINOMIAL))
+
+    def events(self, cells: Sequence[int]) -> int:
+        """The rows in these cells that say most: those of the rarer class, or those above 0."""
+        above, below = self.blocks.row_counts[:, list(cells)].sum(axis=1)
+        return int(min(above, below) if self.spec.family == BINOMIAL else above)
+
+    def scarce_events(self, splits: Sequence[Split]) -> str:
+        """Words to follow the name of the validation, if its figures rest on few rows."""
+        cells = list({cell for split in splits for cell in split.test})
+        events = self.events(cells)
+        if events >= min(2 * LEAST_EVENTS, 0.1 * self.dataset.storage.counts[cells].sum()):
+            return ""
+        which = "of the rarer class" if self.spec.family == BINOMIAL else "above 0"
+        return f", with only {events} row{'s' * (events != 1)} {which}"
 
     def intercepts(self, cell_sets: Sequence[tuple[int, ...]]) -> Floats:
         """They have a closed form, except for a logit with an offset. Then Newton's method starts near them."""

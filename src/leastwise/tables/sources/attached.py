@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.batches import ChunkBatch, Field
 from leastwise.tables.kinds.columns import Values
 from leastwise.tables.kinds.convert import Reading
@@ -48,6 +48,20 @@ def with_matrix(source: Source, names: Sequence[str], matrix: Floats) -> Source:
     matrix = np.ascontiguousarray(matrix, np.float64)
     stacked = matrix if np.isfinite(matrix).all() else None
     return Attached(source, dict(zip(names, matrix.T, strict=True)), fields, stacked)
+
+
+def repeated(source: Source, rows: Ints, replaced: Mapping[str, Floats]) -> Source:
+    """These rows, which may repeat, of a table that its head holds whole. Some columns' values are `replaced`."""
+    head = source.head(source.names)
+    attached = source.vectors if isinstance(source, Attached) else {}
+    columns = {
+        name: replaced[name] if name in replaced else head.original(name).gather(rows)
+        for name in (*source.names, *attached)
+    }
+    contents = Contents([from_columns({name: columns.pop(name) for name in source.names})])
+    table = TypedSource(contents, Table(None), {name: source.types[name] for name in source.names})
+    table.paths = source.paths
+    return with_columns(table, columns)
 
 
 def check_aligned(table: Any, vector: Any, name: str) -> None:
