@@ -112,7 +112,7 @@ def test_version_1_keeps_utc_its_levels_and_its_weights(tmp_path, saved_again):
     model, scan = lw.load(folder / "ols-utc.model.json"), lw.load(folder / "weighted.scan")
     if saved_again:
         model.save(tmp_path / "m.json"), scan.save(tmp_path / "s.scan")
-        assert json.loads((tmp_path / "m.json").read_text())["version"] == 2
+        assert json.loads((tmp_path / "m.json").read_text())["version"] == 3
         model, scan = lw.load(tmp_path / "m.json"), lw.load(tmp_path / "s.scan")
     assert_allclose(model.predict(rows), expected["ols-utc.model.json"]["predictions"], rtol=1e-13)
     twice = lw.fit(scan + lw.scan(rows, like=scan), lw.Ridge(0.1))  # the same rows twice give the same fit

@@ -1,7 +1,9 @@
 """The model file: versioned JSON that holds data only."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -14,14 +16,35 @@ from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
 from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
-from leastwise.formula.terms import MAX_ORDER, Category, Date, SmoothTerm, Spline
+from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
 from leastwise.inference.records import LOG_ODDS
-from leastwise.results.record import Function, Record
+from leastwise.results.record import Account, Function, Record
 from leastwise.runtime.files import Path, atomic_write
+from leastwise.tables.names import ArrayTypes
 from leastwise.tables.source import ColumnType
 
-FORMAT, VERSION = "leastwise-model", 2
+FORMAT, VERSION = "leastwise-model", 3
 SERIOUS_IN_VERSION_1 = ("The target is reproduced exactly", "Training error is far below")
+ADDED = {
+    2: """Record.variables Function.ranges Function.family Function.power Function.positive Function.undetermined
+        Account.warnings Account.steady_gain Account.held_out_rows Account.cancelling Account.error_quantiles
+        Account.unestimated Account.absorbed Account.weights Account.standardized Account.ridge Linear.smooth
+        Linear.offset Candidate.cv_deviance Inference.covariance _Description.settings _Description.ranges
+        _Description.offset""",
+    3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
+        ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed""",
+}
+"""The fields of a model or scan that each version began to require. An older file gets their defaults."""
+BARE_NUMBER = {"kind": "number"}
+"""The type of an array's column, of which there may be millions."""
+METRICS = (
+    "rows r2 train_rmse cv_rmse baseline_rmse test_rmse",
+    "deviance cv_deviance baseline_deviance test_deviance base_rate",
+    "own_train_rmse own_cv_rmse own_baseline_rmse own_test_rmse",
+    "residual_sd adj_r2 f_statistic f_p_value",
+    "aic bic",
+)
+"""Every model has the first group, and all or none of each other one."""
 
 
 class Header(msgspec.Struct):
@@ -33,6 +56,8 @@ class Header(msgspec.Struct):
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, ArrayTypes):
+        return dict.fromkeys(value, BARE_NUMBER)
     if isinstance(value, Mapping | Sequence):
         return dict(value) if isinstance(value, Mapping) else list(value)
     raise TypeError(f"{type(value).__name__} has no JSON form")
@@ -56,9 +81,46 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
             raise ModelFileError(
                 f"{name} has format version {header.version}, newer than this release's {version}. Upgrade leastwise."
             )
-        return msgspec.json.decode(content, type=type, dec_hook=_array)
+        value = msgspec.json.decode(content, type=type, dec_hook=_array)
+        fields = set(_fields(value, msgspec.json.decode(content)))
     except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError, OverflowError) as failure:
         raise damaged(name, failure) from None
+    if absent := {field for field, is_written in fields if not is_written} - _not_yet_added(header, fields):
+        raise damaged(name, f"it lacks {min(absent).partition('.')[2]}")
+    return value
+
+
+@cache
+def _keys(record: type[msgspec.Struct]) -> list[tuple[str, str, str]]:
+    """Each field's attribute, key in the file, and name in `ADDED`."""
+    fields = msgspec.structs.fields(record)
+    return [(field.name, field.encode_name, f"{record.__name__}.{field.encode_name}") for field in fields]
+
+
+def _fields(value: Any, written: Any) -> Iterator[tuple[str, bool]]:
+    """Each field of the records in a decoded value, and whether the file has it or a default stood in."""
+    if isinstance(value, list | tuple) and value and not isinstance(value[0], str):
+        for pair in zip(value, written, strict=True):
+            yield from _fields(*pair)
+    elif isinstance(value, dict):
+        yield from _fields(list(value.values()), written.values())
+    elif isinstance(value, msgspec.Struct) and written != BARE_NUMBER:
+        keys = _keys(type(value))
+        if isinstance(written, list):
+            written = {key: item for (_, key, _), item in zip(keys, written, strict=False)}
+        for attribute, key, field in keys:
+            yield field, key in written
+            if key in written:
+                yield from _fields(getattr(value, attribute), written[key])
+
+
+def _not_yet_added(header: Header, fields: set[tuple[str, bool]]) -> set[str]:
+    """The fields that did not exist when a file was written."""
+    later = {field for version, added in ADDED.items() if version > header.version for field in added.split()}
+    late = set(ADDED[2].split()) - {"Linear.smooth", "_Description.settings"}
+    if header.written_by == "0.1.0" and not any((field, True) in fields for field in late):
+        return later.union(ADDED[2].split())  # version 2 had few of its fields until 0.2.0 was released
+    return later
 
 
 def damaged(name: str, cause: Any) -> ModelFileError:
@@ -111,8 +173,8 @@ def _check(record: Record) -> None:
     count, inference, trail = len(record.account.terms), record.account.inference, record.account.trail
     _expect(record.choice.coef, (count,), "coef", finite=record.function.family == GAUSSIAN)
     _check_linear(record.function.linear, record.function, ())
-    if missing := {"rows", "r2", "train_rmse", "cv_rmse", "baseline_rmse", "test_rmse"} - set(record.account.metrics):
-        raise ValueError(f"metrics lacks {min(missing)}")
+    _check_metrics(record.account, record.function)
+    _check_nulls(record)
     if record.function.undetermined is not None:
         _check_linear(record.function.undetermined, record.function, (), finite=False)
     coded = record.function.linear.coded[::-1]
@@ -140,6 +202,43 @@ def _check(record: Record) -> None:
             if not all(0 <= place <= count for place in places):
                 raise ValueError("the covariance does not match the terms")
         _check_linear(inference.spread, record.function, (inference.spread.base.size,))
+
+
+def _check_metrics(account: Account, function: Function) -> None:
+    metrics = account.metrics
+    for place, group in enumerate(map(str.split, METRICS)):
+        if (absent := set(group) - set(metrics)) and (place == 0 or len(absent) < len(group)):
+            raise ValueError(f"metrics lacks {min(absent)}")
+    if not isinstance(metrics["rows"], int):
+        raise ValueError("rows is not a count")
+    losses = ["train_rmse", "baseline_rmse"]
+    if function.family != GAUSSIAN:
+        losses += ["deviance", "baseline_deviance"]
+    if unknown := [name for name in losses if metrics.get(name) is None]:
+        raise ValueError(f"{unknown[0]} is not a number")
+
+
+def functions_called(formula: str) -> list[str]:
+    unquoted = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "", formula)
+    return re.findall(r"([\w.]+)\(", unquoted)
+
+
+def _check_nulls(record: Record) -> None:
+    """A part that may be null must be there if the rest of the file speaks of it."""
+    function = record.function
+    inference = record.account.inference
+    calls = functions_called(record.account.formula)
+    needs = {
+        "offset": ("offset" in calls, function.linear.offset),
+        "smooth": ("s" in calls and "s" not in function.functions, function.linear.smooth),
+        "positive": (isinstance(function.target, Outcome) and function.family != GAUSSIAN, function.positive),
+        "inference": (record.account.why_no_inference is None, inference),
+        "dof": (inference is not None and function.family.has_dispersion, inference and inference.dof),
+        "intercept": (function.family == GAUSSIAN, record.choice.intercept),
+    }
+    for name, (is_needed, part) in needs.items():
+        if is_needed and part is None:
+            raise ValueError(f"it lacks {name}")
 
 
 def _check_linear(linear: Linear, function: Function, further: tuple[int, ...], finite: bool = True) -> None:

@@ -4,7 +4,7 @@ import io
 import zipfile
 import zlib
 from collections import Counter
-from typing import Any
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.source import ColumnType
 from leastwise.version import __version__
 
-FORMAT, VERSION = "leastwise-scan", 2
+FORMAT, VERSION = "leastwise-scan", model_file.VERSION
 
 
 class _PlainNames(msgspec.Struct):
@@ -32,7 +32,7 @@ class _PlainNames(msgspec.Struct):
 
 
 class _SavedFolds(msgspec.Struct):
-    scheme: Any
+    scheme: Literal["none", "random", "labels", "groups", "time", "loo", "given"]
     folds: int
     has_test: bool
     columns: list[str]
@@ -112,6 +112,8 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
                 gram = np.load(member, allow_pickle=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as failure:
         raise model_file.damaged(name, failure) from None
+    if problem := _problem(saved):
+        raise model_file.damaged(name, problem)
     if saved.version == 1:
         saved.types = model_file.types_from_version_1(saved.types)
     terms = [Plain(term.plain) if isinstance(term, _PlainNames) else term for term in saved.terms]
@@ -138,6 +140,25 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     moments = Moments(encoder, saved.shift, gram, np.array(saved.counts))
     settings = saved.settings or _settings_from_version_1(saved, spec, moments)
     return ScanData(saved.formula, spec, saved.vector_target, saved.missing, saved.notes, settings, partition, moments)
+
+
+def _problem(saved: _Description) -> str | None:
+    """What is amiss that the types of the fields do not show."""
+    factors = [factor for term in saved.terms if not isinstance(term, _PlainNames) for factor in term]
+    plain = [name for term in saved.terms if isinstance(term, _PlainNames) for name in term.plain]
+    used = [*plain, *(name for part in (saved.target, *factors) for name in columns_of(part))]
+    if unknown := set(used) - set(saved.types):
+        return f"column {min(unknown)!r} has no type"
+    keys = {key for _, levels in saved.levels for level, _ in levels for key in level if key is not None}
+    if keys.difference(*(spellings for _, spellings in saved.spellings)):
+        return "a level has no spelling"
+    if saved.version > 1 and saved.settings is None:
+        return "it lacks settings"
+    if saved.offset is None and "offset" in model_file.functions_called(saved.formula):
+        return "it lacks offset"
+    if saved.shift.ndim != 1 or not np.isfinite(saved.shift).all():
+        return "shift has a value that is not a number"
+    return None
 
 
 def _settings_from_version_1(saved: _Description, spec: Spec, moments: Moments) -> ScanSettings:

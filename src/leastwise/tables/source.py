@@ -19,7 +19,7 @@ HEAD_ROWS = 10_000
 """Rows at the top of a table from which its columns are understood."""
 
 
-class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
+class ColumnType(msgspec.Struct, frozen=True):
     """How a column is understood. A saved model keeps this, and new data is read by it."""
 
     kind: Kind
@@ -41,6 +41,8 @@ class ColumnType(msgspec.Struct, frozen=True, omit_defaults=True):
     """Full-width letters and digits are levels apart from the usual ones."""
     first_year: int | None = None
     """The earliest year that two digits stand for; 0 if the column leaves it open, and None if none were seen."""
+    dressed: bool = False
+    """Numbers with a decimal point were text such as `1,200`, `$5` or `12%`."""
 
 
 NUMBER = ColumnType("number")
