@@ -210,3 +210,51 @@ def test_the_verdict_does_not_depend_on_the_order_of_rows():
     cells = [f"unknown {index}" for index in range(12)] + ["5 Jan 2024"] + PLAIN.dt.strftime("%F").tolist() * 5
     types = [open_table({"v": ordered}).types["v"] for ordered in (cells, cells[::-1])]
     assert types == [ColumnType("date", date_format="%Y-%m-%d")] * 2
+
+
+@pytest.mark.parametrize(
+    ("format", "step"),
+    [
+        ("%Y%m%dT%H%M%S", "s"),
+        ("%Y%m%dT%H%M%SZ", "s"),
+        ("%Y%m%dT%H%M%S.%f", "ms"),
+        ("%Y%m%dT%H%M%S,%f", "ms"),
+        ("%Y%m%dT%H%M", "m"),
+        ("%Y%m%dT%H", "h"),
+        ("%Y%m%d %H%M%S", "s"),
+        ("%Y%m%dT%H:%M:%S", "s"),
+        ("%Y%m%d %H:%M:%S", "s"),
+        ("%Y-%m-%dT%H%M%S", "s"),
+        ("%Y-%m-%dT%H", "h"),
+        ("%Y-%m-%d %H:%M:%S,%f", "ms"),
+        ("%Y-%jT%H:%M", "m"),
+        ("%Y%jT%H%M%S", "s"),
+        ("%G-W%V-%u", "D"),
+        ("%GW%V%u", "D"),
+        ("%G-W%V-%uT%H:%M", "m"),
+    ],
+)
+def test_each_form_of_iso_8601(read, save, format, step):
+    times = np.random.default_rng(0).integers(0, 2 * 10**12, 200).astype("datetime64[ms]").astype(f"datetime64[{step}]")
+    cells = [time.strftime(format) for time in times.astype("datetime64[us]").tolist()]
+    expected = (times - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    for table in ({"t": cells}, save("t;y\n" + "".join(f"{cell};1\n" for cell in cells))):
+        assert read(table)["t"] == pytest.approx(expected, abs=1e-10)
+
+
+def test_an_iso_week_is_its_monday(read):
+    assert read({"t": ["1970-W02", "1970W01"]}) == {"t": [4, -3]}
+
+
+@pytest.mark.parametrize("offset", ["-06", "-0600", "-06:00"])
+def test_the_basic_format_keeps_its_instant_and_its_clock(offset):
+    batch = open_table({"t": [f"19700102T180000{offset}", f"19700103T060000{offset}"]}).head(["t"])
+    assert batch.numbers("t").tolist() == [2, 2.5]
+    assert batch.clock("t").tolist() == [1.75, 2.25]
+
+
+@pytest.mark.parametrize(
+    "cells", [["2014-001", "2014-002"], ["99887766T554433", "99887766T554434"], ["20140624", "20140625"]]
+)
+def test_codes_that_resemble_iso_dates_are_not_dates(cells):
+    assert open_table({"t": cells}).types["t"].kind != "date"

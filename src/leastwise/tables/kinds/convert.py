@@ -10,7 +10,7 @@ from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.kinds import centuries, dates, zones
 from leastwise.tables.kinds.columns import Labels, Strings, Usable, Values, labels_of, relabel, spell_values
 from leastwise.tables.kinds.levels import level_key, spell_level
-from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, read_number
+from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, marked_numbers, read_number
 from leastwise.tables.kinds.stored import Stored, any_stored, shown, stored_value
 from leastwise.tables.options import DMY, option, quoted
 from leastwise.tables.source import Codes, ColumnType
@@ -101,25 +101,26 @@ def to_numbers(column: Usable, reading: Reading) -> Floats:
     type = reading.type
     if isinstance(column, Values) and (column.kind == "date") == (type.kind == "date"):
         values = np.asarray(column.local if reading.local and column.local is not None else column.array, np.float64)
-        if type.kind == "date" and type.na:
-            values = np.where(_marked_dates(column, type), np.nan, values)
+        if type.na:
+            values = np.where(_marked(column, type), np.nan, values)
         if type.kind == "boolean" and column.kind != "boolean":
             wrong = np.flatnonzero((values != 0) & (values != 1) & (values == values))
             if len(wrong):
                 raise BadCell(wrong[0], spell_level(values[wrong[0]]))
-    else:
-        if type.kind == "category":
-            reading = reading._replace(type=ColumnType("number", na=type.na))
-        values, strays = parse(labels_of(column) if isinstance(column, Values) else column, reading)
-        if strays.cells:
-            raise BadCell(strays.places[0], strays.cells[0])
+        return values
+    if type.kind == "category":
+        reading = reading._replace(type=ColumnType("number", na=type.na))
+    values, strays = parse(labels_of(column) if isinstance(column, Values) else column, reading)
+    if strays.cells:
+        raise BadCell(strays.places[0], strays.cells[0])
     if type.na and type.kind != "date":
-        marks = [read_number(mark, ".") for mark in type.na]
-        values = np.where(np.isin(values, [mark for mark in marks if mark is not None]), np.nan, values)
+        values = np.where(np.isin(values, marked_numbers(type.na)), np.nan, values)
     return values
 
 
-def _marked_dates(column: Values, type: ColumnType) -> Bools:
+def _marked(column: Values, type: ColumnType) -> Bools:
+    if column.kind != "date":
+        return np.isin(column.array, marked_numbers(type.na, column.array.dtype))
     codes, labels, *_ = labels_of(column, type.clock)
     return np.array([*(shown(label) in type.na for label in labels), False])[codes]
 
@@ -161,6 +162,13 @@ def _levels_of_values(column: Usable, reading: Reading, codes: Ints, labels: lis
     return spelt
 
 
+def _spelt_marks(column: Usable, type: ColumnType) -> list[str]:
+    """The labels that the marks have among stored numbers: `1e-5` is `1e-05` there."""
+    if isinstance(column, Values):
+        return list(map(spell_level, marked_numbers(type.na, column.array.dtype)))
+    return list(map(spell_level, marked_numbers(type.na))) if isinstance(column, Labels) and column.stored else []
+
+
 def to_codes(column: Usable, reading: Reading) -> Codes:
     type = reading.type
     found = labels_of(column, type.clock)
@@ -174,7 +182,7 @@ def to_codes(column: Usable, reading: Reading) -> Codes:
         codes, labels, *_ = relabel(codes, [shown(label, type.clock) for label in labels])
     keys = [level_key(label, type) for label in labels]
     if type.na and type.kind == "category":
-        gaps = {level_key(mark, type) for mark in type.na}
+        gaps = {level_key(mark, type) for mark in (*type.na, *_spelt_marks(column, type))}
         labels = ["" if key in gaps else label for label, key in zip(labels, keys, strict=True)]
         codes, labels, *_ = relabel(codes, labels)
         keys = [key for key in keys if key not in gaps]

@@ -26,7 +26,11 @@ _ZEROS = str.maketrans("123456789", "0" * 9)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _DAY = r"00?(?:st|nd|rd|th)?"
-_TIME = re.compile(r"(,? |T|:| at )00?([:.])00(\2(?:00))?(\.0+)?( ?[AaPp][Mm])?( ?(?:Z|UTC|GMT))?( ?[+-]00(?::?00)?)?$")
+_TIME = re.compile(
+    r"(?:(,? |T|:| at )00?([:.])00(\2(?:00))?|((?<=0)T|(?<=^0{8}) (?=0{6}))((?:00){1,3}))"
+    r"([.,]0+)?( ?[AaPp][Mm])?( ?(?:Z|UTC|GMT))?( ?[+-]00(?::?00)?)?$"
+)
+"""With colons or points, or as bare digits in ISO 8601's basic format."""
 _UNUSUAL_WORDS = r"(?i)(sep)t([^a-z]|$)|(tue|wed|thu)(?:s|rs?)\b|([0-9])(?:st|nd|rd|th)\b"
 """Sept, Tues, Thurs and 5th. The groups hold what is kept."""
 _SHAPES = [
@@ -42,8 +46,12 @@ _SHAPES = [
         (rf"0000([- /]|){_MONTH}\1(?:00?)", "%Y{0}%B{0}%d"),
         (rf"{_MONTH}(\.? |-|)0000", "%B{0}%Y"),
         (r"0000-00", "%Y-%m"),
+        (r"0000(-?)W00\1(?:0)", "%G{0}W%V{0}%u"),
+        (r"0000(-?)W00", "%G{0}W%V"),
     )
 ]
+_BEFORE_A_TIME = {"00000000": "%Y%m%d", "0000-000": "%Y-%j", "0000000": "%Y%j"}
+"""Alone, these are as likely to be numbers or codes."""
 
 
 class Rules(NamedTuple):
@@ -73,18 +81,22 @@ def formats_of(cell: str) -> tuple[str, ...]:
 def _formats(shape: str) -> tuple[str, ...]:
     before = after = ""
     if time := _TIME.search(shape):
-        lead, colon, seconds, fraction, half, zone, offset = time.groups("")
-        after = f"{lead}{'%I' if half else '%H'}{colon}%M"
+        lead, colon, seconds, basic_lead, digits, fraction, half, zone, offset = time.groups("")
+        after = basic_lead + "%H%M%S"[: len(digits)] if digits else f"{lead}{'%I' if half else '%H'}{colon}%M"
         if seconds:
             after += f"{colon}%S"
+        if fraction and not after.endswith("%S"):
+            return ()
         if fraction:
-            after += "%.f"
+            after += "%.f" if fraction.startswith(".") else ",%f"
         if half:
             after += f"{half[:-2]}%p"
         after += zone
         if offset:
             after += " %#z" if offset.startswith(" ") else "%#z"
         shape = shape[: time.start()]
+        if shape in _BEFORE_A_TIME:
+            return (_BEFORE_A_TIME[shape] + after,)
     if weekday := re.match(rf"{_WEEKDAY}(,? )", shape, re.IGNORECASE):
         before, shape = "%A" + weekday[1], shape[weekday.end() :]
     for pattern, formats in _SHAPES:
@@ -107,6 +119,12 @@ def _parse(text: "pl.Series", format: str, local: bool) -> Floats:
     if re.search("%[BbhC]", used) and not re.search("%-?[dejDFxcsv+UWV]", used):  # Polars would want a day
         has_month = re.search("%-?[Bbhm]", used)
         text, used = ("1 " + text, "%d " + used) if has_month else ("1 1 " + text, "%d %m " + used)
+    if "%V" in used and not re.search("%[uwaA]", used):  # a week starts on Monday
+        text, used = "1 " + text, "%u " + used
+    if "%H" in used and not re.search("%-?M", used):
+        text, used = "0 " + text, "%M " + used
+    if "%S,%f" in used:
+        text, used = text.str.replace(r"([0-9]{2}),([0-9]+[^,]*)$", "${1}.${2}"), used.replace(",%f", "%.f")
     try:
         times = text.str.to_datetime(used, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 _GAP_WORDS = r"""
     na n/a n.a. n.a nan -nan nat null none nil missing ? . .. ... - -- --- – — − \n <na> <null> (null) (blank)
     #n/a #na #div/0! #value! #ref! #num! #name? #null! #spill! #calc! #field! #blocked! #connect! #busy! #unknown!
     #getting_data #external! #python! #timeout! #error!
 """
-_GAPS = frozenset(_GAP_WORDS.split())
+GAPS = frozenset(_GAP_WORDS.split())
 TRUTH = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
 
 _PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)", re.IGNORECASE)
@@ -33,7 +36,7 @@ _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
 
 def is_gap(cell: str) -> bool:
     """Whether a trimmed cell stands for no value, in a column of numbers or dates."""
-    return not cell or cell.lower() in _GAPS
+    return not cell or cell.lower() in GAPS
 
 
 def read_number(cell: str, decimal: str) -> float | None:
@@ -59,6 +62,25 @@ def read_number(cell: str, decimal: str) -> float | None:
     if "%" in dressed["after"]:
         exponent -= 2
     return float(f"{sign}0{''.join(filter(str.isdigit, whole))}.{fraction}e{exponent}")
+
+
+def marked_numbers(na: Iterable[str], dtype: DTypeLike = np.float64) -> list[float]:
+    """The values that the `na` marks stand for, in a column stored as `dtype`.
+
+    Single precision is often widened on its way here, so -999.9 always stands for -999.9000244140625 too. A mark that
+    rounds to a whole number, as 99999999 does, may meet real values, so that counts only in a narrow column.
+    """
+    marks = np.array([value for mark in na if (value := read_number(mark, ".")) is not None])
+    with np.errstate(all="ignore"):
+        single = marks.astype(np.float32)
+        unmistakable = single[(single % 1 != 0) | (np.abs(single) >= 2.0**53)]
+        rounded = np.append(unmistakable, marks.astype(dtype if np.dtype(dtype).kind == "f" else float))
+    return sorted({*marks.tolist(), *rounded[np.isfinite(rounded) & (rounded != 0)].tolist()})
+
+
+def is_plain(cell: str) -> bool:
+    """Whether a number is written as any program reads it."""
+    return bool(_PLAIN.fullmatch(cell))
 
 
 def read_either_mark(cell: str) -> float | None:

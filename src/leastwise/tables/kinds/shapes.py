@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from leastwise.tables.kinds.dates import formats_of
-from leastwise.tables.kinds.numerals import currency, is_gap, is_number, marks_shown
+from leastwise.tables.kinds.numerals import currency, is_gap, is_number, is_plain, marks_shown
 
 Sort = Literal["gap", "number", "date", "measure", "prefixed", "word"]
 
@@ -32,6 +32,8 @@ class CellShape(NamedTuple):
     """The point or comma of a number that fits both marks."""
     code: bool = False
     """A measure that may well name a level, as `1a`, `2nd` or `5+`."""
+    dressed: bool = False
+    """A number that is not plain, as `1,200`, `$5` or `12%`."""
 
 
 _WORD = CellShape("word")
@@ -74,7 +76,7 @@ def _shape(outline: str) -> CellShape:
     if is_number(outline):
         mark = "".join(marks_shown([outline]))
         doubtful = "" if mark else next((each for each in ",." if each in outline), "")
-        return CellShape("number", currency(outline), mark, doubtful)
+        return CellShape("number", currency(outline), mark, doubtful, dressed=not is_plain(outline))
     if formats_of(outline):
         return CellShape("date")
     if (measure := _MEASURE.fullmatch(outline)) and (unit := "".join(measure.groups("")).strip()):

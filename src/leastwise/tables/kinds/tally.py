@@ -25,7 +25,7 @@ from leastwise.tables.kinds.columns import (
     spell_values,
 )
 from leastwise.tables.kinds.convert import Reading
-from leastwise.tables.kinds.numerals import is_gap, read_number
+from leastwise.tables.kinds.numerals import is_gap, marked_numbers, read_number
 from leastwise.tables.kinds.shapes import CellShape, group_by_shape
 from leastwise.tables.kinds.stored import Stored, any_stored, shown
 from leastwise.tables.options import Table
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 EXAMPLES = 100
 """Distinct cells of one sort that are kept. No rule counts further."""
 MOST_DAYS = 200_000
-_TIME = re.compile(r"(?<=[0-9])(?:,? |T| at )[0-9]{1,2}[:.][0-9]{2}.*|:.*")
+_TIME = re.compile(r"(?<=[0-9])(?:,? |T| at )[0-9]{1,2}[:.][0-9]{2}.*|(?<=[0-9])(?:T[0-9]| [0-9]{6}).*|:.*")
 Example = TypeVar("Example", str, float)
 
 
@@ -100,6 +100,8 @@ class Tally:
         """Distinct numbers: all of them, or at least `EXAMPLES`."""
         self.units: dict[str, set[str]] = defaultdict(set)
         self.all_codes = True
+        self.dressed = False
+        """Some numbers are written as only people write them."""
         self.currencies: dict[str, str] = {}
         """A cell in each currency."""
         self.marks: dict[str, list[str]] = {}
@@ -171,8 +173,8 @@ class Tally:
             self._add_examples("word", spell_values(np.unique(filled), column.kind))
 
     def _add_values(self, values: Floats) -> None:
-        if marks := [value for mark in self.options.na if (value := read_number(mark, ".")) is not None]:
-            values = values[~np.isin(values, marks)]
+        if self.options.na:
+            values = values[~np.isin(values, marked_numbers(self.options.na, values.dtype))]
         self.counts["number"] += int(np.count_nonzero(values == values))
         if not self.thorough:
             self.skimmed = True
@@ -225,6 +227,7 @@ class Tally:
         self.counts[shape.sort] += int(counts.sum())
         if shape.sort == "number":
             self._add_marks(shape, file)
+            self.dressed |= shape.dressed
             if len(self.values) < EXAMPLES:
                 self.values.update(read_number(cell, shape.mark or ".") or 0.0 for cell in cells[: 10 * EXAMPLES])
             if shape.unit:
@@ -268,6 +271,7 @@ class Tally:
         merged.skimmed |= later.skimmed
         merged.unlisted |= later.unlisted or full
         merged.unusable |= later.unusable
+        merged.dressed |= later.dressed
         merged.all_codes &= later.all_codes
         merged.stored |= later.stored
         merged.orders |= later.orders

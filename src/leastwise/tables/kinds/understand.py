@@ -107,7 +107,7 @@ def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdic
         if shown or file in doubtful
     }
     decimal = options.decimal or ("," if "," in marks.values() else "")
-    type = ColumnType("number", na=options.na, decimal=decimal)
+    type = ColumnType("number", na=options.na, decimal=decimal, dressed=tally.dressed and decimal != ",")
     grouped = [file for file, mark in tally.doubtful if mark == "," and marks[file] == "." and not tally.marks[file]]
     if grouped and not options.decimal:
         note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."

@@ -16,6 +16,7 @@ from leastwise.tables.kinds.columns import (
     Unusable,
     Values,
     from_objects,
+    labels_of,
     physical_codes,
     relabel,
 )
@@ -151,6 +152,9 @@ def _from_pandas(series: Any) -> Column:
         return from_times(series.dt.tz_convert(None).to_numpy(), series.dt.tz_localize(None).to_numpy())
     if dtype.kind in "iu":
         return from_integers(series.to_numpy(np.float64, na_value=np.nan), series.tolist)
+    if isinstance(dtype, pd.Float32Dtype):  # its levels are spelt as doubles
+        singles = series.to_numpy(np.float32, na_value=np.nan)
+        return Values(singles, exact=lambda: labels_of(Values(singles.astype(np.float64))))
     if dtype.kind in "fb":
         return Values(series.to_numpy(np.float64, na_value=np.nan), "boolean" if dtype.kind == "b" else "number")
     if len(series) < FEW_ROWS:
