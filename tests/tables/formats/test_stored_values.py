@@ -72,6 +72,20 @@ def test_merged_cells_share_their_value(read, workbook):
     assert read(workbook(rows, ["A1:C1", "A3:A4", "A5:A6", "B4:C4", "C5:C6"])) == expected
 
 
+def open_document(tmp_path, rows):
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    table = f'<office:spreadsheet><table:table table:name="S">{rows}</table:table></office:spreadsheet>'
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml", f"<office:document-content {' '.join(spaces)}>{table}</office:document-content>"
+        )
+    return path
+
+
 def test_merged_cells_of_an_open_document(read, tmp_path):
     def row(word, number, span=1):
         text = f'office:value-type="string" table:number-rows-spanned="{span}"><text:p>{word}</text:p>'
@@ -83,16 +97,7 @@ def test_merged_cells_of_an_open_document(read, tmp_path):
 
     blank = '<table:table-row table:number-rows-repeated="3"><table:table-cell/></table:table-row>'
     rows = blank + row("g", 2020) + row("a", 1, span=2) + row("", 2) + row("b", 3)
-    spaces = (
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
-    )
-    table = f'<office:spreadsheet><table:table table:name="S">{rows}</table:table></office:spreadsheet>'
-    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        archive.writestr(
-            "content.xml", f"<office:document-content {' '.join(spaces)}>{table}</office:document-content>"
-        )
+    path = open_document(tmp_path, rows)
     assert read(path) == {"g": ["a", "a", "b"], "2020": [1, 2, 3]}
 
 
@@ -163,3 +168,59 @@ def test_comments_above_json(read, save, comments, records):
     line = comments.count("\n") + 2
     with pytest.raises(DataError, match=f"Line {line} of .* is not valid JSON"):
         read(save(comments + records.replace("2", "two")))
+
+
+@pytest.fixture
+def shown_as(tmp_path):
+    def shown_as(format, values, **options):
+        with xlsxwriter.Workbook(path := tmp_path / "book.xlsx", options) as book:
+            book.add_worksheet().write_column(0, 0, ["t", *values], book.add_format({"num_format": format}))
+        return path
+
+    return shown_as
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+@pytest.mark.parametrize("format", ["h:mm", "h:mm:ss AM/PM", "mm:ss", "[h]:mm"])
+@pytest.mark.parametrize("days", [[-0.25, 0.5, -1.75], [0.25, 1.25, 40.5], [1.25, 2, 60.5], [-0.5, -0.25]], ids=str)
+def test_a_time_is_its_stored_number_of_days(read, shown_as, from_1904, format, days):
+    assert read(shown_as(format, days, date_1904=from_1904)) == {"t": days}
+
+
+@pytest.mark.parametrize("days", [[-20_000, -400, -3_000], [-20_000, 0, 15, 20_000]], ids=str)
+def test_dates_before_1900_are_their_stored_numbers(read, shown_as, days):
+    path = shown_as("yyyy-mm-dd", days)
+    assert read(path) == {"t": days}
+    assert "dates before 1900" in open_table(path).notes[0]
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_dates_from_excels_first_year_on_stay_dates(read, shown_as, from_1904):
+    dates = [dt.date(1904, 1, 5), dt.date(1970, 1, 2)]
+    assert read(shown_as("yyyy-mm-dd", dates, date_1904=from_1904)) == {"t": [-24_103, 1]}
+
+
+def test_long_and_negative_times_of_an_open_document(read, tmp_path):
+    cell = '<table:table-row><table:table-cell office:value-type="time" office:time-value="{}"/></table:table-row>'
+    rows = "".join(map(cell.format, ["PT06H00M00S", "-PT06H00M00S", "PT30H00M00S"]))
+    assert read(open_document(tmp_path, rows), header=False) == {"x0": [0.25, -0.25, 1.25]}
+
+
+@pytest.mark.parametrize("result", [b"<v>0</v>", b"<v/>", b"<v></v>", b""])
+def test_an_uncalculated_formula_is_an_error_if_its_column_is_used(read, workbook, tmp_path, result):
+    path = workbook([["x", "twice"], [1, 2], [2, "=2*A3"], [3, "=2*A4"]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(changed := tmp_path / "formulas.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</f><v>0</v>", b"</f>" + result))
+    assert read(changed, names=["x"]) == {"x": [1, 2, 3]}
+    with pytest.raises(DataError, match=r"line 3 of .*'twice' has a formula that was never calculated"):
+        read(changed)
+
+
+def test_a_formula_may_come_to_zero(read, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "x")
+        sheet.write_formula("A2", "=1-1", None, 0)
+        sheet.write_formula("A3", "=1+1", None, 2)
+    assert read(path) == {"x": [0, 2]}

@@ -1,11 +1,23 @@
-"""The merged ranges of an OpenDocument sheet, which Calamine does not report."""
+"""What Calamine does not report of an OpenDocument sheet: merged ranges, and long or negative durations."""
 
+import datetime as dt
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_DURATION = re.compile(r"(-?)P(?:([0-9]{1,6})D)?T([0-9]{1,8})H([0-9]{1,2})M([0-9]{1,2}(?:\.[0-9]+)?)S")
+
+
+def read_duration(text: str) -> dt.timedelta | str:
+    """The duration that is stored as `-PT30H00M00S`, or else the text."""
+    if not (found := _DURATION.fullmatch(text)):
+        return text
+    days, hours, minutes, seconds = map(float, found.groups("0")[1:])
+    duration = dt.timedelta(days, hours=hours, minutes=minutes, seconds=seconds)
+    return -duration if found[1] else duration
 
 
 def _count(element: ElementTree.Element, what: str) -> int:

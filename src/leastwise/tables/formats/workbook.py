@@ -2,19 +2,29 @@
 
 import datetime as dt
 import io
+import zipfile
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools
 from leastwise.tables.formats.headers import find_header, total_label, totals_error
 from leastwise.tables.formats.lines import SAMPLE_ROWS, Row
 from leastwise.tables.formats.merges import Merge, header_rows, spread, stacked_names
-from leastwise.tables.formats.open_document import merged_ranges
+from leastwise.tables.formats.office_xml import uncalculated, without_styles
+from leastwise.tables.formats.open_document import merged_ranges, read_duration
 from leastwise.tables.formats.paths import File
 from leastwise.tables.kinds.levels import spell_level
 from leastwise.tables.names import ArrayNames, distinct_names, find_column, similar_names
@@ -22,23 +32,35 @@ from leastwise.tables.options import Table, option, quoted
 from leastwise.tables.reader import Reader
 from leastwise.tables.sources.frames import FrameReader
 
-_DAY_ZERO = dt.datetime(1899, 12, 31)
+LONGEST_TIME = 366
+"""In days. A larger number that is shown as a date or time is a date."""
+_DAY_ZERO = {1900: dt.datetime(1899, 12, 31), 1904: dt.datetime(1904, 1, 1)}
+"""By the year that Excel counts from."""
 
 
-def _load(book: CalamineWorkbook, name: str, data: bytes) -> tuple[np.ndarray, list[Merge]]:
-    """Every cell from A1 on, and the merged ranges."""
+def _cells(sheet: CalamineSheet) -> np.ndarray:
+    return np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True), object, ndmin=2)
+
+
+def _load(book: CalamineWorkbook, name: str, data: bytes, label: str) -> tuple[np.ndarray, list[Merge], list[str]]:
+    """Every cell from A1 on, the merged ranges, and notes."""
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         ranges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        sheet, ranges = book.get_sheet_by_name(name, load_merged_cells=False), list(merged_ranges(data, name))
-    cells = np.array(sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True), object, ndmin=2)
+        cells = _cells(sheet)
+        notes = _restore_numbers(cells, data, name, label)
+    except MergedCellsNotSupported:  # OpenDocument
+        ranges = list(merged_ranges(data, name))
+        cells = _cells(book.get_sheet_by_name(name, load_merged_cells=False))
+        cells.flat[:] = np.array([read_duration(cell) if type(cell) is str else cell for cell in cells.flat], object)
+        notes = []
     height, width = cells.shape
-    return cells, [
+    merges = [
         Merge(range(top, min(bottom + 1, height)), range(left, min(right + 1, width)))
         for (top, left), (bottom, right) in ranges
         if top < height and left < width
     ]
+    return cells, merges, notes
 
 
 def _choose(book: CalamineWorkbook, wanted: str | int | None, label: str) -> tuple[str, list[str]]:
@@ -77,12 +99,36 @@ def _filled(cells: np.ndarray) -> Bools:
 
 
 def _duration(cell: Any) -> Any:
-    """A time of day as the time since midnight. One of 24 hours or more is shown as a day of January 1900."""
+    """A time of day as the time since midnight. One of 24 hours or more is shown as a day of Excel's first January."""
     if isinstance(cell, dt.time):
-        return dt.datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
-    if isinstance(cell, dt.date) and (cell.year, cell.month) == (1900, 1):
-        return (cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())) - _DAY_ZERO
+        return dt.datetime.combine(dt.date.min, cell) - dt.datetime.min
+    if isinstance(cell, dt.date) and cell.year in _DAY_ZERO and cell.month == 1:
+        return (cell if isinstance(cell, dt.datetime) else dt.datetime.combine(cell, dt.time())) - _DAY_ZERO[cell.year]
     return cell
+
+
+def _restore_numbers(cells: np.ndarray, data: bytes, sheet: str, label: str) -> list[str]:
+    """Put Excel's stored numbers back in columns of times, and in those of dates that go below 0. Gives notes.
+
+    Calamine makes a time of day of any number under 1, negative ones too, and a date of any other.
+    """
+    notes = []
+    stored = None
+    for place, column in enumerate(cells.T):
+        if not any(type(cell) is dt.time or getattr(cell, "year", 0) in _DAY_ZERO for cell in column):
+            continue
+        if not data.startswith(b"PK"):
+            return [f"If {label} has negative times or dates before 1900, save it as .xlsx: an .xls file hides them."]
+        if stored is None:
+            unstyled = CalamineWorkbook.from_filelike(io.BytesIO(without_styles(data)))
+            stored = _cells(unstyled.get_sheet_by_name(sheet, load_merged_cells=False))
+        rows = [row for row, cell in enumerate(column) if isinstance(cell, dt.time | dt.date)]
+        days = stored[rows, place]
+        if set(map(type, days)) <= {int, float} and (days.min() < 0 or days.max() <= LONGEST_TIME):
+            column[rows] = days
+            if np.abs(days).max() > LONGEST_TIME:
+                notes.append(f"Column {place + 1} of {label} is read as numbers of days, as it has dates before 1900.")
+    return notes
 
 
 def _column(cells: list[Any]) -> list[Any]:
@@ -103,14 +149,25 @@ def _refuse_totals(last: Row, names: list[str], columns: list[list[Any]], option
         raise totals_error(where, names[place], last.cells[place])
 
 
+def _calculated(columns: list[list[Any]], unknown: dict[int, str], place: int) -> list[Any]:
+    """A column, unless it is among those with an `unknown` result. The others can still be used."""
+    if place in unknown:
+        raise DataError(
+            f"In {unknown[place]} has a formula that was never calculated. "
+            "Open and save the workbook in a spreadsheet program, or leave the column out."
+        )
+    return columns[place]
+
+
 def read_workbook(file: File, options: Table) -> Reader:
     try:
         with file.reading() as read:
             data = read(-1)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet, notes = _choose(book, options.sheet, file.label)
-        cells, merges = _load(book, sheet, data)
-    except (CalamineError, ParseError) as error:
+        cells, merges, cell_notes = _load(book, sheet, data, file.label)
+        formulas = uncalculated(data, sheet)
+    except (CalamineError, ParseError, zipfile.BadZipFile) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"Cannot read {file.label} as a workbook: {reason}. If it is an archive, unpack it.") from None
     filled = _filled(cells)
@@ -131,6 +188,12 @@ def read_workbook(file: File, options: Table) -> Reader:
     columns = [_column(cells[places, place].tolist()) for place in used]
     if len(places):
         _refuse_totals(last, names, columns, options, f"line {places[-1] + 1} of {file.label}")
-    reader = FrameReader(names, columns.__getitem__, len(places), file.label, places + 1)
-    reader.named, reader.notes = bool(above), [*notes, *header.notes, *name_notes]
+    lines = {column: row + 1 for row, column in reversed(formulas) if len(places) and row >= places[0]}
+    unknown = {
+        place: f"line {lines[column]} of {file.label}, column {quoted(names[place])}"
+        for place, column in enumerate(used.tolist())
+        if column in lines
+    }
+    reader = FrameReader(names, partial(_calculated, columns, unknown), len(places), file.label, places + 1)
+    reader.named, reader.notes = bool(above), [*notes, *cell_notes, *header.notes, *name_notes]
     return reader
