@@ -1,6 +1,7 @@
 """Real databases behind one interface, for the tests of `to_sql`."""
 
 import datetime
+import decimal
 import os
 import sqlite3
 
@@ -23,11 +24,22 @@ TYPES = {
     pl.String: "TEXT",
     pl.Date: "DATE",
     pl.Datetime: "TIMESTAMP",
+    pl.Time: "TIME",
+    pl.Duration: "INTERVAL",
 }
 
 
 def quote(name):
     return '"' + name.replace('"', '""') + '"'
+
+
+def for_sqlite(cell):
+    """It has no type for times, durations or decimals."""
+    if isinstance(cell, datetime.timedelta):
+        return cell / datetime.timedelta(days=1)
+    if isinstance(cell, decimal.Decimal):
+        return int(cell) if cell % 1 == 0 else float(cell)
+    return str(cell) if isinstance(cell, datetime.date | datetime.time) else cell
 
 
 class Database:
@@ -49,6 +61,8 @@ class Database:
 
     def store(self, frame, name="rows"):
         def type_of(dtype):
+            if dtype == pl.Decimal:
+                return f"DECIMAL({dtype.precision}, {dtype.scale})"
             return "TIMESTAMPTZ" if getattr(dtype, "time_zone", None) else TYPES[dtype.base_type()]
 
         table, columns = quote(name), ", ".join(f"{quote(c)} {type_of(dtype)}" for c, dtype in frame.schema.items())
@@ -57,7 +71,7 @@ class Database:
         if self.dialect == "duckdb":
             self.connection.from_arrow(frame.to_arrow()).query("given", f"INSERT INTO {table} SELECT * FROM given")
         elif self.dialect == "sqlite":
-            rows = [[str(cell) if isinstance(cell, datetime.date) else cell for cell in row] for row in frame.rows()]
+            rows = [list(map(for_sqlite, row)) for row in frame.rows()]
             self.connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * frame.width)})", rows)
         else:
             with self.connection.cursor().copy(f"COPY {table} FROM STDIN") as copy:
@@ -69,17 +83,17 @@ class Database:
         cursor = self.connection.execute(query)
         return [column[0] for column in cursor.description], cursor.fetchall()
 
-    def predict(self, model, frame):
+    def predict(self, model, frame, **options):
         self.store(frame.with_columns(place=np.arange(frame.height)))
-        query = model.to_sql("rows", self.dialect)
+        query = model.to_sql("rows", self.dialect, **options)
         values = [value for (value,) in self.run(f"SELECT prediction FROM ({query}) AS q ORDER BY place")[1]]
         assert all(value is None or (type(value) is float and np.isfinite(value)) for value in values)
         return np.array(values, float)
 
-    def check(self, model, frame, expected=None):
+    def check(self, model, frame, expected=None, **options):
         expected = model.predict(frame) if expected is None else expected
         assert np.isfinite(expected).any()
-        assert_allclose(self.predict(model, frame), expected, rtol=1e-9, atol=1e-11)
+        assert_allclose(self.predict(model, frame, **options), expected, rtol=1e-9, atol=1e-11)
 
 
 def row_by_row(model, frame):

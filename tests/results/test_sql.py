@@ -281,11 +281,11 @@ def test_models_saved_by_each_release(database, path):
     else:
         rows = pl.read_csv(next(up / "rows.csv" for up in path.parents if (up / "rows.csv").exists()))
     if "born" in model.predictor.function.types:
-        with pytest.warns(lw.LeastwiseWarning, match="'born' as %m/%d/%y, and the query reads only"):
-            assert np.isnan(database.predict(model, rows)).all()
+        with pytest.raises(OptionError, match="'born' as DATE"):
+            model.to_sql("rows", database.dialect)
         days = model.predictor.open(rows).head(["born"]).numbers("born")
         rows = rows.with_columns(born=pl.Series(days).cast(pl.Int32).cast(pl.Date))
-    database.check(model, rows, np.array(expected["predictions"], float))
+    database.check(model, rows, np.array(expected["predictions"], float), typed=True)
 
 
 def test_the_command(tmp_path, capfd):

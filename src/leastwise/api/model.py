@@ -40,14 +40,15 @@ class Model(FittedModel):
 
         write_report(self, path, data, y)
 
-    def to_sql(self, table: str, dialect: str = "duckdb", *, column: str = "prediction") -> str:
+    def to_sql(self, table: str, dialect: str = "duckdb", *, column: str = "prediction", typed: bool = False) -> str:
         """A SELECT of the table's columns and the prediction, for "duckdb", "sqlite" or "postgres".
 
         `table` may be `schema.table`. The prediction is NULL where `predict` gives NaN or refuses the row.
+        `typed` says that the table stores as numbers and dates what was fitted as text such as `1,5` or `31/01/2024`.
         """
         from leastwise.results.sql.query import write_query
 
-        return write_query(self.predictor, table, dialect, column)
+        return write_query(self.predictor, table, dialect, column, typed)
 
     def __repr__(self) -> str:
         from leastwise.report.summary import summarise

@@ -201,9 +201,10 @@ def sql(
     table: Annotated[str, flag(OUTPUT, "The table or view to predict, as name or schema.name.", "T")],
     dialect: Annotated[str, flag(OUTPUT, "duckdb (default), sqlite or postgres.", "D")] = "duckdb",
     column: Annotated[str, flag(OUTPUT, "What to call the new column (default: prediction).", "NAME")] = "prediction",
+    typed: Annotated[bool, flag(OUTPUT, "Fitted text is stored as numbers and dates.", None, "--typed")] = False,
 ) -> None:
     """Print a SELECT that adds a saved model's prediction to a table's columns."""
-    query = _load_model(model_file).to_sql(table, dialect, column=column)
+    query = _load_model(model_file).to_sql(table, dialect, column=column, typed=typed)
     sys.stdout.buffer.write(f"{query}\n".encode())  # as bytes, so that no name or level is respelt
 
 

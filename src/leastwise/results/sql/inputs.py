@@ -1,19 +1,21 @@
 """The table's columns, read as the types that the model knows them by."""
 
 import datetime
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from leastwise.results.sql.dialects import MICROSECONDS
+from leastwise.results.sql.labels import label_of, unmarked_number
 from leastwise.results.sql.nodes import NULL, Sql, among, call, case, cast, is_null, known, op
 from leastwise.results.sql.spellings import key_of
 from leastwise.results.sql.steps import SqlSteps, stored_column
-from leastwise.tables.kinds.numerals import TRUTH, read_number
+from leastwise.tables import spell_level
+from leastwise.tables.kinds.numerals import GAPS, TRUTH, is_plain, read_number
 from leastwise.tables.kinds.stored import date_days
 from leastwise.tables.source import ColumnType
 
-MICROSECONDS = 86_400e6
-"""In a day."""
-GAP_WORDS = ("", "na", "n/a", "nan", "null", "none", "?", ".", "-")
+GAP_WORDS = ("", *sorted(GAPS))
 _BITS = TRUTH | {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
 
 
@@ -46,9 +48,16 @@ class SqlInputs:
         if type.kind == "date":
             return self.number(name, True), [self.moment(datetime.datetime.fromisoformat(key)) for key in keys]
         values = [_BITS.get(key) if type.kind == "boolean" else read_number(key, ".") for key in keys]
-        if any(value is not None and 2**53 <= abs(value) < 2**63 for value in values):  # identifiers keep every digit
-            return self._key(name, keys), list(keys)
-        return self.number(name), [NULL if value is None else self.dialect.number(value) for value in values]
+        numbers = [NULL if value is None else self.dialect.number(value) for value in values]
+        if not any(value is not None and 2**53 <= abs(value) < math.inf for value in values):
+            return self.number(name), numbers
+        # A double cannot tell long identifiers apart, so those go by their digits.
+        number, digits = self.number(name), self._key(name, keys)
+        is_long = op(">=", call("ABS", number), self.dialect.number(2.0**53))
+        is_identifier = op("and", is_long, op("==", call("LTRIM", digits, "-0123456789"), ""))
+        exact = [(own, key) for own, value, key in zip(numbers, values, keys, strict=True) if spell_level(value) == key]
+        level = case((is_identifier, digits), (known(number), case(*exact, of=number, otherwise="")))
+        return self.steps.let(level), list(keys)
 
     def moment(self, time: datetime.datetime, on_clock: bool = True) -> Sql:
         return self.dialect.number(date_days(time, local=on_clock))
@@ -73,39 +82,45 @@ class SqlInputs:
             self._read[wanted] = key_of(self.steps, stored_column(name), self.types[name], keys)
         return self._read[wanted]
 
-    def _text(self, name: str) -> Sql:
-        return call("TRIM", self.dialect.to_text(stored_column(name)))
-
-    def _unmarked(self, name: str, value: Sql) -> Sql:
+    def _word(self, name: str, text: Sql) -> Sql:
+        """A name for a cell's text, trimmed, or NULL at one of the model's marks."""
+        word = call("TRIM", text)
         marks = self.types[name].na
-        return case((among(self._text(name), marks), NULL), otherwise=value) if marks else value
+        return self.steps.let(case((among(word, marks), NULL), otherwise=word) if marks else word)
 
-    def _checked(self, name: str, value: Sql) -> Sql:
+    def _checked(self, word: Sql, value: Sql) -> Sql:
         """A cell that could not be read must not pass for a gap, and be filled."""
-        word = call("LOWER", call("COALESCE", self._unmarked(name, self._text(name)), ""))
         value = self.steps.let(value)
-        self.readable.append(op("or", known(value), self.steps.let(among(word, GAP_WORDS))))
+        self.readable.append(op("or", known(value), among(call("LOWER", call("COALESCE", word, "")), GAP_WORDS)))
         return value
 
     def _double(self, name: str) -> Sql:
-        value = self._unmarked(name, self.dialect.to_number(stored_column(name)))
-        if not self.dialect.strict_casts:
-            value = self._checked(name, value)
-        for mark in self.types[name].na:
-            if (marked := read_number(mark, ".")) is not None:
-                value = call("NULLIF", value, self.dialect.number(marked))
-        return self.steps.let(value)
+        type = self.types[name]
+        stored = stored_column(name)
+        text = self.dialect.to_text(stored)
+        value = self.dialect.to_number(stored)
+        if words := [mark for mark in type.na if not is_plain(mark)]:
+            value = case((among(call("TRIM", text), words), NULL), otherwise=value)
+        if type.decimal == ",":  # the text 1.500 would be misread
+            value = case((self.dialect.is_stored_as(stored, "text"), NULL), otherwise=value)
+        if type.decimal == "," or not self.dialect.strict_casts:
+            value = self._checked(self._word(name, text), value)
+        return unmarked_number(self.steps, stored, value, type.na)
 
     def _bit(self, name: str) -> Sql:
         """By way of text, which suits booleans, numbers and words alike."""
-        word = self.steps.let(call("LOWER", self._unmarked(name, self._text(name))))
-        bits = [(among(word, [spelt for spelt in _BITS if _BITS[spelt] == bit]), bit) for bit in (0, 1)]
-        return self._checked(name, cast(case(*bits), self.dialect.double))
+        word = self._word(name, label_of(self.steps, stored_column(name), ["0", "1"], self.types[name].na))
+        bits = [(among(call("LOWER", word), [spelt for spelt in _BITS if _BITS[spelt] == bit]), bit) for bit in (0, 1)]
+        return self._checked(word, cast(case(*bits), self.dialect.double))
 
     def _days(self, name: str, on_clock: bool) -> Sql:
-        """By way of ISO text, which shows whether there is a zone. A database would guess at any other form."""
-        written = self._text(name)
-        time = self.steps.let(self._unmarked(name, case((op("like", written, "____-__-__%"), written))))
+        """By way of ISO text, which shows whether there is a zone."""
+        type = self.types[name]
+        stored = stored_column(name)
+        word = text = self._word(name, self.dialect.to_text(stored))
+        if type.na and not (type.date_format and self.dialect.name == "sqlite"):  # a stored time has its own spelling
+            word = self._word(name, label_of(self.steps, stored, type.na, ()))
+        time = self.steps.let(case((known(word), self.dialect.iso_time(text, self.steps.let))))
         clock = self.steps.let(self.dialect.without_offset(time))
         elapsed = cast(self.dialect.microseconds(time, clock, not on_clock), self.dialect.double)
-        return self._checked(name, op("/", elapsed, self.dialect.number(MICROSECONDS)))
+        return self._checked(word, op("/", elapsed, self.dialect.number(MICROSECONDS)))

@@ -1,5 +1,6 @@
 """The whole query: the rows that have a prediction, their sum, and the step to the target's own units."""
 
+import re
 from collections.abc import Iterator
 
 from sqlglot import exp
@@ -17,15 +18,17 @@ from leastwise.results.sql.inputs import SqlInputs
 from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, op, table_named
 from leastwise.results.sql.steps import SqlSteps
 from leastwise.results.sql.summands import summands
+from leastwise.tables.source import ColumnType
 
-ISO_FORMATS = ("%Y-%m-%d", "%+")
+ISO_FORMAT = re.compile(r"%\+|(%Y-%m-%d|%F)([ T](%H:%M(:%S)?|%T)(%\.[369]?f)?(Z| ?%[:#]?z)?)?")
+"""The forms of text that the query reads as dates."""
 SLOW_TO_COMPILE = 100_000
 """In characters. A query cannot turn off its own compilation."""
 
 
-def write_query(predictor: Predictor, table: str, dialect_name: str, column: str) -> str:
+def write_query(predictor: Predictor, table: str, dialect_name: str, column: str, typed: bool) -> str:
     function, dialect, source = predictor.function, dialect_named(dialect_name), table_named(table)
-    _check(function)
+    _check(function, typed)
     steps = SqlSteps(dialect)
     inputs = SqlInputs(steps, function.types)
     factors = SqlFactors(inputs, predictor.evaluator)
@@ -47,18 +50,27 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
     return query
 
 
-def _check(function: Function) -> None:
+def _check(function: Function, typed: bool) -> None:
     if function.functions:
         raise OptionError(
             f"This model uses your own function {function.functions[0]!r}, which cannot be written as SQL. "
             "Write it as arithmetic in I(), or make it a column of the table, and fit again."
         )
-    formats = {name: type.date_format for name, type in function.types.items() if type.kind == "date"}
-    if odd := [f"{name!r} as {form}" for name, form in formats.items() if form and not form.startswith(ISO_FORMATS)]:
-        warn(
-            f"The model read {listing(odd)}, and the query reads only dates and ISO text such as 2024-01-31. "
-            "Convert any other text first, or its rows get NULL."
+    needs = [f"{name!r} as {need}" for name, type in function.types.items() if (need := _type_to_store(type))]
+    if needs and not typed:
+        raise OptionError(
+            f"The model was fitted on text that a database would misread. Store {listing(needs, 8, '; ')}. "
+            "Once the table has those types, pass typed=True or --typed."
         )
+
+
+def _type_to_store(type: ColumnType) -> str | None:
+    """What the table must hold, if the query cannot read the text that this column was fitted on."""
+    if type.kind == "date" and type.date_format and not ISO_FORMAT.fullmatch(type.date_format):
+        return f"DATE or TIMESTAMP (ISO text in SQLite), not {type.date_format}"
+    if type.kind == "number" and (type.decimal == "," or type.dressed):
+        return f"DOUBLE PRECISION or another type of number, not text such as {'$1,200' if type.dressed else '1,5'}"
+    return None
 
 
 def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:

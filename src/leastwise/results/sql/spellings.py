@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
+from leastwise.results.sql.labels import label_of
 from leastwise.results.sql.nodes import Sql, among, call, case, op
 from leastwise.results.sql.steps import SqlSteps
 from leastwise.tables import level_key
@@ -88,17 +89,13 @@ def _numeral_key(steps: SqlSteps, label: Sql, padded: bool) -> Sql:
 
 def key_of(steps: SqlSteps, stored: Sql, type: ColumnType, keys: Collection[str]) -> Sql:
     """A name for a column's level key, or NULL at a gap. It is exact for every spelling of these `keys`."""
-    dialect = steps.dialect
     gaps = sorted({"", *(level_key(mark, type) for mark in type.na)})
     keys = [*keys, *gaps]
-    label = dialect.to_text(stored)
-    if has_numerals := any(key.lstrip("+-")[:1].isdigit() for key in keys):
-        label = case((op("and", dialect.is_float(stored), among(label, ["nan", "-nan", "NaN"])), ""), otherwise=label)
-    label = call("TRIM", _respelt(steps, steps.let(label), _replacements(keys, type)))
+    label = call("TRIM", _respelt(steps, label_of(steps, stored, keys, type.na), _replacements(keys, type)))
     if any(" " in key for key in keys):  # of a run of marked spaces, only the first is left
         label = call("REPLACE", call("REPLACE", call("REPLACE", label, " ", " " + _MARK), _MARK + " ", ""), _MARK, "")
     label = steps.let(label if type.cased else call("LOWER", label))
-    if has_numerals:
+    if any(key.lstrip("+-")[:1].isdigit() for key in keys):
         label = _numeral_key(steps, label, type.padded)
     for gap in gaps:
         label = steps.let(call("NULLIF", label, gap))
