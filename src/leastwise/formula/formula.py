@@ -69,7 +69,18 @@ class Formula:
         others = [name for name in dot if name not in skipped] if self.uses_dot else []
         terms, intercept = expand_terms(self.predictors, scope, others)
         self._check_leak(taken, [*terms, (Value(offset),)] if offset else terms, scope)
+        self._check_both_sides(terms, absorbed)
         return Expansion(target, terms, intercept, offset, absorbed)
+
+    def _check_both_sides(self, terms: Sequence[Term], absorbed: Sequence[Term]) -> None:
+        """R repeats the exogenous terms after the bar when it lists instruments there."""
+        after = {term[0] for term in absorbed if len(term) == 1}
+        for factor, *others in terms:
+            if self.absorbed is not None and not others and _as_category(factor) in after:
+                raise self.absorbed.span.error(
+                    f"{spell(factor)} is on both sides of the '|'. What follows it is absorbed as categories: "
+                    "there are no instruments in leastwise. Remove it from one side."
+                )
 
     def _check_leak(self, taken: set[str], terms: Sequence[Term], scope: Scope) -> None:
         """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
@@ -96,6 +107,15 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
     return Formula(text, target, predictors, tuple(functions))
 
 
+def _as_category(factor: Factor) -> Factor | None:
+    match factor:
+        case Value(expression) | Category(expression):
+            return Category(expression)
+        case Date(name):
+            return Category(Column(name))
+    return factor if isinstance(factor, DatePart) else None
+
+
 def _read_absorbed(side: Syntax, scope: Scope, taken: set[str]) -> tuple[Term, ...]:
     """Whatever its kind, a column is a category here."""
     terms, intercept = expand_terms(side, scope, ())
@@ -105,14 +125,12 @@ def _read_absorbed(side: Syntax, scope: Scope, taken: set[str]) -> tuple[Term, .
     def category(factor: Factor) -> Factor:
         if taken.intersection(columns_of(factor)):
             raise side.span.error("The target cannot be absorbed. Remove it here.")
-        match factor:
-            case Value(expression) | Category(expression):
-                return Category(expression)
-            case Date(name):
-                return Category(Column(name))
-            case DatePart():
-                return factor
-        raise side.span.error(f"{spell(factor)} is not a category, so it cannot be absorbed. Put it before the '|'.")
+        if (found := _as_category(factor)) is not None:
+            return found
+        raise side.span.error(
+            f"{spell(factor)} is not a category, so it cannot be absorbed, and there are no instruments in leastwise. "
+            "Put it before the '|'."
+        )
 
     found = (tuple(dict.fromkeys(map(category, term))) for term in terms)
     return tuple({frozenset(term): term for term in found}.values())

@@ -120,3 +120,27 @@ def test_singletons_are_dropped_until_none_is_left():
 def test_what_cannot_be_absorbed_is_refused(formula, options, words):
     with pytest.raises(lw.LeastwiseError, match=words):
         lw.fit(COMPONENTS, formula, **options)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ x + w | f + w",
+        "y ~ x + C(w) | w",
+        "y ~ x * w | C(w)",
+        "y ~ x + log(w) | f + log(w)",
+        "y ~ x + poly(w, 2) | f + poly(w, 2)",
+    ],
+)
+def test_instruments_as_r_writes_them_are_refused(formula):
+    table = dict(zip("xywf", np.random.default_rng(0).integers(1, 5, (4, 60)), strict=True))
+    with pytest.raises(lw.LeastwiseError, match="there are no instruments"):
+        lw.fit(table, formula)
+
+
+@pytest.mark.parametrize("terms", ["x:C(w)", "x + x:w", "."])
+def test_an_absorbed_category_may_interact(terms):
+    rng = np.random.default_rng(0)
+    table = {"w": rng.integers(3, size=90), "f": rng.integers(5, size=90), "x": rng.normal(size=90)}
+    table["y"] = 2 * table["x"] + table["w"] ** 2 - table["f"]
+    assert lw.fit(table, f"y ~ {terms} | f + w").predict(table) == pytest.approx(table["y"])
