@@ -79,3 +79,15 @@ def test_notebook_views_hold_the_figures_and_keep_names_as_text(ols, hostile, ta
     comparison = lw.compare(table | {"<b>": table["x"]}, ["y ~ z", "y ~ `<b>`"], "ols")
     (best,) = re.findall(r'<tr class="chosen">.*', comparison._repr_html_())
     assert "&lt;b&gt;" in best and figure(comparison.best.metrics["cv_rmse"]) in best
+
+
+@pytest.mark.filterwarnings("error::leastwise.LeastwiseWarning")
+def test_drawing_gives_no_prediction_warnings(tmp_path):
+    """The row that is left out for its gap lies far outside the fitted ones, and has a level of its own."""
+    x = np.arange(40.0)
+    table = {"x": [*x, 1e4], "z": [*np.sin(x), None], "g": [*"ab" * 20, "c"], "y": [*np.cos(x), 0]}
+    model = lw.fit(table, "y ~ x + z + g", "ols")
+    model.report(tmp_path / "report.html")
+    model.plot("residuals", data=table)
+    with pytest.warns(lw.LeastwiseWarning, match="far outside"):
+        model.predict(table)

@@ -40,3 +40,34 @@ def test_a_large_category_takes_one_line_of_the_summary(fits):
 def test_only_models_are_taken(models):
     with pytest.raises(lw.LeastwiseError, match="fitted model"):
         lw.table(models)
+
+
+def test_weights_offsets_and_likelihoods_are_shown(fits):
+    x = fits[0]["x"]
+    rng = np.random.default_rng(1)
+    table = {"x": x, "w": rng.uniform(1, 3, 300), "n": rng.poisson(np.exp(x))}
+    models = [
+        lw.fit(table, "n ~ x", "ols", weights="w"),
+        lw.fit(table, "n ~ x", "ols", weights=table["w"]),
+        lw.fit(table, "n ~ x + offset(log(w))", "mle", family="poisson"),
+    ]
+    weighted = sm.WLS(table["n"], sm.add_constant(x), table["w"]).fit()
+    counts = sm.GLM(table["n"], sm.add_constant(x), sm.families.Poisson(), exposure=table["w"]).fit()
+    foot = {name: cells for name, *cells in lw.table(models).foot}
+    assert foot["Weights"] == ["w", "yes", ""]
+    assert foot["Offset"] == ["", "", "log(w)"]
+    assert foot["Log-likelihood"] == [f"{peer.llf:,.1f}" for peer in (weighted, weighted, counts)]
+    assert foot["AIC"] == [f"{peer.aic:,.1f}" for peer in (weighted, weighted, counts)]
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("β₁ ≥ λΔ", r"$\beta$$_1$ $\geq$ $\lambda$$\Delta$"),
+        ("gro\u0308ße", "größe"),
+        ("東", r"\ifdefined\Umathchar 東\else{[U+6771]}\fi{}"),
+        ("ą", r"\ifdefined\Umathchar ą\else{[U+0105]}\fi{}"),
+    ],
+)
+def test_latex_has_only_what_pdflatex_can_set(fits, name, written):
+    assert f" & {written} \\\\" in lw.table({name: fits[1][0]}).to_latex()

@@ -9,6 +9,7 @@ from typing import Any
 from leastwise.errors import OptionError, inert
 from leastwise.formula import spell
 from leastwise.report.estimates import estimates_of
+from leastwise.report.latex import latex
 from leastwise.report.links import fit_name
 from leastwise.report.summary import aligned
 from leastwise.results.fitted import FittedModel
@@ -16,13 +17,6 @@ from leastwise.results.fitted import FittedModel
 Cells = list[str]
 STARS = (0.1, 0.05, 0.01)
 LEGEND = "Standard errors are in brackets. * p < 0.1, ** p < 0.05, *** p < 0.01."
-_FIGURES = {"R²": "r2", "Within R²": "within_r2"}
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "²": "$^2$", "*": "{*}"}
-)
 
 
 class SideBySide:
@@ -42,11 +36,10 @@ class SideBySide:
         if any(model.method != "ols" for model in fits):
             self.foot.append(["Method", *map(fit_name, fits)])
         self.foot.append(["Standard errors", *(m.account.inference.kind if m.account.inference else "" for m in fits)])
-        self.foot.append(["Rows", *(f"{model.metrics['rows']:,}" for model in fits)])
-        for label, name in _FIGURES.items():
-            values = [m.metrics.get(name) if m.family == "gaussian" else None for m in fits]
-            if any(value is not None for value in values):
-                self.foot.append([label, *("" if value is None else f"{value:,.3f}" for value in values)])
+        facts = list(map(_facts, fits))
+        for label in facts[0]:
+            if any(own[label] for own in facts):
+                self.foot.append([label, *(own[label] for own in facts)])
 
     def __repr__(self) -> str:
         lines = aligned([*self.head, *self.body, *self.foot], range(len(self.head[0])), 80)
@@ -69,7 +62,7 @@ class SideBySide:
         def cell(text: str, is_figure: bool) -> str:
             if is_figure and (parts := re.fullmatch(r"(-?)([\d.,]+(?:e[-+]\d+)?)(\**)", text)):
                 return "$-$" * bool(parts[1]) + parts[2] + f"$^{{{parts[3]}}}$" * bool(parts[3])
-            return inert(text).translate(_LATEX)
+            return latex(inert(text))
 
         width = len(self.head[0])
         lines = [rf"\begin{{tabular}}{{l{'c' * (width - 1)}}}", r"\hline"]
@@ -109,6 +102,34 @@ def table(models: Sequence[FittedModel] | Mapping[str, FittedModel] | FittedMode
     if not isinstance(digits, int) or not 1 <= digits <= 15:
         raise OptionError(f"digits must be a whole number from 1 to 15; got {digits!r}.")
     return SideBySide({str(name): model for name, model in models.items()}, digits)
+
+
+def _facts(model: FittedModel) -> dict[str, str]:
+    """The last lines of a model's column, each empty if it does not apply."""
+    metrics = model.metrics
+    offset = model.predictor.function.linear.offset
+    has_vector = re.search(r"\bweights=weights\b", model.account.call)
+
+    def figure(value: float | None, places: int) -> str:
+        return "" if value is None else f"{value:,.{places}f}"
+
+    return {
+        "Weights": model.account.weights or ("yes" if has_vector else ""),
+        "Offset": "" if offset is None else spell(offset),
+        "Rows": f"{metrics['rows']:,}",
+        "R²": figure(metrics["r2"] if model.family == "gaussian" else None, 3),
+        "Within R²": figure(metrics.get("within_r2"), 3),
+        "Log-likelihood": figure(_log_likelihood(metrics), 1),
+        "AIC": figure(metrics.get("aic"), 1),
+    }
+
+
+def _log_likelihood(metrics: Mapping[str, Any]) -> float | None:
+    """For k coefficients and n rows, AIC = 2 k - 2 L and BIC = k log n - 2 L."""
+    if metrics.get("aic") is None or metrics.get("bic") is None:
+        return None
+    count = round((metrics["bic"] - metrics["aic"]) / (math.log(metrics["rows"]) - 2))
+    return count - metrics["aic"] / 2
 
 
 def _estimates(by_model: Sequence[Mapping[str, Mapping[str, Any]]], digits: int) -> Iterator[Cells]:

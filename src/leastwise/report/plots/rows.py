@@ -1,7 +1,8 @@
 """The one pass over a table that every row-based plot draws from."""
 
+import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from leastwise.designs.expressions import untransformed
 from leastwise.designs.family import GAUSSIAN, Family
 from leastwise.designs.selector import OneCell, Selector
 from leastwise.designs.spec import union
-from leastwise.errors import DataError, OptionError
+from leastwise.errors import DataError, LeastwiseWarning, OptionError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
 from leastwise.report.plots.graded import Graded
@@ -124,7 +125,7 @@ def read_rows(
     also = [*columns_of(truth), *names, *(selector.columns if selector else ())]
     family, offset = predictor.function.family, predictor.function.linear.offset
     fitted, tested = Graded(family), Graded(family)
-    for batch, predicted, _ in predictor.batches(source, also):
+    for batch, predicted, _ in _quietly(predictor.batches(source, also)):
         actual = target_values(truth, evaluator, batch, used := ~np.isnan(predicted), source.locate)
         known = np.flatnonzero(np.isfinite(actual - predicted))
         actual, predicted = actual[known], predicted[known]
@@ -145,6 +146,16 @@ def read_rows(
     lacks_weights = selector is None and model.account.weights is not None
     graded = tested if tested.rows else fitted
     return PlottedRows(sample, parts, tally, unfitted, data is not None, lacks_weights, family, graded)
+
+
+def _quietly(batches: Iterator[Any]) -> Iterator[Any]:
+    """A picture hands no predictions over, so it has none to warn of."""
+    while True:
+        with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
 
 
 def _pearson(family: Family, actual: Floats, eta: Floats) -> Floats:
