@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from itertools import chain, compress
 from typing import Any
 
 import msgspec
@@ -82,7 +82,7 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
                 f"{name} has format version {header.version}, newer than this release's {version}. Upgrade leastwise."
             )
         value = msgspec.json.decode(content, type=type, dec_hook=_array)
-        fields = set(_fields(value, msgspec.json.decode(content)))
+        fields = set(_fields([value], [msgspec.json.decode(content)]))
     except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError, OverflowError) as failure:
         raise damaged(name, failure) from None
     if absent := {field for field, is_written in fields if not is_written} - _not_yet_added(header, fields):
@@ -90,28 +90,33 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
     return value
 
 
-@cache
-def _keys(record: type[msgspec.Struct]) -> list[tuple[str, str, str]]:
-    """Each field's attribute, key in the file, and name in `ADDED`."""
-    fields = msgspec.structs.fields(record)
-    return [(field.name, field.encode_name, f"{record.__name__}.{field.encode_name}") for field in fields]
+def _fields(values: list[Any], written: list[Any]) -> Iterator[tuple[str, bool]]:
+    """Each field of the records in these decoded values, and whether the file has it or a default stood in.
+
+    Like values are taken together, as a model may have a million levels or terms.
+    """
+    for kind in set(map(type, values)):
+        if not issubclass(kind, list | tuple | dict | msgspec.Struct):
+            continue
+        chosen = [type(value) is kind and raw != BARE_NUMBER for value, raw in zip(values, written, strict=True)]
+        own, raws = list(compress(values, chosen)), list(compress(written, chosen))
+        if kind is dict:
+            yield from _fields(*(list(chain.from_iterable(map(dict.values, each))) for each in (own, raws)))
+        elif not issubclass(kind, msgspec.Struct):
+            yield from _fields(*(list(chain.from_iterable(each)) for each in (own, raws)))
+        elif own:
+            yield from _record_fields(own, raws)
 
 
-def _fields(value: Any, written: Any) -> Iterator[tuple[str, bool]]:
-    """Each field of the records in a decoded value, and whether the file has it or a default stood in."""
-    if isinstance(value, list | tuple) and value and not isinstance(value[0], str):
-        for pair in zip(value, written, strict=True):
-            yield from _fields(*pair)
-    elif isinstance(value, dict):
-        yield from _fields(list(value.values()), written.values())
-    elif isinstance(value, msgspec.Struct) and written != BARE_NUMBER:
-        keys = _keys(type(value))
-        if isinstance(written, list):
-            written = {key: item for (_, key, _), item in zip(keys, written, strict=False)}
-        for attribute, key, field in keys:
-            yield field, key in written
-            if key in written:
-                yield from _fields(getattr(value, attribute), written[key])
+def _record_fields(records: list[msgspec.Struct], written: list[Any]) -> Iterator[tuple[str, bool]]:
+    in_order = isinstance(written[0], list)
+    for place, field in enumerate(msgspec.structs.fields(records[0])):
+        key = place if in_order else field.encode_name
+        present = [place < len(raw) if in_order else key in raw for raw in written]
+        for is_written in set(present):
+            yield f"{type(records[0]).__name__}.{field.encode_name}", is_written
+        values = [getattr(record, field.name) for record in compress(records, present)]
+        yield from _fields(values, [raw[key] for raw in compress(written, present)])
 
 
 def _not_yet_added(header: Header, fields: set[tuple[str, bool]]) -> set[str]:
