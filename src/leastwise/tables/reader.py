@@ -50,6 +50,7 @@ class Reader(ABC):
     """Roughly the bytes that reading everything would add to memory."""
     separator: str | None = None
     """What stands between the cells, if this is delimited text."""
+    is_sheet: bool = False
     decimal: str = "."
     """The decimal mark of text cells that do not show their own; "" if it would be a guess."""
     whole: "Reader | None" = None

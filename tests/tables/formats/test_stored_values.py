@@ -51,6 +51,11 @@ def test_a_model_of_decimal_commas_takes_stored_numbers_as_they_are(stored, save
     assert_allclose(model.predict(stored([1.234, 2.125])), [2.468, 4.25])
 
 
+def test_text_in_a_sheet_takes_its_decimal_mark_from_the_other_columns(read, workbook):
+    assert read(workbook([["a", "b"], ["3.421", "2,5"], ["1.040", "7,25"]]))["a"] == [3421, 1040]
+    assert read(workbook([["a", "b"], ["3.421", 2.5], ["1.040", 7.25]]))["a"] == [3.421, 1.04]
+
+
 def test_durations_are_days(read, workbook):
     path = workbook([["long", "clock"], [1.5, 0.25], [0.5, 1.25], [70, 0.5]], formats=["[h]:mm", "h:mm"])
     assert read(path) == {"long": [1.5, 0.5, 70], "clock": [0.25, 1.25, 0.5]}

@@ -115,7 +115,9 @@ def _restore_numbers(cells: np.ndarray, data: bytes, sheet: str, label: str) -> 
     notes = []
     stored = None
     for place, column in enumerate(cells.T):
-        if not any(type(cell) is dt.time or getattr(cell, "year", 0) in _DAY_ZERO for cell in column):
+        types = set(map(type, column))
+        years = {cell.year for cell in column if isinstance(cell, dt.date)} if types & {dt.date, dt.datetime} else set()
+        if dt.time not in types and years.isdisjoint(_DAY_ZERO):
             continue
         if not data.startswith(b"PK"):
             return [f"If {label} has negative times or dates before 1900, save it as .xlsx: an .xls file hides them."]
@@ -196,4 +198,5 @@ def read_workbook(file: File, options: Table) -> Reader:
     }
     reader = FrameReader(names, partial(_calculated, columns, unknown), len(places), file.label, places + 1)
     reader.named, reader.notes = bool(above), [*notes, *cell_notes, *header.notes, *name_notes]
+    reader.is_sheet = True
     return reader
