@@ -99,7 +99,8 @@ def _fields(values: list[Any], written: list[Any]) -> Iterator[tuple[str, bool]]
         if not issubclass(kind, list | tuple | dict | msgspec.Struct):
             continue
         chosen = [type(value) is kind and raw != BARE_NUMBER for value, raw in zip(values, written, strict=True)]
-        own, raws = list(compress(values, chosen)), list(compress(written, chosen))
+        own = list(compress(values, chosen))
+        raws = list(compress(written, chosen))
         if kind is dict:
             yield from _fields(*(list(chain.from_iterable(map(dict.values, each))) for each in (own, raws)))
         elif not issubclass(kind, msgspec.Struct):

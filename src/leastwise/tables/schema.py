@@ -203,7 +203,7 @@ class Schema(Mapping[str, ColumnType]):
         return understand(tally, self.own[name], self.own[name] in self._categorical, self._file_mark)
 
     def _file_mark(self, file: str) -> str:
-        """The decimal mark that the number columns of a delimited text file or a sheet show, or "" if they show both."""
+        """The decimal mark that the number columns of a text file or a sheet show, or "" if they show both."""
         reader = self._files[file]
         if reader.separator is None and not reader.is_sheet:
             return reader.decimal

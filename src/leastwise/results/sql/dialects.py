@@ -217,7 +217,8 @@ class Sqlite(SqlDialect):
     def iso_time(self, text: Sql, let: Let) -> Sql:
         """It needs two digits in each field and `+05:30` as an offset, and takes 30 February for a day in March."""
         for start in (5, 8, 11):
-            before, rest = call("SUBSTR", text, 1, start), call("SUBSTR", text, start + 1)
+            before = call("SUBSTR", text, 1, start)
+            rest = call("SUBSTR", text, start + 1)
             is_short = op("glob", op("||", rest, " "), "[0-9][^0-9]*")
             text = let(case((is_short, op("||", before, "0", rest)), otherwise=text))
         with_colon = op("||", call("SUBSTR", text, 1, op("-", call("LENGTH", text), 2)), ":", call("SUBSTR", text, -2))

@@ -52,7 +52,8 @@ class SqlInputs:
         if not any(value is not None and 2**53 <= abs(value) < math.inf for value in values):
             return self.number(name), numbers
         # A double cannot tell long identifiers apart, so those go by their digits.
-        number, digits = self.number(name), self._key(name, keys)
+        number = self.number(name)
+        digits = self._key(name, keys)
         is_long = op(">=", call("ABS", number), self.dialect.number(2.0**53))
         is_identifier = op("and", is_long, op("==", call("LTRIM", digits, "-0123456789"), ""))
         exact = [(own, key) for own, value, key in zip(numbers, values, keys, strict=True) if spell_level(value) == key]

@@ -120,11 +120,14 @@ def _parse(text: "pl.Series", format: str, local: bool) -> Floats:
         has_month = re.search("%-?[Bbhm]", used)
         text, used = ("1 " + text, "%d " + used) if has_month else ("1 1 " + text, "%d %m " + used)
     if "%V" in used and not re.search("%[uwaA]", used):  # a week starts on Monday
-        text, used = "1 " + text, "%u " + used
+        text = "1 " + text
+        used = "%u " + used
     if "%H" in used and not re.search("%-?M", used):
-        text, used = "0 " + text, "%M " + used
+        text = "0 " + text
+        used = "%M " + used
     if "%S,%f" in used:
-        text, used = text.str.replace(r"([0-9]{2}),([0-9]+[^,]*)$", "${1}.${2}"), used.replace(",%f", "%.f")
+        text = text.str.replace(r"([0-9]{2}),([0-9]+[^,]*)$", "${1}.${2}")
+        used = used.replace(",%f", "%.f")
     try:
         times = text.str.to_datetime(used, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
