@@ -18,7 +18,8 @@ SAVED = Path(__file__).with_name("saved")
 FILES = sorted([*SAVED.glob("v*/**/*.model.json"), *SAVED.glob("v*/**/*.scan")])
 FUNCTIONS = {"hypot": np.hypot}
 MAY_BE_NULL = re.compile(
-    r"choice\.(alpha|l1_ratio|components|intercept)|variables|function\.ranges|.*\.(baseline|first_year)"
+    r"choice\.(alpha|l1_ratio|components|intercept)|variables|.*\.(baseline|first_year)"
+    r"|function\.(ranges|gap_shares|target_range)"
     r"|account\.(validation|trail|trace|held_out_rows|error_quantiles|ridge|weights|absorbed\.0\.labels)"
     r"|account\.inference\.covariance(\.signs)?|account\.metrics\.(?!rows|train_rmse|deviance|baseline).*"
     r"|settings\.(weights|test)|ranges"

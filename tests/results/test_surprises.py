@@ -93,6 +93,7 @@ def test_residuals_are_in_own_units_and_keep_every_row():
         ("log(area) * age", "ridge", "auto"),
         ("s(area) + s(age)", "auto", "auto"),
         ("area + age", "mle", "gamma"),
+        ("area + age", "ridge", "gamma"),
         ("s(area) + age", "auto", "poisson"),
     ],
 )
@@ -106,7 +107,7 @@ def test_a_column_that_arrives_empty_is_named_and_widens_intervals(terms, method
     with pytest.warns(lw.LeastwiseWarning, match="gaps where fitting met few or none: area in 1,500 of 2,000 rows"):
         found = model.predict_interval(emptied, 0.9)
     assert found[1500:].equals(model.predict_interval(fresh[1500:], 0.9))
-    if method == "ols":
+    if method in ("ols", "mle"):
         assert found["prediction"][:1500].is_nan().all()
     else:
         assert 0.87 <= fresh["y"].is_between(found["low"], found["high"])[:1500].mean()

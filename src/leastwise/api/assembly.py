@@ -206,7 +206,8 @@ def particulars_of(
     test_loss: float | None = None,
 ) -> Particulars:
     """This much is settled at once, since it warns or reads rows. `test_loss` may be known from the moments."""
-    weights, source = job.weights if job and isinstance(job.options.weights, str) else None, job and job.source
+    weights = job.weights if job and isinstance(job.options.weights, str) else statement.weights
+    source = job and job.source
     notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
     for warning in statement.warnings:
         warn(warning)

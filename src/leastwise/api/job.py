@@ -53,6 +53,8 @@ class Statement:
     written: Spec | None = None
     """As it was stated, if its large categories have since been absorbed."""
     warnings: Sequence[str] = ()
+    weights: str | None = None
+    """For a scan, their column."""
 
 
 def without_smooths(statement: Statement, holder: str) -> Statement:

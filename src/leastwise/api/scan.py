@@ -39,7 +39,9 @@ class Scan(ScanData):
         if not options.intercept and self.spec.intercept and self.moments.encoder.degrees:
             raise DataError("Dropping the intercept beside poly() needs the rows. Scan again with intercept=False.")
         spec = replace(self.spec, intercept=self.spec.intercept and bool(options.intercept))
-        return Statement(self.formula, spec, vector_target=self.vector_target, notes=self.notes)
+        return Statement(
+            self.formula, spec, vector_target=self.vector_target, notes=self.notes, weights=self.settings.weights
+        )
 
     def dataset(self, options: Options, method: Method | None) -> Dataset:
         """The scan's moments, ready to be fitted with these options."""

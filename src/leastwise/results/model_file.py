@@ -32,7 +32,8 @@ ADDED = {
         Linear.offset Candidate.cv_deviance Inference.covariance _Description.settings _Description.ranges
         _Description.offset""",
     3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
-        ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed""",
+        ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
+        Function.target_range""",
 }
 """The fields of a model or scan that each version began to require. An older file gets their defaults."""
 BARE_NUMBER = {"kind": "number"}
@@ -191,6 +192,10 @@ def _check(record: Record) -> None:
         raise ValueError("a column with no estimate is not among the terms")
     if record.function.ranges is not None:
         _expect(record.function.ranges, (2, len(record.function.types)), "ranges", finite=False)
+    if record.function.gap_shares is not None:
+        _expect(record.function.gap_shares, (len(record.function.types),), "gap_shares")
+    if record.function.target_range is not None:
+        _expect(record.function.target_range, (2,), "target_range")
     if record.account.ridge is not None:
         _expect(record.account.ridge, (count,), "ridge")
     if (errors := record.account.error_quantiles) is not None:

@@ -33,7 +33,7 @@ def test_poisson_separation_names_both_columns(tmp_path):
     model = lw.load(tmp_path / "m.json")
     rest = lw.fit({name: values[2:] for name, values in table.items()}, "y ~ a", "mle", family="poisson", cv=None)
     assert np.isnan(model.coef).all()
-    assert_allclose(model.predict(table), [0, 0, *rest.predict(table)[2:]], atol=1e-7)
+    assert_allclose(model.predict(table), [0, 0, *rest.predict({"a": table["a"][2:]})], atol=1e-7)
 
 
 @pytest.mark.parametrize(

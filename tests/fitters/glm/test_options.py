@@ -230,6 +230,7 @@ def test_the_units_of_targets_and_weights_change_nothing(name, scale, method):
 
 
 @pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie"])
+@pytest.mark.filterwarnings("ignore:The prediction for 1 row")
 def test_intervals_cover(name):
     table, other = table_of(name, 3000), table_of(name, 3000, seed=1)
     bounds = lw.fit(table, OFFSET, "mle", family=FAMILIES[name], cv=3).predict_interval(other, 0.9)
