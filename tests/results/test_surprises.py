@@ -110,7 +110,7 @@ def test_a_column_that_arrives_empty_is_named_and_widens_intervals(terms, method
     if method in ("ols", "mle"):
         assert found["prediction"][:1500].is_nan().all()
     else:
-        assert 0.87 <= fresh["y"].is_between(found["low"], found["high"])[:1500].mean()
+        assert fresh["y"].is_between(found["low"], found["high"])[:1500].mean() >= 0.87
         assert (found["high"] - found["low"])[:1500].mean() < 27  # the effect spans 25
 
 

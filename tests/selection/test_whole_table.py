@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from curved import rmse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leastwise as lw
-from curved import rmse
 
 
 def wavy(rows, seed):

@@ -29,7 +29,7 @@ SMOOTH_STEPS = 0.7
 
 
 def find_leaks(table: Excerpt, is_whole: bool, calculator: Calculator, spec: Spec) -> list[str]:
-    """Among the spec's inputs, in some or the whole of a table. An offset's columns may take part, and are not named."""
+    """Among the spec's inputs, in all or part of a table. An offset's columns may take part, and are not named."""
     target = calculator.evaluate(untransformed(spec.outcome), table)
     may_be_sorted = not (is_whole and _is_trend(target))
     order = np.argsort(target, kind="stable")[:: -(-len(target) // MOST_ROWS)]
@@ -96,7 +96,7 @@ def _in_order(target: Floats, values: Floats) -> Bools:
 def _is_trend(target: Floats) -> bool:
     with np.errstate(all="ignore"):
         changes = np.abs(np.diff(np.log(np.diff(np.sort(target)))))
-    return 2 * np.count_nonzero(changes < SMOOTH_STEPS) > len(changes)
+    return bool(2 * np.count_nonzero(changes < SMOOTH_STEPS) > len(changes))
 
 
 def _near_a_line(target: Floats, values: Floats) -> Bools:

@@ -58,7 +58,7 @@ class SmoothEstimate:
         return constant + self.layout.scale * self.fit.coef[: self.fixed] @ rows.fixed + part.at(rows.values[used])
 
     def largest_move(self, earlier: "SmoothEstimate", outermost: Floats) -> float:
-        """Since an `earlier` fit: of any main effect at any knot or level, or of the fixed columns' `outermost` rows."""
+        """Since an `earlier` fit: of a main effect at any knot or level, or on the fixed columns' `outermost` rows."""
         of_fixed, step = np.split(self.fit.coef - earlier.fit.coef, [self.fixed])
         moves = [outermost @ of_fixed, step[len(self.layout.columns) :]]
         moves += [step[places] @ self._features(places) for term, places in self._terms().items() if len(term) == 1]
