@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import exceptions, linear_model
+from sklearn import config_context, exceptions, linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler, scale
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import leastwise as lw
@@ -22,7 +23,11 @@ from leastwise.solvers.elastic_net import path as elastic_net
 NAMESAKES = [name for name in lws.__all__ if name != "FormulaRegressor"]
 SQUARED_LOSS = [name for name in lws.__all__ if not name.startswith(("Logistic", "Poisson", "Gamma", "Tweedie"))]
 
-pytestmark = pytest.mark.filterwarnings("ignore:The (default value|fitted attributes):FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")  # the namesakes' own
+
+
+def public_names(model):
+    return {name for name in dir(model) if not name.startswith("_")}
 
 
 def target_for(name, y):
@@ -32,7 +37,7 @@ def target_for(name, y):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", lws.__all__)
 def test_check_estimator(name):
-    quick = {"Cs": 2, "cv": 3} if name == "LogisticRegressionCV" else {}
+    quick = {"alphas": 2, "cv": 3} if name == "LogisticRegressionCV" else {}
     check_estimator(getattr(lws, name)(**quick), on_skip=None)
 
 
@@ -40,12 +45,45 @@ def test_check_estimator(name):
 def test_parameters_and_attributes_are_the_namesakes(name, diabetes):
     X, y = pd.DataFrame(scale(diabetes[0])).add_prefix("c"), target_for(name, diabetes[1])
     ours, theirs = (getattr(module, name)().fit(X.copy(), y.copy()) for module in (lws, linear_model))
-    assert ours.get_params() == theirs.get_params()
-    assert type(ours).fit.__module__.startswith("leastwise.")
-    fitted = [{key for key in dir(model) if key.endswith("_") and key[0] != "_"} for model in (ours, theirs)]
-    assert fitted[0] == fitted[1]
-    assert all(getattr(ours, key) is not None for key in fitted[0])
+    assert public_names(theirs) - {"set_callbacks", "param"} <= public_names(ours)
+    assert all(getattr(ours, key) is not None for key in public_names(ours) if key.endswith("_"))
+    assert get_tags(ours).target_tags == get_tags(theirs).target_tags
+    own, given = ours.get_params(), theirs.get_params()
+    assert set(given) <= set(own)
+    differing = {key for key in given if own[key] != given[key]}
+    assert all(given[key] in ("deprecated", "warn") or key in ("solver", "C", "Cs") for key in differing)
+    np.testing.assert_allclose(getattr(lws, name)(**given).fit(X, y).coef_, ours.coef_, rtol=1e-9)
     assert not hasattr(ours.fit(diabetes[0], y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("name", lws.__all__)
+def test_no_parameter_is_inherited_or_let_through(name, diabetes):
+    estimator = getattr(lws, name)
+    assert not [base for base in estimator.__mro__ if base.__module__.startswith("sklearn.linear_model")]
+    with pytest.raises(TypeError, match="shrinkage"):
+        estimator(shrinkage=1)
+    with pytest.raises(ValueError, match="shrinkage"):
+        estimator().set_params(shrinkage=1)
+    with pytest.raises((TypeError, ValueError), match="offset"):
+        estimator().fit(diabetes[0], target_for(name, diabetes[1]), offset=diabetes[1])
+
+
+@pytest.mark.parametrize("name", NAMESAKES)
+def test_every_parameter_is_checked(name, diabetes):
+    estimator = getattr(lws, name)
+    for parameter in estimator().get_params():
+        with pytest.raises(ValueError, match=parameter):
+            estimator(**{parameter: "nonsense"}).fit(diabetes[0], target_for(name, diabetes[1]))
+
+
+@pytest.mark.parametrize("name", ["Ridge", "Lasso", "LassoCV", "RidgeCV", "PoissonRegressor", "LogisticRegression"])
+def test_a_pipeline_routes_weights(name, diabetes, weights):
+    X, y = diabetes[0], target_for(name, diabetes[1])
+    wanted = getattr(lws, name)().fit(X, y, sample_weight=weights)
+    with config_context(enable_metadata_routing=True):
+        pipeline = Pipeline([("model", getattr(lws, name)())]).fit(X, y, sample_weight=weights)
+        assert pipeline.score(X, y, sample_weight=weights) == pytest.approx(wanted.score(X, y, weights))
+    np.testing.assert_allclose(pipeline[0].coef_, wanted.coef_)
 
 
 @pytest.mark.parametrize("name", lws.__all__)
@@ -132,6 +170,8 @@ def test_bad_data(diabetes, targets):
         lws.LassoCV().fit(X, targets)
     with pytest.raises(ValueError, match="Negative values"):
         lws.Ridge().fit(X, y, sample_weight=y - 100)
+    with pytest.raises(ValueError, match="442: one for each row"):
+        lws.Ridge().fit(X, y, sample_weight=y[1:])
     with pytest.raises(ValueError, match="no row of weight above 0"):
         lws.LassoCV().fit(X, y, sample_weight=np.arange(len(y)) > 100)
 

@@ -6,6 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import exceptions, linear_model
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import GroupKFold
 
 import leastwise as lw
@@ -19,6 +20,10 @@ COUNTS, AMOUNTS = RNG.poisson(np.exp(ETA)), RNG.gamma(3, np.exp(ETA))
 WEIGHTS = RNG.uniform(0.2, 3, 150)
 SAGA, NEWTON = {"solver": "saga", "max_iter": 100_000, "random_state": 0}, {"solver": "newton-cholesky"}
 SEARCH = {"Cs": [1, 0.03, 0.2], "cv": 3, "l1_ratios": [0], "scoring": "neg_log_loss", "use_legacy_attributes": False}
+HAS_ALPHA = "alpha" in linear_model.LogisticRegression().get_params()
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")  # the namesakes' own
+needs_1_10 = pytest.mark.skipif(not HAS_ALPHA, reason="the namesake has this parameter from scikit-learn 1.10")
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
@@ -37,7 +42,19 @@ SEARCH = {"Cs": [1, 0.03, 0.2], "cv": 3, "l1_ratios": [0], "scoring": "neg_log_l
 def test_logistic(params, form, agree):
     ours, theirs = agree("LogisticRegression", form(X), LABELS, params, sample_weight=WEIGHTS)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+    assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X), atol=1e-6)
     assert ours.score(X, LABELS) == theirs.score(X, LABELS)
+    assert_allclose(ours.sparsify().decision_function(form(X)), theirs.decision_function(X), atol=1e-6)
+    assert_allclose(ours.densify().coef_, theirs.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(20, 0), (20, 0.4), (0, 0), (0, 1)])
+def test_alpha_is_the_inverse_of_C(alpha, l1_ratio):
+    theirs = linear_model.LogisticRegression(C=1 / alpha if alpha else np.inf, tol=1e-13, **SAGA)
+    theirs.set_params(l1_ratio=l1_ratio if alpha else 0).fit(X, LABELS)
+    assert_allclose(
+        lws.LogisticRegression(alpha=alpha, l1_ratio=l1_ratio).fit(X, LABELS).coef_, theirs.coef_, atol=1e-7
+    )
 
 
 def test_more_columns_than_rows(wide, agree):
@@ -47,11 +64,10 @@ def test_more_columns_than_rows(wide, agree):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("penalty", ["l1", "l2", "elasticnet", None])
-def test_the_deprecated_penalty_overrules_l1_ratio(penalty, agree):
-    params = SAGA | {"penalty": penalty, "l1_ratio": 0.5, "C": 0.1}
-    with pytest.warns(FutureWarning, match="'penalty' was deprecated") as caught:
-        agree("LogisticRegression", X, LABELS, params)
-    assert sum(each.category is FutureWarning for each in caught) == 2
+def test_penalty_overrules_l1_ratio(penalty):
+    meaning = {"l1": {"l1_ratio": 1}, "l2": {"l1_ratio": 0}, "elasticnet": {"l1_ratio": 0.5}, None: {"C": np.inf}}
+    theirs = linear_model.LogisticRegression(tol=1e-13, **SAGA | {"C": 0.1} | meaning[penalty]).fit(X, LABELS)
+    assert_allclose(lws.LogisticRegression(penalty, l1_ratio=0.5, C=0.1).fit(X, LABELS).coef_, theirs.coef_, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -73,10 +89,26 @@ def test_logistic_cv(params, agree):
     assert_allclose([ours.C_, ours.score(X, LABELS)], [theirs.C_, theirs.score(X, LABELS)], rtol=1e-6)
 
 
+@needs_1_10
+@pytest.mark.parametrize("params", [{"alphas": 4}, {"alphas": [3, 0, 30]}, {"alphas": [1, 5, 30], "refit": False}])
+def test_logistic_cv_by_alphas(params, agree):
+    attributes = "alpha_", "alphas_", "l1_ratio_", "l1_ratios_", "scores_", "coefs_paths_"
+    agree("LogisticRegressionCV", X, LABELS, NEWTON | {"scoring": "neg_log_loss"} | params, attributes, 1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score", "f1", make_scorer(recall_score)])
+@pytest.mark.parametrize("y", [LABELS, 1 + (LABELS == "yes")], ids=["words", "one and two"])
+def test_scores_of_folds_that_lack_a_class(scoring, y, agree):
+    tests = [np.flatnonzero(LABELS == "no")[:9], np.flatnonzero(LABELS == "yes")[:9], np.arange(100, 150)]
+    cv = [(np.setdiff1d(np.arange(150), test), test) for test in tests]
+    agree("LogisticRegressionCV", X, y, SEARCH | NEWTON | {"cv": cv, "scoring": scoring}, ["scores_"], 1e-6)
+
+
 @pytest.mark.parametrize("params", [{}, {"l1_ratios": [0]}])
 def test_the_legacy_attributes(params, agree):
-    with pytest.warns(FutureWarning):
-        ours, theirs = agree("LogisticRegressionCV", X, LABELS, NEWTON | {"Cs": 4} | params, ["C_", "Cs_"])
+    params = NEWTON | {"Cs": 4, "use_legacy_attributes": True} | params
+    ours, theirs = agree("LogisticRegressionCV", X, LABELS, params, ["C_", "Cs_"])
     for name in ("scores_", "coefs_paths_"):
         assert_allclose(getattr(ours, name)["yes"], getattr(theirs, name)["yes"], atol=1e-6, strict=True)
     assert (ours.l1_ratio_.tolist(), ours.n_iter_.shape) == (theirs.l1_ratio_.tolist(), theirs.n_iter_.shape)
@@ -103,6 +135,31 @@ def test_groups_are_routed(agree):
 def test_counts_and_amounts(name, own, y, params, agree):
     ours, theirs = agree(name, X, y, NEWTON | own | params, sample_weight=WEIGHTS)
     assert_allclose(ours.score(X, y), theirs.score(X, y), rtol=1e-7)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize(
+    ("name", "own", "power", "y"),
+    [
+        ("PoissonRegressor", {}, 1, COUNTS),
+        ("GammaRegressor", {}, 2, AMOUNTS),
+        ("TweedieRegressor", {"power": 1.5}, 1.5, COUNTS),
+        ("TweedieRegressor", {}, 0, ETA),
+    ],
+    ids=["poisson", "gamma", "compound", "normal"],
+)
+def test_an_l1_penalty_on_counts_and_amounts(name, own, power, y, l1_ratio, form, agree):
+    params = own | {"alpha": 0.2, "l1_ratio": l1_ratio}
+    model = getattr(lws, name)(**params).fit(form(X), y)
+    mean = model.predict(X)
+    pull = X.T @ ((y - mean) * (mean ** (1 - power) if power else 1)) / len(y) - 0.2 * (1 - l1_ratio) * model.coef_
+    active = model.coef_ != 0
+    assert 0 < active.sum() < 5
+    assert_allclose(pull[active], 0.2 * l1_ratio * np.sign(model.coef_[active]), atol=1e-7)
+    assert (np.abs(pull[~active]) < 0.2 * l1_ratio).all()
+    if HAS_ALPHA:
+        agree(name, form(X), y, params, rtol=1e-6, sample_weight=WEIGHTS)
 
 
 @pytest.mark.parametrize("form", ["dependent", "wide"])
@@ -158,6 +215,8 @@ def test_stopping_short_warns(model, monkeypatch):
         (lws.LogisticRegressionCV(**SEARCH | {"cv": [([0, 1], [2])]}), np.arange(150) > 9, "only one class"),
         (lws.LogisticRegressionCV(**SEARCH | {"Cs": [1, 0]}), LABELS, "above 0"),
         (lws.LogisticRegressionCV(**SEARCH | {"l1_ratios": [2]}), LABELS, "between 0 and 1"),
+        (lws.LogisticRegression(C=2, alpha=2), LABELS, "not both"),
+        (lws.LogisticRegressionCV(Cs=3, alphas=3), LABELS, "not both"),
         (lws.PoissonRegressor(), COUNTS - 1, "at least 0; got -1"),
         (lws.GammaRegressor(), COUNTS, "above 0; got 0"),
         (lws.TweedieRegressor(power=0.5), AMOUNTS, "No Tweedie distribution"),

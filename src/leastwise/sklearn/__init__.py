@@ -1,6 +1,7 @@
 """scikit-learn's linear models, fitted by leastwise. Changing the import is the whole migration.
 
-Each class extends its namesake and replaces `fit`, so parameters, defaults and prediction are scikit-learn's own.
+Each class spells out its namesake's parameters, and inherits none, so a release of scikit-learn cannot add one that
+`fit` would ignore.
 """
 
 try:

@@ -1,21 +1,24 @@
 """The lasso and the elastic net, with a given penalty or one chosen by cross-validation."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import linear_model
+from scipy import sparse
+from sklearn.linear_model import enet_path, lasso_path
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
+from sklearn.utils.metadata_routing import UNUSED, process_routing
 
 from leastwise.errors import OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.runtime.arrays import Floats
-from leastwise.sklearn.base import Adapter, solves, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.base import LinearRegressor, is_routing, parameters, router, solves, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial, penalised
 from leastwise.sklearn.folds import rounds
 from leastwise.sklearn.inputs import checked, non_negative
+from leastwise.sklearn.parameters import SEVERAL, SHARE, check_parameters
 from leastwise.solvers.elastic_net.duality import duality_gap
 from leastwise.solvers.elastic_net.path import top_alpha
 from leastwise.solvers.problem import Problem
@@ -31,15 +34,30 @@ def _duality_gaps(fitter: Fitter, estimate: Estimate, alpha: float, l1_ratio: fl
         return [duality_gap(problem, coef, alpha, l1_ratio, loss, positive) for problem, coef, loss in fits]
 
 
-class ElasticNet(Adapter, linear_model.ElasticNet):
-    """Minimises sum(w r^2) / (2 sum(w)) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2).
+@parameters
+class _Sparse(LinearRegressor):
+    precompute: Any = False
+    max_iter: int | None = 1000
+    copy_X: bool = True
+    tol: float = 1e-4
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
 
-    It is always solved to optimality, so `tol`, `max_iter`, `precompute`, `selection`, `random_state`, `warm_start`,
-    `copy_X` and `check_input` have no effect. `n_iter_` counts solves, and not sweeps.
-    """
 
-    @validates_parameters
+@parameters
+class _GivenAlpha(_Sparse):
+    alpha: float = field(default=1.0, kw_only=False)
+    warm_start: bool = False
+
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+
+    @property
+    def sparse_coef_(self) -> Any:
+        return sparse.csr_array(np.atleast_2d(self.coef_))
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        check_parameters(self)
         inputs, alphas = checked(self, X, y, sample_weight), np.array([self.alpha], np.float64)
         fitter = inputs.fitter()
         estimate = Trial.of(fitter, alphas, self.l1_ratio, self.positive).estimate(0)
@@ -50,23 +68,45 @@ class ElasticNet(Adapter, linear_model.ElasticNet):
         return self
 
 
-class Lasso(ElasticNet, linear_model.Lasso):
+@parameters
+class ElasticNet(_GivenAlpha):
+    """Minimises sum(w r^2) / (2 sum(w)) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2).
+
+    It is always solved to optimality, so `tol`, `max_iter`, `precompute`, `selection`, `random_state`, `warm_start`,
+    `copy_X` and `check_input` have no effect. `n_iter_` counts solves, and not sweeps.
+    """
+
+    l1_ratio: float = 0.5
+    path = staticmethod(enet_path)
+
+
+class Lasso(_GivenAlpha):
     """Minimises sum(w r^2) / (2 sum(w)) + alpha * sum(|b|). In all else it is `ElasticNet`."""
 
+    l1_ratio = 1.0
+    path = staticmethod(enet_path)
 
-class _CrossValidated(Adapter):
+
+@parameters
+class _CrossValidated(_Sparse):
     """Chooses the setting whose folds have the least plain mean of their mean squared errors."""
 
-    alphas: Any
-    cv: Any
-    eps: float
-    positive: bool
+    eps: float = 1e-3
+    alphas: Any = 100
+    precompute: Any = "auto"
+    cv: Any = None
+    verbose: int = 0
+    n_jobs: int | None = None
+
+    _many_targets = False
+
+    def get_metadata_routing(self) -> Any:
+        return router(self)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, metadata: Mapping[str, Any], l1_ratios: Floats) -> int:
         """Gives the place of the best ratio."""
-        _raise_for_params(metadata, self, "fit")
         inputs, splitter = checked(self, X, y, sample_weight, one_target=True), check_cv(self.cv)
-        if _routing_enabled():
+        if is_routing(metadata):
             metadata = process_routing(self, "fit", sample_weight=sample_weight, **metadata).splitter.split
         grids: Floats | None = None
         on_all_rows: list[Trial] = []
@@ -106,23 +146,29 @@ class _CrossValidated(Adapter):
         return np.where(tops > LEAST_TOP, tops * self.eps ** np.linspace(0, 1, int(self.alphas)), LEAST_TOP)
 
 
-class LassoCV(_CrossValidated, linear_model.LassoCV):
+class LassoCV(_CrossValidated):
     """`Lasso`, with `alpha_` chosen by cross-validation. All the folds of a K-fold come from one pass over X.
 
     `tol`, `max_iter`, `precompute`, `selection`, `random_state`, `copy_X`, `n_jobs` and `verbose` have no effect.
     """
 
-    @validates_parameters
+    path = staticmethod(lasso_path)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        check_parameters(self)
         self._fit(X, y, sample_weight, params, np.ones(1))
         return self
 
 
-class ElasticNetCV(_CrossValidated, linear_model.ElasticNetCV):
+@parameters
+class ElasticNetCV(_CrossValidated):
     """`ElasticNet`, with `alpha_` and `l1_ratio_` chosen by cross-validation. In all else it is `LassoCV`."""
 
-    @validates_parameters
+    l1_ratio: Any = 0.5
+    path = staticmethod(enet_path)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        check_parameters(self, l1_ratio=SHARE | SEVERAL)
         l1_ratios = non_negative(self.l1_ratio, "l1_ratio")
         self.l1_ratio_ = l1_ratios[self._fit(X, y, sample_weight, params, l1_ratios)]
         return self

@@ -1,11 +1,12 @@
 """The arguments of `fit`, checked as scikit-learn checks them, but with no copy of X and no pass over it."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from leastwise.api.pipeline import new_fitter
 from leastwise.data.dataset import Dataset
@@ -94,7 +95,15 @@ def checked(
 def checked_weights(sample_weight: Any, y: Floats) -> Floats | None:
     if sample_weight is None:
         return None
-    return _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
+    weights = np.full(len(y), sample_weight) if isinstance(sample_weight, Real) else sample_weight
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight")
+    if weights.shape != (len(y),):
+        raise DataError(f"sample_weight has shape {weights.shape}. Give one number, or {len(y):,}: one for each row.")
+    if weights.min() < 0:
+        raise DataError(f"Negative values in sample_weight, such as {weights.min():g}. Give weights of at least 0.")
+    if not weights.any():
+        raise DataError("Every sample weight is zero. Give at least one non-zero number.")
+    return weights
 
 
 def non_negative(given: Any, name: str) -> Floats:

@@ -5,27 +5,33 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model
 
 from leastwise.fitters.fold import Fold
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double
 from leastwise.selection.methods import OLS
-from leastwise.sklearn.base import Adapter, validates_parameters
+from leastwise.sklearn.base import LinearRegressor, parameters
 from leastwise.sklearn.fitting import penalised
 from leastwise.sklearn.inputs import checked
+from leastwise.sklearn.parameters import check_parameters
 from leastwise.solvers.problem import Gram
 
 
-class LinearRegression(Adapter, linear_model.LinearRegression):
+@parameters
+class LinearRegression(LinearRegressor):
     """Minimises sum(w r^2). Of the solutions that dependent columns allow, it gives the one of least norm.
 
     `tol`, `copy_X` and `n_jobs` have no effect, so no small singular value is cut off. `rank_` and `singular_` are
     worked out when first read, and exist for dense X without `positive`.
     """
 
-    @validates_parameters
+    copy_X: bool = True
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    positive: bool = False
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_parameters(self)
         inputs = checked(self, X, y, sample_weight)
         fitter, method = inputs.fitter(), penalised(np.zeros(1), 0.0, True) if self.positive else OLS()
         (grid,) = method.grids(fitter.whole(method), fitter.settings)

@@ -1,29 +1,39 @@
 """Ridge regression with a given penalty."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model
 
 from leastwise.api.pipeline import new_fitter
 from leastwise.errors import OptionError
-from leastwise.sklearn.base import Adapter, solves, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.base import LinearRegressor, parameters, solves, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.inputs import checked, non_negative
+from leastwise.sklearn.parameters import NON_NEGATIVE, SEVERAL, check_parameters, one_of
 
+SOLVERS = one_of("auto", "cholesky", "lbfgs", "lsqr", "sag", "saga", "sparse_cg", "svd")
 TARGETS_AT_ONCE = 32
 """When each has its own alpha. Targets that are solved together are solved at all of their alphas."""
 
 
-class Ridge(Adapter, linear_model.Ridge):
+@parameters
+class Ridge(LinearRegressor):
     """Minimises sum(w r^2) + alpha * sum(b^2). `alpha` may hold a value for each target.
 
     `solver`, `tol`, `max_iter`, `copy_X` and `random_state` have no effect. `n_iter_` counts each target's solves.
     """
 
-    @validates_parameters
+    alpha: Any = field(default=1.0, kw_only=False)
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-4
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Any = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_parameters(self, alpha=NON_NEGATIVE | SEVERAL, solver=SOLVERS)
         inputs, alphas = checked(self, X, y, sample_weight), non_negative(self.alpha, "alpha")
         count = inputs.targets.shape[1]
         if len(alphas) not in (1, count):

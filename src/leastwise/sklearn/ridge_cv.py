@@ -1,15 +1,14 @@
 """Ridge regression with its penalty chosen by leave-one-out or by folds."""
 
-import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
-from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
+from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from leastwise.data.dataset import FittedRows
 from leastwise.data.schemes import Splits
@@ -17,10 +16,11 @@ from leastwise.errors import OptionError, warn
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats
-from leastwise.sklearn.base import Adapter, validates_parameters, warn_if_unconverged
+from leastwise.sklearn.base import LinearRegressor, is_routing, parameters, router, takes, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.folds import Round, on_rows, rounds
 from leastwise.sklearn.inputs import Inputs, checked, non_negative
+from leastwise.sklearn.parameters import POSITIVE, SEVERAL, check_parameters
 from leastwise.sklearn.ridge import Ridge
 
 Metadata = Mapping[str, Any]
@@ -36,20 +36,23 @@ class _Predictions(RegressorMixin, BaseEstimator):
         return X
 
 
-class RidgeCV(Adapter, linear_model.RidgeCV):
+@parameters
+class RidgeCV(LinearRegressor):
     """`Ridge`, with `alpha_` chosen by validation. `gcv_mode` has no effect.
 
     With `cv=None` the choice is by leave-one-out, and the default score is minus the mean of w r^2. With folds it is
     the mean of the folds' scores, which by default are R².
     """
 
-    alpha_: float | Floats
-    best_score_: float | Floats
-    cv_results_: np.ndarray
+    alphas: Any = field(default=(0.1, 1.0, 10.0), kw_only=False)
+    scoring: Any = None
+    cv: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
 
-    @validates_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        _raise_for_params(params, self, "fit")
+        check_parameters(self, alphas=POSITIVE | SEVERAL)
         inputs = checked(self, X, y, sample_weight, least_rows=2)
         alphas = non_negative(self.alphas, "alphas")
         splitter = None if self.cv is None else check_cv(self.cv)
@@ -61,13 +64,19 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
         self._keep_estimate(inputs, estimate)
         return self
 
+    def get_metadata_routing(self) -> Any:
+        scorer = get_scorer(self.scoring or "r2")
+        if self.scoring is None and is_routing({}):
+            scorer.set_score_request(sample_weight=True)
+        return router(self).add(scorer=scorer, method_mapping=MethodMapping().add(caller="fit", callee="score"))
+
     def _route(self, inputs: Inputs, params: Metadata) -> tuple[Metadata, Metadata]:
         """The keyword arguments of the scorer and of the splitter."""
         weights = {} if inputs.weights is None else {"sample_weight": inputs.weights}
-        if _routing_enabled():
+        if is_routing(params):
             routed = process_routing(self, "fit", **weights, **params)
             return routed.scorer.score, routed.splitter.split
-        if weights and self.cv is not None and not _takes_weights(get_scorer(self.scoring or "r2")):
+        if weights and self.cv is not None and not takes(get_scorer(self.scoring or "r2"), "sample_weight"):
             warn(f"scoring={self.scoring!r} takes no sample_weight, so the folds are scored without it.")
             return {}, {}
         return weights, {}
@@ -97,7 +106,8 @@ class RidgeCV(Adapter, linear_model.RidgeCV):
             self.cv_results_ = by_row.reshape(*inputs.y.shape, -1).astype(inputs.dtype, copy=False)
         places = _best(scores)
         best = scores[range(len(places)), places]
-        self.alpha_, self.best_score_ = (alphas[places], best) if apart else (float(alphas[places[0]]), best[0])
+        self.alpha_: Any = alphas[places] if apart else float(alphas[places[0]])
+        self.best_score_: Any = best if apart else best[0]
         return trial.estimate(places)
 
     def _by_folds(self, inputs: Inputs, alphas: Floats, plan: Iterator[Round], metadata: Metadata) -> Estimate:
@@ -186,9 +196,3 @@ def _left_out_residuals(inputs: Inputs, fitter: LeastSquares, trial: Trial) -> F
 def _best(scores: Floats) -> Any:
     """The first place of the highest score along the last axis. An undefined score loses."""
     return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=-1)
-
-
-def _takes_weights(scorer: Any) -> bool:
-    if hasattr(scorer, "_accept_sample_weight"):
-        return scorer._accept_sample_weight()
-    return "sample_weight" in inspect.signature(scorer).parameters

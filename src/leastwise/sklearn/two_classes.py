@@ -1,41 +1,70 @@
-"""What the two logistic estimators share: labels, class weights, and the meaning of C and `penalty`."""
+"""What the two logistic estimators share: labels, class weights, the penalty, and prediction."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, log_expit
+from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leastwise.designs.family import BINOMIAL
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
-from leastwise.sklearn.base import Adapter, warn_if_separated, warn_if_unconverged
+from leastwise.sklearn.base import LinearEstimator, parameters, warn_if_separated, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.inputs import Inputs, checked
+from leastwise.sklearn.parameters import MARK, NEWTON_SOLVERS, UNSET, one_of
 
+SOLVERS = one_of(*NEWTON_SOLVERS, "liblinear", "sag", "saga")
 NAMED_RATIOS = {"l2": 0.0, "l1": 1.0}
 """The values of `penalty` that overrule l1_ratio."""
 
 
-def deprecated(message: str) -> None:
-    warnings.warn(message, FutureWarning, stacklevel=3)
+@parameters
+class TwoClasses(ClassifierMixin, LinearEstimator):
+    """Minimises sum(w * log loss) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2). C is 1 / alpha."""
 
+    penalty: str | None = UNSET
+    dual: bool = False
+    tol: float = 1e-4
+    intercept_scaling: float = 1.0
+    class_weight: Any = None
+    random_state: Any = None
+    solver: str = "auto"
+    max_iter: int = 100
+    verbose: int = 0
+    n_jobs: int | None = None
 
-class TwoClasses(Adapter):
-    """Minimises C * sum(w * log loss) + l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2."""
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the later of `classes_`."""
+        return self._linear_predictor(X)[:, 0]
 
-    class_weight: Any
-    intercept_scaling: float
-    penalty: str | None
-    solver: str
+    def predict(self, X: Any) -> np.ndarray:
+        is_later = self.decision_function(X) > 0
+        return self.classes_[is_later.astype(np.intp)]
 
-    def _warn_of_penalty(self, instead: str) -> None:
-        if self.penalty != "deprecated":
-            deprecated(f"'penalty' was deprecated in version 1.8 and will be removed in 1.10. Use {instead} instead.")
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        log_odds = self.decision_function(X)
+        return expit(np.column_stack([-log_odds, log_odds]))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        log_odds = self.decision_function(X)
+        return log_expit(np.column_stack([-log_odds, log_odds]))
+
+    def sparsify(self) -> Self:
+        """Make `coef_` a sparse array."""
+        check_is_fitted(self)
+        self.coef_: Any = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        self.coef_ = self.sparsify().coef_.toarray()
+        return self
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
         """The target is 1 for the later of `classes_`, and 0 for the other."""
@@ -51,6 +80,7 @@ class TwoClasses(Adapter):
         if len(classes) < 2:
             raise DataError(f"{inputs.owner} needs rows of 2 classes, but y has only one class: {classes[0]}.")
         self.classes_ = classes
+        self.solver_ = "leastwise"
         return inputs
 
     def _weighted(self, inputs: Inputs) -> Inputs:
@@ -65,25 +95,25 @@ class TwoClasses(Adapter):
             raise DataError(f"Both classes need a finite weight above 0; class_weight gives {by_class.tolist()}.")
         return replace(inputs, weights=by_class[codes] * (1.0 if inputs.weights is None else inputs.weights))
 
-    def _lines(self, inputs: Inputs, Cs: Floats, l1_ratios: list[float]) -> Floats:
-        """By C and ratio, the coefficients and then the intercept."""
+    def _lines(self, inputs: Inputs, alphas: Floats, l1_ratios: list[float]) -> Floats:
+        """By alpha and ratio, the coefficients and then the intercept."""
         weights = np.ones(inputs.rows) if inputs.weights is None else inputs.weights
         if not (weights @ inputs.y and weights @ (1 - inputs.y)):
             raise DataError("The rows to train on have only one class with a weight above 0. Check weights and folds.")
         as_column = self.solver == "liblinear" and inputs.intercept  # liblinear penalises the intercept
+        scaling = 1.0 if MARK.allows(self.intercept_scaling) else float(self.intercept_scaling)
         if as_column:
             stack = sparse.hstack if sparse.issparse(inputs.X) else np.hstack
-            X = stack([inputs.X, np.full((inputs.rows, 1), float(self.intercept_scaling))])
+            X = stack([inputs.X, np.full((inputs.rows, 1), scaling)])
             inputs = replace(inputs, X=sparse.csr_array(X) if sparse.issparse(X) else X, intercept=False)
-        fitter, alphas, lines = inputs.fitter_of(BINOMIAL), 1 / (Cs * weights.sum()), []
+        fitter = inputs.fitter_of(BINOMIAL)
+        lines = []
         for l1_ratio in l1_ratios:
-            trial = Trial.of(fitter, alphas, l1_ratio)
-            warn_if_separated(trial.curve.separated, "a finite C")
+            trial = Trial.of(fitter, alphas / weights.sum(), l1_ratio)
+            warn_if_separated(trial.curve.separated, "an alpha above 0, which is a finite C")
             warn_if_unconverged(trial.curve.warnings)
             line = trial.by_alpha(fitter.whole(trial.curve.grid.method).reported(trial.curve.path))[:, 0]
-            lines.append(
-                np.vstack([line[1:-1], line[-1] * self.intercept_scaling] if as_column else [line[1:], line[0]])
-            )
+            lines.append(np.vstack([line[1:-1], line[-1] * scaling] if as_column else [line[1:], line[0]]))
         return np.transpose(lines, (2, 0, 1)) + 0.0
 
     def _keep_line(self, line: Floats, dtype: Any = np.float64) -> None:
