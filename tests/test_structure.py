@@ -42,6 +42,48 @@ def test_only_the_namesakes_of_scikit_learn_share_a_class_name():
     assert {name for name, modules in homes.items() if len(modules) > 1} == {"Ridge", "Lasso", "ElasticNet"}
 
 
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def names_defined(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
+            yield node.attr
+
+
+def foreign_private_names(tree, ours):
+    """In imports, attributes, keywords and calls such as `getattr`."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            paths = [f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names]
+            for path in (path for path in paths if not path.startswith("leastwise")):
+                if path.startswith("numba.core") or any(map(is_private, path.split("."))):
+                    yield path
+            continue
+        names = []
+        if isinstance(node, ast.Attribute):
+            names = [node.attr]
+        elif isinstance(node, ast.keyword):
+            names = [node.arg or ""]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
+            names = [argument.value for argument in node.args[1:2] if isinstance(argument, ast.Constant)]
+        yield from (name for name in names if is_private(name) and name not in ours)
+
+
+def test_only_the_runtime_uses_other_libraries_private_names():
+    documented = {"_asdict", "_field_defaults", "_fields", "_make", "_replace", "_exit"}  # named tuples, and os
+    outside = {name: tree for name, tree in TREES.items() if not name.startswith("leastwise.runtime.")}
+    ours = documented.union(*map(names_defined, outside.values()))
+    assert not [(module, name) for module, tree in outside.items() for name in foreign_private_names(tree, ours)]
+    offender = ast.parse("from a._b import c; import d._e; f._g(_h=1); getattr(i, '_j'); from k import _l")
+    assert set(foreign_private_names(offender, ours)) == {"a._b.c", "d._e", "_g", "_h", "_j", "k._l"}
+
+
 def test_no_package_hides_a_public_name():
     assert not {f"leastwise.{name}" for name in lw.__all__} & set(TREES)
 

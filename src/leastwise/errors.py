@@ -1,8 +1,8 @@
 """One family of errors and warnings. A message gives the cause, then the remedy."""
 
+import inspect
 import os
 import re
-import sys
 import warnings
 from collections.abc import Sequence
 
@@ -46,8 +46,8 @@ class ConvergenceWarning(LeastwiseWarning):
 def warn(message: str, category: type[LeastwiseWarning] = LeastwiseWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
     package = os.path.dirname(__file__) + os.sep
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(inert(message), category, stacklevel=level)
 

@@ -28,6 +28,28 @@ def command(tmp_path, monkeypatch, capfd):
     return call
 
 
+def test_an_interrupt_removes_the_copy_of_standard_input(tmp_path):
+    code = f"""
+import os, signal, sys
+import leastwise.api.pipeline
+from leastwise.cli import main
+
+def interrupt(*_, **__):
+    print(len(os.listdir({str(tmp_path)!r})))
+    signal.raise_signal(signal.SIGTERM)
+
+leastwise.api.pipeline.read = interrupt
+sys.argv = ["leastwise", "fit", "-", "y"]
+main()
+"""
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=b"x,y\n1,2\n2,3\n4,4\n", env=environment, capture_output=True
+    )
+    assert (done.returncode, done.stdout.strip()) == (130, b"1"), done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_fit_save_and_predict(command):
     status, summary, _ = command("fit", DATA, MASS, "--save", "m.json")
     model = lw.fit(DATA, MASS)

@@ -1,38 +1,20 @@
-import ctypes
 import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import scipy
-from scipy.linalg import cython_blas
 from threadpoolctl import threadpool_info
 
 import leastwise
 from leastwise.runtime import blas
 
-new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
-ALIAS = "__pyx_t_5scipy_6linalg_11cython_blas_blas_int"
-
-
-@pytest.mark.parametrize(
-    ("declared", "built_wide", "size"),
-    [("int", None, 4), ("int64_t", None, 8), ("npy_int64", None, 8), (ALIAS, False, 4), (ALIAS, True, 8)],
-)
-def test_integers_have_the_declared_width(monkeypatch, declared, built_wide, size):
-    signature = f"void (char *, char *, {declared} *, {declared} *, double *)".encode()
-    monkeypatch.setitem(cython_blas.__pyx_capi__, "dsyrk", new_capsule(1, signature, None))
-    record = {"Build Dependencies": {"blas": {"cython blas ilp64": built_wide}}}
-    monkeypatch.setattr(scipy, "show_config", lambda mode: record)
-    assert blas._declared_integer() == np.dtype(f"i{size}")
-
-
 # NumPy's wheels carry a BLAS with 64-bit integers, which stands in for that of such a SciPy.
 REDECLARE = """
-import ctypes, sys
+import ctypes, sys, scipy
+from unittest import mock
+with mock.patch.dict(scipy.show_config("dicts")["Build Dependencies"]["blas"], {"cython blas ilp64": True}):
+    import leastwise.runtime.blas
 from scipy.linalg import cython_blas, cython_lapack
 library, signature = ctypes.CDLL(sys.argv[1]), b"void (char *, char *, int64_t *)"
 new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(

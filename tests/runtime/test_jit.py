@@ -117,6 +117,52 @@ def test_no_fingerprint_depends_on_an_address():
         assert not [part for part in _Walk({"leastwise"}).describe(compiled) if " at 0x" in part]
 
 
+def test_a_fit_leaves_the_process_as_it_was(tmp_path):
+    code = """
+import gc, os, signal, sys, warnings
+import dask, matplotlib, numba, numpy as np, polars, scipy.linalg, scipy.special, sklearn.linear_model, threadpoolctl
+from numba.core import event
+
+def state():
+    return (
+        dict(os.environ), repr(dask.config.config), sklearn.get_config(), np.geterr(), list(warnings.filters),
+        {name: value for name, value in vars(numba.config).items() if name.isupper()},
+        {kind: list(listeners) for kind, listeners in event._registered.items() if listeners},
+        threadpoolctl.threadpool_info(), gc.get_threshold(), sys.getrecursionlimit(), sys.getswitchinterval(),
+        signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM),
+    )
+
+def compile_from_text():
+    scope = {}
+    exec("def double(x): return 2 * x", scope)
+    return numba.njit(scope["double"])(21)
+
+import dask.array
+dask.array.ones(1).compute()  # Dask loads more of its settings on first use
+compile_from_text()
+before = state()
+import leastwise as lw, leastwise.sklearn
+X = np.random.default_rng(0).normal(size=(20_000, 30))
+lw.fit(dask.array.from_array(X, (5000, 30)), X[:, 0] + X[::-1, 1], "ols")
+leastwise.sklearn.Ridge().fit(X, X[:, 0])
+changes = [pair for pair in zip(before, state()) if pair[0] != pair[1]]
+assert not changes, changes
+print(compile_from_text())
+"""
+    assert run(code, tmp_path, NUMBA_CACHE_DIR=os.environ.get("NUMBA_CACHE_DIR", "")) == ["42"]
+
+
+def test_compiling_is_announced_once(tmp_path, edit):
+    code = """
+import sys
+sys.stderr = sys.stdout
+from toy import callees
+callees.inner(0), callees.unrelated(0)
+"""
+    assert run(code, tmp_path).count("compiling") == 1
+    assert run(code, tmp_path) == []
+
+
 def test_disabling_the_jit_affects_only_the_users_code(tmp_path):
     code = """
 import numba, numpy as np, leastwise as lw

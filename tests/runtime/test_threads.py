@@ -123,8 +123,27 @@ def test_threadpoolctl_and_fits_work_from_each_others_threads():
     in_parallel(limits, range(2))
     assert on_a_new_thread(limited) == {3}
     with threadpool_limits(3):
-        assert on_a_new_thread(lambda: in_parallel(limits, range(2))) == [{1}, {1}]
+        assert in_parallel(limits, range(2)) == [{1}, {1}]
         assert limits() == {3}
+
+
+def test_a_limit_that_another_thread_has_claimed_stands(use):
+    (library,) = use(SimpleNamespace())
+    library.set_num_threads = lambda limit: None
+    assert in_parallel(lambda _: (limits(), thread_count()), [0]) == [({4}, 1)]
+    del library.set_num_threads
+    assert in_parallel(lambda _: (limits(), thread_count()), [0]) == [({1}, 4)]
+    assert limits() == {4}
+
+
+@pytest.mark.skipif(not threads._libraries(), reason="threadpoolctl cannot control this BLAS")
+def test_a_limit_that_ends_during_another_threads_fit_is_not_brought_back():
+    hold = serial_blas()
+    with ThreadPoolExecutor(1) as other, threadpool_limits(2):
+        with threadpool_limits(3):
+            other.submit(hold.__enter__).result()
+        other.submit(hold.__exit__, None, None, None).result()
+        assert limits() == {2}
 
 
 def test_the_process_outlives_tasks_that_an_interrupt_left_running():

@@ -1,6 +1,5 @@
 """The `leastwise` command: a thin adapter that turns flags into calls, and errors into messages."""
 
-import atexit
 import gc
 import os
 import signal
@@ -9,6 +8,7 @@ import warnings
 from typing import Any
 
 from leastwise.errors import LeastwiseError, LeastwiseWarning, inert
+from leastwise.runtime.files import remove_temporaries
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -52,7 +52,7 @@ def main() -> None:
             _say("error", f"Cannot write to standard output: {error.strerror}.")
             status = BAD_INPUT
     if status == INTERRUPTED:  # clean up, but do not wait for threads to finish work that is no longer wanted
-        atexit._run_exitfuncs()
+        remove_temporaries()
         os._exit(status)
     gc.freeze()  # spares the interpreter a last collection of everything
     sys.exit(status)

@@ -6,7 +6,6 @@ scalar. Matrices are column-major, so a C-ordered array is its own transpose.
 
 import ctypes
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import llvmlite.binding
@@ -19,23 +18,11 @@ from numba.extending import get_cython_function_address, intrinsic
 UPPER, LOWER, PLAIN, TRANSPOSED, LEFT, RIGHT = (ord(letter) for letter in "ULNTLR")
 
 
-def _declared_integer() -> np.dtype:
-    """SciPy is built with 32-bit or 64-bit BLAS integers. A routine's capsule is named by its C signature."""
-    capsule = import_module("scipy.linalg.cython_blas").__pyx_capi__["dsyrk"]
-    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    declared = name_of(capsule).decode().split(",")[2].strip(" *")  # void (char *uplo, char *trans, int *n, ...)
-    if declared == "int":
-        wide = False
-    elif "int64" in declared:
-        wide = True
-    else:  # an alias, whose meaning is in the record of the build
-        wide = scipy.show_config("dicts")["Build Dependencies"]["blas"]["cython blas ilp64"]
-    return np.dtype(np.int64 if wide else np.int32)
-
-
-INTEGER = _declared_integer()
+# Builds of SciPy whose record lacks this entry have 32-bit integers.
+_WIDE = scipy.show_config("dicts")["Build Dependencies"]["blas"].get("cython blas ilp64")
+INTEGER = np.dtype(np.int64 if _WIDE else np.int32)
 """The type of every integer that a routine takes, in arrays too."""
-_C_INTEGER = ctypes.c_int64 if INTEGER.itemsize == 8 else ctypes.c_int32
+_C_INTEGER = ctypes.c_int64 if _WIDE else ctypes.c_int32
 
 
 def routine(library: str, name: str, arguments: int) -> Any:

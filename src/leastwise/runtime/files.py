@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import sys
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, BinaryIO
@@ -19,12 +20,16 @@ def _natural(path: str) -> list[Any]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split("([0-9]+)", path))]
 
 
+def is_glob(name: str) -> bool:
+    return glob.escape(name) != name
+
+
 def matching_paths(name: Path) -> list[str]:
     """The path itself if it exists, or else the files that it matches as a glob."""
     pattern = os.path.expanduser(name)
     if os.path.exists(pattern):
         return [pattern]
-    found = glob.glob(pattern, recursive=True) if glob.has_magic(pattern) else []
+    found = glob.glob(pattern, recursive=True) if is_glob(pattern) else []
     return sorted(filter(os.path.isfile, found), key=_natural)
 
 
@@ -72,6 +77,28 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
         with suppress(OSError):
             os.remove(temporary)
         raise
+
+
+_temporaries: dict[str, int] = {}
+"""The process that made each temporary file, which a forked child must leave alone."""
+
+
+def remove_with(owner: object, path: str) -> None:
+    """Remove a temporary file when `owner` is collected, or at exit."""
+    _temporaries[path] = os.getpid()
+    weakref.finalize(owner, _remove_temporary, path)
+
+
+def remove_temporaries() -> None:
+    """For a process that is about to end without running its exit handlers."""
+    for path in list(_temporaries):
+        _remove_temporary(path)
+
+
+def _remove_temporary(path: str) -> None:
+    if _temporaries.pop(path, None) == os.getpid():
+        with suppress(OSError):
+            os.remove(path)
 
 
 def _identity(file: Path | IO[Any]) -> tuple[int, int] | None:

@@ -1,14 +1,18 @@
-"""The one way kernels are compiled: without the GIL, cached on disk, and announced the first time."""
+"""The one way kernels are compiled: without the GIL, cached on disk, and announced the first time.
+
+This module alone builds on Numba's internals, which is why pyproject.toml bounds its version.
+"""
 
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba.core import config, event, types
+from numba.core import config
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -26,6 +30,17 @@ class _Cache(FunctionCache):
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
         return (*super()._index_key(signature, codegen), fingerprint(self.compiled))
+
+
+@cache
+def _announce() -> None:
+    print("leastwise: compiling for this machine; this takes a few seconds, once.", file=sys.stderr)
+
+
+class _AnnouncedCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        _announce()
+        return super().define_pipelines()
 
 
 class _OnOtherThreads:
@@ -61,20 +76,11 @@ class _Kernel(CPUDispatcher):
 _Kernel.compile.__code__ = _Kernel.compile.__code__.replace(co_stacksize=(1 << 16) + 1)
 
 
-class _WrappedKernel(_Kernel):
-    """What Python calls. Other kernels call a twin, which compiles sooner for having no wrapper and no cache."""
-
-    @cached_property
-    def _numba_type_(self) -> Any:
-        self._twin = _Kernel(self.py_func, locals={}, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
-        return types.Dispatcher(self._twin)
-
-
 def _compiler(**options: Any) -> Callable[[Compiled], Compiled]:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
     def compile_lazily(function: Compiled) -> Compiled:
-        compiled = _WrappedKernel(function, locals={}, targetoptions=dict(options))
+        compiled = _Kernel(function, locals={}, targetoptions=dict(options), pipeline_class=_AnnouncedCompiler)
         with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
             compiled.enable_caching()
         return cast(Compiled, compiled)
@@ -92,21 +98,3 @@ fast_kernel = _compiler(fastmath=_REORDER)
 
 inline_kernel = _compiler(fastmath=_REORDER, forceinline=True)
 """A `fast_kernel` on numbers, to be compiled into its callers' loops."""
-
-borrowing_kernel = _compiler(fastmath=_REORDER, _nrt=False)
-"""A `fast_kernel` that neither makes nor returns arrays. It counts no references, so tuples of arrays pass cheaply."""
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("leastwise."):
-            self.announced = True
-            print("leastwise: compiling for this machine; this takes a few seconds, once.", file=sys.stderr)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

@@ -29,15 +29,17 @@ class _Holds:
         """Hold BLAS to one thread for the caller, and give each library's limit before any hold."""
         with self.lock:
             before = {library: self.lowered.get(library) or library.num_threads or 1 for library in _libraries()}
-            threaded = [library for library in before if before[library] > 1]
-            if unknown := [library for library in threaded if library not in self.process_wide]:
-                # A limit is process-wide if another thread's change to it shows here.
-                other = threading.Thread(target=_set_limits, args=(dict.fromkeys(unknown, 1),))
-                other.start()
-                other.join()
-                self.process_wide |= {library: library.num_threads == 1 for library in unknown}
-            _set_limits({library: 1 for library in threaded if library not in self.lowered})
-            self.lowered |= {library: before[library] for library in threaded if self.process_wide[library]}
+            threaded = [library for library in before if (library.num_threads or 1) > 1]
+            unknown = [library for library in threaded if library not in self.process_wide]
+            elsewhere = _seen_by_another_thread(unknown)
+            _set_limits(dict.fromkeys(threaded, 1))
+            # threadpoolctl refuses to change a process-wide limit while another thread has it under a limit of its own.
+            refused = [library for library in threaded if library.num_threads != 1]
+            for library, limit in _seen_by_another_thread(unknown).items():
+                self.process_wide[library] = limit != elsewhere[library] or library in refused
+            for library in threaded:
+                if self.process_wide[library] and library not in refused:
+                    self.lowered[library] = before[library]
             self.users += 1
             return before
 
@@ -48,7 +50,7 @@ class _Holds:
             )
             self.users -= 1
             if not self.users:
-                _set_limits(self.lowered)
+                _set_limits({library: limit for library, limit in self.lowered.items() if library.num_threads == 1})
                 self.lowered = {}
 
     def limit_worker(self) -> None:
@@ -78,30 +80,49 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _libraries() -> list[Any]:
+def _controller() -> Any:
     import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _libraries() -> list[Any]:
+    return _controller().lib_controllers
+
+
+def _seen_by_another_thread(libraries: list[Any]) -> dict[Any, int]:
+    limits: dict[Any, int] = {}
+    if libraries:
+        other = threading.Thread(target=limits.update, args=(((each, each.num_threads) for each in libraries),))
+        other.start()
+        other.join()
+    return limits
 
 
 def _set_limits(limits: dict[Any, int]) -> None:
     for library, limit in limits.items():
-        # threadpoolctl 3.8 gives OpenBLAS to the first thread that sets it, and ignores the others. A fit must work
-        # from any thread and take it from nobody, so it uses the setter beneath that rule.
-        getattr(library, "_real_set_num_threads", library.set_num_threads)(limit)
+        library.set_num_threads(limit)
+    if limits:
+        # Setting a limit claims OpenBLAS for this thread. This gives it up, unless the caller is inside a limit too.
+        with _controller().limit():
+            pass
 
 
 @contextmanager
 def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and give the number of threads that it was allowed before."""
+    """Hold BLAS to one thread, and give the number of threads that it was allowed before.
+
+    Where another thread's limit stands, that is 1: BLAS keeps its threads, and ours would only fight them.
+    """
     holds, this = _holds, _this
     if this.allowed:
         yield this.allowed
         return
     before = holds.enter()
     try:
-        this.allowed = min(before.values(), default=os.cpu_count() or 1)
+        is_held = all((library.num_threads or 1) == 1 for library in before)
+        this.allowed = min(before.values(), default=os.cpu_count() or 1) if is_held else 1
         yield this.allowed
     finally:
         this.allowed = 0

@@ -12,7 +12,7 @@ from leastwise.designs.family import LARGEST_EXPONENT
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import PLAIN, TRANSPOSED, by_reference, dgemm
 from leastwise.runtime.elementary import exp, log1p
-from leastwise.runtime.jit import borrowing_kernel, fast_kernel
+from leastwise.runtime.jit import fast_kernel
 from leastwise.runtime.strided import copy_shifted
 
 LOGISTIC = -1.0
@@ -24,7 +24,7 @@ TILE_NUMBERS = 1 << 14
 NO, YES, UNTRUSTED = cast(Any, (np.False_, np.True_, np.int64(0)))  # a literal would compile its callee again
 
 
-@borrowing_kernel
+@fast_kernel
 def row_values(power: float, wanted: int, target: Floats, eta: Floats, scores: Floats, out: Floats) -> None:
     """Each entry's score, and the value that is `wanted`. The loss is the negative log likelihood."""
     if power == LOGISTIC:
@@ -63,7 +63,7 @@ def row_values(power: float, wanted: int, target: Floats, eta: Floats, scores: F
         out[i] = eta[i]
 
 
-@borrowing_kernel
+@fast_kernel
 def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, forward: bool) -> None:
     """by_row += S by_column for the sparse raw columns S of these rows; or, backward, by_column += S' by_row."""
     coded, coded_values, pointer, columns, values = sparse

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import LOWER, PLAIN, RIGHT, TRANSPOSED, by_reference, dpotrf, dsyrk, dtrsm, dtrsv
-from leastwise.runtime.jit import borrowing_kernel
+from leastwise.runtime.jit import fast_kernel
 
 ONE = np.uintp(1)  # unsigned indices spare Numba its check for negative ones, which would stop a loop vectorising
 
@@ -20,7 +20,7 @@ def empty_factor(columns: int) -> Floats:
     return np.empty((columns, 8 * ((columns + 7) // 8 | 1)))
 
 
-@borrowing_kernel
+@fast_kernel
 def extend(upper: Floats, order: Ints, held: int, size: int, matrix: Floats, added: Floats) -> bool:
     """Grow the factor from `held` columns to `size`. False if the result is not positive definite."""
     for new in range(held, size):
@@ -43,7 +43,7 @@ def extend(upper: Floats, order: Ints, held: int, size: int, matrix: Floats, add
     return definite
 
 
-@borrowing_kernel
+@fast_kernel
 def delete(upper: Floats, size: int, position: int, spare: Floats) -> None:
     """Take out the column at `position`: close the gap, and fold its row into the later ones by Givens rotations."""
     first, last = np.uintp(position), np.uintp(size - 1)
@@ -63,7 +63,7 @@ def delete(upper: Floats, size: int, position: int, spare: Floats) -> None:
             spare[column] = cosine * folded - sine * kept
 
 
-@borrowing_kernel
+@fast_kernel
 def solve(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with the solution of R'R x = vector."""
     lower, plain, count = by_reference(LOWER), by_reference(PLAIN), by_reference(size)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import borrowing_kernel
+from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers.elastic_net.optimality import (
     ACCEPTABLE,
     TOLERANCE,
@@ -91,7 +91,7 @@ def descent_path(
     return coefs, worst
 
 
-@borrowing_kernel
+@fast_kernel
 def _multiply(columns: BlockArrays, coef: Floats, out: Floats) -> None:
     """out = A @ coef."""
     dense, starts, indices, values, mean, root = columns
@@ -112,7 +112,7 @@ def _multiply(columns: BlockArrays, coef: Floats, out: Floats) -> None:
                 out[indices[k]] += b * values[k]
 
 
-@borrowing_kernel
+@fast_kernel
 def _sweep(
     columns: BlockArrays, state: SweepState, residual: Floats, l1: float, l2: float, magnitude: float, mode: np.intp
 ) -> float:
@@ -151,7 +151,7 @@ def _sweep(
     return ratio
 
 
-@borrowing_kernel
+@fast_kernel
 def _extrapolate(history: Floats, system: Floats, step: Floats) -> None:
     """The step from the last iterate to the affine combination of iterates whose combined change is least."""
     for a in range(MEMORY):
@@ -178,7 +178,7 @@ def _extrapolate(history: Floats, system: Floats, step: Floats) -> None:
             step[j] += share * (history[a + 1, j] - history[MEMORY, j])
 
 
-@borrowing_kernel
+@fast_kernel
 def _try_step(columns: BlockArrays, state: SweepState, residual: Floats, change: Floats, l1: float, l2: float) -> None:
     """Take the step, cut short for each coefficient at 0 and at its bounds, if that lowers the objective."""
     rise = 0.0
@@ -200,7 +200,7 @@ def _try_step(columns: BlockArrays, state: SweepState, residual: Floats, change:
             residual[i] -= change[i]
 
 
-@borrowing_kernel
+@fast_kernel
 def _descend(
     columns: BlockArrays,
     target: Floats,

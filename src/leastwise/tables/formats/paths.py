@@ -2,7 +2,6 @@
 
 import bz2
 import errno
-import glob
 import gzip
 import io
 import lzma
@@ -12,14 +11,13 @@ import re
 import shutil
 import sys
 import tempfile
-import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from leastwise.errors import DataError
-from leastwise.runtime.files import matching_paths
+from leastwise.runtime.files import is_glob, matching_paths, remove_with
 from leastwise.tables.options import option
 
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
@@ -118,12 +116,6 @@ class File:
                 raise DataError(f"{self.label} is not {encoding} text ({error}). {advice}") from None
 
 
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:
-        with suppress(OSError):
-            os.remove(path)
-
-
 def spool(stream: IO[Any], label: str) -> File:
     """Copy a stream that can be read only once to a file, which lasts as long as the result does."""
     descriptor, path = tempfile.mkstemp(prefix="leastwise-")
@@ -137,7 +129,7 @@ def spool(stream: IO[Any], label: str) -> File:
             advice = " Set TMPDIR to a folder with more room." if error.errno == errno.ENOSPC else ""
             raise DataError(f"Cannot keep a copy of {label}: {error.strerror}.{advice}") from None
         raise
-    weakref.finalize(file, _remove, path, os.getpid())
+    remove_with(file, path)
     return file
 
 
@@ -146,7 +138,7 @@ def _missing(path: str) -> DataError:
 
     if "://" in path:
         return DataError(f"{path} is an address. Download it, and give the path of the file.")
-    if glob.has_magic(path):
+    if is_glob(path):
         return DataError(f"No file matches {path}. Check the pattern and the working folder.")
     folder, name = os.path.split(path)
     near: list[str] = []

@@ -106,14 +106,13 @@ def join_categoricals(parts: Sequence[Any]) -> Any:
 
 def _written_in_turn(graph: dict[Any, Any], partitions: Sequence[Any]) -> list[Any]:
     """Each write to a shuffle on disk waits for the one before, so rows keep their order as in other shuffles."""
-    from dask._task_spec import Task, TaskRef, convert_legacy_graph
     from dask.delayed import Delayed
     from dask.highlevelgraph import HighLevelGraph
 
-    tasks = convert_legacy_graph(graph)
+    tasks = dict(graph)
     for key in graph:
         if isinstance(key, tuple) and key[0].startswith(_WRITE) and key[1] > 0:
-            tasks[key] = Task(key, _second, TaskRef((key[0], key[1] - 1)), tasks[key])
+            tasks[key] = (_second, (key[0], key[1] - 1), graph[key])
     layer = f"in-turn-{partitions[0].key[0]}"
     ordered = HighLevelGraph.from_collections(layer, tasks)
     return [Delayed(partition.key, ordered, layer=layer) for partition in partitions]
