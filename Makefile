@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-newest test-lowest lint bench
 
 # Fit, save and predict on the bundled penguins table.
 demo: $(VENV)/.core
@@ -13,6 +13,9 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadgroup
+
+test-newest test-lowest: test-%: $(VENV)/.versions
+	PATH="$(abspath $(BIN)):$$PATH" .ci/versions $*
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
