@@ -13,8 +13,6 @@ from leastwise.runtime import blas
 REDECLARE = """
 import ctypes, sys, scipy
 from unittest import mock
-with mock.patch.dict(scipy.show_config("dicts")["Build Dependencies"]["blas"], {"cython blas ilp64": True}):
-    import leastwise.runtime.blas
 from scipy.linalg import cython_blas, cython_lapack
 library, signature = ctypes.CDLL(sys.argv[1]), b"void (char *, char *, int64_t *)"
 new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
@@ -23,6 +21,8 @@ new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctyp
 for module, names in [(cython_blas, "dsyrk dtrsm dtrsv"), (cython_lapack, "dpotrf dpotrs dpocon")]:
     for name in names.split():
         module.__pyx_capi__[name] = new(ctypes.cast(library[f"scipy_{name}_64_"], ctypes.c_void_p), signature, None)
+with mock.patch.dict(scipy.show_config("dicts")["Build Dependencies"]["blas"], {"cython blas ilp64": True}):
+    import leastwise.runtime.blas
 """
 SOLVE = """
 import numpy as np
