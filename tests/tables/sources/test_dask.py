@@ -149,3 +149,10 @@ def test_partitions_may_declare_different_levels(rows):
     model = lw.fit(dd.from_pandas(frame, npartitions=4).astype({"g": "category"}), "y ~ g", "ols")
     assert model.predictor.function.types["g"].order == ("2", "7", "10", "30")
     np.testing.assert_allclose(model.predict({"g": [10, 2, 7, 30]}), [1, 2, 1, 0], atol=1e-9)
+
+
+def test_a_target_from_a_long_chain_of_steps_stays_with_its_rows():
+    """Dask fuses such a chain, and cuts its name so short that those of two partitions can be the same."""
+    x = np.random.default_rng(0).normal(size=900)
+    y = da.from_array(3 * x, 3).map_blocks(np.copy, token="a_step_with_a_long_name" * 5)
+    assert lw.fit(da.from_array(x[:, None], 3), y, "ols", cv=None).coef[0] == pytest.approx(3)

@@ -142,8 +142,8 @@ def _same(source: Source) -> Source:
     return source
 
 
-def _attach(vectors: dict[str, Any], fields: dict[str, Field], base: Source, computed: dict[str, np.ndarray]) -> Source:
-    return Attached(base, vectors | computed, fields)
+def _attach(vectors: dict[str, Any], fields: dict[str, Field], base: Source, blocks: dict[str, list[Any]]) -> Source:
+    return Attached(base, vectors | {name: np.concatenate(own) for name, own in blocks.items()}, fields)
 
 
 def _on_worker(source: Source, rows: int) -> Any:
@@ -153,7 +153,9 @@ def _on_worker(source: Source, rows: int) -> Any:
     if isinstance(source, Attached) and source.distributed:
         vectors = source.run(source.start, rows)
         lazy = {name: vectors.pop(name) for name in list(vectors) if is_lazy(vectors[name])}
-        return later(_attach, vectors, source.fields)(_on_worker(source.base, rows), lazy)
+        # Optimised apart, two parts' fused tasks can get one name, and then one part is given the other's values.
+        blocks = {name: list(vector.to_delayed(optimize_graph=False)) for name, vector in lazy.items()}
+        return later(_attach, vectors, source.fields)(_on_worker(source.base, rows), blocks)
     return later(_same, source)()
 
 
