@@ -114,7 +114,7 @@ def test_scans_and_comparisons_warn_too():
             1,
             1,
         ]
-        assert sum(note.startswith((MARKS, LEAK)) for note in model.notes) == 2
+        assert sum(note.startswith((MARKS, LEAK)) for note in model.notes) == len(model.account.warnings) == 2
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -184,11 +184,20 @@ def test_a_formula_is_fitted_as_written_with_a_warning(formula):
         [-1, 0, 1, 2, 3, 4, 5],
         [0, 1, 2, 3, 4, 500],
         [0, 1, 2, 3, 4, -137],
+        [0, 1, 2, 3, 4, 98],
+        [0, 0.5, 1, 2, 3, 9],
+        [1.99, 2.49, 2.99, 3.49, 3.99, 4.49, 9.99],
     ],
 )
 def test_ordinary_values_are_no_marks(values):
     x = np.resize(values, 600)
     assert fitted({"x": x, "y": noise(x)}, "y")[1] == []
+
+
+def test_neighbouring_codes_are_marks_together():
+    table = marked(-999)
+    table.loc[:9, "x"] = -998
+    assert "-999 in x (100 rows), -998 in x (10 rows)" in fitted(table, "y")[1][0]
 
 
 def test_a_mark_must_repeat():

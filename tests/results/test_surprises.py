@@ -144,3 +144,9 @@ def test_a_prediction_far_outside_the_targets_is_counted(formula, family):
     for rows, words in (({"x": 7.0}, "1 row"), ({"x": [1.0, 6.5, 7.0]}, "2 rows")):
         with pytest.warns(lw.LeastwiseWarning, match=f"{words} lies far outside the targets .* to {y.max():.6g}"):
             model.predict(rows)
+
+
+def test_an_offset_that_arrives_empty_is_named():
+    model = lw.fit(TABLE, "y ~ area + offset(age)")
+    with pytest.warns(lw.LeastwiseWarning, match="age in 1 of 2 rows"):
+        assert np.isnan(model.predict({"area": [900, 900], "age": [1, None]})).tolist() == [False, True]

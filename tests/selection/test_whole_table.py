@@ -136,3 +136,36 @@ def test_effects_that_multiply_stay_in_bounds_past_the_data(formula, family, see
     model = lw.fit({"x": x, "y": y}, formula, "discover", family=family)
     at_end, *beyond = model.predict({"x": x.max() * np.array([1, 1.5, 2, 10])})
     assert max(beyond) <= 2.0001 * at_end and max(beyond) < 4 * y.max()
+
+
+@pytest.mark.parametrize("formula", ["y", "y ~ s(x, f)"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_rare_code_between_others_and_a_rare_slope_are_found(formula, seed):
+    rng, x, curve = wavy(400_000, seed)
+    marked = rng.permutation(len(x)) < 20
+    noise = rng.normal(size=len(x))
+    codes = np.where(marked, 3, rng.choice([1, 2, 4, 5], len(x)))
+    assert effect_of(lw.fit({"x": x, "f": codes, "y": curve + 50 * marked + noise}, formula), [2, 3]) == pytest.approx(
+        50, abs=2
+    )
+    table = {"x": x, "f": marked, "y": curve + 30 * marked * x + noise}
+    assert rmse(lw.fit(table, formula).predict(table)[marked], (table["y"] - noise)[marked]) < 3
+
+
+@pytest.mark.parametrize("formula", ["y", "y ~ s(x)"])
+@pytest.mark.parametrize(("sigma", "cap"), [(1.5, 50), (1.0, 12), (1.5, 100)])
+def test_a_curve_that_levels_off_in_a_long_tail_is_followed(formula, sigma, cap):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, sigma, 300_000)
+    model = lw.fit({"x": x, "y": np.minimum(x, cap) + rng.normal(size=len(x))}, formula)
+    assert model.metrics["cv_rmse"] < 1.06 and model.predict({"x": x.max()}) == pytest.approx(cap, rel=0.15)
+
+
+def test_a_remote_row_does_not_bend_the_end_of_a_small_table():
+    ends = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 10, 60)
+        table = {"x": np.append(x, 1000), "y": np.append(3 * x + rng.normal(size=60), 0)}
+        ends += [lw.fit(table, "y ~ s(x)", cv=None).predict({"x": x.max()}) - 3 * x.max()]
+    assert abs(np.mean(ends)) < 0.4

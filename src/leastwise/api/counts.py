@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from leastwise.api.job import Job
+from leastwise.data.checks.revision import Revised
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.spec import Spec, has_levels, union
 from leastwise.errors import DataError
 from leastwise.fitters.method import Method, PathMethod
 from leastwise.formula import columns_of
+from leastwise.formula.terms import Expression
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import HEAD_ROWS, Batch
 from leastwise.tables.sources.attached import repeated
@@ -21,49 +24,61 @@ MOST_CASES = 200_000
 
 def respect_counts(job: Job, specs: Sequence[Spec], methods: Sequence[Method | None]) -> None:
     """For a binomial target with weights. A frequency table is expanded, and a level's only row is not held out."""
-    if job.source.distributed or job.source.sparse or hasattr(job.cv, "__len__"):
+    source, spec = job.source, specs[0]
+    if job.weights is None or source.sparse or hasattr(job.cv, "__len__") or (source.rows or HEAD_ROWS) >= HEAD_ROWS:
         return
-    assert job.weights is not None
-    rows = job.source.head(job.source.names)
-    counts = rows.numbers(job.weights)
-    if (
-        rows.rows >= HEAD_ROWS
-        or not (np.isfinite(counts) & (counts == np.abs(counts).round())).all()
-        or not (counts > 1).any()
-    ):
+    skipped = {*job.identifiers(), *job.reserved, *columns_of(spec.outcome)}
+    labels = [name for name in source.names if source.types[name].kind != "number" and name not in skipped]
+    names = union([*(each.inputs() for each in specs), labels])
+    calculator = Calculator(
+        {name: source.types[name] for name in columns_of(spec.outcome)}, job.options.functions or {}
+    )
+    target, counts, codes = job.passes.on_head(
+        source.names, partial(_read, calculator, spec.outcome, job.weights, names)
+    )
+    if not (np.isfinite(counts) & (counts == np.abs(counts).round())).all() or not (counts > 1).any():
         return
-    target = Calculator(job.source.types, job.options.functions or {}).evaluate(specs[0].outcome, rows)
     if ((target > 0) & (target < 1)).any():
         needs_folds = any(isinstance(method, PathMethod) and not method.unpenalised for method in methods)
         if "cv" in job.options.defaulted and len(specs) * len(methods) == 1 and not needs_folds:
-            _skip_validation(job, specs[0], rows)
-    elif _is_frequency_table(_kinds(job, specs, rows), target, counts):
+            _keep_lone_levels(job, spec, codes)
+    elif codes and _is_frequency_table(list(codes.values()), target, counts):
+        if source.distributed:
+            raise DataError("The weights count cases, which must be expanded in memory. Pass the table's .compute().")
         _expand(job, counts)
 
 
-def _skip_validation(job: Job, spec: Spec, rows: Batch) -> None:
+def _read(
+    calculator: Calculator, outcome: Expression, weights: str, names: Sequence[str], rows: Batch
+) -> tuple[Floats, Floats, dict[str, Ints]]:
+    """The target, the weights, and these columns' levels."""
+    codes = {}
+    for name in names:
+        with suppress(DataError):  # the main pass reports a column that matters
+            codes[name] = rows.codes(name).codes
+    return calculator.evaluate(outcome, rows), rows.numbers(weights), codes
+
+
+def _keep_lone_levels(job: Job, spec: Spec, codes: dict[str, Ints]) -> None:
+    """For shares of trials. If the rows' own names are all that describes them, those are used too."""
+    if not spec.terms and not spec.smooths and job.identifiers():
+        job.uses_identifiers = True
+        raise Revised
     for name in (name for factor in spec.factors if has_levels(factor) for name in columns_of(factor)):
-        if job.cv is not None and len(np.unique(rows.codes(name).codes)) == rows.rows:
+        if job.cv is not None and len(np.unique(codes.get(name, [0, 0]))) == job.source.rows:
             job.cv = None
             job.notes.append(f"Each level of {name} has one row of trials, so none can be held out.")
 
 
-def _kinds(job: Job, specs: Sequence[Spec], rows: Batch) -> Ints:
-    """A number for each kind of case: by the model's inputs, and the table's other categories."""
-    types = job.source.types
-    skipped = {*job.identifiers(), *job.reserved, *columns_of(specs[0].outcome)}
-    labels = [name for name in job.source.names if types[name].kind != "number" and name not in skipped]
-    codes: list[Ints] = [np.zeros(rows.rows, np.int32)]
-    for name in union([*(spec.inputs() for spec in specs), labels]):
-        with suppress(DataError):  # the main pass reports a column that matters
-            codes.append(rows.codes(name).codes)
-    return np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+def _is_frequency_table(codes: list[Ints], target: Floats, counts: Floats) -> bool:
+    """Most cases are of a kind with both outcomes, and an outcome has few rows of each kind, or as many of every kind.
 
-
-def _is_frequency_table(kinds: Ints, target: Floats, counts: Floats) -> bool:
-    """No kind of case has an outcome twice, and most cases are of a kind with both. A survey's rows are otherwise."""
-    by_outcome = np.array([np.bincount(kinds, target == outcome) for outcome in (0, 1)])
-    return bool(by_outcome.max() == 1 and 2 * counts[by_outcome.min(axis=0)[kinds] > 0].sum() >= counts.sum())
+    In a survey, the number of such rows is what tells the kinds apart.
+    """
+    kinds = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+    rows = np.array([np.bincount(kinds, target == outcome) for outcome in (0, 1)])
+    is_tabulated = rows.max() <= 3 or (rows.shape[1] > 1 and not np.ptp(rows, axis=1).any())
+    return bool(is_tabulated and 2 * counts[rows.min(axis=0)[kinds] > 0].sum() >= counts.sum())
 
 
 def _expand(job: Job, counts: Floats) -> None:

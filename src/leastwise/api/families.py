@@ -50,7 +50,7 @@ def with_family(job: Job, statements: list[Statement], methods: Sequence[Method 
             f"The {family.name} family has a link of its own, so its target is not transformed. "
             f"Write {spell(untransformed(transformed))} in place of {spell(transformed)}."
         )
-    if family == BINOMIAL and job.weights is not None:
+    if family == BINOMIAL:
         respect_counts(job, specs, methods)
     return [replace(statement, spec=replace(statement.spec, family=family)) for statement in statements]
 

@@ -103,6 +103,7 @@ class Job:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         """Like the `notes`, on how the table came to be read."""
+        self.uses_identifiers = False
         self._finder = Identifiers()
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self._weights(options.weights)
@@ -206,7 +207,7 @@ class Job:
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:
             self._identifiers = self._finder.find(self.passes, self.source.names)
-        return self._identifiers
+        return {} if self.uses_identifiers else self._identifiers
 
     def checking(self, encoder: Encoder, selector: Selector, passes: Passes | None = None) -> Passes:
         """For the main pass: it checks against all the rows what was concluded from the first ones."""

@@ -8,6 +8,7 @@ from leastwise.api.call import without_folders
 from leastwise.api.job import Job, Statement, without_smooths
 from leastwise.api.options import FOLDS, INTERCEPT, MISSING, NONE, SEED, Options
 from leastwise.api.pipeline import read
+from leastwise.api.screening import MARKS
 from leastwise.data.dataset import Dataset
 from leastwise.data.moments.levels import joint_types
 from leastwise.data.moments.moments import Moments
@@ -16,10 +17,11 @@ from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import Functions
 from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
-from leastwise.errors import DataError, OptionError, warn
+from leastwise.errors import DataError, OptionError
 from leastwise.fitters.method import Method
 from leastwise.formula import quote
 from leastwise.formula.terms import Column
+from leastwise.inference.diagnosis import LEAK
 from leastwise.results.scan import ScanData, ScanSettings, rows_read
 from leastwise.runtime.files import Path
 
@@ -39,9 +41,10 @@ class Scan(ScanData):
         if not options.intercept and self.spec.intercept and self.moments.encoder.degrees:
             raise DataError("Dropping the intercept beside poly() needs the rows. Scan again with intercept=False.")
         spec = replace(self.spec, intercept=self.spec.intercept and bool(options.intercept))
-        return Statement(
-            self.formula, spec, vector_target=self.vector_target, notes=self.notes, weights=self.settings.weights
-        )
+        warnings = [note for note in self.notes if note.startswith((LEAK, MARKS))]
+        notes = [note for note in self.notes if note not in warnings]
+        statement = Statement(self.formula, spec, vector_target=self.vector_target, notes=notes, warnings=warnings)
+        return replace(statement, weights=self.settings.weights)
 
     def dataset(self, options: Options, method: Method | None) -> Dataset:
         """The scan's moments, ready to be fitted with these options."""
@@ -169,8 +172,6 @@ def _detached(dataset: Dataset) -> Encoder:
 def _scan_of(job: Job, dataset: Dataset, statement: Statement) -> Scan:
     options, moments = job.options, dataset.storage
     assert isinstance(moments, Moments)
-    for warning in statement.warnings:
-        warn(warning)
     settings = ScanSettings(
         weighted=job.weights is not None,
         weights=job.weights if isinstance(options.weights, str) else None,

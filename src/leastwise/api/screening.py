@@ -14,6 +14,8 @@ from leastwise.inference.diagnosis import leak_warning
 from leastwise.tables.options import option
 from leastwise.tables.sources.attached import base_of
 
+MARKS = "Some values look like marks for gaps"
+
 
 def screened(job: Job, dataset: Dataset, statements: list[Statement]) -> list[Statement]:
     """The statements with their warnings. A bare target has gap marks read as gaps, and the pass starts again."""
@@ -36,7 +38,7 @@ def screened(job: Job, dataset: Dataset, statements: list[Statement]) -> list[St
 
 def _suspected(marks: GapMarks) -> str:
     places = [f"{mark} in {name} ({rows:,} rows)" for name, own in marks.items() for mark, rows in own.items()]
-    return f"Some values look like marks for gaps, as they lie far from all the others: {listing(places, 8)}."
+    return f"{MARKS}, as they lie far from all the others: {listing(places, 8)}."
 
 
 def _read_as_gaps(job: Job, marks: GapMarks) -> None:

@@ -1,10 +1,10 @@
-"""A bounded sample of the fitted rows, held as numbers. Which rows are in it depends on their positions alone."""
+"""A bounded sample of the fitted rows, held as numbers. Rows are drawn by position, and rare ones more often."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,15 @@ from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.formula.terms import Category, Column, Variable
 from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.source import Codes
 
 SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 1 << 24
 """Fewer rows are taken of a table so wide that they would hold more than this."""
 EXTREMES = 64
+FEW_VALUES, RARE_ROWS, RARE_SHARE = 32, 4, 64
+"""Of a variable with few values, one is rare if the kept rows have it fewer times than this. It is then drawn this
+many times as often."""
 
 Key = str | None
 
@@ -57,6 +61,8 @@ class Sample:
     target: Floats
     offsets: Floats
     weights: Floats
+    presence: Floats
+    """Below 1 for a rare kind of row, of which the sample has more than its share."""
     cells: Ints
     groups: Ints
     """Rows that are not independent share a number."""
@@ -70,6 +76,11 @@ class Sample:
     def rows(self) -> int:
         return len(self.target)
 
+    @property
+    def true_weights(self) -> Floats:
+        """Those that make the sample stand for the table."""
+        return self.weights * self.presence
+
     def in_cells(self, cells: Sequence[int]) -> Bools:
         return np.isin(self.cells, cells)
 
@@ -81,6 +92,7 @@ class Sample:
             target=self.target[rows],
             offsets=self.offsets[rows],
             weights=self.weights[rows],
+            presence=self.presence[rows],
             cells=self.cells[rows],
             groups=self.groups[rows],
         )
@@ -93,7 +105,7 @@ class _Piece(NamedTuple):
     keys: dict[int, list[Key]]
     functions: list[Floats]
     outcomes: Floats
-    """The target, and the offset."""
+    """The target, the offset and the presence."""
     weights: Floats
     cells: Ints
 
@@ -141,7 +153,8 @@ def draw_sample(
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
-    function = partial(_piece, [*variables, *group], len(variables), spec, functions, share, stream(seed, 2))
+    common = _common_values(dataset, variables) if share < 1 else {}
+    function = partial(_piece, [*variables, *group], len(variables), spec, functions, common, share, stream(seed, 2))
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces: list[_Piece]
     pieces, census = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
@@ -163,7 +176,7 @@ def draw_sample(
             moves = np.array([places[row].setdefault(key, len(places[row])) for key in own_keys])
             piece.values[row] = moves[piece.values[row].astype(np.intp)]
     values = np.hstack([piece.values for piece in pieces])
-    target, offsets = np.hstack([piece.outcomes for piece in pieces])
+    target, offsets, presence = np.hstack([piece.outcomes for piece in pieces])
     return Sample(
         variables,
         levels,
@@ -172,12 +185,41 @@ def draw_sample(
         target,
         offsets,
         np.concatenate([piece.weights for piece in pieces]),
+        presence,
         np.concatenate([piece.cells for piece in pieces]),
         values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
         complete=share >= 1,
         marginals=marginals,
         outermost=census.outermost,
     )
+
+
+def _common_values(dataset: Dataset, variables: Sequence[Variable]) -> dict[int, list[Any]]:
+    """By the place of each variable that has few values in the kept rows, the numbers or keys that are common there."""
+    common = {}
+    rows = dataset.kept_rows()
+    for place, variable in enumerate(variables if rows else ()):
+        assert rows is not None
+        values, levels = _read(variable, rows)
+        found, counts = np.unique(values, return_counts=True)
+        if len(found) <= FEW_VALUES:
+            found = found[counts >= RARE_ROWS].tolist()
+            common[place] = found if levels is None else [levels.keys[code] if code >= 0 else None for code in found]
+    return common
+
+
+def _read(variable: Variable, rows: FittedRows) -> tuple[np.ndarray, Codes | None]:
+    """A number's values; or a category's codes, and its levels."""
+    if isinstance(variable, Category):
+        levels = factor_codes(variable, rows.batch, rows.evaluator)
+        return levels.codes, levels
+    return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used), None
+
+
+def _is_common(values: np.ndarray, levels: Codes | None, common: list[Any]) -> Bools:
+    if levels is not None:
+        return np.array([key in common for key in (*levels.keys, None)])[values]
+    return np.isin(values, common) | (np.isnan(values) & np.isnan(common).any())
 
 
 def _in_order(variable: Variable, spellings: dict[Key, dict[str, float]], dataset: Dataset) -> dict[Key, Key]:
@@ -191,16 +233,19 @@ def _piece(
     listed: int,
     spec: Spec,
     functions: Sequence[Linear],
+    common: dict[int, list[Any]],
     share: float,
     salt: np.uint64,
     rows: FittedRows,
 ) -> tuple[list[_Piece], _Counts]:
     """One slice's part of the sample, and its census of the first `listed` variables."""
-    batch, taken = rows.batch, rows.used
-    if share < 1:
-        draws = scramble(np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + salt)
-        taken = taken & (draws < np.uint64(share * 2.0**64))
-    taken_at = np.flatnonzero(taken)
+    batch = rows.batch
+    columns = [_read(variable, rows) for variable in variables]
+    chances = np.full(batch.rows, share)
+    for place, own in common.items():
+        chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
+    draws = scramble(np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + salt) / 2.0**64
+    taken_at = np.flatnonzero(rows.used & (draws <= chances))
     values = np.empty((len(variables), len(taken_at)))
     keys = {}
     used = slice(None) if rows.used.all() else rows.used
@@ -209,14 +254,13 @@ def _piece(
     outermost = first[used][np.abs(first[used]).argmax(axis=0)]
     least = np.full((listed, 2, min(len(weights), EXTREMES)), np.nan)
     census = _Counts(weights.sum(), Counter(), np.zeros(listed), least, outermost)
-    for place, variable in enumerate(variables):
-        if not isinstance(variable, Category):
-            numbers = variable_values(variable, {}, batch, rows.evaluator, rows.selector.locate, rows.used)
-            values[place] = numbers[taken_at]
-            census.gaps[place] = weights[np.isnan(numbers[used])].sum()
-            census.least[place] = _least(numbers[used]), _least(-numbers[used])
+    for place, (column, levels) in enumerate(columns):
+        if levels is None:
+            values[place] = column[taken_at]
+            census.gaps[place] = weights[np.isnan(column[used])].sum()
+            census.least[place] = _least(column[used]), _least(-column[used])
             continue
-        codes, labels, own_keys = factor_codes(variable, batch, rows.evaluator)
+        codes, labels, own_keys = levels
         found, values[place] = np.unique(codes[taken_at], return_inverse=True)
         keys[place] = [own_keys[code] if code >= 0 else None for code in found.tolist()]
         if place < listed:
@@ -226,5 +270,5 @@ def _piece(
     if not len(taken_at):
         return [], census
     applied = [first[taken_at].T, *(rows.apply(function)[taken_at].T for function in functions[1:])]
-    outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec)])[:, taken_at]
+    outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec), share / chances])[:, taken_at]
     return [_Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])], census

@@ -10,6 +10,7 @@ from leastwise.designs.encoder import widened
 from leastwise.designs.linear import kernel_pieces
 from leastwise.designs.smooth import Unseen
 from leastwise.errors import listing
+from leastwise.formula import columns_of
 from leastwise.formula.terms import Term
 from leastwise.results.record import Function
 from leastwise.runtime.arrays import Floats
@@ -36,6 +37,8 @@ class Fences:
             self.low, self.high = np.full(len(width), -np.inf), np.full(len(width), np.inf)
             self.low[self.watched] = (self.ranges[0] - width)[self.watched]
             self.high[self.watched] = (self.ranges[1] + width)[self.watched]
+        if function.linear.offset is not None:
+            self.watched = np.union1d(self.watched, list(map(self.names.index, columns_of(function.linear.offset))))
         self.gap_shares = np.ones(len(self.names)) if function.gap_shares is None else function.gap_shares
         """Unknown for a model from an earlier release, and then no gap is a surprise."""
         self.least, self.greatest = -np.inf, np.inf
@@ -131,10 +134,9 @@ class Surprises:
         gaps = [(place, count) for place, count in self.gaps.most_common() if fences.are_new(place, count, self.rows)]
         if gaps:
             parts = [f"{fences.names[place]} in {count:,} of {_rows(self.rows)}" for place, count in gaps]
-            outcome = "are guesses that lack its effect" if fences.function.missing == "fill" else "are NaN"
             yield (
-                f"A column has gaps where fitting met few or none: {listing(parts, 8, '; ')}. "
-                f"Those rows' predictions {outcome}. Check where the column comes from."
+                f"A column has gaps where fitting met few or none: {listing(parts, 8, '; ')}. Such a row's prediction "
+                "lacks its effect, or is NaN where gaps are not filled. Check where the column comes from."
             )
         if self.undetermined:
             yield (

@@ -83,11 +83,11 @@ class SmoothSelection:
             inverse = partial(in_own_units, self.spec.outcome)
             return np.square(inverse(sample.target) - inverse(fitted + sample.offsets))
 
-        held_out = sample.weights * deviances(self.validated.predictions)
+        held_out = sample.true_weights * deviances(self.validated.predictions)
         tests = [tested for split in self.splits if (tested := sample.in_cells(split.test)).any()]
         losses = np.array([held_out[tested].sum() for tested in tests])[:, None]
-        weights = np.array([sample.weights[tested].sum() for tested in tests])
-        train = np.average(deviances(fitter.fitted_values(self.validated.estimate)), weights=sample.weights)
+        weights = np.array([sample.true_weights[tested].sum() for tested in tests])
+        train = np.average(deviances(fitter.fitted_values(self.validated.estimate)), weights=sample.true_weights)
         return float(train), losses, weights
 
     def errors_in_own_units(self) -> Errors:
@@ -140,7 +140,7 @@ class SmoothSelection:
         sample, family = self.fitter.sample, self.spec.family
         tested = ~np.isnan(self.validated.predictions) & (family != BINOMIAL)
         predicted = family.mean((self.validated.predictions + sample.offsets)[tested])
-        return HeldOut(sample.target[tested], predicted, sample.weights[tested])
+        return HeldOut(sample.target[tested], predicted, sample.true_weights[tested])
 
     def beats_plain(self) -> bool:
         """By over 1% of RMSE or a GLM's deviance, and a standard error of the differences over rows or groups."""
@@ -154,7 +154,10 @@ class SmoothSelection:
         differences = self.fitter.deviances(plain) - self.fitter.deviances(self.validated.predictions)
         differences /= self.plain_loss  # or their squares could overflow
         held_out = ~np.isnan(differences)
-        weights, differences = sample.weights[held_out] / sample.weights[held_out].sum(), differences[held_out]
+        weights, differences = (
+            sample.true_weights[held_out] / sample.true_weights[held_out].sum(),
+            differences[held_out],
+        )
         groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
         if (count := groups.max() + 1) < 2:
             return False

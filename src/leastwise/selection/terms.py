@@ -69,7 +69,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
 
 def gain_over_lines(layout: Layout, rows: Observations, levels: Sequence[int]) -> float:
     """The share of the noise that the layout's bends and surfaces remove, on the rows that it was learnt from."""
-    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels, [False] * len(levels), 0).misfit
+    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels).misfit
 
 
 def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:
@@ -106,7 +106,7 @@ def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] =
     curved = [not count for count in levels]
     if sum(curved) <= MOST_CURVES:
         return curved
-    straight = Workspace(rows, levels, [False] * len(levels), 0)
+    straight = Workspace(rows, levels, [False] * len(levels))
     varying = np.flatnonzero([len(basis.knots) > 1 for basis in straight.bases])
     scores = marginal_scores(rows.values[varying], straight.residuals / straight.root, straight.root**2, bends=True)
     chosen = {*varying[np.argsort(-scores, kind="stable")[:MOST_CURVES]].tolist(), *required}

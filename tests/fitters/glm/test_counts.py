@@ -1,5 +1,6 @@
 """Weights that count trials or cases, and targets with few events."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ import leastwise as lw
 SHARES = pd.DataFrame({"g": list("abcdef"), "y": [0.02, 0.05, 0.1, 0.2, 0.3, 0.5], "n": 10_000})
 
 
-@pytest.mark.parametrize("formula", ["y ~ s(g)", "y ~ g"])
+@pytest.mark.parametrize("formula", ["y ~ s(g)", "y ~ g", "y"])
 def test_six_groups_of_many_trials_keep_their_shares(formula):
     model = lw.fit(SHARES, formula, family="binomial", weights="n")
     np.testing.assert_allclose(model.predict(SHARES), SHARES.y, atol=5e-4)
@@ -72,6 +73,18 @@ def test_a_frequency_table_of_millions_has_the_estimates_and_errors_of_its_count
     small, large = (lw.fit(frequencies(scale), "Survived ~ .", "mle", weights="Freq") for scale in (1, 10_000))
     np.testing.assert_allclose(large.coef, small.coef, rtol=1e-6)
     np.testing.assert_allclose(100 * large.coefficients()["std_error"], small.coefficients()["std_error"], rtol=1e-5)
+
+
+def test_a_frequency_table_may_have_a_kind_of_case_in_several_rows():
+    table = frequencies()
+    expected = lw.fit(table, "Survived ~ Class", weights="Freq").predict(table)
+    for rows in (table.drop(columns="Sex"), pd.concat([table] * 4).drop(columns="Sex"), pd.concat([table, table[4:5]])):
+        np.testing.assert_allclose(lw.fit(rows, "Survived ~ Class", weights="Freq").predict(table), expected, atol=0.02)
+
+
+def test_a_frequency_table_on_dask_is_refused():
+    with pytest.raises(lw.LeastwiseError, match=r"count cases.*compute"):
+        lw.fit(dd.from_pandas(frequencies(), 2), "Survived", weights="Freq")
 
 
 def test_survey_weights_stay_relative():

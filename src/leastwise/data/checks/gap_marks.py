@@ -24,9 +24,11 @@ _ROUND = [
     *range(10, 100, 10),
     *(digits * 10**zeros for digits in range(1, 100) for zeros in range(2, 9)),
 ]
+_COMPANIONS = [sign * (10**digits - less) for sign in (1, -1) for digits in range(2, 8) for less in (2, 3)]
+"""Surveys have codes such as -998 beside -999. They are no marks on their own."""
 _SPELLINGS = {
     stored: spell_level(mark)
-    for mark in map(float, (*_NINES, *(-value for value in (*_NINES, *_ROUND))))
+    for mark in map(float, (*_NINES, *_COMPANIONS, *(-value for value in (*_NINES, *_ROUND))))
     for stored in (mark, float(np.float32(mark)))
     if stored == mark or stored % 1
 }
@@ -88,9 +90,15 @@ def find_gap_marks(dataset: Dataset, passes: Passes) -> GapMarks:
     found = {}
     for name, tally in zip(names, tallies, strict=True):
         apart, rest = tally.separated(2)
-        if len(apart) and len(rest) >= LEAST_DISTINCT:
+        if len(rest) >= LEAST_DISTINCT and any(not _is_ordinary(mark, rest) for mark in MARKS[apart]):
             found[name] = {_SPELLINGS[MARKS[place]]: int(tally.counts[place]) for place in apart}
     return found
+
+
+def _is_ordinary(value: float, rest: Floats) -> bool:
+    """Like 9 among doses such as 0.5, or 99.99 among prices such as 4.49."""
+    is_price = value > 0 and round(value * 100) % 100 == 99 and np.mean((rest * 100).round() % 10 == 9) > 0.5
+    return value in _COMPANIONS or bool(is_price) or (value == 9 and bool((rest % 1).any()))
 
 
 def _with_marks_at_an_end(dataset: Dataset) -> dict[str, Floats]:

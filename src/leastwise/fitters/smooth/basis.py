@@ -21,12 +21,16 @@ TAIL = 0.01
 """The central range leaves out this share of the rows at each end."""
 FENCE, LONG_TAIL = 0.1, 0.5
 """In central ranges: how far beyond that range a tail starts, and how far a long one reaches."""
+TAIL_KNOTS, MANY_ROWS = TAIL / 2.0 ** np.arange(4), 20_000
+"""With that many rows, a long tail has further knots, with these shares of the rows beyond them."""
 TAIL_ODDS = 2.0
 """The log odds, before its rows are heard, that a line runs on through a short tail, or stops at a long one."""
 TAILS = (0, 1, 3, 4)
 """Among a number's five stretches: low strays, the low tail, the centre, the high tail and high strays."""
 STRAY = 1.5
 """Values in a tail are strays from the first that is this many times as far across the range as the one before."""
+REMOTE = 3.0
+"""Strays that reach this many times the others' range keep a slope of their own, so they do not bend the end."""
 END_SHARE = 0.1
 """The part of the range that shows which way a curve is going at its end."""
 RANK_SHARE = 0.7
@@ -79,7 +83,9 @@ class Basis:
         known = known[(known >= edges[1]) & (known <= edges[4])]
         if len(knots := _distinct(known)) > most:
             quantiles = known[np.linspace(0, len(known) - 1, most - EVEN_KNOTS + 2).astype(np.intp)]
-            knots = _spaced(np.unique(np.append(quantiles, np.linspace(known[0], known[-1], EVEN_KNOTS))))
+            beyond = (TAIL_KNOTS * len(known)).astype(np.intp)
+            in_tails = np.array([known[beyond], known[-1 - beyond]])[~is_short & (len(known) >= MANY_ROWS)].ravel()
+            knots = _spaced(np.unique([*quantiles, *in_tails, *np.linspace(known[0], known[-1], EVEN_KNOTS)]))
         self.knots = np.unique(np.append(_thinned(knots, known), edges[[0, -1]]))
 
     def _shares(self, values: Floats, weights: Floats) -> Floats:
@@ -114,6 +120,9 @@ class Basis:
     def tails(self) -> list[int]:
         """The stretches in which the rows decide whether the line runs on."""
         return [tail for tail in TAILS if self.curved and self.edges[tail] < self.edges[tail + 1]]
+
+    def is_remote(self, tail: int) -> bool:
+        return bool(self.edges[tail + 1] - self.edges[tail] > REMOTE * (self.edges[4] - self.edges[1]))
 
     def settle_tails(self, coef: Floats, variances: Floats) -> None:
         """Run the line on through each tail by the chance that it does so, rather than staying level there.

@@ -89,7 +89,7 @@ class SmoothFitter:
 
     def _observations(self, sample: Sample, serves_all: bool = False) -> Observations:
         marginals = sample.marginals if serves_all else [None] * len(sample.values)
-        outcomes = sample.target, sample.weights, sample.offsets
+        outcomes = sample.target, sample.weights, sample.offsets, sample.presence
         return Observations(sample.values, sample.functions[0], *outcomes, self.spec.family, marginals)
 
     def deviances(self, fitted: Floats) -> Floats:
@@ -145,7 +145,11 @@ class SmoothFitter:
     def _loss(self, predictions: Floats) -> float:
         """On the rows of the sample that have a prediction."""
         errors, held_out = self.deviances(predictions), ~np.isnan(predictions)
-        return float(np.average(errors[held_out], weights=self.sample.weights[held_out])) if held_out.any() else np.nan
+        return (
+            float(np.average(errors[held_out], weights=self.sample.true_weights[held_out]))
+            if held_out.any()
+            else np.nan
+        )
 
     def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
         """Rows held out at random bring little that is new, so one layout also serves for all the rows."""
@@ -259,7 +263,9 @@ def _add_up_cells(
     for place, (variable, codes) in readers.items():
         values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
     outcome, offsets = rows.evaluate(spec.outcome), rows.offsets(spec)
-    every = Observations(values, rows.apply(fixed).T, outcome, rows.weights, offsets, spec.family, ())
+    every = Observations(
+        values, rows.apply(fixed).T, outcome, rows.weights, offsets, np.ones(len(offsets)), spec.family, ()
+    )
     fitted = offsets if last is None else rows.apply(last)
     chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
     return tuple(add_up(layout, tensor, every.take(own).working(fitted[own])) for own in chosen)

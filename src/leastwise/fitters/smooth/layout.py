@@ -33,13 +33,15 @@ class Observations(NamedTuple):
     target: Floats
     weights: Floats
     offsets: Floats
+    presence: Floats
+    """Below 1 for a rare kind of row, of which a sample has more than its share."""
     family: Family
     marginals: Sequence[Marginal | None]
     """For each variable, if the layout is to serve rows beyond these."""
 
     def take(self, rows: Bools) -> "Observations":
-        values, fixed, target, weights, offsets = (part.compress(rows, -1) for part in self[:5])
-        return Observations(values, fixed, target, weights, offsets, self.family, self.marginals)
+        values, fixed, target, weights, offsets, presence = (part.compress(rows, -1) for part in self[:6])
+        return Observations(values, fixed, target, weights, offsets, presence, self.family, self.marginals)
 
     def without(self, variables: Sequence[int]) -> "Observations":
         """These variables are made constant."""

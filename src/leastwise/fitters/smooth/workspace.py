@@ -25,9 +25,9 @@ from leastwise.solvers.variance_components import (
 )
 
 FIRST_VARIANCE = 0.02
-FIRST_STEPS, LATER_STEPS = 5, 2
-GLM_STEPS = (3, 2)
-"""The first steps, with new working weights after each run."""
+FIRST_STEPS, LATER_STEPS = 4, 2
+GLM_STEPS = (3, 1)
+"""The first steps, with new working weights after each run. One more follows once the tails are settled."""
 STALE_WEIGHTS = 0.4
 """The relative change in working weights, as a root mean square, that repays a new Gram matrix."""
 LEAST_NOISE = 1e-4
@@ -64,9 +64,14 @@ class SurfaceTerm:
 
 
 class Workspace:
-    """It starts with a main effect for every variable. Only the `curved` numbers may bend."""
+    """It starts with a main effect for every variable. Only the `curved` numbers may bend.
 
-    def __init__(self, rows: Observations, levels: Sequence[int], curved: Sequence[bool], most_columns: int) -> None:
+    With none given it is the plain model, whose lines run straight through every tail.
+    """
+
+    def __init__(
+        self, rows: Observations, levels: Sequence[int], curved: Sequence[bool] = (), most_columns: int = 0
+    ) -> None:
         self._rows, self._fitted = rows, rows.first_guess()
         working = rows.working(self._fitted)
         self.values, self.rows, self.unit_weight = rows.values, len(rows.target), float(working.weights.mean())
@@ -78,12 +83,14 @@ class Workspace:
         self.is_glm = rows.family != GAUSSIAN
         self._is_binary = rows.family == BINOMIAL and bool(np.isin(rows.target, (0, 1)).all())
         self._are_counts = self.is_glm and rows.are_counts(sum(levels) + len(rows.fixed))
-        weights = rows.weights / rows.weights.mean()
-        variables = zip(rows.values, levels, rows.marginals, curved, strict=True)
+        weights = rows.weights * rows.presence / rows.weights.mean()
+        variables = zip(rows.values, levels, rows.marginals, curved or [False] * len(levels), strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
         if rows.family == BINOMIAL and (self._is_binary or self._are_counts):
             knots = min(knots, BINARY_KNOTS)
         self.bases = [Basis(values, weights, count, known, bends, knots) for values, count, known, bends in variables]
+        for basis in () if curved else self.bases:
+            basis.slopes = np.ones(5)
         self.large = _large_categories(levels)
         self._indicators = self.large.indicators(self.values, self.root)
         self._pairs = self.large.pairs(self._indicators)
@@ -112,30 +119,32 @@ class Workspace:
             self.refit(steps, prunes=True)
         if self._tail_components:
             self._settle_tails()
+        self.refit(1, prunes=True)
 
     def _settle_tails(self) -> None:
         """The tails have had slopes of their own. Now each line takes them in as far as they agree with it."""
         places = {column[0]: place for place, column in enumerate(self.columns, self._fixed)}
         doubts = self._last_variances * np.maximum(1 - self.dof, 1e-7)
+        kept = np.ones(len(self._gram), dtype=bool)
         renewed = []
         for variable, basis in enumerate(self.bases):
-            if basis.tails and (variable, 0) in places:
-                first = len(basis.linear()[0].table)
-                tails = np.array([places.get((variable, first + row), -1) for row in range(len(basis.tails))])
-                coef = np.where(tails >= 0, self.coef[tails], 0.0)
-                basis.settle_tails(
-                    np.append(self.coef[places[variable, 0]], coef), np.where(tails >= 0, doubts[tails], np.inf)
-                )
+            if not basis.tails:
+                continue
+            first = len(basis.linear()[0].table)
+            tails = np.array([places.get((variable, first + row), -1) for row in range(len(basis.tails))])
+            is_active = tails >= 0
+            kept[tails[is_active]] = np.array(list(map(basis.is_remote, basis.tails)))[is_active]
+            if (line := places.get((variable, 0))) is not None:
+                coef = np.append(self.coef[line], self.coef[tails] * is_active)
+                basis.settle_tails(coef, np.where(is_active, doubts[tails], np.inf))
                 self.tables[variable][0] = basis.linear()[0].table[0]
-                renewed.append(places[variable, 0])
+                renewed.append(line)
         columns = [self.columns[place - self._fixed] for place in renewed]
         spectra = self.spectra[:, renewed]
-        kept = self.spectra[self._tail_components].sum(axis=0) == 0
         kept[renewed] = False
         self._keep_columns(kept)
         self._add_columns(columns)
         self.spectra = np.hstack([self.spectra, spectra])
-        self.refit(1, prunes=True)
 
     @property
     def _noise_of_counts(self) -> float:
