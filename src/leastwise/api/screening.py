@@ -11,6 +11,7 @@ from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
 from leastwise.errors import listing
 from leastwise.inference.diagnosis import leak_warning
+from leastwise.runtime.threads import serial_blas
 from leastwise.tables.options import option
 from leastwise.tables.sources.attached import base_of
 
@@ -30,6 +31,8 @@ def screened(job: Job, dataset: Dataset, statements: list[Statement]) -> list[St
         warnings.append(
             f"{_suspected(marks)} They were fitted as numbers. If they are gaps, use {option('na', first)}."
         )
+    if not (warnings or job.notes or any(statement.uses_dot for statement in statements)):
+        return statements
     return [
         replace(statement, notes=[*statement.notes, *job.notes], warnings=[*warnings, *_leaks(dataset, statement)])
         for statement in statements
@@ -53,5 +56,6 @@ def _leaks(dataset: Dataset, statement: Statement) -> list[str]:
     if not statement.uses_dot or dataset.kept is None:
         return []
     is_whole = dataset.kept.table.rows == dataset.storage.counts[list(dataset.fitted)].sum()
-    names = find_leaks(dataset.kept.table, is_whole, dataset.encoder.evaluator, statement.spec)
+    with serial_blas():  # its threads would spin on, in the way of the fit
+        names = find_leaks(dataset.kept.table, is_whole, dataset.encoder.evaluator, statement.spec)
     return [leak_warning(names)] if names else []

@@ -39,8 +39,9 @@ def preferred_label(spellings: Iterable[str]) -> str:
 
 def widened(ends: Floats, values: np.ndarray) -> Floats:
     """The least and greatest of some `ends` and further rows of `values`, which may have gaps."""
-    least, greatest = (extreme.reduce(values, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
-    return np.array([np.fmin(ends[0], least), np.fmax(ends[1], greatest)])
+    least = np.fmin(ends[0], np.fmin.reduce(values, initial=np.nan))
+    greatest = np.fmax(ends[1], np.fmax.reduce(values, initial=np.nan))
+    return np.array([least, greatest])
 
 
 class Encoder:

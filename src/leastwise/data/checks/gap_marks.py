@@ -35,6 +35,7 @@ _SPELLINGS = {
 """By value, in double or single precision."""
 MARKS = np.array(sorted(_SPELLINGS))
 _SINGLE_MARKS = MARKS.astype(np.float32)
+_SINGLE_MARK_SET = frozenset(_SINGLE_MARKS.tolist())
 
 GapMarks = Mapping[str, Mapping[str, int]]
 """By column, each mark and its number of rows."""
@@ -105,13 +106,13 @@ def _with_marks_at_an_end(dataset: Dataset) -> dict[str, Floats]:
     """Each such number column's least and greatest value."""
     encoder = dataset.encoder
     targets = {target.name: ends for target, ends in encoder.target_ranges.items() if isinstance(target, Column)}
-    with np.errstate(over="ignore"):
-        ranges = np.column_stack([encoder.ranges, *targets.values()]).astype(np.float32)
+    ranges = np.concatenate([encoder.ranges.T, *(ends[None] for ends in targets.values())]).T
+    ranges = ranges.clip(-1e30, 1e30).astype(np.float32)
+    if encoder.sparse or _SINGLE_MARK_SET.isdisjoint(ranges.ravel().tolist()):
+        return {}
     places = np.searchsorted(_SINGLE_MARKS[:-1], ranges)
     is_mark = _SINGLE_MARKS[places] == ranges
     suspects = np.flatnonzero(is_mark.any(axis=0)).tolist()
-    if encoder.sparse or not suspects:
-        return {}
     names = [*encoder.plain, *encoder.numbers, *targets]
     ends = np.where(is_mark, MARKS[places], ranges)
     return {names[place]: ends[:, place] for place in suspects if encoder.types[names[place]].kind == "number"}

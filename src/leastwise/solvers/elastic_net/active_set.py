@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
-from leastwise.runtime.jit import fast_kernel
+from leastwise.runtime.jit import fast_kernel, inline_kernel
 from leastwise.solvers.elastic_net import cholesky
 from leastwise.solvers.elastic_net.optimality import (
     ACCEPTABLE,
@@ -132,7 +132,7 @@ def gradients_at(matrix: Floats, crosses: Floats, coefs: Floats, gradients: Floa
         _refresh(matrix, crosses[row], coefs[row], gradients[row], used)
 
 
-@fast_kernel
+@inline_kernel
 def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd: float) -> tuple[float, int]:
     """Set each column's tolerance. Give the KKT ratio, and how many columns are non-zero or in violation."""
     magnitude = target_sd
@@ -150,7 +150,7 @@ def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd
     return (ratio if magnitude < math.inf else math.inf), active
 
 
-@fast_kernel
+@inline_kernel
 def _sweep(matrix: Floats, state: Coordinates, l1: float, l2: float) -> None:
     """One pass of coordinate descent that keeps the gradient up to date."""
     gradient = state.gradient
@@ -163,7 +163,7 @@ def _sweep(matrix: Floats, state: Coordinates, l1: float, l2: float) -> None:
                 gradient[k] -= change * matrix[j, k]
 
 
-@fast_kernel
+@inline_kernel
 def _admit(state: Coordinates, order: Ints, size: int, l1: float, l2: float, trend: float) -> int:
     """Append to `order` the free columns, and those that will be in violation if the gradient keeps its `trend`."""
     for j in range(len(state.coef)):
@@ -178,7 +178,7 @@ def _admit(state: Coordinates, order: Ints, size: int, l1: float, l2: float, tre
     return size
 
 
-@fast_kernel
+@inline_kernel
 def _edge(state: Coordinates, j: int, heading: float, l1: float) -> float:
     """Where a free coefficient that moves along `heading` stops being free."""
     bound = state.high[j] if heading > 0 else state.low[j]
@@ -186,7 +186,7 @@ def _edge(state: Coordinates, j: int, heading: float, l1: float) -> float:
     return 0.0 if (l1 * state.factor[j] > 0) & (sign * heading < 0) & (sign * bound < 0) else bound
 
 
-@fast_kernel
+@inline_kernel
 def _minimise(
     state: Coordinates, free: FreeSet, scratch: NewtonScratch, size: int, l1: float, l2: float
 ) -> tuple[int, int]:
