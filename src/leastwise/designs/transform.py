@@ -205,7 +205,7 @@ class Transform:
     def _coded_part(self, span: LevelSpan, coef: Floats, gap: Floats) -> CodedPart:
         width, further = span.raw.shape[1], coef.shape[1:]
         table = np.zeros((len(span.levels) + 1, width, *further))
-        table[span.kept] = coef[span.at].reshape(-1, width, *further)
+        table[span.kept] = coef[span.at].reshape(len(span.kept), width, *further)
         table[-1] = self._mean_effect(span, np.arange(span.at.start, span.at.stop), coef[span.at])
         seen = np.flatnonzero(self.raw_means[span.counters] > 0)
         levels = [span.levels[place] for place in seen.tolist()]

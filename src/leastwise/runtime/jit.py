@@ -97,4 +97,4 @@ fast_kernel = _compiler(fastmath=_REORDER)
 """May reorder sums and fuse products so that loops vectorise. NaN and infinity keep their meaning."""
 
 inline_kernel = _compiler(fastmath=_REORDER, forceinline=True)
-"""A `fast_kernel` that is compiled into its callers' loops."""
+"""A `fast_kernel` on numbers, to be compiled into its callers' loops."""

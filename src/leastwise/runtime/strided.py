@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import carray, types
 from numba.extending import intrinsic
 
 from leastwise.runtime.arrays import Floats, Ints
@@ -38,6 +38,20 @@ def _loader(stored: Any) -> Any:
 
 
 _double, _single = _loader(types.float64), _loader(types.float32)
+
+
+@intrinsic
+def _pointer(_context: Any, _address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.float64)(types.uintp), generate
+
+
+@kernel
+def borrowed(matrix: Floats) -> Floats:
+    """A view of a C-ordered matrix whose references are not counted, so that tuples of its rows pass cheaply."""
+    return carray(_pointer(matrix.ctypes.data), matrix.shape)
 
 
 @kernel

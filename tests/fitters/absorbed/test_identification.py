@@ -144,3 +144,10 @@ def test_an_absorbed_category_may_interact(terms):
     table = {"w": rng.integers(3, size=90), "f": rng.integers(5, size=90), "x": rng.normal(size=90)}
     table["y"] = 2 * table["x"] + table["w"] ** 2 - table["f"]
     assert lw.fit(table, f"y ~ {terms} | f + w").predict(table) == pytest.approx(table["y"])
+
+
+def test_a_model_whose_only_term_is_absorbed_predicts_the_means():
+    g = np.arange(60) % 6
+    table = {"g": g, "side": np.where(g < 3, "left", "right"), "y": np.random.default_rng(0).normal(size=60)}
+    expected = (np.bincount(g, table["y"]) / 10)[g]
+    np.testing.assert_allclose(lw.fit(table, "y ~ side | g").predict(table), expected)

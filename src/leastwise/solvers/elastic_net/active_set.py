@@ -14,7 +14,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
-from leastwise.runtime.jit import fast_kernel, inline_kernel
+from leastwise.runtime.jit import fast_kernel
+from leastwise.runtime.strided import borrowed
 from leastwise.solvers.elastic_net import cholesky
 from leastwise.solvers.elastic_net.optimality import (
     ACCEPTABLE,
@@ -132,7 +133,7 @@ def gradients_at(matrix: Floats, crosses: Floats, coefs: Floats, gradients: Floa
         _refresh(matrix, crosses[row], coefs[row], gradients[row], used)
 
 
-@inline_kernel
+@fast_kernel
 def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd: float) -> tuple[float, int]:
     """Set each column's tolerance. Give the KKT ratio, and how many columns are non-zero or in violation."""
     magnitude = target_sd
@@ -150,7 +151,7 @@ def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd
     return (ratio if magnitude < math.inf else math.inf), active
 
 
-@inline_kernel
+@fast_kernel
 def _sweep(matrix: Floats, state: Coordinates, l1: float, l2: float) -> None:
     """One pass of coordinate descent that keeps the gradient up to date."""
     gradient = state.gradient
@@ -163,7 +164,7 @@ def _sweep(matrix: Floats, state: Coordinates, l1: float, l2: float) -> None:
                 gradient[k] -= change * matrix[j, k]
 
 
-@inline_kernel
+@fast_kernel
 def _admit(state: Coordinates, order: Ints, size: int, l1: float, l2: float, trend: float) -> int:
     """Append to `order` the free columns, and those that will be in violation if the gradient keeps its `trend`."""
     for j in range(len(state.coef)):
@@ -178,7 +179,7 @@ def _admit(state: Coordinates, order: Ints, size: int, l1: float, l2: float, tre
     return size
 
 
-@inline_kernel
+@fast_kernel
 def _edge(state: Coordinates, j: int, heading: float, l1: float) -> float:
     """Where a free coefficient that moves along `heading` stops being free."""
     bound = state.high[j] if heading > 0 else state.low[j]
@@ -186,7 +187,7 @@ def _edge(state: Coordinates, j: int, heading: float, l1: float) -> float:
     return 0.0 if (l1 * state.factor[j] > 0) & (sign * heading < 0) & (sign * bound < 0) else bound
 
 
-@inline_kernel
+@fast_kernel
 def _minimise(
     state: Coordinates, free: FreeSet, scratch: NewtonScratch, size: int, l1: float, l2: float
 ) -> tuple[int, int]:
@@ -273,6 +274,7 @@ def _follow(
     The rows of `given` are the penalty factors, the two bounds and the start.
     """
     # The tuples are made here because passing them in from Python would cost a small problem a fifth of its time.
+    given, room, upper, matrix = borrowed(given), borrowed(room), borrowed(upper), borrowed(matrix)
     cross = crosses[0]
     columns, order, used = len(cross), index_room[0], index_room[1]
     state = Coordinates(given[0], given[1], given[2], given[3], room[0], room[1], room[2], room[3], room[4], room[5])
