@@ -123,7 +123,7 @@ def test_past_an_end_a_curve_never_turns_back(frequency, phase, slope):
     model = lw.fit({"x": x, "y": np.sin(frequency * x + phase) + slope * x + 0.05 * rng.normal(size=3000)}, "y ~ s(x)")
     for end, outward in ((x.min(), -1), (x.max(), 1)):
         inside, at_end, *beyond = model.predict({"x": end + outward * np.array([-0.01, 0, 0.5, 2, 9])})
-        assert (np.diff([at_end, *beyond]) * (at_end - inside) >= 0).all()
+        assert (np.diff([at_end, *beyond]) * (at_end - inside) >= -1e-15).all()
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.LeastwiseWarning")

@@ -202,6 +202,7 @@ class Encoder:
                 yield from ((name, rows) for name in number_inputs(term, self.types))
             elif 0 <= owner - self.first_plain < len(self.plain):
                 yield self.plain[owner - self.first_plain], rows
+        yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))
         for reason, rows in self.left_out.items():
             if reason.startswith("gaps in "):
                 yield reason.removeprefix("gaps in "), rows

@@ -225,6 +225,7 @@ def _check_metrics(account: Account, function: Function) -> None:
     losses = ["train_rmse", "baseline_rmse"]
     if function.family != GAUSSIAN:
         losses += ["deviance", "baseline_deviance"]
+    losses += ["cv_rmse"] if metrics.get("plain_rmse") is not None else []
     if unknown := [name for name in losses if metrics.get(name) is None]:
         raise ValueError(f"{unknown[0]} is not a number")
 

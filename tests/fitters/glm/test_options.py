@@ -1,5 +1,7 @@
 """Each option of a fit, under a link."""
 
+import warnings
+
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
@@ -230,10 +232,11 @@ def test_the_units_of_targets_and_weights_change_nothing(name, scale, method):
 
 
 @pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie"])
-@pytest.mark.filterwarnings("ignore:The prediction for 1 row")
 def test_intervals_cover(name):
     table, other = table_of(name, 3000), table_of(name, 3000, seed=1)
-    bounds = lw.fit(table, OFFSET, "mle", family=FAMILIES[name], cv=3).predict_interval(other, 0.9)
+    model = lw.fit(table, OFFSET, "mle", family=FAMILIES[name], cv=3)
+    with warnings.catch_warnings(action="ignore"):  # one fresh row has twice the mean of any fitted one
+        bounds = model.predict_interval(other, 0.9)
     low, high, y = bounds["low"].to_numpy(), bounds["high"].to_numpy(), other.y.to_numpy()
     inside, large = (low <= y) & (y <= high), high > np.median(high)
     assert (low >= 0).all() and inside.mean() == pytest.approx(0.9, abs=0.02) and inside[large].mean() > 0.82
