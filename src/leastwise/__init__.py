@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from leastwise.api.scan import Scan, scan
     from leastwise.data.example import penguins
     from leastwise.data.schemes import ByGroup, ByTime
-    from leastwise.designs.family import Tweedie
+    from leastwise.families.log_link import Tweedie
     from leastwise.report.side_by_side import table
     from leastwise.selection.methods import MLE, OLS, PCR, PLS, Discover, ElasticNet, Lasso, Ridge, Smooth
     from leastwise.solvers.descent.settings import GradientDescent
@@ -43,7 +43,7 @@ _MODULES = {
     "api.model": "Model",
     "report.side_by_side": "table",
     "selection.methods": "MLE OLS PCR PLS Discover ElasticNet Lasso Ridge Smooth",
-    "designs.family": "Tweedie",
+    "families.log_link": "Tweedie",
     "data.schemes": "ByGroup ByTime",
     "solvers.minimize.convexity": "convexity",
     "api.minimize": "minimize",

@@ -20,10 +20,10 @@ from leastwise.api.smooth_account import smooth_account
 from leastwise.data.dataset import Dataset
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
-from leastwise.designs.family import BINOMIAL, GAUSSIAN, Tweedie
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.spec import Spec, categories, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.least_squares.fitter import LeastSquares
@@ -78,7 +78,7 @@ def build_model(selection: Selection | SmoothSelection, statement: Statement, ca
     function = function_of(linear, statement, dataset, source)
     null = selection.null if isinstance(selection, SmoothSelection) else None
     null = selection.fitter.null if isinstance(selection.fitter, GLM) else null
-    if job is not None and null is not None and statement.spec.family == BINOMIAL and null.blocks.is_binary:
+    if job is not None and null is not None and null.blocks.is_binary:
         function.positive = positive_class(job, function.target)
     if isinstance(selection, Selection) and selection.by_name and selection.method.unpenalised:
         function.undetermined = _undetermined(selection.estimate)
@@ -129,8 +129,7 @@ def function_of(linear: Linear, statement: Statement, dataset: Dataset, source: 
     called = {node.function for node in nodes if isinstance(node, Call)}
     own_functions = sorted(called.difference(FUNCTIONS))
     given = target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear
-    power = spec.family.power if isinstance(spec.family, Tweedie) and spec.family.name == "tweedie" else None
-    function = Function(*given, _ranges(linear, inputs, encoder), spec.family.name, power)
+    function = Function(*given, _ranges(linear, inputs, encoder), spec.family.name, spec.family.parameters)
     function.gap_shares = _gap_shares(linear, inputs, dataset)
     function.target_range = encoder.target_ranges.get(untransformed(target)) if dataset.has_rows else None
     return function
@@ -238,5 +237,4 @@ def _test_metrics(
         if not (isinstance(test, tuple) and len(test) == 2):
             raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")
         found = predictor.score(*test)
-    names = ("rmse", "deviance", "auc")[: 1 + (function.family != GAUSSIAN) + (function.family == BINOMIAL)]
-    return {f"test_{name}": found.get(name) for name in names}
+    return {f"test_{name}": found.get(name) for name in function.family.metrics}

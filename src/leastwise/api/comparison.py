@@ -14,9 +14,9 @@ from leastwise.api.model import Model
 from leastwise.api.options import Options
 from leastwise.api.pipeline import choose, read
 from leastwise.designs.expressions import untransformed
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import pooled, standard_error
 from leastwise.formula import spell
 from leastwise.results.comparison import Entry, Standings

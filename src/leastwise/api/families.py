@@ -12,9 +12,9 @@ from leastwise.api.job import Job, Statement
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.expressions import Calculator, many_classes, untransformed
-from leastwise.designs.family import BINOMIAL, GAUSSIAN, Family
 from leastwise.designs.levels import ranks
 from leastwise.errors import DataError, OptionError
+from leastwise.families import BINOMIAL, GAUSSIAN, Family
 from leastwise.fitters.method import Method
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome

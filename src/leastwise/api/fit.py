@@ -16,9 +16,9 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.moments.gather import TooWide
 from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula.terms import Term
 from leastwise.selection.methods import MLE, OLS, Discover, names_method, read_method

@@ -13,10 +13,10 @@ from leastwise.data.checks.revision import Revised, TypeCheck, checked, types_we
 from leastwise.data.passes import Passes
 from leastwise.data.schemes import ByGroup, ByTime
 from leastwise.designs.encoder import MAX_LEVELS, Encoder
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import GapPolicy, Plain, Spec, union
 from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError, OptionError, listing
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column, Term

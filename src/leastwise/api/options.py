@@ -6,8 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from leastwise.designs.expressions import Functions
-from leastwise.designs.family import read_family
 from leastwise.errors import OptionError
+from leastwise.families import read_family
 from leastwise.fitters.method import Settings
 from leastwise.solvers.descent.settings import GradientDescent
 

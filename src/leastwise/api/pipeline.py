@@ -18,10 +18,10 @@ from leastwise.data.survey import place_bases
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.evaluator import Bases, Evaluator
 from leastwise.designs.expressions import Calculator
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec, union
 from leastwise.errors import DataError, OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.least_squares.fitter import LeastSquares

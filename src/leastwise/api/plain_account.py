@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.api.notes import Particulars, data_notes, validation_words
-from leastwise.designs.family import GAUSSIAN
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.method import Curve, pooled

@@ -15,9 +15,9 @@ from leastwise.data.moments.moments import Moments
 from leastwise.data.schemes import ByGroup, ByTime
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import Functions
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import DataError, OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula import quote
 from leastwise.formula.terms import Column

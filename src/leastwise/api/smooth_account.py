@@ -71,7 +71,7 @@ def smooth_account(selection: SmoothSelection, particulars: Particulars) -> Acco
         trail=None,
         trace=None,
         inference=None,
-        why_no_inference=NO_INFERENCE.format("mle" if fitter.is_glm else "ols"),
+        why_no_inference=NO_INFERENCE.format(fitter.spec.family.unpenalised),
         warnings=[*warnings, *overfit],
         steady_gain=len(losses) != len(splits) or is_steady(losses[:, 0] / sampled * weights, baselines),
         held_out_rows=dataset.tested_rows(splits),

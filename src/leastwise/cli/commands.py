@@ -60,7 +60,8 @@ def _model_json(model: "lw.Model") -> dict[str, Any]:
     found: dict[str, Any] = {"formula": model.formula} if model.method == "smooth" else {}
     if model.family != "gaussian":
         function = model.predictor.function
-        found |= {"family": function.family_name, "power": function.power, "positive": function.positive}
+        found |= {"family": function.family_name, "power": None, "positive": function.positive}
+        found |= {} if function.family_name in ("poisson", "gamma") else function.parameters
     return {
         **found,
         "method": model.method,

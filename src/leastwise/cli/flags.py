@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-import leastwise as lw
 from leastwise.errors import OptionError
 
 Text = str | None
@@ -155,10 +154,7 @@ class FittingFlags:
         """The keyword arguments of `fit`, with any cluster connected for as long as the block lasts."""
         names = ("seed", "weights", "missing", "standardize", "intercept", "progress")
         keywords = {name: getattr(self, name) for name in names} | {"cv": self._cv(), "solver": self._solver()}
-        name, _, power = self.family.partition(":")
-        keywords["family"] = (
-            lw.Tweedie(_number(power, "family")) if name.lower() == "tweedie" and power else self.family
-        )
+        keywords["family"] = self.family
         if self.test is not None:
             try:
                 keywords["test"] = float(self.test)

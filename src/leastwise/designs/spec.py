@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Literal, cast
 
-from leastwise.designs.family import GAUSSIAN, Family
+from leastwise.families import GAUSSIAN, Family
 from leastwise.formula import columns_of
 from leastwise.formula.terms import (
     Category,

@@ -10,7 +10,6 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows, mean_losses
 from leastwise.data.partition import Split
 from leastwise.designs.expressions import in_own_units, untransformed
-from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.fitters.ranking import Ranking
@@ -104,9 +103,10 @@ def _scores(
             else:
                 eta = rows.apply(function, tested)[at].ravel() + offsets[at]
             squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
-            deviances, weights = squares if family == GAUSSIAN else family.deviance(truth[at], eta), rows.weights[at]
+            deviances = squares if own_units else family.deviance(truth[at], eta)
+            weights = rows.weights[at]
             sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
-            if family == BINOMIAL:
+            if "auc" in family.metrics:
                 ranking += Ranking.of(eta, truth[at], weights)
         used, moved = rows.used, truth[rows.used] - origin
         by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.dataset import Dataset
-from leastwise.designs.family import BINOMIAL
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
+from leastwise.families import BINOMIAL
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.precedence import nested_columns

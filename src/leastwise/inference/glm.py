@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
-from leastwise.designs.family import BINOMIAL
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
@@ -24,30 +23,22 @@ def likelihood_metrics(dataset: Dataset, estimate: Estimate, dof: int) -> Metric
     fold, spec = estimate.fold, estimate.fold.columns.spec
     metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
     saturated = 0.0
-    if spec.family != BINOMIAL or spec.offset or not dataset.is_binary(spec.targets[0]):
-        ((pearson, saturated),) = dataset.reduce(
-            partial(_sums, estimate.function(), spec), "Scoring", 16, slice_rows=1 << 16
-        )
+    if spec.family.limits[1] != 1 or spec.offset or not dataset.is_binary(spec.targets[0]):  # classes show neither
+        function = partial(_sums, estimate.function(), spec)
+        ((pearson, saturated),) = dataset.reduce(function, "Scoring", 16, slice_rows=1 << 16)
         metrics["dispersion"] = float(pearson) / dof if dof > 0 else None
-    if not spec.family.has_dispersion:
-        deviance, count = float(estimate.loss[0]) * fold.weight - 2 * float(saturated), fold.rows - dof
+    if math.isfinite(deviance := float(estimate.loss[0] * fold.weight - 2 * saturated)):
+        count = fold.rows - dof + spec.family.estimated_parameters
         metrics |= {"aic": deviance + 2 * count, "bic": deviance + math.log(fold.rows) * count}
     return metrics
 
 
 def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
     """Pearson's statistic, and the log likelihood where each mean is its target."""
-    from scipy.special import gammaln, xlogy
-
     target, weights = rows.evaluate(spec.outcome)[rows.used], rows.weights[rows.used]
     scores, information = spec.family.scores(target, (rows.apply(function) + rows.offsets(spec))[rows.used])
-    saturated = 0.0
-    if spec.family == BINOMIAL:
-        counts = weights * [target, 1 - target]
-        saturated = (gammaln(weights + 1) + (xlogy(counts, counts / weights) - gammaln(counts + 1)).sum(axis=0)).sum()
-    elif not spec.family.has_dispersion:
-        saturated = weights @ (xlogy(target, target) - target - gammaln(target + 1))
-    return (np.array([weights @ (scores**2 / np.maximum(information, 1e-300)), saturated]),)
+    pearson = weights @ (scores**2 / np.maximum(information, 1e-300))
+    return (np.array([pearson, spec.family.saturated(target, weights)]),)
 
 
 def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> Whitened:
@@ -79,7 +70,7 @@ def separation_warning(estimate: Estimate, grid: Grid, is_smooth: bool = False) 
         order = np.arange(columns.count) if estimate.fold.order is None else estimate.fold.order
         places, which = np.sort(order[free]), "some of the unpenalised columns "
     names = listing([columns.names[place] for place in places], 8)
-    limit = "a chance of 0 or 1" if columns.spec.family == BINOMIAL else "a mean of 0"
+    limit = columns.spec.family.at_limit
     remedy = "Use s(...)" if is_smooth else 'Use "ridge"'
     return (
         f"Separation: {which}{names} can predict some rows perfectly, so there is no finite estimate or p-value for "

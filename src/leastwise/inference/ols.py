@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.designs.columns import GAP
-from leastwise.designs.family import GAUSSIAN
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.least_squares.ols import on_all_columns
 from leastwise.fitters.method import PathMethod, Settings
@@ -34,11 +34,10 @@ class Inferred(NamedTuple):
 def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> Inferred:
     is_gaussian, fold = fitter.spec.family == GAUSSIAN, estimate.fold
     if not isinstance(method, OLS):
-        shrinks, plain = (
-            f"The {method.name} method shrinks its coefficients on purpose",
-            "ols" if is_gaussian else "mle",
+        reason = (
+            f"The {method.name} method shrinks its coefficients on purpose, so the usual standard errors and p-values "
+            f'would mislead. Fit "{fitter.spec.family.unpenalised}" to get them.'
         )
-        reason = f'{shrinks}, so the usual standard errors and p-values would mislead. Fit "{plain}" to get them.'
         return Inferred(reason, {})
     dof = _residual_dof(estimate)
     if is_gaussian:

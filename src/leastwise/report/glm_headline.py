@@ -2,7 +2,6 @@
 
 import math
 
-from leastwise.designs.family import Tweedie
 from leastwise.report.headline import Figure, Headline
 from leastwise.report.links import ODDS, outcome, predicted
 from leastwise.report.losses import LOG_LOSS, loss_of
@@ -45,8 +44,7 @@ class GlmHeadline(Headline):
             return 1.0
         if not self.mean or self.rmse is None:
             return None
-        family = self.model.predictor.function.family
-        variance = self.mean**family.power if isinstance(family, Tweedie) else self.mean * (1 - self.mean)
+        variance = self.model.predictor.function.family.variance(self.mean)
         return min(self.rmse, self.model.metrics["baseline_rmse"]) ** 2 / variance
 
     @property

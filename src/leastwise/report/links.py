@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from leastwise.formula import columns_of, spell
-from leastwise.report.wording import figure, fitted_target, has_link, method_label, setting, without_levels
+from leastwise.report.wording import fitted_target, has_link, method_label, setting, without_levels
 from leastwise.results.fitted import FittedModel
 
 ODDS = "Odds are the chance of yes over the chance of no: doubling them takes 20% to 33%, or 50% to 67%."
@@ -49,11 +49,7 @@ def moves(model: FittedModel, subject: str) -> str:
 
 def fit_name(model: FittedModel) -> str:
     """Such as "ridge, alpha 0.5" or "logistic regression, no penalty"."""
-    family = model.family
-    if isinstance(family, str):
-        kind = {"binomial": "logistic", "gaussian": ""}.get(family, family.title())
-    else:
-        kind = f"Tweedie (power {figure(family.power)})"
+    kind = model.predictor.function.family.title
     return ", ".join(filter(None, [kind and f"{kind} regression", method_label(model.method), setting(model)]))
 
 

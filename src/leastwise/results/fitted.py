@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.expressions import Functions
-from leastwise.designs.family import GAUSSIAN, Tweedie
 from leastwise.designs.linear import CodedPart
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
+from leastwise.families import GAUSSIAN, Family
 from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
@@ -93,10 +93,15 @@ class FittedModel:
         return np.nan if self._choice.intercept is None else self._choice.intercept
 
     @property
-    def family(self) -> str | Tweedie:
+    def family(self) -> str | Family:
         """As `fit` takes it."""
-        family = self.predictor.function.family
-        return family if isinstance(family, Tweedie) and family.name == "tweedie" else family.name
+        return self.predictor.function.family.as_argument
+
+    def __getattr__(self, name: str) -> Any:
+        """The family's own parameters are attributes too."""
+        if name != "predictor" and name in (parameters := self.predictor.function.parameters):
+            return parameters[name]
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
     def positive(self) -> bool | int | str | None:

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import lone_poly, width
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
 from leastwise.errors import ModelFileError
+from leastwise.families import GAUSSIAN
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
 from leastwise.inference.records import LOG_ODDS
@@ -26,7 +26,7 @@ from leastwise.tables.source import ColumnType
 FORMAT, VERSION = "leastwise-model", 3
 SERIOUS_IN_VERSION_1 = ("The target is reproduced exactly", "Training error is far below")
 ADDED = {
-    2: """Record.variables Function.ranges Function.family Function.power Function.positive Function.undetermined
+    2: """Record.variables Function.ranges Function.family Function.parameters Function.positive Function.undetermined
         Account.warnings Account.steady_gain Account.held_out_rows Account.cancelling Account.error_quantiles
         Account.unestimated Account.absorbed Account.weights Account.standardized Account.ridge Linear.smooth
         Linear.offset Candidate.cv_deviance Inference.covariance _Description.settings _Description.ranges
@@ -82,13 +82,23 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
             raise ModelFileError(
                 f"{name} has format version {header.version}, newer than this release's {version}. Upgrade leastwise."
             )
-        value = msgspec.json.decode(content, type=type, dec_hook=_array)
-        fields = set(_fields([value], [msgspec.json.decode(content)]))
+        written = msgspec.json.decode(content)
+        if header.version < 3 and isinstance(function := written.get("function"), dict):
+            _power_as_parameter(function)
+        value = msgspec.convert(written, type, dec_hook=_array)
+        fields = set(_fields([value], [written]))
     except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError, OverflowError) as failure:
         raise damaged(name, failure) from None
     if absent := {field for field, is_written in fields if not is_written} - _not_yet_added(header, fields):
         raise damaged(name, f"it lacks {min(absent).partition('.')[2]}")
     return value
+
+
+def _power_as_parameter(function: dict[str, Any]) -> None:
+    """Version 2 had a field for the power, which was null unless the family's name left it open."""
+    if "power" in function:
+        power = function.pop("power") or {"poisson": 1, "gamma": 2}.get(str(function.get("family")))
+        function["parameters"] = {} if power is None else {"power": power}
 
 
 def _fields(values: list[Any], written: list[Any]) -> Iterator[tuple[str, bool]]:
@@ -182,6 +192,8 @@ def _check(record: Record) -> None:
     _check_linear(record.function.linear, record.function, ())
     _check_metrics(record.account, record.function)
     _check_nulls(record)
+    if record.function.family.parameters != record.function.parameters:
+        raise ValueError("the family lacks a parameter")
     if record.function.undetermined is not None:
         _check_linear(record.function.undetermined, record.function, (), finite=False)
     coded = record.function.linear.coded[::-1]

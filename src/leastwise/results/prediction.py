@@ -10,7 +10,6 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
 from leastwise.designs.expressions import Functions, untransformed
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Plain, Spec, union
@@ -179,14 +178,11 @@ class Predictor:
         for batch, known, actual, fitted in self.pairs(data, y, fitted_scale, weights):
             if not len(actual):
                 continue
-            outside, allowed = family.outside(actual)
-            if outside.any():
-                found = actual[outside.argmax()]
-                raise DataError(f"The {family.name} family needs a target {allowed}, and one is {found:g}. Correct it.")
+            family.check(actual)
             origin = actual[0] if origin is None else origin
             errors, moved = actual - (fitted if fitted_scale else self.function.predictions(fitted)), actual - origin
             shares = np.ones(len(actual)) if weights is None else batch.numbers(weights)[known]
-            deviances = errors**2 if family == GAUSSIAN else family.deviance(actual, fitted)
+            deviances = family.deviance(actual, fitted)
             sums += np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances]) @ shares
             rows += len(actual)
             if self.function.positive is not None:
@@ -197,7 +193,7 @@ class Predictor:
         variance = square - mean**2
         scores: dict[str, Any] = {"rows": rows, "rmse": squared**0.5, "mae": absolute}
         scores["r2"] = 1 - squared / variance if variance > 0 else None
-        if family != GAUSSIAN:
+        if "deviance" in family.metrics:
             scores["deviance"] = deviance
         return scores if self.function.positive is None else scores | {"log_loss": deviance / 2, "auc": ranking.auc()}
 

@@ -1,15 +1,16 @@
 """Everything a fitted model knows, as plain values. These fields are the model file's format."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import Bases
 from leastwise.designs.expressions import in_own_units
-from leastwise.designs.family import FAMILIES, Family, Tweedie
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import GapPolicy
+from leastwise.families import KINDS, Family
 from leastwise.formula.terms import Expression
 from leastwise.inference.records import Effect, ErrorQuantiles, Inference, VariableEffect
 from leastwise.runtime.arrays import Floats
@@ -18,7 +19,7 @@ from leastwise.tables.source import ColumnType
 DETERMINED = 1e-5
 
 
-class Function(msgspec.Struct):
+class Function(msgspec.Struct, dict=True):
     """What prediction needs."""
 
     target: Expression
@@ -32,8 +33,8 @@ class Function(msgspec.Struct):
     ranges: np.ndarray | None = None
     """The least and greatest fitted value of each of `types`, as two rows. NaN for one that is not a number in use."""
     family_name: str = msgspec.field(default="gaussian", name="family")
-    power: float | None = None
-    """Of a Tweedie family."""
+    parameters: dict[str, float | bool] = {}
+    """The family's own."""
     positive: bool | int | str | None = None
     """The class whose chance the binomial family gives. A share of trials has none."""
     undetermined: Linear | None = None
@@ -43,13 +44,13 @@ class Function(msgspec.Struct):
     target_range: np.ndarray | None = None
     """The least and greatest fitted target, in its own units."""
 
-    @property
+    @cached_property
     def family(self) -> Family:
-        return FAMILIES[self.family_name] if self.power is None else Tweedie(self.power)
+        return KINDS[self.family_name](**self.parameters)
 
     def predictions(self, fitted: Floats) -> Floats:
         """From the fitted scale to the target's own units."""
-        return in_own_units(self.target, fitted) if self.family_name == "gaussian" else self.family.mean(fitted)
+        return in_own_units(self.target, self.family.mean(fitted))
 
 
 class Choice(msgspec.Struct):

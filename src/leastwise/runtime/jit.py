@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from numba.core import config
@@ -98,3 +99,14 @@ fast_kernel = _compiler(fastmath=_REORDER)
 
 inline_kernel = _compiler(fastmath=_REORDER, forceinline=True)
 """A `fast_kernel` on numbers, to be compiled into its callers' loops."""
+
+
+def rebound(function: Any, label: str, **names: Any) -> Any:
+    """A copy of a function or a kernel's source, in which these global names have other values.
+
+    The `label` tells it from other copies, in the cache and among the symbols of compiled code.
+    """
+    source = getattr(function, "py_func", function)
+    copy = FunctionType(source.__code__, source.__globals__ | names)
+    copy.__qualname__ += label
+    return copy

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.designs.columns import NUMBER
-from leastwise.designs.family import GAUSSIAN
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.method import Curve, Grid, standard_error
 from leastwise.runtime.arrays import Floats

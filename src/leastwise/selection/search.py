@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
 from leastwise.data.held_out import HeldOut
-from leastwise.designs.family import GAUSSIAN
 from leastwise.errors import DataError, OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Curve, Grid, PathMethod, pooled, standard_error
 from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import LEAST_RISE, stretch
-from leastwise.selection.methods import MLE, OLS, ElasticNet, Lasso, Ridge
+from leastwise.selection.methods import METHODS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
 
 MAX_GROWTH = 60
@@ -81,7 +82,7 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
 
 def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     """Without validation, or without terms, there is nothing to choose."""
-    plain = OLS() if fitter.spec.family == GAUSSIAN else MLE()
+    plain = cast(PathMethod, METHODS[fitter.spec.family.unpenalised]())
     if not len(fitter.weights) or not fitter.spec.terms:
         return [plain]
     penalised: list[PathMethod] = [Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [Ridge()]

@@ -12,10 +12,10 @@ from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
 from leastwise.data.sample import SAMPLE_ROWS
 from leastwise.designs.expressions import in_own_units
-from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
+from leastwise.families import BINOMIAL, GAUSSIAN
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.glm.null import LEAST_EVENTS, NullModel

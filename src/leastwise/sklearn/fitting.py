@@ -10,9 +10,9 @@ from leastwise.api.options import Options
 from leastwise.api.pipeline import read
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
-from leastwise.designs.family import Family
 from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError
+from leastwise.families import Family
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Curve, Settings
 from leastwise.formula.terms import Column

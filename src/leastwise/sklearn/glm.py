@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import d2_tweedie_score
 
-from leastwise.designs.family import FAMILIES, GAUSSIAN, Family, Tweedie
 from leastwise.errors import DataError, OptionError
+from leastwise.families import FAMILIES, GAUSSIAN, Family, Tweedie
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.base import LinearRegressor, parameters, solves, warn_if_separated
 from leastwise.sklearn.fitting import Trial

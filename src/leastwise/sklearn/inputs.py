@@ -11,9 +11,9 @@ from sklearn.utils.validation import validate_data
 from leastwise.api.pipeline import new_fitter
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
-from leastwise.designs.family import GAUSSIAN, Family
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError, OptionError
+from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.runtime.arrays import Floats, Ints

@@ -11,8 +11,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leastwise.designs.family import BINOMIAL
 from leastwise.errors import DataError
+from leastwise.families import BINOMIAL
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.base import LinearEstimator, parameters, warn_if_separated, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial

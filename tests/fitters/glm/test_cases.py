@@ -97,7 +97,7 @@ def test_the_class_that_is_modelled(no, yes, positive):
 def test_positives_in_one_fold():
     table, folds = {"x": [1, 5, 2, 3, 4, 6], "y": [1, 1, 0, 0, 0, 0]}, [0, 0, 1, 1, 2, 2]
     for method in ("auto", "lasso"):
-        with pytest.raises(lw.LeastwiseError, match="Every row of one class of y is in one fold"):
+        with pytest.raises(lw.LeastwiseError, match="Every row of the rarer class of y is in one fold"):
             lw.fit(table, "y ~ x", method, family="binomial", cv=folds)
     model = lw.fit(table, "y ~ x", "mle", cv=folds)
     assert model.metrics["cv_deviance"] is None

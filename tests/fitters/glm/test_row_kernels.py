@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from leastwise.designs.family import BINOMIAL, Tweedie
+from leastwise.families import BINOMIAL, Tweedie
 from leastwise.fitters.glm import kernels
 from leastwise.runtime.elementary import exp, log1p
 from leastwise.runtime.strided import describe
@@ -24,12 +24,12 @@ def test_exp_and_log1p():
     assert_allclose(logs, np.log1p(z), rtol=1e-15)
 
 
-@pytest.mark.parametrize("power", [kernels.LOGISTIC, 1.0, 1.5, 2.0, 3.0])
-def test_row_values(power):
-    family, rng = BINOMIAL if power == kernels.LOGISTIC else Tweedie(power), np.random.default_rng(0)
+@pytest.mark.parametrize("family", [BINOMIAL, *map(Tweedie, [1.0, 1.5, 2.0, 3.0])], ids=str)
+def test_row_values(family):
+    power, rng = family.parameter, np.random.default_rng(0)
     eta, target = np.linspace(-30, 30, 201), rng.choice([0.3, 1.0, 0.0 if power < 2 else 0.7], 201)
     scores, information = family.scores(target, eta)
-    observed = information if power in (kernels.LOGISTIC, 3) else information + (power - 1) * scores
+    observed = information if power in (0, 3) else information + (power - 1) * scores
     expected = {
         kernels.LOSS: family.deviance(target, eta) / 2 + family.least_loss(target),
         kernels.SQUARES: (target - family.mean(eta)) ** 2,
@@ -39,7 +39,7 @@ def test_row_values(power):
     }
     for wanted, values in expected.items():
         found = np.empty((2, len(eta)))
-        kernels.row_values(power, wanted, target, eta, *found)
+        kernels.kernels_of(family.formulas).row_values(power, wanted, target, eta, *found)
         assert_allclose(found, [scores, values], rtol=1e-12, atol=2e-15)
 
 
@@ -54,7 +54,9 @@ def test_scores_of_a_block(fits):
     target, weights, offsets, least = outcomes = rng.random((4, rows))
     coef, totals, gradient = rng.normal(size=(11, fits)) / 3, np.zeros((1, fits)), np.zeros((11, fits))
     given = describe([dense]), shift, entries, cells, outcomes, (0, rows), 1.0, coef, members
-    kernels.add_scores(*given, np.array([kernels.LOSS]), totals, gradient, np.empty((0, 0)))
+    kernels.kernels_of(Tweedie(1).formulas).add_scores(
+        *given, np.array([kernels.LOSS]), totals, gradient, np.empty((0, 0))
+    )
     eta, shares = coef.T @ raw.T + offsets, members[cells].T * weights * (cells >= 0)
     assert shares.any()
     assert_allclose(totals[0], (shares * (np.exp(eta) - target * eta - least)).sum(axis=1), rtol=1e-12)

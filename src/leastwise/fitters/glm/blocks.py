@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,18 +14,17 @@ from leastwise.data.moments.kernels import accumulate, mirror
 from leastwise.data.stash import Recording
 from leastwise.designs.blocks import encode
 from leastwise.designs.encoder import Encoder
-from leastwise.designs.family import LARGEST_EXPONENT, Binomial, Tweedie
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
-from leastwise.fitters.glm.kernels import CURVATURE, ETA, LOGISTIC, LOSS, add_scores
+from leastwise.families import Family
+from leastwise.fitters.glm.kernels import CURVATURE, ETA, LOSS, kernels_of
 from leastwise.formula import spell
 from leastwise.runtime.arrays import Floats, Ints, group_sums
 from leastwise.runtime.strided import copy_shifted, describe
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables.source import Batch
 
-LinkedFamily = Binomial | Tweedie
 NONE = np.empty((0, 0))
 LANE_ROWS, MOST_LANES = 2048, 8
 
@@ -54,7 +53,7 @@ class PassSums(NamedTuple):
 class Fits:
     """What a worker needs to evaluate some fits."""
 
-    power: float
+    family: Family
     coef: Floats
     """A column for each, on the raw columns. With one row, each fit is only an intercept."""
     members: Floats
@@ -65,24 +64,23 @@ class OutcomeBlocks:
     """Checks every target against the family's range as it is encoded."""
 
     def __init__(self, dataset: Dataset, spec: Spec) -> None:
-        family = cast(LinkedFamily, spec.family)
-        passes, selector = dataset.rows(f"The {family.name} family")
+        self.family = spec.family
+        passes, selector = dataset.rows(f"The {spec.family.name} family")
         assert isinstance(passes, Recording) and passes.stash is not None
         encoder, self.remote, self.cells = dataset.encoder, passes.remote, dataset.partition.cells
-        self.power = LOGISTIC if isinstance(family, Binomial) else family.power
         self.rows, self.size, self.width = int(dataset.storage.counts.sum()), encoder.size, encoder.one + 1
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
-        self.stash = passes.stash.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec, family))
-        sums = self._sum(partial(_cell_sums, self.cells, max(self.power, 1.0)), _add_cell_sums)
-        self.sums: Floats = sums[:3]
-        """For each cell, the sums of w, w y and w (1 - y)."""
-        self.is_binary = not sums[3].any()
-        """Every target is 0 or 1."""
-        self.row_counts: Floats = sums[4:6]
-        """For each cell, the rows whose target is above 0, and those where it is below 1."""
-        self.log_sums: Floats = sums[6:]
-        """The logs of the sums of w y exp((1 - p) offset) and w exp((2 - p) offset). For a logit, the power p is 1."""
+        self.stash = passes.stash.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
+        sums = self._sum(partial(_cell_sums, self.cells, spec.family.limits), _add_cell_sums)
+        self.sums: Floats = sums[:2]
+        """For each cell, the sums of w and w y."""
+        self.row_counts: Floats = sums[2:4]
+        """And its rows whose target is above the family's lower limit, and below its upper one."""
+        self.is_binary = bool(self.row_counts.sum() == self.rows and spec.family.limits[1] == 1)
+        """Every target is one of two classes."""
+        self.log_exposures: Floats = sums[4]
+        """And the log of its sum of w exp(offset)."""
 
     @cached_property
     def outcomes(self) -> Floats:
@@ -95,7 +93,7 @@ class OutcomeBlocks:
     def scores(
         self, coef: Floats, members: Floats, wanted: tuple[int, ...] = (LOSS,), gradient: bool = True
     ) -> PassSums:
-        task = partial(_scores, Fits(self.power, np.ascontiguousarray(coef), members), wanted, gradient)
+        task = partial(_scores, Fits(self.family, np.ascontiguousarray(coef), members), wanted, gradient)
         return self._sum(task)
 
     def moments(self, coef: Floats, cells: Ints, wanted: int = CURVATURE) -> Floats:
@@ -104,21 +102,20 @@ class OutcomeBlocks:
         With a fit in each column of `coef`, the sums of each follow one another.
         """
         members = np.ascontiguousarray((cells >= 0).T, np.float64)
-        task = partial(_moments, Fits(self.power, np.ascontiguousarray(coef), members), cells, wanted)
+        task = partial(_moments, Fits(self.family, np.ascontiguousarray(coef), members), cells, wanted)
         sums = self.stash.reduce(task, partial(_joined, operator.add))
         in_parallel(lambda first: mirror(sums, first, first + 1), range(len(sums)), 4.0 * sums.size)
         return sums
 
     def movement(self, step: Floats, members: Floats) -> tuple[float, float]:
         """The `movement` of the rows of these cells, for a step on the raw columns."""
-        task = partial(_movement, Fits(self.power, step[:, None].copy(), members[:, None].copy()))
+        task = partial(_movement, Fits(self.family, step[:, None].copy(), members[:, None].copy()))
         wrong, most = self._sum(task, np.maximum)
         return float(wrong), float(most)
 
 
-def _blocks(
-    encoder: Encoder, selector: Selector, shift: Floats, spec: Spec, family: LinkedFamily, batch: Batch
-) -> Iterator[OutcomeBlock]:
+def _blocks(encoder: Encoder, selector: Selector, shift: Floats, spec: Spec, batch: Batch) -> Iterator[OutcomeBlock]:
+    family = spec.family
     encoder, clean = encoder.numbered_alike(), not (encoder.gaps or encoder.left_out["gaps"])
     for block in encode(encoder, batch, selector, clean):
         cells, weights, used, _ = block.rows
@@ -164,29 +161,19 @@ def _joined(add: Callable, first: Any, second: Any) -> Any:
     return second if first is None else first if second is None else add(first, second)
 
 
-def _cell_sums(cells: int, power: float, block: OutcomeBlock) -> Floats:
+def _cell_sums(cells: int, limits: tuple[float, float], block: OutcomeBlock) -> Floats:
     target, weights, offsets, _ = block.outcomes
-
-    def summed(values: Floats) -> Floats:
-        return group_sums(block.cells + 1, values, cells + 1)[1:]
-
-    def log_summed(values: Floats, exponent: float) -> Floats:
-        """Of values * exp(exponent * offset)."""
-        top = 0.0
-        if exponent and offsets.any() and values.any():
-            top = (exponent * offsets)[values > 0].max()
-            values = values * np.exp(np.clip(exponent * offsets - top, -2 * LARGEST_EXPONENT, 0.0))
-        with np.errstate(divide="ignore"):
-            return top + np.log(summed(values))
-
-    above = weights * target
-    sums = summed(weights), summed(above), summed(weights * (1 - target)), summed(1.0 * ((target != 0) & (target != 1)))
-    counts = summed(1.0 * (target > 0)), summed(1.0 * (target < 1))
-    return np.array([*sums, *counts, log_summed(above, 1 - power), log_summed(weights, 2 - power)])
+    top = offsets[weights > 0].max(initial=-np.inf) if offsets.any() else 0.0
+    exposures = weights * np.exp(np.clip(offsets - top, -600.0, 0.0)) if offsets.any() else weights
+    rows = weights, weights * target, 1.0 * (target > limits[0]), 1.0 * (target < limits[1]), exposures
+    sums = np.array([group_sums(block.cells + 1, values, cells + 1)[1:] for values in rows])
+    with np.errstate(divide="ignore"):
+        sums[-1] = top + np.log(sums[-1])
+    return sums
 
 
 def _add_cell_sums(first: Floats, second: Floats) -> Floats:
-    return np.vstack([first[:6] + second[:6], np.logaddexp(first[6:], second[6:])])
+    return np.vstack([first[:-1] + second[:-1], np.logaddexp(first[-1], second[-1])])
 
 
 def _scores(
@@ -199,7 +186,8 @@ def _scores(
     lanes = max(min(MOST_LANES, rows // LANE_ROWS, rows * 4 // size), 1)
     totals, gradients = np.zeros((lanes, len(wanted), count)), np.zeros((lanes, size * gradient, count))
     given = describe(block.dense), block.shift, block.sparse, block.cells, block.outcomes
-    asked = fits.power, fits.coef, fits.members, np.array(wanted)
+    add_scores = kernels_of(fits.family.formulas).add_scores
+    asked = fits.family.parameter, fits.coef, fits.members, np.array(wanted)
 
     def run(lane: int) -> None:
         span = rows * lane // lanes, rows * (lane + 1) // lanes
@@ -247,10 +235,10 @@ def _add_moments(block: OutcomeBlock, moves: Ints, weights: Floats, sums: Floats
 
 def _movement(fits: Fits, block: OutcomeBlock) -> Floats:
     (change,) = _by_row(fits, ETA, block._replace(outcomes=np.zeros(block.outcomes.shape)))
-    return np.array(movement(fits.power, block.outcomes[0], change))
+    return np.array(movement(fits.family, block.outcomes[0], change))
 
 
-def movement(power: float, target: Floats, change: Floats) -> tuple[float, float]:
+def movement(family: Family, target: Floats, change: Floats) -> tuple[float, float]:
     """The largest change in eta that is not toward a target at the edge of its range, and the largest of all."""
-    free = np.where(change < 0, target == 0, (target == 1) & (power == LOGISTIC))
+    free = target == np.where(change < 0, *family.limits)
     return float(np.abs(change[~free]).max(initial=0.0)), float(np.abs(change).max(initial=0.0))

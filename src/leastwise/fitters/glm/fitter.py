@@ -9,11 +9,11 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split, membership
-from leastwise.designs.family import BINOMIAL
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.designs.transform import Coding
 from leastwise.errors import OptionError
+from leastwise.families import BINOMIAL
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.glm.information import with_information

@@ -1,66 +1,68 @@
 """One pass over a block for many fits at once: their losses and gradients, or some of their rows' values.
 
 A tile of rows has a linear predictor for each fit, E = U V. The gradients on the raw columns are then U'(w r), where r
-holds the rows' scores. A family is given by its Tweedie power, or by `LOGISTIC`.
+holds the rows' scores. These kernels are templates: `kernels_of` compiles them with a family's own formulas.
 """
 
-from typing import Any, cast
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from leastwise.designs.family import LARGEST_EXPONENT
+from leastwise.families.family import LARGEST_EXPONENT, Formulas
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import PLAIN, TRANSPOSED, by_reference, dgemm
 from leastwise.runtime.elementary import exp, log1p
-from leastwise.runtime.jit import fast_kernel
+from leastwise.runtime.jit import fast_kernel, inline_kernel, rebound
 from leastwise.runtime.strided import copy_shifted
 
-LOGISTIC = -1.0
 LOSS, SQUARES, CURVATURE, INFORMATION, ETA = range(5)
-"""What can be asked of each row besides its score. The curvature is the observed second derivative, where that is
-sure to be positive, and otherwise the information."""
-LEAST_WEIGHT = 1e-15
+"""What can be asked of each row besides its score."""
 TILE_NUMBERS = 1 << 14
 NO, YES, UNTRUSTED = cast(Any, (np.False_, np.True_, np.int64(0)))  # a literal would compile its callee again
 
 
-@fast_kernel
-def row_values(power: float, wanted: int, target: Floats, eta: Floats, scores: Floats, out: Floats) -> None:
-    """Each entry's score, and the value that is `wanted`. The loss is the negative log likelihood."""
-    if power == LOGISTIC:
+mean: Any = None
+loss: Any = None
+slopes: Any = None
+"""A family's own, in the copies that are compiled."""
+
+
+class FamilyKernels(NamedTuple):
+    row_values: Any
+    add_scores: Any
+
+
+@cache
+def kernels_of(formulas: Formulas) -> FamilyKernels:
+    label = formulas.loss.__module__.rpartition(".")[2] + formulas.loss.__name__
+    on_numbers = {"exp": exp, "log1p": log1p, "where": _where, "minimum": _minimum}
+    own = {name: inline_kernel(rebound(formula, label, **on_numbers)) for name, formula in formulas._asdict().items()}
+    for_rows = fast_kernel(rebound(row_values, label, **own))
+    return FamilyKernels(for_rows, fast_kernel(rebound(add_scores, label, row_values=for_rows)))
+
+
+@inline_kernel
+def _where(condition: bool, chosen: float, otherwise: float) -> float:
+    return chosen if condition else otherwise
+
+
+@inline_kernel
+def _minimum(first: float, second: float) -> float:
+    return first if first < second else second
+
+
+def row_values(parameter: float, wanted: int, target: Floats, eta: Floats, scores: Floats, out: Floats) -> None:
+    """Each entry's score, and the value that is `wanted`."""
+    if wanted == LOSS:
         for i in range(len(eta)):
-            out[i] = exp(-abs(eta[i]))
-        for i in range(len(eta)):
-            scores[i] = target[i] - 1.0 if eta[i] > 0 else target[i]
-        for i in range(len(eta)):  # in a loop of its own, so that the two are not added in another order
-            scores[i] += (out[i] if eta[i] > 0 else -out[i]) / (1 + out[i])
-        if wanted == LOSS:
-            for i in range(len(eta)):
-                out[i] = log1p(out[i]) + eta[i] * ((eta[i] > 0) - target[i])
-        elif wanted == SQUARES:
-            for i in range(len(eta)):
-                out[i] = scores[i] * scores[i]
-        else:
-            for i in range(len(eta)):
-                out[i] = out[i] / (1 + out[i]) ** 2 + LEAST_WEIGHT
-    elif power == 1:
-        for i in range(len(eta)):
-            mean = exp(eta[i] if eta[i] < LARGEST_EXPONENT else LARGEST_EXPONENT)
-            scores[i] = target[i] - mean
-            out[i] = mean - target[i] * eta[i] if wanted == LOSS else scores[i] ** 2 if wanted == SQUARES else mean
-    else:
-        first, second = 1 - power, 2 - power
-        observed = wanted == CURVATURE and power <= 2
-        for i in range(len(eta)):
-            lower = target[i] * exp(first * eta[i] if first * eta[i] < LARGEST_EXPONENT else LARGEST_EXPONENT)
-            upper = exp(second * eta[i] if second * eta[i] < LARGEST_EXPONENT else LARGEST_EXPONENT)
-            scores[i] = lower - upper
-            loss = (upper * (1 / second) if second else eta[i]) - lower * (1 / first)
-            out[i] = loss if wanted == LOSS else second * upper - first * lower if observed else upper
-        for i in range(len(eta) if wanted == SQUARES else 0):
-            out[i] = (target[i] - exp(eta[i] if eta[i] < LARGEST_EXPONENT else LARGEST_EXPONENT)) ** 2
-    for i in range(len(eta) if wanted == ETA else 0):
-        out[i] = eta[i]
+            scores[i], out[i] = slopes(target[i], eta[i], parameter)[0], loss(target[i], eta[i], parameter)
+        return
+    for i in range(len(eta)):
+        scores[i], information, curvature = slopes(target[i], eta[i], parameter)
+        out[i] = curvature if wanted == CURVATURE else information if wanted == INFORMATION else eta[i]
+    for i in range(len(eta) if wanted == SQUARES else 0):
+        out[i] = (target[i] - mean(_minimum(eta[i], LARGEST_EXPONENT))) ** 2
 
 
 @fast_kernel
@@ -121,7 +123,6 @@ def _multiply(first: Floats, second: Floats, transposed: bool, out: Floats) -> N
     )
 
 
-@fast_kernel
 def add_scores(
     pieces: Ints,
     shift: Floats,
@@ -129,7 +130,7 @@ def add_scores(
     cells: Ints,
     outcomes: Floats,
     span: tuple,
-    power: float,
+    parameter: float,
     coef: Floats,
     members: Floats,
     wanted: Ints,
@@ -174,7 +175,7 @@ def add_scores(
         _multiply(dense, coef, NO, eta)
         _add_sparse(sparse, rows, coef, eta, YES)
         for place in range(len(wanted)):
-            row_values(power, wanted[place], room[1, :size], room[0, :size], room[2, :size], room[3, :size])
+            row_values(parameter, wanted[place], room[1, :size], room[0, :size], room[2, :size], room[3, :size])
             total, last = totals[place], place == len(wanted) - 1
             for i in range(count):
                 weight, member = weights[rows[i]], members[cells[rows[i]]]

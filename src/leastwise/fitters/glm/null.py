@@ -7,7 +7,6 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import Split, membership
-from leastwise.designs.family import BINOMIAL
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
 from leastwise.fitters.glm.blocks import OutcomeBlocks
@@ -26,19 +25,16 @@ class NullModel:
         self._intercepts: dict[tuple[int, ...], float] = {}
         self.name = spell(spec.outcome)
         if not self.is_finite(dataset.fitted):
-            lack = "has only one class" if spec.family == BINOMIAL else "is 0 in every row"
             raise DataError(
-                f"The target {self.name} {lack}, so there is nothing to learn. Check the column and its rows."
+                f"The target {self.name} {spec.family.one_sided}, so there is nothing to learn. Check its rows."
             )
 
     def is_finite(self, cells: Sequence[int]) -> bool:
-        _, above, below = self.blocks.sums[:, cells].sum(axis=1)
-        return bool(above > 0 and (below > 0 or self.spec.family != BINOMIAL))
+        return self.events(cells) > 0
 
     def events(self, cells: Sequence[int]) -> int:
         """The rows in these cells that say most: those of the rarer class, or those above 0."""
-        above, below = self.blocks.row_counts[:, list(cells)].sum(axis=1)
-        return int(min(above, below) if self.spec.family == BINOMIAL else above)
+        return int(self.blocks.row_counts[:, list(cells)].sum(axis=1).min())
 
     def scarce_events(self, splits: Sequence[Split]) -> str:
         """Words to follow the name of the validation, if its figures rest on few rows."""
@@ -46,19 +42,18 @@ class NullModel:
         events = self.events(cells)
         if events >= min(2 * LEAST_EVENTS, 0.1 * self.dataset.storage.counts[cells].sum()):
             return ""
-        which = "of the rarer class" if self.spec.family == BINOMIAL else "above 0"
-        return f", with only {events} row{'s' * (events != 1)} {which}"
+        return f", with only {events} row{'s' * (events != 1)} {self.spec.family.events}"
 
     def intercepts(self, cell_sets: Sequence[tuple[int, ...]]) -> Floats:
-        """They have a closed form, except for a logit with an offset. Then Newton's method starts near them."""
+        """With no offset, each is the link of the mean. With one, Newton's method starts from the mean exposure."""
         if new := [cells for cells in cell_sets if cells not in self._intercepts]:
-            members, is_logit = membership(self.blocks.cells, new), self.spec.family == BINOMIAL
-            logs = np.array([np.logaddexp.reduce(self.blocks.log_sums[:, list(cells)], axis=1) for cells in new])
-            found = logs[:, 0] - logs[:, 1]
-            if is_logit:
-                weight, _, below = self.blocks.sums @ members
-                found += np.log(weight / below)
-            for _ in range(MOST_STEPS if self.spec.offset and is_logit else 0):
+            members = membership(self.blocks.cells, new)
+            weight, total = self.blocks.sums @ members
+            found = self.spec.family.linked(total / weight)
+            if self.spec.offset:
+                exposures = [np.logaddexp.reduce(self.blocks.log_exposures[list(cells)]) for cells in new]
+                found -= exposures - np.log(weight)
+            for _ in range(MOST_STEPS if self.spec.offset else 0):
                 (curvature,), (score,) = self.blocks.scores(found[None], members, (CURVATURE,))
                 found += (step := np.clip(score / curvature, -LONGEST_STEP, LONGEST_STEP))
                 if np.abs(step).max() < 1e-10:
@@ -84,7 +79,7 @@ class NullModel:
     @property
     def base_rate(self) -> float:
         """The mean target of the fitted rows."""
-        weight, total, _ = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
+        weight, total = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
         return float(total / weight)
 
     def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
@@ -92,5 +87,5 @@ class NullModel:
         finite = [split for split in splits if self.is_finite(split.train)]
         if len(finite) == len(splits) or (finite and self.dataset.partition.scheme == "time"):
             return finite, None
-        rows = "row of one class" if self.spec.family == BINOMIAL else "row above 0"
-        return [], f"Every {rows} of {self.name} is in one fold, so the other folds have nothing to learn from."
+        rows = f"row {self.spec.family.events} of {self.name}"
+        return [], f"Every {rows} is in one fold, so the other folds have nothing to learn from."

@@ -148,4 +148,4 @@ class RowPaths:
 def held_outcomes(blocks: OutcomeBlocks, fold: Fold) -> Outcomes:
     assert isinstance(fold.problem, RowProblem)
     target, _, offsets, least = blocks.outcomes.take(fold.problem.used, axis=1)
-    return Outcomes(blocks.power, target, offsets, least, fold.columns.spec.intercept)
+    return Outcomes(blocks.family, target, offsets, least, fold.columns.spec.intercept)

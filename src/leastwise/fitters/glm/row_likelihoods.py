@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.families import Family
 from leastwise.fitters.glm.blocks import movement
-from leastwise.fitters.glm.kernels import CURVATURE, LOSS, row_values
+from leastwise.fitters.glm.kernels import CURVATURE, LOSS, kernels_of
 from leastwise.fitters.glm.quadratics import Quadratics
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.direct.diagonal_block import DiagonalBlock
@@ -23,7 +24,7 @@ FORCING = 0.1
 class Outcomes(NamedTuple):
     """Of a fold's training rows."""
 
-    power: float
+    family: Family
     target: Floats
     offsets: Floats
     least_losses: Floats
@@ -32,8 +33,9 @@ class Outcomes(NamedTuple):
     def values(self, wanted: int, eta: Floats) -> tuple[Floats, Floats]:
         """The scores and the `wanted` values, for a fit in each row of `eta`, which has no offset yet."""
         eta, (scores, out) = eta + self.offsets, np.empty((2, *eta.shape))
+        row_values = kernels_of(self.family.formulas).row_values
         for place in range(len(eta)):
-            row_values(self.power, wanted, self.target, eta[place], scores[place], out[place])
+            row_values(self.family.parameter, wanted, self.target, eta[place], scores[place], out[place])
         return scores, out
 
 
@@ -88,7 +90,7 @@ class RowLikelihood(Quadratics):
         return scores, np.maximum(curvatures, 1e-8 * (self.block.root**2 @ curvatures))
 
     def movement(self, problem: int, step: Floats) -> tuple[float, float]:
-        return movement(self.outcomes.power, self.outcomes.target, self.eta(step[None])[0])
+        return movement(self.outcomes.family, self.outcomes.target, self.eta(step[None])[0])
 
 
 class SweptLikelihood(RowLikelihood):

@@ -10,12 +10,12 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.partition import Split
 from leastwise.data.sample import Sample, draw_sample
-from leastwise.designs.family import GAUSSIAN
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.scoring import Test, score_functions
 from leastwise.fitters.smooth.estimate import SmoothEstimate

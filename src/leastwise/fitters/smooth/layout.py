@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from leastwise.data.sample import Marginal
-from leastwise.designs.family import BINOMIAL, GAUSSIAN, Family
 from leastwise.designs.tensor import Product, Tensor
+from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.smooth.basis import Basis
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
@@ -19,8 +19,6 @@ TILE_ROWS = 1024
 LEAST_INFORMATION, LONGEST_MOVE = 1e-6, 3.0
 UNPENALISED = 1e12
 """The prior variance of a column that is not in an `s` term."""
-SPARE_ROWS = 20
-"""It takes this many more rows than parameters to estimate a dispersion."""
 
 
 class Observations(NamedTuple):
@@ -50,14 +48,6 @@ class Observations(NamedTuple):
         marginals = [None if place in variables else own for place, own in enumerate(self.marginals)]
         return self._replace(values=values, marginals=marginals)
 
-    def are_counts(self, parameters: int) -> bool:
-        """Whether the dispersion is 1: for shares of trials, and for counts that are too few to show another."""
-        if self.family == BINOMIAL:
-            return bool((self.weights % 1 == 0).all() and self.weights.max() > 1 and (self.target % 1).any())
-        events = self.weights * self.target
-        is_whole = np.allclose(events, events.round(), rtol=1e-9, atol=1e-6)
-        return not self.family.has_dispersion and is_whole and len(events) < parameters + SPARE_ROWS
-
     def working(self, fitted: Floats) -> "Observations":
         """The least-squares problem whose solution is the next step of Fisher scoring. `fitted` has no offset."""
         if self.family == GAUSSIAN:
@@ -67,15 +57,7 @@ class Observations(NamedTuple):
         return self._replace(target=fitted + scores / information, weights=self.weights * information)
 
     def first_guess(self) -> Floats:
-        """For `working`: a constant, or for a log link halfway to each row's target."""
-        if self.family == GAUSSIAN:
-            return self.offsets
-        mean = np.clip(np.average(self.target, weights=self.weights), 1e-300, None)
-        if self.family == BINOMIAL:
-            return np.full(len(self.target), self.family.linked(mean.clip(1e-6, 1 - 1e-6)) - self.offsets.mean())
-        expected = np.exp(self.offsets - self.offsets.max())
-        expected *= mean / np.average(expected, weights=self.weights)
-        return np.log((self.target + expected) / 2) - self.offsets
+        return self.family.first_guess(self.target, self.weights, self.offsets)
 
 
 def toward(fitted: Floats, wanted: Floats) -> Floats:

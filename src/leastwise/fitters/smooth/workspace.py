@@ -9,10 +9,10 @@ from functools import partial, reduce
 
 import numpy as np
 
-from leastwise.designs.family import BINOMIAL, GAUSSIAN
 from leastwise.designs.tensor import Product, Tensor
+from leastwise.families import BINOMIAL, GAUSSIAN
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
-from leastwise.fitters.smooth.layout import SPARE_ROWS, UNPENALISED, LargeCategories, Layout, Observations, toward
+from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations, toward
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import (
@@ -47,6 +47,8 @@ WILDEST = 4.0
 """The most prior variance, as a multiple of the target's, that a surface's column has at its most extreme corner.
 Rows may never visit that corner, as with two rare levels, and then nothing else holds a prediction there."""
 BLOCK_COLUMNS = 256
+SPARE_ROWS = 20
+"""It takes this many more rows than parameters to estimate a dispersion."""
 OVERDISPERSED = 2.0
 """Counts that vary this many times as much as their family says have their dispersion estimated after all."""
 
@@ -82,7 +84,8 @@ class Workspace:
         self._observed = self._target = (target - self.centre) / self.scale * self.root
         self.is_glm = rows.family != GAUSSIAN
         self._is_binary = rows.family == BINOMIAL and bool(np.isin(rows.target, (0, 1)).all())
-        self._are_counts = self.is_glm and rows.are_counts(sum(levels) + len(rows.fixed))
+        has_spare_rows = self.rows >= sum(levels) + len(rows.fixed) + SPARE_ROWS
+        self._are_counts = rows.family.are_counts(rows.target, rows.weights, has_spare_rows)
         weights = rows.weights * rows.presence / rows.weights.mean()
         variables = zip(rows.values, levels, rows.marginals, curved or [False] * len(levels), strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)

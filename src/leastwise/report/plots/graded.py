@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leastwise.designs.family import BINOMIAL, Family
+from leastwise.families import BINOMIAL, Family
 from leastwise.fitters.ranking import Ranking
 from leastwise.runtime.arrays import Floats
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.designs.family import GAUSSIAN
+from leastwise.families import GAUSSIAN
 from leastwise.report.plots.design import Design, fitted_design
 from leastwise.report.plots.leverage import leverage, leverage_parts
 from leastwise.report.plots.rows import PlottedRows

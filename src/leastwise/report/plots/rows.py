@@ -11,10 +11,10 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import untransformed
-from leastwise.designs.family import GAUSSIAN, Family
 from leastwise.designs.selector import OneCell, Selector
 from leastwise.designs.spec import union
 from leastwise.errors import DataError, LeastwiseWarning, OptionError
+from leastwise.families import GAUSSIAN, Family
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
 from leastwise.report.plots.graded import Graded
@@ -159,10 +159,7 @@ def _quietly(batches: Iterator[Any]) -> Iterator[Any]:
 
 
 def _pearson(family: Family, actual: Floats, eta: Floats) -> Floats:
-    outside, allowed = family.outside(actual)
-    if outside.any():
-        found = actual[outside.argmax()]
-        raise DataError(f"The {family.name} family needs a target {allowed}, and one is {found:g}. Correct it.")
+    family.check(actual)
     scores, information = family.scores(actual, eta)
     return scores / np.sqrt(np.maximum(information, 1e-300))
 

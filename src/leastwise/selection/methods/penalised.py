@@ -7,8 +7,8 @@ from typing import Literal, cast
 
 import numpy as np
 
-from leastwise.designs.family import GAUSSIAN
 from leastwise.errors import OptionError
+from leastwise.families import GAUSSIAN
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
 from leastwise.fitters.least_squares.penalised import ridge_smoother, solve_elastic_net, solve_ridge

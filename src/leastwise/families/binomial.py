@@ -1,0 +1,66 @@
+"""Chances, by the logit link."""
+
+from typing import Any
+
+import numpy as np
+from numpy import exp, log1p, where
+
+from leastwise.families.family import Family, Formulas, times_log
+from leastwise.runtime.arrays import Bools, Floats
+
+LEAST_CURVATURE = 1e-15
+
+
+def _mean(eta: Any) -> Any:
+    small = exp(-abs(eta))
+    return where(eta < 0, small, 1.0) / (1 + small)
+
+
+def _loss(target: Any, eta: Any, _parameter: float) -> Any:
+    return log1p(exp(-abs(eta))) + abs(eta) * where(eta < 0, target, 1 - target)
+
+
+def _slopes(target: Any, eta: Any, _parameter: float) -> Any:
+    small = exp(-abs(eta))
+    yes = where(eta < 0, small, 1.0) / (1 + small)
+    no = where(eta > 0, small, 1.0) / (1 + small)
+    return target * no - (1 - target) * yes, yes * no, yes * no + LEAST_CURVATURE
+
+
+class Binomial(Family, names=("binomial",)):
+    """A target between 0 and 1 is a share of trials, whose number is the weight."""
+
+    name = "binomial"
+    title = "logistic"
+    link = "logit"
+    limits = (0.0, 1.0)
+    metrics = ("rmse", "deviance", "auc")
+    events = "of the rarer class"
+    at_limit = "a chance of 0 or 1"
+    one_sided = "has only one class"
+    formulas = Formulas(_mean, _loss, _slopes)
+
+    def linked(self, mean: Floats) -> Floats:
+        return np.log(mean) - np.log1p(-mean)
+
+    def variance(self, mean: float) -> float:
+        return mean * (1 - mean)
+
+    def least_loss(self, target: Floats) -> Floats:
+        return -times_log(target) - times_log(1 - target)
+
+    def saturated(self, target: Floats, weights: Floats) -> float:
+        from scipy.special import gammaln
+
+        ways = gammaln(weights + 1) - gammaln(weights * target + 1) - gammaln(weights * (1 - target) + 1)
+        return float(ways.sum() - weights @ self.least_loss(target))
+
+    def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
+        mean = np.clip(np.average(target, weights=weights), 1e-6, 1 - 1e-6)
+        return np.full(len(target), self.linked(mean) - offsets.mean())
+
+    def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
+        return bool((weights % 1 == 0).all() and weights.max() > 1 and (target % 1).any())
+
+    def outside(self, target: Floats) -> tuple[Bools, str]:
+        return (target < 0) | (target > 1), "from 0 to 1"

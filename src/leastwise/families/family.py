@@ -1,0 +1,150 @@
+"""What every family provides: a link, a likelihood, and the names of its figures.
+
+eta is the linear predictor with any offset, and mu the mean. A row's *loss* is its negative log likelihood, less what
+does not depend on eta. Its *score* is the slope at which that falls with eta, its *information* the expected second
+derivative, and its *curvature* the observed one where that is sure to be positive.
+
+A family's `formulas` are written once. NumPy runs them on arrays, and `fitters/glm/kernels.py` compiles them for
+single numbers, so they use only arithmetic and the NumPy functions that it lists.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.runtime.arrays import Bools, Floats
+
+LARGEST_EXPONENT = 300.0
+"""While fitting, means stop growing here, so that every sum stays finite."""
+KINDS: dict[str, Callable[..., "Family"]] = {}
+"""By name, what makes a family from its saved `parameters`."""
+
+Total = Callable[[Callable[[Floats, Floats], Floats]], Floats]
+"""The weighted sum over the fitted rows of a function of their targets and eta."""
+
+
+class Formulas(NamedTuple):
+    mean: Callable[..., Any]
+    """Of eta. The others take a target, eta and one parameter of the family's own."""
+    loss: Callable[..., Any]
+    slopes: Callable[..., Any]
+    """The score, the information and the curvature."""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Its fields are its parameters. A subclass is registered under the `names` in its class statement."""
+
+    link: ClassVar[str]
+    limits: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """Of the mean."""
+    metrics: ClassVar[tuple[str, ...]] = ("rmse", "deviance")
+    """What held-out rows are scored by."""
+    unpenalised: ClassVar[str] = "mle"
+    """The name of its method with no penalty."""
+    events: ClassVar[str] = "above 0"
+    """The rows that it learns most from."""
+    at_limit: ClassVar[str] = "a mean of 0"
+    """What separated rows are predicted to have."""
+    one_sided: ClassVar[str] = "is 0 in every row"
+    """What is wrong with a target that is always at a limit."""
+
+    def __init_subclass__(cls, names: tuple[str, ...] = ()) -> None:
+        KINDS.update(dict.fromkeys(names, cls))
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    def title(self) -> str:
+        """The words before "regression" in a heading."""
+        return self.name.title()
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def as_argument(self) -> "str | Family":
+        """As `fit` takes it."""
+        return self.name
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether its variance has a scale that Pearson's statistic estimates."""
+        return False
+
+    @property
+    def estimated_parameters(self) -> int:
+        """How many of its own are found by maximum likelihood."""
+        return 0
+
+    def refitted(self, total: Total) -> "Family":
+        """With those at their best for a fitted function."""
+        return self
+
+    @property
+    @abstractmethod
+    def formulas(self) -> Formulas: ...
+
+    @property
+    def parameter(self) -> float:
+        """What its `formulas` are given."""
+        return 0.0
+
+    def mean(self, eta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.formulas.mean(eta)
+
+    @abstractmethod
+    def linked(self, mean: Floats) -> Floats:
+        """The eta of a mean."""
+
+    @abstractmethod
+    def variance(self, mean: float) -> float:
+        """For a dispersion of 1."""
+
+    @abstractmethod
+    def least_loss(self, target: Floats) -> Floats:
+        """The loss where the mean is the target."""
+
+    def deviance(self, target: Floats, eta: Floats) -> Floats:
+        """Each row's unit deviance."""
+        with np.errstate(over="ignore"):
+            return 2 * np.maximum(self.formulas.loss(target, eta, self.parameter) - self.least_loss(target), 0.0)
+
+    def scores(self, target: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Each row's score and information."""
+        return self.formulas.slopes(target, eta, self.parameter)[:2]
+
+    def saturated(self, target: Floats, weights: Floats) -> float:
+        """The log likelihood where each mean is its target. NaN if it would depend on a dispersion."""
+        return math.nan
+
+    @abstractmethod
+    def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
+        """Where Fisher scoring starts, without the offset."""
+
+    def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
+        """Whether smoothing should take the dispersion as 1, rather than estimate it."""
+        return False
+
+    def outside(self, target: Floats) -> tuple[Bools, str]:
+        """The values that the family cannot have, and in words those that it can."""
+        return np.zeros(len(target), dtype=bool), ""
+
+    def check(self, target: Floats) -> None:
+        outside, allowed = self.outside(target)
+        if outside.any():
+            found = target[outside.argmax()]
+            raise DataError(f"The {self.name} family needs a target {allowed}, and one is {found:g}. Correct it.")
+
+
+def times_log(values: Floats) -> Floats:
+    return values * np.log(np.where(values > 0, values, 1.0))

@@ -1,0 +1,41 @@
+"""Squared error."""
+
+from typing import Any
+
+import numpy as np
+
+from leastwise.families.family import Family, Formulas
+from leastwise.runtime.arrays import Floats
+
+
+def _loss(target: Any, eta: Any, _parameter: float) -> Any:
+    return (target - eta) ** 2 / 2
+
+
+def _slopes(target: Any, eta: Any, _parameter: float) -> Any:
+    ones = np.ones(len(eta))
+    return target - eta, ones, ones
+
+
+class Gaussian(Family, names=("gaussian",)):
+    """Its working weights are the rows' own, so one pass of moments is enough, and it needs no kernels."""
+
+    name = "gaussian"
+    title = ""
+    link = "identity"
+    metrics = ("rmse",)
+    unpenalised = "ols"
+    has_dispersion = True
+    formulas = Formulas(np.asarray, _loss, _slopes)
+
+    def linked(self, mean: Floats) -> Floats:
+        return mean
+
+    def variance(self, mean: float) -> float:
+        return 1.0
+
+    def least_loss(self, target: Floats) -> Floats:
+        return np.zeros(len(target))
+
+    def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
+        return offsets
