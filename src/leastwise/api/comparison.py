@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
-from leastwise.api.families import confirmed, with_family
+from leastwise.api.families import with_family
 from leastwise.api.job import Job, Statement, without_absorbed
 from leastwise.api.model import Model
 from leastwise.api.options import Options
@@ -74,7 +74,6 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         )
 
     dataset, statements = read(job, state, keeps=True, screens=True)
-    statements = confirmed(job, dataset, statements, chosen)
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")

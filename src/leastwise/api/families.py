@@ -9,10 +9,11 @@ import numpy as np
 
 from leastwise.api.counts import respect_counts
 from leastwise.api.job import Job, Statement
-from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.checks.target_values import TargetValues
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.expressions import Calculator, many_classes, untransformed
 from leastwise.designs.levels import ranks
+from leastwise.designs.spec import Spec
 from leastwise.errors import DataError, OptionError
 from leastwise.families import BINOMIAL, GAUSSIAN, Family
 from leastwise.fitters.method import Method
@@ -20,98 +21,93 @@ from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome
 from leastwise.selection.methods import MLE, Discover, Smooth
 from leastwise.selection.methods.penalised import Penalised
+from leastwise.tables import spell_level
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.source import Batch
 
 POSITIVE = ("true", "1", "yes")
+CODINGS = ([0, 1], [1, 2], [-1, 1])
+"""The pairs of numbers that are taken for no and yes."""
 _OPPOSITES = {"no": "yes", "n": "y"}
 
 
 def with_family(job: Job, statements: list[Statement], methods: Sequence[Method | None]) -> list[Statement]:
-    """The statements share a target. A guess that it is only 0 or 1 comes from the first rows: see `confirmed`."""
-    statements = [_with_outcome(job, statement) for statement in statements]
-    family, specs = job.options.stated_family, [statement.spec for statement in statements]
+    """The statements, which share a target, in the family that was stated or that the target calls for."""
+    specs = [statement.spec for statement in statements]
+    target = specs[0].outcome
     transformed = next((spec.outcome for spec in specs if spec.outcome != untransformed(spec.outcome)), None)
-    if isinstance(specs[0].outcome, Outcome):
+    obstacle = _squared_loss_only(job, specs[0], methods)
+    family = job.options.stated_family
+
+    if isinstance(target, Column) and job.source.types[target.name].kind == "category":
         if family not in (None, BINOMIAL):
             raise OptionError(
-                f"The target {specs[0].outcome.name!r} holds text, which only the binomial family predicts. "
-                "Leave out family."
+                f"The target {target.name!r} holds text, which only the binomial family predicts. Leave out family."
             )
         family = BINOMIAL
-    elif family is None:
-        has_offset = any(spec.offset for spec in specs)
-        likely = has_offset or any(_suits_likelihood(job, method, statements) for method in methods)
-        family = BINOMIAL if likely and not transformed and _starts_binary(job, specs[0].outcome) else GAUSSIAN
-    if family == GAUSSIAN:
+        target = _text_classes(job, target)
+    elif family in (None, GAUSSIAN, BINOMIAL) and not transformed and (pair := _two_values(job, target)):
+        if family == GAUSSIAN or (family is None and (obstacle or pair not in CODINGS)):
+            return [replace(each, notes=[*each.notes, _two_values_note(pair)]) for each in statements]
+        if family is None and any(spec.offset for spec in specs):
+            raise OptionError(
+                f"{spell(target)} is only ever {pair[0]:g} or {pair[1]:g}, and has an offset, so it may be counts. "
+                'Give family="poisson", "binomial" or "gaussian".'
+            )
+        family = BINOMIAL
+        if isinstance(target, Column) and not 0 <= pair[0] < pair[1] <= 1:
+            target = Outcome(target.name, spell_level(pair[1]), spell_level(pair[0]))
+
+    if family is None or family == GAUSSIAN:
         return statements
     if transformed:
         raise OptionError(
             f"The {family.name} family has a link of its own, so its target is not transformed. "
             f"Write {spell(untransformed(transformed))} in place of {spell(transformed)}."
         )
+    if obstacle:
+        raise OptionError(f"{obstacle[0]}, and this model is of the {family.name} family. {obstacle[1]}.")
+    specs = [_in_family(spec, target, family) for spec in specs]
     if family == BINOMIAL:
         respect_counts(job, specs, methods)
-    return [replace(statement, spec=replace(statement.spec, family=family)) for statement in statements]
+    return [replace(statement, spec=spec) for statement, spec in zip(statements, specs, strict=True)]
 
 
-def confirmed(
-    job: Job, dataset: Dataset, statements: list[Statement], methods: Sequence[Method | None]
-) -> list[Statement]:
-    """Once all the rows are read: with squared loss after all, if the guess was wrong."""
-    spec = statements[0].spec
-    if spec.family == GAUSSIAN:
-        return statements
-    if job.options.stated_family is None and not isinstance(spec.outcome, Outcome):
-        if dataset.reduce(partial(_other_values, spec.outcome), "Checking", 1, slice_rows=1 << 22)[0]:
-            return [replace(statement, spec=replace(statement.spec, family=GAUSSIAN)) for statement in statements]
-        if any(statement.spec.offset for statement in statements):
-            raise OptionError(
-                f"{spell(spec.outcome)} is only ever 0 or 1, and has an offset, so it may be counts. "
-                'Give family="poisson", "binomial" or "gaussian".'
-            )
-    for method in methods:
-        _check_supported(job, spec.family, method)
-    return statements
+def _in_family(spec: Spec, target: Expression, family: Family) -> Spec:
+    return replace(spec, targets=(Operation("-", target, spec.offset) if spec.offset else target,), family=family)
 
 
-def _suits_likelihood(job: Job, method: Method | None, statements: list[Statement]) -> bool:
-    options = job.options
-    is_loo = isinstance(options.cv, str) and options.cv.lower() == "loo"
-    if options.solver is not None or is_loo or statements[0].spec.absorbed:
-        return False
-    if method is None:
-        return options.cv is not None or any(statement.spec.smooths for statement in statements)
-    return isinstance(method, MLE | Smooth | Discover)
-
-
-def _check_supported(job: Job, family: Family, method: Method | None) -> None:
-    lack, remedy = None, ""
+def _squared_loss_only(job: Job, spec: Spec, methods: Sequence[Method | None]) -> tuple[str, str] | None:
+    """What in this call rules out any other loss, and the remedy."""
+    if job.is_scan:
+        return "A scan's moments serve squared loss only", "Fit the data itself"
+    if spec.absorbed:
+        return "Absorbed categories need a number target", "Write them as terms instead"
     if job.options.solver is not None:
-        lack, remedy = "Gradient descent fits squared loss", "Leave out solver"
-    elif isinstance(job.options.cv, str):
-        lack, remedy = 'cv="loo" has a closed form for squared loss', "Use a number of folds"
-    elif method is not None and not isinstance(method, MLE | Penalised | Smooth | Discover):
-        lack = f'"{method.name}" is a method for squared loss'
-        remedy = 'Use "mle" for the unpenalised fit' if method.unpenalised else 'Use "ridge" or "lasso"'
-    if lack:
-        raise OptionError(f"{lack}, and this model is of the {family.name} family. {remedy}.")
+        return "Gradient descent fits squared loss", "Leave out solver"
+    if isinstance(job.options.cv, str):
+        return 'cv="loo" has a closed form for squared loss', "Use a number of folds"
+    for method in methods:
+        if method is not None and not isinstance(method, MLE | Penalised | Smooth | Discover):
+            remedy = 'Use "mle" for the unpenalised fit' if method.unpenalised else 'Use "ridge" or "lasso"'
+            return f'"{method.name}" is a method for squared loss', remedy
+    return None
 
 
-def _starts_binary(job: Job, target: Expression) -> bool:
-    names = columns_of(target)
-    calculator = Calculator({name: job.source.types[name] for name in names}, job.options.functions or {})
-    return job.passes.on_head(names, partial(_is_binary, calculator, target))
+def _two_values_note(pair: list[float]) -> str:
+    return (
+        f"The target is only ever {pair[0]:g} or {pair[1]:g}, and was fitted by squared loss, so predictions can leave "
+        'that range. For chances, use family="binomial".'
+    )
 
 
-def _is_binary(calculator: Calculator, target: Expression, batch: Batch) -> bool:
-    values = calculator.evaluate(target, batch)
-    return not (np.abs(values * (1 - values).clip(-1, 1)) > 0).any()
-
-
-def _other_values(target: Expression, rows: FittedRows) -> tuple[int]:
-    values = rows.evaluate(target)[rows.cells >= 0]
-    return (int(np.count_nonzero((values != 0) & (values != 1))),)
+def _two_values(job: Job, target: Expression) -> list[float] | None:
+    """The lower and the higher, if a number target takes just two. A lone 0 or 1 is one class of two."""
+    if job.target_values is None:
+        types = {name: job.source.types[name] for name in columns_of(target)}
+        job.target_values = TargetValues(job.passes, target, Calculator(types, job.options.functions or {}))
+    values = job.target_values.values
+    return [0.0, 1.0] if values and values <= {0, 1} else sorted(values) if len(values) == 2 else None
 
 
 def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:
@@ -120,11 +116,8 @@ def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:
     return {(keys[code], labels[code]) for code in np.flatnonzero(np.bincount(codes + 1)[1:])[:100].tolist()}
 
 
-def _with_outcome(job: Job, statement: Statement) -> Statement:
-    """A target of text becomes its two classes. Any third that comes later is an error then."""
-    spec, source = statement.spec, job.source
-    if not isinstance(column := spec.outcome, Column) or source.types[column.name].kind != "category":
-        return statement
+def _text_classes(job: Job, column: Column) -> Outcome:
+    """The two classes of a column of text. Any third that comes later is an error then."""
     task = partial(_spellings, column.name)
     found = job.passes.on_head([column.name], task)
     if len({key for key, label in found if not is_gap(label)}) < 2:
@@ -136,20 +129,17 @@ def _with_outcome(job: Job, statement: Statement) -> Statement:
         raise many_classes(column.name, sorted(labels.values()))
     if len(labels) < 2:
         raise DataError(f"The target {column.name} has only one class, so there is nothing to learn. Check the column.")
-    order = ranks(Category(column), labels, source.types)
-    negative, positive = map(
-        labels.get, sorted(labels, key=lambda key: (labels[key].casefold() in POSITIVE, order[key]))
-    )
-    outcome = Outcome(column.name, str(positive), str(negative))
-    return replace(
-        statement, spec=replace(spec, targets=(Operation("-", outcome, spec.offset) if spec.offset else outcome,))
-    )
+    order = ranks(Category(column), labels, job.source.types)
+    negative, positive = sorted(labels, key=lambda key: (labels[key].casefold() in POSITIVE, order[key]))
+    return Outcome(column.name, labels[positive], labels[negative])
 
 
-def positive_class(job: Job, target: Expression) -> bool | int | str:
+def positive_class(job: Job, target: Expression) -> bool | int | float | str:
     """As the table writes it."""
     if isinstance(target, Outcome):
-        return target.positive
+        if job.source.types[target.name].kind == "category":
+            return target.positive
+        return int(value) if (value := float(target.positive)).is_integer() else value
     if not isinstance(target, Column) or job.source.types[target.name].kind != "boolean":
         return True if isinstance(target, Operation) and target.operator not in "+-*/^" else 1
     return job.passes.on_head([target.name], partial(_written_as, target.name))

@@ -1,26 +1,23 @@
 """Fit one model."""
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
-from leastwise.api.families import confirmed, with_family
-from leastwise.api.job import Job, Statement, Target, absorbable, with_absorbed
+from leastwise.api.families import with_family
+from leastwise.api.job import Job, Statement, Target
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.api.pipeline import choose, read
 from leastwise.api.scan import Scan
 from leastwise.data.dataset import Dataset
-from leastwise.data.moments.gather import TooWide
 from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
 from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
-from leastwise.formula.terms import Term
 from leastwise.selection.methods import MLE, OLS, Discover, names_method, read_method
 
 
@@ -117,25 +114,18 @@ def _for_absorbing(job: Job, method: Method | None) -> OLS:
 
 
 def _read(job: Job, target: Target, method: Method | None) -> tuple[Dataset, Statement]:
-    """For OLS, a category that turns out to be large is absorbed, and the pass starts again."""
-    options, is_unpenalised = job.options, method is not None and method.unpenalised
-    gaps, large = gap_policy(options.missing, is_unpenalised), list[Term]()
+    options = job.options
+    is_unpenalised = method is not None and method.unpenalised
+    gaps = gap_policy(options.missing, is_unpenalised)
     may_absorb = (is_unpenalised or (method is None and job.cv is None)) and options.solver is None
-    need: Need = "few levels" if may_absorb and not isinstance(job.cv, str) else "gram" if is_unpenalised else "either"
-    stated: list[Statement] = []
+    need: Need = "gram" if is_unpenalised else "either"
+    job.may_absorb = may_absorb and not isinstance(job.cv, str)
 
     def state() -> list[Statement]:
         (statement,) = with_family(job, [job.statement(target, gaps)], [method])
-        if statement.spec.absorbed and (statement.spec.smooths or statement.spec.family != GAUSSIAN):
+        if statement.spec.absorbed and statement.spec.smooths:
             raise OptionError("Absorbed categories need a number target and no s terms. Write them as terms instead.")
-        stated[:] = [reduce(with_absorbed, large, statement)]
-        return stated
+        return [statement]
 
-    while True:
-        try:
-            dataset, statements = read(job, state, need, keeps=isinstance(method, Discover) or None, screens=True)
-            return dataset, confirmed(job, dataset, statements, [method])[0]
-        except TooWide as stop:
-            if (term := absorbable(stated[0], *stop.args)) is None:
-                need = "gram" if is_unpenalised or large else "either"
-            large += [term] if term else []
+    dataset, (statement,) = read(job, state, need, keeps=isinstance(method, Discover) or None, screens=True)
+    return dataset, statement

@@ -9,7 +9,8 @@ from leastwise.api.options import Options
 from leastwise.data.checks.comparisons import check_compared_levels
 from leastwise.data.checks.crowding import LevelCheck
 from leastwise.data.checks.identifiers import Identifiers
-from leastwise.data.checks.revision import Revised, TypeCheck, checked, types_were_wrong
+from leastwise.data.checks.revision import Check, Revised, TypeCheck, checked, fails, types_were_wrong
+from leastwise.data.checks.target_values import TargetValues
 from leastwise.data.passes import Passes
 from leastwise.data.schemes import ByGroup, ByTime
 from leastwise.designs.encoder import MAX_LEVELS, Encoder
@@ -103,7 +104,10 @@ class Job:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         """Like the `notes`, on how the table came to be read."""
-        self.uses_identifiers = False
+        self.uses_identifiers = self.is_scan = self.may_absorb = False
+        self.target_values: TargetValues | None = None
+        self.large_categories: list[Term] = []
+        """Terms that a pass has shown to have so many levels that they are absorbed, if the call `may_absorb`."""
         self._finder = Identifiers()
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self._weights(options.weights)
@@ -119,6 +123,7 @@ class Job:
             [note for note in self.source.notes if note not in source.notes], self.source.paths
         )
         self.source = source
+        self.target_values = None
         self._finder = Identifiers()
 
     def column(self, given: Any, role: str, reason: str | None = None) -> str:
@@ -211,17 +216,20 @@ class Job:
 
     def checking(self, encoder: Encoder, selector: Selector, passes: Passes | None = None) -> Passes:
         """For the main pass: it checks against all the rows what was concluded from the first ones."""
-        if not (base_of(self.source).revisable or encoder.coded):
+        checks: list[Check] = [self.target_values] if self.target_values and self.target_values.names else []
+        if not (base_of(self.source).revisable or encoder.coded or checks):
             return passes or self.passes
         self._finder.watch(selector.columns)
         names = union(
             [selector.columns, [*self.reserved, *encoder.absorbed], self._finder.names]
         )  # some are read only later
         types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
-        return checked(passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder])
+        return checked(
+            passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder, *checks]
+        )
 
     def settled(self, work: Callable[[], Result]) -> Result:
-        """Do `work`, and do it again whenever all the rows overturn what the first ones suggested."""
+        """The one place that reads again: do `work` until the rows no longer overturn what it assumed of them."""
         while True:
             try:
                 return work()
@@ -231,6 +239,8 @@ class Job:
                 if not self._finder.doubt_used_text():
                     raise
             except LeastwiseError as error:
-                if not types_were_wrong(self.passes, error):
+                if types_were_wrong(self.passes, error):
+                    self.target_values = None
+                elif not (self.target_values and fails(self.passes, self.target_values)):
                     raise
             self._identifiers = None

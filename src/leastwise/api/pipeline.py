@@ -3,13 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
-from leastwise.api.job import Job, Statement
+from leastwise.api.job import Job, Statement, absorbable, with_absorbed
 from leastwise.api.notes import left_out_rows
 from leastwise.api.screening import screened
+from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
 from leastwise.data.kept import Keeper, wanted_columns
+from leastwise.data.moments.gather import TooWide
 from leastwise.data.partition import Partition, label_count_error
 from leastwise.data.schemes import partition_rows
 from leastwise.data.stash import Recording
@@ -70,7 +72,8 @@ def read(
         need = "rows"
 
     def attempt() -> tuple[Dataset, list[Statement]]:
-        statements, encoder, selector, partition = plan(job, state(), bases)
+        stated = [reduce(with_absorbed, job.large_categories, statement) for statement in state()]
+        statements, encoder, selector, partition = plan(job, stated, bases)
         specs = [statement.spec for statement in statements]
         has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
         has_use = has_use or any(len(term) > 1 for spec in specs for term in spec.absorbed)
@@ -79,7 +82,14 @@ def read(
             Keeper.of(specs, encoder.types, selector) if keeps or seeks_leaks or (keeps is None and has_use) else None
         )
         passes = job.passes if specs[0].family == GAUSSIAN else _recording(job, specs, selector)
-        storage = collect(job.checking(encoder, selector, passes), encoder, selector, need, keeper)
+        needed = "few levels" if job.may_absorb else "gram" if job.large_categories else need
+        try:
+            storage = collect(job.checking(encoder, selector, passes), encoder, selector, needed, keeper)
+        except TooWide as stop:
+            term = absorbable(stated[0], *stop.args)
+            job.may_absorb = term is not None
+            job.large_categories += [term] if term else []
+            raise Revised from None
         if isinstance(passes, Recording):
             passes.replays = True
         dataset = Dataset(storage, partition, (passes, selector))

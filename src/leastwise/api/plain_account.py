@@ -82,19 +82,13 @@ def inference_notes(found: Inference | str, spread: float, unpenalised: bool) ->
 
 
 def _family_notes(selection: Selection) -> Iterator[str]:
-    fitter, spec = selection.fitter, selection.fitter.spec
-    if spec.family == GAUSSIAN:
-        if not spec.offset and selection.estimate.fold.problem.spread and fitter.dataset.is_binary(spec.targets[0]):
-            yield (
-                "The target is only ever 0 or 1, and was fitted by squared loss, so predictions can leave that range. "
-                'For chances, use family="binomial".'
-            )
-    elif fitter.unvalidated:
+    fitter = selection.fitter
+    if fitter.unvalidated:
         yield f"{fitter.unvalidated} So there is no held-out error."
     elif fitter.splits and not np.isfinite(selection.curve.mean_loss()[selection.place]):
         yield "Under separation, in all the rows or in a fold, there is no held-out error. A penalised method has one."
-    elif not selection.by_name and len(selection.curves) > 1 and not selection.curves[0].grid.method.unpenalised:
-        yield "The unpenalised fit was skipped: it has too many columns, or no finite optimum in some fold."
+    elif selection.skipped:
+        yield f"The unpenalised fit was skipped: {selection.skipped}."
 
 
 def _ridge(selection: Selection) -> Floats | None:

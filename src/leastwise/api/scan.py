@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from leastwise.api.call import without_folders
+from leastwise.api.families import with_family
 from leastwise.api.job import Job, Statement, without_smooths
 from leastwise.api.options import FOLDS, INTERCEPT, MISSING, NONE, SEED, Options
 from leastwise.api.pipeline import read
@@ -96,6 +97,7 @@ def scan(
         raise OptionError('cv="loo" and separate test data need the rows, so a scan cannot use them. Give numbers.')
     if like is None:
         job = Job(data, options)
+        job.is_scan = True
         wanted, gaps = job.target(target), gap_policy(options.missing)
         dataset, (statement,) = read(
             job, lambda: [_scannable(job, job.statement(wanted, gaps))], "moments", screens=True
@@ -122,7 +124,7 @@ def _scannable(job: Job, statement: Statement) -> Statement:
             f"The target {target.name!r} holds text, and a scan's moments serve squared loss only. "
             f'Fit the data itself, or scan I({quote(target.name)} == "level").'
         )
-    return without_smooths(statement, "A scan")
+    return without_smooths(with_family(job, [statement], [None])[0], "A scan")
 
 
 def _check_target(job: Job, target: Any, like: Scan) -> None:

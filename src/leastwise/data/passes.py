@@ -55,10 +55,10 @@ class Passes:
         self, names: Sequence[str], summarise: Callable[[Batch], Sum], merge: Callable[[Sum, Sum], Sum], label: str
     ) -> Sum | None:
         """Each batch's summary, merged in row order. `merge` must leave its arguments as they were."""
-        return self.gather(names, partial(_Reduction, summarise, merge), label).total
+        return self.gather(names, partial(Reduction, summarise, merge), label).total
 
 
-class _Reduction(Gatherer, Generic[Sum]):
+class Reduction(Gatherer, Generic[Sum]):
     def __init__(self, summarise: Callable[[Batch], Sum], merge: Callable[[Sum, Sum], Sum]) -> None:
         self.summarise, self.combine = summarise, merge
         self.total: Sum | None = None
@@ -66,7 +66,7 @@ class _Reduction(Gatherer, Generic[Sum]):
     def add(self, batch: Batch) -> None:
         self._include(self.summarise(batch))
 
-    def merge(self, later: "_Reduction[Sum]") -> "_Reduction[Sum]":
+    def merge(self, later: "Reduction[Sum]") -> "Reduction[Sum]":
         merged = copy(self)
         merged._include(later.total)
         return merged

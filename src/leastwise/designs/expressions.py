@@ -64,12 +64,24 @@ def many_classes(name: str, labels: Sequence[str]) -> DataError:
 
 def outcome_values(outcome: Outcome, type: ColumnType, batch: Batch) -> Floats:
     """A word such as NA, which would be a level of a predictor, is a gap here unless it is one of the two classes."""
+    if type.kind != "category":
+        return _coded_classes(outcome, batch.numbers(outcome.name))
     (codes, labels, keys), pair = batch.codes(outcome.name), (outcome.negative, outcome.positive)
     places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
     by_code = [places.get(key, np.nan if is_gap(label) else -1.0) for key, label in zip(keys, labels, strict=True)]
     values = np.array([*by_code, np.nan])[codes]
     if (other := values < 0).any():
         raise many_classes(outcome.name, [*pair, labels[codes[other.argmax()]]])
+    return values
+
+
+def _coded_classes(outcome: Outcome, numbers: Floats) -> Floats:
+    values = np.select([numbers == float(outcome.positive), numbers == float(outcome.negative)], [1.0, 0.0], np.nan)
+    if (other := np.isnan(values) & ~np.isnan(numbers)).any():
+        raise DataError(
+            f"The classes of {outcome.name} are {outcome.negative} and {outcome.positive}, and a row has "
+            f"{numbers[other.argmax()]:g}. Correct that row."
+        )
     return values
 
 

@@ -104,7 +104,7 @@ class FittedModel:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
-    def positive(self) -> bool | int | str | None:
+    def positive(self) -> bool | int | float | str | None:
         """The class whose chance a binomial model gives."""
         return self.predictor.function.positive
 

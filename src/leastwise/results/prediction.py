@@ -141,7 +141,8 @@ class Predictor:
         if y is not None:
             check_aligned(data, y, "y")
             source, target = with_columns(self.open(data), {TARGET: y}), function.target
-            if isinstance(target, Outcome) and source.types[TARGET].kind == "category":
+            is_labelled = source.types[TARGET].kind == "category" or not isinstance(function.positive, str)
+            if isinstance(target, Outcome) and is_labelled:
                 return source, Value(Outcome(TARGET, target.positive, target.negative))
             return source, Value(Column(TARGET))
         if not function.target_types:

@@ -35,7 +35,7 @@ class Function(msgspec.Struct, dict=True):
     family_name: str = msgspec.field(default="gaussian", name="family")
     parameters: dict[str, float | bool] = {}
     """The family's own."""
-    positive: bool | int | str | None = None
+    positive: bool | int | float | str | None = None
     """The class whose chance the binomial family gives. A share of trials has none."""
     undetermined: Linear | None = None
     """The prediction is NaN where this is further from 0 than `DETERMINED`."""

@@ -37,6 +37,8 @@ class Selection:
     place: int
     by_name: bool
     """The method was asked for, and not left to "auto"."""
+    skipped: str | None = None
+    """Why "auto" had no unpenalised fit to choose."""
 
     @property
     def method(self) -> PathMethod:
@@ -69,7 +71,11 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
             raise _needs_validation(fitter, grids[0].method)
         thrifty = method is None and fitter.is_costly and len(grids) > 4
         curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
+    skipped = None if method or methods[0].unpenalised else "it has too many columns"
     if len(curves) > 1 or len(curves[0].grid.values) > 1:
+        if any(curve.grid.method.unpenalised and not np.isfinite(curve.mean_loss()).any() for curve in curves):
+            where = "all the rows" if curves[0].separated else "a fold"
+            skipped = f"it has no finite optimum, as the terms separate the target in {where}"
         if not (scored := [curve for curve in curves if np.isfinite(curve.mean_loss()).any()]):
             raise DataError(
                 "An unpenalised term separates the target within a fold, so nothing can be validated. "
@@ -77,7 +83,7 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
             )
         curves = scored
     curve, place = _best(curves)
-    return Selection(fitter, curves, curve, curve.grid.method.preferred(curve, place), method is not None)
+    return Selection(fitter, curves, curve, curve.grid.method.preferred(curve, place), method is not None, skipped)
 
 
 def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
