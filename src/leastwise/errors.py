@@ -52,6 +52,10 @@ def warn(message: str, category: type[LeastwiseWarning] = LeastwiseWarning) -> N
     warnings.warn(inert(message), category, stacklevel=level)
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listing(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     """The first few items, and how many more there are."""
     shown = separator.join(items[:most])

@@ -1,7 +1,7 @@
-"""Put a model together from a finished selection."""
+"""Put a model together from a result."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -10,107 +10,68 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from leastwise.api.account import explain
 from leastwise.api.call import without_folders
 from leastwise.api.families import positive_class
 from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
-from leastwise.api.notes import Particulars
-from leastwise.api.plain_account import plain_account
-from leastwise.api.smooth_account import smooth_account
 from leastwise.data.dataset import Dataset
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
-from leastwise.designs.spec import Spec, categories, has_levels
+from leastwise.designs.spec import Spec, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.families import GAUSSIAN
-from leastwise.fitters.fitter import Estimate
-from leastwise.fitters.glm.fitter import GLM
-from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import pooled
-from leastwise.fitters.scoring import Errors, Metrics, score_functions
-from leastwise.formula import columns_of
+from leastwise.fitters.scoring import Metrics, score_functions
+from leastwise.formula import as_typed, columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
-from leastwise.inference.diagnosis import LEAK, leak_warning, perfect_classifiers
-from leastwise.inference.errors import needs_rows
-from leastwise.inference.estimability import null_vector, undetermined
-from leastwise.inference.glm import separation_warning
-from leastwise.inference.variables import VariableEffects
-from leastwise.results.fitted import Explanation
+from leastwise.inference.diagnosis import LEAK, leak_warning
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import Choice, Function
+from leastwise.results.record import Function
+from leastwise.routes.result import Result, finite
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.search import Selection
-from leastwise.selection.smooth import SmoothSelection
-from leastwise.solvers.problem import Gram
 from leastwise.tables.names import ArrayNames, ArrayTypes
 from leastwise.tables.source import Source
 
-LAZY_COLUMNS = 64
-"""Up to this size, the account is worked out when first asked for. Above it, that would keep large moments alive."""
-NOT_CONVERGED = (
-    "The fit did not converge, so its coefficients are not the optimum. A term outside s() may separate the target: "
-    "move it inside, or remove it."
-)
 LACKED_DIGITS = (
     "Columns are nearly dependent or the fit is nearly exact, and the last digits would need the rows, "
     "which a scan does not hold. Fit on the data itself to get them."
 )
 
 
-def build_model(selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None) -> Model:
+def build_model(result: Result, statement: Statement, call: str, standardized: bool, job: Job | None) -> Model:
     """A model of a scan has no `job`."""
-    dataset, source = selection.fitter.dataset, job.source if job else None
-    if isinstance(selection, Selection):
-        estimate, method = selection.estimate, selection.method
-        linear, setting = estimate.function(), method.setting(selection.curve.grid, selection.place)
-        reported = np.append(estimate.intercept, estimate.coef)
-        if estimate.information is not None:
-            reported[estimate.information.unbounded] = np.nan
-        choice = Choice(method.name, *setting, reported[1:], None if np.isnan(reported[0]) else float(reported[0]))
-        is_small = isinstance(estimate.fold.problem, Gram) and dataset.encoder.size <= LAZY_COLUMNS
-        lazy = is_small and not needs_rows(method) and statement.spec.family == GAUSSIAN
-    else:
-        (linear, reported), lazy = selection.fitter.function(selection.validated.estimate), False
-        choice = Choice("smooth", None, None, None, reported[1:], float(reported[0]))
-        if source is None or not isinstance(source.names, ArrayNames):  # by position, columns found idle must stay
-            statement = replace(statement, spec=selection.spec)
-    function = function_of(linear, statement, dataset, source)
-    null = selection.null if isinstance(selection, SmoothSelection) else None
-    null = selection.fitter.null if isinstance(selection.fitter, GLM) else null
-    if job is not None and null is not None and null.blocks.is_binary:
+    dataset = result.dataset
+    source = job.source if job else None
+    is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
+    spec = replace(statement.spec, family=result.spec.family) if is_by_position else result.spec
+    function = function_of(result.function, replace(statement, spec=spec), dataset, source)
+    function.undetermined = result.undetermined
+    if job is not None and result.has_classes:
         function.positive = positive_class(job, function.target)
-    if isinstance(selection, Selection) and selection.by_name and selection.method.unpenalised:
-        function.undetermined = _undetermined(selection.estimate)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
-    explain = partial(_explain, selection, _particulars(selection, statement, call, job, predictor), function.linear)
-    selector = dataset.rows("")[1] if dataset.has_rows else None
-    return Model(predictor.function, choice, explain if lazy else explain(), predictor.functions, source, selector)
+
+    warnings = _issue_warnings(result, statement)
+    notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
+    weights = job.weights if job and isinstance(job.options.weights, str) else statement.weights
+    metrics = _metrics_from_rows(result, predictor, job and job.options.test, weights)
+    if dataset.lacked_digits:
+        warn(LACKED_DIGITS)
+        notes.insert(0, LACKED_DIGITS)
+    formula = statement.formula if result.plain_loss is None else _found_formula(result)
+    explained = partial(explain, result, formula, call, warnings, notes, metrics, weights, standardized)
+    selector = result.selector or (dataset.rows("")[1] if dataset.has_rows else None)
+    explanation = explained if result.is_light else explained()
+    return Model(function, result.choice, explanation, predictor.functions, source, selector)
 
 
-def _undetermined(estimate: Estimate) -> Linear | None:
-    fold, solution = estimate.fold, estimate.solution
-    if solution is None or not (
-        solution.dependencies or any(len(categories(span.term)) > 1 for span in fold.columns.spans)
-    ):
-        return None
-    return undetermined(fold.transform.function(null_vector(fold, solution), 0.0))
-
-
-def _explain(selection: Selection | SmoothSelection, particulars: Particulars, linear: Linear) -> Explanation:
-    dataset = selection.fitter.dataset
-    with dataset.quiet_blas():
-        if isinstance(selection, Selection):
-            account, estimate = plain_account(selection, particulars), selection.estimate
-        else:
-            account, estimate = smooth_account(selection, particulars), selection.unpenalised()
-        complete = dataset.kept is not None and dataset.kept.table.rows == account.metrics["rows"]
-        return Explanation(
-            account,
-            VariableEffects(
-                linear, account.term_effects, estimate, dataset.kept, complete, selection.fitter.spec.family == GAUSSIAN
-            ),
-        )
+def _found_formula(result: Result) -> str:
+    spec, types = result.spec, result.dataset.encoder.types
+    terms = [as_typed(term, types) for term in spec.smooths]
+    if spec.offset:
+        terms.append(f"offset({as_typed(spec.offset, types)})")
+    return f"{as_typed(spec.outcome, types)} ~ {' + '.join(terms) or 1}"
 
 
 def function_of(linear: Linear, statement: Statement, dataset: Dataset, source: Source | None) -> Function:
@@ -162,65 +123,33 @@ def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats |
     return np.array([encoder.range_of(name) if name in used else (np.nan, np.nan) for name in inputs]).reshape(-1, 2).T
 
 
-def _warn(selection: Selection | SmoothSelection, statement: Statement) -> list[str]:
-    """Issue the warnings that put the whole fit in doubt, and give them."""
-    plain = selection if isinstance(selection, Selection) else selection.plain
-    warnings = []
-    is_unsuspected = statement.uses_dot and not any(warning.startswith(LEAK) for warning in statement.warnings)
-    if plain and is_unsuspected and (names := perfect_classifiers(plain.estimate)):
-        warnings.append(leak_warning(names))
-    if isinstance(selection, Selection) and selection.estimate.separated:
-        warnings.append(separation_warning(selection.estimate, selection.curve.grid.only([selection.place])))
+def _issue_warnings(result: Result, statement: Statement) -> list[str]:
+    """Those about the data and those that put the whole fit in doubt. It gives them too."""
+    status = result.status
+    warnings = list(statement.warnings)
+    if statement.uses_dot and status.perfect_terms and not any(warning.startswith(LEAK) for warning in warnings):
+        warnings.append(leak_warning(status.perfect_terms))
+    if status.separation:
+        warnings.append(status.separation)
     for warning in warnings:
         warn(warning)
-    if isinstance(selection, Selection):
-        missed = next(filter(None, (*selection.curve.warnings, selection.estimate.path.warning)), None)
-    else:
-        missed = None if selection.fitter.converged else NOT_CONVERGED
-    if missed:
-        warn(missed, ConvergenceWarning)
-    return [*warnings, missed] if missed else warnings
+    if status.unconverged:
+        warn(status.unconverged, ConvergenceWarning)
+        warnings.append(status.unconverged)
+    return warnings
 
 
-def _particulars(
-    selection: Selection | SmoothSelection, statement: Statement, call: str, job: Job | None, predictor: Predictor
-) -> Particulars:
-    fitter, target, warnings = selection.fitter, predictor.function.target, _warn(selection, statement)
-    own_units = selection.errors_in_own_units if fitter.dataset.has_rows and target != untransformed(target) else None
-    test_loss = None
-    if isinstance(selection, Selection) and isinstance(fitter, LeastSquares) and fitter.dataset.partition.has_test:
-        test_loss = fitter.test_loss(selection.estimate)
-    return particulars_of(fitter.dataset, fitter.spec, statement, call, job, predictor, warnings, own_units, test_loss)
-
-
-def particulars_of(
-    dataset: Dataset,
-    spec: Spec,
-    statement: Statement,
-    call: str,
-    job: Job | None,
-    predictor: Predictor,
-    warnings: list[str],
-    own_units: Callable[[], Errors] | None,
-    test_loss: float | None = None,
-) -> Particulars:
-    """This much is settled at once, since it warns or reads rows. `test_loss` may be known from the moments."""
-    weights = job.weights if job and isinstance(job.options.weights, str) else statement.weights
-    source = job and job.source
-    notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
-    for warning in statement.warnings:
-        warn(warning)
-    if dataset.lacked_digits:
-        warn(LACKED_DIGITS)
-        notes.insert(0, LACKED_DIGITS)
-    test = partial(_test_metrics, dataset, spec, job and job.options.test, weights, predictor)
-    metrics: Metrics = test(own_units=False) if test_loss is None else {"test_rmse": math.sqrt(test_loss)}
-    if own_units is not None:
-        errors = own_units()
+def _metrics_from_rows(result: Result, predictor: Predictor, test: Any, weights: str | None) -> Metrics:
+    """On any test rows, and for a transformed target in its own units."""
+    dataset, target = result.dataset, result.spec.outcome
+    on_test = partial(_test_metrics, dataset, result.spec, test, weights, predictor)
+    metrics: Metrics = on_test(False) if result.test_loss is None else {"test_rmse": math.sqrt(result.test_loss)}
+    if dataset.has_rows and target != untransformed(target) and not (result.spec.absorbed and result.spec.offset):
+        errors = result.errors_in_own_units()
         squares = {"train": errors.train, "cv": pooled(errors.losses, errors.weights)[0], "baseline": errors.baseline}
-        metrics |= {f"own_{name}_rmse": math.sqrt(mse) if math.isfinite(mse) else None for name, mse in squares.items()}
-        metrics["own_test_rmse"] = test(own_units=True)["test_rmse"]
-    return Particulars(statement.formula, call, notes, [*statement.warnings, *warnings], weights, metrics)
+        metrics |= {f"own_{name}_rmse": finite(math.sqrt(mean)) for name, mean in squares.items()}
+        metrics["own_test_rmse"] = on_test(True)["test_rmse"]
+    return metrics
 
 
 def _test_metrics(

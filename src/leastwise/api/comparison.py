@@ -1,7 +1,7 @@
 """Compare formulas and methods on the same rows and folds."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,17 +12,17 @@ from leastwise.api.families import with_family
 from leastwise.api.job import Job, Statement, without_absorbed
 from leastwise.api.model import Model
 from leastwise.api.options import Options
-from leastwise.api.pipeline import choose, read
+from leastwise.api.pipeline import read
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN
+from leastwise.families import Family
 from leastwise.fitters.method import pooled, standard_error
 from leastwise.formula import spell
 from leastwise.results.comparison import Entry, Standings
+from leastwise.routes.choice import fit_route, with_family_settled
+from leastwise.routes.result import Result
 from leastwise.selection.methods import read_method
-from leastwise.selection.search import Selection
-from leastwise.selection.smooth import SmoothSelection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,18 +77,27 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
+    contenders = [(statement, method) for statement in statements for method in chosen]
     entries: list[Entry] = []
-    best: tuple[int, Selection | SmoothSelection, Statement] | None = None
-    for statement in statements:
-        for method in chosen:
-            selection, _ = choose(dataset, statement, method, options.settings, as_given=True)
-            entries.append(_entry(selection, statement))
-            if best is None or entries[-1].loss < np.nan_to_num(entries[best[0]].loss, nan=np.inf):
-                best = len(entries) - 1, selection, statement
-    assert best is not None
-    winner, selection, statement = best
+    winner = 0
+
+    def best_in(family: Family) -> Result:
+        """All are fitted in one family, so that their deviances can be compared. Only the best result is kept."""
+        nonlocal winner
+        entries.clear()
+        for statement, method in contenders:
+            spec = replace(statement.spec, family=family)
+            result, _ = fit_route(dataset, spec, method, options.settings, statement.bare, as_given=True)
+            entries.append(_entry(result, statement))
+            if len(entries) == 1 or entries[-1].loss < np.nan_to_num(entries[winner].loss, nan=np.inf):
+                winner, best = len(entries) - 1, result
+        return best
+
+    result = with_family_settled(statements[0].spec.family, best_in)
+    statement = contenders[winner][0]
     arguments = [as_python(data, "data"), repr(formulas), as_python([method or "auto" for method in stated], "methods")]
-    model = build_model(selection, statement, spell_call("compare", arguments, options) + ".best", job)
+    call = spell_call("compare", arguments, options) + ".best"
+    model = build_model(result, statement, call, options.settings.standardize, job)
     return Comparison(entries, winner, model, spell(untransformed(statement.spec.outcome)))
 
 
@@ -99,32 +108,13 @@ def _of_one_target(statements: list[Statement]) -> list[Statement]:
     return statements
 
 
-def _entry(selection: Selection | SmoothSelection, statement: Statement) -> Entry:
+def _entry(result: Result, statement: Statement) -> Entry:
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
-    target = statement.spec.outcome
-    if statement.spec.family != GAUSSIAN:
-        return _glm_entry(selection, statement)
-    if isinstance(selection, SmoothSelection):
-        name = "smooth" if selection.plain is None else "discover"
-        train, losses, weights, _ = selection.errors_in_own_units()
-    elif target == untransformed(target):
-        name, weights = selection.method.name, selection.curve.weights
-        train, losses = selection.estimate.loss[0], selection.curve.losses[:, [selection.place]]
-    else:
-        name, (train, losses, weights, _) = selection.method.name, selection.errors_in_own_units()
-    held_out, error = pooled(losses, weights)[0], standard_error(losses, weights)[0]
-    return Entry(statement.formula, name, float(train), float(held_out), float(error))
-
-
-def _glm_entry(selection: Selection | SmoothSelection, statement: Statement) -> Entry:
-    if isinstance(selection, SmoothSelection):
-        name, metrics = "smooth" if selection.plain is None else "discover", selection.metrics()
-        error = standard_error(*selection.losses()[1:])[0]
-    else:
-        name, error = selection.method.name, selection.curve.standard_error()[selection.place]
-        metrics = selection.fitter.metrics(selection.estimate, selection.curve, selection.place)
-    train, held_out, deviance, cv_deviance = (
-        np.nan if (value := metrics[key]) is None else value
-        for key in ("train_rmse", "cv_rmse", "deviance", "cv_deviance")
-    )
-    return Entry(statement.formula, name, train**2, held_out**2, float(error), deviance, cv_deviance)
+    if result.spec.outcome != untransformed(result.spec.outcome):
+        train, sums, weights, _ = result.errors_in_own_units()
+        held_out, error = pooled(sums, weights)[0], standard_error(sums, weights)[0]
+        return Entry(statement.formula, result.method, float(train), float(held_out), float(error))
+    losses = result.losses()
+    deviances, squares = np.column_stack([losses.training, losses.validated]).tolist()
+    shown = deviances if "deviance" in result.spec.family.metrics else (None, None)
+    return Entry(statement.formula, result.method, squares[0], squares[1], losses.standard_error, *shown)

@@ -1,5 +1,6 @@
 """Fit one model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +10,18 @@ from leastwise.api.families import with_family
 from leastwise.api.job import Job, Statement, Target
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
-from leastwise.api.pipeline import choose, read
+from leastwise.api.pipeline import read
 from leastwise.api.scan import Scan
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN
+from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.method import Method
-from leastwise.selection.methods import MLE, OLS, Discover, names_method, read_method
+from leastwise.routes.choice import fit_route, with_family_settled
+from leastwise.routes.result import Result
+from leastwise.selection.methods import OLS, Discover, names_method, read_method
 
 
 def fit(
@@ -73,9 +76,8 @@ def fit(
     chosen, wanted = job.with_cluster(chosen), job.target(target)
     if job.absorbs(wanted):
         chosen = _for_absorbing(job, chosen)
-        arguments += ["cv=10"] * (
-            isinstance(job.cv, int) and job.cv == 10
-        )  # the usual default, which is not this one's
+        if isinstance(job.cv, int) and job.cv == 10:  # the usual default, which is not this one's
+            arguments.append("cv=10")
     dataset, statement = _read(job, wanted, chosen)
     return _model(dataset, statement, chosen, options, spell_call("fit", arguments, options), job)
 
@@ -83,16 +85,17 @@ def fit(
 def _model(
     dataset: Dataset, statement: Statement, method: Method | None, options: Options, call: str, job: Job | None
 ) -> Model:
-    if isinstance(method, MLE) and statement.spec.family == GAUSSIAN:
-        method = OLS(method.se, method.cluster, method.lags)
-    if statement.spec.absorbed and job is not None:
-        from leastwise.api.absorbed import absorbed_model
+    notes: Sequence[str] = ()
 
-        return absorbed_model(dataset, statement, method if isinstance(method, OLS) else OLS(), call, job)
-    selection, notes = choose(dataset, statement, method, options.settings)
-    return build_model(
-        selection, replace(statement, notes=[*statement.notes, *notes]) if notes else statement, call, job
-    )
+    def fit_in(family: Family) -> Result:
+        nonlocal notes
+        spec = replace(statement.spec, family=family)
+        result, notes = fit_route(dataset, spec, method, options.settings, statement.bare, statement.written)
+        return result
+
+    result = with_family_settled(statement.spec.family, fit_in)
+    noted = replace(statement, notes=[*statement.notes, *notes])
+    return build_model(result, noted, call, options.settings.standardize, job)
 
 
 def _for_absorbing(job: Job, method: Method | None) -> OLS:

@@ -1,30 +1,16 @@
 """What a user should know about a fit: what was left out, filled or merged."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.partition import Partition
 from leastwise.designs.columns import GAP, Columns
 from leastwise.designs.encoder import Encoder
-from leastwise.errors import listing
+from leastwise.errors import count, listing
 from leastwise.formula import spell
+from leastwise.routes.result import Result
 
-
-class Particulars(NamedTuple):
-    """What every kind of account is given."""
-
-    formula: str
-    call: str
-    notes: list[str]
-    warnings: list[str]
-    weights: str | None
-    metrics: dict[str, float | None]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+FEW_EVENTS = 100
 
 
 def left_out_rows(encoder: Encoder) -> Iterator[str]:
@@ -60,12 +46,25 @@ def data_notes(columns: Columns) -> Iterator[str]:
             yield f"In {spell(factor)}, spellings of one level were merged: {listing(sorted(merged), 3, '; ')}."
 
 
-def validation_words(partition: Partition, splits: int) -> str | None:
-    if not splits:
-        return None
+def validation_words(result: Result, splits: int) -> str:
+    """How the error was measured, on so many `splits`."""
+    partition = result.dataset.partition
     column = "".join(partition.columns)
-    return {
-        "loo": "leave-one-out validation",
-        "groups": f"{splits}-fold validation by {column}",
-        "time": f"validation on {count(splits, 'later period')} of {column}",
-    }.get(partition.scheme, f"{splits}-fold validation")
+    rows = result.dataset.tested_rows(result.splits) or 0
+    if result.repeated and splits == 1:
+        which = {
+            "time": f"the latest {rows:,} rows by {column}",
+            "groups": f"{rows:,} rows in whole groups of {column}",
+        }
+        words = f"validation on {which.get(partition.scheme, f'{rows:,} rows')} kept out of {result.repeated}"
+    else:
+        words = {
+            "loo": "leave-one-out validation",
+            "groups": f"{splits}-fold validation by {column}",
+            "time": f"validation on {count(splits, 'later period')} of {column}",
+        }.get(partition.scheme, f"{splits}-fold validation")
+        words += f", repeating {result.repeated} in each" if result.repeated else ""
+    events = result.events(list({cell for split in result.splits for cell in split.test})) if result.events else rows
+    if events < min(FEW_EVENTS, 0.1 * rows):
+        words += f", with only {count(events, 'row')} {result.spec.family.events}"
+    return words

@@ -1,9 +1,8 @@
-"""The one pipeline: statements and a table become a dataset, and a spec on that dataset gets its fitter."""
+"""The one way in which statements and a table become a dataset."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 from leastwise.api.job import Job, Statement, absorbable, with_absorbed
 from leastwise.api.notes import left_out_rows
@@ -22,16 +21,8 @@ from leastwise.designs.evaluator import Bases, Evaluator
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec, union
-from leastwise.errors import DataError, OptionError
+from leastwise.errors import DataError
 from leastwise.families import GAUSSIAN
-from leastwise.fitters.fitter import Fitter
-from leastwise.fitters.glm.fitter import GLM
-from leastwise.fitters.least_squares.fitter import LeastSquares
-from leastwise.fitters.method import Method, PathMethod, Settings
-from leastwise.formula.terms import MAX_ORDER
-from leastwise.selection.methods import Discover, Smooth
-from leastwise.selection.search import Selection, select
-from leastwise.selection.smooth import NothingFound, SmoothSelection, discover, select_smooth, worth_searching
 from leastwise.tables.source import row_number
 
 
@@ -110,33 +101,6 @@ def _recording(job: Job, specs: list[Spec], selector: Selector) -> Recording:
     others = [name for name in (job.weights, *selector.assignment.columns) if name and name not in job.labels]
     wanted = wanted._replace(numbers=union([wanted.numbers, others]), coded=union([wanted.coded, job.labels]))
     return Recording(job.source, job.options.client, job.options.progress, wanted)
-
-
-def new_fitter(dataset: Dataset, spec: Spec, settings: Settings) -> Fitter:
-    """The one place where a kind of model is picked."""
-    return (LeastSquares if spec.family == GAUSSIAN else GLM)(dataset, spec, settings)
-
-
-def choose(
-    dataset: Dataset, statement: Statement, method: Method | None, settings: Settings, as_given: bool = False
-) -> tuple[Selection | SmoothSelection, Sequence[str]]:
-    """The model for one statement and method, and notes on the choice. `as_given` keeps the splits as they are."""
-    if (test_cell := dataset.partition.test_cell) is not None and not dataset.storage.counts[test_cell]:
-        raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
-    spec, fitter_for = statement.spec, partial(new_fitter, dataset, settings=settings)
-    if isinstance(method, PathMethod):
-        return select(fitter_for(spec), method), ()
-    if isinstance(method, Smooth) or (method is None and spec.smooths):
-        return select_smooth(dataset, spec, fitter_for, as_given), ()
-    plain = select(fitter_for(replace(spec, smooths=()) if spec.smooths else spec), None)
-    if isinstance(method, Discover):
-        return discover(plain, spec, method.order, fitter_for, as_given), ()
-    if not statement.bare or not worth_searching(plain):
-        return plain, ()
-    with suppress(NothingFound):
-        if (found := discover(plain, spec, MAX_ORDER, fitter_for, as_given, may_stop=True)).beats_plain():
-            return found, ()
-    return plain, ["Curves and interactions were searched for, and did not clearly beat the plain model."]
 
 
 def _no_rows(dataset: Dataset, label: str) -> DataError:

@@ -8,10 +8,11 @@ import numpy as np
 from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
 from leastwise.api.options import Options
-from leastwise.api.pipeline import new_fitter, read
+from leastwise.api.pipeline import read
 from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError, OptionError, listing
 from leastwise.results.components import Components
+from leastwise.routes.choice import new_fitter
 from leastwise.selection.methods.projection import PCR, most_components
 from leastwise.solvers.problem import Path
 from leastwise.solvers.projection.components import principal_components

@@ -56,7 +56,7 @@ class Binomial(Family, names=("binomial",)):
         return float(ways.sum() - weights @ self.least_loss(target))
 
     def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
-        mean = np.clip(np.average(target, weights=weights), 1e-6, 1 - 1e-6)
+        mean = np.clip(np.average(target, weights=weights, keepdims=True), 1e-6, 1 - 1e-6)
         return np.full(len(target), self.linked(mean) - offsets.mean())
 
     def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:

@@ -45,6 +45,9 @@ class Family(ABC):
     """Of the mean."""
     metrics: ClassVar[tuple[str, ...]] = ("rmse", "deviance")
     """What held-out rows are scored by."""
+    error: ClassVar[str] = "deviance"
+    error_power: ClassVar[float] = 1.0
+    """The metric that chooses among models is this power of the mean deviance."""
     unpenalised: ClassVar[str] = "mle"
     """The name of its method with no penalty."""
     events: ClassVar[str] = "above 0"

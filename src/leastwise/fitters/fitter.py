@@ -13,7 +13,7 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
-from leastwise.fitters.scoring import Metrics
+from leastwise.fitters.scoring import Errors, Losses, NullLosses, errors_in_own_units
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.direct.least_squares import Solution
 from leastwise.solvers.problem import Path
@@ -64,6 +64,8 @@ class Fitter(ABC):
     """A full search of every method's grid would take long enough to notice."""
     unvalidated: str | None = None
     """Why the dataset's splits cannot be used, if they cannot."""
+    has_classes = False
+    """It models the chance of one of two classes."""
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
         self.dataset, self.spec, self.settings = dataset, spec, settings
@@ -121,5 +123,27 @@ class Fitter(ABC):
         """The kept rows' held-out predictions at one setting."""
 
     @abstractmethod
-    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
-        """The errors that users see, for the estimate at one setting."""
+    def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
+        """Of an intercept alone, where `fold` holds all the fitted rows."""
+
+    @abstractmethod
+    def losses(self, estimate: Estimate, curve: Curve, place: int) -> Losses:
+        """Of the estimate at one setting."""
+
+    def errors_in_own_units(self, grid: Grid) -> Errors:
+        """For one setting and a transformed target, once its predictions are inverted."""
+        fitted = self.dataset.fitted
+        whole, *functions = self.refit(grid, [Split(fitted, fitted), *self.splits])[1]
+        return errors_in_own_units(self.dataset, self.spec, whole, functions, self.splits)
+
+    def test_loss(self, estimate: Estimate) -> float | None:
+        """The mean squared error on the rows of a test fraction, if that is all it needs and takes no pass."""
+        return None
+
+    def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
+        """The splits that can be fitted; or none, and why."""
+        return list(splits), None
+
+    def events(self, cells: Sequence[int]) -> int:
+        """How many rows of these cells there are to learn from."""
+        return int(self.dataset.storage.counts[list(cells)].sum())

@@ -12,6 +12,7 @@ from leastwise.data.partition import Split
 from leastwise.designs.expressions import in_own_units, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
+from leastwise.fitters.method import pooled, standard_error
 from leastwise.fitters.ranking import Ranking
 from leastwise.runtime.arrays import Floats, group_sums
 from leastwise.tables.excerpt import Excerpt, Wanted
@@ -22,6 +23,8 @@ Test = tuple[Linear, Sequence[int]]
 
 
 class Errors(NamedTuple):
+    """Squared errors in the own units of a transformed target."""
+
     train: float
     """The mean squared error on the fitted rows."""
     losses: Floats
@@ -43,19 +46,42 @@ class Scores(NamedTuple):
     """Of all the tests' rows, for the binomial family."""
 
 
-def rmse_metrics(train: float, spread: float, held_out: float, baseline: float) -> Metrics:
-    """From mean squares. `train` and `spread` are on the fitted rows, and NaN means not validated."""
-    return {
-        "r2": float(1 - train / spread) if spread else None,
-        "train_rmse": math.sqrt(train),
-        "cv_rmse": math.sqrt(held_out) if math.isfinite(held_out) else None,
-        "baseline_rmse": math.sqrt(baseline),
-    }
+class NullLosses(NamedTuple):
+    """Of an intercept alone. A last axis of two holds the deviance, and then the squared error."""
+
+    training: Floats
+    """The means on the fitted rows."""
+    held_out: Floats
+    """The sums on each split's test rows."""
+    weights: Floats
+    """Of each split's test rows."""
+    spread: float
+    """The mean square of which R² is a share."""
+    base_rate: float = math.nan
 
 
-def deviance_metrics(train: float, held_out: float, baseline: float) -> Metrics:
-    figures = {"deviance": train, "cv_deviance": held_out, "baseline_deviance": baseline}
-    return {name: max(float(value), 0.0) if math.isfinite(value) else None for name, value in figures.items()}
+class Losses(NamedTuple):
+    """Of a fit, in the same shapes as those of its `null` model. NaN for a split that could not be fitted."""
+
+    training: Floats
+    held_out: Floats
+    null: NullLosses
+    auc: float | None = None
+
+    @property
+    def validated(self) -> Floats:
+        """The means on all the held-out rows."""
+        return pooled(self.held_out, self.null.weights)
+
+    @property
+    def standard_error(self) -> float:
+        """Of the mean held-out deviance."""
+        return float(standard_error(self.held_out, self.null.weights)[0])
+
+
+def twice(squares: Floats | float) -> Floats:
+    """Squared errors as a pair of losses, where they are the deviance too."""
+    return np.stack([squares, squares], axis=-1)
 
 
 def score_functions(

@@ -31,6 +31,14 @@ class Inferred(NamedTuple):
     notes: Sequence[str] = ()
 
 
+def inference_notes(found: Inference | str, spread: float) -> list[str]:
+    """For an unpenalised fit of a target with this mean square."""
+    if isinstance(found, str):
+        return [found if spread else "The target is constant, so R², standard errors and tests are undefined."]
+    exact = "The fit is exact to rounding, so t statistics, p-values, AIC and BIC are undefined."
+    return [] if found.testable else [exact]
+
+
 def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> Inferred:
     is_gaussian, fold = fitter.spec.family == GAUSSIAN, estimate.fold
     if not isinstance(method, OLS):

@@ -8,13 +8,10 @@ from typing import cast
 
 import numpy as np
 
-from leastwise.data.held_out import HeldOut
 from leastwise.errors import DataError, OptionError
 from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate, Fitter
-from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Curve, Grid, PathMethod, pooled, standard_error
-from leastwise.fitters.scoring import Errors
 from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import LEAST_RISE, stretch
 from leastwise.selection.methods import METHODS, ElasticNet, Lasso, Ridge
@@ -47,13 +44,6 @@ class Selection:
     @cached_property
     def estimate(self) -> Estimate:
         return self.fitter.estimate(self.curve.grid, self.place, self.curve.path)
-
-    def errors_in_own_units(self) -> Errors:
-        assert isinstance(self.fitter, LeastSquares)
-        return self.fitter.errors_in_own_units(self.curve.grid.only([self.place]))
-
-    def held_out(self) -> HeldOut:
-        return self.fitter.held_out(self.curve, self.place)
 
 
 def select(fitter: Fitter, method: PathMethod | None) -> Selection:

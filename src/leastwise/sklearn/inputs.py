@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from leastwise.api.pipeline import new_fitter
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
 from leastwise.designs.spec import Spec
@@ -16,6 +15,7 @@ from leastwise.errors import DataError, OptionError
 from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.least_squares.fitter import LeastSquares
+from leastwise.routes.choice import new_fitter
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.sklearn.fitting import SETTINGS, read_arrays
 

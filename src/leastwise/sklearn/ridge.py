@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from leastwise.api.pipeline import new_fitter
 from leastwise.errors import OptionError
+from leastwise.routes.choice import new_fitter
 from leastwise.sklearn.base import LinearRegressor, parameters, solves, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
 from leastwise.sklearn.inputs import checked, non_negative

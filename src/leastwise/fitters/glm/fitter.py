@@ -22,8 +22,8 @@ from leastwise.fitters.glm.null import NullModel
 from leastwise.fitters.glm.paths import BlockPaths, LinkedFold, RowPaths, Solved, Training, held_outcomes
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.ols import independent_columns
-from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
-from leastwise.fitters.scoring import Metrics, deviance_metrics, rmse_metrics, score_functions
+from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
+from leastwise.fitters.scoring import Losses, NullLosses, score_functions
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -48,7 +48,8 @@ class GLM(Fitter):
         super().__init__(dataset, spec, settings)
         self.null, self._folds = NullModel(dataset, spec), Folds(dataset, False, spec, settings)
         self.blocks, self._folds.refinable = self.null.blocks, False
-        self.splits, self.unvalidated = self.null.usable(dataset.splits)
+        self.splits, self.unvalidated = self.usable(dataset.splits)
+        self.has_classes = self.blocks.is_binary
         self._trainings: dict[tuple[Coding, Cells], Training] = {}
         self._growing: dict[Key, tuple[float, BlockPaths | RowPaths]] = {}
         """The last alpha of each path that may be continued, and its solver."""
@@ -229,17 +230,28 @@ class GLM(Fitter):
                 parts.append(HeldOut(target[at], self.spec.family.mean(eta), rows.weights[at]))
         return HeldOut.joined(parts)
 
-    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
+    def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
+        sums = self._null_losses if splits is self.splits else self.null.losses(splits)
+        return NullLosses(self.null.on_fitted, sums[:2].T, sums[2], self.null.on_fitted[1], self.null.base_rate)
+
+    def losses(self, estimate: Estimate, curve: Curve, place: int) -> Losses:
         assert curve.squares is not None and estimate.squares is not None
-        null = pooled(self._null_losses[:2].T, self.weights) if self.splits else self.null.on_fitted
-        held_out = pooled(curve.squares, self.weights)[place]
-        metrics = rmse_metrics(estimate.squares.item(), self.null.on_fitted[1], held_out, null[1])
-        metrics |= deviance_metrics(estimate.loss.item(), curve.mean_loss()[place], null[0])
-        metrics["base_rate"] = self.null.base_rate
-        if self.spec.family == BINOMIAL:
-            tests = self._tests(curve, place)
-            metrics["cv_auc"] = score_functions(self.dataset, self.spec, tests).ranking.auc() if tests else None
-        return metrics
+        held_out = np.column_stack([curve.losses[:, place], curve.squares[:, place]])
+        tests = self._tests(curve, place) if "auc" in self.spec.family.metrics else []
+        auc = score_functions(self.dataset, self.spec, tests).ranking.auc() if tests else None
+        null = self.null_losses(estimate.fold, self.splits)
+        return Losses(np.append(estimate.loss, estimate.squares), held_out, null, auc)
+
+    def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
+        """Early periods with nothing to learn from are skipped."""
+        finite = [split for split in splits if self.events(split.train)]
+        if len(finite) == len(splits) or (finite and self.dataset.partition.scheme == "time"):
+            return finite, None
+        rows = f"row {self.spec.family.events} of {self.null.name}"
+        return [], f"Every {rows} is in one fold, so the other folds have nothing to learn from."
+
+    def events(self, cells: Sequence[int]) -> int:
+        return self.null.events(cells)
 
 
 def _function(fold: Fold, path: Path) -> Linear:

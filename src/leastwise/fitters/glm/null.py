@@ -15,8 +15,6 @@ from leastwise.formula import spell
 from leastwise.runtime.arrays import Floats
 
 MOST_STEPS, LONGEST_STEP = 200, 3.0
-LEAST_EVENTS = 50
-"""Among held-out rows, for their error to say much."""
 
 
 class NullModel:
@@ -24,25 +22,14 @@ class NullModel:
         self.dataset, self.spec, self.blocks = dataset, spec, OutcomeBlocks(dataset, spec)
         self._intercepts: dict[tuple[int, ...], float] = {}
         self.name = spell(spec.outcome)
-        if not self.is_finite(dataset.fitted):
+        if not self.events(dataset.fitted):
             raise DataError(
                 f"The target {self.name} {spec.family.one_sided}, so there is nothing to learn. Check its rows."
             )
 
-    def is_finite(self, cells: Sequence[int]) -> bool:
-        return self.events(cells) > 0
-
     def events(self, cells: Sequence[int]) -> int:
         """The rows in these cells that say most: those of the rarer class, or those above 0."""
         return int(self.blocks.row_counts[:, list(cells)].sum(axis=1).min())
-
-    def scarce_events(self, splits: Sequence[Split]) -> str:
-        """Words to follow the name of the validation, if its figures rest on few rows."""
-        cells = list({cell for split in splits for cell in split.test})
-        events = self.events(cells)
-        if events >= min(2 * LEAST_EVENTS, 0.1 * self.dataset.storage.counts[cells].sum()):
-            return ""
-        return f", with only {events} row{'s' * (events != 1)} {self.spec.family.events}"
 
     def intercepts(self, cell_sets: Sequence[tuple[int, ...]]) -> Floats:
         """With no offset, each is the link of the mean. With one, Newton's method starts from the mean exposure."""
@@ -81,11 +68,3 @@ class NullModel:
         """The mean target of the fitted rows."""
         weight, total = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
         return float(total / weight)
-
-    def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
-        """The splits that can be fitted; or none, and why. Early periods with nothing to learn from are skipped."""
-        finite = [split for split in splits if self.is_finite(split.train)]
-        if len(finite) == len(splits) or (finite and self.dataset.partition.scheme == "time"):
-            return finite, None
-        rows = f"row {self.spec.family.events} of {self.name}"
-        return [], f"Every {rows} is in one fold, so the other folds have nothing to learn from."

@@ -18,7 +18,7 @@ from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
-from leastwise.fitters.scoring import Errors, Metrics, errors_in_own_units, rmse_metrics
+from leastwise.fitters.scoring import Errors, Losses, NullLosses, twice
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.direct.ridge import shares_factorisation
@@ -131,16 +131,22 @@ class LeastSquares(Fitter):
     def held_out(self, curve: Curve, place: int) -> HeldOut:
         return curve.held_out[place]() if curve.held_out else HeldOut.joined([])
 
-    def metrics(self, estimate: Estimate, curve: Curve, place: int) -> Metrics:
-        baseline = self.baseline if len(self.weights) else float(estimate.fold.transform.variance[-1])
-        held_out = float(curve.mean_loss()[place])
-        return rmse_metrics(float(estimate.loss[0]), estimate.fold.problem.spread, held_out, baseline)
+    def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
+        if splits is self.splits:
+            losses, weights = self.baseline_losses, self.weights
+        else:
+            losses = self.dataset.baseline(self.spec.targets[0], splits)
+            weights = self.dataset.target_sums(self.spec.targets[0], [split.test for split in splits])[0]
+        return NullLosses(twice(fold.transform.variance[-1]), twice(losses), weights, fold.problem.spread)
 
-    def test_loss(self, estimate: Estimate) -> float:
-        """On the rows of the test fraction."""
+    def losses(self, estimate: Estimate, curve: Curve, place: int) -> Losses:
+        null = self.null_losses(estimate.fold, self.splits)
+        return Losses(twice(estimate.loss[0]), twice(curve.losses[:, place]), null)
+
+    def test_loss(self, estimate: Estimate) -> float | None:
+        if (cell := self.dataset.partition.test_cell) is None:
+            return None
         storage = (self._double_double if estimate.refined else self._double).storage
-        cell = self.dataset.partition.test_cell
-        assert cell is not None
         squares, _ = storage.sums_of_squares(*estimate.fold.residuals(estimate.path), [cell])
         return float(squares[0] / storage.raw_sums([cell])[storage.encoder.one])
 
@@ -162,10 +168,7 @@ class LeastSquares(Fitter):
         return self._precisely(grid.method, attempt)
 
     def errors_in_own_units(self, grid: Grid) -> Errors:
-        """For one setting and a transformed target, once its predictions are inverted."""
-        fitted, splits = self.dataset.fitted, self.dataset.splits
-        whole, *functions = self.refit(grid, [Split(fitted, fitted), *splits])[1]
-        errors = errors_in_own_units(self.dataset, self.spec, whole, functions, splits)
+        errors = super().errors_in_own_units(grid)
         if self._census is None:
             return errors
         inflation = (self._census.rows / (self._census.rows - 1)) ** 2  # exact if the weights are equal

@@ -52,8 +52,9 @@ class Validated:
     estimate: SmoothEstimate
     predictions: Floats
     """For each row of the sample, from a fit that never saw it. NaN if it was not held out."""
-    loss: float
-    """The weighted mean of held-out squared errors. NaN with no splits."""
+    splits: Sequence[Split]
+    deviances: Floats
+    """The weighted sum on each split's test rows."""
     tests: Sequence[Test]
     """For each split. Squared loss leaves them out if it has several, and the sample holds all the rows."""
 
@@ -133,23 +134,15 @@ class SmoothFitter:
             predictions[sample.in_cells(split.test)] = values
             if function is not None:
                 tests.append((function, split.test))
-        loss = self._loss(predictions)
-        if tests and not sample.complete:
-            loss = self._scored(tests)
-        return Validated(self._on_cells(layout, whole.train, True, FINE), predictions, loss, tests)
+        estimate = self._on_cells(layout, whole.train, True, FINE)
+        return Validated(estimate, predictions, usable, self._held_out(predictions, usable, tests), tests)
 
-    def _scored(self, tests: Sequence[Test]) -> float:
-        scores = score_functions(self.dataset, self.spec, tests)
-        return float(scores.deviances.sum() / scores.weights.sum())
-
-    def _loss(self, predictions: Floats) -> float:
-        """On the rows of the sample that have a prediction."""
-        errors, held_out = self.deviances(predictions), ~np.isnan(predictions)
-        return (
-            float(np.average(errors[held_out], weights=self.sample.true_weights[held_out]))
-            if held_out.any()
-            else np.nan
-        )
+    def _held_out(self, predictions: Floats, splits: Sequence[Split], tests: Sequence[Test]) -> Floats:
+        """Each split's sum of deviances: from the sample if it holds every row, and otherwise by a pass."""
+        if tests and not self.sample.complete:
+            return score_functions(self.dataset, self.spec, tests).deviances
+        deviances = self.sample.weights * self.deviances(predictions)
+        return np.array([deviances[self.sample.in_cells(split.test)].sum() for split in splits])
 
     def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
         """Rows held out at random bring little that is new, so one layout also serves for all the rows."""
@@ -165,9 +158,11 @@ class SmoothFitter:
             trained, whole = in_parallel(partial(SmoothEstimate.of, layout, relearns=True), [train, train + test])
         tested, tests = sample.in_cells(split.test), [(self.function(trained)[0], split.test)]
         predictions[tested] = trained.predict(self._observations(sample.take(tested)), sample.variables)
-        if sample.complete:
-            return Validated(whole, predictions, self._loss(predictions), tests)
-        return Validated(whole, predictions, self._scored(tests) if self.is_glm else trained.loss(test), tests)
+        if sample.complete or self.is_glm:
+            deviances = self._held_out(predictions, [split], tests)
+        else:
+            deviances = np.array([trained.loss(test) * test.weight * layout.unit_weight])
+        return Validated(whole, predictions, [split], deviances, tests)
 
     def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> SmoothEstimate:
         """On the sample's rows in these cells, or on `every_row` in them.
