@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from leastwise.api.scan import Scan, scan
     from leastwise.data.example import penguins
     from leastwise.data.schemes import ByGroup, ByTime
-    from leastwise.families.log_link import Tweedie
+    from leastwise.families.log_link import NegativeBinomial, Tweedie
     from leastwise.report.side_by_side import table
     from leastwise.selection.methods import MLE, OLS, PCR, PLS, Discover, ElasticNet, Lasso, Ridge, Smooth
     from leastwise.solvers.descent.settings import GradientDescent
@@ -43,7 +43,7 @@ _MODULES = {
     "api.model": "Model",
     "report.side_by_side": "table",
     "selection.methods": "MLE OLS PCR PLS Discover ElasticNet Lasso Ridge Smooth",
-    "families.log_link": "Tweedie",
+    "families.log_link": "NegativeBinomial Tweedie",
     "data.schemes": "ByGroup ByTime",
     "solvers.minimize.convexity": "convexity",
     "api.minimize": "minimize",
@@ -54,8 +54,9 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 
 __all__ = [
     "MLE", "OLS", "PCA", "PCR", "PLS", "ByGroup", "ByTime", "Comparison", "Discover", "ElasticNet", "GradientDescent",
-    "Lasso", "LeastwiseError", "LeastwiseWarning", "Model", "Ridge", "Scan", "Smooth", "Table", "Tweedie",
-    "__version__", "compare", "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan", "table",
+    "Lasso", "LeastwiseError", "LeastwiseWarning", "Model", "NegativeBinomial", "Ridge", "Scan", "Smooth", "Table",
+    "Tweedie", "__version__", "compare", "convexity", "design", "fit", "load", "minimize", "pca", "penguins", "scan",
+    "table",
 ]  # fmt: skip
 
 

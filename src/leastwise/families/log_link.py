@@ -1,16 +1,21 @@
 """Counts and amounts, whose effects multiply."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy import exp, minimum
+from numpy import exp, log1p, minimum, where
 
 from leastwise.errors import OptionError
-from leastwise.families.family import LARGEST_EXPONENT, Family, Formulas, times_log
+from leastwise.families.family import LARGEST_EXPONENT, Family, Formulas, Total, times_log
 from leastwise.runtime.arrays import Bools, Floats
+
+LEAST_THETA, MOST_THETA = 1e-6, 1e6
+"""Bounds on an estimate. Counts that vary no more than Poisson's reach the upper one."""
+MOST_THETA_STEPS = 50
 
 
 class LogLinked(Family):
@@ -112,5 +117,83 @@ class Tweedie(LogLinked, names=("poisson", "gamma", "tweedie")):
         return super().outside(target) if self.power < 2 else (target <= 0, "above 0")
 
 
-NAMED: list[Family] = [Tweedie(1), Tweedie(2)]
+def _negbin_loss(target: Any, eta: Any, theta: float) -> Any:
+    """That of `target` successes and `theta` failures, at odds of mu to theta."""
+    log_odds = eta - np.log(theta)
+    return (target + theta) * log1p(exp(-abs(log_odds))) + abs(log_odds) * where(log_odds < 0, target, theta)
+
+
+def _negbin_slopes(target: Any, eta: Any, theta: float) -> Any:
+    mean = exp(minimum(eta, LARGEST_EXPONENT))
+    success = mean / (mean + theta)
+    failure = theta / (mean + theta)
+    return target * failure - theta * success, theta * success, (target + theta) * success * failure
+
+
+def _theta_slopes(theta: float, target: Floats, eta: Floats) -> Floats:
+    """Each row's first and second derivative of the log likelihood in log theta, and a 1."""
+    from scipy.special import digamma, polygamma
+
+    mean = np.exp(np.minimum(eta, LARGEST_EXPONENT))
+    excess = (target - mean) / (mean + theta)
+    counts, places = np.unique(target, return_inverse=True)
+    first = (digamma(counts + theta) - digamma(theta))[places] - np.log1p(mean / theta) - excess
+    second = (polygamma(1, counts + theta) - polygamma(1, theta))[places] + (mean / theta + excess) / (mean + theta)
+    return np.stack([theta * first, theta * first + theta**2 * second, np.ones(len(target))])
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(LogLinked, names=("negbin",)):
+    """Counts with a variance of mu + mu^2 / theta. This fixes theta, and `family="negbin"` estimates it."""
+
+    theta: float
+    theta_estimated: bool = field(default=False, kw_only=True, repr=False)
+
+    name = "negbin"
+    formulas = Formulas(_mean, _negbin_loss, _negbin_slopes)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.theta, bool) or not isinstance(self.theta, Real) or not 0 < self.theta < math.inf:
+            raise OptionError(f'theta must be a number above 0; got {self.theta!r}. family="negbin" estimates it.')
+        object.__setattr__(self, "theta", float(self.theta))
+
+    @property
+    def title(self) -> str:
+        return f"negative binomial (theta {self.theta:.4g})"
+
+    @property
+    def as_argument(self) -> str | Family:
+        return self.name if self.theta_estimated else self
+
+    @property
+    def parameter(self) -> float:
+        return self.theta
+
+    @property
+    def estimated_parameters(self) -> int:
+        return int(self.theta_estimated)
+
+    def refitted(self, total: Total) -> Family:
+        """By Newton's method in log theta."""
+        theta = self.theta
+        for _ in range(MOST_THETA_STEPS if self.theta_estimated else 0):
+            slope, bend, weight = total(partial(_theta_slopes, theta))
+            step = -slope / bend if bend < 0 else math.copysign(1.0, slope)
+            moved = float(np.clip(theta * math.exp(np.clip(step, -1.5, 1.5)), LEAST_THETA, MOST_THETA))
+            if moved == theta or abs(slope * step) < 1e-17 * weight:
+                break
+            theta = moved
+        return replace(self, theta=theta)
+
+    def variance(self, mean: float) -> float:
+        return mean + mean**2 / self.theta
+
+    def saturated(self, target: Floats, weights: Floats) -> float:
+        from scipy.special import betaln
+
+        ways = -betaln(target + 1, self.theta) - np.log(target + self.theta)
+        return float(weights @ (ways - self.least_loss(target)))
+
+
+NAMED: list[Family] = [Tweedie(1), Tweedie(2), NegativeBinomial(1, theta_estimated=True)]
 """Those that a name alone asks for."""
