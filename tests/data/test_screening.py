@@ -204,3 +204,25 @@ def test_a_mark_must_repeat():
     table = marked(5.0)
     table.loc[3, "x"] = -999
     assert fitted(table, "y")[1] == []
+
+
+@pytest.mark.parametrize(
+    ("terms", "method", "family"),
+    [
+        ("area + age + town", "ridge", "gamma"),
+        ("area + age + town", "mle", "negbin"),
+        ("s(area) + age + town", "auto", "gaussian"),
+        ("area + age | town", "ols", "gaussian"),
+    ],
+)
+def test_every_route_gives_the_same_notes_on_the_data(terms, method, family):
+    table = houses()
+    table["copy"] = 2 * table.y
+    table.loc[:4, "y"] = np.nan
+    table.loc[10:40, "age"] = -999
+    table.loc[50:60, "copy"] = np.nan
+    plain, warned = fitted(table, "y ~ copy + area + age + town", "ridge", missing="drop")
+    other, found = fitted(table, f"y ~ copy + {terms}", method, family=family, missing="drop")
+    assert found == warned
+    assert len(plain.notes) > len(warned) > 0
+    assert set(plain.notes) <= set(other.notes)

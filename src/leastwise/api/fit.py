@@ -48,7 +48,8 @@ def fit(
     target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name, which has features found.
     method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "mle", "smooth", "discover", or one with
         settings, such as `Lasso(0.1)`.
-    family: "auto", "gaussian", "binomial", "poisson", "gamma" or `Tweedie(power)`. "auto" is binomial for yes and no.
+    family: "auto", "gaussian", "binomial", "poisson", "negbin", "gamma" or `Tweedie(power)`.
+        "auto" is binomial for yes and no.
     weights: precision weights, as a column's name or a vector.
     cv: a number of folds, a vector of fold labels, "loo", `ByGroup`, `ByTime`, or None for no validation.
     test: a fraction of the rows, or other data, that takes no part in fitting or choosing.

@@ -133,9 +133,9 @@ class FittingFlags:
     fold_column: Annotated[Text, flag(VALIDATION, "Take each row's fold from this column.", "COLUMN")] = None
     test: Annotated[Text, flag(VALIDATION, "Rows that take no part in fitting.", "FILE|FRACTION")] = None
     seed: Annotated[int, flag(VALIDATION, "Seeds the folds and the test rows (default 0).", "N")] = 0
-    family: Annotated[str, flag(FITTING, "auto (default), gaussian, binomial, poisson, gamma or tweedie:1.5.", "F")] = (
-        "auto"
-    )
+    family: Annotated[
+        str, flag(FITTING, "auto (default), gaussian, binomial, poisson, negbin, gamma or tweedie:1.5.", "F")
+    ] = "auto"
     weights: Annotated[Text, flag(FITTING, "Precision weights.", "COLUMN")] = None
     missing: Annotated[str, flag(FITTING, "auto (default), fill, drop or error.", "RULE")] = "auto"
     standardize: Annotated[bool, flag(FITTING, "Penalise standardised coefficients (default).")] = True
