@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.api import plain_account
+from leastwise.api import account
 
 
 def fan(rows, seed):
@@ -44,7 +44,7 @@ def test_they_cover_fresh_rows_of_every_size(target, method, options, rows):
 @pytest.mark.parametrize(("method", "cv"), [(lw.Ridge([0.1, 1]), 4), (lw.Lasso(0.1), "loo"), (lw.Ridge(0.1), "loo")])
 def test_the_residuals_are_those_of_refits(route, monkeypatch, kept_weights, method, cv):
     seen = []
-    monkeypatch.setattr(plain_account, "error_quantiles", seen.append)
+    monkeypatch.setattr(account, "error_quantiles", seen.append)
     monkeypatch.setattr("leastwise.fitters.least_squares.folds.KEPT_WEIGHTS", kept_weights)
     table = fan(40, 2).with_columns(z=pl.when(pl.col("t") % 7 > 0).then("z"), w=pl.col("t") % 3)
     folds = cv if cv == "loo" else np.arange(40) % cv

@@ -78,7 +78,7 @@ def test_the_search_keeps_to_the_variables_of_a_formula():
     ],
 )
 def test_what_does_not_search(call, monkeypatch):
-    monkeypatch.delattr("leastwise.api.pipeline.discover")
+    monkeypatch.delattr("leastwise.routes.choice.discover")
     assert call().method != "smooth"
 
 
