@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.report.plots import sampling
 from leastwise.report.plots.names import told_apart
+from leastwise.report.rows import sampling
 
 
 def names(labels):

@@ -12,8 +12,8 @@ from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score, roc_
 
 import leastwise as lw
 from leastwise.report.glm_headline import headline_of
-from leastwise.report.plots.influence import influence
-from leastwise.report.plots.rows import read_rows
+from leastwise.report.rows.influence import influence
+from leastwise.report.rows.reading import read_rows
 from leastwise.report.wording import figure, ratio_figure
 
 ROWS = 300

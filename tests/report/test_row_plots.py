@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import leastwise as lw
-from leastwise.report.plots import sampling
-from leastwise.report.plots.rows import read_rows
+from leastwise.report.rows import sampling
+from leastwise.report.rows.reading import read_rows
 
 
 @pytest.fixture(scope="module")

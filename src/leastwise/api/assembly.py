@@ -13,8 +13,8 @@ import numpy as np
 from leastwise.api.account import explain
 from leastwise.api.call import without_folders
 from leastwise.api.families import positive_class
-from leastwise.api.job import Job, Statement
 from leastwise.api.model import Model
+from leastwise.api.request import ModelStatement, Request
 from leastwise.data.dataset import Dataset
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
@@ -40,22 +40,24 @@ LACKED_DIGITS = (
 )
 
 
-def build_model(result: Result, statement: Statement, call: str, standardized: bool, job: Job | None) -> Model:
-    """A model of a scan has no `job`."""
+def build_model(
+    result: Result, statement: ModelStatement, call: str, standardized: bool, request: Request | None
+) -> Model:
+    """A model of a scan has no `request`."""
     dataset = result.dataset
-    source = job.source if job else None
+    source = request.source if request else None
     is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
     spec = replace(statement.spec, family=result.spec.family) if is_by_position else result.spec
     function = function_of(result.function, replace(statement, spec=spec), dataset, source)
     function.undetermined = result.undetermined
-    if job is not None and result.has_classes:
-        function.positive = positive_class(job, function.target)
+    if request is not None and result.has_classes:
+        function.positive = positive_class(request, function.target)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
 
     warnings = _issue_warnings(result, statement)
     notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
-    weights = job.weights if job and isinstance(job.options.weights, str) else statement.weights
-    metrics = _metrics_from_rows(result, predictor, job and job.options.test, weights)
+    weights = request.weights if request and isinstance(request.options.weights, str) else statement.weights
+    metrics = _metrics_from_rows(result, predictor, request and request.options.test, weights)
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
@@ -74,7 +76,7 @@ def _found_formula(result: Result) -> str:
     return f"{as_typed(spec.outcome, types)} ~ {' + '.join(terms) or 1}"
 
 
-def function_of(linear: Linear, statement: Statement, dataset: Dataset, source: Source | None) -> Function:
+def function_of(linear: Linear, statement: ModelStatement, dataset: Dataset, source: Source | None) -> Function:
     encoder = dataset.encoder
     spec, evaluator = statement.spec, encoder.evaluator
     if spec.gaps != "fill":
@@ -123,7 +125,7 @@ def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats |
     return np.array([encoder.range_of(name) if name in used else (np.nan, np.nan) for name in inputs]).reshape(-1, 2).T
 
 
-def _issue_warnings(result: Result, statement: Statement) -> list[str]:
+def _issue_warnings(result: Result, statement: ModelStatement) -> list[str]:
     """Those about the data and those that put the whole fit in doubt. It gives them too."""
     status = result.status
     warnings = list(statement.warnings)

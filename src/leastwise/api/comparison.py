@@ -9,10 +9,10 @@ import numpy as np
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
 from leastwise.api.families import with_family
-from leastwise.api.job import Job, Statement, without_absorbed
 from leastwise.api.model import Model
 from leastwise.api.options import Options
 from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request, without_absorbed
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
@@ -62,18 +62,18 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     stated = [read_method(method) for method in (methods if isinstance(methods, list | tuple) else [methods])]
     if not formulas or not stated or options.cv is None:
         raise OptionError("compare needs at least one formula, one method, and a cv to compare them by.")
-    job, gaps = Job(data, options), gap_policy(options.missing)
-    chosen = [job.with_cluster(method) for method in stated]
-    targets = [job.target(formula) for formula in formulas]
+    request, gaps = Request(data, options), gap_policy(options.missing)
+    chosen = [request.with_cluster(method) for method in stated]
+    targets = [request.target(formula) for formula in formulas]
 
-    def state() -> list[Statement]:
+    def state() -> list[ModelStatement]:
         return with_family(
-            job,
-            _of_one_target([without_absorbed(job.statement(target, gaps), "compare") for target in targets]),
+            request,
+            _of_one_target([without_absorbed(request.statement(target, gaps), "compare") for target in targets]),
             chosen,
         )
 
-    dataset, statements = read(job, state, keeps=True, screens=True)
+    dataset, statements = read(request, state, keeps=True, screens=True)
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")
@@ -97,18 +97,18 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     statement = contenders[winner][0]
     arguments = [as_python(data, "data"), repr(formulas), as_python([method or "auto" for method in stated], "methods")]
     call = spell_call("compare", arguments, options) + ".best"
-    model = build_model(result, statement, call, options.settings.standardize, job)
+    model = build_model(result, statement, call, options.settings.standardize, request)
     return Comparison(entries, winner, model, spell(untransformed(statement.spec.outcome)))
 
 
-def _of_one_target(statements: list[Statement]) -> list[Statement]:
+def _of_one_target(statements: list[ModelStatement]) -> list[ModelStatement]:
     targets = dict.fromkeys(spell(untransformed(statement.spec.outcome)) for statement in statements)
     if len(targets) > 1:
         raise OptionError(f"The formulas predict different things ({', '.join(targets)}). Give them one target.")
     return statements
 
 
-def _entry(result: Result, statement: Statement) -> Entry:
+def _entry(result: Result, statement: ModelStatement) -> Entry:
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
     if result.spec.outcome != untransformed(result.spec.outcome):
         train, sums, weights, _ = result.errors_in_own_units()

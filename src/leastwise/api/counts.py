@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.api.job import Job
+from leastwise.api.request import Request
 from leastwise.data.checks.revision import Revised
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.spec import Spec, has_levels, union
@@ -22,30 +22,35 @@ MOST_CASES = 200_000
 """Of more cases than this, each row stands for several."""
 
 
-def respect_counts(job: Job, specs: Sequence[Spec], methods: Sequence[Method | None]) -> None:
+def respect_counts(request: Request, specs: Sequence[Spec], methods: Sequence[Method | None]) -> None:
     """For a binomial target with weights. A frequency table is expanded, and a level's only row is not held out."""
-    source, spec = job.source, specs[0]
-    if job.weights is None or source.sparse or hasattr(job.cv, "__len__") or (source.rows or HEAD_ROWS) >= HEAD_ROWS:
+    source, spec = request.source, specs[0]
+    if (
+        request.weights is None
+        or source.sparse
+        or hasattr(request.cv, "__len__")
+        or (source.rows or HEAD_ROWS) >= HEAD_ROWS
+    ):
         return
-    skipped = {*job.identifiers(), *job.reserved, *columns_of(spec.outcome)}
+    skipped = {*request.identifiers(), *request.reserved, *columns_of(spec.outcome)}
     labels = [name for name in source.names if source.types[name].kind != "number" and name not in skipped]
     names = union([*(each.inputs() for each in specs), labels])
     calculator = Calculator(
-        {name: source.types[name] for name in columns_of(spec.outcome)}, job.options.functions or {}
+        {name: source.types[name] for name in columns_of(spec.outcome)}, request.options.functions or {}
     )
-    target, counts, codes = job.passes.on_head(
-        source.names, partial(_read, calculator, spec.outcome, job.weights, names)
+    target, counts, codes = request.passes.on_head(
+        source.names, partial(_read, calculator, spec.outcome, request.weights, names)
     )
     if not (np.isfinite(counts) & (counts == np.abs(counts).round())).all() or not (counts > 1).any():
         return
     if ((target > 0) & (target < 1)).any():
         needs_folds = any(isinstance(method, PathMethod) and not method.unpenalised for method in methods)
-        if "cv" in job.options.defaulted and len(specs) * len(methods) == 1 and not needs_folds:
-            _keep_lone_levels(job, spec, codes)
+        if "cv" in request.options.defaulted and len(specs) * len(methods) == 1 and not needs_folds:
+            _keep_lone_levels(request, spec, codes)
     elif codes and _is_frequency_table(list(codes.values()), target, counts):
         if source.distributed:
             raise DataError("The weights count cases, which must be expanded in memory. Pass the table's .compute().")
-        _expand(job, counts)
+        _expand(request, counts)
 
 
 def _read(
@@ -59,15 +64,15 @@ def _read(
     return calculator.evaluate(outcome, rows), rows.numbers(weights), codes
 
 
-def _keep_lone_levels(job: Job, spec: Spec, codes: dict[str, Ints]) -> None:
+def _keep_lone_levels(request: Request, spec: Spec, codes: dict[str, Ints]) -> None:
     """For shares of trials. If the rows' own names are all that describes them, those are used too."""
-    if not spec.terms and not spec.smooths and job.identifiers():
-        job.uses_identifiers = True
+    if not spec.terms and not spec.smooths and request.identifiers():
+        request.uses_identifiers = True
         raise Revised
     for name in (name for factor in spec.factors if has_levels(factor) for name in columns_of(factor)):
-        if job.cv is not None and len(np.unique(codes.get(name, [0, 0]))) == job.source.rows:
-            job.cv = None
-            job.notes.append(f"Each level of {name} has one row of trials, so none can be held out.")
+        if request.cv is not None and len(np.unique(codes.get(name, [0, 0]))) == request.source.rows:
+            request.cv = None
+            request.notes.append(f"Each level of {name} has one row of trials, so none can be held out.")
 
 
 def _is_frequency_table(codes: list[Ints], target: Floats, counts: Floats) -> bool:
@@ -81,13 +86,13 @@ def _is_frequency_table(codes: list[Ints], target: Floats, counts: Floats) -> bo
     return bool(is_tabulated and 2 * counts[rows.min(axis=0)[kinds] > 0].sum() >= counts.sum())
 
 
-def _expand(job: Job, counts: Floats) -> None:
+def _expand(request: Request, counts: Floats) -> None:
     """The cases are shuffled, or the folds would be more alike than samples are."""
-    assert job.weights is not None
+    assert request.weights is not None
     copies = np.ceil(counts / max(counts.sum() / MOST_CASES, 1)).astype(np.intp)
-    rows = np.random.default_rng(job.options.seed % 2**64).permutation(np.arange(len(counts)).repeat(copies))
-    job.reserved |= job.identifiers()
-    job.read_from(repeated(job.source, rows, {job.weights: counts[rows] / copies[rows]}))
-    job.notes.append(
+    rows = np.random.default_rng(request.options.seed % 2**64).permutation(np.arange(len(counts)).repeat(copies))
+    request.reserved |= request.identifiers()
+    request.read_from(repeated(request.source, rows, {request.weights: counts[rows] / copies[rows]}))
+    request.notes.append(
         f"The weights count cases, so the {len(counts):,} rows were fitted and validated as {counts.sum():,.0f} cases."
     )

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.api.job import Job, Target, without_smooths
 from leastwise.api.options import Options
 from leastwise.api.pipeline import plan
+from leastwise.api.request import Request, Target, without_smooths
 from leastwise.data.held import HeldRows, Holder, too_large
 from leastwise.designs.columns import Columns
 from leastwise.designs.evaluator import Bases, Evaluator
@@ -23,8 +23,10 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
 
     Categories are coded as for OLS, polynomials are plain powers, and gaps are filled and marked as in a fit.
     """
-    job = Job(data, Options(cv=None, functions=functions))
-    spec, held = job.settled(partial(_hold, job, Target(formula) if isinstance(formula, str) else job.target(formula)))
+    request = Request(data, Options(cv=None, functions=functions))
+    spec, held = request.settled(
+        partial(_hold, request, Target(formula) if isinstance(formula, str) else request.target(formula))
+    )
     encoder, rows, lead = held.encoder, len(held.cells), int(spec.intercept)
     if (needed := 16 * rows * encoder.size) > memory.budget():
         raise too_large(encoder, needed, memory.budget())
@@ -37,12 +39,12 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
     return matrix, ["Intercept"] * lead + columns.names
 
 
-def _hold(job: Job, target: Target) -> tuple[Spec, HeldRows]:
-    stated = without_smooths(job.statement(target, "fill", needs_target=False), "A design matrix")
+def _hold(request: Request, target: Target) -> tuple[Spec, HeldRows]:
+    stated = without_smooths(request.statement(target, "fill", needs_target=False), "A design matrix")
     (statement,), encoder, selector, _ = plan(
-        job, [replace(stated, spec=replace(stated.spec, targets=(), offset=None))]
+        request, [replace(stated, spec=replace(stated.spec, targets=(), offset=None))]
     )
     placed = encoder.evaluator
     encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers
-    start = partial(Holder, encoder, selector, job.source.rows, np.zeros(encoder.one))
-    return statement.spec, job.checking(encoder, selector).gather(selector.columns, start, "Reading")
+    start = partial(Holder, encoder, selector, request.source.rows, np.zeros(encoder.one))
+    return statement.spec, request.checking(encoder, selector).gather(selector.columns, start, "Reading")

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.api.counts import respect_counts
-from leastwise.api.job import Job, Statement
+from leastwise.api.request import ModelStatement, Request
 from leastwise.data.checks.target_values import TargetValues
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.expressions import Calculator, many_classes, untransformed
@@ -31,22 +31,24 @@ CODINGS = ([0, 1], [1, 2], [-1, 1])
 _OPPOSITES = {"no": "yes", "n": "y"}
 
 
-def with_family(job: Job, statements: list[Statement], methods: Sequence[Method | None]) -> list[Statement]:
+def with_family(
+    request: Request, statements: list[ModelStatement], methods: Sequence[Method | None]
+) -> list[ModelStatement]:
     """The statements, which share a target, in the family that was stated or that the target calls for."""
     specs = [statement.spec for statement in statements]
     target = specs[0].outcome
     transformed = next((spec.outcome for spec in specs if spec.outcome != untransformed(spec.outcome)), None)
-    obstacle = _squared_loss_only(job, specs[0], methods)
-    family = job.options.stated_family
+    obstacle = _squared_loss_only(request, specs[0], methods)
+    family = request.options.stated_family
 
-    if isinstance(target, Column) and job.source.types[target.name].kind == "category":
+    if isinstance(target, Column) and request.source.types[target.name].kind == "category":
         if family not in (None, BINOMIAL):
             raise OptionError(
                 f"The target {target.name!r} holds text, which only the binomial family predicts. Leave out family."
             )
         family = BINOMIAL
-        target = _text_classes(job, target)
-    elif family in (None, GAUSSIAN, BINOMIAL) and not transformed and (pair := _two_values(job, target)):
+        target = _text_classes(request, target)
+    elif family in (None, GAUSSIAN, BINOMIAL) and not transformed and (pair := _two_values(request, target)):
         if family == GAUSSIAN or (family is None and (obstacle or pair not in CODINGS)):
             return [replace(each, notes=[*each.notes, _two_values_note(pair)]) for each in statements]
         if family is None and any(spec.offset for spec in specs):
@@ -69,7 +71,7 @@ def with_family(job: Job, statements: list[Statement], methods: Sequence[Method 
         raise OptionError(f"{obstacle[0]}, and this model is of the {family.name} family. {obstacle[1]}.")
     specs = [_in_family(spec, target, family) for spec in specs]
     if family == BINOMIAL:
-        respect_counts(job, specs, methods)
+        respect_counts(request, specs, methods)
     return [replace(statement, spec=spec) for statement, spec in zip(statements, specs, strict=True)]
 
 
@@ -77,15 +79,15 @@ def _in_family(spec: Spec, target: Expression, family: Family) -> Spec:
     return replace(spec, targets=(Operation("-", target, spec.offset) if spec.offset else target,), family=family)
 
 
-def _squared_loss_only(job: Job, spec: Spec, methods: Sequence[Method | None]) -> tuple[str, str] | None:
+def _squared_loss_only(request: Request, spec: Spec, methods: Sequence[Method | None]) -> tuple[str, str] | None:
     """What in this call rules out any other loss, and the remedy."""
-    if job.is_scan:
+    if request.is_scan:
         return "A scan's moments serve squared loss only", "Fit the data itself"
     if spec.absorbed:
         return "Absorbed categories need a number target", "Write them as terms instead"
-    if job.options.solver is not None:
+    if request.options.solver is not None:
         return "Gradient descent fits squared loss", "Leave out solver"
-    if isinstance(job.options.cv, str):
+    if isinstance(request.options.cv, str):
         return 'cv="loo" has a closed form for squared loss', "Use a number of folds"
     for method in methods:
         if method is not None and not isinstance(method, MLE | Penalised | Smooth | Discover):
@@ -101,12 +103,12 @@ def _two_values_note(pair: list[float]) -> str:
     )
 
 
-def _two_values(job: Job, target: Expression) -> list[float] | None:
+def _two_values(request: Request, target: Expression) -> list[float] | None:
     """The lower and the higher, if a number target takes just two. A lone 0 or 1 is one class of two."""
-    if job.target_values is None:
-        types = {name: job.source.types[name] for name in columns_of(target)}
-        job.target_values = TargetValues(job.passes, target, Calculator(types, job.options.functions or {}))
-    values = job.target_values.values
+    if request.target_values is None:
+        types = {name: request.source.types[name] for name in columns_of(target)}
+        request.target_values = TargetValues(request.passes, target, Calculator(types, request.options.functions or {}))
+    values = request.target_values.values
     return [0.0, 1.0] if values and values <= {0, 1} else sorted(values) if len(values) == 2 else None
 
 
@@ -116,12 +118,12 @@ def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:
     return {(keys[code], labels[code]) for code in np.flatnonzero(np.bincount(codes + 1)[1:])[:100].tolist()}
 
 
-def _text_classes(job: Job, column: Column) -> Outcome:
+def _text_classes(request: Request, column: Column) -> Outcome:
     """The two classes of a column of text. Any third that comes later is an error then."""
     task = partial(_spellings, column.name)
-    found = job.passes.on_head([column.name], task)
+    found = request.passes.on_head([column.name], task)
     if len({key for key, label in found if not is_gap(label)}) < 2:
-        found = job.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
+        found = request.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
     labels = {key: preferred_label(label for other, label in found if other == key) for key in dict(found)}
     if len(labels) > 2:
         labels = {key: label for key, label in labels.items() if not is_gap(label)}
@@ -129,20 +131,20 @@ def _text_classes(job: Job, column: Column) -> Outcome:
         raise many_classes(column.name, sorted(labels.values()))
     if len(labels) < 2:
         raise DataError(f"The target {column.name} has only one class, so there is nothing to learn. Check the column.")
-    order = ranks(Category(column), labels, job.source.types)
+    order = ranks(Category(column), labels, request.source.types)
     negative, positive = sorted(labels, key=lambda key: (labels[key].casefold() in POSITIVE, order[key]))
     return Outcome(column.name, labels[positive], labels[negative])
 
 
-def positive_class(job: Job, target: Expression) -> bool | int | float | str:
+def positive_class(request: Request, target: Expression) -> bool | int | float | str:
     """As the table writes it."""
     if isinstance(target, Outcome):
-        if job.source.types[target.name].kind == "category":
+        if request.source.types[target.name].kind == "category":
             return target.positive
         return int(value) if (value := float(target.positive)).is_integer() else value
-    if not isinstance(target, Column) or job.source.types[target.name].kind != "boolean":
+    if not isinstance(target, Column) or request.source.types[target.name].kind != "boolean":
         return True if isinstance(target, Operation) and target.operator not in "+-*/^" else 1
-    return job.passes.on_head([target.name], partial(_written_as, target.name))
+    return request.passes.on_head([target.name], partial(_written_as, target.name))
 
 
 def _written_as(name: str, batch: Batch) -> bool | str:

@@ -7,10 +7,10 @@ from typing import Any
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
 from leastwise.api.families import with_family
-from leastwise.api.job import Job, Statement, Target
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request, Target
 from leastwise.api.scan import Scan
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
@@ -73,18 +73,23 @@ def fit(
         call = spell_call("fit", ["scan", *(f"method={spelt}" for spelt in spelt_method)], options)
         return _model(data.dataset(options, chosen), data.statement(options), chosen, options, call, None)
 
-    job, arguments = Job(data, options), [as_python(data, "data"), as_python(target, "y"), *spelt_method]
-    chosen, wanted = job.with_cluster(chosen), job.target(target)
-    if job.absorbs(wanted):
-        chosen = _for_absorbing(job, chosen)
-        if isinstance(job.cv, int) and job.cv == 10:  # the usual default, which is not this one's
+    request, arguments = Request(data, options), [as_python(data, "data"), as_python(target, "y"), *spelt_method]
+    chosen, wanted = request.with_cluster(chosen), request.target(target)
+    if request.absorbs(wanted):
+        chosen = _for_absorbing(request, chosen)
+        if isinstance(request.cv, int) and request.cv == 10:  # the usual default, which is not this one's
             arguments.append("cv=10")
-    dataset, statement = _read(job, wanted, chosen)
-    return _model(dataset, statement, chosen, options, spell_call("fit", arguments, options), job)
+    dataset, statement = _read(request, wanted, chosen)
+    return _model(dataset, statement, chosen, options, spell_call("fit", arguments, options), request)
 
 
 def _model(
-    dataset: Dataset, statement: Statement, method: Method | None, options: Options, call: str, job: Job | None
+    dataset: Dataset,
+    statement: ModelStatement,
+    method: Method | None,
+    options: Options,
+    call: str,
+    request: Request | None,
 ) -> Model:
     notes: Sequence[str] = ()
 
@@ -96,13 +101,13 @@ def _model(
 
     result = with_family_settled(statement.spec.family, fit_in)
     noted = replace(statement, notes=[*statement.notes, *notes])
-    return build_model(result, noted, call, options.settings.standardize, job)
+    return build_model(result, noted, call, options.settings.standardize, request)
 
 
-def _for_absorbing(job: Job, method: Method | None) -> OLS:
+def _for_absorbing(request: Request, method: Method | None) -> OLS:
     """There is no validation unless it was asked for."""
-    options = job.options
-    job.cv = None if "cv" in options.defaulted else job.cv
+    options = request.options
+    request.cv = None if "cv" in options.defaulted else request.cv
     if (
         not isinstance(method, OLS | None)
         or options.solver is not None
@@ -112,24 +117,24 @@ def _for_absorbing(job: Job, method: Method | None) -> OLS:
             "Absorbed categories are fitted by OLS alone. Leave out the method, solver and family, "
             "or write the categories as terms, as in y ~ x + C(g)."
         )
-    if isinstance(job.cv, str):
+    if isinstance(request.cv, str):
         raise OptionError('cv="loo" cannot be used with absorbed categories. Use a number of folds, or leave out cv.')
     return OLS() if method is None else OLS(method.se, method.cluster, method.lags)
 
 
-def _read(job: Job, target: Target, method: Method | None) -> tuple[Dataset, Statement]:
-    options = job.options
+def _read(request: Request, target: Target, method: Method | None) -> tuple[Dataset, ModelStatement]:
+    options = request.options
     is_unpenalised = method is not None and method.unpenalised
     gaps = gap_policy(options.missing, is_unpenalised)
-    may_absorb = (is_unpenalised or (method is None and job.cv is None)) and options.solver is None
+    may_absorb = (is_unpenalised or (method is None and request.cv is None)) and options.solver is None
     need: Need = "gram" if is_unpenalised else "either"
-    job.may_absorb = may_absorb and not isinstance(job.cv, str)
+    request.may_absorb = may_absorb and not isinstance(request.cv, str)
 
-    def state() -> list[Statement]:
-        (statement,) = with_family(job, [job.statement(target, gaps)], [method])
+    def state() -> list[ModelStatement]:
+        (statement,) = with_family(request, [request.statement(target, gaps)], [method])
         if statement.spec.absorbed and statement.spec.smooths:
             raise OptionError("Absorbed categories need a number target and no s terms. Write them as terms instead.")
         return [statement]
 
-    dataset, (statement,) = read(job, state, need, keeps=isinstance(method, Discover) or None, screens=True)
+    dataset, (statement,) = read(request, state, need, keeps=isinstance(method, Discover) or None, screens=True)
     return dataset, statement

@@ -21,7 +21,7 @@ class Model(FittedModel):
         each level of that variable, or a few values of a number, in the column `by`. A null value is a gap. Variables
         outside `s` terms take their range from the training rows, or from `data`.
         """
-        from leastwise.report.curve_table import curve_table
+        from leastwise.report.effects.curve_table import curve_table
 
         return curve_table(self, variable, by, data, y)
 

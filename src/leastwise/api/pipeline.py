@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
-from leastwise.api.job import Job, Statement, absorbable, with_absorbed
 from leastwise.api.notes import left_out_rows
+from leastwise.api.request import ModelStatement, Request, absorbable, with_absorbed
 from leastwise.api.screening import screened
 from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
-from leastwise.data.kept import Keeper, wanted_columns
+from leastwise.data.kept import Reservoir, wanted_columns
 from leastwise.data.moments.gather import TooWide
 from leastwise.data.partition import Partition, label_count_error
+from leastwise.data.row_cache import Recording
 from leastwise.data.schemes import partition_rows
-from leastwise.data.stash import Recording
 from leastwise.data.storage import Need, collect
 from leastwise.data.survey import place_bases
 from leastwise.designs.encoder import Encoder
@@ -27,80 +27,82 @@ from leastwise.tables.source import row_number
 
 
 def plan(
-    job: Job, statements: list[Statement], bases: Bases | None = None
-) -> tuple[list[Statement], Encoder, Selector, Partition]:
+    request: Request, statements: list[ModelStatement], bases: Bases | None = None
+) -> tuple[list[ModelStatement], Encoder, Selector, Partition]:
     """Place the folds and, unless they are given, the bases. Each statement's dates are replaced by their parts."""
-    options, passes, functions = job.options, job.passes, job.options.functions or {}
-    types, locate = job.source.types, job.source.locate
+    options, passes, functions = request.options, request.passes, request.options.functions or {}
+    types, locate = request.source.types, request.source.locate
     if passes.remote:  # workers get plain values, and not a way back to the table
         types, locate = dict(types), row_number
     specs = [statement.spec for statement in statements]
-    selector = Selector.of(specs, types, job.weights, locate)
-    partition = partition_rows(job.cv, options.test_share, options.seed, passes, selector, job.rows_before)
+    selector = Selector.of(specs, types, request.weights, locate)
+    partition = partition_rows(request.cv, options.test_share, options.seed, passes, selector, request.rows_before)
     selector = replace(selector, assignment=partition)
     if bases is None:
         bases = Bases()
         if any(spec.products for spec in specs):
             specs, bases = place_bases(passes, specs, selector, Calculator(types, functions))
             statements = [replace(statement, spec=spec) for statement, spec in zip(statements, specs, strict=True)]
-    return statements, Encoder(specs, Evaluator(types, functions, bases), job.source.sparse), selector, partition
+    return statements, Encoder(specs, Evaluator(types, functions, bases), request.source.sparse), selector, partition
 
 
 def read(
-    job: Job,
-    state: Callable[[], list[Statement]],
+    request: Request,
+    state: Callable[[], list[ModelStatement]],
     need: Need = "either",
     bases: Bases | None = None,
     keeps: bool | None = False,
     screens: bool = False,
-) -> tuple[Dataset, list[Statement]]:
+) -> tuple[Dataset, list[ModelStatement]]:
     """Make the main pass for what `state` gives. That is called again if the pass changes a column's type.
 
     If it `keeps`, some rows are kept for intervals and effects. With None, that is done if they will be of use.
     If it `screens`, the statements come back with warnings about the data.
     """
-    if job.options.solver is not None and job.options.solver.batch_size is not None:
+    if request.options.solver is not None and request.options.solver.batch_size is not None:
         need = "rows"
 
-    def attempt() -> tuple[Dataset, list[Statement]]:
-        stated = [reduce(with_absorbed, job.large_categories, statement) for statement in state()]
-        statements, encoder, selector, partition = plan(job, stated, bases)
+    def attempt() -> tuple[Dataset, list[ModelStatement]]:
+        stated = [reduce(with_absorbed, request.large_categories, statement) for statement in state()]
+        statements, encoder, selector, partition = plan(request, stated, bases)
         specs = [statement.spec for statement in statements]
         has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
         has_use = has_use or any(len(term) > 1 for spec in specs for term in spec.absorbed)
         seeks_leaks = screens and any(statement.uses_dot for statement in statements)
-        keeper = (
-            Keeper.of(specs, encoder.types, selector) if keeps or seeks_leaks or (keeps is None and has_use) else None
+        reservoir = (
+            Reservoir.of(specs, encoder.types, selector)
+            if keeps or seeks_leaks or (keeps is None and has_use)
+            else None
         )
-        passes = job.passes if specs[0].family == GAUSSIAN else _recording(job, specs, selector)
-        needed = "few levels" if job.may_absorb else "gram" if job.large_categories else need
+        passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
+        needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need
         try:
-            storage = collect(job.checking(encoder, selector, passes), encoder, selector, needed, keeper)
+            storage = collect(request.checking(encoder, selector, passes), encoder, selector, needed, reservoir)
         except TooWide as stop:
             term = absorbable(stated[0], *stop.args)
-            job.may_absorb = term is not None
-            job.large_categories += [term] if term else []
+            request.may_absorb = term is not None
+            request.large_categories += [term] if term else []
             raise Revised from None
         if isinstance(passes, Recording):
             passes.replays = True
         dataset = Dataset(storage, partition, (passes, selector))
-        return dataset, screened(job, dataset, statements) if screens and dataset.fitted else statements
+        return dataset, screened(request, dataset, statements) if screens and dataset.fitted else statements
 
-    dataset, statements = job.settled(attempt)
-    labelled, rows = dataset.partition.rows, job.source.rows
+    dataset, statements = request.settled(attempt)
+    labelled, rows = dataset.partition.rows, request.source.rows
     if labelled is not None and rows not in (None, labelled):
         raise label_count_error(labelled, f"{rows:,}")
     if not dataset.fitted:
-        raise _no_rows(dataset, job.source.label)
+        raise _no_rows(dataset, request.source.label)
     return dataset, statements
 
 
-def _recording(job: Job, specs: list[Spec], selector: Selector) -> Recording:
+def _recording(request: Request, specs: list[Spec], selector: Selector) -> Recording:
     """A GLM makes many passes, so the first keeps every column that any of them reads."""
-    wanted = wanted_columns(specs, job.source.types, selector.plain)
-    others = [name for name in (job.weights, *selector.assignment.columns) if name and name not in job.labels]
-    wanted = wanted._replace(numbers=union([wanted.numbers, others]), coded=union([wanted.coded, job.labels]))
-    return Recording(job.source, job.options.client, job.options.progress, wanted)
+    wanted = wanted_columns(specs, request.source.types, selector.plain)
+    others = [name for name in (request.weights, *selector.assignment.columns) if name and name not in request.labels]
+    wanted = wanted._replace(numbers=union([wanted.numbers, others]), coded=union([wanted.coded, request.labels]))
+    return Recording(request.source, request.options.client, request.options.progress, wanted)
 
 
 def _no_rows(dataset: Dataset, label: str) -> DataError:

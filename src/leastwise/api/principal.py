@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastwise.api.job import Job, Statement
 from leastwise.api.notes import left_out_rows
 from leastwise.api.options import Options
 from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request
 from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError, OptionError, listing
 from leastwise.results.components import Components
@@ -38,9 +38,9 @@ class PCA(Components):
 
 def pca(data: Any, components: int | None = None, standardize: bool = True) -> PCA:
     """The principal components of a table's number columns, over the rows with no gap in them."""
-    method, job = PCR(components), Job(data, Options(cv=None, standardize=standardize))
-    dataset, (statement,) = read(job, partial(_number_columns, job))
-    whole = new_fitter(dataset, statement.spec, job.options.settings).whole(method)
+    method, request = PCR(components), Request(data, Options(cv=None, standardize=standardize))
+    dataset, (statement,) = read(request, partial(_number_columns, request))
+    whole = new_fitter(dataset, statement.spec, request.options.settings).whole(method)
     if not len(whole.active):
         raise DataError("No number column varies, so there are no principal components. Check the table's rows.")
     if components is not None and (np.ndim(components) or components > most_components(whole)):
@@ -50,18 +50,18 @@ def pca(data: Any, components: int | None = None, standardize: bool = True) -> P
     scores = whole.function(Path(np.arange(len(loadings)), loadings), 0.0)
     scores.plain.gap[:] = np.nan
 
-    types, notes = {name: job.source.types[name] for name in statement.spec.plain}, []
-    if others := [name for name in job.source.names if name not in types]:
+    types, notes = {name: request.source.types[name] for name in statement.spec.plain}, []
+    if others := [name for name in request.source.names if name not in types]:
         notes.append(f"Left out {listing(others)}: only measured numbers take part.")
     notes += left_out_rows(dataset.encoder)
     unbiased, shares = variances * whole.rows / (whole.rows - 1), variances / whole.problem.diagonal.sum()
-    return PCA(list(types), unbiased, shares, loadings, notes, types, scores, job.source)
+    return PCA(list(types), unbiased, shares, loadings, notes, types, scores, request.source)
 
 
-def _number_columns(job: Job) -> list[Statement]:
-    source, skipped = job.source, job.identifiers()
+def _number_columns(request: Request) -> list[ModelStatement]:
+    source, skipped = request.source, request.identifiers()
     names = [name for name in source.names if source.types[name].kind in ("number", "boolean") and name not in skipped]
     if not names:
         raise DataError(f"There are no number columns in {source.label}, so it has no principal components.")
     plain = Plain(source.names if len(names) == len(source.names) else names)
-    return [Statement("", Spec((), [plain], True, "drop_numbers"))]
+    return [ModelStatement("", Spec((), [plain], True, "drop_numbers"))]

@@ -6,9 +6,9 @@ from typing import Any
 
 from leastwise.api.call import without_folders
 from leastwise.api.families import with_family
-from leastwise.api.job import Job, Statement, without_smooths
 from leastwise.api.options import FOLDS, INTERCEPT, MISSING, NONE, SEED, Options
 from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request, without_smooths
 from leastwise.api.screening import MARKS
 from leastwise.data.dataset import Dataset
 from leastwise.data.moments.levels import joint_types
@@ -36,7 +36,7 @@ class Scan(ScanData):
 
         write_scan(self, path)
 
-    def statement(self, options: Options) -> Statement:
+    def statement(self, options: Options) -> ModelStatement:
         if options.intercept and not self.settings.intercept and "intercept" not in options.defaulted:
             raise OptionError("This scan has no intercept. Leave out intercept, or scan the rows again with one.")
         if not options.intercept and self.spec.intercept and self.moments.encoder.degrees:
@@ -44,7 +44,7 @@ class Scan(ScanData):
         spec = replace(self.spec, intercept=self.spec.intercept and bool(options.intercept))
         warnings = [note for note in self.notes if note.startswith((LEAK, MARKS))]
         notes = [note for note in self.notes if note not in warnings]
-        statement = Statement(self.formula, spec, vector_target=self.vector_target, notes=notes, warnings=warnings)
+        statement = ModelStatement(self.formula, spec, vector_target=self.vector_target, notes=notes, warnings=warnings)
         return replace(statement, weights=self.settings.weights)
 
     def dataset(self, options: Options, method: Method | None) -> Dataset:
@@ -96,45 +96,45 @@ def scan(
     if isinstance(options.cv, str) or (options.test is not None and options.test_share is None):
         raise OptionError('cv="loo" and separate test data need the rows, so a scan cannot use them. Give numbers.')
     if like is None:
-        job = Job(data, options)
-        job.is_scan = True
-        wanted, gaps = job.target(target), gap_policy(options.missing)
+        request = Request(data, options)
+        request.is_scan = True
+        wanted, gaps = request.target(target), gap_policy(options.missing)
         dataset, (statement,) = read(
-            job, lambda: [_scannable(job, job.statement(wanted, gaps))], "moments", screens=True
+            request, lambda: [_scannable(request, request.statement(wanted, gaps))], "moments", screens=True
         )
-        return _scan_of(job, dataset, statement)
+        return _scan_of(request, dataset, statement)
 
-    job = Job(data, _inherited(options, like), like.types, like.settings.rows_read)
-    _check_target(job, target, like)
+    request = Request(data, _inherited(options, like), like.types, like.settings.rows_read)
+    _check_target(request, target, like)
     stated = like.statement(options)
-    statement = replace(stated, spec=replace(stated.spec, gaps=gap_policy(job.options.missing)), notes=())
+    statement = replace(stated, spec=replace(stated.spec, gaps=gap_policy(request.options.missing)), notes=())
     bases = like.moments.encoder.evaluator.bases
-    dataset, (screened,) = read(job, lambda: [statement], "moments", bases, screens=True)
+    dataset, (screened,) = read(request, lambda: [statement], "moments", bases, screens=True)
     # These rows may show that letter case or padding is a code, and then they must be read with those levels apart.
     types = joint_types(like.moments.encoder, _detached(dataset))
     if any(types[name].cased > own.cased or types[name].padded > own.padded for name, own in like.types.items()):
-        job.source = job.source.retyped({name: types[name] for name in like.types})
-        dataset, _ = read(job, lambda: [statement], "moments", bases)
-    return _scan_of(job, dataset, screened)
+        request.source = request.source.retyped({name: types[name] for name in like.types})
+        dataset, _ = read(request, lambda: [statement], "moments", bases)
+    return _scan_of(request, dataset, screened)
 
 
-def _scannable(job: Job, statement: Statement) -> Statement:
-    if isinstance(target := statement.spec.outcome, Column) and job.source.types[target.name].kind == "category":
+def _scannable(request: Request, statement: ModelStatement) -> ModelStatement:
+    if isinstance(target := statement.spec.outcome, Column) and request.source.types[target.name].kind == "category":
         raise OptionError(
             f"The target {target.name!r} holds text, and a scan's moments serve squared loss only. "
             f'Fit the data itself, or scan I({quote(target.name)} == "level").'
         )
-    return without_smooths(with_family(job, [statement], [None])[0], "A scan")
+    return without_smooths(with_family(request, [statement], [None])[0], "A scan")
 
 
-def _check_target(job: Job, target: Any, like: Scan) -> None:
+def _check_target(request: Request, target: Any, like: Scan) -> None:
     if like.vector_target:
         if target is None:
             raise OptionError("like= is a scan of a separate target vector. Give this table's too, as in scan(X, y).")
-        job.column(target, "y")
+        request.column(target, "y")
     elif target is not None and not like.predicts(target):
-        wanted = job.target(target)
-        if job.settled(lambda: job.statement(wanted, "fill")).spec.targets != like.spec.targets:
+        wanted = request.target(target)
+        if request.settled(lambda: request.statement(wanted, "fill")).spec.targets != like.spec.targets:
             raise OptionError(f"like= is a scan of {like.formula!r}. Leave out the target, or leave out like.")
 
 
@@ -171,12 +171,12 @@ def _detached(dataset: Dataset) -> Encoder:
     return dataset.encoder
 
 
-def _scan_of(job: Job, dataset: Dataset, statement: Statement) -> Scan:
-    options, moments = job.options, dataset.storage
+def _scan_of(request: Request, dataset: Dataset, statement: ModelStatement) -> Scan:
+    options, moments = request.options, dataset.storage
     assert isinstance(moments, Moments)
     settings = ScanSettings(
-        weighted=job.weights is not None,
-        weights=job.weights if isinstance(options.weights, str) else None,
+        weighted=request.weights is not None,
+        weights=request.weights if isinstance(options.weights, str) else None,
         seed=options.seed,
         test=options.test_share,
         intercept=bool(options.intercept),
@@ -187,7 +187,7 @@ def _scan_of(job: Job, dataset: Dataset, statement: Statement) -> Scan:
         statement.spec,
         statement.vector_target,
         options.missing,
-        [*statement.warnings, *without_folders(job.source.notes, job.source.paths), *statement.notes],
+        [*statement.warnings, *without_folders(request.source.notes, request.source.paths), *statement.notes],
         settings,
         replace(dataset.partition, rule=None, test_rule=None),
         Moments(_detached(dataset), moments.shift, moments.gram, moments.counts),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from leastwise.api.job import Job, Statement
+from leastwise.api.request import ModelStatement, Request
 from leastwise.data.checks.gap_marks import GapMarks, find_gap_marks
 from leastwise.data.checks.leaks import find_leaks
 from leastwise.data.checks.revision import Revised
@@ -18,23 +18,23 @@ from leastwise.tables.sources.attached import base_of
 MARKS = "Some values look like marks for gaps"
 
 
-def screened(job: Job, dataset: Dataset, statements: list[Statement]) -> list[Statement]:
+def screened(request: Request, dataset: Dataset, statements: list[ModelStatement]) -> list[ModelStatement]:
     """The statements with their warnings. A bare target has gap marks read as gaps, and the pass starts again."""
-    warnings = list(job.warnings)
-    if marks := find_gap_marks(dataset, job.passes):
-        base = base_of(job.source)
-        may_read = (base.revisable or base.distributed) and job.options.missing != "error" and not job.warnings
+    warnings = list(request.warnings)
+    if marks := find_gap_marks(dataset, request.passes):
+        base = base_of(request.source)
+        may_read = (base.revisable or base.distributed) and request.options.missing != "error" and not request.warnings
         if may_read and all(statement.bare for statement in statements):
-            _read_as_gaps(job, marks)
+            _read_as_gaps(request, marks)
             raise Revised
         first = next(iter(next(iter(marks.values()))))
         warnings.append(
             f"{_suspected(marks)} They were fitted as numbers. If they are gaps, use {option('na', first)}."
         )
-    if not (warnings or job.notes or any(statement.uses_dot for statement in statements)):
+    if not (warnings or request.notes or any(statement.uses_dot for statement in statements)):
         return statements
     return [
-        replace(statement, notes=[*statement.notes, *job.notes], warnings=[*warnings, *_leaks(dataset, statement)])
+        replace(statement, notes=[*statement.notes, *request.notes], warnings=[*warnings, *_leaks(dataset, statement)])
         for statement in statements
     ]
 
@@ -44,15 +44,15 @@ def _suspected(marks: GapMarks) -> str:
     return f"{MARKS}, as they lie far from all the others: {listing(places, 8)}."
 
 
-def _read_as_gaps(job: Job, marks: GapMarks) -> None:
-    types = {name: job.source.types[name] for name in job.source.names}
+def _read_as_gaps(request: Request, marks: GapMarks) -> None:
+    types = {name: request.source.types[name] for name in request.source.names}
     for name, own in marks.items():
         types[name] = msgspec.structs.replace(types[name], na=(*types[name].na, *own))
-    job.read_from(job.source.retyped(types))
-    job.warnings.append(f"{_suspected(marks)} They were read as gaps. If they are real values, write a formula.")
+    request.read_from(request.source.retyped(types))
+    request.warnings.append(f"{_suspected(marks)} They were read as gaps. If they are real values, write a formula.")
 
 
-def _leaks(dataset: Dataset, statement: Statement) -> list[str]:
+def _leaks(dataset: Dataset, statement: ModelStatement) -> list[str]:
     if not statement.uses_dot or dataset.kept is None:
         return []
     is_whole = dataset.kept.table.rows == dataset.storage.counts[list(dataset.fitted)].sum()

@@ -87,8 +87,8 @@ class Dataset:
 
     @cached_property
     def kept(self) -> KeptRows | None:
-        keeper = self.storage.keeper
-        return keeper.rows() if keeper and self.has_rows else None
+        reservoir = self.storage.reservoir
+        return reservoir.rows() if reservoir and self.has_rows else None
 
     def kept_rows(self) -> FittedRows | None:
         """For a function that `reduce` would take. Nothing is read again."""
@@ -139,9 +139,9 @@ class Dataset:
             axes = place_axes(survey(passes, list(degrees), selector, old), degrees, not rebased.intercept)
             evaluator = Evaluator(old.types, old.functions, Bases(axes, old.bases.knots))
             encoder = Encoder([rebased], evaluator, encoder.sparse)
-        keeper = self.storage.keeper and replace(self.storage.keeper, seen=0, pieces=())
+        reservoir = self.storage.reservoir and replace(self.storage.reservoir, seen=0, pieces=())
         need: Need = "rows" if isinstance(self.storage, HeldRows) else "moments"
-        storage = collect(passes, encoder, selector, need, keeper)
+        storage = collect(passes, encoder, selector, need, reservoir)
         return Dataset(storage, partition, (passes, selector))
 
     def reduce(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.kept import Keeper
+from leastwise.data.kept import Reservoir
 from leastwise.data.moments.gather import middle, sample_rows
 from leastwise.data.passes import Gatherer
 from leastwise.designs.blocks import Block, encode
@@ -37,7 +37,7 @@ class HeldRows:
     cells: Ints
     weights: Floats
     counts: Ints
-    keeper: Keeper | None = None
+    reservoir: Reservoir | None = None
 
     def weights_in(self, cells: Sequence[int]) -> Floats:
         """Each row's weight, or 0 if it is in another cell."""
@@ -131,12 +131,12 @@ class Holder(Gatherer):
         selector: Selector,
         expected_rows: int | None,
         shift: Floats | None = None,
-        keeper: Keeper | None = None,
+        reservoir: Reservoir | None = None,
     ) -> None:
         self.encoder, self.selector = encoder.fresh(), selector
         self.blocks: list[Block] = []
         self.expected_rows, self.rows = expected_rows or 0, 0
-        self.shift, self.keeper, self.clean = shift, keeper, True
+        self.shift, self.reservoir, self.clean = shift, reservoir, True
 
     def add(self, batch: Batch) -> None:
         encoder = self.encoder
@@ -147,7 +147,7 @@ class Holder(Gatherer):
         trust = borrowed and _finite(matrix)
         self.clean &= trust
         for block in encode(self.encoder, batch, self.selector, trust):
-            self.keeper = self.keeper and self.keeper.with_block(block, self.selector, borrowed)
+            self.reservoir = self.reservoir and self.reservoir.with_block(block, self.selector, borrowed)
             self.blocks.append(replace(block, batch=Joined([], 0)))  # so that a file's text is let go
             self._check_memory(borrowed)
 
@@ -184,7 +184,7 @@ class Holder(Gatherer):
             plain, fitted = slice(len(encoder.plain)), self.selector.fitted(cells)
             encoder.widen(plain, _extremes(dense, fitted)[:, plain])
             encoder.ranges[:, plain] += shift[plain]
-        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.keeper)
+        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.reservoir)
 
     def _sparse(self) -> Any:
         first, size = self.encoder.one + 1, self.encoder.size

@@ -48,8 +48,8 @@ def wanted_columns(specs: Sequence[Spec], types: Mapping[str, ColumnType], plain
 
 
 @dataclass(frozen=True)
-class Keeper:
-    """What has been kept so far. Adding to it gives another."""
+class Reservoir:
+    """The rows sampled so far in a pass. Adding a batch gives a new reservoir."""
 
     wanted: Wanted
     room: int
@@ -57,7 +57,7 @@ class Keeper:
     pieces: tuple[KeptRows, ...] = ()
 
     @classmethod
-    def of(cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], selector: Selector) -> "Keeper":
+    def of(cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], selector: Selector) -> "Reservoir":
         wanted = wanted_columns(specs, types, selector.plain)
         width = len({*wanted.numbers, *wanted.coded}) + len(wanted.plain)
         return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // width, LEAST_ROWS)))
@@ -71,7 +71,7 @@ class Keeper:
             return np.arange(len(positions))
         return np.flatnonzero(positions.view(np.uint64) * GOLDEN < np.uint64((self.room << 64) // seen))
 
-    def with_block(self, block: Block, selector: Selector, borrows: bool = False) -> "Keeper":
+    def with_block(self, block: Block, selector: Selector, borrows: bool = False) -> "Reservoir":
         batch, (cells, weights, _, _) = block.batch, block.rows
         fitted = selector.fitted(cells)
         seen = self.seen + int(np.count_nonzero(fitted))
@@ -83,10 +83,10 @@ class Keeper:
         )
         return self._with(seen, (piece,))
 
-    def merge(self, later: "Keeper") -> "Keeper":
+    def merge(self, later: "Reservoir") -> "Reservoir":
         return self._with(self.seen + later.seen, later.pieces)
 
-    def _with(self, seen: int, pieces: tuple[KeptRows, ...]) -> "Keeper":
+    def _with(self, seen: int, pieces: tuple[KeptRows, ...]) -> "Reservoir":
         grown = replace(self, seen=seen, pieces=self.pieces + pieces)
         crowded = sum(len(piece.cells) for piece in grown.pieces) > 3 * self.room
         return replace(grown, pieces=(grown.rows(),)) if crowded else grown

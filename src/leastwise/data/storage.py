@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from leastwise.data.held import HeldRows, Holder, too_large
-from leastwise.data.kept import Keeper
+from leastwise.data.kept import Reservoir
 from leastwise.data.moments.gather import TooWide, gather_moments
 from leastwise.data.moments.moments import Moments
 from leastwise.data.passes import Passes
@@ -61,7 +61,7 @@ def _has_few_levels(shape: Shape, first: int, size: int) -> bool:
 
 
 def collect(
-    passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", keeper: Keeper | None = None
+    passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", reservoir: Reservoir | None = None
 ) -> Moments | HeldRows:
     """The main pass, for an encoder that has met no rows yet."""
     rows, must_merge = passes.source.expected_rows(), need == "moments" or passes.remote
@@ -71,11 +71,11 @@ def collect(
     if need != "rows" and shape.suits_moments(encoder.size):
         fits = partial(_has_few_levels, shape, encoder.size) if need == "few levels" else shape.suits_moments
         try:
-            return gather_moments(passes, encoder, selector, fits, keeper)
+            return gather_moments(passes, encoder, selector, fits, reservoir)
         except TooWide as stop:
             if need == "few levels":
                 raise
             (encoder,) = stop.args
     if must_merge:
         raise too_large(encoder, shape.moment_bytes(encoder.size), memory.budget())
-    return passes.gather(selector.columns, partial(Holder, encoder, selector, rows, keeper=keeper), "Reading")
+    return passes.gather(selector.columns, partial(Holder, encoder, selector, rows, reservoir=reservoir), "Reading")

@@ -89,7 +89,7 @@ def score_functions(
 ) -> Scores:
     origin = dataset.storage.shift[[dataset.encoder.targets[spec.targets[0]]]]
     origin = in_own_units(spec.outcome, origin) if own_units else origin
-    wanted = keeper.wanted if (keeper := dataset.storage.keeper) and len(tests) > 1 else None
+    wanted = reservoir.wanted if (reservoir := dataset.storage.reservoir) and len(tests) > 1 else None
     function = partial(_scores, tests, spec, wanted, own_units, origin.item(), dataset.partition.cells)
     purpose, width = "Testing" if test_rows else "Scoring", dataset.encoder.one + len(dataset.encoder.coded) + 16
     rows = int(np.clip((1 << 22) // width, 256, 1 << 16))

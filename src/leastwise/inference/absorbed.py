@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from leastwise.fitters.absorbed.fit import AbsorbedFit
-from leastwise.fitters.absorbed.panel import Columned
+from leastwise.fitters.absorbed.panel import PanelChunk
 from leastwise.fitters.method import Settings
 from leastwise.inference.errors import needs_rows, standard_errors
 from leastwise.inference.meat import ClusterSums, Groups, LagSums
@@ -76,7 +76,7 @@ class AbsorbedInference:
             spread, overall = within.spread, JointTest("", overall.df + self.level_dof - 1)
         return Inferred(inference, metrics | overall_test(estimate, inference, overall, spread), notes)
 
-    def scores(self, item: Columned) -> tuple[Ints, Floats, Floats]:
+    def scores(self, item: PanelChunk) -> tuple[Ints, Floats, Floats]:
         """The positions of the fitted rows, their scores, and their weighted residuals as the kind of error wants them.
 
         Those are NaN at leverage 1.
@@ -105,7 +105,7 @@ class AbsorbedInference:
                 raise unlabelled(locate(int(rows[0])))
         exact: list[int] = []
 
-        def meat(item: Columned) -> ClusterSums | LagSums:
+        def meat(item: PanelChunk) -> ClusterSums | LagSums:
             rows, scores, residuals = self.scores(item)
             exact.extend(rows[np.isnan(residuals)][:1].tolist())
             scores = scores * residuals[:, None]

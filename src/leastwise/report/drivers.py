@@ -5,9 +5,9 @@ from typing import NamedTuple
 from leastwise.errors import listing
 from leastwise.formula import columns_of
 from leastwise.inference.records import Effect
+from leastwise.report.effects.parts import ranked_variables, smooth_terms
+from leastwise.report.effects.phrases import phrases
 from leastwise.report.links import multiplied, offset_columns, offset_remark, unbounded_columns
-from leastwise.report.phrases import phrases
-from leastwise.report.plots.parts import ranked_variables, smooth_terms
 from leastwise.report.wording import figure, fitted_target, has_link, ratio_figure, slope_words
 from leastwise.results.fitted import FittedModel
 

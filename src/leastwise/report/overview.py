@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.report.drivers import Drivers
+from leastwise.report.effects.parts import leading_columns
 from leastwise.report.glm_headline import headline_of
 from leastwise.report.headline import CHANCE
 from leastwise.report.links import fit_name, link_name, moves, multiplied, outcome
 from leastwise.report.losses import candidate_error, loss_of
-from leastwise.report.plots.parts import leading_columns
 from leastwise.report.wording import (
     best_of_each,
     effect_figure,

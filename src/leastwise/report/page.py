@@ -12,16 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import DataError
+from leastwise.report.effects.parts import Panel, leading_panels, smooth_terms
+from leastwise.report.effects.phrases import phrases
+from leastwise.report.effects.shapes import needs_rows
 from leastwise.report.markup import write_page
 from leastwise.report.overview import coefficient_table, overview
-from leastwise.report.phrases import phrases
 from leastwise.report.plots import search_plots, style
 from leastwise.report.plots.effects import draw_effect
 from leastwise.report.plots.grade_plots import can_rank
 from leastwise.report.plots.kinds import OF_ROWS, why_not
-from leastwise.report.plots.parts import Panel, leading_panels, smooth_terms
-from leastwise.report.plots.rows import PlottedRows, read_rows
-from leastwise.report.plots.shapes import needs_rows
+from leastwise.report.rows.reading import PlottedRows, read_rows
 from leastwise.report.wording import best_of_each, has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path, refuse_overwrite

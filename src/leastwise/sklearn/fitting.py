@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.api.job import Job, Statement
 from leastwise.api.options import Options
 from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
 from leastwise.designs.spec import Plain, Spec
@@ -27,11 +27,11 @@ SETTINGS = Settings(standardize=False, minimum_norm=True)
 def read_arrays(
     X: Any, targets: Floats, weights: Floats | None, intercept: bool, family: Family, cv: Any, need: Need
 ) -> tuple[Dataset, Spec]:
-    job = Job(X, Options(weights, cv, standardize=False, intercept=intercept, progress=False))
+    request = Request(X, Options(weights, cv, standardize=False, intercept=intercept, progress=False))
     names = [f"y{place}" for place in range(targets.shape[1])]
-    job.source = with_matrix(job.source, names, targets)
-    spec = Spec(tuple(map(Column, names)), [Plain(job.source.names)], bool(intercept), "error", family=family)
-    dataset, _ = read(job, lambda: [Statement("", spec)], need)
+    request.source = with_matrix(request.source, names, targets)
+    spec = Spec(tuple(map(Column, names)), [Plain(request.source.names)], bool(intercept), "error", family=family)
+    dataset, _ = read(request, lambda: [ModelStatement("", spec)], need)
     partition = dataset.partition
     if len(dataset.splits) < len(partition.given) or (partition.labels and not dataset.storage.counts.all()):
         raise DataError("A split has no row of weight above 0 to train on, or none to test on. Use other folds.")

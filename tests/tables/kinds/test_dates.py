@@ -12,9 +12,9 @@ import pytest
 
 import leastwise as lw
 from leastwise.errors import DataError
-from leastwise.report.plots.parts import panels
-from leastwise.report.plots.rows import read_rows
-from leastwise.report.plots.shapes import shape
+from leastwise.report.effects.parts import panels
+from leastwise.report.effects.shapes import shape
+from leastwise.report.rows.reading import read_rows
 from leastwise.tables import ColumnType, Table, open_table
 
 MIDNIGHTS = pd.Series(pd.date_range("2024-03-01", periods=70, tz="Europe/Berlin"))  # summer time begins among them

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.data.kept import Keeper
+from leastwise.data.kept import Reservoir
 from leastwise.data.moments.kernels import accumulate, mirror
 from leastwise.data.moments.moments import Moments
 from leastwise.data.passes import Gatherer, Passes
@@ -92,11 +92,11 @@ class Accumulator(Gatherer):
         streamed: bool,
         trust: bool,
         exact_shift: Floats | None,
-        keeper: Keeper | None = None,
+        reservoir: Reservoir | None = None,
     ) -> None:
         self.encoder, self.selector, self.fits, self.trust = encoder.fresh(), selector, fits, trust
         self.shift, self.exact = exact_shift, exact_shift is not None
-        self.streamed, self.keeper = streamed, keeper
+        self.streamed, self.reservoir = streamed, reservoir
         self.unplaced = np.empty(0, np.intp)
         """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
         self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
@@ -114,7 +114,7 @@ class Accumulator(Gatherer):
                     self._place_late_shifts(block, self.shift)
                 self._make_room(len(block.rows.cells))
                 self._add_block(block, self.shift)
-                self.keeper = self.keeper and self.keeper.with_block(block, self.selector)
+                self.reservoir = self.reservoir and self.reservoir.with_block(block, self.selector)
 
     def _first_shift(self, block: Block) -> Floats:
         sample = sample_rows(block)
@@ -195,7 +195,7 @@ class Accumulator(Gatherer):
         if not squares.max() < 1e290:
             raise _Unclean if self.trust else _out_of_range(self.encoder, int((squares < 1e290).argmin()), "large")
         shift = np.zeros(self.encoder.one) if self.shift is None else self.shift
-        return Moments(self.encoder, shift, gram, self.counts, self.keeper)
+        return Moments(self.encoder, shift, gram, self.counts, self.reservoir)
 
 
 def low_parts(block: Block) -> list[np.ndarray]:
@@ -215,14 +215,14 @@ def _out_of_range(encoder: Encoder, column: int, size: str) -> DataError:
 
 
 def gather_moments(
-    passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool], keeper: Keeper | None
+    passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool], reservoir: Reservoir | None
 ) -> Moments:
     """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
     start = partial(Accumulator, encoder, selector, fits, bool(encoder.coded) and passes.source.rows is None)
     if passes.source.in_memory and not encoder.sparse:
         with suppress(_Unclean):
-            return passes.gather(selector.columns, partial(start, True, None, keeper), "Reading")
-    return passes.gather(selector.columns, partial(start, False, None, keeper), "Reading")
+            return passes.gather(selector.columns, partial(start, True, None, reservoir), "Reading")
+    return passes.gather(selector.columns, partial(start, False, None, reservoir), "Reading")
 
 
 def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.kept import Keeper
+from leastwise.data.kept import Reservoir
 from leastwise.designs.encoder import Encoder
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import Double, like, rounded
@@ -31,7 +31,7 @@ class Moments:
     shift: Floats
     gram: Any
     counts: Ints
-    keeper: Keeper | None = None
+    reservoir: Reservoir | None = None
     _totals: dict[tuple[int, ...], Any] = field(default_factory=dict, repr=False)
 
     def total(self, cells: Sequence[int]) -> Any:
@@ -98,8 +98,8 @@ class Moments:
         in_place = (places == np.arange(len(places))).all()
         for cell in range(len(self.counts)):
             gram[cell][(slice(len(places)),) * 2 if in_place else np.ix_(places, places)] += moved[cell]
-        keeper = self.keeper.merge(other.keeper) if self.keeper and other.keeper else None
-        return Moments(encoder, shift, gram, self.counts + other.counts, keeper)
+        reservoir = self.reservoir.merge(other.reservoir) if self.reservoir and other.reservoir else None
+        return Moments(encoder, shift, gram, self.counts + other.counts, reservoir)
 
     def known_weights(self) -> Floats:
         """For each dense column, the weight of the rows where it has no gap."""

@@ -13,7 +13,7 @@ from leastwise.designs.levels import Level
 from leastwise.designs.linear import CodedPart, Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import LimitError
-from leastwise.fitters.absorbed.panel import Columned, PanelRows
+from leastwise.fitters.absorbed.panel import PanelChunk, PanelRows
 from leastwise.fitters.absorbed.within import Within
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
@@ -81,7 +81,7 @@ class AbsorbedFit:
         effects, weights = within.level_effects(), self.panel.weights_in(cells)
         origin, step = float(rounded(self.base.transform.target_origin)[0]), len(weights) // HELD_OUT_ROWS | 1
 
-        def score(item: Columned) -> tuple[float, HeldOut]:
+        def score(item: PanelChunk) -> tuple[float, HeldOut]:
             own = weights[item.at]
             errors, target = within.residuals(item, effects)[own > 0], item.values[own > 0, -1] + origin
             rows = HeldOut(target, target - errors, own[own > 0])
@@ -112,7 +112,7 @@ class AbsorbedFit:
         cells, fitted = self.dataset.partition.cells, self.dataset.fitted
         weights, origin = self.panel.weights_in(range(cells)), rounded(self.base.transform.target_origin)
 
-        def add_up(item: Columned) -> Floats:
+        def add_up(item: PanelChunk) -> Floats:
             target, own = item.values[:, -1], np.maximum(self.panel.cells[item.at], 0)
             if own_units:
                 target = in_own_units(self.spec.outcome, target + origin) - in_own_units(self.spec.outcome, origin)

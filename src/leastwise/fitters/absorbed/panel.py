@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from leastwise.data.dataset import Dataset
-from leastwise.data.stash import new_token
+from leastwise.data.row_cache import new_token
 from leastwise.designs.spec import Spec, union
 from leastwise.errors import DataError
 from leastwise.fitters.absorbed.codes import CodedTerm, FactorCoder, InexactNumbers
@@ -26,7 +26,7 @@ SLICE_NUMBERS, HELD_NUMBERS = 1 << 19, 1 << 27
 AT_ONCE = 8
 
 
-class Columned(NamedTuple):
+class PanelChunk(NamedTuple):
     at: slice
     """Its rows in the table."""
     values: Floats
@@ -74,14 +74,14 @@ class PanelRows:
         passes, selector = self.dataset.rows("Absorbing")
         source, width = passes.source, self.fold.columns.count + 1
         is_held = source.in_memory and self.fold.rows * width <= HELD_NUMBERS
-        self.spool: Spool[Columned] = Spool(None if is_held else new_token())
-        cells, weights, columned = [], [], self._columner()
+        self.spool: Spool[PanelChunk] = Spool(None if is_held else new_token())
+        cells, weights, encode = [], [], self._encoder()
         with Stage(passes.progress, "Absorbing", source.expected_rows(), "rows") as stage:
             for batch in source.batches(union([selector.columns, *map(columns_of, coders)])):
                 parts = slices(batch, max(SLICE_NUMBERS // width, 256))
                 for first in range(0, len(parts), AT_ONCE):
                     for item, own_cells, own_weights in in_parallel(
-                        columned, parts[first : first + AT_ONCE], 30.0 * batch.rows * width
+                        encode, parts[first : first + AT_ONCE], 30.0 * batch.rows * width
                     ):
                         self.spool.append(item)
                         cells.append(own_cells)
@@ -92,7 +92,7 @@ class PanelRows:
         self.cells: Ints = np.concatenate(cells)
         self.weights: Floats | None = None if selector.weights is None else np.concatenate(weights)
 
-    def _columner(self) -> Callable[[Batch], tuple[Columned, Ints, Floats | None]]:
+    def _encoder(self) -> Callable[[Batch], tuple[PanelChunk, Ints, Floats | None]]:
         (_, selector), encoder, transform = self.dataset.rows(""), self.dataset.encoder, self.fold.transform
         count, (target,), origins = (
             self.fold.columns.count,
@@ -102,7 +102,7 @@ class PanelRows:
         is_plain = len(self.fold.columns.plain) == count and not encoder.gaps and not encoder.sparse
         function = None if is_plain else transform.function(np.eye(count, count + 1) * self.fold.scale[:, None], 0.0)
 
-        def columned(batch: Batch) -> tuple[Columned, Ints, Floats | None]:
+        def encode(batch: Batch) -> tuple[PanelChunk, Ints, Floats | None]:
             cells, weights, used, _ = selector.select(batch, not encoder.left_out["gaps"])
             if function is None:
                 values = np.empty((batch.rows, count + 1))
@@ -113,9 +113,9 @@ class PanelRows:
             values[:, -1] = encoder.evaluator.evaluate(target, batch) - origins[-1]
             if used is not None:
                 values[~used] = 0.0
-            return Columned(slice(batch.start, batch.start + batch.rows), values), cells, weights
+            return PanelChunk(slice(batch.start, batch.start + batch.rows), values), cells, weights
 
-        return columned
+        return encode
 
     def _prune(self, terms: Sequence[CodedTerm], factors: Sequence[tuple[Ints, int]]) -> None:
         """A row alone in a level is fitted exactly, and dropping it may leave another alone."""
@@ -136,7 +136,7 @@ class PanelRows:
         chosen[list(cells)] = 1.0
         return chosen[self.cells] if self.weights is None else chosen[self.cells] * self.weights
 
-    def each(self, task: Callable[[Columned], Result]) -> Iterator[Result]:
+    def each(self, task: Callable[[PanelChunk], Result]) -> Iterator[Result]:
         """In the order of the rows, a few slices at a time."""
         items = iter(self.spool)
         while some := [item for _, item in zip(range(AT_ONCE), items, strict=False)]:

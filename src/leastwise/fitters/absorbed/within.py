@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from leastwise.fitters.absorbed.panel import Columned, PanelRows
+from leastwise.fitters.absorbed.panel import PanelChunk, PanelRows
 from leastwise.fitters.least_squares.ols import on_all_columns, solve_ols
 from leastwise.fitters.method import Settings
 from leastwise.runtime.arrays import Floats, Ints
@@ -58,7 +58,7 @@ class Within:
         if self.null.any():
             self.null, self.effects = self.null - self.effects[:, -1], self.effects[:, :-1].copy()
 
-        def products(item: Columned) -> Floats:
+        def products(item: PanelChunk) -> Floats:
             left = self.left(item)
             left *= np.sqrt(self.weights[item.at])[:, None]
             return left.T @ left
@@ -78,7 +78,7 @@ class Within:
         self.solution = solved[1]
         self.coef: Floats = rounded(on_all_columns(self.fold, self.solution, self.solution.coef))[:, 0]
 
-    def left(self, item: Columned) -> Floats:
+    def left(self, item: PanelChunk) -> Floats:
         """The columns and the target, less their effects."""
         values = item.values.copy()
         for codes, start in zip(self.panel.codes, self.system.starts, strict=False):
@@ -98,7 +98,7 @@ class Within:
             own[shares == 0] = shares @ own
         return effects
 
-    def residuals(self, item: Columned, effects: Floats) -> Floats:
+    def residuals(self, item: PanelChunk, effects: Floats) -> Floats:
         """On any rows, given the `level_effects`."""
         found = (item.values @ np.append(-self.coef, 1.0))[:, None]
         for codes, start in zip(self.panel.codes, self.system.starts, strict=False):

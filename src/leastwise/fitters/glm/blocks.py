@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.moments.gather import Share, in_lanes, lane_count
 from leastwise.data.moments.kernels import accumulate, mirror
-from leastwise.data.stash import Recording
+from leastwise.data.row_cache import Recording
 from leastwise.designs.blocks import encode
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.selector import Selector
@@ -66,12 +66,12 @@ class OutcomeBlocks:
     def __init__(self, dataset: Dataset, spec: Spec) -> None:
         self.family = spec.family
         passes, selector = dataset.rows(f"The {spec.family.name} family")
-        assert isinstance(passes, Recording) and passes.stash is not None
+        assert isinstance(passes, Recording) and passes.cache is not None
         encoder, self.remote, self.cells = dataset.encoder, passes.remote, dataset.partition.cells
         self.rows, self.size, self.width = int(dataset.storage.counts.sum()), encoder.size, encoder.one + 1
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
-        self.stash = passes.stash.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
+        self.cache = passes.cache.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
         sums = self._sum(partial(_cell_sums, self.cells, spec.family.limits), _add_cell_sums)
         self.sums: Floats = sums[:2]
         """For each cell, the sums of w and w y."""
@@ -85,10 +85,10 @@ class OutcomeBlocks:
     @cached_property
     def outcomes(self) -> Floats:
         """Of every row, if they are all here."""
-        return np.hstack([block.outcomes for block in self.stash.spools[0]])
+        return np.hstack([block.outcomes for block in self.cache.spools[0]])
 
     def _sum(self, task: Callable[[OutcomeBlock], Any], add: Callable = operator.add) -> Any:
-        return self.stash.reduce(partial(_summed, task, add), partial(_joined, add))
+        return self.cache.reduce(partial(_summed, task, add), partial(_joined, add))
 
     def scores(
         self, coef: Floats, members: Floats, wanted: tuple[int, ...] = (LOSS,), gradient: bool = True
@@ -103,7 +103,7 @@ class OutcomeBlocks:
         """
         members = np.ascontiguousarray((cells >= 0).T, np.float64)
         task = partial(_moments, Fits(self.family, np.ascontiguousarray(coef), members), cells, wanted)
-        sums = self.stash.reduce(task, partial(_joined, operator.add))
+        sums = self.cache.reduce(task, partial(_joined, operator.add))
         in_parallel(lambda first: mirror(sums, first, first + 1), range(len(sums)), 4.0 * sums.size)
         return sums
 

@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
+from leastwise.report.effects.parts import leading_columns, margins_by_name
 from leastwise.report.links import change_label
 from leastwise.report.palette import BLUE, FAINT, INK
 from leastwise.report.plots import style
-from leastwise.report.plots.parts import leading_columns, margins_by_name
 from leastwise.report.plots.ratio_axis import ratio_scale
 from leastwise.report.wording import effect_figure, figure, has_link
 from leastwise.results.fitted import FittedModel

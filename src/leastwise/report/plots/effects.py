@@ -11,16 +11,16 @@ from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from leastwise.errors import DataError, OptionError
+from leastwise.report.effects.parts import Panel, leading_panels, variable_factors
+from leastwise.report.effects.shapes import MOST_LINES, EffectShape, needs_rows, shape
+from leastwise.report.effects.support import positions_by_line
+from leastwise.report.effects.sweeps import PERCENTS, Sweep
 from leastwise.report.links import change_label, unbounded_columns
 from leastwise.report.palette import BLUE, GRID, INK, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
 from leastwise.report.plots.names import told_apart
-from leastwise.report.plots.parts import Panel, leading_panels, variable_factors
 from leastwise.report.plots.ratio_axis import ratio_scale
-from leastwise.report.plots.rows import PlottedRows, read_rows
-from leastwise.report.plots.shapes import MOST_LINES, EffectShape, needs_rows, shape
-from leastwise.report.plots.support import positions_by_line
-from leastwise.report.sweeps import PERCENTS, Sweep
+from leastwise.report.rows.reading import PlottedRows, read_rows
 from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats

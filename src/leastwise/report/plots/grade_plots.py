@@ -7,8 +7,8 @@ from matplotlib.ticker import PercentFormatter
 from leastwise.errors import DataError
 from leastwise.report.links import offset_columns, outcome
 from leastwise.report.palette import BLUE
-from leastwise.report.plots.rows import PlottedRows
 from leastwise.report.plots.style import GUIDE, label, legend
+from leastwise.report.rows.reading import PlottedRows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, group_sums
 

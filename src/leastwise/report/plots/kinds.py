@@ -10,7 +10,7 @@ from leastwise.report.links import is_separated
 from leastwise.report.plots import grade_plots, row_plots, search_plots, style
 from leastwise.report.plots.coefficients import plot_coefficients
 from leastwise.report.plots.effects import plot_effects
-from leastwise.report.plots.rows import read_rows
+from leastwise.report.rows.reading import read_rows
 from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 

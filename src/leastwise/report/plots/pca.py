@@ -8,7 +8,7 @@ from leastwise.designs.evaluator import Bases, Evaluator
 from leastwise.designs.linear import Linear, PlainPart
 from leastwise.report.palette import BLUE, MUTED, ORANGE, SERIES
 from leastwise.report.plots import style
-from leastwise.report.plots.sampling import RowSample
+from leastwise.report.rows.sampling import RowSample
 from leastwise.results.components import Components
 from leastwise.tables.source import slices
 

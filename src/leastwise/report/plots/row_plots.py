@@ -5,14 +5,14 @@ from matplotlib.axes import Axes
 
 from leastwise.designs.expressions import in_own_units
 from leastwise.errors import listing
+from leastwise.report.effects.parts import level_columns
 from leastwise.report.links import outcome
 from leastwise.report.palette import AMBER, INK, ORANGE
 from leastwise.report.plots.grade_plots import draw_calibration
-from leastwise.report.plots.influence import influence
-from leastwise.report.plots.parts import level_columns
-from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.plots.sampling import tried_at
 from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, label, legend, log_scale
+from leastwise.report.rows.influence import influence
+from leastwise.report.rows.reading import PlottedRows
+from leastwise.report.rows.sampling import tried_at
 from leastwise.report.wording import fitted_target, has_link, own_target
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats

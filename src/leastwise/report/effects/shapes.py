@@ -13,8 +13,7 @@ from leastwise.designs.smooth import Margin, variable_values
 from leastwise.formula import spell
 from leastwise.formula.terms import DatePart
 from leastwise.inference.tests import quantile
-from leastwise.report.links import unbounded_columns
-from leastwise.report.plots.parts import (
+from leastwise.report.effects.parts import (
     Panel,
     Part,
     is_calendar,
@@ -27,9 +26,10 @@ from leastwise.report.plots.parts import (
     variable_factors,
     variables,
 )
-from leastwise.report.plots.rows import PlottedRows
-from leastwise.report.plots.sampling import tried_at
-from leastwise.report.sweeps import Sweep, from_margin, from_rows
+from leastwise.report.effects.sweeps import Sweep, from_margin, from_rows
+from leastwise.report.links import unbounded_columns
+from leastwise.report.rows.reading import PlottedRows
+from leastwise.report.rows.sampling import tried_at
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.excerpt import Excerpt

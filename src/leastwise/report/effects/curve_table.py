@@ -7,8 +7,7 @@ import polars as pl
 
 from leastwise.errors import OptionError, listing, warn
 from leastwise.formula import columns_of
-from leastwise.report.links import offset_columns, unbounded_columns
-from leastwise.report.plots.parts import (
+from leastwise.report.effects.parts import (
     Panel,
     Part,
     factor_variables,
@@ -17,9 +16,10 @@ from leastwise.report.plots.parts import (
     parts_using,
     ranked_variables,
 )
-from leastwise.report.plots.rows import read_rows
-from leastwise.report.plots.shapes import needs_rows, shape_as_asked
-from leastwise.report.sweeps import Sweep, as_dates
+from leastwise.report.effects.shapes import needs_rows, shape_as_asked
+from leastwise.report.effects.sweeps import Sweep, as_dates
+from leastwise.report.links import offset_columns, unbounded_columns
+from leastwise.report.rows.reading import read_rows
 from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.tables.names import find_column, similar_names

@@ -22,7 +22,7 @@ def new_token() -> str:
 
 
 @dataclass
-class Stash(Generic[Item]):
+class RowCache(Generic[Item]):
     """Items in the order of the rows: in one spool here, or in one for each of a cluster's partitions."""
 
     spools: list[Any]
@@ -36,14 +36,14 @@ class Stash(Generic[Item]):
 
         return merge_on_cluster(self.client, on_each(task, self.spools), merge)
 
-    def mapped(self, function: Callable[[Item], Iterable[Other]]) -> "Stash[Other]":
+    def mapped(self, function: Callable[[Item], Iterable[Other]]) -> "RowCache[Other]":
         """With the items that `function` makes of each of ours."""
         task = partial(_mapped, function, new_token())
         if not self.remote:
-            return Stash([task(self.spools[0])])
+            return RowCache([task(self.spools[0])])
         from leastwise.tables.sources.dask import on_each, persist
 
-        return Stash(persist(self.client, on_each(task, self.spools)), True, self.client)
+        return RowCache(persist(self.client, on_each(task, self.spools)), True, self.client)
 
 
 def _mapped(function: Callable[[Item], Iterable[Other]], token: str, spool: Spool[Item]) -> Spool[Other]:
@@ -52,28 +52,28 @@ def _mapped(function: Callable[[Item], Iterable[Other]], token: str, spool: Spoo
 
 @dataclass
 class Recording(Passes):
-    """Each pass also stashes the `wanted` columns of its batches, until it `replays`: then passes read those."""
+    """Each pass also caches the `wanted` columns of its batches, until it `replays`: then passes read those."""
 
     wanted: Wanted = field(default_factory=Wanted)
-    stash: Stash[Batch] | None = None
+    cache: RowCache[Batch] | None = None
     replays: bool = False
 
     def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
-        if self.replays and self.stash is not None:
+        if self.replays and self.cache is not None:
             rows = None if self.remote else self.source.rows
             task = partial(gather_batches, start, label, False if self.remote else self.progress, rows)
-            return self.stash.reduce(task, merge_gathered)
+            return self.cache.reduce(task, merge_gathered)
         token, shown = None if self.source.in_memory and not self.remote else new_token(), self.progress
         record = partial(_record, names, self.wanted, token, start, label, False if self.remote else shown)
         if not self.remote:
             result, spool = record(self.source)
-            self.stash = Stash([spool])
+            self.cache = RowCache([spool])
             return result
         from leastwise.tables.sources.dask import merge_on_cluster, on_each, on_parts, persist
 
         client = self.client or self.source.client
         both = persist(client, on_parts(self.source, client, record))
-        self.stash = Stash(on_each(itemgetter(1), both), True, client)
+        self.cache = RowCache(on_each(itemgetter(1), both), True, client)
         return merge_on_cluster(client, on_each(itemgetter(0), both), merge_gathered)
 
 

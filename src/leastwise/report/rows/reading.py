@@ -17,9 +17,7 @@ from leastwise.errors import DataError, LeastwiseWarning, OptionError
 from leastwise.families import GAUSSIAN, Family
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
-from leastwise.report.plots.graded import Graded
-from leastwise.report.plots.leverage import leverage_parts
-from leastwise.report.plots.parts import (
+from leastwise.report.effects.parts import (
     Panel,
     Part,
     inputs,
@@ -28,8 +26,10 @@ from leastwise.report.plots.parts import (
     ranked_parts,
     variable_factors,
 )
-from leastwise.report.plots.sampling import RowSample, number_block
-from leastwise.report.plots.tally import LevelCounts
+from leastwise.report.rows.graded import Graded
+from leastwise.report.rows.leverage import leverage_parts
+from leastwise.report.rows.sampling import RowSample, number_block
+from leastwise.report.rows.tally import LevelCounts
 from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 from leastwise.results.prediction import target_values

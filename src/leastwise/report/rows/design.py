@@ -13,7 +13,7 @@ from leastwise.designs.polynomial import Form, change_of_basis
 from leastwise.designs.spec import categories, numerics, plain_name
 from leastwise.formula import spell_term
 from leastwise.formula.terms import Term
-from leastwise.report.plots.parts import Part
+from leastwise.report.effects.parts import Part
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import rounded

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.families import GAUSSIAN
-from leastwise.report.plots.design import Design, fitted_design
-from leastwise.report.plots.leverage import leverage, leverage_parts
-from leastwise.report.plots.rows import PlottedRows
+from leastwise.report.rows.design import Design, fitted_design
+from leastwise.report.rows.leverage import leverage, leverage_parts
+from leastwise.report.rows.reading import PlottedRows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats, Ints
 

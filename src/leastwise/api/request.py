@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
 
 @dataclass
-class Statement:
+class ModelStatement:
     """One model as the user stated it."""
 
     formula: str
@@ -58,19 +58,19 @@ class Statement:
     """For a scan, their column."""
 
 
-def without_smooths(statement: Statement, holder: str) -> Statement:
+def without_smooths(statement: ModelStatement, holder: str) -> ModelStatement:
     if statement.spec.smooths:
         raise FormulaError(f"{holder} cannot hold s terms, whose columns are learnt while fitting. Use spline(x, 5).")
     return without_absorbed(statement, holder)
 
 
-def without_absorbed(statement: Statement, holder: str) -> Statement:
+def without_absorbed(statement: ModelStatement, holder: str) -> ModelStatement:
     if statement.spec.absorbed:
         raise FormulaError(f"{holder} cannot absorb categories. Write them as terms, as in y ~ x + C(g), or use fit.")
     return statement
 
 
-def absorbable(statement: Statement, encoder: Encoder) -> Term | None:
+def absorbable(statement: ModelStatement, encoder: Encoder) -> Term | None:
     """The term with the most columns so far, if it is a large category that no other term uses, and may be absorbed."""
     spec, sizes = statement.spec, {term: len(levels) * encoder.coded[term] for term, levels in encoder.levels.items()}
     term = max(sizes, key=sizes.__getitem__, default=())
@@ -81,7 +81,7 @@ def absorbable(statement: Statement, encoder: Encoder) -> Term | None:
     return term if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY else None
 
 
-def with_absorbed(statement: Statement, term: Term) -> Statement:
+def with_absorbed(statement: ModelStatement, term: Term) -> ModelStatement:
     spec = statement.spec
     if term not in spec.terms:  # all the rows have shown its column to be something else
         return statement
@@ -89,8 +89,8 @@ def with_absorbed(statement: Statement, term: Term) -> Statement:
     return replace(statement, spec=absorbed, written=statement.written or spec)
 
 
-class Job:
-    """Random folds are drawn as if the table followed `rows_before` others."""
+class Request:
+    """A user's table and options. Random folds are drawn as if the table followed `rows_before` others."""
 
     def __init__(
         self, data: Any, options: Options, types: Mapping[str, ColumnType] | None = None, rows_before: int = 0
@@ -184,13 +184,13 @@ class Job:
     def absorbs(self, target: Target) -> bool:
         return "|" in target.formula and parse(target.formula, self.options.functions or ()).absorbed is not None
 
-    def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> Statement:
+    def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> ModelStatement:
         """The formula spelt out against the columns, as they are now understood."""
         text, source, intercept = target.formula, self.source, bool(self.options.intercept)
         is_array = isinstance(source.names, ArrayNames)
         if target.vector and is_array and not self.reserved and source.types[target.vector].kind != "date":
             whole_array = Spec((Column(target.vector),), [Plain(source.names)] if source.names else [], intercept, gaps)
-            return Statement(text, whole_array, vector_target=True)
+            return ModelStatement(text, whole_array, vector_target=True)
 
         formula, notes = parse(text, self.options.functions or ()), []
         skipped = self.identifiers() | self.reserved if formula.uses_dot else {}
@@ -207,7 +207,9 @@ class Job:
         spec.intercept |= bool(spec.absorbed)  # they span it
         if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
-        return Statement(text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare)
+        return ModelStatement(
+            text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare
+        )
 
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:

@@ -10,9 +10,9 @@ from leastwise.designs.levels import CALENDAR, calendar_numbers, ranks
 from leastwise.designs.smooth import Margin
 from leastwise.formula import spell
 from leastwise.formula.terms import Category, Column, DatePart, Value
-from leastwise.report.plots.parts import is_calendar, margin_column, margin_name
-from leastwise.report.plots.sampling import RowSample
-from leastwise.report.plots.tally import LevelCounts
+from leastwise.report.effects.parts import is_calendar, margin_column, margin_name
+from leastwise.report.rows.sampling import RowSample
+from leastwise.report.rows.tally import LevelCounts
 from leastwise.report.wording import figure
 from leastwise.results.record import Function
 from leastwise.runtime.arrays import Bools, Floats

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.designs.linear import CodedPart
-from leastwise.report.plots.design import Design
-from leastwise.report.plots.parts import Part
+from leastwise.report.effects.parts import Part
+from leastwise.report.rows.design import Design
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
 

@@ -5,8 +5,8 @@ import numpy as np
 from leastwise.designs.levels import calendar_numbers
 from leastwise.designs.smooth import variable_values
 from leastwise.formula.terms import DatePart
-from leastwise.report.plots.parts import margins_by_name, variable_factors
-from leastwise.report.sweeps import Sweep
+from leastwise.report.effects.parts import margins_by_name, variable_factors
+from leastwise.report.effects.sweeps import Sweep
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.excerpt import Excerpt

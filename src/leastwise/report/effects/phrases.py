@@ -7,9 +7,9 @@ import numpy as np
 
 from leastwise.designs.smooth import Margin
 from leastwise.inference.records import Effect
-from leastwise.report.plots.parts import margin_name, smooth_terms
-from leastwise.report.plots.shapes import EffectShape, main_effect
-from leastwise.report.sweeps import Sweep
+from leastwise.report.effects.parts import margin_name, smooth_terms
+from leastwise.report.effects.shapes import EffectShape, main_effect
+from leastwise.report.effects.sweeps import Sweep
 from leastwise.report.wording import figure, has_link, ratio_figure, slope_words
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats

@@ -1,0 +1,1 @@
+"""The shapes of a model's effects, as numbers and as words."""

@@ -1,0 +1,1 @@
+"""What plots and reports work out from a table's rows."""
