@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.api.notes import data_notes, validation_words
 from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import pooled
-from leastwise.fitters.scoring import Metrics
+from leastwise.fitters.scoring import Losses, Metrics
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
 from leastwise.inference.effects import cancelling_variables, term_effects
 from leastwise.inference.intervals import error_quantiles
@@ -37,7 +37,7 @@ def explain(
         losses = result.losses()
         estimate = details.estimate
         found, of_inference, remarks = details.inferred
-        metrics = loss_metrics(result) | further
+        metrics = _loss_metrics(result, losses) | further
         overfit = overfit_warnings(metrics)
         effects = term_effects(estimate)
         account = Account(
@@ -81,9 +81,8 @@ def explain(
         return Explanation(account, variables)
 
 
-def loss_metrics(result: Result) -> Metrics:
+def _loss_metrics(result: Result, losses: Losses) -> Metrics:
     family = result.spec.family
-    losses = result.losses()
     null = losses.null
     baseline = pooled(null.held_out, null.weights) if len(null.weights) else null.training
     means = {"train": losses.training, "cv": losses.validated, "baseline": baseline}

@@ -47,8 +47,9 @@ def build_model(
     dataset = result.dataset
     source = request.source if request else None
     is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
-    spec = replace(statement.spec, family=result.spec.family) if is_by_position else result.spec
-    function = function_of(result.function, replace(statement, spec=spec), dataset, source)
+    spec = statement.spec.in_family(result.spec.family) if is_by_position else result.spec
+    fitted = statement if spec is statement.spec else replace(statement, spec=spec)
+    function = function_of(result.function, fitted, dataset, source)
     function.undetermined = result.undetermined
     if request is not None and result.has_classes:
         function.positive = positive_class(request, function.target)

@@ -1,7 +1,7 @@
 """Compare formulas and methods on the same rows and folds."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         nonlocal winner
         entries.clear()
         for statement, method in contenders:
-            spec = replace(statement.spec, family=family)
+            spec = statement.spec.in_family(family)
             result, _ = fit_route(dataset, spec, method, options.settings, statement.bare, as_given=True)
             entries.append(_entry(result, statement))
             if len(entries) == 1 or entries[-1].loss < np.nan_to_num(entries[winner].loss, nan=np.inf):

@@ -95,12 +95,12 @@ def _model(
 
     def fit_in(family: Family) -> Result:
         nonlocal notes
-        spec = replace(statement.spec, family=family)
+        spec = statement.spec.in_family(family)
         result, notes = fit_route(dataset, spec, method, options.settings, statement.bare, statement.written)
         return result
 
     result = with_family_settled(statement.spec.family, fit_in)
-    noted = replace(statement, notes=[*statement.notes, *notes])
+    noted = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
     return build_model(result, noted, call, options.settings.standardize, request)
 
 

@@ -39,6 +39,8 @@ def preferred_label(spellings: Iterable[str]) -> str:
 
 def widened(ends: Floats, values: np.ndarray) -> Floats:
     """The least and greatest of some `ends` and further rows of `values`, which may have gaps."""
+    if values.ndim == 1 and values.dtype == float:
+        return np.array([np.fmin.reduce(values, initial=ends[0]), np.fmax.reduce(values, initial=ends[1])])
     least = np.fmin(ends[0], np.fmin.reduce(values, initial=np.nan))
     greatest = np.fmax(ends[1], np.fmax.reduce(values, initial=np.nan))
     return np.array([least, greatest])
@@ -202,7 +204,8 @@ class Encoder:
                 yield from ((name, rows) for name in number_inputs(term, self.types))
             elif 0 <= owner - self.first_plain < len(self.plain):
                 yield self.plain[owner - self.first_plain], rows
-        yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))
+        if self.offsets:
+            yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))
         for reason, rows in self.left_out.items():
             if reason.startswith("gaps in "):
                 yield reason.removeprefix("gaps in "), rows

@@ -1,7 +1,7 @@
 """A model's terms, and which of a table's columns they read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Literal, cast
 
@@ -88,6 +88,9 @@ class Spec:
         """Of every term that is not plain, with the variables of `s` terms."""
         factors = [factor for term in self.products for factor in term]
         return factors + [variable for smooth in self.smooths for variable in smooth.variables]
+
+    def in_family(self, family: Family) -> "Spec":
+        return self if family is self.family else replace(self, family=family)
 
     def inputs(self) -> Sequence[str]:
         """The columns that prediction needs."""

@@ -11,7 +11,7 @@ single numbers, so they use only arithmetic and the NumPy functions that it list
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -71,7 +71,7 @@ class Family(ABC):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
     @property
     def as_argument(self) -> "str | Family":

@@ -1,13 +1,15 @@
 """A model whose setting was chosen along a grid: OLS, maximum likelihood, a penalty or a projection."""
 
+import math
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import categories
 from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.method import Grid
 from leastwise.inference.diagnosis import perfect_classifiers, unestimated
 from leastwise.inference.effects import twin_notes
 from leastwise.inference.errors import needs_rows
@@ -28,11 +30,10 @@ def plain_result(selection: Selection) -> Result:
     fitter = selection.fitter
     estimate = selection.estimate
     method = selection.method
-    grid = selection.curve.grid.only([selection.place])
-    reported = np.append(estimate.intercept, estimate.coef)
+    reported = np.concatenate([estimate.intercept, estimate.coef], axis=None)
     if estimate.information is not None:
         reported[estimate.information.unbounded] = np.nan
-    intercept = None if np.isnan(reported[0]) else float(reported[0])
+    intercept = None if math.isnan(reported[0]) else float(reported[0])
     has_small_moments = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LIGHT_COLUMNS
     return Result(
         fitter.dataset,
@@ -40,13 +41,13 @@ def plain_result(selection: Selection) -> Result:
         Choice(method.name, *method.setting(selection.curve.grid, selection.place), reported[1:], intercept),
         estimate.function(),
         Status(
-            separation_warning(estimate, grid) if estimate.separated else None,
+            separation_warning(estimate, _chosen(selection)) if estimate.separated else None,
             next(filter(None, (*selection.curve.warnings, estimate.path.warning)), None),
             perfect_classifiers(estimate),
         ),
         fitter.splits,
-        cache(partial(fitter.losses, estimate, selection.curve, selection.place)),
-        partial(fitter.errors_in_own_units, grid),
+        partial(fitter.losses, estimate, selection.curve, selection.place),
+        lambda: fitter.errors_in_own_units(_chosen(selection)),
         partial(_details, selection),
         fitter.events,
         fitter.has_classes,
@@ -55,6 +56,10 @@ def plain_result(selection: Selection) -> Result:
         is_light=has_small_moments and not needs_rows(method) and estimate.squares is None,
         is_tuned=len(selection.curves) > 1 or len(selection.curve.grid.values) > 1,
     )
+
+
+def _chosen(selection: Selection) -> Grid:
+    return selection.curve.grid.only([selection.place])
 
 
 def _undetermined(estimate: Estimate) -> Linear | None:

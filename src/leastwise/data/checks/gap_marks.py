@@ -107,7 +107,7 @@ def _with_marks_at_an_end(dataset: Dataset) -> dict[str, Floats]:
     encoder = dataset.encoder
     targets = {target.name: ends for target, ends in encoder.target_ranges.items() if isinstance(target, Column)}
     ranges = np.concatenate([encoder.ranges.T, *(ends[None] for ends in targets.values())]).T
-    ranges = ranges.clip(-1e30, 1e30).astype(np.float32)
+    ranges = np.minimum(np.maximum(ranges, -1e30), 1e30).astype(np.float32)
     if encoder.sparse or _SINGLE_MARK_SET.isdisjoint(ranges.ravel().tolist()):
         return {}
     places = np.searchsorted(_SINGLE_MARKS[:-1], ranges)

@@ -1,5 +1,6 @@
 """Vectors such as a target, weights or fold labels, attached to a source by row position."""
 
+import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -82,6 +83,14 @@ def is_lazy(vector: Any) -> bool:
 
 def base_of(source: Source) -> Source:
     return source.base if isinstance(source, Attached) else source
+
+
+def first_values(source: Source, name: str) -> set[float]:
+    """A few distinct values of an attached array of numbers, at far less cost than a head. Otherwise none."""
+    vector = source.vectors.get(name) if isinstance(source, Attached) else None
+    if type(vector) is not np.ndarray or vector.dtype.kind not in "fiu":
+        return set()
+    return set(filter(math.isfinite, map(float, vector[:8].tolist())))
 
 
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
