@@ -102,6 +102,8 @@ def function_of(linear: Linear, statement: ModelStatement, dataset: Dataset, sou
 def _gap_shares(linear: Linear, inputs: Sequence[str], dataset: Dataset) -> Floats:
     """How often each input was missing, or was in a term that was."""
     encoder = dataset.encoder
+    if not (encoder.filled or any(encoder.left_out.values()) or linear.smooth):
+        return np.zeros(len(inputs))
     rows = dataset.storage.counts.sum() + encoder.left_out["gaps"]
     shares = np.full(len(inputs), encoder.left_out["gaps in the array"] / rows)
     found = [(name, count / rows) for name, count in encoder.gap_counts()]

@@ -103,7 +103,7 @@ class Encoder:
         """Summed over the rows that are fitted, for the likelihood."""
         self.ranges = np.full((2, len(self.plain) + len(self.numbers)), np.nan)
         """The least and greatest fitted value of each plain column, then of the other `numbers`."""
-        self.target_ranges = {outcome: np.full(2, np.nan) for outcome in self.outcomes}
+        self.target_ranges = {outcome: np.array([np.nan, np.nan]) for outcome in self.outcomes}
 
     def widen(self, places: int | slice, values: np.ndarray) -> None:
         """Take more fitted rows of some columns into their `ranges`."""
@@ -204,8 +204,7 @@ class Encoder:
                 yield from ((name, rows) for name in number_inputs(term, self.types))
             elif 0 <= owner - self.first_plain < len(self.plain):
                 yield self.plain[owner - self.first_plain], rows
-        if self.offsets:
-            yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))
+        yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))
         for reason, rows in self.left_out.items():
             if reason.startswith("gaps in "):
                 yield reason.removeprefix("gaps in "), rows

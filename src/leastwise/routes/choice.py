@@ -76,6 +76,8 @@ def fit_route(
 
 def with_family_settled(family: Family, fit: Callable[[Family], Result]) -> Result:
     """Fit the model and the family's own parameter in turn, until that stops moving. Most have none to estimate."""
+    if not family.estimated_parameters:
+        return fit(family)
     for round in range(MOST_ROUNDS):
         result = fit(family)
         refitted = family.refitted(partial(_total, result))

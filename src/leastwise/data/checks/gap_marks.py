@@ -106,7 +106,7 @@ def _with_marks_at_an_end(dataset: Dataset) -> dict[str, Floats]:
     """Each such number column's least and greatest value."""
     encoder = dataset.encoder
     targets = {target.name: ends for target, ends in encoder.target_ranges.items() if isinstance(target, Column)}
-    ranges = np.concatenate([encoder.ranges.T, *(ends[None] for ends in targets.values())]).T
+    ranges = np.concatenate([encoder.ranges, *[ends[:, None] for ends in targets.values()]], axis=1)
     ranges = np.minimum(np.maximum(ranges, -1e30), 1e30).astype(np.float32)
     if encoder.sparse or _SINGLE_MARK_SET.isdisjoint(ranges.ravel().tolist()):
         return {}
