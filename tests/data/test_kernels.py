@@ -68,20 +68,17 @@ class Table:
             (*span, chunk, group, groups) for span in [(0, rows // 9), (rows // 9, rows)] for group in range(groups)
         ]
 
-    def accumulate(self, trusted, paired, share, gram):
-        pieces, paired = describe(self.dense), len(self.shift) + 1 if paired is None else paired
-        accumulate(pieces, self.shift, trusted, paired, self.sparse, self.cells, self.weights, share, gram, NO_RANGES)
+    def accumulate(self, trusted, share, gram):
+        pieces = describe(self.dense)
+        accumulate(pieces, self.shift, trusted, self.sparse, self.cells, self.weights, share, gram, NO_RANGES)
 
-    def check_plain(self, chunk=32, groups=1, paired=None):
+    def check_plain(self, chunk=32, groups=1):
         gram = self.blank()
         for share in self.shares(chunk, groups):
-            self.accumulate(0, paired, share, gram)
+            self.accumulate(0, share, gram)
         mirror(gram, 0, CELLS)
         for cell in range(CELLS):
             expected = np.pad(self.raw.T * (self.row_weights() * (self.cells == cell)) @ self.raw, (0, 2))
-            if paired is not None:
-                targets = slice(paired, len(self.shift))
-                expected[targets, targets] = np.diag(expected.diagonal()[targets])
             assert (np.abs(gram[cell] - expected) <= 1e-14 * bound(expected)).all()
 
     def check_exact(self, chunk=32, groups=1):
@@ -156,15 +153,10 @@ def test_the_edges_of_runs(extra):
     Table(rows=CHUNK + extra, width=2, low=True).check_residuals()
 
 
-@pytest.mark.parametrize("paired", [0, 1, 3])
-def test_targets_are_not_multiplied_by_one_another(paired):
-    Table().check_plain(paired=paired)
-
-
 def test_a_gap_in_a_trusted_column_shows_in_the_sums():
     table = Table()
     gram = table.blank()
-    table.accumulate(5, None, (0, 70, 32, 0, 1), gram)
+    table.accumulate(5, (0, 70, 32, 0, 1), gram)
     assert np.isnan(gram).any()
 
 

@@ -95,7 +95,7 @@ def test_dual_gap_is_closed(l1_ratio, positive, diabetes, wide):
 @pytest.mark.parametrize("params", [{"l1_ratio": 0.5}, {"l1_ratio": 1.0}, {"positive": True}], ids=str)
 def test_dual_gap_of_an_unfinished_solution_is_the_namesakes(params, diabetes, monkeypatch):
     rough = linear_model.ElasticNet(max_iter=3, **params).fit(*diabetes)
-    solve = elastic_net.gram_path
-    monkeypatch.setattr(elastic_net, "gram_path", lambda *given: (rough.coef_[None], solve(*given)[1]))
+    solve = elastic_net.quadratic_path
+    monkeypatch.setattr(elastic_net, "quadratic_path", lambda *given: (rough.coef_[None], solve(*given)[1]))
     assert rough.dual_gap_ > 1
     assert lws.ElasticNet(**params).fit(*diabetes).dual_gap_ == pytest.approx(rough.dual_gap_, rel=1e-8)

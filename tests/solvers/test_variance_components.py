@@ -29,12 +29,19 @@ def test_the_posterior_matches_a_dense_solve(level_counts, dtype, tolerance):
     equations, columns, y, variances = problem(level_counts, dtype)
     fit = posterior(equations, variances, NOISE)
     coef = np.linalg.solve(columns @ columns.T + np.diag(NOISE / variances), columns @ y)
+    assert fit.converged
     assert_allclose(fit.coef, coef, atol=tolerance)
     covariance = np.linalg.inv(columns[:COLUMNS] @ columns[:COLUMNS].T / NOISE + np.diag(1 / variances[:COLUMNS]))
     assert_allclose(fit.root.T @ fit.root, covariance, atol=tolerance * covariance.max())
     assert_allclose(fit.dof[:COLUMNS], 1 - covariance.diagonal() / variances[:COLUMNS], atol=tolerance)
     squares = np.square(y - coef @ columns).sum()
     assert fit.noise == pytest.approx(squares / (ROWS - 1 - fit.dof.sum()), rel=5 * tolerance)
+
+
+def test_levels_that_run_out_of_steps_say_so(monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.variance_components.MOST_STEPS", 1)
+    equations, _, _, variances = problem((12, 30))
+    assert not posterior(equations, variances, NOISE).converged
 
 
 def test_columns_with_no_prior_variance_are_left_out():

@@ -52,7 +52,8 @@ class HeldRows:
 
     def values(self, raw: Ints) -> Floats:
         """A dense row for each of these raw columns."""
-        values, (dense, sparse) = np.empty((len(raw), len(self.cells))), self.take(raw)
+        values = np.empty((len(raw), len(self.cells)))
+        dense, sparse = self.take(raw)
         if dense is not None:
             values[raw < self.encoder.one] = dense.T
         if sparse is not None:
@@ -61,9 +62,11 @@ class HeldRows:
 
     def raw_sums(self, cells: Sequence[int]) -> Floats:
         """The weighted sum of each raw column but the dense predictors, whose means come with their variances."""
-        weights, one = self.weights_in(cells), self.encoder.one
+        weights = self.weights_in(cells)
+        one = self.encoder.one
         sums = np.zeros(self.encoder.size)
-        sums[self.encoder.predictors : one], sums[one] = weights @ self.targets, weights.sum()
+        sums[self.encoder.predictors : one] = weights @ self.targets
+        sums[one] = weights.sum()
         if self.sparse is not None:
             sums[one + 1 :] = weights @ self.sparse
         return sums
@@ -80,17 +83,21 @@ class HeldRows:
 
     def sums_of_squares(self, index: Ints, weights: Floats, cells: Sequence[int]) -> tuple[Floats, Floats]:
         """sum(w (u'v)^2) for each column v of `weights` on the raw columns `index`; and 0, as nothing cancels."""
-        row_weights, total = self.weights_in(cells), np.zeros(weights.shape[1])
+        row_weights = self.weights_in(cells)
+        total = np.zeros(weights.shape[1])
         for run, values in self.products(index, weights, np.flatnonzero(row_weights)):
             total += row_weights[run] @ np.square(values, out=values)
         return total, np.zeros(len(total))
 
     def products(self, index: Ints, weights: Floats, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         """Runs of the `rows`, each with u'v for each column v of `weights` on the raw columns `index`."""
-        width, one = self.encoder.predictors, self.encoder.one
-        is_dense, is_sparse = index < width, index > one
+        width = self.encoder.predictors
+        one = self.encoder.one
+        is_dense = index < width
+        is_sparse = index > one
         is_target = ~is_dense & (index < one)
-        constant, on_sparse = weights[index == one].sum(axis=0), weights[is_sparse]
+        constant = weights[index == one].sum(axis=0)
+        on_sparse = weights[is_sparse]
         for run, values in self._dense_products(index[is_dense], weights[is_dense], rows):
             values += self.targets[run][:, index[is_target] - width] @ weights[is_target] + constant
             if len(on_sparse):
@@ -133,10 +140,14 @@ class Holder(Gatherer):
         shift: Floats | None = None,
         reservoir: Reservoir | None = None,
     ) -> None:
-        self.encoder, self.selector = encoder.fresh(), selector
+        self.encoder = encoder.fresh()
+        self.selector = selector
         self.blocks: list[Block] = []
-        self.expected_rows, self.rows = expected_rows or 0, 0
-        self.shift, self.reservoir, self.clean = shift, reservoir, True
+        self.expected_rows = expected_rows or 0
+        self.rows = 0
+        self.shift = shift
+        self.reservoir = reservoir
+        self.clean = True
 
     def add(self, batch: Batch) -> None:
         encoder = self.encoder
@@ -159,7 +170,8 @@ class Holder(Gatherer):
             raise too_large(self.encoder, needed, memory.budget())
 
     def finish(self) -> HeldRows:
-        encoder, blocks = self.encoder, self.blocks
+        encoder = self.encoder
+        blocks = self.blocks
         cells = np.concatenate([np.empty(0, np.int32), *(block.rows.cells for block in blocks)])
         counts = np.bincount(cells + 1, minlength=self.selector.assignment.cells + 1)[1:]
         weights = (cells >= 0).astype(np.float64)
@@ -171,31 +183,37 @@ class Holder(Gatherer):
         if self.selector.weights is not None:
             weights *= np.concatenate([block.rows.weights for block in blocks])
         sample = sample_rows(next(block for block in blocks if block.rows.cells.max(initial=-1) >= 0))
-        shift, width = middle(sample) if self.shift is None else self.shift, encoder.predictors
+        shift = middle(sample) if self.shift is None else self.shift
+        width = encoder.predictors
         pieces = int(np.searchsorted(np.cumsum([piece.shape[1] for piece in blocks[0].dense]), width, "right"))
         targets = _stack([block.dense[pieces:] for block in blocks], shift[width:], cells)
         spread = (sample[-1] - sample[0])[:width]
         near = self.shift is None and not (np.abs(shift[:width]) > FAR * spread)[spread > 0].any()
         if self.clean and len(blocks) == 1 and near:
-            shift[:width], dense = 0.0, blocks[0].dense[0]
+            shift[:width] = 0.0
+            dense = blocks[0].dense[0]
         else:
             dense = _stack([block.dense[:pieces] for block in blocks], shift[:width], cells)
         if not encoder.sparse and self.shift is None:
-            plain, fitted = slice(len(encoder.plain)), self.selector.fitted(cells)
+            plain = slice(len(encoder.plain))
+            fitted = self.selector.fitted(cells)
             encoder.widen(plain, _extremes(dense, fitted)[:, plain])
             encoder.ranges[:, plain] += shift[plain]
         return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.reservoir)
 
     def _sparse(self) -> Any:
-        first, size = self.encoder.one + 1, self.encoder.size
+        first = self.encoder.one + 1
+        size = self.encoder.size
         if size == first:
             return None
         import scipy.sparse
 
         parts = []
         for block in self.blocks:
-            (count, rows), (pointer, columns, values) = block.coded.shape, block.scattered
-            shape, found = (rows, size - first), []
+            count, rows = block.coded.shape
+            pointer, columns, values = block.scattered
+            shape = (rows, size - first)
+            found = []
             if count:
                 coded_values = np.ones((rows, count))
                 coded_values[:, : len(block.coded_values)] = block.coded_values.T

@@ -15,7 +15,7 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-UPPER, LOWER, PLAIN, TRANSPOSED, LEFT, RIGHT = (ord(letter) for letter in "ULNTLR")
+UPPER, LOWER, PLAIN, TRANSPOSED, RIGHT = (ord(letter) for letter in "ULNTR")
 
 
 # Builds of SciPy whose record lacks this entry have 32-bit integers.

@@ -25,7 +25,8 @@ def _halves(a: Any) -> tuple[Any, Any]:
 
 def _exact_product(a: Any, b: Any) -> tuple[Any, Any]:
     product = a * b
-    (a1, a2), (b1, b2) = _halves(a), _halves(b)
+    a1, a2 = _halves(a)
+    b1, b2 = _halves(b)
     return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
 
 

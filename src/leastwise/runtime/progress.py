@@ -13,7 +13,9 @@ class Stage:
 
     def __init__(self, wanted: bool | None, label: str, total: int | None, unit: str) -> None:
         self.shown = wanted if wanted is not None else sys.stderr is not None and sys.stderr.isatty()
-        self.label, self.total, self.unit = label, total, unit
+        self.label = label
+        self.total = total
+        self.unit = unit
         self.done = 0
         self._bar: Any = None
 

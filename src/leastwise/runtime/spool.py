@@ -21,13 +21,17 @@ class _SpoolFile:
     """It has no name, so the system removes it however the process ends."""
 
     def __init__(self) -> None:
-        self.lock, self.held, self.size = threading.Lock(), 0, 0
+        self.lock = threading.Lock()
+        self.held = 0
+        self.size = 0
         self.file: Any = None
 
     def write(self, pieces: list[memoryview]) -> tuple[int, list[slice]]:
         """Gives where they start, and the place of each from there."""
         self.file = self.file or tempfile.TemporaryFile(prefix="leastwise-")  # noqa: SIM115
-        start, places, end = self.size, [], 0
+        start = self.size
+        places = []
+        end = 0
         for piece in pieces:
             places.append(slice(first := -(-end // ALIGNMENT) * ALIGNMENT, end := first + piece.nbytes))
             self.file.seek(start + first)

@@ -12,7 +12,7 @@ from numba import carray, types
 from numba.extending import intrinsic
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import kernel
+from leastwise.runtime.jit import inline_kernel, kernel
 
 ADDRESS, ROW_STEP, COLUMN_STEP, WIDTH, ITEM = range(5)
 TILE = 32
@@ -54,6 +54,12 @@ def borrowed(matrix: Floats) -> Floats:
     return carray(_pointer(matrix.ctypes.data), matrix.shape)
 
 
+@inline_kernel
+def _value(address: int, item: int) -> float:
+    """The float of `item` bytes at this address."""
+    return _double(address, 0) if item == 8 else _single(address, 0)
+
+
 @kernel
 def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted: int, out: Floats) -> None:
     """out[places[i]] = row `first + i` less `shift`. A negative place skips the row.
@@ -64,15 +70,19 @@ def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted:
         stop = min(start + TILE, len(places))
         column = 0
         for piece in range(len(pieces)):
-            address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
-            width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
+            address = pieces[piece, ADDRESS]
+            row_step = pieces[piece, ROW_STEP]
+            step = pieces[piece, COLUMN_STEP]
+            width = pieces[piece, WIDTH]
+            item = pieces[piece, ITEM]
             address += first * row_step
             gap = np.nan if column < trusted else 0.0
             if step == item and width > 1:
                 offsets = shift[column:]
                 for i in range(start, stop):
                     if places[i] >= 0:
-                        row, source = out[places[i], column:], address + i * row_step
+                        row = out[places[i], column:]
+                        source = address + i * row_step
                         if item == 8:
                             for j in range(width):
                                 value = _double(source, j) - offsets[j]
@@ -87,7 +97,7 @@ def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted:
                     for i in range(start, stop):
                         if places[i] >= 0:
                             source = address + i * row_step + j * step
-                            value = (_double(source, 0) if item == 8 else _single(source, 0)) - offset
+                            value = _value(source, item) - offset
                             out[np.uint64(places[i]), np.uint64(column + j)] = value if value == value else gap
             column += width
 
@@ -97,29 +107,22 @@ def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats)
     """out += (column - shift) * coef, with each row's terms added in the order of the columns."""
     column = 0
     for piece in range(len(pieces)):
-        address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
-        width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
-        offsets, weights = shift[column:], coef[column:]
-        done = len(out) // 4 * 4 if step == item == 8 and width > 1 else 0
-        for i in range(0, done, 4):  # four rows' sums overlap in the processor
-            a, b, c, d, source = out[i], out[i + 1], out[i + 2], out[i + 3], address + i * row_step
-            for j in range(width):
-                a += (_double(source, j) - offsets[j]) * weights[j]
-                b += (_double(source + row_step, j) - offsets[j]) * weights[j]
-                c += (_double(source + 2 * row_step, j) - offsets[j]) * weights[j]
-                d += (_double(source + 3 * row_step, j) - offsets[j]) * weights[j]
-            out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+        address = pieces[piece, ADDRESS]
+        row_step = pieces[piece, ROW_STEP]
+        step = pieces[piece, COLUMN_STEP]
+        width = pieces[piece, WIDTH]
+        item = pieces[piece, ITEM]
+        offsets = shift[column:]
+        weights = coef[column:]
         tile = 8 if abs(step) < abs(row_step) and width > 1 else 2048
-        for start in range(done, len(out), tile):
+        for start in range(0, len(out), tile):
             totals = out[start : start + tile]
             for j in range(width):
-                offset, weight, source = offsets[j], weights[j], address + start * row_step + j * step
-                if row_step == item == 8:
-                    for i in range(len(totals)):
-                        totals[i] += (_double(source, i) - offset) * weight
-                    continue
+                offset = offsets[j]
+                weight = weights[j]
+                source = address + start * row_step + j * step
                 for i in range(len(totals)):
-                    value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
+                    value = _double(source, i) if row_step == item == 8 else _value(source + i * row_step, item)
                     totals[i] += (value - offset) * weight
         column += width
 
@@ -129,21 +132,26 @@ def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: In
     """For each column, add up how many of its values are NaN, below `low` or above `high`."""
     column = 0
     for piece in range(len(pieces)):
-        address, row_step, step = pieces[piece, ADDRESS], pieces[piece, ROW_STEP], pieces[piece, COLUMN_STEP]
-        width, item = pieces[piece, WIDTH], pieces[piece, ITEM]
-        lows, highs, own = low[column:], high[column:], counts[column:]
-        by_rows, column = step == item and width > 1, column + width
+        address = pieces[piece, ADDRESS]
+        row_step = pieces[piece, ROW_STEP]
+        step = pieces[piece, COLUMN_STEP]
+        width = pieces[piece, WIDTH]
+        item = pieces[piece, ITEM]
+        lows = low[column:]
+        highs = high[column:]
+        own = counts[column:]
+        by_rows = step == item and width > 1
+        column = column + width
         for i in range(rows if by_rows else 0):
             for j in range(width):
                 value = _double(address + i * row_step, j) if item == 8 else _single(address + i * row_step, j)
                 own[j] += 1 - ((value >= lows[j]) & (value <= highs[j]))
         for j in range(0 if by_rows else width):
-            count, source, least, most = 0, address + j * step, lows[j], highs[j]
-            if row_step == item == 8:
-                for i in range(rows):
-                    count += 1 - ((_double(source, i) >= least) & (_double(source, i) <= most))
-            else:
-                for i in range(rows):
-                    value = _double(source + i * row_step, 0) if item == 8 else _single(source + i * row_step, 0)
-                    count += 1 - ((value >= least) & (value <= most))
+            count = 0
+            source = address + j * step
+            least = lows[j]
+            most = highs[j]
+            for i in range(rows):
+                value = _double(source, i) if row_step == item == 8 else _value(source + i * row_step, item)
+                count += 1 - ((value >= least) & (value <= most))
             own[j] += count

@@ -72,7 +72,8 @@ _holds, _this = _Holds(), _ThisThread()
 def _after_fork() -> None:
     global _holds, _this
     _set_limits(_holds.lowered)
-    _holds, _this = _Holds(), _ThisThread()
+    _holds = _Holds()
+    _this = _ThisThread()
 
 
 if hasattr(os, "register_at_fork"):
@@ -115,7 +116,8 @@ def serial_blas() -> Iterator[int]:
 
     Where another thread's limit stands, that is 1: BLAS keeps its threads, and ours would only fight them.
     """
-    holds, this = _holds, _this
+    holds = _holds
+    this = _this
     if this.allowed:
         yield this.allowed
         return
@@ -138,10 +140,12 @@ def in_parallel(task: Callable[[Item], Result], items: Sequence[Item], work: flo
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
-    waiting, finished = iter(range(len(items))), threading.Semaphore(0)
+    waiting = iter(range(len(items)))
+    finished = threading.Semaphore(0)
 
     def drain(threads: int) -> None:
-        _this.allowed, _this.busy = threads, len(items) > 1
+        _this.allowed = threads
+        _this.busy = len(items) > 1
         try:
             _holds.limit_worker()
             for index in waiting:

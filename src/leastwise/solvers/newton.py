@@ -12,7 +12,7 @@ shrink, is below tolerance * sqrt(2 loss). On a path, only what may show in a he
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -98,7 +98,9 @@ class NewtonPath:
         sizes: Floats,
         has_hessians: bool = False,
     ) -> None:
-        self.likelihood, self.l1_ratio, self.sizes = likelihood, l1_ratio, sizes
+        self.likelihood = likelihood
+        self.l1_ratio = l1_ratio
+        self.sizes = sizes
         self.factor, self.low, self.high = (
             np.array([getattr(each, name) for each in penalties])[:, None] for name in ("factor", "low", "high")
         )
@@ -109,25 +111,17 @@ class NewtonPath:
         self.scale = loss.copy()
         self.anchor = self.history[0]
         """Where each problem's H was taken."""
-        self.shared, self.width = likelihood.can_share, likelihood.window
+        self.shared = likelihood.can_share
+        self.width = likelihood.window
         self.rate = np.full(count, 0.5)
         """How much each problem's steps have lately shrunk."""
         self.separated, self.stalled = np.zeros((2, count), dtype=bool)
         """The problem has no finite solution; it ran out of steps."""
         self._renewed = has_hessians
 
-    def resume(self, earlier: "NewtonPath", renumbered: Callable[[Floats, Floats], Floats]) -> None:
-        """Our start is where a path on other columns ended. `renumbered` takes its values, and ours for new columns."""
-        (start,) = self.history
-        self.history = [
-            Point(alpha, renumbered(coef, start.coef), renumbered(gradient, start.gradient), loss)
-            for alpha, coef, gradient, loss in earlier.history[:-1]
-        ]
-        self.history.append(start._replace(alpha=earlier.history[-1].alpha))
-        self.rate = earlier.rate
-
     def follow(self, alphas: Floats, tolerance: float = PATH_TOLERANCE) -> Floats:
-        solutions, done = np.empty((len(self.scale), len(alphas), self.factor.shape[2])), 0
+        solutions = np.empty((len(self.scale), len(alphas), self.factor.shape[2]))
+        done = 0
         while done < len(alphas):
             window = self._opened(alphas[done : done + self.width])
             self._solve(window, tolerance, done + len(window.alphas) < len(alphas))
@@ -161,21 +155,25 @@ class NewtonPath:
         trial, gradient = self.likelihood.steps(alphas, np.clip(coef, self.low, self.high), gradient, live)
         count = max(int(np.count_nonzero(np.cumsum(self._distances(trial, gradient, last)[0] > WINDOW_REACH) == 0)), 1)
         coef, gradient, loss = (np.repeat(values[:, None], count, axis=1) for values in last[1:])
-        objective, ones = loss + self._penalty(alphas[:count], coef), np.ones(loss.shape)
+        objective = loss + self._penalty(alphas[:count], coef)
+        ones = np.ones(loss.shape)
         return _Window(alphas[:count], coef, gradient, loss, objective, trial[:, :count], ones > 0, ones, np.inf * ones)
 
     def _renew(self, point: Point, problems: Bools, shared: bool) -> None:
         self.likelihood.renew(point.coef, problems, shared)
         kept = ~(problems | shared)[:, None]
         coef, gradient = (np.where(kept, self.anchor[field], point[field]) for field in (1, 2))
-        self.anchor, self._renewed = Point(math.nan, coef, gradient, point.loss), True
+        self.anchor = Point(math.nan, coef, gradient, point.loss)
+        self._renewed = True
 
     def _solve(self, window: _Window, tolerance: float, continues: bool) -> None:
-        slow, renewals = np.zeros(len(self.scale), dtype=bool), 0
+        slow = np.zeros(len(self.scale), dtype=bool)
+        renewals = 0
         for count in range(MOST_STEPS):
             worse = self._evaluate(window)
             if not count:  # the last alpha's solution stands in, but its loss and gradient are only the quadratic's
-                window.objective[worse], window.length[worse] = np.inf, 0.0
+                window.objective[worse] = np.inf
+                window.length[worse] = 0.0
             renewals += self._renew_if_poor(window, slow | (worse.any(axis=1) & (count > 0)), count == 0, continues)
             ends, gradient = self.likelihood.steps(window.alphas, window.coef, window.gradient, window.live)
             step = ends - window.coef
@@ -192,7 +190,8 @@ class NewtonPath:
             slow = ((ratio > SLOW) & ~done & (size > 10 * goal)).any(axis=1) | receding
 
             window.loss -= done * _inner(step, window.gradient + gradient) / 2
-            window.coef[done], window.gradient[done] = ends[done], gradient[done]
+            window.coef[done] = ends[done]
+            window.gradient[done] = gradient[done]
             window.live &= ~done
             if not window.live.any():
                 break
@@ -212,13 +211,16 @@ class NewtonPath:
 
     def _evaluate(self, window: _Window) -> Bools:
         """Accept the trials that do not raise the objective, and give the others."""
-        loss, gradient = np.zeros(window.loss.shape), np.zeros(window.coef.shape)
+        loss = np.zeros(window.loss.shape)
+        gradient = np.zeros(window.coef.shape)
         loss[window.live], gradient[window.live] = self.likelihood.scores(window.trial, window.live)
         objective = loss + self._penalty(window.alphas, window.trial)
         slack = 1e-9 * window.objective + 1e-12 * (self.scale[:, None] + self._weights)
         better = window.live & (objective <= window.objective + slack)
-        window.coef[better], window.gradient[better] = window.trial[better], gradient[better]
-        window.loss[better], window.objective[better] = loss[better], objective[better]
+        window.coef[better] = window.trial[better]
+        window.gradient[better] = gradient[better]
+        window.loss[better] = loss[better]
+        window.objective[better] = objective[better]
         worse = window.live & ~better
         window.length = np.where(worse, window.length / 4, np.minimum(4 * window.length + (window.length == 0), 1.0))
         return worse
@@ -227,7 +229,8 @@ class NewtonPath:
         """H is renewed where the fits have moved far from it, or are `slow`. Gives whether it was for that."""
         if not (first or slow.any() or len(window.alphas) == 1):
             return False
-        problems, live = np.arange(len(slow)), window.live.any(axis=1)
+        problems = np.arange(len(slow))
+        live = window.live.any(axis=1)
         middle = np.argmax(2 * np.cumsum(window.live, axis=1) > window.live.sum(axis=1)[:, None], axis=1)
         point = Point(math.nan, *(values[problems, middle] for values in (window.coef, window.gradient, window.loss)))
         distances = self._distances(point.coef[:, None], point.gradient[:, None], self.anchor)[:, 0]
@@ -260,7 +263,8 @@ class NewtonPath:
                 ends[problem, place] += direction / min(most, 1.0) * max(ENOUGH_STEPS - count, 0)
                 done[problem, place] = self.separated[problem] = True
             elif most > 0.01:
-                done[problem, place], receding[problem] = False, True
+                done[problem, place] = False
+                receding[problem] = True
         return receding
 
 
@@ -273,7 +277,8 @@ def _lagrange(known: Sequence[float], wanted: Floats) -> Floats:
     """For each wanted alpha, the weights on the known ones that extrapolate in log alpha. One column if none will."""
     if len(set(known)) < max(len(known), 2) or wanted[-1] <= 0:
         return np.ones((len(wanted), 1))
-    nodes, places = np.log(known), np.log(wanted)
+    nodes = np.log(known)
+    places = np.log(wanted)
     if not 0 < nodes[-1] - places[0] < 2.5 * (nodes[-2] - nodes[-1]):
         return np.ones((len(wanted), 1))
     return np.vander(places - nodes[-1], len(nodes)) @ np.linalg.inv(np.vander(nodes - nodes[-1]))

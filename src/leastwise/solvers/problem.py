@@ -122,11 +122,15 @@ class Path:
     intercept: Floats | None = None
     """For gradient descent on uncentred columns, the intercept that it reached for each setting."""
 
+    @staticmethod
+    def trimmed(coef: Floats, warning: str | None = None) -> "Path":
+        """From the coefficients of all the problem's columns, leaving out those that are always 0."""
+        support = np.flatnonzero(coef.any(axis=1))
+        return Path(support, coef[support], warning)
+
     def dense(self, count: int) -> Floats:
         """The coefficients of all `count` columns of the problem."""
-        coef = np.zeros((count, self.coef.shape[1]))
-        coef[self.support] = self.coef
-        return coef
+        return self.over(np.arange(count))
 
     def over(self, support: Ints) -> Floats:
         """The coefficients of the columns in `support`, which is ascending and includes this path's own."""

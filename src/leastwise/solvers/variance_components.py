@@ -6,6 +6,9 @@ With columns Z, and level indicators C that are too many to hold densely, it min
 
 Each prior variance is a sum of components, v = tau @ spectra. The Fellner-Schall step multiplies a component by its
 coefficients' squares over their effective degrees of freedom, so one that the data do not support goes to 0.
+
+The levels may belong to several categories, so it is b that is eliminated. Conjugate gradients then find u, to a
+relative residual of 1e-10, or of 1e-4 if the Gram matrix is in single precision.
 """
 
 from collections.abc import Sequence
@@ -16,6 +19,8 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import lapack
+from leastwise.solvers.conjugate_gradients import conjugate_gradients
+from leastwise.solvers.elimination import eliminate
 
 LEAST_SIGNAL = 0.01
 """A column is left out if its prior variance is under this share of its estimate's sampling variance."""
@@ -23,7 +28,7 @@ CAUTION = 1.2
 """Degrees of freedom count this much, which smooths a little more than REML does."""
 ROUNDING = 32
 """Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
-SCORING_STEPS = 3
+SCORING_STEPS, MOST_STEPS = 3, 1000
 LEAST_NOISE = 1e-10
 
 
@@ -69,11 +74,15 @@ class Posterior:
     active: Ints
     root: np.ndarray
     """Lower triangular. Given the levels' effects, root' root is the posterior covariance of the `active` columns."""
+    converged: bool
+    """Whether the levels' effects reached their tolerance."""
 
 
-def posterior(equations: NormalEquations, variances: Floats, noise: float, start: Floats | None = None) -> Posterior:
+def posterior(equations: NormalEquations, variances: Floats, noise: float, start: Floats | float = 0.0) -> Posterior:
     """`start` is a guess at the levels' effects."""
-    gram, count, levels = equations.gram, len(equations.cross), equations.levels
+    gram = equations.gram
+    levels = equations.levels
+    count = len(equations.cross)
     active = np.flatnonzero(variances[:count] * gram.diagonal() > LEAST_SIGNAL * noise)
     scale = np.sqrt(variances[active] / noise)
     inverse = _inverse_factor(gram, active, scale.astype(gram.dtype))
@@ -84,32 +93,44 @@ def posterior(equations: NormalEquations, variances: Floats, noise: float, start
     def solve(right: Floats) -> Floats:
         return (inverse @ right.astype(gram.dtype)) @ inverse
 
-    right, explained = equations.cross[active], 0.0
-    if levels is not None:
-        ridge, cross = noise / np.maximum(variances[count:], 1e-12 * noise), levels.cross[active]
+    converged = True
+    if levels is None:
+        coef[active] = solve(equations.cross[active])
+        explained = 0.0
+    else:
+        ridge = noise / np.maximum(variances[count:], 1e-12 * noise)
+        diagonal = levels.weights + ridge
+        cross = levels.cross[active]
 
         def schur(effects: Floats) -> Floats:
             centred = levels.weights * (effects - levels.weights @ effects / equations.weight) + levels.pairs @ effects
             return centred + ridge * effects - solve(cross @ effects) @ cross
 
-        tolerance = 1e-4 if gram.dtype == np.float32 else 1e-10
-        effects = _conjugate_gradients(
-            schur, levels.sums - solve(right) @ cross, levels.weights + ridge, start, tolerance
-        )
-        coef[count:], dof[count:] = effects, levels.weights / (levels.weights + ridge)
-        right, explained = right - cross @ effects, float(effects @ (levels.sums + ridge * effects))
-    coef[active] = solve(right)
+        def solve_schur(right: Floats) -> Floats:
+            nonlocal converged
+            guess = np.zeros(len(right)) + start
+            goal = (1e-4 if gram.dtype == np.float32 else 1e-10) * float(np.linalg.norm(right))
+            step, _, converged = conjugate_gradients(
+                schur, right - schur(guess), lambda residual: residual / diagonal, 1.0, goal, MOST_STEPS
+            )
+            return guess + step
+
+        coef[active], effects = eliminate(solve, cross, solve_schur, equations.cross[active], levels.sums)
+        coef[count:] = effects
+        dof[count:] = levels.weights / diagonal
+        explained = float(effects @ (levels.sums + ridge * effects))
     explained += float(coef[active] @ (equations.cross[active] + coef[active] / scale**2))
     residual = max(equations.squares - explained, 0.0) / max(equations.rows - 1 - dof.sum(), 1.0)
     inverse *= noise**0.5
-    return Posterior(coef, dof, float(residual), active, inverse)
+    return Posterior(coef, dof, float(residual), active, inverse, converged)
 
 
 def fellner_schall(components: Floats, spectra: Floats, variances: Floats, fit: Posterior) -> Floats:
     """The next value of each component. `spectra` has a row for each, over the columns of `variances`."""
     count = spectra.shape[1]
     precision = np.divide(1.0, variances[:count], out=np.zeros(count), where=fit.dof[:count] > 0)
-    squares, dof = spectra @ np.square(fit.coef[:count] * precision), spectra @ (fit.dof[:count] * precision)
+    squares = spectra @ np.square(fit.coef[:count] * precision)
+    dof = spectra @ (fit.dof[:count] * precision)
     return components * squares / np.maximum(CAUTION * dof, 1e-300)
 
 
@@ -120,7 +141,7 @@ def relearn(
     variances = variances.copy()
     for places, spectrum in groups:
         variances[places] = spectrum
-    effects = None
+    effects: Floats | float = 0.0
     for _ in range(SCORING_STEPS):
         fit = posterior(equations, variances, noise, effects)
         effects = fit.coef[len(equations.cross) :]
@@ -136,7 +157,8 @@ def relearn(
 
 def _inverse_factor(gram: np.ndarray, active: Ints, scale: np.ndarray) -> np.ndarray:
     """L^-1, where L L' = I + diag(scale) G diag(scale) on the active columns."""
-    size, letter = len(active), "s" if gram.dtype == np.float32 else "d"
+    size = len(active)
+    letter = "s" if gram.dtype == np.float32 else "d"
     jitter = ROUNDING * np.finfo(gram.dtype).eps
     while size:
         matrix = gram.take(active, 0).take(active, 1)
@@ -150,11 +172,3 @@ def _inverse_factor(gram: np.ndarray, active: Ints, scale: np.ndarray) -> np.nda
             return matrix
         jitter *= 16
     return np.empty((0, 0), gram.dtype)
-
-
-def _conjugate_gradients(times: Any, right: Floats, diagonal: Floats, start: Floats | None, tolerance: float) -> Floats:
-    from scipy.sparse import diags_array
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    operator = LinearOperator((len(right), len(right)), times, dtype=np.float64)
-    return cg(operator, right, start, rtol=tolerance, maxiter=1000, M=diags_array(1 / diagonal))[0]

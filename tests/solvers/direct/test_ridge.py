@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from solver_problems import FORMS, KINDS, Case, table
 
-from leastwise.solvers.direct import compression, conjugate_gradient
+from leastwise.solvers.direct import compression
 from leastwise.solvers.direct.compression import compress
 from leastwise.solvers.direct.minimum_norm import minimum_norm
 from leastwise.solvers.direct.ridge import ridge_path, ridge_spectrum
@@ -131,7 +131,7 @@ def test_conjugate_gradients_match_qr(rows, columns, decades, factors):
 
 @pytest.mark.usefixtures("iterative")
 def test_conjugate_gradients_say_when_they_stop_short(monkeypatch):
-    monkeypatch.setattr(conjugate_gradient, "ITERATIONS", 3)
+    monkeypatch.setattr("leastwise.solvers.direct.iterative.ITERATIONS", 3)
     assert "stopped" in minimum_norm(sparse_case(300, 100).form("sparse")).warning
 
 

@@ -30,15 +30,20 @@ def _two_steps(s: float, error: float, a: float, b: float, c: float, d: float) -
 @kernel
 def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, high: Floats, low: Floats) -> None:
     """(high, low) += a'b in the lower triangle. `a` and `b` are padded with zeros to multiples of 4 both ways."""
-    a_norms, b_norms, s0, e0, s1, e1 = work[0], work[1], work[2], work[3], work[4], work[5]
-    for j in range(a.shape[1]):
-        a_norms[j] = b_norms[j] = 0.0
+    a_norms = work[0]
+    b_norms = work[1]
+    s0 = work[2]
+    e0 = work[3]
+    s1 = work[4]
+    e1 = work[5]
+    work[:2].fill(0.0)
     for k in range(rows):
         for j in range(width):
             a_norms[j] += a[k, j] * a[k, j]
             b_norms[j] += b[k, j] * b[k, j]
     for j in range(width):
-        a_norms[j], b_norms[j] = 4.0 * np.sqrt(a_norms[j]), np.sqrt(b_norms[j])
+        a_norms[j] = 4.0 * np.sqrt(a_norms[j])
+        b_norms[j] = np.sqrt(b_norms[j])
     for i in range(0, width, 2):
         reach = (i + 5) // 4 * 4
         for j in range(reach):
@@ -54,7 +59,9 @@ def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, hig
                 s0[j], e0[j] = _two_steps(s, e, p2, x2, p3, x3)
                 s1[j], e1[j] = _two_steps(t, f, q2, x2, q3, x3)
         for row in range(i, min(i + 2, width)):
-            sums, errors, bias = work[2 + 2 * (row - i)], work[3 + 2 * (row - i)], a_norms[row]
+            sums = work[2 + 2 * (row - i)]
+            errors = work[3 + 2 * (row - i)]
+            bias = a_norms[row]
             for j in range(row + 1):
                 sums[j] -= bias * b_norms[j]
             add_multiple(1.0, 0.0, sums[: row + 1], errors, high[row], low[row])
@@ -63,20 +70,23 @@ def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, hig
 @kernel
 def _add_cross(a: Floats, b: Floats, rows: int, width: int, out: Floats) -> None:
     """out += a'b in plain arithmetic, which is enough for a product with a low part."""
+    size = by_reference(width)
+    step = by_reference(a.shape[1])
+    one = by_reference(1.0)
     dgemm(
         by_reference(PLAIN),
         by_reference(TRANSPOSED),
-        by_reference(width),
-        by_reference(width),
+        size,
+        size,
         by_reference(rows),
-        by_reference(1.0),
+        one,
         b.ctypes.data,
-        by_reference(b.shape[1]),
+        step,
         a.ctypes.data,
-        by_reference(a.shape[1]),
-        by_reference(1.0),
+        step,
+        one,
         out.ctypes.data,
-        by_reference(out.shape[1]),
+        by_reference(len(out)),
     )
 
 
@@ -90,7 +100,8 @@ def sparse_entries(row: int, sparse: tuple, columns: Ints, values: Floats) -> in
         values[entry] = coded_values[entry, row] if entry < len(coded_values) else 1.0
     if len(pointer):
         for entry in range(pointer[row], pointer[row + 1]):
-            columns[count], values[count] = scattered_columns[entry], scattered_values[entry]
+            columns[count] = scattered_columns[entry]
+            values[count] = scattered_values[entry]
             count += 1
     return count
 
@@ -123,13 +134,22 @@ def accumulate_exactly(
 ) -> None:
     """As `accumulate`. `low_pieces` is empty when the dense columns have no low parts."""
     first, stop, chunk, group, groups = share
-    width, size = len(shift) + 1, high.shape[1]
+    width = len(shift) + 1
+    size = high.shape[1]
     padded = (width + 3) // 4 * 4
     buffer, buffer_low = np.zeros((chunk, padded)), np.zeros((chunk, padded))
-    runs, work, no_shift = np.zeros((4, RUN, padded)), np.empty((6, padded)), np.zeros(len(shift))
-    a, a_low, b, b_low = runs[0], runs[1], runs[2], runs[3]
-    starts, places, order = np.empty(len(high) + 2, np.int64), np.empty(chunk, np.int64), np.empty(chunk, np.int64)
-    columns, values = np.empty(size, np.int64), np.empty(size)
+    runs = np.zeros((4, RUN, padded))
+    work = np.empty((6, padded))
+    no_shift = np.zeros(len(shift))
+    a = runs[0]
+    a_low = runs[1]
+    b = runs[2]
+    b_low = runs[3]
+    starts = np.empty(len(high) + 2, np.int64)
+    places = np.empty(chunk, np.int64)
+    order = np.empty(chunk, np.int64)
+    columns = np.empty(size, np.int64)
+    values = np.empty(size)
     trusted: Any = np.int64(0)  # a literal would compile the callee a second time
     for start in range(first, stop, chunk):
         own = places[: min(chunk, stop - start)]
@@ -152,9 +172,7 @@ def accumulate_exactly(
                             a_low[k, j] = fma(weight, row_low[j], fma(weight, row[j], -a[k, j]))
                     count = sparse_entries(order[run + k], sparse, columns, values)
                     _add_sparse(weight, columns[:count], values, row[:width], row_low, high[cell], low[cell])
-                for k in range(rows, (rows + 3) // 4 * 4):
-                    for j in range(padded):
-                        a[k, j] = 0.0
+                a[rows:].fill(0.0)
                 if len(weights) or len(low_pieces):
                     _add_cross(a_low, b, rows, width, low[cell])
                 if len(low_pieces):

@@ -24,7 +24,6 @@ from leastwise.tables.source import Batch
 MAX_LANES = 16
 LANE_BYTES = 1 << 26
 CHUNK_BYTES = 1 << 25
-MANY_TARGETS = 32
 NO_WEIGHTS = np.empty(0)
 
 
@@ -94,9 +93,14 @@ class Accumulator(Gatherer):
         exact_shift: Floats | None,
         reservoir: Reservoir | None = None,
     ) -> None:
-        self.encoder, self.selector, self.fits, self.trust = encoder.fresh(), selector, fits, trust
-        self.shift, self.exact = exact_shift, exact_shift is not None
-        self.streamed, self.reservoir = streamed, reservoir
+        self.encoder = encoder.fresh()
+        self.selector = selector
+        self.fits = fits
+        self.trust = trust
+        self.shift = exact_shift
+        self.exact = exact_shift is not None
+        self.streamed = streamed
+        self.reservoir = reservoir
         self.unplaced = np.empty(0, np.intp)
         """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
         self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
@@ -140,7 +144,8 @@ class Accumulator(Gatherer):
         self.unplaced = np.array(waiting, np.intp)
 
     def _make_room(self, rows: int) -> None:
-        size, room = self.encoder.size, self.sums.shape[-1]
+        size = self.encoder.size
+        room = self.sums.shape[-1]
         if size <= room:
             return
         if not self.fits(size):
@@ -153,11 +158,12 @@ class Accumulator(Gatherer):
         self.sums = grown
 
     def _add_block(self, block: Block, shift: Floats) -> None:
-        cells, weights = block.rows.cells, NO_WEIGHTS if block.rows.weights is None else block.rows.weights
+        cells = block.rows.cells
+        weights = NO_WEIGHTS if block.rows.weights is None else block.rows.weights
         lanes = self.sums.shape[1]
-        pieces, sparse = describe(block.dense), block.sparse
+        pieces = describe(block.dense)
+        sparse = block.sparse
         trusted = len(self.encoder.plain) if self.trust else 0
-        paired = self.encoder.predictors if len(self.encoder.targets) >= MANY_TARGETS else len(shift) + 1
         lows, plain = low_parts(block), 0 if self.encoder.sparse else len(self.encoder.plain)
         ranges = np.zeros((lanes, len(self.counts), 2, plain))  # a shift is one of the column's values
 
@@ -168,7 +174,7 @@ class Accumulator(Gatherer):
                 accumulate_exactly(pieces, describe(lows), shift, sparse, cells, weights, share, *self.sums[:, lane])
             else:
                 sums = self.sums[0, lane]
-                accumulate(pieces, shift, trusted, paired, sparse, cells, weights, share, sums, ranges[lane])
+                accumulate(pieces, shift, trusted, sparse, cells, weights, share, sums, ranges[lane])
 
         in_lanes(work_on, len(cells), len(shift) + 1, sparse, self.sums.shape[1:], 4 if self.exact else 1)
         if plain:
@@ -186,7 +192,8 @@ class Accumulator(Gatherer):
 
     def finish(self) -> Moments:
         self._make_room(0)
-        size, sums = self.encoder.size, self._joined()
+        size = self.encoder.size
+        sums = self._joined()
         flat = sums.reshape(-1, *sums.shape[2:])
         step = 1 if size > 256 else len(flat)
         in_parallel(lambda first: mirror(flat, first, first + step), range(0, len(flat), step), 4.0 * flat.size)
@@ -232,7 +239,8 @@ def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:
     offset = moments.gram[:, one, :one].sum(axis=0) / present
     variance = moments.gram.diagonal(axis1=1, axis2=2)[:, :one].sum(axis=0) / present - offset**2
     mean = moments.shift + offset
-    shift, encoder = np.where(mean**2 > 400 * variance, mean, 0), moments.encoder
+    shift = np.where(mean**2 > 400 * variance, mean, 0)
+    encoder = moments.encoder
     clean = not (encoder.gaps or encoder.left_out["gaps"] or encoder.sparse)
     start = partial(Accumulator, encoder, selector, _always, False, clean, shift)
     return passes.gather(selector.columns, start, "Refining")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.blas import PLAIN, TRANSPOSED, UPPER, by_reference, dgemm, dsyrk
+from leastwise.runtime.blas import PLAIN, UPPER, by_reference, dsyrk
 from leastwise.runtime.jit import kernel
 from leastwise.runtime.strided import copy_shifted
 
@@ -14,8 +14,7 @@ def sort_by_cell(cells: Ints, first: int, group: int, groups: int, starts: Ints,
 
     Cell c gets places `starts[c]` to `starts[c + 1]`, and `order` maps places back to rows.
     """
-    for cell in range(len(starts)):
-        starts[cell] = 0
+    starts.fill(0)
     for i in range(len(places)):
         starts[cells[first + i] + 2] += 1
     starts[1] = 0
@@ -33,13 +32,15 @@ def sort_by_cell(cells: Ints, first: int, group: int, groups: int, starts: Ints,
 @kernel
 def _add_coded(coded: Ints, coded_values: Floats, rows: Ints, weights: Floats, dense: Floats, total: Floats) -> None:
     """Group sums and cross-tables, one table at a time, so that it stays in cache and its misses overlap."""
-    columns, values = np.empty((len(coded), len(rows)), np.uint64), np.empty((len(coded), len(rows)))
+    columns = np.empty((len(coded), len(rows)), np.uint64)
+    values = np.empty((len(coded), len(rows)))
     for a in range(len(coded)):
         for i in range(len(rows)):
             columns[a, i] = coded[a, rows[i]]
             values[a, i] = coded_values[a, rows[i]] if a < len(coded_values) else 1.0
         for i in range(len(rows)):
-            column, scaled = columns[a, i], weights[i] * values[a, i]
+            column = columns[a, i]
+            scaled = weights[i] * values[a, i]
             for j in range(np.uint64(dense.shape[1])):
                 total[column, j] += scaled * dense[i, j]
         for b in range(a + 1):
@@ -55,11 +56,13 @@ def _add_scattered(sparse: tuple, rows: Ints, weights: Floats, dense: Floats, to
     for i in range(len(rows)):
         row = rows[i]
         for a in range(pointer[row], pointer[row + 1]):
-            column, scaled = np.uint64(columns[a]), weights[i] * values[a]
+            column = np.uint64(columns[a])
+            scaled = weights[i] * values[a]
             for j in range(np.uint64(dense.shape[1])):
                 total[column, j] += scaled * dense[i, j]
             for b in range(len(coded)):
-                other, value = np.uint64(coded[b, row]), coded_values[b, row] if b < len(coded_values) else 1.0
+                other = np.uint64(coded[b, row])
+                value = coded_values[b, row] if b < len(coded_values) else 1.0
                 total[max(column, other), min(column, other)] += scaled * value
             for b in range(pointer[row], a + 1):
                 other = np.uint64(columns[b])
@@ -80,24 +83,12 @@ def _widen(dense: Floats, low: Floats, high: Floats) -> None:
 
 
 @kernel
-def _add_products(dense: Floats, paired: int, total: Floats) -> None:
-    rows, width = dense.shape
-    start, size, count, step = dense.ctypes.data, by_reference(paired), by_reference(rows), by_reference(width)
-    plain, one, stride = by_reference(PLAIN), by_reference(1.0), by_reference(len(total))
-    dsyrk(by_reference(UPPER), plain, size, count, one, start, step, one, total.ctypes.data, stride)
-    if paired < width:
-        rest, later, below = by_reference(width - paired), start + np.uintp(8 * paired), total[paired].ctypes.data
-        dgemm(plain, by_reference(TRANSPOSED), size, rest, count, one, start, step, later, step, one, below, stride)
-        squares, sums = np.empty(width - paired), total[width - 1, paired:]
-        for j in range(len(squares)):
-            squares[j] = 0.0
-        for i in range(rows):
-            targets, root = dense[i, paired:], dense[i, width - 1]
-            for j in range(len(squares)):
-                squares[j] += targets[j] * targets[j]
-                sums[j] += targets[j] * root
-        for j in range(len(squares) - 1):
-            total[paired + j, paired + j] += squares[j]
+def _add_products(dense: Floats, total: Floats) -> None:
+    """total += dense' dense, in the lower triangle."""
+    rows, width = by_reference(len(dense)), by_reference(dense.shape[1])
+    upper, plain = by_reference(UPPER), by_reference(PLAIN)
+    one = by_reference(1.0)
+    dsyrk(upper, plain, width, rows, one, dense.ctypes.data, width, one, total.ctypes.data, by_reference(len(total)))
 
 
 @kernel
@@ -105,7 +96,6 @@ def accumulate(
     pieces: Ints,
     shift: Floats,
     trusted: int,
-    paired: int,
     sparse: tuple,
     cells: Ints,
     weights: Floats,
@@ -115,19 +105,22 @@ def accumulate(
 ) -> None:
     """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1.
 
-    `ranges` has, for each cell, the least and the greatest shifted value of the leading columns. Columns after the
-    first `paired` are targets, whose products with one another are left at 0, and lastly the ones.
+    `ranges` has, for each cell, the least and the greatest shifted value of the leading columns.
     """
     first, stop, chunk, group, groups = share
     width = len(shift) + 1
-    buffer, starts, own_weights = np.empty((chunk, width)), np.empty(len(gram) + 2, np.int64), np.empty(chunk)
-    places, order = np.empty(chunk, np.int64), np.empty(chunk, np.int64)
+    buffer = np.empty((chunk, width))
+    starts = np.empty(len(gram) + 2, np.int64)
+    own_weights = np.empty(chunk)
+    places = np.empty(chunk, np.int64)
+    order = np.empty(chunk, np.int64)
     for start in range(first, stop, chunk):
         own = places[: min(chunk, stop - start)]
         sort_by_cell(cells, start, group, groups, starts, own, order)
         copy_shifted(pieces, start, own, shift, trusted, buffer)
         for cell in range(group, len(gram), groups):
-            rows, dense = order[starts[cell] : starts[cell + 1]], buffer[starts[cell] : starts[cell + 1]]
+            rows = order[starts[cell] : starts[cell + 1]]
+            dense = buffer[starts[cell] : starts[cell + 1]]
             if not len(rows):
                 continue
             for i in range(len(rows)):
@@ -142,7 +135,7 @@ def accumulate(
                 root = np.sqrt(own_weights[i])
                 for j in range(width):
                     dense[i, j] *= root
-            _add_products(dense, paired, gram[cell])
+            _add_products(dense, gram[cell])
 
 
 @kernel

@@ -30,9 +30,11 @@ def _column(factor: Factor) -> str | None:
 
 
 def joint_types(first: Encoder, second: Encoder) -> dict[str, ColumnType]:
-    types, others = dict(first.types), second.types
+    types = dict(first.types)
+    others = second.types
     for name in types.keys() & others.keys():
-        ours, theirs = types[name], others[name]
+        ours = types[name]
+        theirs = others[name]
         order, na = (tuple(dict.fromkeys(pair)) for pair in (ours.order + theirs.order, ours.na + theirs.na))
         types[name] = replace(ours, order=order, na=na, widths=ours.widths and theirs.widths)
     labels: dict[str, set[str]] = {}
@@ -48,7 +50,8 @@ def joint_types(first: Encoder, second: Encoder) -> dict[str, ColumnType]:
 
 def with_types(moments: Moments, types: Mapping[str, ColumnType]) -> Moments:
     """The moments that reading the same rows with these types would have given."""
-    old, encoder = moments.encoder, moments.encoder.fresh()
+    old = moments.encoder
+    encoder = moments.encoder.fresh()
     before = old.types
     encoder.evaluator = Evaluator(types, old.evaluator.functions, old.evaluator.bases)
     for name, _ in compared_levels((*encoder.derived, *encoder.coded, *encoder.targets), before):

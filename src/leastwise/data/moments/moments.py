@@ -85,7 +85,8 @@ class Moments:
         if swamped.any():  # the cell holds an outlier, or all of a level
             columns = np.flatnonzero(swamped)
             rows: Any = sum(self.gram[other][columns] for other in rest)
-            result[columns], result[:, columns] = rows, rows.T
+            result[columns] = rows
+            result[:, columns] = rows.T
         return result
 
     def merge(self, other: "Moments") -> "Moments":
@@ -94,16 +95,14 @@ class Moments:
         shift = np.where(self.known_weights() >= other.known_weights(), self.shift, other.shift)
         gram = like(self.gram, np.zeros((len(self.counts), encoder.size, encoder.size)))
         gram[:, : self.encoder.size, : self.encoder.size] = self.shifted_to(shift)
-        moved = other.shifted_to(shift)
-        in_place = (places == np.arange(len(places))).all()
-        for cell in range(len(self.counts)):
-            gram[cell][(slice(len(places)),) * 2 if in_place else np.ix_(places, places)] += moved[cell]
+        gram[:, places[:, None], places] += other.shifted_to(shift)
         reservoir = self.reservoir.merge(other.reservoir) if self.reservoir and other.reservoir else None
         return Moments(encoder, shift, gram, self.counts + other.counts, reservoir)
 
     def known_weights(self) -> Floats:
         """For each dense column, the weight of the rows where it has no gap."""
-        sums, gaps = rounded(self.gram)[:, len(self.shift)].sum(axis=0), self.encoder.dense_gaps()
+        sums = rounded(self.gram)[:, len(self.shift)].sum(axis=0)
+        gaps = self.encoder.dense_gaps()
         return sums[len(self.shift)] - np.where(gaps >= 0, sums[gaps], 0.0)
 
     def shifted_to(self, shift: Floats) -> Any:
@@ -111,7 +110,9 @@ class Moments:
         step = self.shift - shift
         if not step.any():
             return self.gram
-        gram, one, gaps = self.gram.copy(), len(shift), self.encoder.dense_gaps()
+        gram = self.gram.copy()
+        one = len(shift)
+        gaps = self.encoder.dense_gaps()
         for matrix in (view for cell in range(len(gram)) for view in (gram[cell], gram[cell].T)):
             known = matrix[one] - matrix[gaps] * (gaps >= 0)[:, None] if gaps.max() >= 0 else matrix[one]
             matrix[:one] += step[:, None] * known

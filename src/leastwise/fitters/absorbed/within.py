@@ -22,7 +22,8 @@ ABSORBED = 1e-9
 @fast_kernel
 def _add_by_level(codes: Ints, start: int, weights: Floats, values: Floats, sums: Floats) -> None:
     for row in range(len(values)):
-        level, weight = np.uintp(start + codes[row]), weights[row]
+        level = np.uintp(start + codes[row])
+        weight = weights[row]
         for column in range(np.uintp(values.shape[1])):
             sums[level, column] += weight * values[row, column]
 
@@ -39,10 +40,16 @@ class Within:
     """The fit to the rows in some cells. With `probes`, it also finds a random null vector of the categories."""
 
     def __init__(self, panel: PanelRows, cells: Sequence[int], probes: bool = False) -> None:
-        self.panel, self.weights, base = panel, panel.weights_in(cells), panel.fold
-        self.system, count = LevelSystem(panel.codes, panel.counts, self.weights), base.columns.count
-        starts, weight, rows = self.system.starts, float(self.weights.sum()), int(np.count_nonzero(self.weights))
-        sums, squares = np.zeros((starts[-1], count + 1)), np.zeros(count + 1)
+        self.panel = panel
+        self.weights = panel.weights_in(cells)
+        base = panel.fold
+        self.system = LevelSystem(panel.codes, panel.counts, self.weights)
+        count = base.columns.count
+        starts = self.system.starts
+        weight = float(self.weights.sum())
+        rows = int(np.count_nonzero(self.weights))
+        sums = np.zeros((starts[-1], count + 1))
+        squares = np.zeros(count + 1)
         for at, values in panel.spool:
             for codes, start in zip(panel.codes, starts, strict=False):
                 _add_by_level(codes[at], start, self.weights[at], values, sums)
@@ -52,11 +59,13 @@ class Within:
         """The target's variance."""
         self.null = np.random.default_rng(0).standard_normal(starts[-1]) * (probes and len(starts) > 2)
         if self.null.any():
-            sums, squares = np.column_stack([sums, self.system.times(self.null)]), np.append(squares, weight)
+            sums = np.column_stack([sums, self.system.times(self.null)])
+            squares = np.append(squares, weight)
         self.effects = self.system.solve(sums, squares)
         """For each level, and each column and the target."""
         if self.null.any():
-            self.null, self.effects = self.null - self.effects[:, -1], self.effects[:, :-1].copy()
+            self.null = self.null - self.effects[:, -1]
+            self.effects = self.effects[:, :-1].copy()
 
         def products(item: PanelChunk) -> Floats:
             left = self.left(item)
@@ -72,7 +81,9 @@ class Within:
         gram = Gram(matrix[:-1, :-1].copy(), matrix[-1, :-1].copy(), matrix[-1, -1])
         noise = base.noise * np.sqrt(matrix.diagonal() / np.maximum(base.transform.variance, 1e-300))
         self.fold = replace(base, transform=transform, problem=gram, rows=rows, weight=weight, noise=noise)
-        self.fold.refinable, self.fold.exact, self.fold.least_squares = False, None, None
+        self.fold.refinable = False
+        self.fold.exact = None
+        self.fold.least_squares = None
         solved = solve_ols(replace(self.fold, rows=max(rows, count + 1)), Settings())
         assert solved is not None and solved[1] is not None
         self.solution = solved[1]
@@ -80,14 +91,18 @@ class Within:
 
     def left(self, item: PanelChunk) -> Floats:
         """The columns and the target, less their effects."""
-        values = item.values.copy()
+        return self._less(item.values.copy(), item.at, self.effects)
+
+    def _less(self, values: Floats, at: slice, effects: Floats) -> Floats:
+        """Subtract, in place, the `effects` of the levels of the rows `at`."""
         for codes, start in zip(self.panel.codes, self.system.starts, strict=False):
-            _subtract(codes[item.at], start, self.effects, values)
+            _subtract(codes[at], start, effects, values)
         return values
 
     def by_term(self, values: Floats) -> list[tuple[Floats, Floats]]:
         """Values for each level, and the levels' shares of the weight, for each term as it was stated."""
-        starts, shares = self.system.starts, self.system.weights / self.fold.weight
+        starts = self.system.starts
+        shares = self.system.weights / self.fold.weight
         spans = (slice(*starts[place : place + 2]) for place in np.argsort(self.panel.order))
         return [(values[span], shares[span]) for span in spans]
 
@@ -101,6 +116,4 @@ class Within:
     def residuals(self, item: PanelChunk, effects: Floats) -> Floats:
         """On any rows, given the `level_effects`."""
         found = (item.values @ np.append(-self.coef, 1.0))[:, None]
-        for codes, start in zip(self.panel.codes, self.system.starts, strict=False):
-            _subtract(codes[item.at], start, effects[:, None], found)
-        return found[:, 0]
+        return self._less(found, item.at, effects[:, None])[:, 0]

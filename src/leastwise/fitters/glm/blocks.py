@@ -225,8 +225,7 @@ def _add_moments(block: OutcomeBlock, moves: Ints, weights: Floats, sums: Floats
         cells = moves[fit][block.cells]
 
         def add(lane: int, share: Share) -> None:
-            own, width = sums[fit, lane], len(block.shift) + 1
-            accumulate(pieces, block.shift, 0, width, block.sparse, cells, weights[fit], share, own, no_ranges)
+            accumulate(pieces, block.shift, 0, block.sparse, cells, weights[fit], share, sums[fit, lane], no_ranges)
 
         in_lanes(add, rows, width, block.sparse, sums.shape[1:])
 

@@ -35,8 +35,11 @@ class BlockLikelihood(Quadratics):
         l1_ratio: float,
     ) -> None:
         super().__init__(penalties, l1_ratio)
-        self.blocks, self.members, self.totals = blocks, members, blocks.sums[0] @ members
-        self.one, entries = blocks.width - 1, [transform.entries() for transform in transforms]
+        self.blocks = blocks
+        self.members = members
+        self.totals = blocks.sums[0] @ members
+        self.one = blocks.width - 1
+        entries = [transform.entries() for transform in transforms]
         (self.places, self.raw_rows, _), self.values = entries[0], np.array([values for *_, values in entries])
         self.rows = blocks.rows
         self.starts = np.searchsorted(self.places, np.arange(self.hessians.shape[1] + 1))
@@ -61,7 +64,7 @@ class BlockLikelihood(Quadratics):
         if shared:
             cells = np.where(self.members[:, 0] > 0, np.arange(len(self.members)), -1)
             by_cell = self.blocks.moments(self.raw(np.arange(1), coef[:1]), cells[None])
-            chosen, total = np.arange(len(problems)), by_cell.sum(axis=0)
+            chosen = np.arange(len(problems))
         else:
             chosen = np.flatnonzero(problems)
             own = self.blocks.moments(
@@ -69,8 +72,9 @@ class BlockLikelihood(Quadratics):
             )
 
         def fill(place: int) -> None:
-            problem, matrix = chosen[place], self.hessians[chosen[place]]
-            moments = _training(by_cell, total, self.members[:, problem] > 0) if shared else own[place]
+            problem = chosen[place]
+            matrix = self.hessians[chosen[place]]
+            moments = np.tensordot(self.members[:, problem], by_cell, 1) if shared else own[place]
             transformed(moments, self.starts, self.raw_rows, self.values[problem] / self.totals[problem] ** 0.5, matrix)
             self.secants.pop(problem, None)
             self.weights[problem] = moments[self.one, self.one] / self.totals[problem]
@@ -81,13 +85,3 @@ class BlockLikelihood(Quadratics):
 
     def movement(self, problem: int, step: Floats) -> tuple[float, float]:
         return self.blocks.movement(self.raw(np.array([problem]), step[None])[:, 0], self.members[:, problem])
-
-
-def _training(by_cell: Floats, total: Floats, inside: Bools) -> Floats:
-    """By a subtraction if that is quicker, and cancels few digits."""
-    left_out = np.flatnonzero(~inside & (by_cell.diagonal(axis1=1, axis2=2).max(axis=1) > 0))
-    if len(left_out) == 1:
-        rest = total - by_cell[left_out[0]]
-        if ((rest.diagonal() > 1e-6 * total.diagonal()) | (rest.diagonal() == 0)).all():
-            return rest
-    return by_cell[inside].sum(axis=0) if len(left_out) else total

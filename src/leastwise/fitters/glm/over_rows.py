@@ -1,7 +1,6 @@
 """A GLM's path on one fold of rows held in memory. A working set keeps a wide problem small."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -30,7 +29,9 @@ class RowNewton(WorkingSet):
         self, rows: RowProblem, outcomes: Outcomes, penalty: Penalty, l1_ratio: float, intercept: float
     ) -> None:
         super().__init__(rows, penalty, l1_ratio)
-        self.outcomes, self.intercept, self.tolerance = outcomes, intercept, 0.0
+        self.outcomes = outcomes
+        self.intercept = intercept
+        self.tolerance = 0.0
         self.coef = np.clip(0.0, penalty.low, penalty.high)
         self.intercepts: dict[float, float] = {}
         self.separated = self.stalled = False
@@ -38,7 +39,7 @@ class RowNewton(WorkingSet):
         self._small = None if l1_ratio or penalty.bounded or is_tall_and_sparse else compress(rows, penalty.factor)
         self._levels = None if self._small else eliminable_levels(rows, penalty)
         self._path: NewtonPath | None = None
-        self._residuals, self._columns = np.empty((0, 0)), self.block.columns
+        self._residuals = np.empty((0, 0))
 
     def follow(self, alphas: Floats, tolerance: float) -> tuple[Path, Floats]:
         """The slopes, and the intercepts."""
@@ -59,20 +60,20 @@ class RowNewton(WorkingSet):
             self.block = ColumnBlock(np.arange(len(dense)), dense, None, np.empty(0), self.rows.root)
             unbounded = np.full(len(dense), np.inf)
             self._path = self._new_path(Penalty(small.factor, -unbounded, unbounded), np.zeros(len(dense)))
-        coefs, support = self._follow(self._path, alphas), np.flatnonzero(self.rows.diagonal > 0)
+        coefs = self._follow(self._path, alphas)
+        support = np.flatnonzero(self.rows.diagonal > 0)
         return Path(support, small.lift(self.rows, coefs[:, :-1].T)[support]), coefs[:, -1]
 
     def _eliminated(self, alphas: Floats, levels: Ints) -> tuple[Path, Floats]:
         if self._path is None:
-            others = np.setdiff1d(np.flatnonzero(self.rows.diagonal > 0), levels, True)
-            self.block = self.rows.block(np.append(others, levels))
+            self.block = self.rows.block(np.append(self.rows.live_except(levels), levels))
             self._path = self._new_path(self.penalty.take(self.block.columns), self.coef[self.block.columns])
-        coefs, order = self._follow(self._path, alphas), np.argsort(self.block.columns)
-        order = order[np.count_nonzero(coefs, axis=0)[order] > 0]
-        return Path(self.block.columns[order], coefs.T[order]), coefs[:, -1]
+        coefs = self._follow(self._path, alphas)
+        return Path.trimmed(Path(self.block.columns, coefs.T[:-1]).dense(len(self.coef))), coefs[:, -1]
 
     def _likelihood(self, penalty: Penalty) -> RowLikelihood:
-        block, size = self.block, len(self.block.columns)
+        block = self.block
+        size = len(self.block.columns)
         given = block, self.outcomes, penalty, self.l1_ratio
         if self._levels is not None:
             return EliminatedLikelihood(*given, len(self._levels))
@@ -81,32 +82,27 @@ class RowNewton(WorkingSet):
 
     def _new_path(self, penalty: Penalty, start: Floats) -> NewtonPath:
         penalty = penalty.with_free_column(np.inf if self.outcomes.has_intercept else 0.0)
-        likelihood, start = self._likelihood(penalty), np.append(start, self.intercept)
+        likelihood = self._likelihood(penalty)
+        start = np.append(start, self.intercept)
         sizes = np.append(np.ones(len(start) - 1), 0.0)
         return NewtonPath(likelihood, [penalty], self.l1_ratio, start[None], sizes[None])
 
     def _follow(self, path: NewtonPath, alphas: Floats) -> Floats:
         (coefs,) = path.follow(alphas, self.tolerance)
-        self.separated, self.stalled = self.separated or path.separated[0], self.stalled or path.stalled[0]
+        self.separated = self.separated or path.separated[0]
+        self.stalled = self.stalled or path.stalled[0]
         return coefs
 
     def hold(self, required: Bools, scores: Floats, threshold: float) -> None:
         super().hold(required, scores, NEARER * threshold)
 
-    def _take(self, wanted: Bools, scores: Floats, active: int) -> None:
-        self.block = self.rows.block(np.flatnonzero(wanted))
-
     def gradient(self, coef: Floats) -> Floats:
         eta = self.rows.fitted(coef) / self.rows.root + self.intercept
         return self.rows.correlate(self.outcomes.values(LOSS, eta[None])[0][0] * self.rows.root)
 
-    def solve(self, run: Floats, start: Floats, slope: Floats) -> tuple[Floats, float]:
-        columns, earlier = self.block.columns, self._path
+    def solve(self, run: Floats, start: Floats) -> tuple[Floats, float]:
         self.intercept = self.intercepts.get(run[0], self.intercept)
-        self._path = path = self._new_path(self.penalty.take(columns), start)
-        if earlier is not None and earlier.history[-1].alpha > run[0]:
-            path.resume(earlier, partial(_renumbered, self._columns, columns, len(self.coef)))
-        coefs, self._columns = self._follow(path, run), columns
+        coefs = self._follow(self._new_path(self.penalty.take(self.block.columns), start), run)
         self.intercepts |= zip(run.tolist(), coefs[:, -1].tolist(), strict=True)
         self.intercept = coefs[-1, -1]
         eta = self.block.fitted(coefs[:, :-1]) / self.block.root + coefs[:, -1:]
@@ -115,10 +111,3 @@ class RowNewton(WorkingSet):
 
     def residuals(self, coefs: Floats) -> Floats:
         return self._residuals
-
-
-def _renumbered(old: Ints, new: Ints, count: int, values: Floats, unknown: Floats) -> Floats:
-    """Values for the `old` columns and the intercept, as those for the `new` ones."""
-    full = np.empty(count + 1)
-    full[np.append(new, count)], full[np.append(old, count)] = unknown[0], values[0]
-    return full[np.append(new, count)][None]

@@ -42,11 +42,14 @@ class Outcomes(NamedTuple):
 class RowLikelihood(Quadratics):
     """On a block of columns A = sqrt(W) Z, and last the intercept. Without one, that is bounded to 0."""
 
-    can_share, window = False, 2
+    can_share = False
+    window = 2
 
     def __init__(self, block: ColumnBlock, outcomes: Outcomes, penalty: Penalty, l1_ratio: float) -> None:
         super().__init__([penalty], l1_ratio)
-        self.block, self.outcomes, self.rows = block, outcomes, len(block.root)
+        self.block = block
+        self.outcomes = outcomes
+        self.rows = len(block.root)
 
     def eta(self, coef: Floats) -> Floats:
         return self.block.fitted(coef[:, :-1]) / self.block.root + coef[:, -1:]
@@ -63,22 +66,19 @@ class RowLikelihood(Quadratics):
     def renew(self, coef: Floats, problems: Bools, shared: bool) -> None:
         hessian = self.hessians[0]
         self.secants.clear()
-        if self.block.sparse is None:
-            columns = np.vstack([self.block.dense, self.block.root])
-            columns *= np.sqrt(self.outcomes.values(CURVATURE, self.eta(coef))[1])
-            np.matmul(columns, columns.T, out=hessian)
-            self.weights[0] = hessian[-1, -1]
-            return
         weighted, means = self._weighted(self._working(coef)[1])
         np.outer(np.append(means, 1.0), np.append(means, 1.0) * self.weights[0], out=hessian)
         hessian[:-1, :-1] += weighted.gram()
 
     def _weighted(self, curvatures: Floats) -> tuple[ColumnBlock, Floats]:
         """The block under these further weights and about its means under them; and those means."""
-        block, root, split = self.block, np.sqrt(curvatures), len(self.block.dense)
+        block = self.block
+        root = np.sqrt(curvatures)
+        split = len(self.block.dense)
         self.weights[0] = weight = block.root**2 @ curvatures
         means = self._correlated(curvatures[None])[0, :-1] / weight * self.outcomes.has_intercept
-        dense, sparse = (block.dense - np.outer(means[:split], block.root)) * root, block.sparse
+        dense = (block.dense - np.outer(means[:split], block.root)) * root
+        sparse = block.sparse
         if sparse is not None:
             sparse = type(sparse)((sparse.data * root[sparse.indices], sparse.indices, sparse.indptr), sparse.shape)
         mean = (block.mean + means[split:]) * weight**0.5
@@ -99,8 +99,12 @@ class SweptLikelihood(RowLikelihood):
     window = 1
 
     def __init__(self, block: ColumnBlock, outcomes: Outcomes, penalty: Penalty, l1_ratio: float) -> None:
-        self.block, self.outcomes, self.l1_ratio, self.weights = block, outcomes, l1_ratio, np.ones(1)
-        self.penalty, self.rows = penalty.take(np.arange(len(block.columns))), len(block.root)
+        self.block = block
+        self.outcomes = outcomes
+        self.l1_ratio = l1_ratio
+        self.weights = np.ones(1)
+        self.penalty = penalty.take(np.arange(len(block.columns)))
+        self.rows = len(block.root)
         self.squares = None if block.sparse is None else block.sparse.power(2).T
 
     def renew(self, coef: Floats, problems: Bools, shared: bool) -> None:
@@ -108,15 +112,18 @@ class SweptLikelihood(RowLikelihood):
 
     def steps(self, alphas: Floats, coef: Floats, gradient: Floats, live: Bools) -> tuple[Floats, Floats]:
         scores, curvatures = self._working(coef[0])
-        block, slopes, shares = self.block, coef[0, 0, :-1], self.block.root**2
+        block = self.block
+        slopes = coef[0, 0, :-1]
+        shares = self.block.root**2
         weighted, means = self._weighted(curvatures)
         diagonal = np.einsum("ji,ji->j", weighted.dense, weighted.dense)
         if self.squares is not None:
             diagonal = np.append(diagonal, self.squares @ curvatures - weighted.mean**2)
         target = block.root * scores / np.sqrt(curvatures) + weighted.fitted(slopes[None])[0]
         target -= weighted.root * (weighted.root @ target) * self.outcomes.has_intercept  # as sparse sweeps assume
-        given = diagonal, alphas, self.l1_ratio, self.penalty, slopes, np.zeros(len(slopes)), PATIENCE, FORCING
-        (moved,), _ = descent_path(weighted, target, *given)
+        (moved,), _ = descent_path(
+            weighted, target, diagonal, alphas, self.l1_ratio, self.penalty, slopes, PATIENCE, FORCING
+        )
         rise = (shares @ scores / self.weights[0] - means @ (moved - slopes)) * self.outcomes.has_intercept
         end = np.append(moved, coef[0, 0, -1] + rise)[None]
         return end[None], self._correlated(scores - curvatures * self.eta(end - coef[0]))[None]
@@ -136,13 +143,16 @@ class EliminatedLikelihood(SweptLikelihood):
         self.newton = EliminatedNewton(DiagonalBlock(own, others, size), self.penalty, self.weights[0])
 
     def steps(self, alphas: Floats, coef: Floats, gradient: Floats, live: Bools) -> tuple[Floats, Floats]:
-        newton, tables, slopes = self.newton, self.newton.block, coef[0, 0, :-1]
+        newton = self.newton
+        tables = self.newton.block
+        slopes = coef[0, 0, :-1]
         mean_score = gradient[0, 0, -1] * self.outcomes.has_intercept
         cross = gradient[0, 0, :-1] - self.means * mean_score + tables.times(slopes)
         newton.begin(cross, slopes)
         if not alphas[0] or (levels := newton.solve(alphas[0], self.l1_ratio)) is None:
             return super().steps(alphas, coef, gradient, live)
-        moved = np.append(newton.coef[: len(tables.others)], levels)
+        moved = tables.joined(levels, newton.coef)
         rise = mean_score / newton.spread - self.means @ (moved - slopes)
-        end, slope = np.append(moved, coef[0, 0, -1] + rise), np.append(cross - tables.times(moved), 0.0)
+        end = np.append(moved, coef[0, 0, -1] + rise)
+        slope = np.append(cross - tables.times(moved), 0.0)
         return end[None, None], slope[None, None]

@@ -28,7 +28,7 @@ def exact_moments(fold: Fold, target: int) -> tuple[Double, Floats]:
 
 
 def root_of(fold: Fold, target: int) -> Root | None:
-    """None for moments in double precision, and for rows too large to copy."""
+    """One target's square root. None for moments in double precision, and for rows too large to copy."""
     problem = fold.problem.by_target()[target]
     if (key := ("root", target)) not in fold.problem.cache:
         if not isinstance(problem, Gram):
@@ -44,7 +44,10 @@ def from_root(fold: Fold, solve: Callable[[Root, Floats], Path], target: int, va
 
 
 def resolved(fold: Fold, path: Path, values: Floats, again: Callable[[int, Floats], Path | None]) -> Path | None:
-    """`path` with each target's doubtful `values` solved `again`, or else with a warning. None if it is refinable."""
+    """Replace the doubtful solutions in `path` by those of `again(target, values)`, or warn if that gives none.
+
+    None if there are doubts and the fold can still be summed in double-double.
+    """
     if path.doubtful is None:
         return path
     if fold.refinable:

@@ -27,8 +27,9 @@ NEGLIGIBLE_EFFECT = 0.1
 
 
 def final_estimate(folds: Folds, fold: Fold, path: Path, refined: bool) -> Estimate | None:
-    """`path` has one column for each target. None if the fold is refinable and digits are at risk."""
-    transform, solution = fold.transform, None
+    """The estimate from a `path` with one solution for each target. None if it needs double-double."""
+    transform = fold.transform
+    solution = None
     if transform.coding.form == "stable":  # only OLS on a Gram matrix is coded so
         if (solved := solve_ols(fold, folds.settings)) is None:
             return None
@@ -38,13 +39,15 @@ def final_estimate(folds: Folds, fold: Fold, path: Path, refined: bool) -> Estim
         squares, rounding = folds.storage.sums_of_squares(*fold.residuals(path), folds.dataset.fitted)
         if fold.refinable and (rounding > LOSS_ERROR * squares).any():
             return None
-        coef, loss = transform.unscaled(fold.support(path), path.coef), squares / fold.weight
+        coef = transform.unscaled(fold.support(path), path.coef)
+        loss = squares / fold.weight
         reported = fold.reported(path)
         stable = fold.columns.convert(coef, transform.coding.form, "stable")[1]
     else:
         if fold.exact is not None and _needs_polish(fold, solution):
             solution = _polished(folds, fold, solution)
-        stable, loss = on_all_columns(fold, solution, solution.coef), solution.residual
+        stable = on_all_columns(fold, solution, solution.coef)
+        loss = solution.residual
         reported = rounded(transform.reported(stable, transform.target_origin))
         if fold.refinable and _at_risk(fold, solution, reported):
             return None
@@ -66,8 +69,11 @@ def _polished(folds: Folds, fold: Fold, solution: Solution) -> Solution:
     """One step of iterative refinement, b += G^-1 Z'Wr, with the residuals r found on the rows in double-double."""
     from leastwise.fitters.least_squares.residuals import correlate_residuals
 
-    transform, kept, root = fold.transform, solution.kept, widen(solution.root)
-    one, targets = fold.columns.encoder.one, len(fold.columns.spec.targets)
+    transform = fold.transform
+    kept = solution.kept
+    root = widen(solution.root)
+    one = fold.columns.encoder.one
+    targets = len(fold.columns.spec.targets)
     support = np.append(kept, fold.columns.count + np.arange(targets))
     index, weights = transform.to_raw(support, stacked([-solution.coef, np.eye(targets)]), np.zeros(targets))
     raw = Double(np.zeros((targets, folds.storage.encoder.size)))
@@ -83,9 +89,12 @@ def _polished(folds: Folds, fold: Fold, solution: Solution) -> Solution:
 
 def _at_risk(fold: Fold, solution: Solution, reported: Floats) -> bool:
     """Whether rounding in G is likely to show in the residual, a coefficient or the intercept."""
-    columns, kept, target_sd = fold.columns, solution.kept, np.sqrt(fold.problem.spreads)
+    columns = fold.columns
+    kept = solution.kept
+    target_sd = np.sqrt(fold.problem.spreads)
     cheap = fold.rows * columns.count**2 < CHEAP_WORK
-    allowed, sd = CHEAP_ERROR if cheap else COSTLY_ERROR, np.sqrt(fold.problem.diagonal[kept])
+    allowed = CHEAP_ERROR if cheap else COSTLY_ERROR
+    sd = np.sqrt(fold.problem.diagonal[kept])
     errors, residual_error = rounding_errors(solution, sd, fold.problem.spreads)
     at_risk = residual_error > 20 * allowed * solution.residual
 

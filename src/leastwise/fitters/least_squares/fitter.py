@@ -16,7 +16,7 @@ from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
-from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, Census, ClosedForm, refit_partition
+from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, ClosedForm, RowGroups, refit_partition
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
 from leastwise.fitters.scoring import Errors, Losses, NullLosses, twice
 from leastwise.runtime.arrays import Floats, Ints
@@ -39,7 +39,7 @@ class LeastSquares(Fitter):
         self._refined: dict[int, PathMethod] = {}
         """The methods that have needed double-double, by identity."""
         is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
-        self._census = Census(dataset, spec.targets[0]) if is_loo else None
+        self._census = RowGroups(dataset, spec.targets[0]) if is_loo else None
         self.is_costly = not is_loo and max(dataset.encoder.size**2, OVERHEAD) * len(dataset.splits) > COSTLY
         if dataset.partition.scheme == "labels" and not dataset.splits:
             raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")

@@ -1,4 +1,4 @@
-"""One spec's folds at one precision: made, solved and scored."""
+"""Cross-validation for squared loss at one precision: make each split's problem, solve it and score it."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -21,14 +21,14 @@ from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
-from leastwise.runtime.threads import WORTH_THREADS, in_parallel
+from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.problem import Path
 
 if TYPE_CHECKING:
     from leastwise.fitters.least_squares.from_rows import RowFolds
 
 KEPT_BYTES, KEPT_COPIES = 150 << 20, 10
-"""Folds that may be solved again are kept, while one for every split fits in this, or in so many copies of rows."""
+"""Memory for folds that a later grid will solve again: in bytes, or as a multiple of the held rows."""
 KEPT_WEIGHTS = 1 << 19
 """Up to this many numbers for a grid, its folds' solutions are kept, and only the chosen one is applied to rows."""
 LOSS_ERROR = 1e-7
@@ -38,18 +38,18 @@ Cells = tuple[int, ...]
 FoldCache = dict[tuple[Coding, Cells], Fold | None]
 
 
-class Score(NamedTuple):
-    """One grid on one split."""
+class SplitScore(NamedTuple):
+    """The held-out sums of squares of one grid on one split, and their likely rounding errors."""
 
     losses: Floats
     rounding: Floats
     warning: str | None
     held_out: Callable[[int], HeldOut] | None
-    """At a place in the grid."""
+    """Gives the kept rows' held-out predictions at a place in the grid."""
 
 
 class Validation(NamedTuple):
-    """One grid on all the splits."""
+    """One grid's path on all the fitted rows, and a row of held-out losses for each split."""
 
     path: Path
     losses: Floats
@@ -58,13 +58,16 @@ class Validation(NamedTuple):
 
 
 class Folds:
-    """Each method gives None where the storage is `refinable` and double precision is not enough.
+    """Makes and solves training problems. A result of None asks the caller to try again in double-double.
 
     With `shared`, every fold takes its fills, scales and the loss's divisor from all the rows, as leave-one-out does.
     """
 
     def __init__(self, dataset: Dataset, refined: bool, spec: Spec, settings: Settings, shared: bool = False) -> None:
-        self.dataset, self.spec, self.settings, self.shared = dataset, spec, settings, shared
+        self.dataset = dataset
+        self.spec = spec
+        self.settings = settings
+        self.shared = shared
         self.storage = dataset.refined() if refined else dataset.storage
         self.has_gram = isinstance(self.storage, Moments)
         self.refinable = self.has_gram and not refined
@@ -85,7 +88,8 @@ class Folds:
         coding = method.coding(self.settings, self.has_gram)
         if (coding, cells) not in cache:
             whole = self.whole(method) if self.shared and cells != self.dataset.fitted else None
-            columns, shared = self._columns_for(coding), whole.transform if whole else None
+            columns = self._columns_for(coding)
+            shared = whole.transform if whole else None
             if isinstance(self.storage, HeldRows):
                 cache[coding, cells] = self._row_folds[id(columns)].fold(cells, coding, shared)
             else:
@@ -103,16 +107,18 @@ class Folds:
         return self._columns[baselines]
 
     def solve(self, grid: Grid, cells: Cells, cache: FoldCache | None = None) -> tuple[Fold, Path] | None:
-        method, whole = grid.method, self.whole(grid.method)
+        method = grid.method
+        whole = self.whole(grid.method)
         fold = whole if cells == self.dataset.fitted else self._fold(method, cells, {} if cache is None else cache)
         if whole is None or fold is None:
             return None
         if not len(fold.active):
             return fold, Path(np.empty(0, np.int64), np.empty((0, len(self.spec.targets) * len(grid.values))))
-        # A stretch of a path starts from the nearest sparser end of another. Planned ones share theirs.
+        # Warm start from where an earlier grid ended. Planned grids share their ends across methods.
         ends = self._ends.setdefault((id(method), grid.l1_ratio, cells) if grid.planned is None else cells, {})
         l1 = grid.values * (grid.l1_ratio or 0.0)
-        start = ends[min(above)] if l1[0] and (above := [level for level in ends if level >= l1[0]]) else None
+        sparser = [level for level in ends if level >= l1[0] > 0]
+        start = ends[min(sparser)] if sparser else None
         path = method.path(fold, self.for_mean_loss(grid, fold, whole), self.settings, start)
         if path is None:
             return None
@@ -121,23 +127,22 @@ class Folds:
         return fold, path
 
     def for_mean_loss(self, grid: Grid, fold: Fold, whole: Fold) -> Grid:
-        """The grid as solvers take it, which divide the loss by the fold's own weight."""
+        """Rescale the penalties for solvers, which always divide the loss by the fold's own weight."""
         if self.settings.summed_loss:
             return grid.method.rescaled(grid, 1 / fold.weight)
         return grid.method.rescaled(grid, whole.weight / fold.weight) if self.shared else grid
 
     def validate(self, grids: Sequence[Grid]) -> list[Validation | None]:
         """Solve on all the rows and on each split, each on its own thread."""
-        dataset, splits = self.dataset, self.dataset.splits
-        if not splits and len(grids) == 1 and self.storage.work() < WORTH_THREADS:
-            solved = self.solve(grids[0], dataset.fitted)
-            return [self._gathered(solved[1], []) if solved else None]
+        dataset = self.dataset
+        splits = self.dataset.splits
         failed = {place for place, grid in enumerate(grids) if self.whole(grid.method) is None}
         paths: dict[int, Path] = {}
         keeps, keeps_factorisations = self._keeps(grids)
 
-        def run(split: Split) -> dict[int, Score]:
-            cache, scores = self._kept if keeps else {}, {}
+        def run(split: Split) -> dict[int, SplitScore]:
+            cache = self._kept if keeps else {}
+            scores = {}
             for place, grid in enumerate(grids):
                 solved = None if place in failed else self.solve(grid, split.train, cache)
                 if solved is None:
@@ -161,7 +166,9 @@ class Folds:
 
     def _keeps(self, grids: Sequence[Grid]) -> tuple[bool, bool]:
         """Whether to keep the folds for later grids; and their factorisations, which can be far larger than rows."""
-        storage, splits, size = self.storage, len(self.dataset.splits), self.dataset.encoder.size
+        storage = self.storage
+        splits = len(self.dataset.splits)
+        size = self.dataset.encoder.size
         room = KEPT_BYTES // 4 if self.dataset.streamed else KEPT_BYTES
         if not isinstance(storage, HeldRows):
             return any(grid.grows for grid in grids) and 8 * splits * size**2 < room, True
@@ -170,32 +177,38 @@ class Folds:
         factorised = 8 * size * (4 * len(storage.cells) + size)
         return fits and any(grid.planned is not None for grid in grids), splits * factorised < room
 
-    def _gathered(self, path: Path, scores: list[Score]) -> Validation | None:
+    def _gathered(self, path: Path, scores: list[SplitScore]) -> Validation | None:
         losses = np.empty((0, path.coef.shape[1]))
         if scores:
-            losses, rounding = np.array([score.losses for score in scores]), sum(score.rounding for score in scores)
+            losses = np.array([score.losses for score in scores])
+            rounding = sum(score.rounding for score in scores)
             if self.refinable and (rounding > LOSS_ERROR * losses.sum(axis=0)).any():
                 return None
         warnings = [path.warning, *(score.warning for score in scores)]
         held_out = [score.held_out for score in scores if score.held_out]
         return Validation(path, losses, [warning for warning in warnings if warning], held_out)
 
-    def _score(self, grid: Grid, split: Split, fold: Fold, path: Path) -> Score:
-        storage, test, kept = self.storage, split.test, self._kept_columns
+    def _score(self, grid: Grid, split: Split, fold: Fold, path: Path) -> SplitScore:
+        storage = self.storage
+        test = split.test
+        kept = self._kept_columns
         if self.dataset.has_rows and _basis_too_weak(fold):
             dataset = self.dataset.repartitioned(self.dataset.partition.only(split), rebased=self.spec)
             folds = Folds(dataset, True, self.spec, self.settings)
             solved = folds.solve(grid, dataset.fitted)
             assert solved is not None
-            (fold, path), storage, test = solved, folds.storage, (1,)
+            fold, path = solved
+            storage = folds.storage
+            test = (1,)
             kept = None  # a test cell has no kept rows
-        (index, weights), target = fold.residuals(path), int(fold.columns.targets[0])
+        index, weights = fold.residuals(path)
+        target = int(fold.columns.targets[0])
         held_out: Callable[[int], HeldOut] | None = None
         if kept and weights.size * len(self.dataset.splits) > KEPT_WEIGHTS:
             held_out = kept.held_out(index, weights, test, target).at
         elif kept:
             held_out = partial(_held_out_at, kept, index, weights, test, target)
-        return Score(*storage.sums_of_squares(index, weights, test), path.warning, held_out)
+        return SplitScore(*storage.sums_of_squares(index, weights, test), path.warning, held_out)
 
 
 def _held_out_at(kept: KeptColumns, index: Ints, weights: Floats, cells: Cells, target: int, place: int) -> HeldOut:

@@ -20,8 +20,13 @@ LEAST_VARIANCE_SHARE = 1e-4
 def fold_from_moments(
     moments: Moments, cells: Sequence[int], columns: Columns, coding: Coding, shared: Transform | None, refinable: bool
 ) -> Fold | None:
-    """`shared` supplies the fills and scales. None if the moments are `refinable` and centring needs more digits."""
-    sums, one, count = moments.total(cells), columns.encoder.one, columns.count
+    """The problem on these cells, or None if the moments are `refinable` and centring needs more digits.
+
+    A `shared` transform supplies the fills and scales.
+    """
+    sums = moments.total(cells)
+    one = columns.encoder.one
+    count = columns.count
     weight = sums[one, one]
     raw_means = sums[one] / weight
     known_mean, empty = _known_means(raw_means, columns)
@@ -30,9 +35,11 @@ def fold_from_moments(
 
     index = columns.index  # of each column of u'FB in `sums`. Where FB only picks columns, nothing is copied.
     if len(columns.gappy) or columns.changes(coding.form, "stable"):
-        sums, index = transform.to_columns(transform.to_columns(sums).T), np.arange(len(index))
+        sums = transform.to_columns(transform.to_columns(sums).T)
+        index = np.arange(len(index))
     mean_square = sums.diagonal()[index] / weight
-    variance, square = rounded(mean_square - transform.centre * transform.centre), rounded(mean_square)
+    variance = rounded(mean_square - transform.centre * transform.centre)
+    square = rounded(mean_square)
     cancelled = variance < LEAST_VARIANCE_SHARE * square
     if refinable and cancelled.any() and (cancelled[count:].any() or cancelled[columns.is_number].any()):
         return None
@@ -43,17 +50,17 @@ def fold_from_moments(
     sizes = np.sqrt(variance + transform.level**2)
     noise = EPS * transform.scale * (2 * sizes + 32 * np.sqrt(np.abs(square)))
     rows = sum(map(moments.counts.item, cells))
-    if isinstance(sums, Double):
-        exact = _exact_gram(sums.take(index, 0).take(index, 1) / weight, transform)
-        matrix = exact.high
-        gram = Gram(matrix[:count, :count].copy(), matrix[count:, :count].copy(), matrix.diagonal()[count:].copy())
-        return Fold(transform, gram, rows, float(rounded(weight)), noise, exact=exact)
-    return Fold(transform, _gram(sums, index, float(rounded(weight)), transform), rows, float(weight), noise, refinable)
+    total = float(rounded(weight))
+    exact = _exact_gram(sums.take(index, 0).take(index, 1) / weight, transform) if isinstance(sums, Double) else None
+    matrix = _gram(rounded(sums), index, total, transform) if exact is None else exact.high
+    gram = Gram(matrix[:count, :count].copy(), matrix[count:, :count].copy(), matrix.diagonal()[count:])
+    return Fold(transform, gram, rows, total, noise, refinable, exact=exact)
 
 
 def _known_means(raw_means: Reals, columns: Columns) -> tuple[Reals, Ints]:
     """Each column's mean over the rows where it has no gap, and the columns that have no such rows."""
-    means, gappy = raw_means[columns.index], columns.gappy
+    means = raw_means[columns.index]
+    gappy = columns.gappy
     if not len(gappy):
         return means, gappy
     known_share = 1 - raw_means[columns.gap[gappy]]
@@ -71,34 +78,24 @@ def _exact_gram(products: Double, transform: Transform) -> Double:
     return gram * transform.scale[:, None] * transform.scale
 
 
-def _gram(sums: Floats, index: Ints, weight: float, transform: Transform) -> Gram:
-    """The covariances, or with no intercept the mean products about the data's 0."""
-    count, targets = transform.columns.count, len(transform.columns.spec.targets)
-    centre, scale = rounded(transform.centre), transform.scale
-    level = np.zeros(len(index)) if transform.columns.spec.intercept else transform.level
-    matrix, crosses, spreads = np.empty((count, count)), np.empty((targets, count)), np.empty(targets)
-    _centre_and_scale(np.ascontiguousarray(sums), index, weight, centre, level, scale, matrix, crosses, spreads)
-    return Gram(matrix, crosses, spreads)
+def _gram(sums: Floats, index: Ints, weight: float, transform: Transform) -> Floats:
+    """The scaled covariances of the columns and targets, or with no intercept their mean products."""
+    level = transform.level * (not transform.columns.spec.intercept)
+    matrix = np.empty((len(index), len(index)))
+    _centre_and_scale(
+        np.ascontiguousarray(sums), index, weight, rounded(transform.centre), level, transform.scale, matrix
+    )
+    return matrix
 
 
 @kernel
 def _centre_and_scale(
-    sums: Floats,
-    index: Ints,
-    weight: float,
-    centre: Floats,
-    level: Floats,
-    scale: Floats,
-    matrix: Floats,
-    crosses: Floats,
-    spreads: Floats,
+    sums: Floats, index: Ints, weight: float, centre: Floats, level: Floats, scale: Floats, matrix: Floats
 ) -> None:
-    count = len(matrix)
     for i in range(len(index)):
-        source, row = sums[index[i]], matrix[i] if i < count else crosses[i - count]
-        for j in range(count):
+        source = sums[index[i]]
+        row = matrix[i]
+        for j in range(len(row)):
             row[j] = source[np.uint64(index[j])]
-        for j in range(count):
+        for j in range(len(row)):
             row[j] = (row[j] * (1.0 / weight) - centre[i] * centre[j] + level[i] * level[j]) * (scale[i] * scale[j])
-        if i >= count:
-            spreads[i - count] = (source[index[i]] / weight - centre[i] * centre[i] + level[i] * level[i]) * scale[i]

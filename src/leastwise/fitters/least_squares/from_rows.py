@@ -17,19 +17,25 @@ from leastwise.solvers.rows.store import TILE, RowStore, spans
 
 
 class RowFolds:
-    """Makes the folds of one set of model columns. Solvers want the dense ones first."""
+    """Makes each fold's problem for one set of model columns, which it reorders to put the dense ones first."""
 
     def __init__(self, held: HeldRows, columns: Columns) -> None:
-        self.held, self.columns = held, columns
+        self.held = held
+        self.columns = columns
         self.order = np.argsort(columns.raw > columns.encoder.one, kind="stable")
         self.store = RowStore(*held.take(columns.raw[self.order])) if columns.count else None
         self.targets = held.targets[:, columns.targets - held.dense.shape[1]].T
 
     def fold(self, cells: Sequence[int], coding: Coding, shared: Transform | None) -> Fold:
-        held, columns, order, store = self.held, self.columns, self.order, self.store
-        count, raw_sums = columns.count, held.raw_sums(cells)
+        held = self.held
+        columns = self.columns
+        order = self.order
+        store = self.store
+        count = columns.count
+        raw_sums = held.raw_sums(cells)
         weight = float(raw_sums[columns.encoder.one])
-        weights, raw_means = held.weights_in(cells) / weight, raw_sums / weight
+        weights = held.weights_in(cells) / weight
+        raw_means = raw_sums / weight
 
         mean, variance = np.empty((2, len(columns.index)))
         if store is not None:
@@ -45,7 +51,8 @@ class RowFolds:
             variance[order] = store.column_moments(weights)[1]
         transform.set_scales(variance, shared.scale if shared else None)
 
-        centre, scale = rounded(transform.centre), transform.scale
+        centre = rounded(transform.centre)
+        scale = transform.scale
         if not columns.spec.intercept:
             centre = centre - transform.level
         targets = (self.targets - centre[count:, None]) * scale[count:, None]
@@ -54,12 +61,14 @@ class RowFolds:
             problem = Gram(np.empty((0, 0)), np.empty((len(targets), 0)), np.square(targets) @ weights)
         else:
             problem = RowProblem(store, weights, targets, centre[order], scale[order])
-        rows, in_order = int(held.counts[list(cells)].sum()), bool((np.diff(order) > 0).all())
+        rows = int(held.counts[list(cells)].sum())
+        in_order = bool((np.diff(order) > 0).all())
         return Fold(transform, problem, rows, weight, EPS * scale, order=None if in_order else order)
 
     def _known_means(self, mean: Floats, variance: Floats, raw_means: Floats, weights: Floats) -> Floats:
         """The means of the columns with gaps over their other rows, from their moments with 0 in the gaps."""
-        columns, gappy = self.columns, self.columns.gappy
+        columns = self.columns
+        gappy = self.columns.gappy
         known_share = 1 - raw_means[columns.gap[gappy]]
         known = mean[gappy] / (known_share + (known_share <= 0))
         # That division rounds. A column that is constant where it is known must stay exactly constant once filled.
@@ -73,9 +82,11 @@ class RowFolds:
         return known
 
     def _filled_and_rebased(self, store: RowStore, transform: Transform) -> RowStore:
-        """A copy of the rows as u'FB."""
-        columns, split = self.columns, store.dense_columns
-        dense, sparse = store.dense.astype(np.float64), store.sparse
+        """A copy of the rows, with gaps filled and polynomials in the fold's own basis."""
+        columns = self.columns
+        split = store.dense_columns
+        dense = store.dense.astype(np.float64)
+        sparse = store.sparse
         place: Ints = np.argsort(self.order)
         if len(gappy := columns.gappy):
             indicators = columns.gap[gappy] - columns.encoder.one - 1

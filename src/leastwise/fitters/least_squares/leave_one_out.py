@@ -25,8 +25,8 @@ MAX_REFITS = 2_000
 PURPOSE = "Leave-one-out"
 
 
-class Census:
-    """The groups' weights, and their held-out sums of squares from predicting the mean."""
+class RowGroups:
+    """The groups of rows that stand in for folds: each one's weight, and its left-out loss from the mean alone."""
 
     def __init__(self, dataset: Dataset, target: Expression) -> None:
         self.rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
@@ -37,7 +37,8 @@ class Census:
             partial(_count, target, mean, weight, self.groups), PURPOSE, 1
         )
         self.filled = weights > 0
-        self.weights, self.baseline = weights[self.filled], squares[self.filled]
+        self.weights = weights[self.filled]
+        self.baseline = squares[self.filled]
 
 
 def _count(
@@ -50,7 +51,7 @@ def _count(
 
 
 def _group_sums(values: Floats, start: int, groups: int) -> Floats:
-    """The row at position i belongs to group i mod `groups`."""
+    """Sum rows that begin at position `start`. The row at position i belongs to group i mod `groups`."""
     sums = np.zeros((groups, *values.shape[1:]))
     places = np.arange(start, start + groups) % groups
     for first in range(0, len(values), groups):
@@ -60,24 +61,29 @@ def _group_sums(values: Floats, start: int, groups: int) -> Floats:
 
 
 class ClosedForm:
-    """With a row's scores q = D'z, its fit is sum(shrinkage * q * D'c), and h = w (1 + sum(shrinkage * q^2)) / sum(w).
+    """Left-out residuals of a linear smoother, with no refit. It is small enough to send to a worker.
 
-    It holds only what a worker needs.
+    With a row's scores q = D'z, its fit is sum(shrinkage * q * D'c), and h = w (1 + sum(shrinkage * q^2)) / sum(w).
     """
 
     def __init__(self, whole: Fold, smoother: Smoother) -> None:
-        self.scores, self.rarity = whole.function(smoother.directions, 0.0), _rarity(whole)
-        self.shrinkage, self.resolution = smoother.shrinkage, smoother.resolution
+        self.scores = whole.function(smoother.directions, 0.0)
+        self.rarity = _rarity(whole)
+        self.shrinkage = smoother.shrinkage
+        self.resolution = smoother.resolution
         fits = smoother.shrinkage[:, :, None] * smoother.projections[:, None, :]
         self.fits = fits.reshape(len(fits), fits.shape[1] * fits.shape[2])
         self.width = max(self.fits.shape)
-        self.targets, self.intercept = whole.columns.spec.targets, whole.columns.spec.intercept
+        self.targets = whole.columns.spec.targets
+        self.intercept = whole.columns.spec.intercept
         self.spec = whole.columns.spec
-        self.weight, self.origins = whole.weight, rounded(whole.transform.target_origin)
+        self.weight = whole.weight
+        self.origins = rounded(whole.transform.target_origin)
 
     def residuals(self, rows: FittedRows) -> tuple[Floats, Bools]:
         """Held-out residuals by row, setting and target; and the rows that need a refit instead."""
-        scores, shares = rows.apply(self.scores), rows.weights[:, None] / self.weight
+        scores = rows.apply(self.scores)
+        shares = rows.weights[:, None] / self.weight
         scores[~rows.used] = 0.0
         centred = self._values(rows) - self.origins
         centred[~rows.used] = 0.0
@@ -98,7 +104,8 @@ class ClosedForm:
         """Each group's weighted squared residuals, and the positions of the rows that they leave to be refitted."""
         residuals, refit = self.residuals(rows)
         if own_units:
-            target, offsets = self.spec.outcome, rows.offsets(self.spec)[:, None]
+            target = self.spec.outcome
+            offsets = rows.offsets(self.spec)[:, None]
             predicted = in_own_units(target, (self._values(rows) + offsets)[:, None] - residuals)
             residuals = rows.evaluate(untransformed(target))[:, None, None] - predicted
         residuals[refit | ~rows.used] = 0.0
@@ -109,20 +116,19 @@ class ClosedForm:
         return sums, (rows.batch.start + np.flatnonzero(refit)).tolist()
 
     def held_out(self, rows: FittedRows, place: int) -> HeldOut:
-        """Of one target, without the rows that need a refit."""
-        (residuals, refit), target = self.residuals(rows), self._values(rows)[:, 0]
+        """The first target's left-out predictions at one setting, without the rows that need a refit."""
+        residuals, refit = self.residuals(rows)
+        target = self._values(rows)[:, 0]
         return HeldOut(target[~refit], (target - residuals[:, place, 0])[~refit], rows.weights[~refit])
 
     def _values(self, rows: FittedRows) -> Floats:
-        stacked = rows.batch.stacked(rows.selector.targets)
-        if stacked is not None and stacked.shape[1] == len(self.targets):
-            return stacked
         return np.column_stack([rows.evaluate(target) for target in self.targets])
 
 
 def _rarity(whole: Fold) -> Linear | None:
     """For each category, one over the share of the weight that the row's level has."""
-    spans, none = whole.columns.level_spans, np.empty(0)
+    spans = whole.columns.level_spans
+    none = np.empty(0)
     parts = []
     for place, span in enumerate(spans):
         table = np.zeros((len(span.levels) + 1, 1, len(spans)))

@@ -20,7 +20,7 @@ ROUNDED_MOMENTS = 1e7
 
 
 def solve_ols(fold: Fold, settings: Settings) -> tuple[Path, Solution | None] | None:
-    """With its factorisation, unless it is a minimum-norm solution. None if the fold is refinable and needs that."""
+    """The OLS fit, and its factorisation unless it is a minimum-norm solution. None if it needs double-double."""
     if fold.least_squares is None:
         if isinstance(fold.problem, Gram):
             fold.least_squares = _on_gram(fold, fold.problem, settings)
@@ -30,7 +30,7 @@ def solve_ols(fold: Fold, settings: Settings) -> tuple[Path, Solution | None] | 
 
 
 def independent_columns(fold: Fold) -> Ints:
-    """Those that do not depend on earlier ones, for a fold of moments that is not refinable."""
+    """The columns that do not depend on earlier ones. The fold's moments are as precise as they can be."""
     if (solved := solve_ols(fold, Settings())) is None or solved[1] is None:
         return fold.active
     return solved[1].kept
@@ -45,14 +45,16 @@ def _on_rows(fold: Fold, problem: RowProblem) -> Path | None:
 
 
 def _on_gram(fold: Fold, gram: Gram, settings: Settings) -> tuple[Path, Solution | None] | None:
-    active, targets = fold.active, len(gram.spreads)
+    active = fold.active
+    targets = len(gram.spreads)
     solution = None if fold.exact is not None else least_squares(gram, fold.noise, active)
     if solution is None:
         if fold.refinable:
             return None
         from leastwise.solvers.direct.exact_least_squares import exact_least_squares
 
-        matrix, noise = fold.exact, fold.noise
+        matrix = fold.exact
+        noise = fold.noise
         if matrix is None:  # a scan: the elimination is exact, but its moments are not
             matrix = Double(np.block([[gram.matrix, gram.crosses.T], [gram.crosses, np.diag(gram.spreads)]]))
             noise = noise * ROUNDED_MOMENTS
@@ -67,7 +69,9 @@ def _on_gram(fold: Fold, gram: Gram, settings: Settings) -> tuple[Path, Solution
 
 def _least_norm(fold: Fold, upper: Floats, projections: Floats, settings: Settings) -> Path:
     """Of the solutions of upper @ b = projections, the shortest on the standardised scale, or in the data's units."""
-    columns, active, scale = fold.columns, fold.active, fold.scale[fold.active]
+    columns = fold.columns
+    active = fold.active
+    scale = fold.scale[fold.active]
     factor = np.zeros((len(upper), columns.count))
     factor[:, active] = upper / scale
     changes = columns.changes("standard", fold.transform.coding.form)

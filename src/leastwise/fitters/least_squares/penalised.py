@@ -14,7 +14,7 @@ from leastwise.solvers.problem import Path, Penalty
 def solve_elastic_net(
     fold: Fold, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None
 ) -> Path | None:
-    """Which columns enter differs from target to target, so each has its own path on the shared Gram matrix."""
+    """A path for each target, since the columns that enter differ. None if it needs double-double."""
     from leastwise.solvers.elastic_net.path import elastic_net_path
     from leastwise.solvers.elastic_net.qr_active_set import qr_path
 
@@ -38,18 +38,21 @@ def solve_ridge(fold: Fold, alphas: Floats, factor: Floats) -> Path | None:
 
 
 def ridge_smoother(whole: Fold, alphas: Floats, factor: Floats) -> Smoother | None:
-    """From a spectrum that is good for all these alphas. None if the problem is too large to have one."""
+    """Ridge's hat matrix at these alphas, for leave-one-out. None if the problem is too large to decompose."""
     from leastwise.solvers.direct.ridge import ridge_path, ridge_spectrum
     from leastwise.solvers.direct.singular import singular_spectrum
 
-    problem, least = whole.problem, alphas.min(keepdims=True)
+    problem = whole.problem
+    least = alphas.min(keepdims=True)
     if (spectrum := ridge_spectrum(problem, factor)) is None:
         return None
-    inflation, projections = spectrum.inflation(problem.diagonal, least), spectrum.projection
+    inflation = spectrum.inflation(problem.diagonal, least)
+    projections = spectrum.projection
     if not whole.refinable and ridge_path(problem, least, factor).doubtful is not None:
         roots = [root_of(whole, target) for target in range(len(problem.spreads))]
         if spectra := [singular_spectrum(root, factor) for root in roots if root is not None]:
-            spectrum, projections = spectra[0], np.hstack([each.projection for each in spectra])
+            spectrum = spectra[0]
+            projections = np.hstack([each.projection for each in spectra])
             inflation = spectrum.inflation(problem.diagonal, least) ** 0.5
     directions = Path(np.arange(len(spectrum.directions)), spectrum.directions)
     resolution = max(1e-8, 1e6 * EPS * inflation)  # so that 1 - leverage keeps six digits

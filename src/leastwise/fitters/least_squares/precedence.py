@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.designs.spec import numerics
 from leastwise.fitters.fold import Fold
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Floats, Ints, reciprocal
 
 SAME = 1e-9
 
@@ -15,15 +15,18 @@ def nested_columns(fold: Fold, gram: Floats) -> dict[int, str]:
     All of such a column's variance lies between the levels: sum(G_lj^2 / p_l) = G_jj, over levels l with shares p_l.
     Of two categories that are each constant within the other, the later gives way.
     """
-    columns, found = fold.columns, dict[int, str]()
-    is_main, variances = np.ones(columns.term_count, dtype=bool), gram.diagonal()
+    columns = fold.columns
+    found = dict[int, str]()
+    is_main = np.ones(columns.term_count, dtype=bool)
+    variances = gram.diagonal()
     is_main[[span.index for span in columns.spans if len(span.term) > 1]] = False
     categories = [span for span in columns.level_spans if len(span.term) == 1 and not numerics(span.term)]
     for span in sorted(categories, key=lambda span: -len(span.kept)):
         if span.at.start in found:
             continue
-        shares, crosses = fold.transform.raw_means[span.counters[span.kept]], gram[span.at]
-        between = np.divide(1, shares, out=np.zeros(len(shares)), where=shares > 0) @ np.square(crosses)
+        shares = fold.transform.raw_means[span.counters[span.kept]]
+        crosses = gram[span.at]
+        between = reciprocal(shares) @ np.square(crosses)
         if columns.spec.intercept and (rest := 1 - shares.sum()) > 1e-12:  # the baseline's
             between += np.square(crosses.sum(axis=0)) / rest
         varies = np.bincount(columns.term, between < (1 - SAME) * variances, columns.term_count) > 0

@@ -24,8 +24,11 @@ def _add_gradient(
 ) -> None:
     """sums += w r u for each row u, where r = u . vector. Row 0 of both holds high parts, and row 1 low ones."""
     width = len(shift) + 1
-    high, low, no_shift = np.ones((CHUNK, width)), np.zeros((CHUNK, width)), np.zeros(len(shift))
-    columns, values = np.empty(vector.shape[1], np.int64), np.empty(vector.shape[1])
+    high = np.ones((CHUNK, width))
+    low = np.zeros((CHUNK, width))
+    no_shift = np.zeros(len(shift))
+    columns = np.empty(vector.shape[1], np.int64)
+    values = np.empty(vector.shape[1])
     trusted: Any = np.int64(0)
     for start in range(0, len(weights), CHUNK):
         places = np.arange(min(CHUNK, len(weights) - start))
@@ -34,7 +37,9 @@ def _add_gradient(
         for i in range(len(places)):
             if weights[start + i] == 0:
                 continue
-            count, total, rest = sparse_entries(start + i, sparse, columns, values), 0.0, 0.0
+            count = sparse_entries(start + i, sparse, columns, values)
+            total = 0.0
+            rest = 0.0
             for j in range(width + count):
                 at, value, value_low = (
                     (j, high[i, j], low[i, j]) if j < width else (columns[j - width], values[j - width], 0.0)
@@ -54,10 +59,14 @@ def _add_gradient(
 def correlate_residuals(vector: Double, encoder: Encoder, shift: Floats, rows: FittedRows) -> tuple[Double]:
     """sum(w r u) over the rows' raw columns u, where r = u . vector."""
     encoder = encoder.numbered_alike()
-    parts, total, first = np.stack([vector.high, vector.low]), Double(np.zeros(len(vector))), 0
+    parts = np.stack([vector.high, vector.low])
+    total = Double(np.zeros(len(vector)))
+    first = 0
     for block in encode(encoder, rows.batch, rows.selector, trust_plain=False, exact=True):
-        weights, sums = rows.weights[first : first + len(block.rows.cells)], np.zeros(parts.shape)
+        weights = rows.weights[first : first + len(block.rows.cells)]
+        sums = np.zeros(parts.shape)
         lows = low_parts(block)
         _add_gradient(describe(block.dense), describe(lows), shift, block.sparse, weights, parts, sums)
-        total, first = total + Double(*sums), first + len(weights)
+        total = total + Double(*sums)
+        first = first + len(weights)
     return (total,)

@@ -50,7 +50,7 @@ def descend(
     run = follow(_states(walker, move, settings.momentum, tol * unit), settings.max_steps or MAX_STEPS)
     shortfall = ""
     if run.ending in ("oscillating", "crawling"):
-        reached = walker.objective.kkt_violation(walker.coef, walker.gradient).max() / unit
+        reached = objective.kkt_violation(walker.coef, walker.gradient).max() / unit
         shortfall = f"The relative gradient reached {reached:.1e}, and tol is {tol:g}."
     pace = Pace(settings.step, lambda _: _stable_step(objective, settings.momentum or 0.0))
     size = len(problem.cross)
@@ -70,24 +70,21 @@ def descend(
 
 
 def _states(walker: Walker, move: "_Step", momentum: float | None, tolerance: float) -> Iterator[State]:
-    """Each state holds every alpha, and the sum of their objectives. The walker drops an alpha once it is finished."""
-    coef, values = walker.coef, np.zeros(len(walker.age))
-    moving = np.arange(len(values))
+    """Each state holds every alpha, and the sum of their objectives. An alpha that is finished stays as it is."""
+    objective = walker.objective
+    coef = walker.coef
+    values = np.zeros(len(walker.age))
+    finished = np.zeros(len(values), bool)
     while True:
-        coef = coef.copy()
-        coef[:, moving] = walker.coef
-        values[moving] = walker.objective.value(walker.coef, walker.gradient)
-        finished = walker.objective.kkt_violation(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= tolerance
-        count = np.count_nonzero(finished)
-        yield State(coef, float(values.sum()), bool(count == len(finished)))
-        if count:
-            walker.keep(~finished)
-            moving = moving[~finished]
+        coef = np.where(finished, coef, walker.coef)
+        values = np.where(finished, values, objective.value(walker.coef, walker.gradient))
+        finished |= objective.kkt_violation(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= tolerance
+        yield State(coef, float(values.sum()), bool(finished.all()))
         if momentum is None:
             walker.accelerate(move)
         else:
-            after = move(walker.objective, walker.coef, walker.gradient, momentum * walker.stride)
-            walker.go_to(after, walker.objective.gradient(after))
+            after = move(objective, walker.coef, walker.gradient, momentum * walker.stride)
+            walker.go_to(after, objective.gradient(after))
 
 
 class _Step:
@@ -112,6 +109,7 @@ class _Step:
 
 def _stable_step(objective: PenalisedLoss, momentum: float) -> float:
     """For the stiffest alpha. A fixed momentum widens the stable range by 1 + momentum."""
-    free, ridge = objective.free, objective.l2.max(axis=1)
+    free = objective.free
+    ridge = objective.l2.max(axis=1)
     curvature = measure(lambda v: free * (objective.times(v[:, None])[:, 0] + ridge * v), free)
     return (1 + momentum) * curvature.stable_step

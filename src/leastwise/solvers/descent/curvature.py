@@ -32,7 +32,8 @@ def measure(times: Callable[[Floats], Floats], live: Floats, rounds: int = 30) -
     vector = np.random.default_rng(0).standard_normal(len(live)) * (live != 0)
     basis = np.zeros((min(rounds, int(np.count_nonzero(live))), len(live)))
     projected = np.zeros((len(basis), len(basis)))
-    length, count = np.linalg.norm(vector), 0
+    length = np.linalg.norm(vector)
+    count = 0
     while count < len(basis) and length > 1e-12 * np.abs(projected).max():
         basis[count] = vector / length
         vector = times(basis[count])

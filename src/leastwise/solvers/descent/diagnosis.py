@@ -62,7 +62,8 @@ def diagnose(run: Trajectory, pace: Pace, shortfall: str = "") -> str | None:
 
 def _diverged(account: str, run: Trajectory, limit: float | None) -> Diverged:
     error = Diverged(f"Gradient descent {account}")
-    error.values, error.max_step = run.values, limit
+    error.values = run.values
+    error.max_step = limit
     return error
 
 

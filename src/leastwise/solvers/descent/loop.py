@@ -65,7 +65,8 @@ class _ThinnedStates:
 
     def add(self, step: int, state: State, last: bool) -> None:
         if len(self.entries) > self.capacity:
-            self.entries, self.stride = self.entries[::2], 2 * self.stride
+            self.entries = self.entries[::2]
+            self.stride = 2 * self.stride
         if last or step % self.stride == 0:
             self.entries.append((step, state.value, state.point if self.size else ()))
 
@@ -77,11 +78,14 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
         history = _ThinnedStates(state.point.size if keep_points else 0)
         recent: deque[State] = deque(maxlen=_WINDOW + 1)
         trace = array("d", [first.value])
-        scale, step = abs(first.value), 0
+        scale = abs(first.value)
+        step = 0
         ending: Ending | None = "converged" if state.settled else None
         while ending is None:
             history.add(step, state, last=False)
-            previous, state, step = state, next(states), step + 1
+            previous = state
+            state = next(states)
+            step = step + 1
             trace.append(state.value)
             if step >= max_steps - _WINDOW:
                 recent.extend([state] if recent else [previous, state])
@@ -105,7 +109,8 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
 def _unfinished(recent: list[State], start: float) -> Ending:
     """Why the steps ran out, judging by the last few."""
     values = np.array([state.value for state in recent])
-    rises, noise = np.diff(values), 1e-12 * np.abs(values).max()
+    rises = np.diff(values)
+    noise = 1e-12 * np.abs(values).max()
     if len(rises) > 1 and values[-1] > start and (rises > noise).all() and rises[-1] >= rises[0]:
         return "diverging"
     moves = [after.point - before.point for before, after in pairwise(recent)]

@@ -44,46 +44,36 @@ def descend_rows(
         sampler = RowSampler(rows)
         objective = PenalisedLoss.of(sampler, alphas, l1_ratio, penalty)
         rounds = _Rounds(sampler, settings, np.random.default_rng(seed))
-        solved: list[Walker] = []
-        coef, warning = np.empty((len(sampler.cross), len(alphas))), None
+        start = objective.only([0]).start()
+        coef = np.empty((len(sampler.cross), len(alphas)))
+        warning = None
         doubtful = np.zeros(len(alphas), bool)
         for index in range(len(alphas)):
-            walker = _warm_start(objective.only([index]), solved, alphas[max(index - 2, 0) : index + 1])
+            walker = Walker(objective.only([index]), *start)
             run = follow(rounds.states(walker), settings.max_steps or MAX_ROUNDS)
             shortfall = f"The relative gap may be {rounds.gap(walker):.1e}, and tol is {rounds.tol:g}."
             warning = diagnose(run, Pace(settings.step, lambda _: rounds.stable_step()), shortfall) or warning
-            coef[:, index], solved = run.point[:, 0], [*solved[-1:], walker]
+            coef[:, index] = run.point[:, 0]
+            start = walker.coef, walker.gradient
             if rounds.flattest < _RESOLVED:
                 doubtful[index] = flat_columns(walker.objective, walker.coef, walker.gradient, _RESOLVED).any()
     path = Path(np.arange(len(coef)), coef, warning, trace=run.trace if len(alphas) == 1 else None)
     return path if warning else path.doubting(doubtful)
 
 
-def _warm_start(objective: PenalisedLoss, solved: list[Walker], alphas: Floats) -> Walker:
-    """The last solution, or the line through the last two if that is better. The gradient follows without a pass."""
-    if not solved:
-        return Walker(objective, *objective.start())
-    last = solved[-1]
-    if len(solved) == 2 and 0 < abs(alphas[2] - alphas[1]) < 2 * abs(alphas[1] - alphas[0]):
-        share = (alphas[2] - alphas[1]) / (alphas[1] - alphas[0])
-        coef = last.coef + share * (last.coef - solved[0].coef)
-        gradient = last.gradient + share * (last.gradient - solved[0].gradient)
-        allowed = (np.sign(coef) == np.sign(last.coef)) & (objective.low <= coef) & (coef <= objective.high)
-        if allowed.all() and objective.change(last.coef, last.gradient, coef, gradient)[0] < 0:
-            return Walker(objective, coef, gradient)
-    return Walker(objective, last.coef, last.gradient)
-
-
 class _Rounds:
     """The sizes of a step, a batch and a round, and the rounds themselves."""
 
     def __init__(self, sampler: RowSampler, settings: GradientDescent, random: np.random.Generator) -> None:
-        self.sampler, self.settings, self.random = sampler, settings, random
+        self.sampler = sampler
+        self.settings = settings
+        self.random = random
         self.tol = TOLERANCE if settings.tol is None else settings.tol
         self.momentum = float(settings.momentum or 0.0)
         curvature = sampler.curvature(sampler.unit, random)
         self.flattest = max(curvature.values[0] - curvature.errors[0], _FLATTEST)
-        count, columns = len(sampler.rows), len(sampler.cross)
+        count = len(sampler.rows)
+        columns = len(sampler.cross)
         # A step touches every coefficient, so a batch of sparse rows grows until its entries outnumber them.
         self.size = max(min(settings.batch_size or BATCH_SIZE, count), math.ceil(columns / sampler.row_entries))
         stiffness = curvature.largest + sampler.trace / self.size or 1.0
@@ -112,11 +102,14 @@ class _Rounds:
     def round(self, objective: PenalisedLoss, anchor: Floats, gradient: Floats) -> Floats:
         step = self.caution * self.step
         l1, l2, low, high = (array[:, 0] for array in (objective.l1, objective.l2, objective.low, objective.high))
-        start, scale = anchor[:, 0], self.sampler.scale
+        start = anchor[:, 0]
+        scale = self.sampler.scale
         rule = ProximalStep(*np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high]))
 
         def walk(random: np.random.Generator) -> tuple[Floats, Floats]:
-            last, moved, room = start.copy(), np.zeros(len(start)), np.zeros((3, len(start)))
+            last = start.copy()
+            moved = np.zeros(len(start))
+            room = np.zeros((3, len(start)))
             rows, weights = self.sampler.draw(self.draws, random)
             weights /= self.size
             minibatches(*self.sampler.table, rows, weights, self.size, self.momentum, rule, last, moved, room)

@@ -15,19 +15,19 @@ class Walker:
     """An iterate, its gradient and its last move, with a column for each alpha. A step costs one product with G."""
 
     def __init__(self, objective: PenalisedLoss, coef: Floats, gradient: Floats) -> None:
-        self.objective, self.coef, self.gradient = objective, coef, gradient
-        self.stride, self.gradient_stride = np.zeros_like(coef), np.zeros_like(coef)
+        self.objective = objective
+        self.coef = coef
+        self.gradient = gradient
+        self.stride = np.zeros_like(coef)
+        self.gradient_stride = np.zeros_like(coef)
         self.age = np.zeros(coef.shape[1])
         """Steps since the momentum last restarted."""
 
-    def keep(self, alphas: Bools) -> None:
-        self.objective, self.age = self.objective.only(alphas), self.age[alphas]
-        self.coef, self.gradient = self.coef[:, alphas], self.gradient[:, alphas]
-        self.stride, self.gradient_stride = self.stride[:, alphas], self.gradient_stride[:, alphas]
-
     def go_to(self, coef: Floats, gradient: Floats) -> None:
-        self.stride, self.gradient_stride = coef - self.coef, gradient - self.gradient
-        self.coef, self.gradient = coef, gradient
+        self.stride = coef - self.coef
+        self.gradient_stride = gradient - self.gradient
+        self.coef = coef
+        self.gradient = gradient
 
     def accelerate(self, move: Move, delay: float = 0.0, guarded: bool = False) -> Bools:
         """Move from a point ahead, by a share of the last stride that grows from 0 once `delay` steps have passed.
@@ -43,8 +43,10 @@ class Walker:
         rose = ~(self.objective.change(self.coef, self.gradient, coef, gradient) <= 0)
         self.age += 1
         if np.count_nonzero(rose):
-            undone, self.age[rose] = rose & ((share > 0) | guarded), 0.0
-            coef, gradient = np.where(undone, self.coef, coef), np.where(undone, self.gradient, gradient)
+            undone = rose & ((share > 0) | guarded)
+            self.age[rose] = 0.0
+            coef = np.where(undone, self.coef, coef)
+            gradient = np.where(undone, self.gradient, gradient)
             rose &= share == 0
         self.go_to(coef, gradient)
         return rose

@@ -1,11 +1,10 @@
 """The penalised least-squares objective as descent sees it. An iterate has one column for each alpha."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from leastwise.runtime.arrays import EPS, Bools, Floats
+from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.problem import Penalty, Problem
 
 
@@ -40,12 +39,7 @@ class PenalisedLoss:
         """1 for each coordinate that can move, otherwise 0."""
         return (self.low < self.high)[:, 0].astype(np.float64)
 
-    @cached_property
-    def is_smooth(self) -> bool:
-        """No kink or bound is in the way."""
-        return not self.l1.any() and bool((np.isinf(self.low) & np.isinf(self.high)).all())
-
-    def only(self, alphas: Bools | list[int]) -> "PenalisedLoss":
+    def only(self, alphas: list[int]) -> "PenalisedLoss":
         return replace(self, l1=self.l1[:, alphas], l2=self.l2[:, alphas])
 
     def start(self) -> tuple[Floats, Floats]:
@@ -73,23 +67,18 @@ class PenalisedLoss:
     def change(self, coef: Floats, gradient: Floats, after: Floats, gradient_after: Floats) -> Floats:
         """value(after) - value(coef), without the cancellation of that difference."""
         smooth = column_dots(after - coef, gradient + gradient_after + self.l2 * (coef + after)) / 2
-        return smooth if self.is_smooth else smooth + column_dots(self.l1, np.abs(after) - np.abs(coef))
+        return smooth + column_dots(self.l1, np.abs(after) - np.abs(coef))
 
     def proximal(self, target: Floats, step: Floats | float, l2: Floats | float) -> Floats:
         """The allowed b that minimises (b - target)^2 / (2 step) + l1 |b| + l2 b^2 / 2."""
-        if self.is_smooth:
-            return target / (1 + step * l2)
         threshold = step * self.l1
-        shrunk = target - np.minimum(np.maximum(target, -threshold), threshold)
-        return np.minimum(np.maximum(shrunk / (1 + step * l2), self.low), self.high)
+        shrunk = target - target.clip(-threshold, threshold)
+        return np.clip(shrunk / (1 + step * l2), self.low, self.high)
 
     def kkt_violation(self, coef: Floats, gradient: Floats) -> Floats:
         """The objective's gradient, less what bounds, kinks and rounding account for, in the target's units."""
-        if self.is_smooth:
-            slope = gradient + self.l2 * coef
-        else:
-            best_alone = self.proximal(coef - gradient / self.diagonal, 1 / self.diagonal, self.l2)
-            slope = (coef - best_alone) * (self.diagonal + self.l2)
+        best_alone = self.proximal(coef - gradient / self.diagonal, 1 / self.diagonal, self.l2)
+        slope = (coef - best_alone) * (self.diagonal + self.l2)
         sd = np.sqrt(self.diagonal)
         return np.maximum(np.abs(slope) / sd - 8 * EPS * (sd.T @ np.abs(coef)), 0.0)
 

@@ -23,7 +23,8 @@ _AHEAD = 4
 @intrinsic
 def _prefetch(_context: Any, _address: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        flag = ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
         builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])  # read, keep, data
@@ -66,8 +67,11 @@ def accumulate(
 ) -> None:
     """out = sum of weight * x * (x'coef) over `rows[first:last]`, for centred x."""
     starts, columns, values = sparse
-    base, width = np.intp(dense.ctypes.data), dense.shape[1] * dense.itemsize
-    split, shift, total = dense.shape[1], 0.0, 0.0
+    base = np.intp(dense.ctypes.data)
+    width = dense.shape[1] * dense.itemsize
+    split = dense.shape[1]
+    shift = 0.0
+    total = 0.0
     for j in range(len(out)):
         out[j] = 0.0
     for j in range(np.uintp(split), np.uintp(len(out))):
@@ -75,7 +79,8 @@ def accumulate(
     for position in range(first, last):
         if position + _AHEAD < len(rows):
             _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
-        i, fitted = rows[position], -shift
+        i = rows[position]
+        fitted = -shift
         for j in range(split):
             fitted += (dense[i, j] - centre[j]) * coef[j]
         for k in range(starts[i], starts[i + np.uintp(1)]):
@@ -103,14 +108,19 @@ def survey(
 ) -> None:
     """For each centred x of `rows`, add target * x to `out` and set its length to sum(precision * x^2)."""
     starts, columns, values = sparse
-    base, width = np.intp(dense.ctypes.data), dense.shape[1] * dense.itemsize
-    split, empty, total = dense.shape[1], 0.0, 0.0
+    base = np.intp(dense.ctypes.data)
+    width = dense.shape[1] * dense.itemsize
+    split = dense.shape[1]
+    empty = 0.0
+    total = 0.0
     for j in range(np.uintp(split), np.uintp(len(out))):
         empty += precision[j] * centre[j] * centre[j]
     for position in range(len(rows)):
         if position + _AHEAD < len(rows):
             _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
-        i, target, length = rows[position], targets[position], empty
+        i = rows[position]
+        target = targets[position]
+        length = empty
         for j in range(split):
             x = dense[i, j] - centre[j]
             length += precision[j] * x * x
@@ -145,7 +155,9 @@ def minibatches(
     measured from it, and `room` is three rows of zeros.
     """
     scale, anchor, gradient, step, threshold, shrink, low, high = rule
-    stride, offset, product = room[0], room[1], room[2]
+    stride = room[0]
+    offset = room[1]
+    product = room[2]
     count = len(rows) // size
     for batch in range(count):
         accumulate(dense, sparse, centre, rows, weights, batch * size, (batch + 1) * size, offset, product)
@@ -155,6 +167,7 @@ def minibatches(
             kink = threshold[j] if value > threshold[j] else -threshold[j] if value < -threshold[j] else value
             value = (value - kink) * shrink[j]
             value = low[j] if value < low[j] else high[j] if value > high[j] else value
-            stride[j], coef[j] = value - coef[j], value
+            stride[j] = value - coef[j]
+            coef[j] = value
             offset[j] = (value - anchor[j]) * scale[j]
             average[j] += share * (value - anchor[j])

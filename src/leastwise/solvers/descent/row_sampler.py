@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Floats, Ints, reciprocal
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.descent.curvature import Curvature, measure
 from leastwise.solvers.descent.row_kernels import accumulate, survey
@@ -24,17 +24,20 @@ class RowSampler:
 
     def __init__(self, rows: RowProblem) -> None:
         store = rows.store
-        self.spread, self.diagonal, self.scale = rows.spread, rows.diagonal, rows.inverse_scale
+        self.spread = rows.spread
+        self.diagonal = rows.diagonal
+        self.scale = rows.inverse_scale
         self.table = (*_by_row(store), np.array(rows.centre, np.float64))
         self.rows: Ints = rows.used.view(np.uintp)
         self.weights = rows.root**2
         self.row_entries = max(store.entries / store.rows, 1.0)
         self.work = self.row_entries * len(self.rows)
         self.parts = spans(len(self.rows), -(-len(self.rows) // (_PARTS if self.work > _LONG else 1)))
-        self.unit = np.divide(1.0, np.sqrt(self.diagonal), out=np.zeros(store.columns), where=self.diagonal > 0)
+        self.unit = reciprocal(np.sqrt(self.diagonal))
         """What scales each column of Z to unit variance."""
         self.lengths = np.empty(len(self.rows))
-        targets, precision = rows.root * rows.target, (self.scale * self.unit) ** 2
+        targets = rows.root * rows.target
+        precision = (self.scale * self.unit) ** 2
 
         def survey_part(part: slice) -> Floats:
             out = np.zeros(store.columns)
@@ -61,7 +64,9 @@ class RowSampler:
 
     def curvature(self, scale: Floats, random: np.random.Generator) -> Curvature:
         """Of G with its rows and columns multiplied by `scale`, from a sample if the rows are many."""
-        rows, weights, count = self.rows, self.weights, max(_SAMPLE, round(10 * self.trace))
+        rows = self.rows
+        weights = self.weights
+        count = max(_SAMPLE, round(10 * self.trace))
         if len(rows) > 2 * count:
             rows, weights = self.draw(count, random)
             weights /= count
@@ -80,7 +85,9 @@ def _by_row(store: RowStore) -> tuple[np.ndarray, tuple[Ints, Ints, Floats]]:
     starts: Ints
     columns: Ints
     if store.sparse is None:
-        starts, columns, values = np.zeros(store.rows + 1, np.uintp), np.zeros(0, np.uint32), np.zeros(0)
+        starts = np.zeros(store.rows + 1, np.uintp)
+        columns = np.zeros(0, np.uint32)
+        values = np.zeros(0)
     else:
         starts, columns, values = compressed(store.sparse.tocsr())
         columns = (columns + store.dense_columns).astype(np.uint32)

@@ -32,7 +32,9 @@ class Compression:
 
     def __init__(self, rows: RowProblem, factor: Floats, kept: Ints, merged: Ints) -> None:
         block = rows.block(kept)
-        self.kept, self.merged, self.merged_factor = block.columns, merged, factor[merged]
+        self.kept = block.columns
+        self.merged = merged
+        self.merged_factor = factor[merged]
         self.values, self.vectors = np.empty(0), np.empty((len(rows.used), 0))
         self.lost = 0.0
         """The norm of the singular values that the kernel has lost."""
@@ -105,12 +107,10 @@ def compress(rows: RowProblem, factor: Floats, needed: bool = False) -> Compress
     The result stays on `rows` for the next call.
     """
     key = ("compression", factor.tobytes())
-    if key in rows.cache:
-        return rows.cache[key]
     if key in rows.factorisations:
-        rows.cache[key] = rows.factorisations[key].with_targets(rows)
-        return rows.cache[key]
-    live, count = np.flatnonzero(rows.diagonal > 0), len(rows.used)
+        return rows.factorisations[key].with_targets(rows)
+    live = np.flatnonzero(rows.diagonal > 0)
+    count = len(rows.used)
     keep = np.ones(len(live), bool)
     if len(live) > 1.25 * count:
         with np.errstate(divide="ignore"):
@@ -120,8 +120,8 @@ def compress(rows: RowProblem, factor: Floats, needed: bool = False) -> Compress
     cheap = order <= max(SMALL, rows.store.entries**0.5)
     if not (cheap or (needed and 40 * order * (order + len(factor)) < memory.budget())):
         return None
-    rows.cache[key] = rows.factorisations[key] = Compression(rows, factor, live[keep], live[~keep])
-    return rows.cache[key]
+    rows.factorisations[key] = Compression(rows, factor, live[keep], live[~keep])
+    return rows.factorisations[key]
 
 
 def _kernel(rows: RowProblem, columns: Ints, factor: Floats) -> Floats:

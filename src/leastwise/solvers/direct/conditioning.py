@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from leastwise.runtime.arrays import Ints
+from leastwise.runtime.arrays import Ints, reciprocal
 from leastwise.runtime.blas import lapack
 from leastwise.solvers.direct.compression import SMALL
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT
@@ -29,7 +29,7 @@ def dependence(problem: Gram | RowProblem, columns: Ints) -> Dependence:
     elif min(len(columns), len(problem.used)) > SMALL:
         return Dependence.EXACT
     else:
-        block = problem.block(columns, 1 / np.sqrt(np.where(problem.diagonal > 0, problem.diagonal, 1.0)))
+        block = problem.block(columns, np.sqrt(reciprocal(problem.diagonal)))
         matrix = block.gram() if len(columns) <= len(problem.used) else block.kernel()
     if not np.isfinite(matrix).all():
         return Dependence.NEAR

@@ -50,7 +50,8 @@ def exact_least_squares(matrix: Double, noise: Floats, active: Ints, targets: in
     """
     count = len(active)
     chosen = np.append(active, np.arange(len(matrix) - targets, len(matrix)))
-    upper, inverse = matrix.take(chosen, 0).take(chosen, 1), Double(np.eye(len(chosen)))
+    upper = matrix.take(chosen, 0).take(chosen, 1)
+    inverse = Double(np.eye(len(chosen)))
     kept = np.zeros(len(chosen), dtype=bool)
     _eliminate(upper.high, upper.low, inverse.high, inverse.low, noise[chosen], kept, count)
     places = np.flatnonzero(kept)

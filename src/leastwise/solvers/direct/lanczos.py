@@ -16,10 +16,14 @@ CHECK = 20
 
 def lanczos(matrix: Floats, right: Floats, alphas: Floats) -> Floats | None:
     """A row x for each alpha. None as soon as it seems that a factorisation would be quicker."""
-    most, size, least = len(matrix) // 8, float(np.linalg.norm(right)), alphas.min(keepdims=True)
-    if len(matrix) < LEAST_ORDER or not size or least[0] < LEAST_ALPHA * matrix.diagonal().max():
+    most = len(matrix) // 8
+    size = float(np.linalg.norm(right))
+    least = alphas.min()
+    if len(matrix) < LEAST_ORDER or not size or least < LEAST_ALPHA * matrix.diagonal().max():
         return None
-    basis, diagonal, beside, previous = np.empty((most + 1, len(right))), np.empty(most), np.empty(most), np.inf
+    basis = np.empty((most + 1, len(right)))
+    diagonal, beside = np.empty((2, most))
+    previous = np.inf
     basis[0] = right / size
     for count in range(1, most + 1):
         vector = matrix @ basis[count - 1]
@@ -27,13 +31,14 @@ def lanczos(matrix: Floats, right: Floats, alphas: Floats) -> Floats | None:
         for _ in range(2):
             vector -= (basis[:count] @ vector) @ basis[:count]
         beside[count - 1] = length = np.linalg.norm(vector)
-        if (norm := diagonal[:count].max() + beside[:count].max()) * LEAST_ALPHA > least[0]:
+        if (norm := diagonal[:count].max() + beside[:count].max()) * LEAST_ALPHA > least:
             return None
         if count % CHECK == 0 or length < ERROR * LEAST_ALPHA * norm:
-            (shares,) = _shares(diagonal[:count], beside[:count], least)
-            excess = length * abs(shares[-1]) / (ERROR * least[0] * np.linalg.norm(shares))
+            solutions = solve_tridiagonal(diagonal[:count], beside[:count], np.eye(1, count), alphas)
+            shares = solutions[alphas.argmin()]
+            excess = length * abs(shares[-1]) / (ERROR * least * np.linalg.norm(shares))
             if excess <= 1:
-                return size * _shares(diagonal[:count], beside[:count], alphas) @ basis[:count]
+                return size * solutions @ basis[:count]
             if np.log(excess) * CHECK > np.log(previous / excess) * (most - count):
                 return None
             previous = excess
@@ -41,10 +46,12 @@ def lanczos(matrix: Floats, right: Floats, alphas: Floats) -> Floats | None:
     return None
 
 
-def _shares(diagonal: Floats, beside: Floats, alphas: Floats) -> Floats:
-    """(T + alpha I)^-1 e_1 for each alpha, as one long tridiagonal system."""
-    rows = np.zeros((len(alphas), len(diagonal)))
-    rows[:, 0] = 1.0
+def solve_tridiagonal(diagonal: Floats, beside: Floats, rights: Floats, alphas: Floats) -> Floats:
+    """(T + alpha I)^-1 c, with a row for each row c of `rights` and each alpha. `beside` has a spare last entry.
+
+    With that entry at 0, the systems for all the alphas, laid end to end, are one tridiagonal system.
+    """
+    rows = np.repeat(rights, len(alphas), axis=0)
     links = np.tile(np.append(beside[:-1], 0.0), len(alphas))
-    lapack("dptsv", rows.size, 1, diagonal + alphas[:, None], links, rows, rows.size)
+    lapack("dptsv", len(links), len(rights), diagonal + alphas[:, None], links, rows, len(links))
     return rows

@@ -6,6 +6,7 @@ Minimises b'Gb / 2 - c'b. With G = LL', the `root` L^-T gives the solution, its 
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from leastwise.runtime.arrays import EPS, Floats, Ints
@@ -45,11 +46,8 @@ def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None
 
     `noise` is each column's rounding, as a root mean square.
     """
-    count = len(active)
-    gram, crosses = problem.matrix, problem.crosses
-    if count < len(gram):
-        gram, crosses = gram.take(active, 0).take(active, 1), crosses.take(active, 1)
-    if not count:
+    gram = problem.matrix.take(active, 0).take(active, 1)
+    if not len(active):
         return Solution(active, np.empty((0, len(problem.spreads))), np.empty((0, 0)), problem.spreads)
     factor, failed = dpotrf(gram.T, lower=0)
     if failed:
@@ -58,14 +56,15 @@ def least_squares(problem: Gram, noise: Floats, active: Ints) -> Solution | None
     inflation = np.einsum("ij,ij->i", root, root).dot(gram.diagonal())  # the sum of the variance inflation factors
     if not (EPS * inflation < MOST_ERROR and noise[active].dot(np.abs(root)).max() < 0.25):
         return None
-    projections = crosses.dot(root)  # L^-1 c, a row for each target
+    projections = problem.crosses.take(active, 1).dot(root)  # L^-1 c, a row for each target
     explained = np.einsum("tj,tj->t", projections, projections)
     return Solution(active, root.dot(projections.T), root, problem.spreads - explained)
 
 
 def rounding_errors(solution: Solution, scales: Floats, spreads: Floats) -> tuple[Floats, Floats]:
     """Likely errors in `coef` and in `residual`, when G_ij is rounded at `scales_i * scales_j`."""
-    root, variances = rounded(solution.root), np.square(scales)
+    root = rounded(solution.root)
+    variances = np.square(scales)
     sizes = np.sqrt(variances.dot(np.square(rounded(solution.coef)))) + np.sqrt(spreads)
     sensitivity = np.sqrt(np.square(root.dot(root.T)).dot(variances))  # the row norms of G^-1 diag(scales)
     errors = EPS * sizes
@@ -77,8 +76,6 @@ def minimum_norm(upper: Floats, projections: Floats) -> Floats:
 
     QR keeps the condition number unsquared.
     """
-    from scipy.linalg import solve_triangular
-
     order = np.argsort(-np.abs(upper).max(axis=0, initial=0.0), kind="stable")  # large first suits badly scaled columns
     basis, triangle = np.linalg.qr(upper.T[order])
     shortest = np.empty((len(order), projections.shape[1]))

@@ -8,9 +8,8 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.solvers.direct.compression import Compression, compress
-from leastwise.solvers.direct.conjugate_gradient import FINEST, conjugate_gradient, reciprocal, unfinished
 from leastwise.solvers.direct.diagonal_block import diagonal_block, large_category
-from leastwise.solvers.direct.shifted import ShiftedSystem
+from leastwise.solvers.direct.iterative import FINEST, RidgeSystem, unfinished
 from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Path
 from leastwise.solvers.rows.problem import RowProblem
@@ -30,12 +29,7 @@ def minimum_norm(rows: RowProblem) -> Path:
     if (coef := _by_elimination(rows)) is not None:
         return Path(support, coef[support, None])
     small = compress(rows, np.ones(len(rows.cross)))
-    if small is None:
-        coef, warning, doubtful = _iterative(rows)
-    elif (unique := _by_cholesky(rows, small)) is not None:
-        coef, warning, doubtful = unique, None, False
-    else:
-        (coef, doubtful), warning = _direct(rows, small), None
+    coef, warning, doubtful = _iterative(rows) if small is None else _direct(rows, small)
     return Path(support, coef[support, None], warning).doubting(np.array([doubtful]))
 
 
@@ -58,24 +52,13 @@ def _by_elimination(rows: RowProblem) -> Floats | None:
     return coef
 
 
-def _by_cholesky(rows: RowProblem, small: Compression) -> Floats | None:
-    """None unless the solution is clearly unique."""
-    if len(small.merged) or len(small.kept) >= len(rows.used):
-        return None
-    system, coef = ShiftedSystem(small.gram.matrix, small.gram.diagonal), np.zeros(len(rows.cross))
-    for _ in range(2):
-        step, doubtful = system.solve(small.correlate(rows, rows.target - rows.fitted(coef))[None], np.zeros(1))
-        if doubtful[0]:
-            return None
-        coef[small.kept] += step[0, 0]
-    return coef
-
-
-def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:
+def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, None, bool]:
+    """The solution from the small problem's eigenvectors, no warning, and whether it is doubtful."""
     if "eigenpairs" not in small.gram.factorisations:
         small.gram.factorisations["eigenpairs"] = eigenpairs(small.gram.matrix)
     values, vectors = small.gram.factorisations["eigenpairs"]
-    coef, previous = np.zeros(len(rows.cross)), np.inf
+    coef = np.zeros(len(rows.cross))
+    previous = np.inf
     amounts = small.gram.cross @ vectors / np.sqrt(values)
     for _ in range(REFINEMENTS):
         size = float(np.linalg.norm(amounts))  # the change in the fitted values
@@ -84,32 +67,26 @@ def _direct(rows: RowProblem, small: Compression) -> tuple[Floats, bool]:
         coef += small.lift(rows, (vectors @ (amounts / np.sqrt(values)))[:, None])[:, 0]
         amounts = small.correlate(rows, rows.target - rows.fitted(coef)) @ vectors / np.sqrt(values)
         previous = size / 2
-    return coef, bool(small.faint(values, vectors).any()) or not small.complete(rows, values, vectors)
+    return coef, None, bool(small.faint(values, vectors).any()) or not small.complete(rows, values, vectors)
 
 
 def _iterative(rows: RowProblem) -> tuple[Floats, str | None, bool]:
     """Plain conjugate gradients keep to the least norm. Preconditioned ones may be used if the minimum is unique."""
-    measure, none = reciprocal(rows.diagonal), np.zeros(len(rows.cross))
+    system = RidgeSystem(rows, 0.0)
     live = rows.diagonal > 0
-
-    def solve(right: Floats, preconditioner: Floats) -> tuple[Floats, float]:
-        whole = float(right**2 @ measure) ** 0.5
-        solution, norm = conjugate_gradient(rows, none, right, FINEST * whole, preconditioner)
-        return solution, norm / whole if whole else 0.0
-
     preconditioner = live.astype(np.float64)
-    if np.count_nonzero(live) <= len(rows.used) and rows.diagonal.max() > 2 * rows.diagonal[live].min():
-        probe = np.random.default_rng(0).standard_normal(len(none)) * np.sqrt(measure)
-        lost = probe - solve(rows.times(probe), measure)[0]  # its part in the null space
-        if lost**2 @ rows.diagonal < 1e-8:
-            preconditioner = measure
-    coef, reached = solve(rows.cross, preconditioner)
-    warning, sd = unfinished(reached, FINEST), np.sqrt(rows.diagonal)
+    is_uneven = np.count_nonzero(live) <= len(rows.used) and rows.diagonal.max() > 2 * rows.diagonal[live].min()
+    if is_uneven and np.linalg.norm(system.recovery_errors()) < 1e-4:  # a null space would lose part of the probe
+        preconditioner = system.measure
+    whole = system.norm(rows.cross) or 1.0
+    coef, norm = system.solve(rows.cross, FINEST * whole, preconditioner)
+    warning = unfinished(norm / whole, FINEST)
+    sd = np.sqrt(rows.diagonal)
     doubtful = np.linalg.norm(sd * coef) > MOST_GAIN * rows.spread**0.5
     residual = rows.target - rows.fitted(coef)
     left = float(np.linalg.norm(residual))
     if warning or doubtful or not 1e-11 * rows.spread**0.5 < left < 1e-3 * rows.spread**0.5:
         return coef, warning, bool(doubtful)
     # A small residual may lie along singular values too faint to have shown in the gradient so far.
-    step, norm = conjugate_gradient(rows, none, rows.correlate(residual), 10 * FINEST * left, preconditioner)
+    step, norm = system.solve(rows.correlate(residual), 10 * FINEST * left, preconditioner)
     return coef + step, unfinished(norm / left, 10 * FINEST), bool(np.linalg.norm(sd * step) > MOST_GAIN * left)

@@ -2,15 +2,15 @@
 
 Unpenalised columns are regressed out and the rest are divided by sqrt(factor), which leaves (S + alpha I) x = c. That
 is solved directly, so there is no stopping rule. On rows, `diagonal_block` eliminates a large category. Other rows are
-compressed to a small problem; if they are too many for that, `conjugate_gradient` solves them by its own rule.
+compressed to a small problem; if they are too many for that, `iterative` solves them by its own rule.
 """
 
 import numpy as np
 
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.direct.compression import compress
-from leastwise.solvers.direct.conjugate_gradient import IterativeRidge
 from leastwise.solvers.direct.diagonal_block import diagonal_block, large_category
+from leastwise.solvers.direct.iterative import iterative_ridge
 from leastwise.solvers.direct.shifted import CHOLESKY_LIMIT, ShiftedSystem
 from leastwise.solvers.direct.spectrum import Spectrum, above_rounding, eigenpairs, leaves_gradient
 from leastwise.solvers.problem import Gram, Path, Problem
@@ -25,7 +25,7 @@ def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Pa
     if isinstance(problem, Gram):
         coef, doubtful = _reduced(problem, factor).solve(problem, alphas)
     elif (levels := large_category(problem, factor > 0)) is not None:
-        return diagonal_block(problem, levels).ridge(alphas, factor, problem.crosses)
+        coef, doubtful = diagonal_block(problem, levels).ridge(alphas, factor, problem.crosses)
     elif small := compress(problem, factor):
         coef, doubtful = _reduced(small.gram, small.factor).solve(small.gram, alphas)
         if len(small.values):
@@ -35,9 +35,9 @@ def ridge_path(problem: Gram | RowProblem, alphas: Floats, factor: Floats) -> Pa
             doubtful |= small.lost * np.sqrt(problem.spreads)[:, None] > MOST_OMITTED * alphas * size
         coef = small.lift(problem, coef)
     else:
-        return IterativeRidge(problem, factor).path(alphas)
+        return Path.joined([iterative_ridge(one, alphas, factor) for one in problem.by_target()])
     support = np.flatnonzero(problem.diagonal > 0)
-    return Path(support, coef if len(support) == len(coef) else coef[support]).doubting(doubtful.ravel())
+    return Path(support, coef[support]).doubting(doubtful.ravel())
 
 
 def shares_factorisation(problem: Problem) -> bool:
@@ -73,10 +73,13 @@ class _Reduced:
     def __init__(self, gram: Gram, factor: Floats) -> None:
         self.columns = len(factor)
         live = gram.diagonal > 0
-        free, penalised = np.flatnonzero(live & (factor == 0)), np.flatnonzero(live & (factor > 0))
-        self.free, self.penalised = free, penalised
+        free = np.flatnonzero(live & (factor == 0))
+        penalised = np.flatnonzero(live & (factor > 0))
+        self.free = free
+        self.penalised = penalised
         matrix = gram.matrix if len(penalised) == self.columns else gram.matrix[penalised][:, penalised]
-        self.basis, self.shaky = np.zeros((0, 0)), False
+        self.basis = np.zeros((0, 0))
+        self.shaky = False
         if len(free):
             sd = np.sqrt(gram.diagonal[free])
             self.block = gram.matrix[np.ix_(free, free)]
@@ -92,8 +95,6 @@ class _Reduced:
 
     def _expand(self, solutions: Floats) -> Floats:
         """Full-length coefficients, where the unpenalised columns cancel what they share with the others."""
-        if len(self.penalised) == self.columns:
-            return np.multiply(solutions, self.scale[:, None], order="C")
         coef = np.zeros((self.columns, solutions.shape[1]))
         coef[self.penalised] = solutions * self.scale[:, None]
         if len(self.free):

@@ -4,7 +4,7 @@ G = A'A has the square of A's condition number. R and t with loss(b) = |t - R b|
 come from the rows by orthogonal steps, or from moments in double-double by Cholesky factorisation.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr
@@ -13,7 +13,7 @@ from leastwise.runtime import memory
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double
 from leastwise.solvers.direct.exact_least_squares import exact_least_squares
-from leastwise.solvers.direct.spectrum import Spectrum, noise_level
+from leastwise.solvers.direct.spectrum import noise_level
 from leastwise.solvers.rows.problem import RowProblem
 
 MOST_ENTRIES = 1 << 26
@@ -32,7 +32,6 @@ class Root:
     noise: Floats
     """For each column, the norm of its rounding."""
     spread: float
-    spectra: dict[bytes, Spectrum] = field(default_factory=dict)
 
     def loss(self, coef: Floats) -> Floats:
         """For each column of `coef`, which has a row for every column of the problem."""
@@ -47,14 +46,16 @@ def root_of_rows(rows: RowProblem) -> Root | None:
     if entries > max(MOST_ENTRIES, 2 * rows.store.entries) or 8 * COPIES * entries > memory.budget():
         return None
     block = rows.block(live)
-    matrix, target = block.array()[:, np.argsort(block.columns)], rows.target
+    matrix = block.array()[:, np.argsort(block.columns)]
+    target = rows.target
     noise = noise_level(min(matrix.shape), 1.0) * rows.magnitudes[live]
     means = rows.root @ matrix
     if (np.abs(means) <= 16 * noise).all():  # the rounding of the means must not pass for a direction
         matrix -= np.outer(rows.root, means)
     if len(matrix) > len(live):
         upper = qr(np.column_stack([matrix, target]), mode="raw", overwrite_a=True, check_finite=False)[1]
-        matrix, target = upper[:-1, :-1], upper[:-1, -1]
+        matrix = upper[:-1, :-1]
+        target = upper[:-1, -1]
     basis, matrix, _ = independent_part(matrix, noise)
     return Root(live, matrix, target @ basis, noise, rows.spread)
 

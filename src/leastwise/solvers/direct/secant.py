@@ -1,4 +1,8 @@
-"""Steps for a smooth objective: a Cholesky factor of one Hessian, corrected by the steps since (L-BFGS)."""
+"""Steps for a smooth objective: a Cholesky factor of one Hessian, corrected by the steps since (L-BFGS).
+
+Besides sparing factorisations, the corrections supply the curvature that Fisher's information misses. Without them
+the steps for an inverse Gaussian fit can overshoot for ever.
+"""
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -13,8 +17,10 @@ class SecantSteps:
     """On the `free` columns of `hessian` + diag(`ridge`)."""
 
     def __init__(self, hessian: Floats, ridge: Floats, free: Ints) -> None:
-        self.free, self.ridge, size = free, ridge, len(free)
-        self.factor = hessian.copy() if size == len(hessian) else hessian.take(free, 0).take(free, 1)
+        self.free = free
+        self.ridge = ridge
+        size = len(free)
+        self.factor = hessian.take(free, 0).take(free, 1)
         self.factor.flat[:: size + 1] = self.factor.diagonal() * (1 + 16 * EPS) + ridge[free]
         self.definite = size > 0 and not lapack("dpotrf", "L", size, self.factor, size)
         self._pairs: list[tuple[Floats, Floats, float]] = []
@@ -22,12 +28,16 @@ class SecantSteps:
 
     def step(self, coef: Floats, gradient: Floats) -> Floats:
         """`gradient` is the loss's, downhill."""
-        point, slope = coef[self.free], (gradient - self.ridge * coef)[self.free]
+        point = coef[self.free]
+        slope = (gradient - self.ridge * coef)[self.free]
         if self._last is not None:
-            moved, change = point - self._last[0], self._last[1] - slope
+            moved = point - self._last[0]
+            change = self._last[1] - slope
             if moved @ change > 0:
                 self._pairs = [*self._pairs[1 - MEMORY :], (moved, change, float(moved @ change))]
-        self._last, direction, shares = (point, slope), slope.copy(), []
+        self._last = (point, slope)
+        direction = slope.copy()
+        shares = []
         for moved, change, curvature in reversed(self._pairs):
             shares.append(moved @ direction / curvature)
             direction -= shares[-1] * change

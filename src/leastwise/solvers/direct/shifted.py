@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Bools, Floats
 from leastwise.runtime.blas import INTEGER, lapack
-from leastwise.solvers.direct.lanczos import lanczos
+from leastwise.solvers.direct.lanczos import lanczos, solve_tridiagonal
 
 FEW = 6
 """Up to this many Cholesky factorisations cost less than one reduction."""
@@ -23,13 +23,15 @@ class ShiftedSystem:
     """S, whose entry (j, k) is right to about eps * sqrt(sizes[j] * sizes[k])."""
 
     def __init__(self, matrix: Floats, sizes: Floats) -> None:
-        self.matrix, self.sizes = matrix, sizes
+        self.matrix = matrix
+        self.sizes = sizes
         self._reduced: _Tridiagonal | None = None
 
     def solve(self, rights: Floats, alphas: Floats) -> tuple[Floats, Bools]:
         """x[t, a] for each row t of `rights` and each alpha a, and the alphas that may give fewer than eight digits."""
         solutions = np.empty((len(rights), len(alphas), len(self.sizes)))
-        doubtful, shared = np.zeros(len(alphas), bool), np.zeros(len(alphas), bool)
+        doubtful = np.zeros(len(alphas), bool)
+        shared = np.zeros(len(alphas), bool)
         if not len(self.sizes):
             return solutions, doubtful
         if self._reduced is None and len(alphas) > FEW:
@@ -39,8 +41,6 @@ class ShiftedSystem:
             self._reduced = _Tridiagonal(self.matrix)
         if self._reduced is not None:
             shared = self._reduced.trusted(alphas, self.sizes.max())
-            if shared.all():
-                return self._polish(self._reduced.solve(rights, alphas), rights, alphas), doubtful
             if shared.any():
                 rough = self._reduced.solve(rights, alphas[shared])
                 solutions[:, shared] = self._polish(rough, rights, alphas[shared])
@@ -52,7 +52,8 @@ class ShiftedSystem:
         """Give the entries of very small columns their own digits, by one Jacobi step."""
         faint = np.flatnonzero(self.sizes < 1e-4 * SPECTRAL_LIMIT * self.sizes.max())
         if len(faint):
-            rows, own = self.matrix[faint], self.matrix.diagonal()[faint]
+            rows = self.matrix[faint]
+            own = self.matrix.diagonal()[faint]
             rows[np.arange(len(faint)), faint] = 0.0
             solutions[:, :, faint] = (rights[:, None, faint] - solutions @ rows.T) / (own + alphas[:, None])
         return solutions
@@ -60,23 +61,19 @@ class ShiftedSystem:
     def _by_cholesky(self, rights: Floats, alpha: float) -> tuple[Floats, bool]:
         count, order = rights.shape
         scale = 1 / np.sqrt(self.sizes + alpha)
-        ridge = alpha * scale**2
         jitter = 0.0
         while True:
             factor = self.matrix * scale
             factor *= scale[:, None]
-            factor.flat[:: order + 1] += ridge + jitter
-            # The norm is at most the order, so a ridge this large settles the matter without an estimate.
-            safe = ridge.min() > CHOLESKY_LIMIT * order
-            norm = 1.0 if safe else max(1.0, float(np.linalg.norm(factor)))
+            factor.flat[:: order + 1] += alpha * scale**2 + jitter
+            norm = max(1.0, float(np.linalg.norm(factor)))
             if lapack("dpotrf", "L", order, factor, order) == 0 or jitter > 1:
                 break
             jitter = max(16 * jitter, 16 * EPS)
         solution = np.multiply(rights, scale, order="C")
         lapack("dpotrs", "L", order, count, factor, order, solution, order)
         reciprocal = np.ones(1)
-        if not safe:
-            lapack("dpocon", "L", order, factor, order, norm, reciprocal, np.empty(3 * order), np.empty(order, INTEGER))
+        lapack("dpocon", "L", order, factor, order, norm, reciprocal, np.empty(3 * order), np.empty(order, INTEGER))
         return solution * scale, bool(jitter > 0 or not reciprocal[0] >= CHOLESKY_LIMIT)
 
 
@@ -86,7 +83,9 @@ class _Tridiagonal:
     def __init__(self, matrix: Floats) -> None:
         order = len(matrix)
         self.reflectors = np.array(matrix, np.float64, order="C")
-        self.diagonal, self.beside, self.tau = np.empty(order), np.zeros(order), np.empty(order)
+        self.diagonal = np.empty(order)
+        self.beside = np.zeros(order)
+        self.tau = np.empty(order)
         work = np.empty(BLOCK * order)
         lapack("dsytrd", "L", order, self.reflectors, order, self.diagonal, self.beside, self.tau, work, len(work))
 
@@ -108,12 +107,6 @@ class _Tridiagonal:
         return alphas + values[0] > needed
 
     def solve(self, rights: Floats, alphas: Floats) -> Floats:
-        """x[t, a] = Q (T + alpha_a I)^-1 Q' c_t.
-
-        `beside` ends in 0, so the systems for all the alphas, laid end to end, are one tridiagonal system.
-        """
-        count, order = rights.shape
-        rows = np.repeat(self._rotate("T", np.array(rights, order="C")), len(alphas), axis=0)
-        length = len(alphas) * order
-        lapack("dptsv", length, count, self.diagonal + alphas[:, None], np.tile(self.beside, len(alphas)), rows, length)
-        return self._rotate("N", rows).reshape(count, len(alphas), order)
+        """x[t, a] = Q (T + alpha_a I)^-1 Q' c_t."""
+        rows = solve_tridiagonal(self.diagonal, self.beside, self._rotate("T", np.array(rights, order="C")), alphas)
+        return self._rotate("N", rows).reshape(len(rights), len(alphas), -1)

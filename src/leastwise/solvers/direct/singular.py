@@ -28,23 +28,21 @@ def singular_pcr(problem: Problem, root: Root, components: Ints) -> Path:
 
 
 def singular_spectrum(root: Root, factor: Floats) -> Spectrum:
-    """`factor` has an entry for every column of the problem. The result stays on `root` for the next call."""
-    if (key := factor.tobytes()) not in root.spectra:
-        root.spectra[key] = _spectrum(root, factor)
-    return root.spectra[key]
-
-
-def _spectrum(root: Root, factor: Floats) -> Spectrum:
+    """`factor` has an entry for every column of the problem."""
     free = factor[root.columns] == 0
-    matrix, noise = root.matrix[:, ~free], root.noise[~free]
-    target, scale = root.target, factor[root.columns[~free]] ** -0.5
+    matrix = root.matrix[:, ~free]
+    noise = root.noise[~free]
+    target = root.target
+    scale = factor[root.columns[~free]] ** -0.5
 
     # Of dependent unpenalised columns, the shortest combination on the standardised scale is taken.
     sd = np.linalg.norm(root.matrix[:, free], axis=0)
     basis, upper, _ = independent_part(root.matrix[:, free], root.noise[free])
     left, singular, right = _svd(upper / sd)
-    basis, inverse = basis @ left, right / singular / sd[:, None]
-    fitted, overlap = target @ basis, basis.T @ matrix
+    basis = basis @ left
+    inverse = right / singular / sd[:, None]
+    fitted = target @ basis
+    overlap = basis.T @ matrix
     if free.any():
         noise = noise + root.noise[free] @ np.abs(inverse @ overlap)
         complement, matrix, _ = independent_part(matrix - basis @ overlap, noise)
@@ -61,7 +59,8 @@ def _spectrum(root: Root, factor: Floats) -> Spectrum:
 
 def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """U, S descending and V, for independent rows, whatever the scales of the columns."""
-    rank, norms = len(matrix), np.linalg.norm(matrix, axis=0)
+    rank = len(matrix)
+    norms = np.linalg.norm(matrix, axis=0)
     if not rank:
         return np.empty((0, 0)), np.empty(0), matrix.T
     if norms.max() <= GRADED * norms.min():
@@ -70,7 +69,9 @@ def _svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     # Sorted and pivoted QR keeps each column's digits, and so do Jacobi rotations of its triangle.
     order = np.argsort(-norms, kind="stable")
     basis, upper, pivots = qr(matrix.T[order], mode="economic", pivoting=True)
-    left, turns = np.array(upper.T, order="F"), np.empty((rank, rank), order="F")
-    singular, work = np.empty(rank), np.empty(2 * rank + 6)
+    left = np.array(upper.T, order="F")
+    turns = np.empty((rank, rank), order="F")
+    singular = np.empty(rank)
+    work = np.empty(2 * rank + 6)
     lapack("dgesvj", "L", "U", "V", rank, rank, left, rank, singular, 0, turns, rank, work, len(work))
     return left[np.argsort(pivots)], singular * work[0], (basis @ turns)[np.argsort(order)]

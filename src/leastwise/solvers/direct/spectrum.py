@@ -79,7 +79,8 @@ def leaves_gradient(gram: Gram, directions: Floats) -> Bools:
 
     If it does, the directions that were left out are not all null.
     """
-    crosses, sd = gram.crosses.T, np.sqrt(np.abs(gram.diagonal))[:, None]
+    crosses = gram.crosses.T
+    sd = np.sqrt(np.abs(gram.diagonal))[:, None]
     coef = directions @ (directions.T @ crosses)
     coef += directions @ (directions.T @ (crosses - gram.times(coef)))  # takes out the error of the directions
     sizes = np.sqrt(np.abs(gram.spreads)) + np.linalg.norm(sd * coef, axis=0)
@@ -98,7 +99,9 @@ def _jacobi(root: Floats) -> tuple[Floats, Floats]:
         return np.empty(0), root
     # Rotations from the right, like this pivoted triangulation that hastens them, never mix rows of different scales.
     triangle, order = qr(root.T, mode="r", pivoting=True)
-    left, singular, work = np.array(triangle.T, order="F"), np.empty(rank), np.ones(rows + rank + 6)
+    left = np.array(triangle.T, order="F")
+    singular = np.empty(rank)
+    work = np.ones(rows + rank + 6)
     lapack("dgesvj", "G", "U", "N", rows, rank, left, rows, singular, 0, np.empty(1), 1, work, len(work))
     vectors = left[np.argsort(order)].T.copy()
     # A small value's vector has entries far below eps in the large rows, which matter once multiplied by those rows.

@@ -1,4 +1,4 @@
-"""The elastic net on a Gram matrix, by an active-set Newton method with coordinate descent for easy stretches.
+"""The elastic net on a Gram matrix, by an active-set Newton method.
 
 Minimises b'Gb / 2 - c'b + sum(l1 |b| + l2 b^2 / 2) within bounds, and stops by the rule in `optimality`.
 
@@ -19,20 +19,16 @@ from leastwise.runtime.strided import borrowed
 from leastwise.solvers.elastic_net import cholesky
 from leastwise.solvers.elastic_net.optimality import (
     ACCEPTABLE,
-    TOLERANCE,
-    coordinate_minimum,
     kkt_tolerance,
     kkt_violation,
 )
-from leastwise.solvers.problem import Gram, Penalty
+from leastwise.solvers.problem import Penalty
 
 ROUNDS = 200
 """Newton rounds allowed for one alpha. Two or three are usual."""
 JITTER = 16 * EPS
 """Added to the factor's diagonal, relatively. On a singular free set the step then runs along the null direction
 until a coefficient reaches 0. The gradient never includes it, so it does not bias the answer."""
-STAGE, STAGE_TOLERANCE = 0.5, 0.02
-"""A long way down in alpha is taken in loosely solved stages, which keeps the free set small."""
 ZERO = cast(int, np.intp(0))  # given a plain 0, Numba compiles a callee for that literal and again for any integer
 
 
@@ -78,24 +74,19 @@ class NewtonScratch(NamedTuple):
     """The step along the direction at which a coefficient meets 0 or a bound."""
 
 
-def gram_path(gram: Gram, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats) -> tuple[Floats, float]:
-    """The coefficients, a row for each alpha, and the worst KKT ratio.
-
-    `start` is within the bounds, and the bounds hold any all-zero column at 0.
-    """
-    crosses = np.array(gram.cross, np.float64, ndmin=2)
-    return quadratic_path(gram.matrix, crosses, gram.spread, alphas, l1_ratio, penalty, start)
-
-
 def quadratic_path(
     matrix: Floats, crosses: Floats, spread: float, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats
 ) -> tuple[Floats, float]:
-    """`gram_path`, with one row c in `crosses` for all the alphas, or one for each."""
+    """The coefficients, a row for each alpha, and the worst KKT ratio.
+
+    `crosses` is one c for all the alphas, or a row for each. `start` is within the bounds, and the bounds hold any
+    all-zero column at 0.
+    """
     columns = len(start)
     coefs = np.empty((len(alphas), columns))
     ratio = _follow(
         np.require(matrix, np.float64, ["C", "W"]),
-        crosses,
+        np.array(crosses, np.float64, ndmin=2),
         math.sqrt(max(spread, 0.0)),
         np.array(alphas, np.float64),
         float(l1_ratio),
@@ -127,41 +118,21 @@ def _refresh(matrix: Floats, cross: Floats, coef: Floats, gradient: Floats, used
 
 
 @fast_kernel
-def gradients_at(matrix: Floats, crosses: Floats, coefs: Floats, gradients: Floats, used: Ints) -> None:
-    """c - Gb for each row of `crosses` and of `coefs`. Unlike BLAS, it reads only the rows of G where b is not 0."""
-    for row in range(len(coefs)):
-        _refresh(matrix, crosses[row], coefs[row], gradients[row], used)
-
-
-@fast_kernel
-def _check(state: Coordinates, l1: float, l2: float, tolerance: float, target_sd: float) -> tuple[float, int]:
-    """Set each column's tolerance. Give the KKT ratio, and how many columns are non-zero or in violation."""
+def _check(state: Coordinates, l1: float, l2: float, target_sd: float) -> float:
+    """Set each column's tolerance, and give the KKT ratio."""
     magnitude = target_sd
     for j in range(len(state.coef)):
         magnitude += state.sd[j] * abs(state.coef[j])
-    ratio, active = 0.0, 0
+    ratio = 0.0
     for j in range(len(state.coef)):
-        b, factor = state.coef[j], state.factor[j]
-        allowed = kkt_tolerance(l1 * factor + l2 * factor * abs(b), state.sd[j], magnitude, tolerance)
+        b = state.coef[j]
+        factor = state.factor[j]
+        allowed = kkt_tolerance(l1 * factor + l2 * factor * abs(b), state.sd[j], magnitude)
         state.tolerance[j] = allowed
         violation = abs(kkt_violation(state.gradient[j], b, l1 * factor, l2 * factor, state.low[j], state.high[j]))
-        active += (b != 0) | (violation > allowed)
         if violation > ratio * allowed:
             ratio = violation / allowed
-    return (ratio if magnitude < math.inf else math.inf), active
-
-
-@fast_kernel
-def _sweep(matrix: Floats, state: Coordinates, l1: float, l2: float) -> None:
-    """One pass of coordinate descent that keeps the gradient up to date."""
-    gradient = state.gradient
-    for j in range(len(gradient)):
-        b, factor, low, high = state.coef[j], state.factor[j], state.low[j], state.high[j]
-        if abs(kkt_violation(gradient[j], b, l1 * factor, l2 * factor, low, high)) > 0.5 * state.tolerance[j]:
-            state.coef[j] = coordinate_minimum(gradient[j], b, matrix[j, j], l1 * factor, l2 * factor, low, high)
-            change = state.coef[j] - b
-            for k in range(len(gradient)):
-                gradient[k] -= change * matrix[j, k]
+    return ratio if magnitude < math.inf else math.inf
 
 
 @fast_kernel
@@ -169,7 +140,10 @@ def _admit(state: Coordinates, order: Ints, size: int, l1: float, l2: float, tre
     """Append to `order` the free columns, and those that will be in violation if the gradient keeps its `trend`."""
     for j in range(len(state.coef)):
         if state.sign[j] == 0:
-            b, factor, low, high = state.coef[j], state.factor[j], state.low[j], state.high[j]
+            b = state.coef[j]
+            factor = state.factor[j]
+            low = state.low[j]
+            high = state.high[j]
             forecast = state.gradient[j] + trend * state.gradient_change[j]
             violation = kkt_violation(forecast, b, l1 * factor, l2 * factor, low, high)
             if abs(violation) > state.tolerance[j] or (b != 0 and low < b < high):
@@ -196,12 +170,14 @@ def _minimise(
     The factor M may hold an earlier, larger l2 than the Hessian H does. It then preconditions conjugate gradients,
     which need no product with G because H = M - diag(surplus ridge), and M times the direction has a recurrence.
     """
-    order, upper = free.order, free.upper
+    order = free.order
+    upper = free.upper
     residual, solved, direction, image, reach = scratch
     for i in range(size):
         j = order[i]
         residual[i] = state.gradient[j] - state.factor[j] * (l2 * state.coef[j] + l1 * state.sign[j])
-    previous, extra = math.inf, 0
+    previous = math.inf
+    extra = 0
     while size > 0 and extra < 50:
         for i in range(size):
             solved[i] = residual[i]
@@ -211,7 +187,9 @@ def _minimise(
             energy += residual[i] * solved[i]
         if not energy > 0:
             break
-        carry, curvature, nearest = energy / previous, 0.0, math.inf
+        carry = energy / previous
+        curvature = 0.0
+        nearest = math.inf
         for i in range(size):
             j = order[i]
             heading = direction[i] = solved[i] + carry * direction[i]
@@ -219,9 +197,10 @@ def _minimise(
             solved[i] = image[i] - (free.factored_l2[j] - l2) * state.factor[j] * heading  # H times the direction
             curvature += heading * solved[i]
             reach[i] = abs((_edge(state, j, heading, l1) - state.coef[j]) / heading) if heading != 0 else math.inf
-            nearest = reach[i] if reach[i] < nearest else nearest
+            nearest = min(nearest, reach[i])
         step = energy / curvature if energy < nearest * curvature else nearest
-        previous, settled = energy, True
+        previous = energy
+        settled = True
         for i in range(size):
             state.coef[order[i]] += step * direction[i]
             residual[i] -= step * solved[i]
@@ -240,20 +219,9 @@ def _minimise(
                 cholesky.delete(upper, size, i, solved)
                 size -= 1
                 for later in range(i, size):
-                    order[later], residual[later] = order[later + 1], residual[later + 1]
+                    order[later] = order[later + 1]
+                    residual[later] = residual[later + 1]
     return size, extra
-
-
-@fast_kernel
-def _entry_level(state: Coordinates) -> float:
-    """The largest l1 at which a penalised coefficient would leave 0."""
-    level = 0.0
-    for j in range(len(state.coef)):
-        if state.coef[j] == 0 and state.factor[j] > 0:
-            violation = abs(kkt_violation(state.gradient[j], 0.0, 0.0, 0.0, state.low[j], state.high[j]))
-            if violation > level * state.factor[j]:
-                level = violation / state.factor[j]
-    return level
 
 
 @fast_kernel
@@ -269,14 +237,19 @@ def _follow(
     index_room: Ints,
     coefs: Floats,
 ) -> float:
-    """Fill `coefs` along the path, choosing at each alpha between sweeps and Newton rounds by their expected cost.
+    """Fill `coefs` along the path, and give the worst KKT ratio.
 
     The rows of `given` are the penalty factors, the two bounds and the start.
     """
     # The tuples are made here because passing them in from Python would cost a small problem a fifth of its time.
-    given, room, upper, matrix = borrowed(given), borrowed(room), borrowed(upper), borrowed(matrix)
+    given = borrowed(given)
+    room = borrowed(room)
+    upper = borrowed(upper)
+    matrix = borrowed(matrix)
     cross = crosses[0]
-    columns, order, used = len(cross), index_room[0], index_room[1]
+    columns = len(cross)
+    order = index_room[0]
+    used = index_room[1]
     state = Coordinates(given[0], given[1], given[2], given[3], room[0], room[1], room[2], room[3], room[4], room[5])
     free = FreeSet(order, upper, room[6], room[7])
     scratch = NewtonScratch(room[8], room[9], room[10], room[11], room[12])
@@ -286,44 +259,23 @@ def _follow(
         state.sd[j] = math.sqrt(abs(matrix[j, j]))
         state.last_gradient[j] = state.gradient[j]
     size = held = ZERO  # the columns in the free set, and how many of them the factor holds
-    stale_steps = index = ZERO
-    jitter, sweeps_per_digit, oldest_l2, worst = JITTER, 2.5, 0.0, 0.0
+    stale_steps = ZERO
+    jitter = JITTER
+    oldest_l2 = worst = 0.0
     last = before_last = math.inf
-    while index < len(alphas):
-        alpha, tolerance, ahead = alphas[index], TOLERANCE, len(alphas) - index
-        if alpha * l1_ratio > 0 and alpha < STAGE * last:
-            level = _entry_level(state) / l1_ratio
-            stage = STAGE * (level if level < last else last)
-            if STAGE * stage > alpha:
-                alpha, tolerance, ahead = stage, STAGE_TOLERANCE, 1
+    for index, alpha in enumerate(alphas):
         l1, l2 = alpha * l1_ratio, alpha * (1 - l1_ratio)
         trend = (last - alpha) / (before_last - last)  # the lasso's gradient is piecewise linear in alpha
         trend = trend if 0 < trend < 2 else 0.0
-        ratio, active = _check(state, l1, l2, tolerance, target_sd)
+        ratio = _check(state, l1, l2, target_sd)
 
-        # Costs are counted in sweeps, and a factorisation is shared among the alphas ahead.
-        factoring = (active - held * (held / (active + 1.0)) ** 2) / ahead + (0.1 * active if l2 > 0 else 0.0)
-        newton_cost = 3 + active * (factoring / 25 + (8 if l2 > 0 else 3)) / columns
-        digits = -math.log10(tolerance)
-        if ratio > 1 and sweeps_per_digit * digits < newton_cost:
-            sweeps = 0
-            while ratio > 1 and sweeps < 2 * newton_cost:
-                _sweep(matrix, state, l1, l2)
-                ratio, active = _check(state, l1, l2, tolerance, target_sd)
-                sweeps += 1
-            sweeps_per_digit = sweeps / digits * (2 if ratio > 1 else 1)
-            for i in range(size):
-                state.sign[order[i]] = 0.0
-            size, held, trend = 0, 0, 0.0
-            _refresh(matrix, cross, state.coef, state.gradient, used)
-            ratio, active = _check(state, l1, l2, tolerance, target_sd)
-
-        least, idle = math.inf, 0  # Newton rounds finish whatever the sweeps left
+        least = math.inf
+        idle = 0
         for _ in range(ROUNDS):
             # Rounding can leave G slightly indefinite, and chasing the last digits would then run off along a null
             # direction. A jitter that had to grow measures that rounding.
             idle += 0.5 * least < ratio <= ACCEPTABLE * jitter / JITTER
-            least = ratio if ratio < least else least
+            least = min(least, ratio)
             if ratio <= 1 or idle > 2:
                 break
             size = _admit(state, order, size, l1, l2, trend)
@@ -331,7 +283,8 @@ def _follow(
                 held = 0
             while held < size and jitter < 1:
                 if held == 0:
-                    oldest_l2, stale_steps = l2, 0
+                    oldest_l2 = l2
+                    stale_steps = 0
                 for i in range(held, size):
                     j = order[i]
                     free.factored_l2[j] = l2
@@ -339,25 +292,27 @@ def _follow(
                 if cholesky.extend(upper, order, held, size, matrix, free.added):
                     held = size
                 else:
-                    held, jitter = 0, 8 * jitter
+                    held = 0
+                    jitter = 8 * jitter
             if held < size:  # G is not a Gram matrix at all: it overflowed
                 break
             size, extra = _minimise(state, free, scratch, size, l1, l2)
-            held, stale_steps, trend = size, stale_steps + extra, 0.0
+            held = size
+            stale_steps = stale_steps + extra
+            trend = 0.0
             _refresh(matrix, cross, state.coef, state.gradient, used)
-            ratio, active = _check(state, l1, l2, tolerance, target_sd)
+            ratio = _check(state, l1, l2, target_sd)
 
-        before_last, last = last, alpha
+        before_last = last
+        last = alpha
         for j in range(columns):
             state.gradient_change[j] = state.gradient[j] - state.last_gradient[j]
             state.last_gradient[j] = state.gradient[j]
             coefs[index, j] = state.coef[j]
-        if tolerance == TOLERANCE:
-            worst = ratio if ratio > worst else worst
-            index += 1
-            if index < len(crosses):
-                for j in range(columns):
-                    state.gradient[j] += crosses[index, j] - cross[j]
-                    state.last_gradient[j] = state.gradient[j]
-                cross = crosses[index]
+        worst = max(worst, ratio)
+        if index + 1 < len(crosses):
+            for j in range(columns):
+                state.gradient[j] += crosses[index + 1, j] - cross[j]
+                state.last_gradient[j] = state.gradient[j]
+            cross = crosses[index + 1]
     return worst

@@ -32,11 +32,13 @@ def uncertain(
     """
     if not len(alphas) or not len(penalty.factor):
         return None
-    sd, target_sd = np.sqrt(np.abs(problem.diagonal)), max(problem.spread, 0.0) ** 0.5
+    sd = np.sqrt(np.abs(problem.diagonal))
+    target_sd = max(problem.spread, 0.0) ** 0.5
     rounding = ROUNDING * (target_sd + sd[path.support] @ np.abs(path.coef))  # of a gradient, per unit of sd
     if SHARP * alphas[-1] * l1_ratio * penalty.factor.min() >= rounding.max() * sd.max():  # the usual case
         return None
-    doubtful, verdicts = np.zeros(len(alphas), bool), {}
+    doubtful = np.zeros(len(alphas), bool)
+    verdicts = {}
     movable = penalty.low < penalty.high
     for index, alpha in enumerate(alphas):
         l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor

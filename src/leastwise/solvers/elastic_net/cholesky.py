@@ -31,8 +31,12 @@ def extend(upper: Floats, order: Ints, held: int, size: int, matrix: Floats, add
     start, width = upper.ctypes.data, upper.shape[1]
     edge = start + np.uintp(8 * held)
     corner = start + np.uintp(8 * held * (width + 1))
-    lower, plain, stride = by_reference(LOWER), by_reference(PLAIN), by_reference(width)
-    old, fresh, one = by_reference(held), by_reference(size - held), by_reference(1.0)
+    lower = by_reference(LOWER)
+    plain = by_reference(PLAIN)
+    stride = by_reference(width)
+    old = by_reference(held)
+    fresh = by_reference(size - held)
+    one = by_reference(1.0)
     if held:
         dtrsm(by_reference(RIGHT), lower, by_reference(TRANSPOSED), plain, fresh, old, one, start, stride, edge, stride)
         dsyrk(lower, plain, fresh, old, by_reference(-1.0), edge, stride, one, corner, stride)
@@ -54,11 +58,13 @@ def delete(upper: Floats, size: int, position: int, spare: Floats) -> None:
         for column in range(first, last):
             line[column] = line[column + ONE]
     for row in range(first, last):
-        line, below = upper[row], upper[row + ONE]
+        line = upper[row]
+        below = upper[row + ONE]
         pivot = math.sqrt(below[row + ONE] * below[row + ONE] + spare[row] * spare[row])
         cosine, sine = below[row + ONE] / pivot, spare[row] / pivot
         for column in range(row, last):
-            kept, folded = below[column + ONE], spare[column]
+            kept = below[column + ONE]
+            folded = spare[column]
             line[column] = cosine * kept + sine * folded
             spare[column] = cosine * folded - sine * kept
 
@@ -66,7 +72,10 @@ def delete(upper: Floats, size: int, position: int, spare: Floats) -> None:
 @fast_kernel
 def solve(upper: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with the solution of R'R x = vector."""
-    lower, plain, count = by_reference(LOWER), by_reference(PLAIN), by_reference(size)
-    stride, step = by_reference(upper.shape[1]), by_reference(1)
+    lower = by_reference(LOWER)
+    plain = by_reference(PLAIN)
+    count = by_reference(size)
+    stride = by_reference(upper.shape[1])
+    step = by_reference(1)
     dtrsv(lower, plain, plain, count, upper.ctypes.data, stride, vector.ctypes.data, step)
     dtrsv(lower, by_reference(TRANSPOSED), plain, count, upper.ctypes.data, stride, vector.ctypes.data, step)

@@ -14,11 +14,9 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.jit import fast_kernel
 from leastwise.solvers.elastic_net.optimality import (
     ACCEPTABLE,
-    TOLERANCE,
     coordinate_minimum,
     kkt_tolerance,
     kkt_violation,
-    trend,
 )
 from leastwise.solvers.problem import Penalty
 from leastwise.solvers.rows.block import ColumnBlock
@@ -63,31 +61,29 @@ def descent_path(
     l1_ratio: float,
     penalty: Penalty,
     start: Floats,
-    slope: Floats,
     sweeps: int,
     forcing: float = 0.0,
 ) -> tuple[Floats, float]:
     """The coefficients, a row for each alpha, and the worst KKT ratio.
 
-    `start + slope` is a guess at the first solution. Each alpha gets at most `sweeps` sweeps, and stops early once its
-    KKT ratio has fallen to `forcing` times the first.
+    Each alpha gets at most `sweeps` sweeps, and stops early once its KKT ratio has fallen to `forcing` times the first.
     """
     if block.sparse is None:
         sparse: tuple[Ints, Ints, Floats] = np.zeros(1, np.uintp), np.empty(0, np.uint32), np.empty(0)
     else:
         sparse = compressed(block.sparse)
     columns = BlockArrays(block.dense, *sparse, np.append(np.zeros(len(block.dense)), block.mean), block.root)
-    state = SweepState(*np.array([start, slope, diagonal, penalty.factor, penalty.low, penalty.high], np.float64))
-    coefs, worst = np.empty((len(alphas), len(start))), 0.0
-    history, system = np.empty((MEMORY + 1, len(start))), np.empty((MEMORY, MEMORY + 1))
+    state = SweepState(*np.array([start, start, diagonal, penalty.factor, penalty.low, penalty.high], np.float64))
+    coefs = np.empty((len(alphas), len(start)))
+    worst = 0.0
+    history = np.empty((MEMORY + 1, len(start)))
+    system = np.empty((MEMORY, MEMORY + 1))
     residual, change = np.empty((2, len(target)))
     for index, alpha in enumerate(alphas):
-        if index:
-            before = coefs[index - 2] if index > 1 else start
-            state.step[:] = (coefs[index - 1] - before) * trend(alphas, index)
         l1, l2 = float(alpha * l1_ratio), float(alpha * (1 - l1_ratio))
         ratio = _descend(columns, target, state, l1, l2, sweeps, forcing, history, system, residual, change)
-        coefs[index], worst = state.coef, max(worst, ratio)
+        coefs[index] = state.coef
+        worst = max(worst, ratio)
     return coefs, worst
 
 
@@ -132,9 +128,12 @@ def _sweep(
             first, last = starts[j - len(dense)], starts[j - len(dense) + 1]
             for k in range(first, last):
                 gradient += values[k] * residual[indices[k]]
-        factor, curvature, low, high = state.factor[j], state.curvature[j], state.low[j], state.high[j]
+        factor = state.factor[j]
+        curvature = state.curvature[j]
+        low = state.low[j]
+        high = state.high[j]
         violation = abs(kkt_violation(gradient, b, l1 * factor, l2 * factor, low, high))
-        allowed = kkt_tolerance(l1 * factor + l2 * factor * abs(b), math.sqrt(curvature), magnitude, TOLERANCE)
+        allowed = kkt_tolerance(l1 * factor + l2 * factor * abs(b), math.sqrt(curvature), magnitude)
         if violation > ratio * allowed:
             ratio = violation / allowed
         if mode != LOOK and violation > 0.5 * allowed:
@@ -170,8 +169,7 @@ def _extrapolate(history: Floats, system: Floats, step: Floats) -> None:
     total = 0.0
     for a in range(MEMORY):
         total += system[a, MEMORY] / system[a, a]
-    for j in range(len(step)):
-        step[j] = 0.0
+    step[:] = 0.0
     for a in range(MEMORY - 1):
         share = system[a, MEMORY] / system[a, a] / total
         for j in range(len(step)):
@@ -183,10 +181,12 @@ def _try_step(columns: BlockArrays, state: SweepState, residual: Floats, change:
     """Take the step, cut short for each coefficient at 0 and at its bounds, if that lowers the objective."""
     rise = 0.0
     for j in range(len(state.coef)):
-        b, low, high = state.coef[j], state.low[j], state.high[j]
+        b = state.coef[j]
+        low = state.low[j]
+        high = state.high[j]
         moved = b + state.step[j]
         moved = moved if moved * b > 0 else 0.0
-        moved = low if moved < low else high if moved > high else moved
+        moved = min(max(moved, low), high)
         state.step[j] = moved - b
         rise += state.factor[j] * (moved - b) * ((l1 if b > 0 else -l1) + l2 * (moved + b) / 2)
     _multiply(columns, state.step, change)
@@ -194,8 +194,10 @@ def _try_step(columns: BlockArrays, state: SweepState, residual: Floats, change:
         rise += change[i] * (change[i] / 2 - residual[i])
     if rise < 0:
         for j in range(len(state.coef)):
-            moved, low, high = state.coef[j] + state.step[j], state.low[j], state.high[j]
-            state.coef[j] = low if moved < low else high if moved > high else moved
+            moved = state.coef[j] + state.step[j]
+            low = state.low[j]
+            high = state.high[j]
+            state.coef[j] = min(max(moved, low), high)
         for i in range(len(residual)):
             residual[i] -= change[i]
 
@@ -216,7 +218,9 @@ def _descend(
 ) -> float:
     """Solve for one alpha in about `limit` sweeps at most, and give the KKT ratio. The last four arrays are room."""
     coef = state.coef
-    sweeps, ratio, enough = 0, math.inf, 0.0
+    sweeps = 0
+    ratio = math.inf
+    enough = 0.0
     while True:
         _multiply(columns, coef, residual)
         magnitude = 0.0
@@ -231,8 +235,6 @@ def _descend(
             ratio = _sweep(columns, state, residual, l1, l2, magnitude, LOOK)
             if ratio <= goal or sweeps >= limit:
                 return ratio
-        else:
-            _try_step(columns, state, residual, change, l1, l2)
         phase = 0
         for _ in range(200):  # then the residual is computed afresh
             ratio = _sweep(columns, state, residual, l1, l2, magnitude, MOVE_NON_ZEROS if phase else MOVE_ALL)

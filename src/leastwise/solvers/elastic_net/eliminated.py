@@ -6,14 +6,12 @@ levels F are not 0. Each Newton step solves the small elastic net with that Hess
 exactly. It stops by the rule in `optimality`. No step reads the rows.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.direct.diagonal_block import DiagonalBlock, diagonal_block, large_category
 from leastwise.solvers.elastic_net.active_set import quadratic_path
-from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, TOLERANCE, kkt_tolerances, kkt_violations
+from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, kkt_tolerances, kkt_violations
 from leastwise.solvers.problem import Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -37,77 +35,67 @@ def eliminated_path(rows: RowProblem, alphas: Floats, l1_ratio: float, penalty: 
     block = diagonal_block(rows, eliminated)
     newton = EliminatedNewton(block, penalty, rows.spread)
     newton.begin(rows.cross, start)
-    on_others, on_levels = np.empty((len(alphas), len(block.matrix))), np.empty((len(alphas), len(block.levels)))
-    for index, alpha in enumerate(alphas):
+    coefs = np.empty((len(alphas), len(start)))
+    for coef, alpha in zip(coefs, alphas, strict=True):
         if (levels := newton.solve(alpha, l1_ratio)) is None:
             return None
-        on_others[index], on_levels[index] = newton.coef, levels
-    path = block.path(on_others.T, on_levels.T)
-    kept = path.coef.any(axis=1)
-    return replace(path, support=path.support[kept], coef=path.coef[kept])
+        coef[:] = block.joined(levels, newton.coef)
+    return Path.trimmed(coefs.T)
 
 
 class EliminatedNewton:
     """b is `coef` and u is `pull`."""
 
     def __init__(self, block: DiagonalBlock, penalty: Penalty, spread: float) -> None:
-        self.block, self.spread = block, spread
+        self.block = block
+        self.spread = spread
         low, high = block.on_others(penalty.low, -np.inf), block.on_others(penalty.high, np.inf)
         self.penalty = Penalty(block.on_others(penalty.factor), low, high)
         self.level_factor = penalty.factor[block.levels]
-        self.sd, self.level_sd = np.sqrt(np.abs(block.matrix.diagonal())), np.sqrt(block.diagonal)
-        self.damped = block.matrix + DAMPING * np.diag(self.sd**2)
-        self.hessian, self.inverse = self.damped, np.zeros(len(block.levels))
-        """`inverse` is the 1 / (D + l2) of each level that `hessian` takes to be free, and 0 for the others."""
+        self.sd = np.sqrt(np.abs(block.rest.diagonal()))
+        self.level_sd = np.sqrt(block.diagonal)
+        self.damping = DAMPING * np.diag(self.sd**2)
 
     def begin(self, cross: Floats, start: Floats) -> None:
         """Take c, and the coefficients to start from."""
-        self.cross, self.level_cross = self.block.on_others(cross), cross[self.block.levels]
+        self.cross = self.block.on_others(cross)
+        self.level_cross = cross[self.block.levels]
         self.coef = self.block.with_intercept(start)
-        self.pull = self.level_cross - self.block.products @ self.coef
+        self.pull = self.level_cross - self.block.cross @ self.coef
 
     def solve(self, alpha: float, l1_ratio: float) -> Floats | None:
         """Move b to the minimum, and give a."""
-        block, penalty = self.block, self.penalty
+        block = self.block
+        penalty = self.penalty
         l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor
         threshold = alpha * l1_ratio * self.level_factor
-        inverse, least = 1 / (block.diagonal + alpha * (1 - l1_ratio) * self.level_factor), np.inf
+        inverse = 1 / (block.diagonal + alpha * (1 - l1_ratio) * self.level_factor)
+        least = np.inf
         for _ in range(STEPS):
-            coef, pull = self.coef, self.pull
-            levels = (pull - np.minimum(np.maximum(pull, -threshold), threshold)) * inverse
-            free = np.flatnonzero(is_free := levels != 0)
-            fitted = levels[free] @ block.products[free] if 4 * len(free) < len(levels) else levels @ block.products
-            gradient = self.cross - block.matrix @ coef - fitted
+            coef = self.coef
+            pull = self.pull
+            levels = (pull - pull.clip(-threshold, threshold)) * inverse
+            gradient = self.cross - block.rest @ coef - levels @ block.cross
             magnitude = float(self.spread**0.5 + self.sd @ np.abs(coef) + self.level_sd @ np.abs(levels))
             violations = np.abs(kkt_violations(gradient - l2 * coef, coef, l1, penalty.low, penalty.high))
-            allowed = kkt_tolerances(l1 + l2 * np.abs(coef), self.sd, magnitude, TOLERANCE)
+            allowed = kkt_tolerances(l1 + l2 * np.abs(coef), self.sd, magnitude)
             ratio = float(np.max(violations / np.maximum(allowed, np.finfo(float).tiny), initial=0.0))
             if ratio <= 1 or least / 2 < ratio <= ACCEPTABLE:
                 return levels
             if not ratio < np.inf:
                 break
-            least, hessian = min(least, ratio), self._hessian(inverse * is_free)
-            crosses = (gradient + hessian @ coef)[None]
+            least = min(least, ratio)
+            hessian = block.schur(inverse * (levels != 0)) + self.damping
+            crosses = gradient + hessian @ coef
             (self.coef,), _ = quadratic_path(hessian, crosses, self.spread, np.array([alpha]), l1_ratio, penalty, coef)
-            step, self.pull = self.coef - coef, self.level_cross - block.products @ self.coef
+            step = self.coef - coef
+            self.pull = self.level_cross - block.cross @ self.coef
             slope = float(l1 @ (np.abs(self.coef) - np.abs(coef)) - (gradient - l2 * coef) @ step)
             curvature = float(step @ hessian @ step + l2 @ step**2)
             if (length := _step_length(slope, curvature, pull, self.pull, threshold, inverse)) < 1:
                 self.coef = np.clip(coef + length * step, penalty.low, penalty.high)
-                self.pull = self.level_cross - block.products @ self.coef
+                self.pull = self.level_cross - block.cross @ self.coef
         return None
-
-    def _hessian(self, inverse: Floats) -> Floats:
-        """Only the levels that have changed are taken again, unless that is most of them."""
-        changed, free = np.flatnonzero(inverse != self.inverse), np.flatnonzero(inverse)
-        if 2 * len(changed) > len(free):
-            scaled = self.block.products.take(free, axis=0) * np.sqrt(inverse[free, None])
-            self.hessian = self.damped - scaled.T @ scaled
-        elif len(changed):
-            part = self.block.products[changed]
-            self.hessian = self.hessian - part.T @ (part * (inverse - self.inverse)[changed, None])
-        self.inverse = inverse
-        return self.hessian
 
 
 def _step_length(slope: float, curvature: float, start: Floats, end: Floats, limit: Floats, inverse: Floats) -> float:
@@ -120,7 +108,8 @@ def _step_length(slope: float, curvature: float, start: Floats, end: Floats, lim
         return 1.0
     moved = np.append(caught, np.flatnonzero((np.abs(start) <= limit) & (np.abs(end) > limit)))
     start, fall = start[moved], start[moved] - end[moved]
-    edge, gains = np.copysign(limit[moved], fall), fall**2 * inverse[moved]
+    edge = np.copysign(limit[moved], fall)
+    gains = fall**2 * inverse[moved]
     times = np.concatenate([((start - edge) / fall)[: len(caught)], (start + edge) / fall, [0.0, 1.0]]).clip(max=1.0)
     order = np.argsort(times)
     curvatures = curvature + np.cumsum(np.concatenate([gains[: len(caught)], -gains, [0.0, 0.0]])[order])

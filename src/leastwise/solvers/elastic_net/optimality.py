@@ -47,9 +47,9 @@ def kkt_violations(
     return np.where(up > 0, up, np.minimum(down, 0.0))
 
 
-def kkt_tolerances(slope: Values, sd: Values, magnitude: float, tolerance: float) -> Values:
+def kkt_tolerances(slope: Values, sd: Values, magnitude: float) -> Values:
     """The right side of the stopping rule. `slope` is its first bracket, and `magnitude` its last."""
-    return tolerance * slope + ROUNDING * magnitude * sd
+    return TOLERANCE * slope + ROUNDING * magnitude * sd
 
 
 kkt_tolerance = fast_kernel(kkt_tolerances)
@@ -66,15 +66,7 @@ def coordinate_minimum(
         value = (target - l1) / (curvature + l2)
     elif target < -l1:
         value = (target + l1) / (curvature + l2)
-    return low if value < low else high if value > high else value
-
-
-def trend(alphas: Floats, index: int) -> float:
-    """The step to `alphas[index]` as a multiple of the step before it, within reason."""
-    if index < 2:
-        return float(alphas[1] / alphas[0]) if alphas[0] > 0 else 0.0
-    before = alphas[index - 2] - alphas[index - 1]
-    return min(float((alphas[index - 1] - alphas[index]) / before), 2.0) if before > 0 else 0.0
+    return min(max(value, low), high)
 
 
 def shortfall(ratio: float) -> str | None:

@@ -8,7 +8,7 @@ solution, `certificate` marks the alpha as doubtful.
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
-from leastwise.solvers.elastic_net.active_set import gram_path
+from leastwise.solvers.elastic_net.active_set import quadratic_path
 from leastwise.solvers.elastic_net.certificate import uncertain
 from leastwise.solvers.elastic_net.eliminated import eliminated_path
 from leastwise.solvers.elastic_net.optimality import shortfall
@@ -25,7 +25,8 @@ def elastic_net_path(
     problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty: Penalty, start: Floats | None = None
 ) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before and the first from `start`."""
-    alphas, penalty = np.asarray(alphas, np.float64), hold_idle(problem, penalty)
+    alphas = np.asarray(alphas, np.float64)
+    penalty = hold_idle(problem, penalty)
     start = _null_solution(problem, penalty) if start is None else np.clip(start, penalty.low, penalty.high)
     path = _solve(problem, alphas, l1_ratio, penalty, start)
     path = path.doubting(uncertain(problem, path, alphas, l1_ratio, penalty))
@@ -44,14 +45,12 @@ def top_alpha(problem: Gram | RowProblem, penalty: Penalty) -> float:
 def hold_idle(problem: Gram | RowProblem, penalty: Penalty) -> Penalty:
     """Bound the columns that take no part to 0."""
     live = problem.diagonal > 0
-    if live.all():
-        return penalty
     return Penalty(penalty.factor, np.where(live, penalty.low, 0.0), np.where(live, penalty.high, 0.0))
 
 
 def _null_solution(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
     """The solution for an infinite alpha, where only the unpenalised coefficients are fitted."""
-    null = np.minimum(np.maximum(penalty.low, 0.0), penalty.high)
+    null = np.clip(0.0, penalty.low, penalty.high)
     if penalty.factor.all():
         return null
     free = penalty.factor == 0
@@ -66,6 +65,5 @@ def _solve(problem: Gram | RowProblem, alphas: Floats, l1_ratio: float, penalty:
         if problem.store.columns > min(FEW_COLUMNS, (GRAM_SHARE * problem.store.entries) ** 0.5):
             return rows_path(problem, alphas, l1_ratio, penalty, start)
         problem = problem.gram()
-    coefs, ratio = gram_path(problem, alphas, l1_ratio, penalty, start)
-    support = np.nonzero(coefs.any(axis=0))[0]
-    return Path(support, coefs.T[support], shortfall(ratio))
+    coefs, ratio = quadratic_path(problem.matrix, problem.cross, problem.spread, alphas, l1_ratio, penalty, start)
+    return Path.trimmed(coefs.T, shortfall(ratio))

@@ -30,7 +30,9 @@ UNFINISHED = (
 def qr_path(root: Root, alphas: Floats, l1_ratio: float, penalty: Penalty) -> Path:
     """Solutions for descending `alphas`, each warm-started from the one before."""
     penalty = penalty.take(root.columns)
-    coef, coefs, warning = np.clip(0.0, penalty.low, penalty.high), [], None
+    coef = np.clip(0.0, penalty.low, penalty.high)
+    coefs = []
+    warning = None
     for alpha in alphas:
         method = _ActiveSet(root, alpha * l1_ratio, alpha * (1 - l1_ratio), penalty, coef)
         if warning or not method.minimise():
@@ -42,15 +44,20 @@ def qr_path(root: Root, alphas: Floats, l1_ratio: float, penalty: Penalty) -> Pa
 
 class _ActiveSet:
     def __init__(self, root: Root, l1: float, l2: float, penalty: Penalty, start: Floats) -> None:
-        self.root, self.low, self.high = root, penalty.low, penalty.high
-        self.l1, self.ridge = l1 * penalty.factor, np.sqrt(l2 * penalty.factor)
+        self.root = root
+        self.low = penalty.low
+        self.high = penalty.high
+        self.l1 = l1 * penalty.factor
+        self.ridge = np.sqrt(l2 * penalty.factor)
         self.height = len(root.matrix) + (len(start) if l2 else 0)
         self.norms = np.hypot(np.linalg.norm(root.matrix, axis=0), self.ridge)
         self.noise = root.noise + 16 * EPS * self.ridge
-        self.coef, self.sign = start.copy(), np.sign(start)
+        self.coef = start.copy()
+        self.sign = np.sign(start)
         inside = np.flatnonzero((start != 0) & (self.low < start) & (start < self.high))
         self.basis, upper, kept = independent_part(self._columns(inside), self.noise[inside])
-        self.free, self.upper = inside[kept], upper[:, kept]
+        self.free = inside[kept]
+        self.upper = upper[:, kept]
 
     def minimise(self) -> bool:
         """False if the steps run out."""
@@ -73,7 +80,8 @@ class _ActiveSet:
 
     def _admit(self, slope: Floats, outside: Floats) -> bool:
         """Free the column with the worst KKT violation, if there is one. The residual is Q slope + outside."""
-        residual, rows = self.basis @ slope + outside, len(self.root.matrix)
+        residual = self.basis @ slope + outside
+        rows = len(self.root.matrix)
         gradient = residual[:rows] @ self.root.matrix
         if self.height > rows:
             gradient += self.ridge * residual[rows:]
@@ -102,13 +110,15 @@ class _ActiveSet:
                 inside, own = self._split(self._columns(np.array([j]))[:, 0])
             length = np.linalg.norm(own)
             self.upper = np.block([[self.upper, inside[:, None]], [np.zeros(len(inside)), length]])
-            self.basis, self.free = np.column_stack([self.basis, own / length]), np.append(self.free, j)
+            self.basis = np.column_stack([self.basis, own / length])
+            self.free = np.append(self.free, j)
             return True
         return False
 
     def _move(self, columns: Ints, direction: Floats, most: float) -> int | None:
         """Go at most `most` times `direction`. Give the position of the first column to meet an edge, if any."""
-        coef, sign = self.coef[columns], self.sign[columns]
+        coef = self.coef[columns]
+        sign = self.sign[columns]
         edge = np.where(direction > 0, self.high[columns], self.low[columns])
         edge[(self.l1[columns] > 0) & (sign * direction < 0) & (sign * np.sign(edge) < 0)] = 0.0
         reach = np.divide(edge - coef, direction, out=np.full(len(coef), np.inf), where=direction != 0)
@@ -124,7 +134,8 @@ class _ActiveSet:
     def _drop(self, position: int) -> None:
         self.free = np.delete(self.free, position)
         basis, upper = qr_delete(self.basis, self.upper, position, which="col", check_finite=False)
-        self.basis, self.upper = basis[:, : len(self.free)], upper[: len(self.free)]
+        self.basis = basis[:, : len(self.free)]
+        self.upper = upper[: len(self.free)]
 
     def _columns(self, columns: Ints) -> Floats:
         rows = len(self.root.matrix)

@@ -30,15 +30,12 @@ def find_twins(problem: Problem, support: Ints, factor: Floats | None = None) ->
     live = (problem.diagonal > 0).nonzero()[0]
     sd = np.sqrt(problem.diagonal[live])
     with_target = problem.cross[live] / (sd * problem.spread**0.5)
-    ranked = np.abs(with_target)
-    ranked.sort()
-    if not (ranked[1:] - ranked[:-1] <= SAME).any():
-        return none
     used = np.zeros(len(problem.cross), bool)
     used[support] = True
     members, group = _split(np.arange(len(live)), np.zeros(len(live), np.intp), np.abs(with_target))
     relevant = np.isin(group, group[used[live[members]]])
-    members, group = members[relevant], group[relevant]
+    members = members[relevant]
+    group = group[relevant]
     if not len(members):
         return none
 
@@ -67,7 +64,9 @@ def _split(members: Ints, group: Ints, key: Floats) -> tuple[Ints, Ints]:
 def _merge(path: Path, penalty: Penalty, columns: Ints, group: Ints, unit: Floats) -> Path:
     """Move each group's effect, the sum of `unit * coef`, to its leader. Rises and falls may have different leaders."""
     order = np.lexsort((columns, group))
-    columns, group, unit = columns[order], group[order], unit[order]
+    columns = columns[order]
+    group = group[order]
+    unit = unit[order]
     support = np.union1d(path.support, columns)
     coef = path.over(support)
     place = np.searchsorted(support, columns)
@@ -76,7 +75,8 @@ def _merge(path: Path, penalty: Penalty, columns: Ints, group: Ints, unit: Float
         able = np.flatnonzero((low <= 0) & (high >= 0) & np.isinf(np.where(heading * unit > 0, high, low)))
         _, first, which = np.unique(group[able], return_index=True, return_inverse=True)
         leader = able[first[which]]
-        later, leader = able[able != leader], leader[able != leader]
+        later = able[able != leader]
+        leader = leader[able != leader]
         moved = np.where(heading * unit[later, None] * coef[place[later]] > 0, coef[place[later]], 0.0)
         coef[place[later]] -= moved
         np.add.at(coef, place[leader], moved * (unit[later] / unit[leader])[:, None])

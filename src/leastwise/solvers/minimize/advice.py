@@ -42,9 +42,11 @@ def advise(function: UserFunction, run: Trajectory, ahead: Trajectory | None, st
     if run.ending == "oscillating":
         return f"Gradient descent is oscillating, and has not converged in {steps}. {_smaller(run, step, limits)}"
     if run.ending == "stalled":
-        state, patience = f": it stopped after {steps}, well above the minimum", "lower tol"
+        state = f": it stopped after {steps}, well above the minimum"
+        patience = "lower tol"
     else:
-        state, patience = f", and has not converged in {steps}", "raise max_steps"
+        state = f", and has not converged in {steps}"
+        patience = "raise max_steps"
     unstable = limits and limits[0].where == _AT_MINIMUM and step > limits[0].step
     remedy = _smaller(run, step, limits) if unstable else _larger(step, limits, patience)
     return f"Gradient descent is crawling{state}. {remedy}"
@@ -52,7 +54,8 @@ def advise(function: UserFunction, run: Trajectory, ahead: Trajectory | None, st
 
 def _diverged(account: str, run: Trajectory, limit: float | None = None) -> Diverged:
     error = Diverged(f"Gradient descent is diverging: {account}")
-    error.values, error.max_step = run.values, limit
+    error.values = run.values
+    error.max_step = limit
     return error
 
 
@@ -86,13 +89,15 @@ def _smaller(run: Trajectory, step: float, limits: list[Limit]) -> str:
         return f"Use a smaller step than {step:g}, or leave it out to have it chosen."
     # A run that is swinging about the minimum has got past the start.
     limit = limits[-1 if run.ending in ("diverging", "unbounded") else 0].step
-    verdict, patience = "is too large", ""
+    verdict = "is too large"
+    patience = ""
     if abs(step / limit - 1) <= _CLOSE:
         verdict = "is at the limit"
     elif step < limit:
         verdict = "overshoots"
         if run.ending == "oscillating" and run.values[-2:].min() < run.values[:-2].min(initial=math.inf):
-            verdict, patience = "overshoots, though the swings are dying down", " raise max_steps,"
+            verdict = "overshoots, though the swings are dying down"
+            patience = " raise max_steps,"
     return (
         f"{_stated(limits)}, and step={step:g} {verdict}. "
         f"Use a smaller step, such as {limits[-1].step / 2:.2g},{patience} or leave the step out to have it chosen."

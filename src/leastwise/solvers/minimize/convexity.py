@@ -66,7 +66,8 @@ def _definite(symmetric: Floats, linear: Floats, noise: float) -> tuple[Floats, 
 
 def _lowest_point(values: Floats, vectors: Floats, linear: Floats, noise: float) -> Floats | None:
     """There is one only if b has no slope along the flat directions."""
-    curved, slopes = values > 0, linear @ vectors
+    curved = values > 0
+    slopes = linear @ vectors
     blur = values[-1] / values[curved][0] if curved.any() else 0.0  # rounding tilts the flat directions by this much
     if (np.abs(slopes[~curved]) > min(noise * blur, 1e-6) * np.abs(slopes).max()).any():
         return None

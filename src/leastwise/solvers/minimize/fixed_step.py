@@ -14,10 +14,13 @@ TOLERANCE = 1e-12
 
 def fixed_steps(function: UserFunction, point: Floats, step: float, tol: float | None) -> Iterator[State]:
     tol = TOLERANCE if tol is None else tol
-    value, change = function.value(point), 0.0
+    value = function.value(point)
+    change = 0.0
     yield State(point, value, False)
     while True:
-        before, was, rising = point, value, change > 0
+        before = point
+        was = value
+        rising = change > 0
         point = before - step * function.gradient(before)
         value = function.value(point)
         if math.isnan(value) and not rising:  # after a rise it is overflow, and the loop reports divergence

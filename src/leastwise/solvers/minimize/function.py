@@ -43,7 +43,9 @@ class UserFunction:
     def __init__(self, f: Callable[..., Any], gradient: Callable[..., Any] | None, shape: tuple[int, ...]) -> None:
         if not callable(f) or not (gradient is None or callable(gradient)):
             raise OptionError("f and gradient must be functions of the point, as in minimize(lambda w: w**2, 3.0).")
-        self.f, self.supplied, self.shape = f, gradient, shape
+        self.f = f
+        self.supplied = gradient
+        self.shape = shape
 
     def shaped(self, point: Floats) -> Any:
         """A copy in the shape of the user's start: a number or an array."""

@@ -22,8 +22,11 @@ _TRIALS = 60
 
 
 def searched_steps(function: UserFunction, point: Floats, tol: float | None) -> Iterator[State]:
-    value, gradient = function.value(point), function.gradient(point)
-    direction, distance, quiet = -gradient, math.inf, 0
+    value = function.value(point)
+    gradient = function.gradient(point)
+    direction = -gradient
+    distance = math.inf
+    quiet = 0
     yield State(point, value, False)
     while True:
         # Starting short, and growing slowly, keeps the search from leaping into another valley.
@@ -36,7 +39,10 @@ def searched_steps(function: UserFunction, point: Floats, tol: float | None) -> 
         small = distance < 1e-10 * reach(point) if tol is None else value - lower < tol
         quiet = quiet + 1 if small else 0
         yield State(moved, lower, lower == value or quiet == 3)
-        point, value, earlier, gradient = moved, lower, gradient, function.gradient(moved)
+        point = moved
+        value = lower
+        earlier = gradient
+        gradient = function.gradient(moved)
         size = np.abs(earlier).max()
         share = (gradient / size) @ ((gradient - earlier) / size) / np.sum((earlier / size) ** 2)
         direction = max(share, 0.0) * direction - gradient
@@ -53,7 +59,9 @@ def _search(
     unit = direction / np.abs(direction).max()
     visible = 100 * rounding(value) / -(unit @ gradient)  # nearer than this, rounding would hide the fall
     distance = max(guess, min(visible, 0.01 * reach(point)))
-    samples, best, blocked = [(0.0, value)], 0, False
+    samples = [(0.0, value)]
+    best = 0
+    blocked = False
     for _ in range(_TRIALS):
         found = function.value(point + distance * unit)
         blocked |= math.isnan(found)
@@ -83,7 +91,9 @@ def _next_distance(samples: list[Sample], best: int) -> float:
 
 def _vertex(first: Sample, second: Sample, third: Sample) -> float:
     """Where the parabola through three samples is lowest; infinity if it has no lowest point."""
-    (a, at_a), (b, at_b), (c, at_c) = first, second, third
+    a, at_a = first
+    b, at_b = second
+    c, at_c = third
     if not a < b < c:
         return b
     left, right = (at_b - at_a) / (b - a), (at_c - at_b) / (c - b)

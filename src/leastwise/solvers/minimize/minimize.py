@@ -75,7 +75,8 @@ def minimize(
     restarts = whole_number("restarts", restarts, least=0)
     random = np.random.default_rng(whole_number("seed", seed, least=0))
     origin = _origin(start, size, random)
-    function, origin = UserFunction(f, gradient, origin.shape), origin.ravel()
+    function = UserFunction(f, gradient, origin.shape)
+    origin = origin.ravel()
     with np.errstate(all="ignore"):
         function.check_start(origin)
         attempts = [_run(function, origin, settings)]

@@ -15,8 +15,10 @@ def examine(function: UserFunction, run: Trajectory) -> Ending:
     Near a minimum the function is convex, so along any ray its fall slows down. A fall that speeds up shows a saddle
     or a maximum, even one with no curvature, such as w^3 at 0.
     """
-    gradient, curvature = function.gradient(run.point), function.curvature(run.point)
-    steepness, fallen = np.linalg.norm(gradient), run.values[0] - run.value
+    gradient = function.gradient(run.point)
+    curvature = function.curvature(run.point)
+    steepness = np.linalg.norm(gradient)
+    fallen = run.values[0] - run.value
     noise = rounding(run.value) + 1e-12 * abs(fallen)
     # What merely stopping short leaves to gain. On a curved valley floor, that much can pass for a speeding fall.
     unclaimed = steepness**2 / np.abs(curvature.values).max() if steepness else 0.0
@@ -36,7 +38,8 @@ def examine(function: UserFunction, run: Trajectory) -> Ending:
 
 def _falls(function: UserFunction, point: Floats, value: float, direction: Floats, noise: float) -> Floats:
     """How far below `value` the function is at each of `_DISTANCES`, for as long as it does not turn upwards."""
-    falls, deepest = [], 0.0
+    falls = []
+    deepest = 0.0
     for distance in _DISTANCES * reach(point):
         fall = value - function.value(point + distance * direction)
         if not fall >= deepest - noise:

@@ -43,7 +43,8 @@ def _leading(problem: Gram | RowProblem, count: int | None) -> tuple[Floats, Flo
         vectors = vectors[:, :count]
     elif small := compress(problem, np.ones(len(problem.diagonal))):
         variances, vectors = eigenpairs(small.gram.matrix)
-        faint, complete = small.faint(variances, vectors), small.complete(problem, variances, vectors)
+        faint = small.faint(variances, vectors)
+        complete = small.complete(problem, variances, vectors)
         vectors = small.lift(problem, vectors[:, :count])
     else:
         variances, vectors = _lanczos(problem, count)
@@ -56,7 +57,8 @@ def _leading(problem: Gram | RowProblem, count: int | None) -> tuple[Floats, Flo
 def _lanczos(rows: RowProblem, count: int | None) -> tuple[Floats, Floats]:
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    columns, live = len(rows.diagonal), rows.diagonal > 0
+    columns = len(rows.diagonal)
+    live = rows.diagonal > 0
     most = min(len(rows.used), int(np.count_nonzero(live))) // 2
     if count is None or count > most:
         raise LimitError(

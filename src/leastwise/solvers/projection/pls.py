@@ -17,18 +17,21 @@ def pls_path(problem: Problem, components: Ints) -> Path:
     most = min(int(np.max(components)), int(np.count_nonzero(sd)))
     directions, images = np.empty((most, len(sd))), np.empty((most, len(sd)))  # D with DGD' = I, and DG
     amounts = np.empty(most)
-    gradient, size = problem.cross.copy(), max(problem.spread, 0.0) ** 0.5
+    gradient = problem.cross.copy()
+    size = max(problem.spread, 0.0) ** 0.5
     found = 0
     while found < most and (np.abs(gradient) > 8 * EPS * size * sd).any():
         direction = gradient / np.abs(gradient).max()
         for _ in range(2):
             direction -= (images[:found] @ direction) @ directions[:found]
         image = problem.times(direction)
-        variance, length = direction @ image, np.abs(direction) @ sd
+        variance = direction @ image
+        length = np.abs(direction) @ sd
         if not variance > 4 * EPS * length**2:
             break
         norm = variance**0.5
-        directions[found], images[found] = direction / norm, image / norm
+        directions[found] = direction / norm
+        images[found] = image / norm
         found += 1
         amounts[found - 1] = 0.0
         correction = directions[:found] @ gradient  # but for rounding, only the newest entry is not 0

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows.block import ColumnBlock
-from leastwise.solvers.rows.quick_product import LANES, aligned_zeros, sparse_product
-from leastwise.solvers.rows.store import TILE, RowStore, compressed, spans
+from leastwise.solvers.rows.quick_product import LANES
+from leastwise.solvers.rows.store import TILE, RowStore, spans
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -25,22 +25,27 @@ class RowProblem:
     """
 
     def __init__(self, store: RowStore, weights: Floats, y: Floats, centre: Floats, inverse_scale: Floats) -> None:
-        self.store, self.weights, self.centre = store, weights, centre
+        self.store = store
+        self.weights = weights
+        self.centre = centre
         self.used = np.flatnonzero(weights > 0)
         self.root = np.sqrt(weights[self.used])
-        self.targets = self.root * np.atleast_2d(y).take(self.used, axis=1)
-        """sqrt(W) y on the used rows, a row for each target. Like it, every residual here is multiplied by `root`."""
-        self.spreads: Floats = np.einsum("ti,ti->t", self.targets, self.targets)
+        self._set_targets(self.root * np.atleast_2d(y).take(self.used, axis=1))
         means, variances = store.column_moments(weights)
         self.diagonal = (variances + (means - centre) ** 2) * inverse_scale**2
         self.inverse_scale = np.where(self.diagonal > 0, inverse_scale, 0.0)
-        self._crosses: Floats | None = None
-        self.cache: dict[Hashable, Any] = {}
-        """Work on these targets that a solver keeps for its next call."""
         self.factorisations: dict[Hashable, Any] = {}
         """Work that depends on Z and W alone, shared by the problems of `by_target`."""
         self.cross_tables: dict[Hashable, Any] = {}
         """The same, where it is small enough to keep for every fold."""
+
+    def _set_targets(self, targets: Floats, crosses: Floats | None = None) -> None:
+        self.targets = targets
+        """sqrt(W) y on the used rows, a row for each target. Like it, every residual here is multiplied by `root`."""
+        self.spreads: Floats = np.einsum("ti,ti->t", targets, targets)
+        self._crosses = crosses
+        self.cache: dict[Hashable, Any] = {}
+        """Work on these targets that a solver keeps for its next call."""
 
     @property
     def crosses(self) -> Floats:
@@ -65,26 +70,30 @@ class RowProblem:
 
     def with_target(self, target: Floats) -> "RowProblem":
         """For another y, given on the used rows."""
-        other = copy(self)
-        other.targets, other._crosses, other.cache = (self.root * target)[None], None, {}
-        other.spreads = np.einsum("ti,ti->t", other.targets, other.targets)
-        return other
+        return self._with_targets((self.root * target)[None])
 
     def by_target(self) -> list["RowProblem"]:
         if len(self.spreads) == 1:
             return [self]
-        problems = []
-        for own in spans(len(self.spreads), 1):
-            one = copy(self)
-            one.targets, one.spreads, one._crosses = self.targets[own], self.spreads[own], self.crosses[own]
-            one.cache = {}
-            problems.append(one)
-        return problems
+        return [self._with_targets(self.targets[own], self.crosses[own]) for own in spans(len(self.spreads), 1)]
+
+    def _with_targets(self, targets: Floats, crosses: Floats | None = None) -> "RowProblem":
+        other = copy(self)
+        other._set_targets(targets, crosses)
+        return other
 
     @property
     def magnitudes(self) -> Floats:
         """The size that each column's rounding is relative to. Centring leaves the rounding of a large mean."""
         return np.sqrt(self.diagonal) + np.abs(self.centre * self.inverse_scale) / 8
+
+    def live_except(self, columns: Ints) -> Ints:
+        """The other columns that take part."""
+        return np.setdiff1d(np.flatnonzero(self.diagonal > 0), columns, True)
+
+    def is_nearly_full(self, columns: Ints) -> Bools:
+        """Whether each sparse column's mean dwarfs its sd, so that implicit centring would cancel digits."""
+        return (self.centre[columns] * self.inverse_scale[columns]) ** 2 > 16 * self.diagonal[columns]
 
     def times(self, coef: Floats) -> Floats:
         """G @ coef, for a vector or a matrix of them."""
@@ -94,8 +103,9 @@ class RowProblem:
         """The same problem as its moments."""
         if "gram" not in self.factorisations:
             block = self.block(np.arange(self.store.columns))
-            matrix, order = block.gram(), np.argsort(block.columns)
-            self.factorisations["gram"] = matrix if (np.diff(order) > 0).all() else matrix[np.ix_(order, order)]
+            matrix = block.gram()
+            order = np.argsort(block.columns)
+            self.factorisations["gram"] = matrix.take(order, 0).take(order, 1)
         return Gram(self.factorisations["gram"], self.crosses, self.spreads)
 
     def loss(self, coef: Floats) -> Floats:
@@ -109,11 +119,14 @@ class RowProblem:
 
     def covariances(self, coef: Floats, most_rows: float = np.inf) -> Floats:
         """coef' G coef; from evenly spaced rows, if there are over twice `most_rows`."""
-        store, step = self.store, max(int(len(self.used) / most_rows), 1)
+        store = self.store
+        step = max(int(len(self.used) / most_rows), 1)
         if step == 1:
             fitted = self.fitted(coef)
             return fitted.T @ fitted
-        rows, raw, split = self.used[::step], coef * self.inverse_scale[:, None], store.dense_columns
+        rows = self.used[::step]
+        raw = coef * self.inverse_scale[:, None]
+        split = store.dense_columns
         fitted = store.dense[rows] @ raw[:split] - self.centre @ raw
         if store.sparse is not None:
             fitted += store.sparse[rows] @ raw[split:]
@@ -123,7 +136,8 @@ class RowProblem:
         """Z' sqrt(W) @ residuals: the transpose of `fitted`."""
         weighted = np.zeros((self.store.rows, *residuals.shape[1:]))
         weighted[self.used] = (residuals.T * self.root).T
-        product, totals = self.store.transposed_times(weighted), self.root @ residuals
+        product = self.store.transposed_times(weighted)
+        totals = self.root @ residuals
         for span in spans(len(product), TILE // max(totals.size, 1)):
             product[span] -= np.multiply.outer(self.centre[span], totals)
         np.multiply(product.T, self.inverse_scale, out=product.T)
@@ -134,17 +148,20 @@ class RowProblem:
 
         Gives, for each column, a bound on its error per unit of the residual's norm.
         """
-        store, split, count = self.store, self.store.dense_columns, len(residuals)
-        weighted = aligned_zeros(store.rows, LANES, np.float64)
-        weighted[self.used, :count] = (residuals * self.root).T
-        error, offset = np.zeros(store.columns), self.centre.copy()
+        store = self.store
+        split = self.store.dense_columns
+        count = len(residuals)
+        weighted = np.zeros((LANES, store.rows))
+        weighted[:count, self.used] = residuals * self.root
+        error = np.zeros(store.columns)
+        offset = self.centre.copy()
         if split:
             sketch = store.sketch()
             sketch.multiply(weighted, gradients)
             offset[:split] -= sketch.shift
             error[:split] = sketch.error() * self.root.max()
         if store.sparse is not None:
-            sparse_product(*compressed(store.sparse), weighted, split, gradients)
+            gradients[:count, split:] = weighted[:count] @ store.sparse
         for gradient, total in zip(gradients[:count], residuals @ self.root, strict=True):
             gradient -= total * offset
             gradient *= self.inverse_scale
@@ -154,11 +171,12 @@ class RowProblem:
         """A copy of some columns. `scale`, with an entry for every column, multiplies them further."""
         store = self.store
         scale = self.inverse_scale if scale is None else self.inverse_scale * scale
-        first, stored = columns[columns < store.dense_columns], columns[columns >= store.dense_columns]
+        first = columns[columns < store.dense_columns]
+        stored = columns[columns >= store.dense_columns]
         dense = store.gather(first, self.used, self.centre[first], scale[first], self.root)
-        # Implicit centring would cancel digits in a column whose mean dwarfs its sd. It is nearly full anyway.
-        full = (self.centre[stored] * self.inverse_scale[stored]) ** 2 > 16 * self.diagonal[stored]
-        filled, stored = stored[full], stored[~full]
+        full = self.is_nearly_full(stored)
+        filled = stored[full]
+        stored = stored[~full]
         if len(filled):
             values = store.sparse_columns(filled).toarray()[self.used] - self.centre[filled]
             dense = np.vstack([dense, (values * scale[filled]).T * self.root])

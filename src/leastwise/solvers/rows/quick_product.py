@@ -6,37 +6,29 @@ copy, with a bound on what that costs in accuracy.
 
 import numpy as np
 
-from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import fast_kernel, kernel
+from leastwise.runtime.arrays import Floats, reciprocal
+from leastwise.runtime.jit import fast_kernel
 
 LANES = 8
 LARGEST = 32767
 
 
-def aligned_zeros(rows: int, columns: int, dtype: type) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    room: np.ndarray = np.zeros(rows * columns + 64, dtype)
-    start = -room.ctypes.data % 64 // room.itemsize
-    return room[start : start + rows * columns].reshape(rows, columns)
-
-
 class Sketch:
     """Dense columns as `codes * unit + shift`, right to half a unit, with a row of codes for each column."""
 
-    def __init__(self, rows: int, columns: int) -> None:
-        self.rows = rows
-        self.codes = aligned_zeros(columns, -(-rows // 16) * 16, np.int16)
-        self.shift, self.unit = np.empty((2, columns))
-
-    def fill(self, span: slice, columns: Floats) -> None:
-        low, high = columns.min(axis=1), columns.max(axis=1)
-        self.shift[span], self.unit[span] = low / 2 + high / 2, (high - low) / (2 * LARGEST - 2)
-        _encode(columns, self.shift[span], self.unit[span], self.codes[span])
+    def __init__(self, dense: np.ndarray) -> None:
+        self.rows, columns = dense.shape
+        low, high = np.array([dense.min(axis=0), dense.max(axis=0)], np.float64)
+        self.shift = low / 2 + high / 2
+        self.unit = (high - low) / (2 * LARGEST - 2)
+        self.codes = np.zeros((columns, -(-self.rows // 16) * 16), np.int16)  # whole vectors, for the product
+        _encode(dense, self.shift, reciprocal(self.unit), self.codes)
 
     def multiply(self, vectors: Floats, out: Floats) -> None:
-        """out[:, :columns] = vectors' @ (X - shift), for LANES columns of `vectors`."""
-        singles, sizes = aligned_zeros(LANES, self.codes.shape[1], np.float32), np.empty(LANES)
-        _to_singles(vectors, sizes, singles)
+        """out[:, :columns] = vectors @ (X - shift), for LANES rows of `vectors`."""
+        sizes = np.abs(vectors).max(axis=1, initial=1e-300)  # dividing by them gives single precision the range
+        singles = np.zeros((LANES, self.codes.shape[1]), np.float32)
+        singles[:, : self.rows] = vectors / sizes[:, None]
         _dense_product(self.codes, self.unit, singles, sizes, out)
 
     def error(self) -> Floats:
@@ -46,25 +38,10 @@ class Sketch:
 
 
 @fast_kernel
-def _encode(columns: Floats, shift: Floats, unit: Floats, codes: np.ndarray) -> None:
-    for j in range(len(columns)):
-        centre, inverse = shift[j], 1 / unit[j] if unit[j] > 0 else 0.0
-        for i in range(columns.shape[1]):
-            codes[j, i] = np.int32(np.rint((columns[j, i] - centre) * inverse))
-
-
-@fast_kernel
-def _to_singles(vectors: Floats, sizes: Floats, singles: np.ndarray) -> None:
-    """Transpose, and divide each vector by its largest entry so that single precision has the range for it."""
-    for lane in range(LANES):
-        sizes[lane] = 1e-300
-    for i in range(len(vectors)):
-        for lane in range(LANES):
-            size = abs(vectors[i, lane])
-            sizes[lane] = size if size > sizes[lane] else sizes[lane]
-    for i in range(len(vectors)):
-        for lane in range(LANES):
-            singles[lane, i] = vectors[i, lane] / sizes[lane]
+def _encode(dense: np.ndarray, shift: Floats, inverse: Floats, codes: np.ndarray) -> None:
+    for j in range(len(codes)):
+        for i in range(len(dense)):
+            codes[j, i] = np.rint((dense[i, j] - shift[j]) * inverse[j])
 
 
 @fast_kernel
@@ -78,17 +55,3 @@ def _dense_product(codes: np.ndarray, unit: Floats, v: np.ndarray, sizes: Floats
         sums = (s0, s1, s2, s3, s4, s5, s6, s7)
         for lane in range(LANES):
             out[lane, j] = sums[lane] * sizes[lane] * unit[j]
-
-
-@kernel  # reordering the sums would bring in gather instructions, which are slower here
-def sparse_product(starts: Ints, indices: Ints, values: Floats, v: Floats, first: int, out: Floats) -> None:
-    """out[:, first:] = v' @ X, for a CSC matrix and LANES columns of `v`."""
-    for j in range(len(starts) - 1):
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
-        for k in range(starts[j], starts[j + 1]):
-            x, i = values[k], indices[k]
-            s0, s1, s2, s3 = s0 + x * v[i, 0], s1 + x * v[i, 1], s2 + x * v[i, 2], s3 + x * v[i, 3]
-            s4, s5, s6, s7 = s4 + x * v[i, 4], s5 + x * v[i, 5], s6 + x * v[i, 6], s7 + x * v[i, 7]
-        sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-        for lane in range(LANES):
-            out[lane, first + j] = sums[lane]

@@ -1,7 +1,7 @@
 """The columns of a wide or sparse table, shared by every fold, and the passes over them."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -45,7 +45,8 @@ class RowStore:
                 means[:split], variances[:split] = _dense_moments(self.dense, shares)
             if self.sparse is not None:
                 _sparse_moments(*compressed(self.sparse), shares, means[split:], variances[split:])
-            recent.weights, recent.moments = weights.copy(), (means, variances)
+            recent.weights = weights.copy()
+            recent.moments = (means, variances)
         return recent.moments[0].copy(), recent.moments[1].copy()
 
     @cached_property
@@ -53,7 +54,8 @@ class RowStore:
         """The range of neighbouring sparse columns, as long as can be, of which no two share a row."""
         if self.sparse is None:
             return 0, 0
-        by_row, starts = self.sparse.tocsr(), np.zeros(self.sparse.shape[1], np.int64)
+        by_row = self.sparse.tocsr()
+        starts = np.zeros(self.sparse.shape[1], np.int64)
         by_row.sort_indices()
         follows = np.ones(by_row.nnz + 1, dtype=bool)
         follows[by_row.indptr] = False
@@ -74,8 +76,6 @@ class RowStore:
     def transposed_times(self, vectors: Floats) -> Floats:
         """X' @ vectors, for a vector or a matrix."""
         split = self.dense_columns
-        if not split and self.sparse is not None:
-            return self.sparse.T @ vectors
         product = np.zeros((self.columns, *vectors.shape[1:]))
         for down, across, tile in self._tiles():
             product[:split][across] += tile.T @ vectors[down]
@@ -85,7 +85,8 @@ class RowStore:
 
     def _tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
         """The dense part in pieces that BLAS can take, each with its place."""
-        dense, whole = self.dense, slice(None)
+        dense = self.dense
+        whole = slice(None)
         if not self.dense_columns:
             return
         if dense.dtype == np.float64 and dense.flags.forc:
@@ -112,12 +113,7 @@ class RowStore:
         """A 16-bit copy of the dense part, made when first wanted."""
         with self._lock:
             if self._sketch is None:
-                sketch, rows = Sketch(self.rows, self.dense_columns), np.arange(self.rows)
-                for span in spans(self.dense_columns, max(8, TILE // 4 // self.rows)):
-                    columns = np.arange(*span.indices(self.dense_columns))
-                    ones = np.ones(len(columns))
-                    sketch.fill(span, self.gather(columns, rows, 0 * ones, ones, np.ones(self.rows)))
-                self._sketch = sketch
+                self._sketch = Sketch(self.dense)
             return self._sketch
 
 
@@ -155,21 +151,21 @@ def _dense_moments(dense: np.ndarray, shares: Floats) -> tuple[Floats, Floats]:
     """One pass about the heaviest row, and a second for the few columns in which that row is an outlier."""
     shift = dense[np.argmax(shares)].astype(np.float64)
     first, second = np.zeros((2, len(shift)))
-    sums: Callable[..., None] = _sums_down if abs(dense.strides[0]) < abs(dense.strides[1]) else _sums_across
-    sums(dense, shares, shift, first, second)
+    _shifted_sums(dense, shares, shift, first, second)
     means, variances = shift + first, second - first**2
     outlying = np.flatnonzero(first**2 > 1e3 * variances)
     for span in spans(len(outlying), TILE // len(shares)):
-        columns, used = outlying[span], np.flatnonzero(shares)
+        columns = outlying[span]
+        used = np.flatnonzero(shares)
         variances[columns] = shares[used] @ (dense[np.ix_(used, columns)] - means[columns]) ** 2
     return means, variances
 
 
 @fast_kernel
-def _sums_across(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats, second: Floats) -> None:
+def _shifted_sums(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats, second: Floats) -> None:
     for start in range(0, len(shift), 1024):  # so that the running sums stay in the nearest cache
         left = np.uintp(start)
-        right = np.uintp(start + 1024 if start + 1024 < len(shift) else len(shift))
+        right = np.uintp(min(start + 1024, len(shift)))
         for i in range(len(shares)):
             share = shares[i]
             if share > 0:
@@ -180,34 +176,26 @@ def _sums_across(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats
 
 
 @fast_kernel
-def _sums_down(dense: np.ndarray, shares: Floats, shift: Floats, first: Floats, second: Floats) -> None:
-    for j in range(len(shift)):
-        linear = square = 0.0
-        for i in range(len(shares)):
-            gap = dense[i, j] - shift[j] if shares[i] > 0 else 0.0
-            linear += shares[i] * gap
-            square += shares[i] * gap * gap
-        first[j], second[j] = linear, square
-
-
-@fast_kernel
 def _sparse_moments(
     starts: Ints, indices: Ints, values: Floats, shares: Floats, means: Floats, variances: Floats
 ) -> None:
-    used = 0
-    for i in range(len(shares)):
-        used += shares[i] > 0
+    used = np.count_nonzero(shares)
     for j in range(len(means)):
-        count, covered, mean, low, high = 0, 0.0, 0.0, np.inf, -np.inf
+        count = 0
+        covered = 0.0
+        mean = 0.0
+        low = np.inf
+        high = -np.inf
         for k in range(starts[j], starts[j + 1]):
-            share, value = shares[indices[k]], values[k]
+            share = shares[indices[k]]
+            value = values[k]
             count += share > 0
             covered += share
             mean += share * value
         if count == used:
             for k in range(starts[j], starts[j + 1]):
                 if shares[indices[k]] > 0:
-                    low, high = values[k] if values[k] < low else low, values[k] if values[k] > high else high
+                    low, high = min(low, values[k]), max(high, values[k])
             mean = low if low == high else mean
         variance = (1 - covered) * mean * mean if count < used and covered < 1 else 0.0
         for k in range(starts[j], starts[j + 1]):
@@ -221,7 +209,7 @@ def _gather(
 ) -> None:
     for start in range(0, len(rows), 16):  # a band of rows suits either memory order
         top = np.uintp(start)
-        bottom = np.uintp(start + 16 if start + 16 < len(rows) else len(rows))
+        bottom = np.uintp(min(start + 16, len(rows)))
         for k in range(len(columns)):
             for i in range(top, bottom):
                 out[k, i] = (dense[rows[i], columns[k]] - centre[k]) * scale[k] * root[i]
