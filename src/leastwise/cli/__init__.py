@@ -41,8 +41,7 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     gc.set_threshold(200_000)  # imports make many objects that all stay alive
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a file being written is cleaned up
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run()
     try:
         sys.stdout.flush()

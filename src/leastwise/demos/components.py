@@ -29,8 +29,7 @@ def compare_errors(models: list[lw.Model]) -> str:
 
 def noise() -> Demo:
     levels = [0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0, 2.5, 3.0]
-    models = {(level,): one_direction(level) for level in levels}
-    errors = np.array([[model.metrics["cv_rmse"] for model in own] for own in models.values()])
+    errors = np.array([[model.metrics["cv_rmse"] for model in one_direction(level)] for level in levels])
 
     def view(fits: list[lw.Model], level: float) -> View:
         data, own = two_columns(level), errors[levels.index(level)]
@@ -62,5 +61,4 @@ def noise() -> Demo:
             ),
         ],
         view,
-        models,
     )

@@ -11,7 +11,7 @@ from leastwise.demos.scene import Chart, Demo, Mark, Slider, View, mark, scale
 from leastwise.report.palette import BLUE, FAINT, INK, ORANGE
 from leastwise.solvers.minimize.minimize import Descent
 
-STEPS = 40
+STEPS = scale("Steps taken", -1, 41, range(0, 41, 10))
 
 
 def descend(f: Callable[..., Any], slope: Callable[..., Any], start: Any, step: float) -> Descent:
@@ -87,7 +87,7 @@ def wells() -> Demo:
         ],
         [
             Chart(scale("w", -1.9, 1.9, [-1, 0, 1]), height, [curve]),
-            Chart(scale("Steps taken", -1, STEPS + 1, range(0, STEPS + 1, 10)), height),
+            Chart(STEPS, height),
         ],
         view,
     )
@@ -126,9 +126,7 @@ def bowls() -> Demo:
         ],
         [
             Chart(scale("w[0]", -3.3, 3.3, range(-3, 4)), scale("w[1]", -2.33, 2.33, range(-2, 3))),
-            Chart(
-                scale("Steps taken", -1, STEPS + 1, range(0, STEPS + 1, 10)), scale("f(w)", -6, 22, range(-5, 21, 5))
-            ),
+            Chart(STEPS, scale("f(w)", -6, 22, range(-5, 21, 5))),
         ],
         view,
     )

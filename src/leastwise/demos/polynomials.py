@@ -110,7 +110,6 @@ def degrees() -> Demo:
             ),
         ],
         view,
-        {(degree,): model for degree, model in models.items()},
     )
 
 
@@ -120,10 +119,9 @@ def _height(limit: int) -> Scale:
 
 def wildness() -> Demo:
     sizes, orders = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500], [1, 2, 3, 5, 9, 15, 25]
-    curves = {(degree, size): random_curves(degree, size) for degree in orders for size in sizes}
 
     def view(drawn: np.ndarray, degree: int, size: float) -> View:
-        swings = [swing(curves[degree, each]) for each in sizes]
+        swings = [swing(random_curves(degree, each)) for each in sizes]
         marks = [
             [mark("line", None, y, colour, size=1.8) for y, colour in zip(drawn, SERIES, strict=False)],
             [
@@ -151,7 +149,6 @@ def wildness() -> Demo:
             ),
         ],
         view,
-        curves,
     )
 
 

@@ -3,8 +3,8 @@
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
@@ -93,8 +93,6 @@ class Demo:
     charts: Sequence[Chart]
     view: Callable[..., View]
     """Takes the result, and then the sliders' values."""
-    known: Mapping[tuple[Any, ...], Any] = field(default_factory=dict)
-    """Results that the charts have already needed, by the sliders' values."""
 
     @property
     def code(self) -> str:
@@ -104,7 +102,7 @@ class Demo:
     def _frame(self, values: tuple[Any, ...]) -> dict[str, Any]:
         # Runs that go wrong are the point here.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            result = self.known[values] if values in self.known else self.run(*values)
+            result = self.run(*values)
         marks, remark, height = self.view(result, *values)
         pairs = zip(inspect.signature(self.run).parameters, values, strict=True)
         call = f"result = {self.run.__name__}({', '.join(f'{name}={value!r}' for name, value in pairs)})"

@@ -50,11 +50,16 @@ def encode(
         yield _BlockBuilder(encoder, part, selector, trust_plain, exact).block()
 
 
+@dataclass
 class _BlockBuilder:
-    def __init__(self, encoder: Encoder, batch: Batch, selector: Selector, trust_plain: bool, exact: bool) -> None:
-        self.encoder, self.batch, self.selector = encoder, batch, selector
-        self.trust_plain, self.exact = trust_plain, exact
-        self.rows = selector.select(batch, trust_plain)
+    encoder: Encoder
+    batch: Batch
+    selector: Selector
+    trust_plain: bool
+    exact: bool
+
+    def __post_init__(self) -> None:
+        self.rows = self.selector.select(self.batch, self.trust_plain)
         self.gaps: list[tuple[Ints, Ints]] = []
         """Rows, and the raw columns of their gap indicators."""
 

@@ -1,7 +1,7 @@
 """A spec's columns in the order the user sees them, and where each is among the raw columns."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -53,7 +53,7 @@ class Columns:
     def __init__(self, spec: Spec, encoder: Encoder, present: Bools, baselines: bool) -> None:
         self.spec, self.encoder = spec, encoder
         self._present = present
-        self._parts: list[tuple[Ints, Ints, Ints, Ints]] = []
+        self._parts = [np.empty((4, 0), np.int64)]
         self.spans: list[TermSpan] = []
         self.count = self.term_count = 0
         earlier: list[tuple[set[Factor], set[Factor]]] = [(set(), set())] if spec.intercept else []
@@ -69,11 +69,7 @@ class Columns:
                     TermSpan(term, self.term_count, self._next(width(term))), first + np.arange(width(term)), first
                 )
             earlier.append((set(numerics(term)), set(categories(term))))
-        parts = self._parts or [(np.empty(0, np.int64),) * 4]
-        joined: Sequence[Ints] = (
-            parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
-        )
-        self.raw, gap, self.role, self.term = joined
+        self.raw, gap, self.role, self.term = np.hstack(self._parts)
         """For each column: its raw column, its role, and its term."""
         self.one = np.array([encoder.one])
         self.targets = np.array([encoder.targets[target] for target in spec.targets], dtype=np.int64)
@@ -85,15 +81,10 @@ class Columns:
         self.gappy = (gap >= 0).nonzero()[0]
         self.polys = [(span.at, poly) for span in self.spans if (poly := lone_poly(span.term))]
         self.level_spans = [span for span in self.spans if isinstance(span, LevelSpan)]
-        self._changes: dict[tuple[Form, Form], list[tuple[slice, Double]]] = {}
 
     def changes(self, source: Form, result: Form) -> list[tuple[slice, Double]]:
         """For each polynomial term, its columns and the change of basis between two forms."""
-        if source == result or not self.polys:
-            return []
-        if (source, result) not in self._changes:
-            self._changes[source, result] = [(at, self._change(poly, source, result)) for at, poly in self.polys]
-        return self._changes[source, result]
+        return [(at, self._change(poly, source, result)) for at, poly in self.polys if source != result]
 
     def convert(self, coef: Reals, source: Form, result: Form) -> tuple[Reals, Reals]:
         """Columns of coefficients in another polynomial form: the constant that each then needs, and themselves."""
@@ -158,7 +149,7 @@ class Columns:
         return slice(self.count, self.count + count)
 
     def _append(self, raw: Ints, gap: Ints, role: Ints, term: Ints, terms: int) -> None:
-        self._parts.append((raw, gap, role, term))
+        self._parts.append(np.array([raw, gap, role, term]))
         self.count += len(raw)
         self.term_count += terms
 

@@ -13,9 +13,10 @@ from leastwise.designs.polynomial import Axis, monomials, polynomial_columns
 from leastwise.designs.spec import number_inputs
 from leastwise.errors import DataError
 from leastwise.formula import spell, spell_term
+from leastwise.formula.factors import factor_width
 from leastwise.formula.terms import Column, DatePart, Expression, Factor, Fourier, Poly, Spline, Term, Value
 from leastwise.runtime.arrays import Bools
-from leastwise.runtime.double import Double, like, rounded
+from leastwise.runtime.double import Double, rounded, stacked
 from leastwise.tables.source import Batch, ColumnType
 
 Locate = Callable[[int], str]
@@ -46,18 +47,7 @@ def factor_names(factor: Factor) -> list[str]:
 
 def width(factors: Term) -> int:
     """The number of columns in a product of number factors."""
-    return math.prod(map(_factor_width, factors))
-
-
-def _factor_width(factor: Factor) -> int:
-    match factor:
-        case Poly(expressions, degree):
-            return math.comb(len(expressions) + degree, degree) - 1
-        case Spline(_, df):
-            return df
-        case Fourier(_, _, harmonics):
-            return 2 * harmonics
-    return 1
+    return math.prod(map(factor_width, factors))
 
 
 def lone_poly(term: Term) -> Poly | None:
@@ -84,7 +74,8 @@ class Evaluator(Calculator):
         with np.errstate(all="ignore"):
             values = self._factor(factors[0], batch, lone_poly(term) is not None, exact)
             for factor in factors[1:]:
-                values = _products(values, self._factor(factor, batch, False, exact))
+                more = self._factor(factor, batch, False, exact)
+                values = stacked([values[row] * more for row in range(len(values))])
             sound = np.isfinite(rounded(values).sum(axis=0))
         missing = np.zeros(batch.rows, dtype=bool)
         for name in number_inputs(factors, self.types):
@@ -146,10 +137,3 @@ class LenientEvaluator(Evaluator):
 
 def infinite_value(name: str, where: str) -> DataError:
     return DataError(f"Column {name!r} is infinite at {where}. Correct that value, or leave it empty to mark a gap.")
-
-
-def _products(left: Any, right: Any) -> Any:
-    out: Any = like(left, np.empty((len(left) * len(right), left.shape[1])))
-    for row in range(len(left)):
-        out[row * len(right) : (row + 1) * len(right)] = left[row] * right
-    return out

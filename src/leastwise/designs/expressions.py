@@ -13,6 +13,7 @@ from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
 from leastwise.tables import level_key
 from leastwise.tables.batches import OnClock
+from leastwise.tables.kinds.convert import is_instant
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.kinds.stored import date_days
 from leastwise.tables.source import Batch, ColumnType
@@ -145,17 +146,17 @@ class Calculator:
                 codes, key = batch.codes(column.name), level_key(level.value, self.types[column.name])
                 equal = np.array([*(other == key for other in codes.keys), False])
                 return (equal == (operator == "=="))[codes.codes].astype(np.float64)
-        if isinstance(left, Column) and isinstance(right, Text) and self._is_instant(right, left):
+        if (
+            isinstance(left, Column)
+            and isinstance(right, Text)
+            and is_instant(_time(right.value), self.types[left.name])
+        ):
             whole = batch.whole if isinstance(batch, OnClock) else batch
             a, b = whole.numbers(left.name), date_days(_time(right.value))
         else:
             batch = self.on_clock(Operation(operator, left, right), batch)
             a, b = self._value(left, batch), self._value(right, batch)
         return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b))
-
-    def _is_instant(self, quoted: Text, column: Column) -> bool:
-        """Whether a quoted time has an offset. Models that keep UTC's calendar ignore it."""
-        return _time(quoted.value).tzinfo is not None and self.types[column.name].clock == "local"
 
     def _call(self, call: Call, arguments: list[Floats]) -> Floats:
         try:

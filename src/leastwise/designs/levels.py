@@ -8,8 +8,7 @@ import numpy as np
 from leastwise.designs.expressions import Calculator
 from leastwise.formula.terms import Category, Column, DatePart, Factor, Term
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.tables import spell_level
-from leastwise.tables.source import Batch, Codes, ColumnType
+from leastwise.tables import Batch, Codes, ColumnType, spell_level
 
 Level = tuple[str | None, ...]
 """One key for each category of a term. None is the level of gaps."""

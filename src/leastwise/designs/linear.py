@@ -6,7 +6,7 @@ the last bit whatever other rows come with it. Coefficients with a further axis 
 
 import sys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import msgspec
@@ -191,10 +191,7 @@ def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None)
 def _weighted_sum(values: np.ndarray, coef: np.ndarray) -> np.ndarray:
     if coef.ndim > 1:
         return values.T @ coef
-    total = values[0] * coef[0]
-    for column, weight in zip(values[1:], coef[1:], strict=True):
-        total += column * weight
-    return total
+    return reduce(np.add, map(np.multiply, values, coef))
 
 
 def _or_gap(values: np.ndarray, missing: Bools | None, gap: np.ndarray) -> np.ndarray:
@@ -214,9 +211,7 @@ def _coded(
             label = ":".join("(missing)" if label is None else label for label in levels.labels[code])
             unseen.setdefault(spell_term(categories(part.term)), set()).add(label)
     if not (factors := numerics(part.term)):
-        if len(places) > batch.rows or part.coef.ndim > 2:
-            return part.coef[places[levels.codes], 0]
-        return part.coef[places, 0].take(levels.codes)
+        return part.coef[places, 0].take(levels.codes, axis=0)
     values, missing = evaluator.columns(part.term, factors, batch, used, locate)
     rows = places[levels.codes]
     total = sum((part.coef[rows, column].T * value).T for column, value in enumerate(values))

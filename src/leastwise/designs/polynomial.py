@@ -88,10 +88,7 @@ def polynomial_columns(values: list[Any], axes: tuple[Axis, ...] | None, degree:
             if axes:
                 right = (right - axes[variable].nodes[power - 1]) * axes[variable].gains[power - 1]
             left = out[place[((variable, power - 1),)]] if power > 1 else 1.0
-        if isinstance(out, Double):
-            out[row] = left * right
-        else:
-            np.multiply(left, right, out=out[row])
+        out[row] = left * right
     return out
 
 

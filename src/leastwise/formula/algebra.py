@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, combinations, product
 
 from leastwise.errors import LimitError
-from leastwise.formula.factors import column_factor, is_offset, read_factor, whole_number, width
+from leastwise.formula.factors import column_factor, factor_width, is_offset, read_factor, whole_number
 from leastwise.formula.limits import MAX_COLUMNS, MAX_DEGREE, MAX_REWORK
 from leastwise.formula.overlap import Polynomials, without_overlap
 from leastwise.formula.scope import Scope
@@ -31,7 +31,7 @@ def expand_terms(side: Syntax, scope: Scope, dot: Sequence[str]) -> tuple[tuple[
     if algebra.may_overlap:
         terms = without_overlap(terms)
         algebra.check_idle_removals(Polynomials(terms))
-        algebra.check_size(sum(math.prod(map(width, term)) for term in terms), side)
+        algebra.check_size(sum(math.prod(map(factor_width, term)) for term in terms), side)
     return tuple(terms), algebra.intercept
 
 
@@ -77,7 +77,7 @@ class _Algebra:
 
     def position(self, factor: Factor, node: Syntax) -> int:
         if factor not in self.factors:
-            self.check_size(width(factor), node)
+            self.check_size(factor_width(factor), node)
             self.may_overlap |= node.kind == "call" and not isinstance(factor, Value)
             if isinstance(factor, Category) and factor.baseline is not None:
                 if factor.expression in self.rebased:

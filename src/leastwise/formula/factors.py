@@ -93,7 +93,7 @@ def whole_number(node: Syntax, scope: Scope, what: str, limit: int) -> int:
     return int(value)
 
 
-def width(factor: Factor) -> int:
+def factor_width(factor: Factor) -> int:
     """The columns that a factor makes, as far as the formula alone can tell."""
     if isinstance(factor, Poly):
         return math.comb(len(factor.expressions) + factor.degree, factor.degree) - 1

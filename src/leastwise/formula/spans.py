@@ -1,7 +1,8 @@
 """Stretches of a formula's text, and errors that point at them."""
 
-import unicodedata
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from leastwise.errors import FormulaError, LeastwiseError
 
@@ -31,14 +32,9 @@ class TextSpan(NamedTuple):
             before = f"...{before}"
         if last < len(self.formula):
             after = f"{after}..."
-        marks = " " * _width(before) + "^" * max(_width(self.text), 1)
+        marks = " " * cell_len(before) + "^" * max(cell_len(self.text), 1)
         return kind(f"{message}\n    {before}{self.text}{after}\n    {marks}")
 
 
 def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _width(text: str) -> int:
-    """The terminal cells that the text takes."""
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text if not unicodedata.combining(c))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from leastwise.formula.terms import (
     Call,
@@ -24,6 +24,7 @@ from leastwise.formula.terms import (
     Text,
     Value,
     Variable,
+    walk,
 )
 from leastwise.formula.tokens import quote
 from leastwise.tables.source import ColumnType
@@ -92,21 +93,7 @@ def spell_number(value: float) -> str:
 
 def columns_of(node: Expression | Factor) -> list[str]:
     """The columns used, each once, in the order written."""
-    return list(dict.fromkeys(_columns(node)))
-
-
-def _columns(node: Expression | Factor) -> Iterator[str]:
-    match node:
-        case Column(name) | Date(name) | DatePart(name) | Outcome(name):
-            yield name
-        case Value(inner) | Category(inner) | Spline(inner) | Fourier(inner) | Negation(inner):
-            yield from _columns(inner)
-        case Operation(_, left, right):
-            yield from _columns(left)
-            yield from _columns(right)
-        case Call(_, parts) | Poly(parts) | SmoothTerm(parts):
-            for part in parts:
-                yield from _columns(part)
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column | Date | DatePart | Outcome)))
 
 
 def _arithmetic(node: Expression, lowest: int = _COMPARISON, typed: bool = False) -> str:

@@ -160,9 +160,9 @@ def write_record(record: Record, path: Path) -> None:
 
 def read_record(content: bytes, name: str) -> Record:
     record: Record = decode(content, Record, FORMAT, VERSION, name)
+    record.function.types = types_from_version_1(record.function.types, record.version)
+    record.function.target_types = types_from_version_1(record.function.target_types, record.version)
     if record.version == 1:
-        function = record.function
-        function.types, function.target_types = map(types_from_version_1, (function.types, function.target_types))
         record.account.standardized = "standardize=False" not in record.account.call
         record.account.warnings = [note for note in record.account.notes if note.startswith(SERIOUS_IN_VERSION_1)]
     try:
@@ -172,10 +172,20 @@ def read_record(content: bytes, name: str) -> Record:
     return record
 
 
-def types_from_version_1(types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
-    """Version 1 took calendar parts from UTC, and kept full-width letters apart."""
-    changes: dict[str, Any] = {"date": {"clock": "utc"}, "category": {"widths": True, "clock": "utc"}}
-    return {name: msgspec.structs.replace(type, **changes.get(type.kind, {})) for name, type in types.items()}
+def types_from_version_1(types: Mapping[str, ColumnType], version: int) -> dict[str, ColumnType]:
+    """Version 1 took calendar parts from UTC, read two-digit years from 1970 on, and kept full-width letters apart.
+
+    A file of a later `version` that was saved again from it has all of that but the year.
+    """
+
+    def migrated(type: ColumnType) -> ColumnType:
+        if type.kind == "date" and (version == 1 or type.clock == "utc"):
+            return msgspec.structs.replace(type, clock="utc", first_year=type.first_year or 1970)
+        if type.kind == "category" and version == 1:
+            return msgspec.structs.replace(type, clock="utc", widths=True)
+        return type
+
+    return {name: migrated(type) for name, type in types.items()}
 
 
 def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool = True) -> None:

@@ -114,8 +114,7 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
         raise model_file.damaged(name, failure) from None
     if problem := _problem(saved):
         raise model_file.damaged(name, problem)
-    if saved.version == 1:
-        saved.types = model_file.types_from_version_1(saved.types)
+    saved.types = model_file.types_from_version_1(saved.types, saved.version)
     terms = [Plain(term.plain) if isinstance(term, _PlainNames) else term for term in saved.terms]
     spec = Spec((saved.target,), terms, saved.intercept, gap_policy(saved.missing), offset=saved.offset)
     encoder = Encoder([spec], Evaluator(saved.types, functions, saved.bases), saved.sparse)

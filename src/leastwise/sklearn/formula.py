@@ -1,6 +1,7 @@
 """`lw.fit` as an estimator, for frames inside a pipeline."""
 
 from collections.abc import Iterator
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +16,14 @@ from leastwise.designs.expressions import Functions
 from leastwise.errors import FormulaError, OptionError
 from leastwise.formula import parse, quote
 from leastwise.runtime.arrays import Floats
+from leastwise.sklearn.base import parameters
 from leastwise.sklearn.folds import has_repeats, pairs
 from leastwise.sklearn.inputs import checked_weights
 from leastwise.tables import open_table, with_columns
 from leastwise.tables.names import ArrayTypes
 
 
+@parameters
 class FormulaRegressor(RegressorMixin, BaseEstimator):
     """A validated linear model of a frame, with its categories, dates and gaps handled as `lw.fit` handles them.
 
@@ -34,30 +37,16 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
     entries of `coef_`.
     """
 
-    def __init__(
-        self,
-        formula: str = ".",
-        method: Any = "auto",
-        *,
-        family: Any = "gaussian",
-        cv: Any = 10,
-        seed: int = 0,
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        missing: str = "auto",
-        solver: Any = None,
-        functions: Functions | None = None,
-    ) -> None:
-        self.formula = formula
-        self.method = method
-        self.family = family
-        self.cv = cv
-        self.seed = seed
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.missing = missing
-        self.solver = solver
-        self.functions = functions
+    formula: str = field(default=".", kw_only=False)
+    method: Any = field(default="auto", kw_only=False)
+    family: Any = "gaussian"
+    cv: Any = 10
+    seed: int = 0
+    standardize: bool = True
+    fit_intercept: bool = True
+    missing: str = "auto"
+    solver: Any = None
+    functions: Functions | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` goes to the splitter in `cv`."""

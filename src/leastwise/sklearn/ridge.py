@@ -42,7 +42,7 @@ class Ridge(LinearRegressor):
         step = count if len(alphas) == 1 else TARGETS_AT_ONCE
         for first in range(0, count, step):
             spec = replace(fitter.spec, targets=fitter.spec.targets[first : first + step])
-            own = fitter if step >= count else new_fitter(fitter.dataset, spec, fitter.settings)
+            own = new_fitter(fitter.dataset, spec, fitter.settings)
             trial = Trial.of(own, alphas[first : first + step], positive=self.positive)
             estimates.append(trial.estimate(np.arange(len(trial.places))))
         warn_if_unconverged(estimate.path.warning for estimate in estimates)

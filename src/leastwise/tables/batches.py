@@ -9,10 +9,10 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.kinds.columns import Unusable, Usable
-from leastwise.tables.kinds.convert import BadCell, Reading, explain, may_have_zones, to_clock, to_codes, to_numbers
+from leastwise.tables.kinds.convert import BadCell, Reading, explain, on_clock_of, to_clock, to_codes, to_numbers
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
-from leastwise.tables.source import Batch, Codes
+from leastwise.tables.source import Batch, Codes, Slice
 from leastwise.tables.vectors.series import as_series
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class ChunkBatch(Batch):
                     )
                 self._check(name, column)
                 try:
-                    self._converted[name, converter] = converter(column, reading)
+                    self._converted[name, converter] = converter(on_clock_of(reading.type, column), reading)
                 except BadCell as bad:
                     problem = explain(bad.cell, stored_as, reading, imposed)
                     raise DataError(f"In {self.locate(bad.place)}, column {quoted(stored_as)}: {problem}") from None
@@ -61,40 +61,13 @@ class ChunkBatch(Batch):
         return self._convert(name, to_numbers)
 
     def clock(self, name: str) -> Floats:
-        instants = self.numbers(name)
-        return self._convert(name, to_clock) if self._convert(name, may_have_zones) else instants
+        return self._convert(name, to_clock)
 
     def codes(self, name: str) -> Codes:
         return self._convert(name, to_codes)
 
     def original(self, name: str) -> "pl.Series":
         return as_series(name, self.chunk.fetch(self.field(name).stored_as))
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)
-
-
-class Slice(Batch):
-    def __init__(self, whole: Batch, first: int, stop: int) -> None:
-        stop = min(stop, whole.rows)
-        self.whole, self.span = whole, slice(first, stop)
-        self.start, self.rows = whole.start + first, stop - first
-
-    def numbers(self, name: str) -> Floats:
-        return self.whole.numbers(name)[self.span]
-
-    def clock(self, name: str) -> Floats:
-        return self.whole.clock(name)[self.span]
-
-    def codes(self, name: str) -> Codes:
-        codes, labels, keys = self.whole.codes(name)
-        return Codes(codes[self.span], labels, keys)
-
-    def original(self, name: str) -> "pl.Series":
-        return self.whole.original(name)[self.span]
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)
 
 
 class OnClock(Slice):
@@ -134,6 +107,3 @@ class Joined(Batch):
 
         frames = [batch.original(name).to_frame() for batch in self.batches]
         return pl.concat(frames, how="vertical_relaxed").to_series() if frames else pl.Series(name, dtype=pl.String)
-
-    def slice(self, first: int, stop: int) -> Batch:
-        return Slice(self, first, stop)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,17 @@ _SCHEMA = {
 }
 
 
+@dataclass
 class _Summary:
-    def __init__(self, name: str, kind: Kind) -> None:
-        self.name, self.kind = name, kind
-        self.gaps, self.low, self.high = 0, np.nan, np.nan
-        self.counts: Counter[str] = Counter()
-        self.labels: dict[str, str] = {}
-        self.more = False
-        self.problem: str | None = None
+    name: str
+    kind: Kind
+    gaps: int = 0
+    low: float = np.nan
+    high: float = np.nan
+    counts: Counter[str] = field(default_factory=Counter)
+    labels: dict[str, str] = field(default_factory=dict)
+    more: bool = False
+    problem: str | None = None
 
     def add(self, batch: Batch) -> None:
         if self.kind != "category":

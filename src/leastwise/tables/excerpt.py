@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.batches import Joined
 from leastwise.tables.source import Batch, Codes
+from leastwise.tables.sources.partitions import concatenate
 
 
 class Wanted(NamedTuple):
@@ -61,13 +62,7 @@ class Excerpt(Batch):
         first, whole = parts[0], Joined(parts, 0)
         if len(parts) == 1:
             return first
-        block = first.block
-        if isinstance(block, np.ndarray):
-            block = np.concatenate([part.block for part in parts])
-        elif block is not None:
-            from scipy.sparse import vstack
-
-            block = vstack([part.block for part in parts], format="csr")
+        block = None if first.block is None else concatenate(*(part.block for part in parts))
         values = {name: whole.numbers(name) for name in first.values}
         levels = {name: whole.codes(name) for name in first.levels}
         return cls(whole.rows, values, levels, {name: whole.clock(name) for name in first.clocks}, block, first.plain)
@@ -99,13 +94,6 @@ class Excerpt(Batch):
 
     def matrix(self, names: Sequence[str]) -> Any:
         return self.block if names is self.plain or names == self.plain else None
-
-    def slice(self, first: int, stop: int) -> Batch:
-        at = slice(first, min(stop, self.rows))
-        values, clocks = ({name: each[at] for name, each in own.items()} for own in (self.values, self.clocks))
-        levels = {name: codes._replace(codes=codes.codes[at]) for name, codes in self.levels.items()}
-        block = None if self.block is None else self.block[at]
-        return Excerpt(at.stop - first, values, levels, clocks, block, self.plain, self.start + first)
 
 
 def _some_codes(codes: Codes, rows: Ints) -> Codes:

@@ -111,8 +111,6 @@ def distinct_names(header: Iterable[Any], label: str) -> tuple[list[str], list[s
     """Usable names for a header, and notes. A blank becomes `column_3`, and a second `x` becomes `x_2`."""
     names = [name if name.strip() else f"column_{place}" for place, name in enumerate(map(str, header), 1)]
     taken = set(names)
-    if len(taken) == len(names):
-        return names, []
     copies: dict[str, int] = {}
     renamed = []
     for place, name in enumerate(names):
@@ -124,7 +122,7 @@ def distinct_names(header: Iterable[Any], label: str) -> tuple[list[str], list[s
             names[place] = f"{name}_{copies[name]}"
         taken.add(names[place])
         renamed.append(f"column {place + 1} is called {quoted(names[place])}")
-    return names, [f"Names are repeated in {label}, so {listing(renamed)}."]
+    return names, [f"Names are repeated in {label}, so {listing(renamed)}."] if renamed else []
 
 
 def limit_columns(count: int, label: str) -> None:

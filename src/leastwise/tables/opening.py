@@ -19,8 +19,6 @@ from leastwise.tables.vectors.libraries import comes_from
 if TYPE_CHECKING:
     from leastwise.tables.formats.paths import File
 
-_PLAIN = Table(None)
-
 
 def open_table(data: Any, types: Types = None, client: Any = None) -> Source:
     """Any table as a source. With a model's `types`, those columns are found by name and read as those types.
@@ -29,7 +27,8 @@ def open_table(data: Any, types: Types = None, client: Any = None) -> Source:
     """
     if isinstance(data, Source):
         return data if types is None else data.retyped(types)
-    options, data = (data, data.path) if isinstance(data, Table) else (_PLAIN, data)
+    options = data if isinstance(data, Table) else Table(data)
+    data = options.path
     if (paths := _as_paths(data)) is not None:
         return _open_files(paths, options, types)
     if comes_from(data, "dask.array", "Array") or comes_from(data, "dask.dataframe", "DataFrame"):

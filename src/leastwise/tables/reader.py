@@ -63,9 +63,9 @@ class Reader(ABC):
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
         """Every row in order, in chunks that are never empty."""
 
-    @abstractmethod
     def split(self, least: int) -> "list[Reader]":
         """Picklable pieces that know their `rows`. A file gives at `least` so many, if it is long enough."""
+        return [self]
 
     def top(self) -> Generator[Chunk, None, None]:
         """All columns of at least the first `HEAD_ROWS` rows."""

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 Kind = Literal["number", "boolean", "category", "date"]
-Clock = Literal["local", "utc"]
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 HEAD_ROWS = 10_000
@@ -35,7 +34,7 @@ class ColumnType(msgspec.Struct, frozen=True):
     """Values that mark a gap, besides the usual ones."""
     decimal: str = ""
     """The decimal mark of numbers that were text, if the user gave it or it was a comma."""
-    clock: Clock = "local"
+    clock: Literal["local", "utc"] = "local"
     """Where a zoned time gets its calendar parts: from the clock that it was written in, or from UTC."""
     widths: bool = False
     """Full-width letters and digits are levels apart from the usual ones."""
@@ -80,9 +79,9 @@ class Batch(ABC):
     def codes(self, name: str) -> Codes:
         """A column of any kind as levels. Equal numbers get one spelling: 1 and 1.0 are both "1"."""
 
-    @abstractmethod
     def slice(self, first: int, stop: int) -> "Batch":
         """Rows `first` to `stop` of this batch, without a copy."""
+        return Slice(self, first, stop)
 
     def clock(self, name: str) -> Floats:
         """A date column as its calendar parts see it: days since 1970 on the clock of the column's type."""
@@ -101,6 +100,31 @@ class Batch(ABC):
         import polars as pl
 
         return pl.Series(name, self.numbers(name), nan_to_null=True)
+
+
+class Slice(Batch):
+    def __init__(self, whole: Batch, first: int, stop: int) -> None:
+        self.whole = whole
+        self.span = slice(first, stop)
+        self.start = whole.start + first
+        self.rows = min(stop, whole.rows) - first
+
+    def numbers(self, name: str) -> Floats:
+        return self.whole.numbers(name)[self.span]
+
+    def clock(self, name: str) -> Floats:
+        return self.whole.clock(name)[self.span]
+
+    def codes(self, name: str) -> Codes:
+        codes, labels, keys = self.whole.codes(name)
+        return Codes(codes[self.span], labels, keys)
+
+    def matrix(self, names: Sequence[str]) -> Any:
+        matrix = self.whole.matrix(names)
+        return None if matrix is None else matrix[self.span]
+
+    def original(self, name: str) -> "pl.Series":
+        return self.whole.original(name)[self.span]
 
 
 def slices(batch: Batch, rows: int) -> list[Batch]:

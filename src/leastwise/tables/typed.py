@@ -3,14 +3,14 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from operator import methodcaller
 from typing import Any
 
 from leastwise.errors import DataError
 from leastwise.tables.batches import ChunkBatch, Field, Joined
 from leastwise.tables.forks import require_polars_threads
-from leastwise.tables.kinds.columns import Column, Usable, Values
+from leastwise.tables.kinds.columns import Usable, Values
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.date_columns import date_verdict
 from leastwise.tables.kinds.marks import decimal_mark, remembered_mark
@@ -41,7 +41,6 @@ class Contents:
         size = sum(reader.size for reader in readers)
         self.in_memory = size <= (KEEP_BYTES if keep else 0)
         self.kept: dict[Reader, list[Chunk]] = {}
-        self._top: list[tuple[Reader, Chunk]] | None = None
         self.rows = _total([reader.rows for reader in readers])
         if keep and self.in_memory and (size or (self.rows or 0) <= BATCH_ROWS):
             self.keep_all()
@@ -52,23 +51,21 @@ class Contents:
     def _keep(self, chunks: dict[Reader, list[Chunk]]) -> None:
         self.kept, self.rows = chunks, sum(chunk.rows for each in chunks.values() for chunk in each)
 
+    @cached_property
     def top(self) -> list[tuple[Reader, Chunk]]:
         """The first `HEAD_ROWS` rows. If there are no others, as in many wide files, they need no second reading."""
-        if self._top is None:
-            top, wanted = [], HEAD_ROWS
-            read: dict[Reader, list[Chunk]] = {}
-            for reader in self.readers:
+        top = []
+        wanted = HEAD_ROWS
+        read: dict[Reader, list[Chunk]] = {}
+        for reader in self.readers:
+            read[reader] = self.kept[reader] if self.kept else list(reader.top())
+            for chunk in read[reader]:
+                top.append((reader, chunk.top(wanted)))
+                wanted -= chunk.rows
                 if wanted <= 0:
-                    break
-                read[reader] = self.kept[reader] if self.kept else list(reader.top())
-                for chunk in read[reader]:
-                    if wanted > 0:
-                        top.append((reader, chunk.top(wanted)))
-                    wanted -= chunk.rows
-            if wanted > 0:
-                self._keep(read)
-            self._top = top
-        return self._top
+                    return top
+        self._keep(read)
+        return top
 
     def everything(self) -> list[tuple[Reader, Chunk]]:
         """All the rows if they are kept, or else none."""
@@ -84,9 +81,6 @@ class TypedBatch(ChunkBatch):
         """`before` is the number of the reader's rows that precede the chunk."""
         super().__init__(chunk, start, field, partial(reader.locate, chunk, before=before))
         self.file, self.schema = reader.label, schema
-
-    def stored(self, name: str) -> Column:
-        return self.chunk.column(self.field(name).stored_as)
 
     def _check(self, name: str, column: Usable) -> None:
         stored_as, reading, imposed = self.field(name)
@@ -106,7 +100,7 @@ class TypedSource(Source):
         if not first.names:
             raise DataError(f"There are no columns in {first.label}.")
         self.label = f"{first.label} and {len(others):,} more" if others else first.label
-        self.types = Schema(self._readers, self.options, imposed or {}, contents.top, contents.everything)
+        self.types = Schema(self._readers, self.options, imposed or {}, lambda: contents.top, contents.everything)
         self.names = list(self.types)
         self.in_memory = contents.in_memory
         self.from_model, self.has_order = imposed is not None, first.has_order
@@ -186,10 +180,8 @@ class TypedSource(Source):
             for batch in self._typed(chunks):
                 for name, type in types.items():
                     with suppress(DataError):
-                        if type.kind == "category":
-                            batch.codes(name)
-                        else:
-                            batch.numbers(name)
+                        convert = batch.codes if type.kind == "category" else batch.numbers
+                        convert(name)
                 yield batch
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -201,9 +193,7 @@ class TypedSource(Source):
 
     def head(self, names: Sequence[str]) -> Batch:
         if self._head is None:
-            top = self._contents.top()
-            small = self._contents.kept and (self.rows or 0) <= HEAD_ROWS
-            batches = list(self.batches(names) if small else self._typed(top))
+            batches = list(self._typed(self._contents.top))
             self._head = batches[0] if len(batches) == 1 else Joined(batches, self.start)
         return self._head
 

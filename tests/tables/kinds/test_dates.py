@@ -15,6 +15,7 @@ from leastwise.errors import DataError
 from leastwise.report.effects.parts import panels
 from leastwise.report.effects.shapes import shape
 from leastwise.report.rows.reading import read_rows
+from leastwise.results.model_file import types_from_version_1
 from leastwise.tables import ColumnType, Table, open_table
 
 MIDNIGHTS = pd.Series(pd.date_range("2024-03-01", periods=70, tz="Europe/Berlin"))  # summer time begins among them
@@ -162,8 +163,8 @@ def test_a_model_keeps_its_century(read, tmp_path):
     for cell, expected in (("03/17/60", 60), ("03/17/05", 105), ("17 Mar 40", 40)):
         assert loaded.predict({"born": [cell]}) == pytest.approx([expected], abs=0.01)
     table = {"v": ["03/17/55", "03/17/93"]}
-    for old in (ColumnType("date", date_format="%m/%d/%y"), ColumnType("date", clock="utc")):
-        assert read(table, {"v": old})["v"] == [days(2055, 3, 17), days(1993, 3, 17)]
+    for old, version in ((ColumnType("date", date_format="%m/%d/%y"), 1), (ColumnType("date", clock="utc"), 3)):
+        assert read(table, types_from_version_1({"v": old}, version))["v"] == [days(2055, 3, 17), days(1993, 3, 17)]
     assert read(table, {"v": ColumnType("date")})["v"] == [days(1955, 3, 17), days(1993, 3, 17)]
 
 

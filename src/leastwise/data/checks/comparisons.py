@@ -9,8 +9,7 @@ import numpy as np
 from leastwise.data.passes import Passes
 from leastwise.errors import FormulaError
 from leastwise.formula.terms import Column, Expansion, Operation, Text, walk
-from leastwise.tables import level_key
-from leastwise.tables.source import Batch, ColumnType
+from leastwise.tables import Batch, ColumnType, level_key
 
 SHOWN_LEVELS = 12
 

@@ -1,6 +1,7 @@
 """Refuse a term with too many levels by counting them, which is far quicker than giving each a column."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 
@@ -14,22 +15,23 @@ from leastwise.designs.levels import factor_codes
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import categories
 from leastwise.formula.terms import Category, Column, Factor, Term
-from leastwise.tables.kinds.columns import Values
 from leastwise.tables.source import Batch
-from leastwise.tables.sources.attached import typed_batch
 
 SHARE = 20
 """A term that passes one part in this many of the limit has its levels counted before the work goes on."""
 
 
+@dataclass
 class _Count(Gatherer):
     """The distinct levels of each term, by their hashes. It calls `crowded` with a term that has over `limit`."""
 
-    def __init__(
-        self, encoder: Encoder, selector: Selector | None, limit: int, crowded: Callable[[Term], None]
-    ) -> None:
-        self.encoder, self.selector, self.limit, self.crowded = encoder, selector, limit, crowded
-        self.found: dict[Term, list[np.ndarray]] = {term: [] for term in encoder.coded}
+    encoder: Encoder
+    selector: Selector | None
+    limit: int
+    crowded: Callable[[Term], None]
+
+    def __post_init__(self) -> None:
+        self.found: dict[Term, list[np.ndarray]] = {term: [] for term in self.encoder.coded}
 
     def add(self, batch: Batch) -> None:
         used = None if self.selector is None else self.selector.select(batch).used
@@ -37,12 +39,9 @@ class _Count(Gatherer):
             factors = [self._hashes(factor, batch) for factor in categories(term)]
             if self.selector is None and prod(len(hashes) for _, hashes in factors) < self.limit // 100:
                 continue
-            if len(factors) == 1 and self.selector is None:
-                joint = factors[0][1]
-            else:
-                joint = np.zeros(batch.rows, np.uint64)
-                for codes, hashes in factors:
-                    joint = scramble(joint) + hashes[codes]
+            joint = np.zeros(batch.rows, np.uint64)
+            for codes, hashes in factors:
+                joint = scramble(joint) + hashes[codes]
             found.append(sorted_distinct(joint if used is None else joint[used]))
             if sum(map(len, found)) > max(self.limit, 1.25 * len(found[0]) * (len(found) > 1)):
                 self._settle(term)
@@ -60,13 +59,8 @@ class _Count(Gatherer):
     def _hashes(self, factor: Factor, batch: Batch) -> tuple[np.ndarray | slice, np.ndarray]:
         """Each row's place among some hashes, and those. Spelling out numbers as labels would take most of the time."""
         match factor:
-            case Category(Column(name)):
-                typed = typed_batch(batch)
-                stored = typed.stored(name) if typed and name in typed.schema else None
-                if isinstance(stored, Values):
-                    return slice(None), (stored.array + 0.0).astype(np.float64).view(np.uint64)
-                if self.encoder.types[name].kind != "category":
-                    return slice(None), (batch.numbers(name) + 0.0).view(np.uint64)
+            case Category(Column(name)) if self.encoder.types[name].kind != "category":
+                return slice(None), (batch.numbers(name) + 0.0).view(np.uint64)
         codes, _, keys = factor_codes(factor, batch, self.encoder.evaluator)
         return codes, np.fromiter(map(hash, [*keys, None]), np.int64).view(np.uint64)
 

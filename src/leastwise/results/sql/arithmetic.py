@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from functools import cache
 
 from leastwise.designs.expressions import COMPARISONS, CYCLES
 from leastwise.formula import columns_of
@@ -9,6 +10,7 @@ from leastwise.formula.terms import Call, Column, Expression, Negation, Number, 
 from leastwise.results.sql.inputs import SqlInputs
 from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, op
 from leastwise.tables import level_key
+from leastwise.tables.kinds.convert import is_instant
 
 
 class SqlCalculator:
@@ -17,13 +19,7 @@ class SqlCalculator:
     def __init__(self, inputs: SqlInputs) -> None:
         self.inputs, self.steps, self.dialect = inputs, inputs.steps, inputs.dialect
         self._infinity = self.dialect.number(math.inf)
-        self._values: dict[tuple[Expression, str | None], Sql] = {}
-
-    def value(self, expression: Expression, clock: str | None = None) -> Sql:
-        """`clock` names the date column that is read on its own clock."""
-        if (expression, clock) not in self._values:
-            self._values[expression, clock] = self._value(expression, clock)
-        return self._values[expression, clock]
+        self.value = cache(self._value)
 
     def operand(self, expression: Expression, clock: str | None = None) -> Sql:
         """A value that is safe to multiply."""
@@ -35,6 +31,7 @@ class SqlCalculator:
         return dates[0] if len(dates) == 1 else otherwise
 
     def _value(self, expression: Expression, clock: str | None) -> Sql:
+        """`clock` names the date column that is read on its own clock."""
         match expression:
             case Column(name):
                 return self.inputs.number(name, name == clock)
@@ -63,8 +60,8 @@ class SqlCalculator:
         a, b = self.value(left, clock), self.value(right, clock)
         if isinstance(left, Column) and isinstance(right, Text):
             time = datetime.datetime.fromisoformat(right.value)
-            if time.tzinfo is not None and types[left.name].clock == "local":
-                a, b = self.value(left), self.inputs.moment(time, on_clock=False)
+            if is_instant(time, types[left.name]):
+                a, b = self.value(left, None), self.inputs.moment(time, on_clock=False)
         return cast(op(operator, a, b), "INTEGER")
 
     def _operation(self, operator: str, a: Sql, b: Sql) -> Sql:

@@ -1,7 +1,7 @@
 """What the databases do differently: numbers, look-ups, text and times."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from typing import ClassVar, Literal
 
 from sqlglot import exp
@@ -82,7 +82,7 @@ class SqlDialect:
     def log(self, function: str, value: Sql) -> Sql:
         return call("LN" if function == "log" else function.upper(), value)
 
-    def pick(self, slot: Sql, values: Sequence[float]) -> Sql:
+    def pick(self, slot: Sql, values: Collection[float]) -> Sql:
         """The value at a slot, counted from 1, or NULL at a NULL slot."""
         array = cast(exp.Array(expressions=list(map(self.number, values))), f"{self.double}[]")
         return exp.Bracket(this=exp.Tuple(expressions=[array]), expressions=[slot], offset=1)
@@ -123,7 +123,7 @@ class SqlDialect:
 class DuckDb(SqlDialect):
     name = "duckdb"
     double = "DOUBLE"
-    types: ClassVar[dict[Storage, tuple[str, ...]]] = {
+    types: ClassVar = {
         "text": ("VARCHAR", "ENUM"),
         "single": ("FLOAT",),
         "float": ("FLOAT", "DOUBLE"),
@@ -148,7 +148,7 @@ class Postgres(SqlDialect):
 
     name = "postgres"
     double = "FLOAT8"
-    types: ClassVar[dict[Storage, tuple[str, ...]]] = {
+    types: ClassVar = {
         "text": ("text", "varchar", "bpchar"),
         "boolean": ("boolean",),
         "single": ("real",),
@@ -157,7 +157,7 @@ class Postgres(SqlDialect):
         "duration": ("interval",),
         "time": ("time", "timestamp", "timestamptz"),
     }
-    fence: ClassVar[dict[str, int]] = {"offset": 0}
+    fence: ClassVar = {"offset": 0}
     width = 1600
     bound = 1e100  # so that two values and a coefficient can be multiplied
 
@@ -185,8 +185,8 @@ class Sqlite(SqlDialect):
 
     name = "sqlite"
     double = "REAL"
-    types: ClassVar[dict[Storage, tuple[str, ...]]] = {"text": ("text",), "float": ("real",)}
-    fence: ClassVar[dict[str, int]] = {"limit": 1, "offset": 0}
+    types: ClassVar = {"text": ("text",), "float": ("real",)}
+    fence: ClassVar = {"limit": 1, "offset": 0}
     width = 1600
     strict_casts = translates = False
 
@@ -203,7 +203,7 @@ class Sqlite(SqlDialect):
     def to_number(self, stored: Sql) -> Sql:
         return case((op("==", cast(stored, "NUMERIC"), stored), cast(stored, self.double)))
 
-    def pick(self, slot: Sql, values: Sequence[float]) -> Sql:
+    def pick(self, slot: Sql, values: Collection[float]) -> Sql:
         branches = list(enumerate(map(self.number, values), 1))
         starts = range(0, len(values), 12)
         return search(slot, [at + 1 for at in starts[1:]], [case(*branches[at : at + 12], of=slot) for at in starts])

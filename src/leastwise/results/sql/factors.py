@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache, reduce
 from itertools import chain, product
 
 from leastwise.designs.evaluator import Evaluator, lone_poly
@@ -21,17 +22,14 @@ class SqlFactors(SqlCalculator):
     def __init__(self, inputs: SqlInputs, evaluator: Evaluator) -> None:
         super().__init__(inputs)
         self._evaluator = evaluator
-        self._columns: dict[tuple[Factor, bool], list[Multiplicands]] = {}
-        self._products: dict[tuple[int, int], Sql] = {}
-        self._slots: dict[tuple[Factor, tuple[str | None, ...]], Sql] = {}
+        self._factor = cache(self._new_factor)
+        self._slot = cache(self._new_slot)
+        self._times = cache(lambda a, b: self.steps.bounded(op("*", a, b)))
 
     def columns(self, term: Term) -> list[Sql]:
         """The products of the term's number factors, each of which is safe to multiply by a coefficient."""
         stable = lone_poly(term) is not None and bool(self._evaluator.bases.axes)
-        for factor in numerics(term):
-            if (factor, stable) not in self._columns:
-                self._columns[factor, stable] = self._factor(factor, stable)
-        chosen = product(*(self._columns[factor, stable] for factor in numerics(term)))
+        chosen = product(*(self._factor(factor, stable) for factor in numerics(term)))
         return [self._product(*chain.from_iterable(parts)) for parts in chosen]
 
     def missing(self, factors: Term) -> Sql | None:
@@ -51,15 +49,13 @@ class SqlFactors(SqlCalculator):
         branches = [(name, place) for place, name in enumerate(names, 1)]
         return self.steps.let(case(*branches, of=joint, otherwise=len(levels) + 1))
 
-    def _slot(self, factor: Factor, keys: tuple[str | None, ...]) -> Sql:
-        if (factor, keys) not in self._slots:
-            places = {key: place for place, key in enumerate(keys, 1) if key is not None}
-            level, values = self._level(factor, list(places))
-            slot = case(*zip(values, places.values(), strict=True), of=level, otherwise=len(keys) + 1)
-            if None in keys:
-                slot = case((is_null(level), keys.index(None) + 1), otherwise=slot)
-            self._slots[factor, keys] = self.steps.let(slot)
-        return self._slots[factor, keys]
+    def _new_slot(self, factor: Factor, keys: tuple[str | None, ...]) -> Sql:
+        places = {key: place for place, key in enumerate(keys, 1) if key is not None}
+        level, values = self._level(factor, list(places))
+        slot = case(*zip(values, places.values(), strict=True), of=level, otherwise=len(keys) + 1)
+        if None in keys:
+            slot = case((is_null(level), keys.index(None) + 1), otherwise=slot)
+        return self.steps.let(slot)
 
     def _level(self, factor: Factor, keys: list[str]) -> tuple[Sql, list[Sql]]:
         match factor:
@@ -74,13 +70,9 @@ class SqlFactors(SqlCalculator):
         return self.inputs.calendar(factor.name, factor.part), numbers
 
     def _product(self, first: Sql, *others: Sql) -> Sql:
-        for other in others[:-1]:
-            if (pair := (id(first), id(other))) not in self._products:
-                self._products[pair] = self.steps.bounded(op("*", first, other))
-            first = self._products[pair]
-        return op("*", first, *others[-1:])
+        return op("*", reduce(self._times, others[:-1], first), *others[-1:])
 
-    def _factor(self, factor: Factor, stable: bool) -> list[Multiplicands]:
+    def _new_factor(self, factor: Factor, stable: bool) -> list[Multiplicands]:
         match factor:
             case Value(expression):
                 columns = [self.operand(expression)]

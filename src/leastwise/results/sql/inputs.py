@@ -2,18 +2,17 @@
 
 import datetime
 import math
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 from leastwise.results.sql.dialects import MICROSECONDS
 from leastwise.results.sql.labels import label_of, unmarked_number
 from leastwise.results.sql.nodes import NULL, Sql, among, call, case, cast, is_null, known, op
 from leastwise.results.sql.spellings import key_of
 from leastwise.results.sql.steps import SqlSteps, stored_column
-from leastwise.tables import spell_level
+from leastwise.tables import ColumnType, spell_level
 from leastwise.tables.kinds.numerals import GAPS, TRUTH, is_plain, read_number
 from leastwise.tables.kinds.stored import date_days
-from leastwise.tables.source import ColumnType
 
 GAP_WORDS = ("", *sorted(GAPS))
 _BITS = TRUTH | {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
@@ -24,27 +23,31 @@ class SqlInputs:
         self.steps, self.dialect, self.types = steps, steps.dialect, types
         self.readable: list[Sql] = []
         """Conditions that fail where a cell is neither a value nor a gap."""
-        self._read: dict[Any, Sql] = {}
+        self.calendar = cache(self._calendar)
+        self._number = cache(self._read_number)
+        self._key = cache(lambda name, *keys: key_of(steps, stored_column(name), types[name], keys))
 
     def number(self, name: str, on_clock: bool = False) -> Sql:
         """A double, or NULL at a gap. A date is in days since 1970, of its instant or `on_clock`."""
         type = self.types[name]
-        on_clock = on_clock and type.kind == "date" and type.clock == "local"
-        if (name, on_clock) not in self._read:
-            read = {"date": lambda name: self._days(name, on_clock), "boolean": self._bit}.get(type.kind, self._double)
-            self._read[name, on_clock] = read(name)
-        return self._read[name, on_clock]
+        return self._number(name, on_clock and type.kind == "date" and type.clock == "local")
+
+    def _read_number(self, name: str, on_clock: bool) -> Sql:
+        kind = self.types[name].kind
+        if kind == "date":
+            return self._days(name, on_clock)
+        return self._bit(name) if kind == "boolean" else self._double(name)
 
     def gap(self, name: str) -> Sql:
         """Whether the column is missing."""
-        return is_null(self._key(name, ()) if self.types[name].kind == "category" else self.number(name))
+        return is_null(self._key(name) if self.types[name].kind == "category" else self.number(name))
 
     def level(self, name: str, keys: Sequence[str]) -> tuple[Sql, list[Sql]]:
         """What identifies the column's level, and its value for each of these keys."""
         type = self.types[name]
         if type.kind == "category":
             holdable = [NULL if "\0" in key and self.dialect.name == "postgres" else key for key in keys]
-            return self._key(name, keys), holdable
+            return self._key(name, *keys), holdable
         if type.kind == "date":
             return self.number(name, True), [self.moment(datetime.datetime.fromisoformat(key)) for key in keys]
         values = [_BITS.get(key) if type.kind == "boolean" else read_number(key, ".") for key in keys]
@@ -53,7 +56,7 @@ class SqlInputs:
             return self.number(name), numbers
         # A double cannot tell long identifiers apart, so those go by their digits.
         number = self.number(name)
-        digits = self._key(name, keys)
+        digits = self._key(name, *keys)
         is_long = op(">=", call("ABS", number), self.dialect.number(2.0**53))
         is_identifier = op("and", is_long, op("==", call("LTRIM", digits, "-0123456789"), ""))
         exact = [(own, key) for own, value, key in zip(numbers, values, keys, strict=True) if spell_level(value) == key]
@@ -63,10 +66,8 @@ class SqlInputs:
     def moment(self, time: datetime.datetime, on_clock: bool = True) -> Sql:
         return self.dialect.number(date_days(time, local=on_clock))
 
-    def calendar(self, name: str, part: str) -> Sql:
+    def _calendar(self, name: str, part: str) -> Sql:
         """As `calendar_numbers` gives it."""
-        if (name, part) in self._read:
-            return self._read[name, part]
         clock, number = self.number(name, True), self.dialect.number
         day = call("FLOOR", clock)
         if part == "hour":  # to the nearest millisecond first
@@ -76,12 +77,7 @@ class SqlInputs:
             value = op("-", op("+", day, 4), op("*", 7, call("FLOOR", op("/", op("+", day, 3), number(7)))))
         else:
             value = self.dialect.calendar(part, day)
-        return self._read.setdefault((name, part), self.steps.let(cast(value, self.dialect.double)))
-
-    def _key(self, name: str, keys: Collection[str]) -> Sql:
-        if (wanted := (name, frozenset(keys))) not in self._read:
-            self._read[wanted] = key_of(self.steps, stored_column(name), self.types[name], keys)
-        return self._read[wanted]
+        return self.steps.let(cast(value, self.dialect.double))
 
     def _word(self, name: str, text: Sql) -> Sql:
         """A name for a cell's text, trimmed, or NULL at one of the model's marks."""

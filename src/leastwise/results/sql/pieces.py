@@ -22,9 +22,9 @@ class KnotPlace(NamedTuple):
 
 def polynomial(steps: SqlSteps, piece: KnotPlace, coef: Sequence[Floats]) -> Sql:
     """sum(coef[power][slot] * share^power), by Horner's rule."""
-    value = steps.dialect.pick(piece.slot, coef[-1].tolist())
+    value = steps.dialect.pick(piece.slot, coef[-1])
     for lower in coef[-2::-1]:
-        value = op("+", steps.dialect.pick(piece.slot, lower.tolist()), op("*", piece.share, value))
+        value = op("+", steps.dialect.pick(piece.slot, lower), op("*", piece.share, value))
     return value
 
 
@@ -33,9 +33,7 @@ def _locate(steps: SqlSteps, x: Sql, edges: Floats, starts: Floats, widths: Floa
     dialect = steps.dialect
     found = search(x, list(map(dialect.number, edges)), range(1, len(edges) + 2))
     slot = steps.let(case(*([] if gap is None else [(gap, len(edges) + 2)]), (dialect.is_finite(x), found)))
-    return KnotPlace(
-        slot, op("/", op("-", x, dialect.pick(slot, starts.tolist())), dialect.pick(slot, widths.tolist()))
-    )
+    return KnotPlace(slot, op("/", op("-", x, dialect.pick(slot, starts)), dialect.pick(slot, widths)))
 
 
 def between_knots(steps: SqlSteps, x: Sql, gap: Sql, knots: Floats) -> KnotPlace:

@@ -7,13 +7,12 @@ of part of a known level is replaced by name, and the database lowers the case o
 import string
 import unicodedata
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache
 
 from leastwise.results.sql.labels import label_of
 from leastwise.results.sql.nodes import Sql, among, call, case, op
 from leastwise.results.sql.steps import SqlSteps
-from leastwise.tables import level_key
-from leastwise.tables.source import ColumnType
+from leastwise.tables import ColumnType, level_key
 
 NESTED_CALLS = 12
 """SQLite's parser has a stack of 100."""
@@ -21,13 +20,11 @@ _MARK = "\x1f"
 """It counts as a space, so none is left by the time that it is used."""
 
 
-@lru_cache(maxsize=4)
-def _variants(cased: bool, widths: bool) -> dict[str, str]:
-    """Each character that a key spells otherwise, apart from ASCII's capitals."""
-    type = ColumnType("category", cased=cased, widths=widths)
+@cache
+def _respellable() -> list[str]:
+    """The characters that a key may spell otherwise, apart from ASCII's capitals."""
     letters = (letter for letter in map(chr, range(0x1F000)) if not " " <= letter <= "~")
-    suspects = (c for c in letters if c.isspace() or c.casefold() != c or unicodedata.decomposition(c))
-    return {letter: key for letter in suspects if (key := level_key(letter, type) or " ") != letter}
+    return [c for c in letters if c.isspace() or c.casefold() != c or unicodedata.decomposition(c)]
 
 
 def _replacements(keys: Collection[str], type: ColumnType) -> dict[str, str]:
@@ -35,9 +32,8 @@ def _replacements(keys: Collection[str], type: ColumnType) -> dict[str, str]:
     joined = " ".join(["", *keys, ""])
     searched = joined + unicodedata.normalize("NFD", joined)
     letters = set(searched)
-    found = {
-        old: new for old, new in _variants(type.cased, type.widths).items() if new[0] in letters and new in searched
-    }
+    variants = {letter: level_key(letter, type) or " " for letter in _respellable()}
+    found = {old: new for old, new in variants.items() if new != old and new[0] in letters and new in searched}
     apart = {}
     for letter in sorted(set(joined)):
         parts = unicodedata.normalize("NFD", letter)

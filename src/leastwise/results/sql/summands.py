@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
         yield from _runs(factors, part.term, [weighted(*column) for column in columns], float(part.gap))
     for coded in linear.coded:
         slot = factors.slot(categories(coded.term), coded.levels)
-        coefs = [dialect.pick(slot, column.tolist()) for column in coded.coef.T]
+        coefs = [dialect.pick(slot, column) for column in coded.coef.T]
         if numerics(coded.term):
             products = [op("*", *pair) for pair in zip(factors.columns(coded.term), coefs, strict=True)]
             yield from _runs(factors, coded.term, products, float(coded.gap))
@@ -66,16 +67,14 @@ def _piece(margin: Margin, factors: SqlFactors) -> KnotPlace:
 
 def _smooth(smooth: SmoothPart, factors: SqlFactors) -> Iterator[Sql]:
     steps, pieces = factors.steps, [_piece(margin, factors) for margin in smooth.margins]
-    features: dict[tuple[int, int], Sql] = {}
 
     def read(margin: int, table: Floats) -> Sql:
         rises = [] if pieces[margin].share is None else [np.append(np.diff(table[:-1]), [0.0, 0.0])]
         return polynomial(steps, pieces[margin], [table, *rises])
 
+    @cache
     def feature(margin: int, row: int) -> Sql:
-        if (margin, row) not in features:
-            features[margin, row] = steps.let(read(margin, smooth.margins[margin].features[row]))
-        return features[margin, row]
+        return steps.let(read(margin, smooth.margins[margin].features[row]))
 
     for place, margin in enumerate(smooth.margins):
         yield read(place, margin.effect)

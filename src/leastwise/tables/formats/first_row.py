@@ -129,8 +129,6 @@ def _gap_above_value(row: Row, body: Sequence[Row]) -> bool:
 
 
 def role_of(row: Row, body: Sequence[Row], na: Sequence[str] = ()) -> Role:
-    if not any(map(_is_value, row.cells)) and heads_values(row, body) and not set(na) & set(row.cells):
-        return "names"  # the usual header, at little cost
     columns = _columns(row, body, na)
     numerals = [
         _Numeral(value, np.array([_number(other) for other in below], float))

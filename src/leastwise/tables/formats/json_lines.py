@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -42,7 +42,8 @@ def _without_preamble(data: bytes) -> bytes:
     return _COMMENTS.sub(lambda found: b"\n" * found[0].count(b"\n"), data.removeprefix(codecs.BOM_UTF8), count=1)
 
 
-def _load(text: str, label: str, line: int) -> Any:
+def _load(data: bytes, label: str, line: int) -> Any:
+    text = decode(data, label, line)
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -56,13 +57,13 @@ def _record(text: bytes, line: int, label: str) -> Record:
     try:
         return _STRICT.decode(text)
     except (msgspec.DecodeError, RecursionError, ValueError):  # Python's slower parser also takes NaN and Infinity
-        record = _load(decode(text, label, line), label, line)
+        record = _load(text, label, line)
     if not isinstance(record, dict):
         raise DataError(f'Line {line} of {label} is not a record. Write each row as in {{"x": 1, "y": 2}}.')
     return record
 
 
-def _values(records: Sequence[Record], key: str) -> Any:
+def _values(records: Collection[Record], key: str) -> Any:
     """One key's values. An integer too long for Polars to hold is passed on as its digits."""
     values = [record.get(key) for record in records]
     types = set(map(type, values)) - {type(None)}
@@ -76,7 +77,7 @@ def _values(records: Sequence[Record], key: str) -> Any:
 def _read_array(file: File, options: Table) -> Reader:
     with file.reading(options.encoding) as read:
         data = without_end_mark(_without_preamble(read(-1)))
-    records = _load(decode(data, file.label, 1), file.label, 1)
+    records = _load(data, file.label, 1)
     if not all(isinstance(record, dict) for record in records):
         raise DataError(f'{file.label} must hold only records, as in [{{"x": 1, "y": 2}}].')
     keys = dict.fromkeys(chain.from_iterable(records))
@@ -92,15 +93,15 @@ class JsonReader(Reader):
         self.file, self.label, self.encoding = file, file.label, options.encoding
         self.size, self.rows = file.uncompressed_size(BLOCK_BYTES), 0
         keys: dict[str, None] = {}
-        for records, _ in self._records():
+        for records in self._records():
             self.rows += len(records)
-            keys |= dict.fromkeys(chain.from_iterable(records))
+            keys |= dict.fromkeys(chain.from_iterable(records.values()))
             limit_columns(len(keys), self.label)
         self.names, self.notes = distinct_names(keys, self.label)
         self._keys = dict(zip(self.names, keys, strict=True))
 
-    def _blocks(self) -> Generator[tuple[list[bytes], int], None, None]:
-        """Whole lines, and the number of the first."""
+    def _records(self) -> Iterator[dict[int, Record]]:
+        """Each block's records, by their lines."""
         pending, line, final = b"", 1, False
         with self.file.reading(self.encoding) as read:
             while not final:
@@ -111,24 +112,16 @@ class JsonReader(Reader):
                     data = _without_preamble(data)
                 lines = (without_end_mark(data) if final else data).split(b"\n")
                 pending = b"" if final else lines.pop()
-                if lines:
-                    yield lines, line
+                filled = {number: text for number, text in enumerate(lines, line) if text.strip()}
+                if filled:
+                    yield {number: _record(text, number, self.label) for number, text in filled.items()}
                 line += len(lines)
                 if len(pending) > MAX_LINE:
                     raise line_too_long(self.label, line)
 
-    def _records(self) -> Generator[tuple[list[Record], list[int]], None, None]:
-        """Each block's records, and their lines."""
-        for texts, first in self._blocks():
-            if lines := [line for line, text in enumerate(texts, first) if text and not text.isspace()]:
-                yield [_record(texts[line - first], line, self.label) for line in lines], lines
-
-    def _column(self, records: Sequence[Record], name: str) -> Any:
+    def _column(self, records: Collection[Record], name: str) -> Any:
         return _values(records, self._keys[name])
 
     def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
-        for records, lines in self._records():
-            yield Chunk(len(records), partial(self._column, records), np.array(lines))
-
-    def split(self, least: int) -> list[Reader]:
-        return [self]
+        for records in self._records():
+            yield Chunk(len(records), partial(self._column, records.values()), np.array(list(records)))

@@ -73,7 +73,7 @@ def _sample(file: File, options: Table) -> tuple[str, bool]:
             if ended or lines > (SAMPLE_ROWS if len(data) < 1 << 20 else 5) or len(data) > 2 * MAX_LINE:
                 break
             size = len(data)
-    lone_returns = b"\r" in data and data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
     if carriage_returns := lone_returns > data.count(b"\n"):
         data = data.replace(b"\r", b"\n")
     if len(data) > MAX_LINE:

@@ -35,8 +35,6 @@ class Row(NamedTuple):
     @property
     def rule(self) -> bool:
         """A line drawn with dashes or the like. One short dash is a gap."""
-        if self.cells[-1][-1:].isalnum():
-            return False
         drawn = "".join(self.cells)
         return bool(_RULE.fullmatch(drawn)) and (len(drawn) > 2 or self.reach > 1)
 

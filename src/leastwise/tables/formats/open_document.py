@@ -28,8 +28,6 @@ def merged_ranges(data: bytes, sheet: str) -> Iterator[tuple[tuple[int, int], tu
     """The first and last (row, column) of each range, counted from 0."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         content = archive.read("content.xml")
-    if b"-spanned" not in content:
-        return
     tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
     top = 0
     for row in next(table for table in tables if table.get(f"{_TABLE}name") == sheet).iter(f"{_TABLE}table-row"):

@@ -79,7 +79,7 @@ class File:
         if self.opener is None:
             return self.size
         with self.reading() as read:
-            size = len(read(limit + 1)) if self.size <= limit else limit + 1
+            size = len(read(limit + 1))
         return size if size <= limit else float("inf")
 
     @contextmanager
@@ -88,32 +88,22 @@ class File:
     ) -> Iterator[Callable[[int], bytes]]:
         """A `read` that gives uncompressed UTF-8: fewer bytes than were asked for only at the end."""
         self.check_unchanged()
-        with self._open(encoding, span) as read:
+        with self._failures(), (self.opener or open)(self.path, "rb") as stream:
+            text = None if encoding in (None, "utf-8") else io.TextIOWrapper(stream, encoding, newline="")
+            if span is not None:
+                stream.seek(span[0])
 
-            def checked(size: int) -> bytes:
+            def read(size: int) -> bytes:
+                size = size if span is None else min(size, span[1] - stream.tell())
                 try:
-                    return read(size)
+                    return stream.read(size) if text is None else text.read(size).encode()
+                except UnicodeError as error:
+                    advice = f"Name its real encoding, as in {option('encoding', 'cp1252')}."
+                    raise DataError(f"{self.label} is not {encoding} text ({error}). {advice}") from None
                 finally:  # a change also explains a failure to read
                     self.check_unchanged()
 
-            yield checked
-
-    @contextmanager
-    def _open(self, encoding: str | None, span: tuple[int, int] | None) -> Iterator[Callable[[int], bytes]]:
-        with self._failures(), (self.opener or open)(self.path, "rb") as stream:
-            if span is not None:
-                stream.seek(span[0])
-                yield lambda size: stream.read(min(size, span[1] - stream.tell()))
-                return
-            if encoding in (None, "utf-8"):
-                yield stream.read
-                return
-            text = io.TextIOWrapper(stream, encoding, newline="")
-            try:
-                yield lambda size: text.read(size).encode()
-            except UnicodeError as error:
-                advice = f"Name its real encoding, as in {option('encoding', 'cp1252')}."
-                raise DataError(f"{self.label} is not {encoding} text ({error}). {advice}") from None
+            yield read
 
 
 def spool(stream: IO[Any], label: str) -> File:

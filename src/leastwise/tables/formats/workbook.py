@@ -19,7 +19,6 @@ from python_calamine import (
 )
 
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Bools
 from leastwise.tables.formats.headers import find_header, total_label, totals_error
 from leastwise.tables.formats.lines import SAMPLE_ROWS, Row
 from leastwise.tables.formats.merges import Merge, header_rows, spread, stacked_names
@@ -93,9 +92,8 @@ def _row(cells: Sequence[Any] | np.ndarray) -> Row:
     return Row([_spell(cell / dt.timedelta(1) if isinstance(cell, dt.timedelta) else cell) for cell in cells])
 
 
-def _filled(cells: np.ndarray) -> Bools:
-    flags = [cell is not None and (type(cell) is not str or bool(cell.strip())) for cell in cells.flat]
-    return np.array(flags, bool).reshape(cells.shape)
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and (type(cell) is not str or bool(cell.strip()))
 
 
 def _duration(cell: Any) -> Any:
@@ -115,9 +113,8 @@ def _restore_numbers(cells: np.ndarray, data: bytes, sheet: str, label: str) -> 
     notes = []
     stored = None
     for place, column in enumerate(cells.T):
-        types = set(map(type, column))
-        years = {cell.year for cell in column if isinstance(cell, dt.date)} if types & {dt.date, dt.datetime} else set()
-        if dt.time not in types and years.isdisjoint(_DAY_ZERO):
+        years = {cell.year for cell in column if isinstance(cell, dt.date)}
+        if dt.time not in map(type, column) and years.isdisjoint(_DAY_ZERO):
             continue
         if not data.startswith(b"PK"):
             return [f"If {label} has negative times or dates before 1900, save it as .xlsx: an .xls file hides them."]
@@ -135,12 +132,10 @@ def _restore_numbers(cells: np.ndarray, data: bytes, sheet: str, label: str) -> 
 
 def _column(cells: list[Any]) -> list[Any]:
     """Errors are gaps and times are durations. Whole numbers are integers, so that a kept 7 is not written 7.0."""
-    types = set(map(type, cells))
-    if CellError in types:
-        cells = [None if isinstance(cell, CellError) else cell for cell in cells]
-    if dt.time in types:
+    cells = [None if isinstance(cell, CellError) else cell for cell in cells]
+    if dt.time in map(type, cells):
         cells = list(map(_duration, cells))
-    if float in types and all(cell.is_integer() and abs(cell) < 2**53 for cell in cells if type(cell) is float):
+    if all(cell.is_integer() and abs(cell) < 2**53 for cell in cells if type(cell) is float):
         cells = [int(cell) if type(cell) is float else cell for cell in cells]
     return cells
 
@@ -172,7 +167,7 @@ def read_workbook(file: File, options: Table) -> Reader:
     except (CalamineError, ParseError, zipfile.BadZipFile) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(f"Cannot read {file.label} as a workbook: {reason}. If it is an archive, unpack it.") from None
-    filled = _filled(cells)
+    filled = np.vectorize(_is_filled, [bool])(cells)
     places = np.flatnonzero(filled.any(axis=1))
     if not len(places):
         raise DataError(f"Sheet {quoted(sheet)} of {file.label} is empty. Choose another with {option('sheet', '2')}.")

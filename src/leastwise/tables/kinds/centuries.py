@@ -4,10 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from leastwise.tables.source import ColumnType
-
 USUAL_FIRST_YEAR = 1970
-"""Where the hundred years begin for Polars, and for models saved in format version 1."""
+"""Where the hundred years begin for Polars."""
 OPEN = 0
 """The `first_year` of a column that does not settle it. A two-digit year is then an error."""
 
@@ -18,13 +16,6 @@ _DOUBTFUL = range(40, 70)
 def is_short(format: str) -> bool:
     """Whether a format leaves out the century."""
     return "%C" not in format and any(field in format for field in ("%y", "%-y", "%D", "%x"))
-
-
-def known_first_year(type: ColumnType) -> int | None:
-    """Format version 1 stored no `first_year`, and always took the usual one."""
-    if type.first_year is None and (type.clock == "utc" or is_short(type.date_format)):
-        return USUAL_FIRST_YEAR
-    return type.first_year
 
 
 def span_of(years: Iterable[int]) -> tuple[int, int] | None:

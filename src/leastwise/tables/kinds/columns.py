@@ -12,7 +12,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.levels import spell_level
 from leastwise.tables.kinds.stored import DATES, as_label
-from leastwise.tables.source import Clock, Kind
+from leastwise.tables.source import Kind
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 GLANCE = 100
 """Cells that are looked at one by one before a column is judged in bulk."""
 FEW_ROWS = 64
-"""Rows below which plain Python is quicker than a call into a library."""
+"""Rows below which plain Python finds the labels, so that a forked server can predict without Polars' threads."""
 
 
 class Values(NamedTuple):
@@ -55,8 +55,6 @@ class Strings:
     def __init__(self, series: "pl.Series") -> None:
         self.series = series
         self._plain: dict[str, tuple[Floats, Ints]] = {}
-        self.misfits: dict[str, Ints] = {}
-        """For each date format that has been tried, the places of the cells that are not in it."""
 
     @cached_property
     def first_cells(self) -> list[str]:
@@ -76,9 +74,7 @@ class Strings:
             numbers = text.cast(pl.Float64, strict=False)
             if numbers.null_count() > text.null_count() and self.first_cells[0] != self.first_cells[0].strip():
                 numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
-            others = np.empty(0, np.intp)
-            if numbers.null_count() > text.null_count():
-                others = np.flatnonzero(numbers.is_null().to_numpy() & text.is_not_null().to_numpy())
+            others = np.flatnonzero((numbers.is_null() & text.is_not_null()).to_numpy())
             self._plain[decimal] = numbers.to_numpy(), others
         return self._plain[decimal]
 
@@ -102,7 +98,7 @@ class BareNumbers(Strings):
     """Text whose cells were all parsed as numbers with a decimal point. The text is read only if it is needed."""
 
     def __init__(self, values: Floats, text: Callable[[], "pl.Series"], first_cells: Callable[[], list[str]]) -> None:
-        self._plain, self.misfits = {".": (values, np.empty(0, np.intp))}, {}
+        self._plain = {".": (values, np.empty(0, np.intp))}
         self._text, self._first_cells = text, first_cells
 
     @cached_property
@@ -128,9 +124,8 @@ def relabel(codes: Ints, labels: Iterable[str], declared: bool = False, ordered:
     return Labels(codes.astype(np.int32, copy=False), list(distinct), declared, ordered)
 
 
-def from_objects(values: Sequence[Any], types: set[type] | None = None) -> Labels:
-    types = types or set(map(type, values))
-    if bool in types or np.bool_ in types or any(issubclass(each, DATES) for each in types):
+def from_objects(values: Sequence[Any]) -> Labels:
+    if any(issubclass(each, (bool, np.bool_, *DATES)) for each in set(map(type, values))):
         values = [as_label(value) for value in values]  # True equals 1, and one instant equals itself in any zone
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return relabel(np.fromiter(map(places.__getitem__, values), np.int32, len(values)), map(as_label, places))
@@ -141,25 +136,24 @@ def physical_codes(series: "pl.Series") -> Ints:
     return (np.fmax(codes, -1) if series.null_count() else codes).astype(np.int32)
 
 
-def labels_of(column: Usable, clock: Clock = "local") -> Labels:
-    """The distinct values of a column as they are stored. Times are spelt as `clock` shows them."""
+def labels_of(column: Usable) -> Labels:
+    """The distinct values of a column as they are stored. A time is spelt as its own clock shows it."""
     if isinstance(column, Strings):
         return column.labels
     if isinstance(column, Labels):
         return column
-    in_utc = column.kind == "date" and clock == "utc"
-    if column.exact and not in_utc and (labels := column.exact()) is not None:
+    if column.exact and (labels := column.exact()) is not None:
         return labels
-    distinct, codes = np.unique(column.array if in_utc or column.local is None else column.local, return_inverse=True)
-    return relabel(codes, spell_values(distinct, column.kind, clock))
+    distinct, codes = np.unique(column.array if column.local is None else column.local, return_inverse=True)
+    return relabel(codes, spell_values(distinct, column.kind))
 
 
-def spell_values(values: np.ndarray, kind: Kind, clock: Clock = "local") -> list[str]:
+def spell_values(values: np.ndarray, kind: Kind) -> list[str]:
     def spell(value: float) -> str:
         if kind != "date":
             return spell_level(bool(value) if kind == "boolean" else value)
         milliseconds = round(value * 86_400e3)
-        if clock == "utc" or abs(milliseconds / 86_400e3 - value) <= math.ulp(value):
+        if abs(milliseconds / 86_400e3 - value) <= math.ulp(value):
             return spell_level(np.datetime64(milliseconds, "ms"))
         return spell_level(np.datetime64(round(value * 86_400e6), "us"))  # as fine as days in a double resolve
 

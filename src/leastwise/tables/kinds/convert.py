@@ -1,7 +1,8 @@
 """Read a column as the type that it was understood to have."""
 
+import datetime
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from leastwise.tables.kinds import centuries, dates, zones
 from leastwise.tables.kinds.columns import Labels, Strings, Usable, Values, labels_of, relabel, spell_values
 from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, marked_numbers, read_number
-from leastwise.tables.kinds.stored import Stored, any_stored, shown, stored_value
+from leastwise.tables.kinds.stored import Stored, any_stored, as_label, shown, stored_value
 from leastwise.tables.options import DMY, option, quoted
 from leastwise.tables.source import Codes, ColumnType
 
@@ -28,14 +29,35 @@ class Reading(NamedTuple):
 
     @property
     def rules(self) -> dates.Rules:
-        return dates.Rules.of(self.type, self.local)
+        zoned = self.type.clock == "local"
+        return dates.Rules(self.type.first_year or centuries.OPEN, zoned, zoned and self.local)
 
 
-class Strays(NamedTuple):
-    """Cells that do not suit their column."""
+def on_clock_of(type: ColumnType, column: Usable) -> Usable:
+    """The column with its stored times as the type's clock shows them. In UTC they lose their zones."""
+    if type.clock == "local":
+        return column
+    if isinstance(column, Values) and column.kind == "date":
+        return Values(column.array, "date", exact=lambda: labels_of(Values(_to_milliseconds(column.array), "date")))
+    if isinstance(column, Labels) and any_stored(labels := column.stored or column.labels):
+        in_utc = list(map(_without_zone, labels))
+        return column._replace(labels=list(map(shown, in_utc)), stored=in_utc)
+    return column
 
-    places: Ints
-    cells: list[str]
+
+def _without_zone(label: str) -> str:
+    if isinstance(label, Stored) and label.kind == "date":
+        return as_label(np.datetime64(spell_level(label.value)))
+    return label
+
+
+def _to_milliseconds(days: Floats) -> Floats:
+    return np.round(days * 86_400e3) / 86_400e3
+
+
+def is_instant(time: datetime.datetime, type: ColumnType) -> bool:
+    """Whether a quoted time is compared with a column's instants. Otherwise it is compared with its clock."""
+    return time.tzinfo is not None and type.clock == "local"
 
 
 class BadCell(Exception):
@@ -45,13 +67,13 @@ class BadCell(Exception):
         self.place, self.cell = place, cell
 
 
-def _parser(reading: Reading) -> Callable[[Sequence[str]], Floats]:
-    """A function from trimmed cells to their values, or NaN."""
+def _read_text(cells: Sequence[str], reading: Reading) -> Floats:
+    """The value of each trimmed cell, or NaN."""
     if reading.type.kind == "date":
-        return lambda cells: dates.read_dates(cells, reading.type.date_format, reading.rules)
+        return dates.read_dates(cells, reading.type.date_format, reading.rules)
     if reading.type.kind == "boolean":
-        return lambda cells: np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], np.float64)
-    return lambda cells: np.array([read_number(cell, reading.decimal) for cell in cells], np.float64)
+        return np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], np.float64)
+    return np.array([read_number(cell, reading.decimal) for cell in cells], np.float64)
 
 
 def _bit(cell: str) -> float | None:
@@ -61,17 +83,15 @@ def _bit(cell: str) -> float | None:
 
 def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
     """The value of each label, or NaN. Only text is parsed."""
-    if not any_stored(labels):
-        return _parser(reading)(labels)
-    values = _parser(reading)(["" if isinstance(label, Stored) else label for label in labels])
+    values = _read_text(["" if isinstance(label, Stored) else label for label in labels], reading)
     for place, label in enumerate(labels):
         if isinstance(label, Stored) and label.kind == reading.type.kind:
             values[place] = stored_value(label, reading.local)
     return values
 
 
-def parse(column: Labels | Strings, reading: Reading) -> tuple[Floats, Strays]:
-    """The values in a column of text, with NaN for gaps and strays. Only distinct, unusual cells go through Python."""
+def _parse(column: Labels | Strings, reading: Reading) -> Floats:
+    """The values in a column of text, with NaN for gaps. Only distinct, unusual cells go through Python."""
     type = reading.type
     if isinstance(column, Strings) and (type.kind == "number" or (type.kind == "date" and type.date_format)):
         if type.kind == "number":
@@ -79,22 +99,23 @@ def parse(column: Labels | Strings, reading: Reading) -> tuple[Floats, Strays]:
         else:
             values = dates.parse_exactly(column.series, type.date_format, reading.rules)
             others = np.flatnonzero(np.isnan(values) | column.series.is_in(type.na).fill_null(False).to_numpy())
-            column.misfits[type.date_format] = others
-        if not len(others):
-            return values, Strays(others, [])
-        values = values.copy()
-        values[others], strays = parse(column.labels_at(others), reading)
-        return values, Strays(others[strays.places], strays.cells)
-    column = labels_of(column)
-    codes, labels = column.codes, column.labels
-    parsed = np.append(_read_labels(column.stored or labels, reading), np.nan)
+        if len(others):
+            values = values.copy()
+            try:
+                values[others] = _parse(column.labels_at(others), reading)
+            except BadCell as bad:
+                raise BadCell(others[bad.place], bad.cell) from None
+        return values
+    codes, labels, _, _, stored = labels_of(column)
+    parsed = np.append(_read_labels(stored or labels, reading), np.nan)
+    unread = np.flatnonzero(np.isnan(parsed[:-1])).tolist()
+    strays = [code for code in unread if not (is_gap(labels[code]) or shown(labels[code]) in type.na)]
+    if (is_stray := np.isin(codes, strays)).any():
+        place = int(is_stray.argmax())
+        raise BadCell(place, shown(labels[codes[place]]))
     if type.na:
-        parsed[[place for place, label in enumerate(labels) if shown(label, type.clock) in type.na]] = np.nan
-    stray = np.zeros(len(parsed), bool)
-    for place in np.flatnonzero(np.isnan(parsed[:-1])).tolist():
-        stray[place] = not (is_gap(labels[place]) or shown(labels[place], type.clock) in type.na)
-    places = np.flatnonzero(stray[codes])
-    return parsed[codes], Strays(places, [shown(labels[code]) for code in codes[places].tolist()])
+        parsed[[code for code, label in enumerate(labels) if shown(label) in type.na]] = np.nan
+    return parsed[codes]
 
 
 def to_numbers(column: Usable, reading: Reading) -> Floats:
@@ -110,9 +131,7 @@ def to_numbers(column: Usable, reading: Reading) -> Floats:
         return values
     if type.kind == "category":
         reading = reading._replace(type=ColumnType("number", na=type.na))
-    values, strays = parse(labels_of(column) if isinstance(column, Values) else column, reading)
-    if strays.cells:
-        raise BadCell(strays.places[0], strays.cells[0])
+    values = _parse(labels_of(column) if isinstance(column, Values) else column, reading)
     if type.na and type.kind != "date":
         values = np.where(np.isin(values, marked_numbers(type.na)), np.nan, values)
     return values
@@ -121,45 +140,27 @@ def to_numbers(column: Usable, reading: Reading) -> Floats:
 def _marked(column: Values, type: ColumnType) -> Bools:
     if column.kind != "date":
         return np.isin(column.array, marked_numbers(type.na, column.array.dtype))
-    codes, labels, *_ = labels_of(column, type.clock)
+    codes, labels, *_ = labels_of(column)
     return np.array([*(shown(label) in type.na for label in labels), False])[codes]
 
 
-def may_have_zones(column: Usable, reading: Reading) -> bool:
-    """False if `to_clock` would give what `to_numbers` does."""
-    type = reading.type
-    if type.kind != "date" or type.clock == "utc":
-        return False
-    if isinstance(column, Values):
-        return column.local is not None
-    if zones.has_offset(type.date_format) or zones.names_zone(type.date_format):
-        return True
-    if isinstance(column, Strings):
-        others = column.misfits.get(type.date_format)
-        cells = column.series if others is None else column.series.gather(others)
-        return cells.str.contains(zones.OFFSET_IN_TEXT).any()
-    labels = column.stored or column.labels
-    return any_stored(labels) or bool(re.search(zones.OFFSET_IN_TEXT, "\n".join(labels)))
-
-
 def to_clock(column: Usable, reading: Reading) -> Floats:
-    return to_numbers(column, reading._replace(local=reading.type.clock == "local"))
+    return to_numbers(column, reading._replace(local=True))
 
 
 def _levels_of_values(column: Usable, reading: Reading, codes: Ints, labels: list[str]) -> list[str]:
     """For each label of a column that is not a category, the one spelling of its value."""
-    type = reading.type
     values = np.full(len(labels) + 1, np.nan)
     values[codes] = to_clock(column, reading)
-    spelt = spell_values(values[:-1], type.kind, type.clock)
+    if reading.type.clock == "utc":
+        return spell_values(_to_milliseconds(values[:-1]), "date")
+    spelt = spell_values(values[:-1], reading.type.kind)
     for place in np.flatnonzero(np.abs(values[:-1]) >= 2.0**53).tolist():  # long identifiers keep every digit
         if whole := _WHOLE.fullmatch(labels[place]):
             spelt[place] = "".join(whole.groups(""))
-    if type.clock == "local":
-        for place, label in enumerate(labels):
-            if isinstance(label, Stored) and spelt[place]:
-                spelt[place] = shown(label)
-    return spelt
+    return [
+        shown(label) if isinstance(label, Stored) and own else own for label, own in zip(labels, spelt, strict=True)
+    ]
 
 
 def _spelt_marks(column: Usable, type: ColumnType) -> list[str]:
@@ -171,15 +172,12 @@ def _spelt_marks(column: Usable, type: ColumnType) -> list[str]:
 
 def to_codes(column: Usable, reading: Reading) -> Codes:
     type = reading.type
-    found = labels_of(column, type.clock)
+    found = labels_of(column)
     codes, labels = found.codes, found.stored or found.labels
-    if len(labels) > len(codes):  # a few rows of a category with many declared levels
-        used, codes = np.unique(codes, return_inverse=True)
-        codes, labels, *_ = relabel(codes, [labels[code] if code >= 0 else "" for code in used.tolist()])
     if type.kind != "category":
         codes, labels, *_ = relabel(codes, _levels_of_values(column, reading, codes, labels))
     elif any_stored(labels):
-        codes, labels, *_ = relabel(codes, [shown(label, type.clock) for label in labels])
+        codes, labels, *_ = relabel(codes, map(shown, labels))
     keys = [level_key(label, type) for label in labels]
     if type.na and type.kind == "category":
         gaps = {level_key(mark, type) for mark in (*type.na, *_spelt_marks(column, type))}

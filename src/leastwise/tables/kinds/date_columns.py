@@ -80,7 +80,7 @@ def _with_format(type: ColumnType, cells: Sequence[str], options: Table) -> Verd
 
 def _in_century(type: ColumnType, format: str, cells: Sequence[str], options: Table) -> Verdict:
     """The type with this format, and with the century of its two-digit years unless that is known already."""
-    first_year = options.first_year or centuries.known_first_year(type)
+    first_year = options.first_year or type.first_year
     type = replace(type, date_format=format, first_year=None if first_year is None else int(first_year))
     if first_year is not None:
         return Verdict(type, settled=bool(format))

@@ -14,7 +14,6 @@ from leastwise.runtime.arrays import Floats
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds import centuries, zones
 from leastwise.tables.options import DMY, option
-from leastwise.tables.source import ColumnType
 
 if TYPE_CHECKING:
     import polars as pl
@@ -63,10 +62,6 @@ class Rules(NamedTuple):
     """`%Z` is honoured rather than skipped."""
     local: bool = False
     """Times are wanted on their own clock, rather than as instants."""
-
-    @classmethod
-    def of(cls, type: ColumnType, local: bool) -> "Rules":
-        return cls(centuries.known_first_year(type) or centuries.OPEN, type.clock == "local", local)
 
 
 _LENIENT = Rules()
@@ -150,8 +145,6 @@ def _parse_in_century(text: "pl.Series", format: str, rules: Rules) -> Floats:
     low, high = (np.datetime64(str(year), "D").astype(np.int64) for year in (first, stop))
     again = np.flatnonzero(~((days >= low + 1) & (days < high - 1)))  # an offset moves a time by less than a day
     days[again] = np.nan
-    if not len(again):
-        return days
     for century in range(first // 100, (stop - 1) // 100 + 1):
         longer = f"{century} " + text.gather(again)
         found = clock = _parse(longer, "%C " + format, local=True)

@@ -50,10 +50,10 @@ def read_number(cell: str, decimal: str) -> float | None:
         return None
     if _PLAIN.fullmatch(cell) and (decimal == "." or "." not in cell):
         return float(cell)
-    dressed = _DRESSED.fullmatch(cell if cell.isascii() else cell.translate(_TYPOGRAPHY))
+    dressed = _DRESSED.fullmatch(cell.translate(_TYPOGRAPHY))
     if dressed is None or not (digits := _DIGITS[decimal].fullmatch(dressed["digits"])):
         return None
-    before, after = (re.sub(r"[^-+()]", "", side) if side else "" for side in dressed.group("before", "after"))
+    before, after = (re.sub(r"[^-+()]", "", side) for side in dressed.group("before", "after"))
     sign = _SIGNS.get((before, after))
     if sign is None:
         return None
@@ -103,7 +103,7 @@ def marks_shown(cells: Iterable[str]) -> list[str]:
     """The decimal marks that these cells prove, in order of appearance. `1,5` proves one; `1,234` does not."""
     marks: list[str] = []
     for cell in cells:
-        if "," in cell or ("." in cell and ("." not in marks or cell.count(".") > 1)):
+        if "," in cell or "." in cell:
             fits = [mark for mark in ".," if read_number(cell.strip(), mark) is not None]
             if len(fits) == 1 and fits[0] not in marks:
                 marks += fits

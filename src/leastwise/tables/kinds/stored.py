@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.kinds.levels import spell_level
-from leastwise.tables.source import Clock, Kind
+from leastwise.tables.source import Kind
 
 DATES = (datetime.date, np.datetime64)
 DURATIONS = (datetime.timedelta, np.timedelta64)
@@ -70,13 +70,11 @@ def as_label(value: Any) -> str:
     return _spell_number(value).strip()
 
 
-def shown(label: str, clock: Clock = "local") -> str:
+def shown(label: str) -> str:
     """A label as people write it."""
     if not isinstance(label, Stored):
         return label
-    if label.kind == "number":
-        return _spell_number(label.value)
-    return _spell_clock(label.value) if clock == "local" else spell_level(label.value)
+    return _spell_number(label.value) if label.kind == "number" else _spell_clock(label.value)
 
 
 def _spell_number(value: Any) -> str:

@@ -147,13 +147,13 @@ class Tally:
         if column.declared:
             self.orders.add(tuple(column.labels) if column.ordered else ())
         if len(self.levels) < self.most_levels or column.declared:
-            self.levels.update(map(shown, column.labels) if any_stored(column.labels) else column.labels)
+            self.levels.update(map(shown, column.labels))
         else:
             self.unlisted = True
 
     def _add_stored(self, column: Values) -> None:
         array = column.array
-        if not len(array) or (array[0] != array[0] and np.isnan(array).all()):
+        if np.isnan(array).all():
             return
         self.stored.add(column.kind)
         if not self.thorough:
@@ -210,14 +210,9 @@ class Tally:
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
         """Distinct, trimmed cells, and how often each occurs."""
         for shape, places in group_by_shape(cells).items():
-            if self.options.na:
-                places = [place for place in places if shown(cells[place]) not in self.options.na]
-            if not places or shape.sort == "gap":
-                continue
-            if len(places) == len(cells):
-                self._add_alike(shape, cells, counts, file)
-            else:
-                self._add_alike(shape, [cells[place] for place in places], counts[list(places)], file)
+            places = [place for place in places if shown(cells[place]) not in self.options.na]
+            if places and shape.sort != "gap":
+                self._add_alike(shape, [cells[place] for place in places], counts[places], file)
 
     def _add_alike(self, shape: CellShape, cells: Sequence[str], counts: Ints, file: str) -> None:
         if shape.sort != "number" and any_stored(cells):

@@ -11,9 +11,6 @@ from leastwise.errors import OptionError
 if TYPE_CHECKING:
     import polars as pl
 
-OFFSET_IN_TEXT = r"(?:[:T][0-9]{2}.*-|\+)[0-9]{2}"
-"""Found in every time that is written with an offset, and in few other cells."""
-
 _ABBREVIATIONS = {
     "-10:00": "HST",
     "-09:00": "AKST",

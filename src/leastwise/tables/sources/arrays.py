@@ -40,7 +40,6 @@ def canonical(matrix: Any) -> Any:
 class ArrayBatch(Batch):
     def __init__(self, source: "ArraySource", values: Any, start: int) -> None:
         self.source, self.values, self.start, self.rows = source, values, start, values.shape[0]
-        self._converted: Floats | None = None
 
     def _column(self, name: str) -> np.ndarray:
         place = self.source.place(name)
@@ -52,16 +51,12 @@ class ArrayBatch(Batch):
     def codes(self, name: str) -> Codes:
         return to_codes(Values(self._column(name)), Reading(self.source.types[name]))
 
-    def slice(self, first: int, stop: int) -> Batch:
+    def slice(self, first: int, stop: int) -> "ArrayBatch":
         whole = first == 0 and stop >= self.rows
         return self if whole else ArrayBatch(self.source, self.values[first:stop], self.start + first)
 
     def matrix(self, names: Sequence[str]) -> Any:
-        values = self.values
-        if not self.source.ready:
-            if self._converted is None:
-                self._converted = values.astype(np.float64)
-            values = self._converted
+        values = self.values if self.source.ready else self.values.astype(np.float64)
         if names is self.source.names or self.source.names == names:
             return values
         places = [self.source.place(name) for name in names]
@@ -116,16 +111,15 @@ class ArraySource(Source):
         if self.file is not None:
             self.file.check_unchanged()
 
-    def _runs(self, step: int) -> Iterator[tuple[Any, int]]:
+    def _runs(self, step: int) -> Iterator[ArrayBatch]:
         self._check_unchanged()
-        if step >= self.rows > 0:
-            return iter([(self.values, self.start)])
-        return ((self.values[first : first + step], self.start + first) for first in range(0, self.rows, max(1, step)))
+        whole = ArrayBatch(self, self.values, self.start)
+        for first in range(0, self.rows, max(1, step)):
+            yield whole.slice(first, first + max(1, step))
+        self._check_unchanged()
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        step = self.rows if self.ready else CONVERTED_CELLS // max(1, len(self.names))
-        yield from (ArrayBatch(self, values, start) for values, start in self._runs(step))
-        self._check_unchanged()
+        return self._runs(self.rows if self.ready else CONVERTED_CELLS // max(1, len(self.names)))
 
     def head(self, names: Sequence[str]) -> Batch:
         return ArrayBatch(self, self.values, self.start).slice(0, HEAD_ROWS)
@@ -133,7 +127,7 @@ class ArraySource(Source):
     def parts(self, mapper: Mapper = map) -> list[Source]:
         cells = self.values.nnz if self.sparse else self.values.size
         runs = self._runs(self.rows * PART_CELLS // max(1, cells))
-        return [ArraySource(values, self.types, start) for values, start in runs]
+        return [ArraySource(run.values, self.types, run.start) for run in runs]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
         source = ArraySource(self.values, types, self.start)

@@ -11,7 +11,6 @@ import numpy as np
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.batches import ChunkBatch, Field
-from leastwise.tables.kinds.columns import Values
 from leastwise.tables.kinds.convert import Reading
 from leastwise.tables.kinds.tally import Tally
 from leastwise.tables.options import Table
@@ -21,7 +20,6 @@ from leastwise.tables.sources.frames import as_vector, from_columns
 from leastwise.tables.sources.partitions import Partitions, check_paired
 from leastwise.tables.typed import Contents, TypedBatch, TypedSource
 from leastwise.tables.vectors.libraries import comes_from, cut
-from leastwise.tables.vectors.series import as_column
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,8 +33,6 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     for name, vector in vectors.items():
         if vector is None:
             raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
-        if isinstance(vector, list | tuple) and isinstance(column := as_column(vector), Values):
-            vectors[name] = column.array if column.kind == "number" else vector  # converted once, not in every pass
     fields = {name: _field(name, vector) for name, vector in vectors.items()}
     if isinstance(source, Attached):
         return Attached(source.base, source.vectors | vectors, source.fields | fields)
@@ -166,17 +162,13 @@ class AttachedBatch(Batch):
         return None if any(name in names for name in self.names) else self.base.matrix(names)
 
 
-def typed_batch(batch: Batch) -> TypedBatch | None:
-    """The batch that holds the table's own cells as they are stored, unless the table is an array."""
-    batch = batch.base if isinstance(batch, AttachedBatch) else batch
-    return batch if isinstance(batch, TypedBatch) else None
-
-
 def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
-    if (typed := typed_batch(batch)) is not None:
-        reading = typed.field(name).reading
-        tally.readings.add((typed.file, reading))
-        tally.add(typed.stored(name), typed.file, reading.decimal)
+    """Tally the table's own cells as they are stored, unless the table is an array."""
+    batch = batch.base if isinstance(batch, AttachedBatch) else batch
+    if isinstance(batch, TypedBatch):
+        stored_as, reading, _ = batch.field(name)
+        tally.readings.add((batch.file, reading))
+        tally.add(batch.chunk.column(stored_as), batch.file, reading.decimal)
 
 
 class Attached(Source):

@@ -18,9 +18,8 @@ from leastwise.tables.options import Table
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, Mapper, Source, Types
 from leastwise.tables.sources.attached import Attached, is_lazy
 from leastwise.tables.sources.objects import open_object
-from leastwise.tables.sources.partitions import Partitions, compute, join_categoricals, later
+from leastwise.tables.sources.partitions import Partitions, compute, concatenate, later
 from leastwise.tables.typed import TypedSource
-from leastwise.tables.vectors.libraries import comes_from, cut, is_sparse
 
 Result = TypeVar("Result")
 
@@ -28,23 +27,7 @@ _FAN_IN = 4
 
 
 def _top(rows: int, partition: Any) -> Any:
-    return partition[:rows] if is_sparse(partition) else cut(partition, 0, rows)
-
-
-def _stack(*partitions: Any) -> Any:
-    if isinstance(partitions[0], np.ndarray):
-        return np.concatenate(partitions)
-    if comes_from(partitions[0], "pandas", "DataFrame"):
-        import pandas as pd
-
-        stacked = pd.concat(partitions)
-        for place, dtype in enumerate(partitions[0].dtypes):
-            if isinstance(dtype, pd.CategoricalDtype):  # pandas drops the type where the partitions' levels differ
-                stacked.isetitem(place, join_categoricals([part.iloc[:, place] for part in partitions]))
-        return stacked
-    from scipy import sparse
-
-    return sparse.vstack(partitions)
+    return getattr(partition, "iloc", partition)[:rows]
 
 
 def _open(options: Table, types: Types, verdicts: Mapping[str, Verdict], start: int, partition: Any) -> Source:
@@ -109,15 +92,13 @@ class DaskSource(Source):
             if rows > 0 or not tops:
                 tops.append(partition if length <= rows else later(_top, rows)(partition))
             rows -= length
-        stacked = tops[0] if len(tops) == 1 else later(_stack)(*tops)
+        stacked = tops[0] if len(tops) == 1 else later(concatenate)(*tops)
         return later(_open, self.options, types, self._verdicts, self.start)(stacked)
-
-    def _fetched(self, partition: Any, start: int) -> Source:
-        return _open(self.options, self.types, self._verdicts, start, compute(self.client, [partition])[0])
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for part in self._parts():
-            yield from self._fetched(part._partitions[0][0], part.start).batches(names)
+            (partition,) = compute(self.client, [part._partitions[0][0]])
+            yield from _open(self.options, self.types, self._verdicts, part.start, partition).batches(names)
 
     def head(self, names: Sequence[str]) -> Batch:
         return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
@@ -159,10 +140,6 @@ def _on_worker(source: Source, rows: int) -> Any:
     return later(_same, source)()
 
 
-def _merge_all(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
-    return reduce(merge, results)
-
-
 def reduce_on_cluster(
     source: Source, client: Any, task: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
 ) -> Result:
@@ -185,9 +162,9 @@ def on_each(task: Callable[[Any], Any], delayed: Sequence[Any]) -> list[Any]:
 
 
 def merge_on_cluster(client: Any, results: list[Any], merge: Callable[[Result, Result], Result]) -> Result:
-    combine = later(_merge_all, merge)
+    combine = later(reduce, merge)
     while len(results) > 1:
-        results = [combine(*results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
+        results = [combine(results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
     return compute(client, results)[0]
 
 
@@ -200,13 +177,13 @@ def persist(client: Any, delayed: Sequence[Any]) -> list[Any]:
     )
 
 
-def _head_task(task: Callable[[Batch], Result], source: Source) -> Result:
-    return task(source.head(source.names))
-
-
 def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
     """`task` on the source's head, run where its rows are."""
+
+    def run(top: Source) -> Result:
+        return task(top.head(top.names))
+
     if not source.distributed:
-        return _head_task(task, source)
-    head = _on_worker(source, min(HEAD_ROWS, source.rows or 0))
-    return compute(source.client, [later(_head_task, task)(head)])[0]
+        return run(source)
+    top = _on_worker(source, min(HEAD_ROWS, source.rows or 0))
+    return compute(source.client, [later(run)(top)])[0]

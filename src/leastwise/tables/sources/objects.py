@@ -14,6 +14,7 @@ from leastwise.tables.sources.arrays import ArraySource, canonical
 from leastwise.tables.sources.frames import as_vector, frame_reader, from_columns, from_records
 from leastwise.tables.typed import Contents, TypedSource
 from leastwise.tables.vectors.libraries import comes_from, is_sparse
+from leastwise.tables.vectors.plain import unmasked
 
 
 def open_object(data: Any, options: Table, types: Types) -> Source:
@@ -60,7 +61,7 @@ def _as_array(data: Any) -> np.ndarray:
 def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     if array.dtype.names and array.ndim == 1:
         return TypedSource(Contents([from_columns({name: array[name] for name in array.dtype.names})]), options, types)
-    array = _unmasked(array) if comes_from(array, "numpy.ma", "MaskedArray") else np.asarray(array)
+    array = unmasked(array)
     if array.ndim == 1:
         array = array[None, :] if _is_one_row(len(array), types) else array[:, None]
     if array.ndim != 2:
@@ -76,20 +77,6 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
 def _is_one_row(length: int, types: Types) -> bool:
     """A vector is a column, unless it has a value for each of a model's several columns."""
     return types is not None and len(types) > 1 and (len(types) == length or is_whole_array(types, length))
-
-
-def _unmasked(array: np.ndarray) -> np.ndarray:
-    """A plain array with a gap for each masked value."""
-    values, mask, kind = np.asarray(array), np.asarray(np.ma.getmaskarray(array)), array.dtype.kind
-    if kind == "c" or not mask.any():
-        return values
-    if kind in "Mm":
-        return np.where(mask, values.dtype.type("NaT"), values)
-    if kind in "fb" or (kind in "iu" and np.abs(values.astype(np.float64)).max() < 2.0**53):
-        return np.where(mask, np.nan, values.astype(np.float64))
-    objects = values.astype(object)
-    objects[mask] = None
-    return objects
 
 
 def _no_marks(types: Mapping[str, ColumnType]) -> bool:

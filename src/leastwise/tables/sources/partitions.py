@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.errors import DataError, OptionError
 from leastwise.tables.kinds.levels import joint_order
-from leastwise.tables.vectors.libraries import comes_from
+from leastwise.tables.vectors.libraries import comes_from, is_sparse
 
 _WRITE = "shuffle-partition-"
 """How Dask names the tasks that append to a shuffle on disk."""
@@ -71,14 +71,7 @@ class Partitions(NamedTuple):
         return da.concatenate([da.from_delayed(later(np.asarray)(part), (rows,), dtype) for part, rows in pairs])
 
     def fetch(self) -> Any:
-        parts = compute(self.client, self.delayed)
-        if isinstance(parts[0], np.ndarray):
-            return np.concatenate(parts)
-        import pandas as pd
-
-        if isinstance(getattr(parts[0], "dtype", None), pd.CategoricalDtype):
-            return pd.Series(join_categoricals(parts))
-        return pd.concat([pd.Series(part) if part.ndim == 1 else part for part in parts])
+        return concatenate(*compute(self.client, self.delayed))
 
 
 def check_paired(name: str, table: Partitions | None, vector: Partitions | None) -> None:
@@ -92,7 +85,25 @@ def check_paired(name: str, table: Partitions | None, vector: Partitions | None)
         )
 
 
-def join_categoricals(parts: Sequence[Any]) -> Any:
+def concatenate(*parts: Any) -> Any:
+    """Arrays, sparse matrices or pandas objects end to end. pandas would drop a category whose levels differ."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    if is_sparse(parts[0]):
+        from scipy import sparse
+
+        return sparse.vstack(parts, format="csr")
+    import pandas as pd
+
+    frames = list(map(pd.DataFrame, parts))
+    whole = pd.concat(frames)
+    for place, dtype in enumerate(frames[0].dtypes):
+        if isinstance(dtype, pd.CategoricalDtype):
+            whole.isetitem(place, _join_categoricals([frame.iloc[:, place] for frame in frames]))
+    return whole if parts[0].ndim == 2 else whole.iloc[:, 0]
+
+
+def _join_categoricals(parts: Sequence[Any]) -> Any:
     """pandas categoricals end to end, whatever levels each has."""
     import pandas as pd
 

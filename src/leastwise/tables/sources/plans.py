@@ -16,21 +16,16 @@ _DECIDING = re.compile(rf"(?P<unordered>{_UNORDERED})|SORT BY (?P<keys>.*)|\.sor
 _KEYS = re.compile(r'(?:\[[a-z_]+: .*\] )?\[((?:col\("[^"]*"\)(?:, )?)+)\]')
 
 
-def _plan(query: pl.LazyFrame) -> str:
-    """The steps from last to first, with a join's left side before its right."""
-    return query.explain(optimized=False)
-
-
 def is_repeatable(query: pl.LazyFrame) -> bool:
     """Whether every run gives the same rows in the same order. A step that is not known to is taken not to."""
-    plan = _plan(query)
+    plan = query.explain(optimized=False)
     return set(_STEP.findall(plan)) <= _STEADY_STEPS and not _UNSTEADY.search(re.sub(r'"[^"]*"|SCAN \[.*', "", plan))
 
 
 def run_once(query: pl.LazyFrame) -> tuple[pl.DataFrame, bool]:
     """A query's rows, with ties in its own order broken by their values; and whether it had no order at all."""
     frame = query.collect(engine="in-memory")  # the streaming engine's joins interleave their rows by chance
-    plan = _plan(query)
+    plan = query.explain(optimized=False)  # the steps from last to first, with a join's left side before its right
     step = _DECIDING.search(plan)
     values = [pl.nth(place) for place, dtype in enumerate(frame.dtypes) if _sortable(dtype)]
     if step is None or not values:

@@ -56,10 +56,8 @@ class ScanReader(Reader):
         try:
             with _polars_failures(self.label):
                 yield
-        except DataError:
-            self._check_unchanged()  # a change explains a failure to read
-            raise
-        self._check_unchanged()
+        finally:  # a change also explains a failure to read
+            self._check_unchanged()
 
     def _check_unchanged(self) -> None:
         if self.file is not None:
@@ -84,12 +82,6 @@ class ScanReader(Reader):
                 self._check_unchanged()
                 if frame.height:
                     yield self._chunk(frame)
-
-    def top(self) -> Generator[Chunk, None, None]:
-        with self._reading():
-            frame = self.scan.head(HEAD_ROWS).collect(engine="streaming")
-        if frame.height:
-            yield self._chunk(frame)
 
     def split(self, least: int) -> list[Reader]:
         if self.rows is None:  # without stored counts, a piece could only be found by reading up to it

@@ -10,24 +10,15 @@ from numpy.typing import NDArray
 
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.kinds.columns import Column, Labels, Unusable, Values, from_objects, relabel
-from leastwise.tables.kinds.stored import (
-    DATES,
-    DURATIONS,
-    GAP_TYPES,
-    as_label,
-    date_days,
-    duration_days,
-    in_days,
-)
+from leastwise.tables.kinds.stored import DATES, DURATIONS, GAP_TYPES, as_label, date_days, duration_days, in_days
 
 _REAL = (int, float, np.integer, np.floating, Decimal, type(None))
 _NESTED = (list, tuple, dict, set, np.ndarray, complex)
 
 
 def from_numpy(array: NDArray[Any]) -> Column:
+    array = unmasked(array)
     kind = array.dtype.kind
-    if type(array) is not np.ndarray and hasattr(array, "mask"):
-        return _from_masked(array)
     if kind in "fiub":
         return Values(array, "boolean" if kind == "b" else "number")
     if kind == "M":
@@ -37,12 +28,14 @@ def from_numpy(array: NDArray[Any]) -> Column:
     return from_list(array.tolist()) if kind in "OUST" else Unusable(f"{array.dtype} values")
 
 
-def _from_masked(array: Any) -> Column:
-    if array.dtype.kind in "Mm":
-        return from_numpy(array.filled(array.dtype.type("NaT")))
-    if array.dtype.kind == "f":
-        return Values(array.filled(np.nan))
-    return from_list(array.tolist())
+def unmasked(array: Any) -> NDArray[Any]:
+    """A plain array, with a gap for each value that was masked."""
+    values = np.asarray(array)
+    if values.dtype.kind == "c" or not np.ma.is_masked(array):
+        return values
+    if values.dtype.kind in "fMm":
+        return np.where(array.mask, values.dtype.type(None), values)  # NaN or NaT
+    return np.array(array.tolist(), object)
 
 
 def from_times(instants: NDArray[Any], clock: NDArray[Any] | None = None) -> Values:
@@ -61,11 +54,7 @@ def _fine_times(times: NDArray[Any]) -> Labels | None:
 
 def from_integers(rounded: Floats, cells: Callable[[], Sequence[Any]]) -> Values:
     """Integers that became floats to hold their gaps."""
-    return Values(rounded, exact=partial(_long_integers, rounded, cells))
-
-
-def _long_integers(rounded: Floats, cells: Callable[[], Sequence[Any]]) -> Labels | None:
-    return from_objects(cells()) if (np.abs(rounded) >= 2.0**53).any() else None
+    return Values(rounded, exact=lambda: from_objects(cells()) if (np.abs(rounded) >= 2.0**53).any() else None)
 
 
 def _all(types: set[type], classes: tuple[type, ...]) -> bool:
@@ -88,14 +77,14 @@ def from_list(values: Sequence[Any]) -> Column:
     if _all(types, (*DATES, type(None))):
         return _from_dates(values)
     try:
-        return from_objects(values, types)
+        return from_objects(values)
     except TypeError:
         return Unusable("objects that are neither numbers nor text")
 
 
 def _from_numbers(values: Sequence[Any], types: set[type]) -> Column:
     array = np.array(values)
-    if array.dtype.kind in "iu" or types == {float}:
+    if array.dtype.kind in "iu":
         return Values(array)
     try:
         array = array.astype(np.float64) if array.dtype == object else array

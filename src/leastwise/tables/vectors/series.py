@@ -1,15 +1,13 @@
 """Columns from Polars, Arrow and pandas vectors, and any vector as a Polars series."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leastwise.runtime.arrays import Ints
-from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.columns import (
-    FEW_ROWS,
     Column,
     Labels,
     Strings,
@@ -31,11 +29,12 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+@dataclass
 class Declared:
     """A Polars vector that its file declares to be a category, and the levels in `order` if that is known."""
 
-    def __init__(self, series: "pl.Series", order: list[Any]) -> None:
-        self.series, self.order = series, order
+    series: "pl.Series"
+    order: list[Any]
 
     def __len__(self) -> int:
         return len(self.series)
@@ -78,22 +77,14 @@ def _from_declared(vector: Declared) -> Column:
 def _from_polars(series: "pl.Series") -> Column:
     import polars as pl
 
-    if isinstance(dtype := series.dtype, pl.Float64):
-        return Values(series.to_numpy())
+    dtype = series.dtype
     series = series.alias("")  # Polars would take a name such as "^a$" for a pattern
     if dtype == pl.String:
         return Strings(series)
-    if dtype == pl.Categorical and len(series) < FEW_ROWS:
-        return from_objects(series.to_list())._replace(declared=True)
     if isinstance(dtype, pl.Enum):
         return _declared(physical_codes(series), dtype.categories.to_list())
     if dtype == pl.Categorical:  # its codes index a dictionary that the whole process shares
-        require_polars_threads()
-        used = series.unique().drop_nulls()
-        physical = physical_codes(used)
-        moves = np.full(physical.max(initial=0) + 2, -1, np.int32)
-        moves[physical] = np.arange(len(used))
-        return relabel(moves[physical_codes(series)], map(str.strip, used.to_list()), declared=True)
+        return Strings(series.cast(pl.String)).labels._replace(declared=True)
     if dtype == pl.Boolean:
         return Values(series.cast(pl.Float64).to_numpy(), "boolean")
     if dtype == pl.Decimal:
@@ -157,39 +148,10 @@ def _from_pandas(series: Any) -> Column:
         return Values(singles, exact=lambda: labels_of(Values(singles.astype(np.float64))))
     if dtype.kind in "fb":
         return Values(series.to_numpy(np.float64, na_value=np.nan), "boolean" if dtype.kind == "b" else "number")
-    if len(series) < FEW_ROWS:
-        return from_list(series.tolist())
-    if getattr(dtype, "storage", None) == "pyarrow":
-        codes, cells = series.array.factorize()
+    if pd.api.types.infer_dtype(series) == "string":  # values of two types can be equal, as True and 1 are
+        codes, cells = series.factorize()
         return relabel(codes, map(str.strip, cells.tolist()))
-    return _from_repeated(np.asarray(series.array, dtype=object))
-
-
-def _from_repeated(objects: NDArray[Any]) -> Column:
-    """Python looks at each distinct cell once. Repeats are often one object, and addresses hash faster than text."""
-    import pandas as pd
-
-    keys = np.frombuffer(objects.tobytes(), np.intp)
-    if isinstance(objects[0], str) and len(pd.unique(keys[:2000])) > 1500:
-        if pd.api.types.infer_dtype(objects) != "string":  # values of two types can be equal, as True and 1 are
-            return from_list(objects.tolist())
-        keys = objects
-    codes, found = pd.factorize(keys)
-    places = np.zeros(len(found) + 1, np.intp)
-    places[codes] = np.arange(len(codes))
-    distinct = from_list([*objects[places[:-1]].tolist(), None])  # a gap's code is -1
-    return _take(distinct, codes)
-
-
-def _take(column: Any, rows: Ints) -> Any:
-    """These rows of a column. Anything else is passed through."""
-    if isinstance(column, Labels):
-        return column._replace(codes=column.codes[rows])
-    if isinstance(column, Values):
-        array, kind, local, exact = column
-        taken = Values(array[rows], kind, None if local is None else local[rows])
-        return taken if exact is None else taken._replace(exact=lambda: _take(exact(), rows))
-    return column
+    return from_list(series.tolist())
 
 
 def _writable(series: "pl.Series") -> "pl.Series":
