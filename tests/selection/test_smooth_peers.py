@@ -60,7 +60,7 @@ def curved(name):
 def test_a_curve_and_its_band_agree_with_mgcv(name):
     model = lw.fit(curved(name), "y ~ s(x)", family=FAMILIES[name], weights="n", cv=None)
     expected, errors = np.array(MGCV[name])
-    eta = model.predictor.function.family.linked(model.predict({"x": GRID}))
+    eta = model.predictor.function.family.link.eta(model.predict({"x": GRID}))
     differences = (eta - expected) / errors
     assert np.abs(differences).max() < 1.5 and np.sqrt(np.mean(differences**2)) < 0.8
     curve = model.curve("x")

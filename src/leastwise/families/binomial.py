@@ -6,14 +6,10 @@ import numpy as np
 from numpy import exp, log1p, where
 
 from leastwise.families.family import Family, Formulas, times_log
+from leastwise.families.links import Logit
 from leastwise.runtime.arrays import Bools, Floats
 
 LEAST_CURVATURE = 1e-15
-
-
-def _mean(eta: Any) -> Any:
-    small = exp(-abs(eta))
-    return where(eta < 0, small, 1.0) / (1 + small)
 
 
 def _loss(target: Any, eta: Any, _parameter: float) -> Any:
@@ -32,16 +28,12 @@ class Binomial(Family, names=("binomial",)):
 
     name = "binomial"
     title = "logistic"
-    link = "logit"
-    limits = (0.0, 1.0)
+    link = Logit()
     metrics = ("rmse", "deviance", "auc")
     events = "of the rarer class"
     at_limit = "a chance of 0 or 1"
     one_sided = "has only one class"
-    formulas = Formulas(_mean, _loss, _slopes)
-
-    def linked(self, mean: Floats) -> Floats:
-        return np.log(mean) - np.log1p(-mean)
+    formulas = Formulas(_loss, _slopes)
 
     def variance(self, mean: float) -> float:
         return mean * (1 - mean)
@@ -57,7 +49,7 @@ class Binomial(Family, names=("binomial",)):
 
     def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
         mean = np.clip(np.average(target, weights=weights, keepdims=True), 1e-6, 1 - 1e-6)
-        return np.full(len(target), self.linked(mean) - offsets.mean())
+        return np.full(len(target), self.link.eta(mean) - offsets.mean())
 
     def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
         return bool((weights % 1 == 0).all() and weights.max() > 1 and (target % 1).any())

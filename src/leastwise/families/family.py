@@ -17,6 +17,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from leastwise.errors import DataError
+from leastwise.families.links import Link
 from leastwise.runtime.arrays import Bools, Floats
 
 LARGEST_EXPONENT = 300.0
@@ -29,8 +30,8 @@ Total = Callable[[Callable[[Floats, Floats], Floats]], Floats]
 
 
 class Formulas(NamedTuple):
-    mean: Callable[..., Any]
-    """Of eta. The others take a target, eta and one parameter of the family's own."""
+    """Each takes a target, eta and one parameter of the family's own."""
+
     loss: Callable[..., Any]
     slopes: Callable[..., Any]
     """The score, the information and the curvature."""
@@ -40,9 +41,7 @@ class Formulas(NamedTuple):
 class Family(ABC):
     """Its fields are its parameters. A subclass is registered under the `names` in its class statement."""
 
-    link: ClassVar[str]
-    limits: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    """Of the mean."""
+    link: ClassVar[Link]
     metrics: ClassVar[tuple[str, ...]] = ("rmse", "deviance")
     """What held-out rows are scored by."""
     error: ClassVar[str] = "deviance"
@@ -103,11 +102,7 @@ class Family(ABC):
 
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return self.formulas.mean(eta)
-
-    @abstractmethod
-    def linked(self, mean: Floats) -> Floats:
-        """The eta of a mean."""
+            return self.link.mean(eta)
 
     @abstractmethod
     def variance(self, mean: float) -> float:

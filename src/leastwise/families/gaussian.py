@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.families.family import Family, Formulas
+from leastwise.families.links import Identity
 from leastwise.runtime.arrays import Floats
 
 
@@ -22,16 +23,13 @@ class Gaussian(Family, names=("gaussian",)):
 
     name = "gaussian"
     title = ""
-    link = "identity"
+    link = Identity()
     metrics = ("rmse",)
     error = "rmse"
     error_power = 0.5
     unpenalised = "ols"
     has_dispersion = True
-    formulas = Formulas(np.asarray, _loss, _slopes)
-
-    def linked(self, mean: Floats) -> Floats:
-        return mean
+    formulas = Formulas(_loss, _slopes)
 
     def variance(self, mean: float) -> float:
         return 1.0

@@ -11,6 +11,7 @@ from numpy import exp, log1p, minimum, where
 
 from leastwise.errors import OptionError
 from leastwise.families.family import LARGEST_EXPONENT, Family, Formulas, Total, times_log
+from leastwise.families.links import Log
 from leastwise.runtime.arrays import Bools, Floats
 
 LEAST_THETA, MOST_THETA = 1e-6, 1e6
@@ -19,11 +20,7 @@ MOST_THETA_STEPS = 50
 
 
 class LogLinked(Family):
-    link = "log"
-    limits = (0.0, math.inf)
-
-    def linked(self, mean: Floats) -> Floats:
-        return np.log(mean)
+    link = Log()
 
     def least_loss(self, target: Floats) -> Floats:
         eta = np.log(np.where(target > 0, target, 1.0))
@@ -41,10 +38,6 @@ class LogLinked(Family):
 
     def outside(self, target: Floats) -> tuple[Bools, str]:
         return target < 0, "of at least 0"
-
-
-def _mean(eta: Any) -> Any:
-    return exp(eta)
 
 
 def _poisson_loss(target: Any, eta: Any, _power: float) -> Any:
@@ -98,8 +91,8 @@ class Tweedie(LogLinked, names=("poisson", "gamma", "tweedie")):
     @property
     def formulas(self) -> Formulas:
         if self.power == 1:
-            return Formulas(_mean, _poisson_loss, _poisson_slopes)
-        return Formulas(_mean, _tweedie_loss, _tweedie_slopes)
+            return Formulas(_poisson_loss, _poisson_slopes)
+        return Formulas(_tweedie_loss, _tweedie_slopes)
 
     @property
     def parameter(self) -> float:
@@ -150,7 +143,7 @@ class NegativeBinomial(LogLinked, names=("negbin",)):
     theta_estimated: bool = field(default=False, kw_only=True, repr=False)
 
     name = "negbin"
-    formulas = Formulas(_mean, _negbin_loss, _negbin_slopes)
+    formulas = Formulas(_negbin_loss, _negbin_slopes)
 
     def __post_init__(self) -> None:
         if isinstance(self.theta, bool) or not isinstance(self.theta, Real) or not 0 < self.theta < math.inf:

@@ -23,7 +23,7 @@ def likelihood_metrics(dataset: Dataset, estimate: Estimate, dof: int) -> Metric
     fold, spec = estimate.fold, estimate.fold.columns.spec
     metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
     saturated = 0.0
-    if spec.family.limits[1] != 1 or spec.offset or not dataset.is_binary(spec.targets[0]):  # classes show neither
+    if spec.family.link.limits[1] != 1 or spec.offset or not dataset.is_binary(spec.targets[0]):  # classes show neither
         function = partial(_sums, estimate.function(), spec)
         ((pearson, saturated),) = dataset.reduce(function, "Scoring", 16, slice_rows=1 << 16)
         metrics["dispersion"] = float(pearson) / dof if dof > 0 else None

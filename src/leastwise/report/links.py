@@ -63,7 +63,7 @@ def offset_remark(model: FittedModel) -> str | None:
     if function.linear.offset is None:
         return None
     given = f"The offset {spell(function.linear.offset)} was given and not learnt, so it is not ranked"
-    if function.family.link == "log":
+    if function.family.link.name == "log":
         return f"{given}. Ratios compare rows of the same exposure."
     return f"{given}. It is added to the {link_name(model) if has_link(model) else 'prediction'}."
 
@@ -72,7 +72,11 @@ def guess(model: FittedModel) -> str:
     """What the baseline does."""
     function = model.predictor.function
     if function.linear.offset is not None:
-        return "guessing one rate for every row" if function.family.link == "log" else "guessing from the offset alone"
+        return (
+            "guessing one rate for every row"
+            if function.family.link.name == "log"
+            else "guessing from the offset alone"
+        )
     return f"always guessing the {'average' if model.positive is None else 'base rate'}"
 
 

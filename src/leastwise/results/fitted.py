@@ -262,7 +262,7 @@ class FittedModel:
                 if errors is not None and function.family != GAUSSIAN:
                     low, high = errors.bounds(columns["prediction"], level)
                     with np.errstate(divide="ignore"):
-                        low, high = function.family.linked(np.maximum([low, high], 0.0))
+                        low, high = function.family.link.eta(np.maximum([low, high], 0.0))
                 elif errors is not None:
                     low, high = errors.bounds(values, level)
                 else:

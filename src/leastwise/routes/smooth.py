@@ -120,7 +120,7 @@ def _details(fit: SmoothFit, rivals: Selection | None, losses: Losses) -> Detail
     figures = squares, finite(losses.standard_error), deviance if fitter.is_glm else None
     own = Candidate("smooth", None, None, None, round(float(smooth.fit.dof.sum())), *figures)
 
-    tested = ~np.isnan(validated.predictions) & (spec.family.limits[1] > 1)  # a chance has no interval
+    tested = ~np.isnan(validated.predictions) & (spec.family.link.limits[1] > 1)  # a chance has no interval
     predicted = spec.family.mean((validated.predictions + sample.offsets)[tested])
     terms = {
         SmoothTerm(tuple(sample.variables[place] for place in term)): size for term, size in smooth.sizes().items()

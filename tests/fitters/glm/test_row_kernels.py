@@ -39,7 +39,7 @@ def test_row_values(family):
     }
     for wanted, values in expected.items():
         found = np.empty((2, len(eta)))
-        kernels.kernels_of(family.formulas).row_values(power, wanted, target, eta, *found)
+        kernels.kernels_of(family.formulas, family.link).row_values(power, wanted, target, eta, *found)
         assert_allclose(found, [scores, values], rtol=1e-12, atol=2e-15)
 
 
@@ -54,7 +54,7 @@ def test_scores_of_a_block(fits):
     target, weights, offsets, least = outcomes = rng.random((4, rows))
     coef, totals, gradient = rng.normal(size=(11, fits)) / 3, np.zeros((1, fits)), np.zeros((11, fits))
     given = describe([dense]), shift, entries, cells, outcomes, (0, rows), 1.0, coef, members
-    kernels.kernels_of(Tweedie(1).formulas).add_scores(
+    kernels.kernels_of(Tweedie(1).formulas, Tweedie.link).add_scores(
         *given, np.array([kernels.LOSS]), totals, gradient, np.empty((0, 0))
     )
     eta, shares = coef.T @ raw.T + offsets, members[cells].T * weights * (cells >= 0)

@@ -72,12 +72,12 @@ class OutcomeBlocks:
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
         self.cache = passes.cache.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
-        sums = self._sum(partial(_cell_sums, self.cells, spec.family.limits), _add_cell_sums)
+        sums = self._sum(partial(_cell_sums, self.cells, spec.family.link.limits), _add_cell_sums)
         self.sums: Floats = sums[:2]
         """For each cell, the sums of w and w y."""
         self.row_counts: Floats = sums[2:4]
         """And its rows whose target is above the family's lower limit, and below its upper one."""
-        self.is_binary = bool(self.row_counts.sum() == self.rows and spec.family.limits[1] == 1)
+        self.is_binary = bool(self.row_counts.sum() == self.rows and spec.family.link.limits[1] == 1)
         """Every target is one of two classes."""
         self.log_exposures: Floats = sums[4]
         """And the log of its sum of w exp(offset)."""
@@ -186,7 +186,7 @@ def _scores(
     lanes = max(min(MOST_LANES, rows // LANE_ROWS, rows * 4 // size), 1)
     totals, gradients = np.zeros((lanes, len(wanted), count)), np.zeros((lanes, size * gradient, count))
     given = describe(block.dense), block.shift, block.sparse, block.cells, block.outcomes
-    add_scores = kernels_of(fits.family.formulas).add_scores
+    add_scores = kernels_of(fits.family.formulas, fits.family.link).add_scores
     asked = fits.family.parameter, fits.coef, fits.members, np.array(wanted)
 
     def run(lane: int) -> None:
@@ -239,5 +239,5 @@ def _movement(fits: Fits, block: OutcomeBlock) -> Floats:
 
 def movement(family: Family, target: Floats, change: Floats) -> tuple[float, float]:
     """The largest change in eta that is not toward a target at the edge of its range, and the largest of all."""
-    free = target == np.where(change < 0, *family.limits)
+    free = target == np.where(change < 0, *family.link.limits)
     return float(np.abs(change[~free]).max(initial=0.0)), float(np.abs(change).max(initial=0.0))

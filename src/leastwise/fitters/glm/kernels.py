@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from leastwise.families.family import LARGEST_EXPONENT, Formulas
+from leastwise.families.links import Link
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import PLAIN, TRANSPOSED, by_reference, dgemm
 from leastwise.runtime.elementary import exp, log1p
@@ -34,10 +35,11 @@ class FamilyKernels(NamedTuple):
 
 
 @cache
-def kernels_of(formulas: Formulas) -> FamilyKernels:
+def kernels_of(formulas: Formulas, link: Link) -> FamilyKernels:
     label = formulas.loss.__module__.rpartition(".")[2] + formulas.loss.__name__
     on_numbers = {"exp": exp, "log1p": log1p, "where": _where, "minimum": _minimum}
-    own = {name: inline_kernel(rebound(formula, label, **on_numbers)) for name, formula in formulas._asdict().items()}
+    named = {"mean": link.mean, **formulas._asdict()}
+    own = {name: inline_kernel(rebound(formula, label, **on_numbers)) for name, formula in named.items()}
     for_rows = fast_kernel(rebound(row_values, label, **own))
     return FamilyKernels(for_rows, fast_kernel(rebound(add_scores, label, row_values=for_rows)))
 

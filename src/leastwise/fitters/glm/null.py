@@ -36,7 +36,7 @@ class NullModel:
         if new := [cells for cells in cell_sets if cells not in self._intercepts]:
             members = membership(self.blocks.cells, new)
             weight, total = self.blocks.sums @ members
-            found = self.spec.family.linked(total / weight)
+            found = self.spec.family.link.eta(total / weight)
             if self.spec.offset:
                 exposures = [np.logaddexp.reduce(self.blocks.log_exposures[list(cells)]) for cells in new]
                 found -= exposures - np.log(weight)

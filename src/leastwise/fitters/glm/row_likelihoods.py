@@ -33,7 +33,7 @@ class Outcomes(NamedTuple):
     def values(self, wanted: int, eta: Floats) -> tuple[Floats, Floats]:
         """The scores and the `wanted` values, for a fit in each row of `eta`, which has no offset yet."""
         eta, (scores, out) = eta + self.offsets, np.empty((2, *eta.shape))
-        row_values = kernels_of(self.family.formulas).row_values
+        row_values = kernels_of(self.family.formulas, self.family.link).row_values
         for place in range(len(eta)):
             row_values(self.family.parameter, wanted, self.target, eta[place], scores[place], out[place])
         return scores, out

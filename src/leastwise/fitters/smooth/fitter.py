@@ -237,7 +237,7 @@ class SmoothFitter:
 
 def _doubling(spec: Spec) -> float:
     """On a logarithmic scale, the rise that doubles a prediction. Infinite on any other."""
-    if spec.family.link == "log":
+    if spec.family.link.name == "log":
         return math.log(2)
     bases = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
     base = bases.get(spec.outcome.function) if isinstance(spec.outcome, Call) else None

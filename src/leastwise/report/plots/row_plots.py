@@ -105,7 +105,7 @@ def draw_residuals(ax: Axes, model: FittedModel, rows: PlottedRows) -> None:
     if not has_link(model):
         label(ax, "Residuals", f"Predicted {fitted_target(model)}", "Actual − predicted", rows.caption)
         return
-    if rows.family.link == "log" and 0 < 20 * predicted.min() < predicted.max():
+    if rows.family.link.name == "log" and 0 < 20 * predicted.min() < predicted.max():
         log_scale(ax, "x", predicted.min(), predicted.max())
     remark = f"{rows.caption}; each miss over its expected size"
     label(

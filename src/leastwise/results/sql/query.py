@@ -76,9 +76,9 @@ def _type_to_store(type: ColumnType) -> str | None:
 def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:
     """From the fitted scale, as `Function.predictions` does. `value` is finite or NULL; the result may be infinite."""
     target, number = function.target, calculator.dialect.number
-    if function.family.link == "log":
+    if function.family.link.name == "log":
         return calculator.function("exp", calculator.steps.bounded(value))
-    if function.family.link == "logit":
+    if function.family.link.name == "logit":
         x = calculator.steps.bounded(value)
         small = calculator.steps.let(calculator.function("exp", op("-", 0, call("ABS", x))))
         return op("/", case((op("<", x, 0), small), otherwise=number(1.0)), op("+", 1, small))
