@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from leastwise.api.notes import data_notes, validation_words
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Losses, Metrics
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
@@ -32,13 +31,14 @@ def explain(
 ) -> Explanation:
     """The `warnings`, `notes` and `further` metrics are those that had to be settled while the rows were at hand."""
     dataset = result.dataset
+    family = result.spec.family
     with dataset.quiet_blas():
         details = result.details()
         losses = result.losses()
         estimate = details.estimate
         found, of_inference, remarks = details.inferred
         metrics = _loss_metrics(result, losses) | further
-        overfit = overfit_warnings(metrics)
+        overfit = overfit_warnings(metrics, family)
         effects = term_effects(estimate)
         account = Account(
             formula=formula,
@@ -67,7 +67,7 @@ def explain(
             steady_gain=is_steady(losses.held_out[:, 0], losses.null.held_out[:, 0]),
             held_out_rows=dataset.tested_rows(result.splits),
             cancelling=cancelling_variables(estimate, effects),
-            error_quantiles=details.held_out and error_quantiles(details.held_out),
+            error_quantiles=error_quantiles(details.held_out()) if details.held_out and family.has_intervals else None,
             unestimated=details.unestimated,
             absorbed=details.absorbed,
             weights=weights,
@@ -76,8 +76,8 @@ def explain(
         )
         keeps_all = dataset.kept is not None and dataset.kept.table.rows == details.rows
         function = msgspec.structs.replace(result.function, offset=result.spec.offset)
-        is_squared = result.spec.family == GAUSSIAN
-        variables = VariableEffects(function, account.term_effects, estimate, dataset.kept, keeps_all, is_squared)
+        by_rows = not details.has_working_weights
+        variables = VariableEffects(function, account.term_effects, estimate, dataset.kept, keeps_all, by_rows)
         return Explanation(account, variables)
 
 

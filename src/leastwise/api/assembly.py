@@ -21,7 +21,6 @@ from leastwise.designs.expressions import untransformed
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.spec import Spec, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Metrics, score_functions
 from leastwise.formula import as_typed, columns_of
@@ -56,7 +55,7 @@ def build_model(
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
 
     warnings = _issue_warnings(result, statement)
-    notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes]
+    notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes, *result.notes]
     weights = request.weights if request and isinstance(request.options.weights, str) else statement.weights
     metrics = _metrics_from_rows(result, predictor, request and request.options.test, weights)
     if dataset.lacked_digits:
@@ -166,7 +165,8 @@ def _test_metrics(
         (squares,), (deviance,), (weight,), _, ranking = score_functions(dataset, spec, tests, own_units, True)
         found = {"rmse": math.sqrt(squares / weight), "deviance": float(deviance / weight), "auc": ranking.auc()}
     elif test is not None and function.target_types:
-        found = predictor.score(test, fitted_scale=not own_units and function.family == GAUSSIAN, weights=weights)
+        is_transformed = function.target != untransformed(function.target)
+        found = predictor.score(test, fitted_scale=is_transformed and not own_units, weights=weights)
     elif test is not None:
         if not (isinstance(test, tuple) and len(test) == 2):
             raise OptionError("With a separate target vector, other test data is a pair: test=(X_test, y_test).")

@@ -87,7 +87,7 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         entries.clear()
         for statement, method in contenders:
             spec = statement.spec.in_family(family)
-            result, _ = fit_route(dataset, spec, method, options.settings, statement.bare, as_given=True)
+            result = fit_route(dataset, spec, method, options.settings, statement.bare, as_given=True)
             entries.append(_entry(result, statement))
             if len(entries) == 1 or entries[-1].loss < np.nan_to_num(entries[winner].loss, nan=np.inf):
                 winner, best = len(entries) - 1, result

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.api.counts import respect_counts
+from leastwise.api.options import Options
 from leastwise.api.request import ModelStatement, Request
 from leastwise.data.checks.target_values import TargetValues
 from leastwise.designs.encoder import preferred_label
@@ -15,7 +16,7 @@ from leastwise.designs.expressions import Calculator, many_classes, untransforme
 from leastwise.designs.levels import ranks
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError, OptionError
-from leastwise.families import BINOMIAL, GAUSSIAN, Family
+from leastwise.families import BINOMIAL, GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome
@@ -70,14 +71,17 @@ def with_family(
         )
     if obstacle:
         raise OptionError(f"{obstacle[0]}, and this model is of the {family.name} family. {obstacle[1]}.")
-    specs = [_in_family(spec, target, family) for spec in specs]
+    targets = [(Operation("-", target, spec.offset) if spec.offset else target,) for spec in specs]
+    specs = [replace(spec, targets=own, family=family) for spec, own in zip(specs, targets, strict=True)]
+    request.may_absorb = False
     if family == BINOMIAL:
         respect_counts(request, specs, methods)
     return [replace(statement, spec=spec) for statement, spec in zip(statements, specs, strict=True)]
 
 
-def _in_family(spec: Spec, target: Expression, family: Family) -> Spec:
-    return replace(spec, targets=(Operation("-", target, spec.offset) if spec.offset else target,), family=family)
+def asks_for_link(options: Options) -> bool:
+    """Whether the user stated a family that squared loss cannot fit."""
+    return options.stated_family not in (None, GAUSSIAN)
 
 
 def _squared_loss_only(request: Request, spec: Spec, methods: Sequence[Method | None]) -> tuple[str, str] | None:

@@ -1,12 +1,10 @@
 """Fit one model."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from leastwise.api.assembly import build_model
 from leastwise.api.call import as_python, spell_call
-from leastwise.api.families import with_family
+from leastwise.api.families import asks_for_link, with_family
 from leastwise.api.model import Model
 from leastwise.api.options import FOLDS, INTERCEPT, SEED, Options
 from leastwise.api.pipeline import read
@@ -17,7 +15,7 @@ from leastwise.data.storage import Need
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN, Family
+from leastwise.families import Family
 from leastwise.fitters.method import Method
 from leastwise.routes.choice import fit_route, with_family_settled
 from leastwise.routes.result import Result
@@ -91,28 +89,19 @@ def _model(
     call: str,
     request: Request | None,
 ) -> Model:
-    notes: Sequence[str] = ()
-
     def fit_in(family: Family) -> Result:
-        nonlocal notes
         spec = statement.spec.in_family(family)
-        result, notes = fit_route(dataset, spec, method, options.settings, statement.bare, statement.written)
-        return result
+        return fit_route(dataset, spec, method, options.settings, statement.bare, statement.written)
 
     result = with_family_settled(statement.spec.family, fit_in)
-    noted = replace(statement, notes=[*statement.notes, *notes]) if notes else statement
-    return build_model(result, noted, call, options.settings.standardize, request)
+    return build_model(result, statement, call, options.settings.standardize, request)
 
 
 def _for_absorbing(request: Request, method: Method | None) -> OLS:
     """There is no validation unless it was asked for."""
     options = request.options
     request.cv = None if "cv" in options.defaulted else request.cv
-    if (
-        not isinstance(method, OLS | None)
-        or options.solver is not None
-        or options.stated_family not in (None, GAUSSIAN)
-    ):
+    if not isinstance(method, OLS | None) or options.solver is not None or asks_for_link(options):
         raise OptionError(
             "Absorbed categories are fitted by OLS alone. Leave out the method, solver and family, "
             "or write the categories as terms, as in y ~ x + C(g)."

@@ -47,7 +47,7 @@ def pca(data: Any, components: int | None = None, standardize: bool = True) -> P
         raise OptionError(f"components must be one number, at most {most_components(whole)} here; got {components!r}.")
     with dataset.quiet_blas():
         variances, loadings = principal_components(whole.problem, None if components is None else int(components))
-    scores = whole.function(Path(np.arange(len(loadings)), loadings), 0.0)
+    scores = whole.scores(Path(np.arange(len(loadings)), loadings))
     scores.plain.gap[:] = np.nan
 
     types, notes = {name: request.source.types[name] for name in statement.spec.plain}, []

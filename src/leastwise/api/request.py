@@ -17,7 +17,6 @@ from leastwise.designs.encoder import MAX_LEVELS, Encoder
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import GapPolicy, Plain, Spec, union
 from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError, OptionError, listing
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column, Term
@@ -74,9 +73,7 @@ def absorbable(statement: ModelStatement, encoder: Encoder) -> Term | None:
     """The term with the most columns so far, if it is a large category that no other term uses, and may be absorbed."""
     spec, sizes = statement.spec, {term: len(levels) * encoder.coded[term] for term, levels in encoder.levels.items()}
     term = max(sizes, key=sizes.__getitem__, default=())
-    is_plain = (
-        spec.intercept and spec.family == GAUSSIAN and not spec.smooths and (statement.written or not spec.absorbed)
-    )
+    is_plain = spec.intercept and not spec.smooths and (statement.written or not spec.absorbed)
     is_alone = term in spec.terms and len(term) == 1 and spec.factors.count(term[0]) == 1
     return term if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY else None
 

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from leastwise.api.call import without_folders
-from leastwise.api.families import with_family
+from leastwise.api.families import asks_for_link, with_family
 from leastwise.api.options import FOLDS, INTERCEPT, MISSING, NONE, SEED, Options
 from leastwise.api.pipeline import read
 from leastwise.api.request import ModelStatement, Request, without_smooths
@@ -18,7 +18,6 @@ from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import Functions
 from leastwise.designs.spec import gap_policy
 from leastwise.errors import DataError, OptionError
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.method import Method
 from leastwise.formula import quote
 from leastwise.formula.terms import Column
@@ -49,7 +48,7 @@ class Scan(ScanData):
 
     def dataset(self, options: Options, method: Method | None) -> Dataset:
         """The scan's moments, ready to be fitted with these options."""
-        if options.stated_family not in (None, GAUSSIAN):
+        if asks_for_link(options):
             raise OptionError("A scan's moments serve squared loss only. Fit this family on the data itself.")
         same_folds = options.cv is None or (isinstance(options.cv, Integral) and options.cv == self.partition.folds)
         fixed = {

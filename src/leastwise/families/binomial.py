@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import exp, log1p, where
 
-from leastwise.families.family import Family, Formulas, times_log
+from leastwise.families.family import Dispersion, Family, Formulas, times_log
 from leastwise.families.links import Logit
 from leastwise.runtime.arrays import Bools, Floats
 
@@ -33,6 +33,9 @@ class Binomial(Family, names=("binomial",)):
     events = "of the rarer class"
     at_limit = "a chance of 0 or 1"
     one_sided = "has only one class"
+    has_intervals = False
+    leak_share = 0.01
+    most_knots = 32  # a yes or no says too little to place more
     formulas = Formulas(_loss, _slopes)
 
     def variance(self, mean: float) -> float:
@@ -51,8 +54,10 @@ class Binomial(Family, names=("binomial",)):
         mean = np.clip(np.average(target, weights=weights, keepdims=True), 1e-6, 1 - 1e-6)
         return np.full(len(target), self.link.eta(mean) - offsets.mean())
 
-    def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
-        return bool((weights % 1 == 0).all() and weights.max() > 1 and (target % 1).any())
+    def dispersion(self, target: Floats, weights: Floats, has_spare_rows: bool) -> Dispersion:
+        if not (target % 1).any():
+            return "fixed"
+        return "nominal" if (weights % 1 == 0).all() and weights.max() > 1 else "estimated"
 
     def outside(self, target: Floats) -> tuple[Bools, str]:
         return (target < 0) | (target > 1), "from 0 to 1"

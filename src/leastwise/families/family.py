@@ -12,7 +12,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ KINDS: dict[str, Callable[..., "Family"]] = {}
 
 Total = Callable[[Callable[[Floats, Floats], Floats]], Floats]
 """The weighted sum over the fitted rows of a function of their targets and eta."""
+Dispersion = Literal["estimated", "nominal", "fixed"]
+"""A nominal one is 1 unless the rows vary far more than that. A fixed one is always 1, as for a yes or no."""
 
 
 class Formulas(NamedTuple):
@@ -55,6 +57,15 @@ class Family(ABC):
     """What separated rows are predicted to have."""
     one_sided: ClassVar[str] = "is 0 in every row"
     """What is wrong with a target that is always at a limit."""
+
+    has_intervals: ClassVar[bool] = True
+    """A range for a new row's target says something."""
+    negligible: ClassVar[float] = 0.03
+    """A root mean deviance below this share of the baseline's is no sign of overfitting."""
+    leak_share: ClassVar[float] = 0.0
+    """A fit that leaves less than this share of the null deviance suggests that the target has leaked into it."""
+    most_knots: ClassVar[float] = math.inf
+    """For a curve, unless the dispersion is estimated."""
 
     def __init_subclass__(cls, names: tuple[str, ...] = ()) -> None:
         KINDS.update(dict.fromkeys(names, cls))
@@ -129,9 +140,9 @@ class Family(ABC):
     def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
         """Where Fisher scoring starts, without the offset."""
 
-    def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
-        """Whether smoothing should take the dispersion as 1, rather than estimate it."""
-        return False
+    def dispersion(self, target: Floats, weights: Floats, has_spare_rows: bool) -> Dispersion:
+        """How smoothing should treat the scale of the variance, for these rows."""
+        return "estimated"
 
     def outside(self, target: Floats) -> tuple[Bools, str]:
         """The values that the family cannot have, and in words those that it can."""

@@ -27,6 +27,7 @@ class Gaussian(Family, names=("gaussian",)):
     metrics = ("rmse",)
     error = "rmse"
     error_power = 0.5
+    negligible = 1e-6
     unpenalised = "ols"
     has_dispersion = True
     formulas = Formulas(_loss, _slopes)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import exp, log1p, minimum, where
 
 from leastwise.errors import OptionError
-from leastwise.families.family import LARGEST_EXPONENT, Family, Formulas, Total, times_log
+from leastwise.families.family import LARGEST_EXPONENT, Dispersion, Family, Formulas, Total, times_log
 from leastwise.families.links import Log
 from leastwise.runtime.arrays import Bools, Floats
 
@@ -32,9 +32,10 @@ class LogLinked(Family):
         expected *= max(np.average(target, weights=weights), 1e-300) / np.average(expected, weights=weights)
         return np.log((target + expected) / 2) - offsets
 
-    def are_counts(self, target: Floats, weights: Floats, has_spare_rows: bool) -> bool:
+    def dispersion(self, target: Floats, weights: Floats, has_spare_rows: bool) -> Dispersion:
         events = weights * target
-        return not (self.has_dispersion or has_spare_rows) and np.allclose(events, events.round(), 1e-9, 1e-6)
+        are_counts = not self.has_dispersion and np.allclose(events, events.round(), 1e-9, 1e-6)
+        return "nominal" if are_counts and not has_spare_rows else "estimated"
 
     def outside(self, target: Floats) -> tuple[Bools, str]:
         return target < 0, "of at least 0"

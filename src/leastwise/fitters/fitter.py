@@ -13,7 +13,7 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings, pooled
-from leastwise.fitters.scoring import Errors, Losses, NullLosses, errors_in_own_units
+from leastwise.fitters.scoring import Errors, Losses, NullLosses, Test, errors_in_own_units
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.direct.least_squares import Solution
 from leastwise.solvers.problem import Path
@@ -62,6 +62,8 @@ class Fitter(ABC):
 
     is_costly = False
     """A full search of every method's grid would take long enough to notice."""
+    has_cheap_paths = False
+    """Filling in a stretch of a path costs little, and the end of ridge's shows how the unpenalised fit would do."""
     unvalidated: str | None = None
     """Why the dataset's splits cannot be used, if they cannot."""
     has_classes = False
@@ -111,8 +113,8 @@ class Fitter(ABC):
         """The final fit at one place in the grid, or at one for each target. `path` is its curve's, if it has one."""
 
     @abstractmethod
-    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
-        """For one setting on any splits: the pooled held-out loss, and the function that each fitted."""
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Test]]:
+        """For one setting on any splits: the pooled held-out loss, and each one's function with its test cells."""
 
     @abstractmethod
     def gradient(self, curve: Curve) -> Floats:
@@ -133,8 +135,8 @@ class Fitter(ABC):
     def errors_in_own_units(self, grid: Grid) -> Errors:
         """For one setting and a transformed target, once its predictions are inverted."""
         fitted = self.dataset.fitted
-        whole, *functions = self.refit(grid, [Split(fitted, fitted), *self.splits])[1]
-        return errors_in_own_units(self.dataset, self.spec, whole, functions, self.splits)
+        (whole, _), *tests = self.refit(grid, [Split(fitted, fitted), *self.splits])[1]
+        return errors_in_own_units(self.dataset, self.spec, whole, tests, self.splits)
 
     def test_loss(self, estimate: Estimate) -> float | None:
         """The mean squared error on the rows of a test fraction, if that is all it needs and takes no pass."""

@@ -1,6 +1,6 @@
 """The least-squares problem on one set of training rows, and the way back from its solutions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +48,15 @@ class Fold:
         """The model columns that take part."""
         return self.transform.active
 
+    @property
+    def predictor_unit(self) -> float:
+        """The natural size of the linear predictor."""
+        return float(np.sqrt(self.transform.variance[-1])) or 1.0
+
+    def is_spent(self, baseline: float, gradient: Callable[[], Floats]) -> bool:
+        """Whether the `gradient` at some alpha is too small for a solver to resolve."""
+        return False
+
     def for_solver(self, values: np.ndarray) -> np.ndarray:
         return values if self.order is None else values[self.order]
 
@@ -77,10 +86,15 @@ class Fold:
         origins = origins.repeat(path.coef.shape[1] // len(origins))
         return origins if path.intercept is None else origins + self.drift(path)
 
-    def function(self, path: Path, at_origin: Floats | float) -> Linear:
-        """The path's columns as functions of a row."""
+    def scores(self, path: Path) -> Linear:
+        """The path's columns as centred functions of a row."""
         support, coef = self.transform.stable(self.support(path), path.coef)
-        return self.transform.function(Path(support, coef).dense(self.columns.count), at_origin)
+        return self.transform.function(Path(support, coef).dense(self.columns.count), 0.0)
+
+    def fitted_function(self, path: Path) -> Linear:
+        """Of a path with one setting."""
+        support, coef = self.transform.stable(self.support(path), path.coef)
+        return self.transform.function(Path(support, coef).dense(self.columns.count)[:, 0], self.at_origin(path)[0])
 
     def residuals(self, path: Path) -> tuple[Ints, Floats]:
         """Raw columns, and the weights on them that give prediction less target for each of a path's columns."""

@@ -69,6 +69,16 @@ class Curve:
     def mean_loss(self) -> Floats:
         return pooled(self.losses, self.weights)
 
+    @property
+    def best(self) -> int:
+        """The place of the least held-out loss."""
+        return int(np.nan_to_num(self.mean_loss(), nan=np.inf).argmin())
+
+    @property
+    def least_loss(self) -> float:
+        """Infinite if no setting has a held-out loss."""
+        return float(np.fmin.reduce(self.mean_loss(), initial=np.inf))
+
     def standard_error(self) -> Floats:
         return standard_error(self.losses, self.weights)
 

@@ -97,11 +97,10 @@ def score_functions(
 
 
 def errors_in_own_units(
-    dataset: Dataset, spec: Spec, whole: Linear, functions: Sequence[Linear], splits: Sequence[Split]
+    dataset: Dataset, spec: Spec, whole: Linear, tests: Sequence[Test], splits: Sequence[Split]
 ) -> Errors:
     """Of the fit to all the rows and of each split's, once a transformed target's predictions are inverted."""
-    tests = [(whole, dataset.fitted), *zip(functions, (split.test for split in splits), strict=True)]
-    squares, _, weights, sums, _ = score_functions(dataset, spec, tests, own_units=True)
+    squares, _, weights, sums, _ = score_functions(dataset, spec, [(whole, dataset.fitted), *tests], own_units=True)
     with np.errstate(over="ignore", invalid="ignore"):
         baseline = mean_losses(sums, splits or [Split(dataset.fitted, dataset.fitted)]).sum()
     baseline /= weights[1:].sum() if splits else weights[0]
@@ -125,9 +124,9 @@ def _scores(
             if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
                 continue
             if wanted is not None and 2 * len(at) <= len(tested):
-                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str).ravel() + offsets[at]
+                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str) + offsets[at]
             else:
-                eta = rows.apply(function, tested)[at].ravel() + offsets[at]
+                eta = rows.apply(function, tested)[at] + offsets[at]
             squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
             deviances = squares if own_units else family.deviance(truth[at], eta)
             weights = rows.weights[at]

@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
-from leastwise.families import BINOMIAL
+from leastwise.families import Family
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.precedence import nested_columns
@@ -71,11 +71,12 @@ def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
     return "=" + text.removeprefix(" +")
 
 
-def overfit_warnings(metrics: Mapping[str, Any]) -> list[str]:
-    kind, power, floor = ("deviance", 0.5, 0.03) if "deviance" in metrics else ("rmse", 1.0, 1e-6)
-    train = metrics["deviance" if kind == "deviance" else "train_rmse"]
-    held_out = metrics[f"cv_{kind}"] or metrics.get(f"test_{kind}") or 0.0
-    least = max(OVERFIT_RATIO * train**power, floor * metrics[f"baseline_{kind}"] ** power)
+def overfit_warnings(metrics: Mapping[str, Any], family: Family) -> list[str]:
+    """Errors are compared as roots of mean deviances."""
+    training = metrics.get("deviance", metrics["train_rmse"])
+    held_out = metrics[f"cv_{family.error}"] or metrics.get(f"test_{family.error}") or 0.0
+    power = 0.5 / family.error_power
+    least = max(OVERFIT_RATIO * training**power, family.negligible * metrics[f"baseline_{family.error}"] ** power)
     return [OVERFIT] if held_out**power > least else []
 
 
@@ -91,8 +92,8 @@ def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
 def perfect_classifiers(estimate: Estimate) -> list[str]:
     """The terms of a yes/no model that all but separates its classes. No line through the target shows those."""
     fold = estimate.fold
-    is_perfect = estimate.loss[0] < 0.01 * fold.problem.spread and fold.rows > 10 * len(estimate.path.support)
-    effects = term_effects(estimate) if fold.columns.spec.family == BINOMIAL and is_perfect else []
+    is_perfect = estimate.loss[0] < fold.columns.spec.family.leak_share * fold.problem.spread
+    effects = term_effects(estimate) if is_perfect and fold.rows > 10 * len(estimate.path.support) else []
     return [effect.term for effect in effects if effect.size > 0.2 * effects[0].size]
 
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.dataset import FittedRows
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
-from leastwise.fitters.fitter import Estimate
+from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Grid
 from leastwise.fitters.scoring import Metrics
 from leastwise.inference.errors import Whitened
@@ -18,14 +18,14 @@ from leastwise.runtime.arrays import Floats
 OVERDISPERSED = 1.5
 
 
-def likelihood_metrics(dataset: Dataset, estimate: Estimate, dof: int) -> Metrics:
+def likelihood_metrics(fitter: Fitter, estimate: Estimate, dof: int) -> Metrics:
     """Pearson's dispersion; and AIC and BIC, where the family has a likelihood with no scale."""
     fold, spec = estimate.fold, estimate.fold.columns.spec
     metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
     saturated = 0.0
-    if spec.family.link.limits[1] != 1 or spec.offset or not dataset.is_binary(spec.targets[0]):  # classes show neither
+    if not fitter.has_classes:  # which show no dispersion, and have a saturated likelihood of 1
         function = partial(_sums, estimate.function(), spec)
-        ((pearson, saturated),) = dataset.reduce(function, "Scoring", 16, slice_rows=1 << 16)
+        ((pearson, saturated),) = fitter.dataset.reduce(function, "Scoring", 16, slice_rows=1 << 16)
         metrics["dispersion"] = float(pearson) / dof if dof > 0 else None
     if math.isfinite(deviance := float(estimate.loss[0] * fold.weight - 2 * saturated)):
         count = fold.rows - dof + spec.family.estimated_parameters

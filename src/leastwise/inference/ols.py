@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,26 +41,28 @@ def inference_notes(found: Inference | str, spread: float) -> list[str]:
 
 
 def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> Inferred:
-    is_gaussian, fold = fitter.spec.family == GAUSSIAN, estimate.fold
     if not isinstance(method, OLS):
         reason = (
             f"The {method.name} method shrinks its coefficients on purpose, so the usual standard errors and p-values "
             f'would mislead. Fit "{fitter.spec.family.unpenalised}" to get them.'
         )
         return Inferred(reason, {})
+    fold = estimate.fold
     dof = _residual_dof(estimate)
-    if is_gaussian:
+    if fitter.spec.family == GAUSSIAN:
         metrics = gaussian_metrics(estimate, dof, fold.problem.spread, fold.columns.encoder.log_weights)
+        whiten = partial(whitened, estimate, dof)
     else:
-        metrics = likelihood_metrics(fitter.dataset, estimate, dof)
+        metrics = likelihood_metrics(fitter, estimate, dof)
+        whiten = partial(whitened_glm, estimate, metrics, dof)
     if why := why_undefined(estimate, fitter.settings, dof):
         return Inferred(why, metrics)
-    basis = whitened(estimate, dof) if is_gaussian else whitened_glm(estimate, metrics, dof)
+    basis = whiten()
     robust = sandwich(fitter.dataset, estimate, method, rounded(basis.root), dof) if needs_rows(method) else None
     if isinstance(robust, str):
         return Inferred(robust, metrics)
     inference, overall, notes = standard_errors(estimate, basis, robust)
-    if is_gaussian:
+    if "f_statistic" in metrics:
         metrics |= overall_test(estimate, inference, overall, fold.problem.spread)
     return Inferred(inference, metrics, notes)
 

@@ -14,7 +14,6 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
 from leastwise.errors import ModelFileError
-from leastwise.families import GAUSSIAN
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
 from leastwise.inference.records import LOG_ODDS
@@ -198,7 +197,7 @@ def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool =
 def _check(record: Record) -> None:
     """Whatever prediction or display indexes must fit together."""
     count, inference, trail = len(record.account.terms), record.account.inference, record.account.trail
-    _expect(record.choice.coef, (count,), "coef", finite=record.function.family == GAUSSIAN)
+    _expect(record.choice.coef, (count,), "coef", finite=record.choice.method != "mle")
     _check_linear(record.function.linear, record.function, ())
     _check_metrics(record.account, record.function)
     _check_nulls(record)
@@ -245,7 +244,7 @@ def _check_metrics(account: Account, function: Function) -> None:
     if not isinstance(metrics["rows"], int):
         raise ValueError("rows is not a count")
     losses = ["train_rmse", "baseline_rmse"]
-    if function.family != GAUSSIAN:
+    if "deviance" in function.family.metrics:
         losses += ["deviance", "baseline_deviance"]
     losses += ["cv_rmse"] if metrics.get("plain_rmse") is not None else []
     if unknown := [name for name in losses if metrics.get(name) is None]:
@@ -265,10 +264,10 @@ def _check_nulls(record: Record) -> None:
     needs = {
         "offset": ("offset" in calls, function.linear.offset),
         "smooth": ("s" in calls and "s" not in function.functions, function.linear.smooth),
-        "positive": (isinstance(function.target, Outcome) and function.family != GAUSSIAN, function.positive),
+        "positive": (isinstance(function.target, Outcome) and "auc" in function.family.metrics, function.positive),
         "inference": (record.account.why_no_inference is None, inference),
         "dof": (inference is not None and function.family.has_dispersion, inference and inference.dof),
-        "intercept": (function.family == GAUSSIAN, record.choice.intercept),
+        "intercept": (record.choice.method != "mle", record.choice.intercept),
     }
     for name, (is_needed, part) in needs.items():
         if is_needed and part is None:

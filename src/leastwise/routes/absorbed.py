@@ -97,7 +97,7 @@ def _details(inferring: AbsorbedInference, losses: Losses) -> Details:
         fit.base.columns.names,
         within.fold.rows,
         inferred,
-        None if isinstance(inferred.found, Inference) and len(names) == 1 else fit.validation[2],
+        None if isinstance(inferred.found, Inference) and len(names) == 1 else lambda: fit.validation[2],
         [Candidate("ols", None, None, None, nonzero, finite(losses.validated[0]), finite(losses.standard_error))],
         [*_notes(fit, names, gave_way), *inference_notes(inferred.found, within.spread)],
         sorted([*gave_way, *unestimated(fit.estimate)]),

@@ -1,6 +1,6 @@
 """Which route a model takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from leastwise.routes.plain import plain_result
 from leastwise.routes.result import Result
 from leastwise.routes.smooth import smooth_result
 from leastwise.runtime.arrays import Floats
-from leastwise.selection.methods import MLE, OLS, Discover, Smooth
+from leastwise.selection.methods import METHODS, MLE, OLS, Discover, Smooth
 from leastwise.selection.search import select
 from leastwise.selection.smooth import NothingFound, beats_plain, discover, fit_stated, worth_searching
 
@@ -44,34 +44,34 @@ def fit_route(
     may_search: bool = False,
     written: Spec | None = None,
     as_given: bool = False,
-) -> tuple[Result, Sequence[str]]:
-    """One model, and notes on its choice. None stands for "auto", which `may_search` for terms.
+) -> Result:
+    """Fit one model. A `method` of None stands for "auto", which `may_search` for terms.
 
     `written` is the spec before its large categories were absorbed. `as_given` keeps the splits as they are.
     """
     if (test_cell := dataset.partition.test_cell) is not None and not dataset.storage.counts[test_cell]:
         raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
-    if isinstance(method, MLE) and spec.family.unpenalised == OLS.name:
-        method = OLS(method.se, method.cluster, method.lags)
+    if isinstance(method, MLE):
+        method = METHODS[spec.family.unpenalised](**vars(method))
     fitter_for = partial(new_fitter, dataset, settings=settings)
     if spec.absorbed:
         from leastwise.routes.absorbed import absorbed_result
 
-        return absorbed_result(fitter_for(spec), method if isinstance(method, OLS) else OLS(), written), ()
+        return absorbed_result(fitter_for(spec), method if isinstance(method, OLS) else OLS(), written)
     if isinstance(method, PathMethod):
-        return plain_result(select(fitter_for(spec), method)), ()
+        return plain_result(select(fitter_for(spec), method))
     plain = fitter_for(replace(spec, smooths=()) if spec.smooths else spec)
     if isinstance(method, Smooth) or (method is None and spec.smooths):
-        return smooth_result(fit_stated(plain, spec, fitter_for, as_given), plain), ()
+        return smooth_result(fit_stated(plain, spec, fitter_for, as_given), plain)
     rivals = select(plain, None)
     if isinstance(method, Discover):
-        return smooth_result(discover(rivals, spec, method.order, fitter_for, as_given), plain, rivals), ()
+        return smooth_result(discover(rivals, spec, method.order, fitter_for, as_given), plain, rivals)
     if not may_search or not worth_searching(rivals):
-        return plain_result(rivals), ()
+        return plain_result(rivals)
     with suppress(NothingFound):
         if beats_plain(found := discover(rivals, spec, MAX_ORDER, fitter_for, as_given, may_stop=True)):
-            return smooth_result(found, plain, rivals), ()
-    return plain_result(rivals), [NOTHING_FOUND]
+            return smooth_result(found, plain, rivals)
+    return replace(plain_result(rivals), notes=[NOTHING_FOUND])
 
 
 def with_family_settled(family: Family, fit: Callable[[Family], Result]) -> Result:

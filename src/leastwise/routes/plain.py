@@ -87,7 +87,7 @@ def _details(selection: Selection) -> Details:
         fold.columns.names,
         fold.rows,
         inferred,
-        None if by_formula else fitter.held_out(selection.curve, selection.place),
+        None if by_formula else partial(fitter.held_out, selection.curve, selection.place),
         list(candidates(selection.curves)),
         notes,
         list(unestimated(estimate)),

@@ -40,8 +40,8 @@ class Details:
     terms: list[str]
     rows: int
     inferred: Inferred
-    held_out: HeldOut | None
-    """Some held-out predictions, for intervals. None where the t formula gives those."""
+    held_out: Callable[[], HeldOut] | None
+    """Gives some held-out predictions, for intervals. None where the t formula gives those."""
     path: list[Candidate]
     notes: list[str]
     """Those that only this route can know."""
@@ -52,6 +52,8 @@ class Details:
     has_intercept: bool = True
     trail: Trail | None = None
     ridge: Floats | None = None
+    has_working_weights: bool = False
+    """The `other_effects` were sized under a GLM's working weights, and not under the rows' own."""
 
 
 @dataclass
@@ -71,6 +73,8 @@ class Result:
     events: Callable[[Sequence[int]], int] | None = None
     """How many rows of some cells there were to learn from."""
     has_classes: bool = False
+    notes: Sequence[str] = ()
+    """On how the route was chosen."""
     repeated: str | None = None
     """The step that validation repeats, besides the fit."""
     plain_loss: float | None = None

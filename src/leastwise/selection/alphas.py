@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.designs.columns import NUMBER
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.method import Curve, Grid, standard_error
 from leastwise.runtime.arrays import Floats
@@ -22,8 +21,6 @@ PLATEAU = 1.05
 """A curve that ends within this factor of its best has not clearly begun to overfit."""
 FLAT = 1e-6
 """A curve that moves by less than this share of the baseline's loss has stopped moving."""
-UNRESOLVED = 1e-10
-"""A GLM's gradient below this, on the scale of the baseline's loss, is lost in its solver's tolerance."""
 
 
 def _geometric(top: float, ratio: float) -> Floats:
@@ -78,7 +75,7 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
     alphas, planned, losses = curve.grid.values, curve.grid.planned, curve.mean_loss()
     if np.isnan(losses).any():  # a fold has no finite optimum
         return np.empty(0)
-    step, best = alphas[-1] / alphas[-2], int(losses.argmin())
+    step, best = alphas[-1] / alphas[-2], curve.best
     falls = -np.diff(losses[-LAST_GROWTH:])
     is_dear = bool(curve.grid.l1_ratio) and len(curve.path.support) > MANY_COLUMNS
     levels_off = is_dear and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
@@ -91,18 +88,12 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
             return np.empty(0) if is_over else planned[planned < alphas[-1]][:STAGE]
     on_plateau = losses[-1] <= PLATEAU * losses[best]
     if still_falling(curve, baseline) or (on_plateau and _signal_remains(curve, whole, baseline, gradient())):
-        return np.empty(0) if _is_spent(whole, baseline, gradient) else alphas[-1] * step**further
+        # On separable rows, a GLM's held-out loss would go on falling for ever.
+        return np.empty(0) if whole.is_spent(baseline, gradient) else alphas[-1] * step**further
     # Only ridge grows upward: above the lasso's first alpha, the fit to all the rows no longer changes.
     if best == 0 and not curve.grid.l1_ratio and np.ptp(losses[:10]) > FLAT * baseline:
         return alphas[0] / step ** further[::-1]
     return np.empty(0)
-
-
-def _is_spent(whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> bool:
-    """Whether a GLM's penalty holds nothing back. On separable rows the held-out loss would go on falling for ever."""
-    if whole.columns.spec.family == GAUSSIAN:
-        return False
-    return bool((gradient() ** 2 <= UNRESOLVED**2 * baseline * whole.curvature * whole.problem.diagonal).all())
 
 
 def _turned_up(curve: Curve, best: int) -> bool:

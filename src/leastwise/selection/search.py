@@ -9,10 +9,8 @@ from typing import cast
 import numpy as np
 
 from leastwise.errors import DataError, OptionError
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Curve, Grid, PathMethod, pooled, standard_error
-from leastwise.runtime.arrays import Floats
 from leastwise.selection.alphas import LEAST_RISE, stretch
 from leastwise.selection.methods import METHODS, ElasticNet, Lasso, Ridge
 from leastwise.solvers.problem import Path
@@ -62,17 +60,18 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         thrifty = method is None and fitter.is_costly and len(grids) > 4
         curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
     skipped = None if method or methods[0].unpenalised else "it has too many columns"
-    if len(curves) > 1 or len(curves[0].grid.values) > 1:
-        if any(curve.grid.method.unpenalised and not np.isfinite(curve.mean_loss()).any() for curve in curves):
-            where = "all the rows" if curves[0].separated else "a fold"
+    curve, place = curves[0], 0
+    if len(curves) > 1 or len(curve.grid.values) > 1:
+        if any(each.grid.method.unpenalised and each.least_loss == np.inf for each in curves):
+            where = "all the rows" if curve.separated else "a fold"
             skipped = f"it has no finite optimum, as the terms separate the target in {where}"
-        if not (scored := [curve for curve in curves if np.isfinite(curve.mean_loss()).any()]):
+        if not (scored := [curve for curve in curves if curve.least_loss < np.inf]):
             raise DataError(
                 "An unpenalised term separates the target within a fold, so nothing can be validated. "
                 "Penalise that term too, or give one alpha."
             )
         curves = scored
-    curve, place = _best(curves)
+        curve, place = _best(curves)
     return Selection(fitter, curves, curve, curve.grid.method.preferred(curve, place), method is not None, skipped)
 
 
@@ -86,45 +85,43 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
 
 
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
-    """Coarser paths that stop once they cannot win. For squared loss, the winner's best stretch is then filled in.
+    """Coarser paths that stop once they cannot win. Where that is cheap, the winner's best stretch is then filled in.
 
     The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
     other two are tried if it beats both. OLS is the end of ridge's path, so it is tried if that comes near to winning.
     """
     *plain, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
-    is_squared = fitter.spec.family == GAUSSIAN
     pure = [grid if fitter.solves_at_once(grid) else stretch(grid, STRIDE) for grid in (for_ridge, for_lasso)]
-    *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if is_squared else [*plain, *pure]))
+    *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if fitter.has_cheap_paths else [*plain, *pure]))
     curves += [ridge, lasso, *_elastic_nets(fitter, grids, ridge, lasso)]
-    if not is_squared:
+    if not fitter.has_cheap_paths:
         return curves
-    place = min(range(len(curves)), key=lambda place: _losses(curves[place]).min())
+    place = int(np.argmin([curve.least_loss for curve in curves]))
     curves[place] = _filled(fitter, curves[place])
-    near = (1 + 2 * OLS_MARGIN) * _losses(curves[place]).min() + NEARLY_EXACT * fitter.baseline
-    is_near = _losses(ridge)[-1] <= max(near, _losses(ridge).min())
+    near = (1 + 2 * OLS_MARGIN) * curves[place].least_loss + NEARLY_EXACT * fitter.baseline
+    is_near = ridge.mean_loss()[-1] <= max(near, ridge.least_loss)
     return [*fitter.evaluate(plain), *curves] if plain and is_near else curves
 
 
 def _elastic_nets(fitter: Fitter, grids: list[Grid], ridge: Curve, lasso: Curve) -> list[Curve]:
-    best, other = sorted(_losses(curve).min() for curve in (ridge, lasso))
+    best, other = sorted([ridge.least_loss, lasso.least_loss])
     if other - best <= LEAST_RISE * best:
         return []
-    l2, l1 = (curve.grid.values[_losses(curve).argmin()] for curve in (ridge, lasso))
+    l2, l1 = (curve.grid.values[curve.best] for curve in (ridge, lasso))
     low, middle, high = (
         stretch(grid, STRIDE, 1 / max(grid.l1_ratio / l1, (1 - grid.l1_ratio) / l2))
         for grid in grids
         if isinstance(grid.method, ElasticNet) and grid.l1_ratio
     )
     mixed = _grown(fitter, fitter.evaluate([middle]))
-    if _losses(mixed[0]).min() > (1 - LEAST_RISE) * best:
+    if mixed[0].least_loss > (1 - LEAST_RISE) * best:
         return mixed
     return [*mixed, *_grown(fitter, fitter.evaluate([low, high]))]
 
 
 def _filled(fitter: Fitter, curve: Curve) -> Curve:
     """With the alphas that a coarse grid skipped on each side of its best."""
-    place = int(_losses(curve).argmin())
-    around = curve.grid.values[max(place - 1, 0) : place + 2]
+    around = curve.grid.values[max(curve.best - 1, 0) : curve.best + 2]
     if curve.grid.planned is None or len(around) < 2:
         return curve
     values = np.concatenate([np.geomspace(*ends, STRIDE + 1)[1:-1] for ends in pairwise(around)])
@@ -174,18 +171,12 @@ def _joined(curve: Curve, more: Curve) -> Curve:
 
 def _best(curves: list[Curve]) -> tuple[Curve, int]:
     """The least loss; but the unpenalised fit, if it is within 2% of that and a standard error of their differences."""
-    if len(curves) == 1 and len(curves[0].grid.values) == 1:
-        return curves[0], 0
-    best = min(curves, key=lambda curve: _losses(curve).min())
-    place = int(_losses(best).argmin())
+    best = min(curves, key=lambda curve: curve.least_loss)
+    place = best.best
     for curve in curves:
         if curve.grid.method.unpenalised:
             differences = curve.losses - best.losses[:, [place]]
             excess, error = pooled(differences, best.weights)[0], standard_error(differences, best.weights)[0]
-            if excess <= OLS_MARGIN * best.mean_loss()[place] and not excess > error:
+            if excess <= OLS_MARGIN * best.least_loss and not excess > error:
                 return curve, 0
     return best, place
-
-
-def _losses(curve: Curve) -> Floats:
-    return np.nan_to_num(curve.mean_loss(), nan=np.inf)

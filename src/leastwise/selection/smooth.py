@@ -17,6 +17,7 @@ from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import Layout, Observations
+from leastwise.fitters.smooth.scoring import SmoothGLM
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
 from leastwise.runtime.arrays import group_sums
@@ -125,7 +126,7 @@ def beats_plain(found: SmoothFit) -> bool:
     plain = np.full(sample.rows, np.nan)
     for split, predictions in zip(validated.splits, sample.functions[1:], strict=False):
         tested = sample.in_cells(split.test)
-        plain[tested] = predictions.ravel()[tested]
+        plain[tested] = predictions[tested]
     differences = (fitter.deviances(plain) - fitter.deviances(validated.predictions)) / plain_loss
     held_out = ~np.isnan(differences)
     differences = differences[held_out]
@@ -159,7 +160,8 @@ def _fit(
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():
-        fitter = SmoothFitter(dataset, spec, variables, unpenalised, others, settings.seed)
+        kind = SmoothFitter if spec.family == GAUSSIAN else SmoothGLM
+        fitter = kind(dataset, spec, variables, unpenalised, others, settings.seed)
         return fitter, fitter.fit(learn, splits, label)
 
 
@@ -183,5 +185,6 @@ def _best_plain(plain: Selection, splits: Sequence[Split]) -> tuple[float, list[
     """Of each plain method at its best setting: the least loss on these splits, and the function fitted for each."""
     if not splits:
         return np.nan, []
-    grids = [curve.grid.only([int(np.nan_to_num(curve.mean_loss(), nan=np.inf).argmin())]) for curve in plain.curves]
-    return min((plain.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])
+    grids = [curve.grid.only([curve.best]) for curve in plain.curves]
+    loss, tests = min((plain.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])
+    return loss, [function for function, _ in tests]

@@ -50,18 +50,18 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
     pairs = len(screen.variables) ** 2 / 2
     least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
-        screen = screen if screen.root is workspace.root else InteractionScreen(workspace)
-        gains, misfit = screen.gains(order), workspace.misfit
+        screen = screen if screen.root is workspace.response.root else InteractionScreen(workspace)
+        gains, misfit = screen.gains(order), workspace.response.misfit
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
         for term in new:
-            workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.noise))
+            workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.response.noise))
         tried.update(new)
         if not workspace.grow():
             break
         evidence = zip(workspace.surfaces, workspace.evidence(), strict=True)
         workspace.drop_surfaces([term for term, gain in evidence if gain < least_evidence])
         survived = any(term.variables in new for term in workspace.surfaces)
-        if not survived or workspace.misfit > (1 - LEAST_PROGRESS) * misfit:
+        if not survived or workspace.response.misfit > (1 - LEAST_PROGRESS) * misfit:
             break
     workspace.grow()
     return workspace.layout()
@@ -69,7 +69,7 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
 
 def gain_over_lines(layout: Layout, rows: Observations, levels: Sequence[int]) -> float:
     """The share of the noise that the layout's bends and surfaces remove, on the rows that it was learnt from."""
-    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels).misfit
+    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels).response.misfit
 
 
 def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:
@@ -108,6 +108,7 @@ def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] =
         return curved
     straight = Workspace(rows, levels, [False] * len(levels))
     varying = np.flatnonzero([len(basis.knots) > 1 for basis in straight.bases])
-    scores = marginal_scores(rows.values[varying], straight.residuals / straight.root, straight.root**2, bends=True)
+    root = straight.response.root
+    scores = marginal_scores(rows.values[varying], straight.response.residuals / root, root**2, bends=True)
     chosen = {*varying[np.argsort(-scores, kind="stable")[:MOST_CURVES]].tolist(), *required}
     return [bends and place in chosen for place, bends in enumerate(curved)]

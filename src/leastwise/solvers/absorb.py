@@ -49,20 +49,22 @@ def _components(first: Ints, count: int, second: Ints, other_count: int, weights
 
 @kernel
 def _peel(codes: Ints, sizes: Ints, kept: Bools) -> None:
-    """Clear `kept` for each row that is alone in a level, in passes until no row is. `sizes` starts as zeros."""
+    """Clear `kept` for each row that is alone in a level, until no row is. `sizes` starts as zeros."""
+    row_sums = np.zeros(sizes.shape, np.int64)  # in a level of one row, this is that row
     for place in range(len(codes)):
         for row in range(len(kept)):
             sizes[place, codes[place, row]] += kept[row]
-    changed = True
-    while changed:
-        changed = False
-        for place in range(len(codes)):
-            for row in range(len(kept)):
-                if kept[row] and sizes[place, codes[place, row]] == 1:
-                    kept[row] = False
-                    changed = True
-                    for other in range(len(codes)):
-                        sizes[other, codes[other, row]] -= 1
+            row_sums[place, codes[place, row]] += kept[row] * row
+    alone = list(row_sums.ravel()[sizes.ravel() == 1])
+    while alone:
+        row = alone.pop()
+        for place in range(len(codes) if kept[row] else 0):
+            level = codes[place, row]
+            sizes[place, level] -= 1
+            row_sums[place, level] -= row
+            if sizes[place, level] == 1:
+                alone.append(row_sums[place, level])
+        kept[row] = False
 
 
 def drop_singletons(codes: Ints, counts: Sequence[int], used: Bools) -> Ints:

@@ -77,8 +77,8 @@ class OutcomeBlocks:
         """For each cell, the sums of w and w y."""
         self.row_counts: Floats = sums[2:4]
         """And its rows whose target is above the family's lower limit, and below its upper one."""
-        self.is_binary = bool(self.row_counts.sum() == self.rows and spec.family.link.limits[1] == 1)
-        """Every target is one of two classes."""
+        self.is_binary = bool(self.row_counts.sum() == self.rows)
+        """Every target is at a limit, and so is one of two classes."""
         self.log_exposures: Floats = sums[4]
         """And the log of its sum of w exp(offset)."""
 

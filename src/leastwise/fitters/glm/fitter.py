@@ -1,6 +1,6 @@
 """The fitter for every family but the Gaussian."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,11 +9,9 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split, membership
-from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.designs.transform import Coding
 from leastwise.errors import OptionError
-from leastwise.families import BINOMIAL
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.glm.information import with_information
@@ -23,7 +21,7 @@ from leastwise.fitters.glm.paths import BlockPaths, LinkedFold, RowPaths, Solved
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.ols import independent_columns
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
-from leastwise.fitters.scoring import Losses, NullLosses, score_functions
+from leastwise.fitters.scoring import Losses, NullLosses, Test, score_functions
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -97,11 +95,10 @@ class GLM(Fitter):
             return replace(fold, problem=fold.problem.with_target(scores), curvature=fold.problem.root**2 @ curvatures)
         if cells != self.dataset.fitted:
             return fold
-        coef, (places, rows, values) = np.zeros((self.blocks.size, 1)), fold.transform.entries()
+        coef = np.zeros((self.blocks.size, 1))
         coef[fold.columns.one] = intercept
         totals, raw = self.blocks.scores(coef, membership(self.blocks.cells, [cells]), (CURVATURE,))
-        cross = np.bincount(places, raw[rows, 0] * values)[: fold.columns.count] / fold.weight
-        problem = fold.problem.with_targets(cross, self.null.on_fitted[0])
+        problem = fold.problem.with_targets(_on_columns(fold, raw), self.null.on_fitted[0])
         return replace(fold, problem=problem, curvature=totals.item() / fold.weight)
 
     def paths(self, grid: Grid, cell_sets: Sequence[Cells], start: Path | None = None) -> BlockPaths | RowPaths:
@@ -175,8 +172,7 @@ class GLM(Fitter):
     def gradient(self, curve: Curve) -> Floats:
         fold, path = self.whole(curve.grid.method), curve.path.take([-1])
         raw = self.blocks.scores(self.raw(fold, path), membership(self.blocks.cells, [self.dataset.fitted])).gradient
-        places, rows, values = fold.transform.entries()
-        return fold.for_solver(np.bincount(places, raw[rows, 0] * values)[: fold.columns.count]) / fold.weight
+        return fold.for_solver(_on_columns(fold, raw))
 
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
         fold, fitted, one = self.whole(grid.method), self.dataset.fitted, grid.only(np.atleast_1d(places))
@@ -198,31 +194,30 @@ class GLM(Fitter):
                 return with_information(replace(found, solution=fold.least_squares[1]), likelihood)
         return found
 
-    def _functions(self, grid: Grid, splits: Sequence[Split]) -> list[tuple[Fold, Path]]:
-        """For one setting."""
-        key, alpha, trains = (id(grid.method), grid.l1_ratio), grid.values.item(), [split.train for split in splits]
-        if new := [cells for cells in trains if (key, alpha, cells) not in self._solved]:
+    def _fits(self, grid: Grid, splits: Sequence[Split]) -> Iterator[tuple[Fold, Path, Cells]]:
+        """For one setting: each split's fold, its solution and its test cells."""
+        key = id(grid.method), grid.l1_ratio
+        alpha = grid.values.item()
+        if new := [train for train, _ in splits if (key, alpha, train) not in self._solved]:
             self._follow(grid, [self.dataset.fitted, *new], PATH_TOLERANCE)
-        found = [self._solved[key, alpha, cells] for cells in trains]
-        folds = (self._training(grid.method, cells).fold for cells in trains)
-        return [(fold, solved.path.take([place])) for fold, (solved, place) in zip(folds, found, strict=True)]
+        for train, test in splits:
+            solved, place = self._solved[key, alpha, train]
+            yield self._training(grid.method, train).fold, solved.path.take([place]), test
 
-    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Test]]:
         with self.dataset.quiet_blas():
-            fits = self._functions(grid, splits)
-            loss = sum(self._losses(*fit, split.test)[0, 0] for fit, split in zip(fits, splits, strict=True))
+            fits = list(self._fits(grid, splits))
+            loss = sum(self._losses(*fit)[0, 0] for fit in fits)
         weight = self.blocks.sums[0] @ membership(self.blocks.cells, [split.test for split in splits])
-        return loss / weight.sum(), [_function(*fit) for fit in fits]
+        return loss / weight.sum(), [(fold.fitted_function(path), test) for fold, path, test in fits]
 
-    def _tests(self, curve: Curve, place: int) -> list[tuple[Linear, Cells]]:
-        if not np.isfinite(curve.mean_loss()[place]):
-            return []
-        fits = self._functions(curve.grid.only([place]), self.splits)
-        return [(_function(*fit), split.test) for fit, split in zip(fits, self.splits, strict=True)]
+    def _tests(self, curve: Curve, place: int) -> list[Test]:
+        splits = self.splits if np.isfinite(curve.mean_loss()[place]) else []
+        return [(fold.fitted_function(path), test) for fold, path, test in self._fits(curve.grid.only([place]), splits)]
 
     def held_out(self, curve: Curve, place: int) -> HeldOut:
         rows, kept, parts = self.dataset.kept_rows(), self.dataset.kept, []
-        if rows is not None and kept is not None and self.spec.family != BINOMIAL:
+        if rows is not None and kept is not None:
             target, offsets = rows.evaluate(self.spec.outcome), rows.offsets(self.spec)
             for function, cells in self._tests(curve, place):
                 at = np.flatnonzero(np.isin(rows.cells, cells))
@@ -254,7 +249,7 @@ class GLM(Fitter):
         return self.null.events(cells)
 
 
-def _function(fold: Fold, path: Path) -> Linear:
-    """Of a path with one setting."""
-    support, coef = fold.transform.stable(fold.support(path), path.coef)
-    return fold.transform.function(Path(support, coef).dense(fold.columns.count)[:, 0], fold.at_origin(path)[0])
+def _on_columns(fold: Fold, raw: Floats) -> Floats:
+    """One fit's summed gradient on the raw columns, as a mean gradient on the model's."""
+    places, rows, values = fold.transform.entries()
+    return np.bincount(places, raw[rows, 0] * values)[: fold.columns.count] / fold.weight

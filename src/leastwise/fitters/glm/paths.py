@@ -1,6 +1,6 @@
 """One grid's path on each of several folds, by the route that suits the storage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -22,6 +22,8 @@ from leastwise.solvers.problem import Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
 HESSIAN_BYTES = 1 << 30
+UNRESOLVED = 1e-10
+"""A gradient below this, on the scale of the baseline's loss, is lost in the solver's tolerance."""
 NOT_CONVERGED = (
     f"The fit did not converge in {MOST_STEPS} steps, so its coefficients are not the optimum. "
     "Columns may be nearly dependent, or some values extreme: use a larger alpha, fewer terms, or poly for powers."
@@ -30,6 +32,11 @@ NOT_CONVERGED = (
 
 class LinkedFold(Fold):
     """A path's intercept is its value at the columns' means. By way of the target's mean, it would lose digits."""
+
+    predictor_unit = 1.0  # a log or a logit has no units
+
+    def is_spent(self, baseline: float, gradient: Callable[[], Floats]) -> bool:
+        return bool((gradient() ** 2 <= UNRESOLVED**2 * baseline * self.curvature * self.problem.diagonal).all())
 
     def at_origin(self, path: Path) -> Floats:
         return super().at_origin(path) if path.intercept is None else path.intercept

@@ -9,7 +9,6 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
-from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import LimitError, OptionError
 from leastwise.fitters.fitter import Estimate, Fitter
@@ -18,7 +17,7 @@ from leastwise.fitters.least_squares.estimate import final_estimate
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.leave_one_out import MAX_REFITS, PURPOSE, ClosedForm, RowGroups, refit_partition
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
-from leastwise.fitters.scoring import Errors, Losses, NullLosses, twice
+from leastwise.fitters.scoring import Errors, Losses, NullLosses, Test, twice
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.direct.ridge import shares_factorisation
@@ -33,13 +32,15 @@ COSTLY, OVERHEAD = 2_000_000, 10_000
 class LeastSquares(Fitter):
     """`shared` gives every fold the fills, scales and divisor of all the rows."""
 
+    has_cheap_paths = True
+
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings, shared: bool = False) -> None:
         super().__init__(dataset, spec, settings)
         self._double = Folds(dataset, False, spec, settings, shared)
         self._refined: dict[int, PathMethod] = {}
         """The methods that have needed double-double, by identity."""
         is_loo = dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1
-        self._census = RowGroups(dataset, spec.targets[0]) if is_loo else None
+        self._row_groups = RowGroups(dataset, spec.targets[0]) if is_loo else None
         self.is_costly = not is_loo and max(dataset.encoder.size**2, OVERHEAD) * len(dataset.splits) > COSTLY
         if dataset.partition.scheme == "labels" and not dataset.splits:
             raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
@@ -60,20 +61,21 @@ class LeastSquares(Fitter):
 
     @cached_property
     def weights(self) -> Floats:
-        if self._census is not None:
-            return self._census.weights
-        tests = [split.test for split in self.dataset.splits]
+        return self._weights(self.splits) if self._row_groups is None else self._row_groups.weights
+
+    def _weights(self, splits: Sequence[Split]) -> Floats:
+        tests = [split.test for split in splits]
         return self.dataset.target_sums(self.spec.targets[0], tests)[0] if tests else np.empty(0)
 
     @cached_property
     def baseline_losses(self) -> Floats:
-        if self._census is not None:
-            return self._census.baseline
+        if self._row_groups is not None:
+            return self._row_groups.baseline
         return self.dataset.baseline(self.spec.targets[0], self.dataset.splits)
 
     @property
     def validates_any_method(self) -> bool:
-        return self._census is None or self._census.rows <= MAX_REFITS
+        return self._row_groups is None or self._row_groups.rows <= MAX_REFITS
 
     def whole(self, method: PathMethod) -> Fold:
         return self._precisely(method, lambda folds: folds.whole(method))
@@ -98,7 +100,7 @@ class LeastSquares(Fitter):
                 validation = found[place]
                 assert validation is not None
                 losses, parts = validation.losses, validation.held_out
-                if self._census is not None:
+                if self._row_groups is not None:
                     losses, parts = self._left_out(grid, False)
                 held_out = [partial(_held_out, parts, at) for at in range(len(grid.values) if parts else 0)]
                 curves.append(Curve(grid, validation.path, losses, self.weights, validation.warnings, list(held_out)))
@@ -136,7 +138,7 @@ class LeastSquares(Fitter):
             losses, weights = self.baseline_losses, self.weights
         else:
             losses = self.dataset.baseline(self.spec.targets[0], splits)
-            weights = self.dataset.target_sums(self.spec.targets[0], [split.test for split in splits])[0]
+            weights = self._weights(splits)
         return NullLosses(twice(fold.transform.variance[-1]), twice(losses), weights, fold.problem.spread)
 
     def losses(self, estimate: Estimate, curve: Curve, place: int) -> Losses:
@@ -150,28 +152,27 @@ class LeastSquares(Fitter):
         squares, _ = storage.sums_of_squares(*estimate.fold.residuals(estimate.path), [cell])
         return float(squares[0] / storage.raw_sums([cell])[storage.encoder.one])
 
-    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
-        def attempt(folds: Folds) -> tuple[float, list[Linear]] | None:
-            def on_split(split: Split) -> tuple[float, Linear] | None:
+    def refit(self, grid: Grid, splits: Sequence[Split]) -> tuple[float, list[Test]]:
+        def attempt(folds: Folds) -> tuple[float, list[Test]] | None:
+            def on_split(split: Split) -> tuple[float, Test] | None:
                 if (solved := folds.solve(grid, split.train)) is None:
                     return None
                 fold, path = solved
                 squares, _ = folds.storage.sums_of_squares(*fold.residuals(path), split.test)
-                return float(squares[0]), fold.function(path, fold.at_origin(path))
+                return float(squares[0]), (fold.fitted_function(path), split.test)
 
-            found = [each for each in in_parallel(on_split, splits, folds.storage.work()) if each is not None]
+            found = list(filter(None, in_parallel(on_split, splits, folds.storage.work())))
             if len(found) < len(splits):
                 return None
-            weight = self.dataset.target_sums(self.spec.targets[0], [split.test for split in splits])[0].sum()
-            return sum(squares for squares, _ in found) / weight, [function for _, function in found]
+            return sum(squares for squares, _ in found) / self._weights(splits).sum(), [test for _, test in found]
 
         return self._precisely(grid.method, attempt)
 
     def errors_in_own_units(self, grid: Grid) -> Errors:
         errors = super().errors_in_own_units(grid)
-        if self._census is None:
+        if self._row_groups is None:
             return errors
-        inflation = (self._census.rows / (self._census.rows - 1)) ** 2  # exact if the weights are equal
+        inflation = (self._row_groups.rows / (self._row_groups.rows - 1)) ** 2  # exact if the weights are equal
         return Errors(errors.train, self._left_out(grid, True)[0], self.weights, errors.baseline * inflation)
 
     def closed_form(self, grid: Grid) -> ClosedForm | None:
@@ -185,16 +186,19 @@ class LeastSquares(Fitter):
 
         They come in closed form where it holds, and otherwise by refitting without each row.
         """
-        census, closed, size = self._census, self.closed_form(grid), self.dataset.encoder.size
-        assert census is not None
+        row_groups, closed, size = self._row_groups, self.closed_form(grid), self.dataset.encoder.size
+        assert row_groups is not None
         kept = self.dataset.kept_rows()
         parts: list[Callable[[int], HeldOut]] = [partial(closed.held_out, kept)] if closed and kept else []
         if closed is None:
-            losses, refits = np.zeros((census.groups, len(self.spec.targets) * len(grid.values))), census.positions
+            losses, refits = (
+                np.zeros((row_groups.groups, len(self.spec.targets) * len(grid.values))),
+                row_groups.positions,
+            )
         else:
-            function = partial(closed.losses, census.groups, own_units)
+            function = partial(closed.losses, row_groups.groups, own_units)
             losses, refits = self.dataset.reduce(function, PURPOSE, max(self.dataset.encoder.one, closed.width))
-        if (count := census.rows if closed is None else len(refits)) > MAX_REFITS:
+        if (count := row_groups.rows if closed is None else len(refits)) > MAX_REFITS:
             raise LimitError(
                 f'cv="loo" would refit {grid.method.name} {count:,} times here, and the limit is {MAX_REFITS:,}. '
                 "Use a number of folds, such as cv=10."
@@ -212,8 +216,8 @@ class LeastSquares(Fitter):
                 own = curve.losses
                 if curve.held_out:
                     parts.append(partial(_held_out_of, curve.held_out))
-            np.add.at(losses, positions % census.groups, own)
-        return losses[census.filled], parts
+            np.add.at(losses, positions % row_groups.groups, own)
+        return losses[row_groups.filled], parts
 
 
 def _held_out(parts: Sequence[Callable[[int], HeldOut]], place: int) -> HeldOut:

@@ -67,7 +67,7 @@ class ClosedForm:
     """
 
     def __init__(self, whole: Fold, smoother: Smoother) -> None:
-        self.scores = whole.function(smoother.directions, 0.0)
+        self.scores = whole.scores(smoother.directions)
         self.rarity = _rarity(whole)
         self.shrinkage = smoother.shrinkage
         self.resolution = smoother.resolution

@@ -25,10 +25,10 @@ class SmoothEstimate:
     intercept: float
 
     @classmethod
-    def of(cls, layout: Layout, sums: Sums, relearns: bool = False) -> "SmoothEstimate":
+    def of(cls, layout: Layout, sums: Sums, relearns: bool, noise_steps: int = NOISE_STEPS) -> "SmoothEstimate":
         """The prior stays as it was learnt, but for the layout's `groups` if it `relearns`.
 
-        For squared loss, the noise is that of these rows, outliers included.
+        With more than one of `noise_steps`, the noise becomes that of these rows, outliers included.
         """
         equations = sums.equations()
         count = len(sums.moments) - 2
@@ -36,7 +36,7 @@ class SmoothEstimate:
             variances, noise = relearn(equations, layout.variances, layout.noise, layout.groups, layout.knows_noise)
             layout = replace(layout, variances=variances, noise=noise)
         noise = layout.noise
-        for _ in range(NOISE_STEPS if layout.fitted is None else 1):
+        for _ in range(noise_steps):
             fit = posterior(equations, layout.variances, noise)
             noise, before = max(fit.noise, LEAST_NOISE), noise
             if 2 / 3 < noise / before < 3 / 2:

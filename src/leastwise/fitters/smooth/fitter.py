@@ -15,11 +15,10 @@ from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Estimate
-from leastwise.fitters.scoring import Test, score_functions
+from leastwise.fitters.scoring import Losses, NullLosses, Test, score_functions, twice
 from leastwise.fitters.smooth.estimate import SmoothEstimate
-from leastwise.fitters.smooth.layout import LONGEST_MOVE, Layout, Observations, Sums, add_up, toward
+from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
 from leastwise.formula.terms import Call, Variable
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
@@ -31,13 +30,10 @@ PASS_OPERATIONS = 2e12
 """Rows times squared columns. Surfaces stop growing before the last pass costs more."""
 IDLE_SHARE = 0.003
 """Where that limit binds, columns that together explain this share of the noise do not repay the pass."""
-ROUGH, FINE, MOST_STEPS = 0.1, 0.02, 30
-"""Of Fisher scoring, for a split's fit and for the last. What is left after such a step is about its square."""
-SETTLED_MOVE, LEAST_DECREMENT = 0.5, 0.05
-"""A sample cannot show how rare values move, so passes go on until no main effect moves this far anywhere.
-Under separation one always does, but the deviance stops falling."""
 LEVEL_SUMS = 1 << 23
 """A like limit on levels times columns."""
+ROUGH, FINE = 0.1, 0.02
+"""Tolerances of Fisher scoring, for a split's fit and for the last. What such a step leaves is about its square."""
 MOST_PASSES = 5
 """Of more splits than this, each is fitted to the sample alone."""
 
@@ -56,11 +52,16 @@ class Validated:
     deviances: Floats
     """The weighted sum on each split's test rows."""
     tests: Sequence[Test]
-    """For each split. Squared loss leaves them out if it has several, and the sample holds all the rows."""
+    """For each split."""
 
 
 class SmoothFitter:
-    """`unpenalised` is the OLS fit of the terms outside `s`. The sample also holds the values of the `others`."""
+    """For squared loss. `unpenalised` is the OLS fit of the terms outside `s`.
+
+    The sample also holds the values of the `others`, which are functions to compare the fit with.
+    """
+
+    has_working_weights = False
 
     def __init__(
         self,
@@ -81,7 +82,7 @@ class SmoothFitter:
         """From the fixed columns, which are orthonormal, to the model's."""
         if solution is not None:
             self.root[solution.kept] = rounded(solution.root)
-        self.fixed, self.spec, self.is_glm = fold.transform.function(self.root, 0.0), spec, spec.family != GAUSSIAN
+        self.fixed, self.spec = fold.transform.function(self.root, 0.0), spec
         self.sample = draw_sample(dataset, variables, spec, [self.fixed, *others], seed)
         self.converged = True
         self.levels = [len(own) for own in self.sample.levels]
@@ -93,14 +94,16 @@ class SmoothFitter:
         outcomes = sample.target, sample.weights, sample.offsets, sample.presence
         return Observations(sample.values, sample.functions[0], *outcomes, self.spec.family, marginals)
 
+    def _sampled(self, cells: Sequence[int], serves_all: bool = False) -> Observations:
+        return self._observations(self.sample.take(self.sample.in_cells(cells)), serves_all)
+
     def deviances(self, fitted: Floats) -> Floats:
         """Of the sample's rows, given a function's values on them."""
         return self.spec.family.deviance(self.sample.target, fitted + self.sample.offsets)
 
     def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Layout:
         """From the sample's rows in these cells. If it `serves_all` the rows, it has room for all their values."""
-        rows = self._observations(self.sample.take(self.sample.in_cells(cells)), serves_all)
-        layout = learn(rows, self.levels, self.most_columns)
+        layout = learn(self._sampled(cells, serves_all), self.levels, self.most_columns)
         if self.most_columns < MOST_COLUMNS:
             layout.trim(IDLE_SHARE)
         if serves_all or not self.sample.complete:
@@ -110,101 +113,74 @@ class SmoothFitter:
 
     def fit(self, learn: Learn, splits: Sequence[Split], label: str) -> Validated:
         """Each split learns a layout of its own, and is scored on every one of its test rows."""
-        sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
+        sample = self.sample
         usable = [split for split in splits if sample.in_cells(split.train).any()]
-        if len(usable) == 1 and self.dataset.partition.scheme == "random":
-            return self._with_holdout(learn, usable[0], label)
         whole = Split(self.dataset.fitted, ())
+        if len(usable) == 1 and self.dataset.partition.scheme == "random":
+            # Rows held out at random bring little that is new, so one layout also serves for all the rows.
+            with Stage(self.dataset.progress, label, None, "fits"):
+                layout = self._learnt(learn, usable[0].train, True)
+            trained, estimate, deviance = self._with_holdout(layout, usable[0])
+            return self._validated(estimate, usable, [self._tested(trained, usable[0])], deviance)
 
-        def run(split: Split) -> Layout:
+        def learnt(split: Split) -> Layout:
             layout = self._learnt(learn, split.train, split is whole and not sample.complete)
             stage.advance()
             return layout
 
-        def tested(job: tuple[Layout, Split]) -> tuple[Floats, Linear | None]:
-            layout, split = job
-            estimate = self._on_cells(layout, split.train, len(usable) <= MOST_PASSES, ROUGH)
-            values = estimate.predict(self._observations(sample.take(sample.in_cells(split.test))), sample.variables)
-            return values, None if sample.complete and not self.is_glm else self.function(estimate)[0]
+        def tested(place: int) -> tuple[Floats, Linear]:
+            trained = self._on_cells(layouts[place], usable[place].train, len(usable) <= MOST_PASSES, ROUGH)
+            return self._tested(trained, usable[place])
 
         with Stage(self.dataset.progress, label, len(usable) + 1, "fits") as stage:
-            layout, *layouts = in_parallel(run, [whole, *usable])
-        outcomes, tests = in_parallel(tested, list(zip(layouts, usable, strict=True))), []
-        for split, (values, function) in zip(usable, outcomes, strict=True):
+            layout, *layouts = in_parallel(learnt, [whole, *usable])
+        outcomes = in_parallel(tested, range(len(usable)))
+        return self._validated(self._on_cells(layout, whole.train, True, FINE), usable, outcomes, None)
+
+    def _tested(self, trained: SmoothEstimate, split: Split) -> tuple[Floats, Linear]:
+        """Its values on the sample's test rows, and its function."""
+        return trained.predict(self._sampled(split.test), self.sample.variables), self.function(trained, False)[0]
+
+    def _validated(
+        self,
+        estimate: SmoothEstimate,
+        splits: Sequence[Split],
+        outcomes: Sequence[tuple[Floats, Linear]],
+        known_deviance: float | None,
+    ) -> Validated:
+        """Deviances come from the sample if it holds every row, and otherwise from a pass."""
+        sample = self.sample
+        predictions = np.full(sample.rows, np.nan)
+        tests = []
+        for split, (values, function) in zip(splits, outcomes, strict=True):
             predictions[sample.in_cells(split.test)] = values
-            if function is not None:
-                tests.append((function, split.test))
-        estimate = self._on_cells(layout, whole.train, True, FINE)
-        return Validated(estimate, predictions, usable, self._held_out(predictions, usable, tests), tests)
-
-    def _held_out(self, predictions: Floats, splits: Sequence[Split], tests: Sequence[Test]) -> Floats:
-        """Each split's sum of deviances: from the sample if it holds every row, and otherwise by a pass."""
-        if tests and not self.sample.complete:
-            return score_functions(self.dataset, self.spec, tests).deviances
-        deviances = self.sample.weights * self.deviances(predictions)
-        return np.array([deviances[self.sample.in_cells(split.test)].sum() for split in splits])
-
-    def _with_holdout(self, learn: Learn, split: Split, label: str) -> Validated:
-        """Rows held out at random bring little that is new, so one layout also serves for all the rows."""
-        sample, predictions = self.sample, np.full(self.sample.rows, np.nan)
-        with Stage(self.dataset.progress, label, None, "fits"):
-            layout = self._learnt(learn, split.train, True)
-        if self.is_glm:
-            trained = self._on_cells(layout, split.train, True, ROUGH)
-            layout.fitted = self.fitted_values(trained)
-            whole = self._on_cells(layout, self.dataset.fitted, True, FINE)
+            tests.append((function, split.test))
+        if sample.complete or not tests:
+            by_row = sample.weights * self.deviances(predictions)
+            deviances = np.array([by_row[sample.in_cells(split.test)].sum() for split in splits])
+        elif known_deviance is None:
+            deviances = score_functions(self.dataset, self.spec, tests).deviances
         else:
-            train, test = self._sums(layout, split)
-            trained, whole = in_parallel(partial(SmoothEstimate.of, layout, relearns=True), [train, train + test])
-        tested, tests = sample.in_cells(split.test), [(self.function(trained)[0], split.test)]
-        predictions[tested] = trained.predict(self._observations(sample.take(tested)), sample.variables)
-        if sample.complete or self.is_glm:
-            deviances = self._held_out(predictions, [split], tests)
-        else:
-            deviances = np.array([trained.loss(test) * test.weight * layout.unit_weight])
-        return Validated(whole, predictions, [split], deviances, tests)
+            deviances = np.array([known_deviance])
+        self.converged &= estimate.fit.converged
+        return Validated(estimate, predictions, splits, deviances, tests)
+
+    def _with_holdout(self, layout: Layout, split: Split) -> tuple[SmoothEstimate, SmoothEstimate, float | None]:
+        """The fits to the training rows and to all; and the former's held-out deviance, if that takes no pass."""
+        train, test = self._sums(layout, split)
+        trained, whole = in_parallel(partial(SmoothEstimate.of, layout, relearns=True), [train, train + test])
+        return trained, whole, trained.loss(test) * test.weight * layout.unit_weight
 
     def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> SmoothEstimate:
-        """On the sample's rows in these cells, or on `every_row` in them.
+        """On the sample's rows in these cells, or on `every_row` in them."""
+        if not every_row or (self.sample.complete and cells != self.dataset.fitted):
+            rows = self._sampled(cells)
+            return SmoothEstimate.of(layout, add_up(layout, layout.tensor(), rows.working(rows.offsets)), False)
+        return SmoothEstimate.of(layout, self._sums(layout, [cells])[0], True)
 
-        A GLM takes steps of Fisher scoring until one moves the linear predictor by less than the `tolerance`.
-        """
-        rows, tensor = self._observations(self.sample).take(self.sample.in_cells(cells)), layout.tensor()
-        if layout.fitted is None:
-            on_sample = not every_row or (self.sample.complete and cells != self.dataset.fitted)
-            sums = add_up(layout, tensor, rows.working(rows.offsets)) if on_sample else self._sums(layout, [cells])[0]
-            return SmoothEstimate.of(layout, sums, relearns=not on_sample)
-        fitted = layout.fitted
-        needs_passes = every_row and not self.sample.complete
-        for _ in range(MOST_STEPS):
-            estimate = SmoothEstimate.of(layout, add_up(layout, tensor, rows.working(fitted)))
-            fitted, change = self._step(rows, fitted, estimate)
-            if change < (ROUGH if needs_passes else tolerance):
-                return self._by_passes(estimate, cells, rows, tolerance) if needs_passes else estimate
-        self.converged = False
-        return estimate
-
-    def _step(self, rows: Observations, fitted: Floats, estimate: SmoothEstimate) -> tuple[Floats, float]:
-        """The rows' next linear predictor, and the root mean square of its change."""
-        moved = toward(fitted, estimate.predict(rows, self.sample.variables))
-        return moved, float(np.average((moved - fitted) ** 2, weights=rows.working(fitted).weights) ** 0.5)
-
-    def _by_passes(
-        self, estimate: SmoothEstimate, cells: Sequence[int], rows: Observations, tolerance: float
-    ) -> SmoothEstimate:
-        """Fisher scoring on every row in the cells, from a fit to the sample's `rows`."""
-        layout = estimate.layout
-        for _ in range(MOST_STEPS):
-            earlier = estimate
-            (sums,) = self._sums(layout, [cells], self.function(earlier)[0])
-            estimate = SmoothEstimate.of(layout, sums, relearns=True)
-            move = estimate.largest_move(earlier, self.sample.outermost)
-            change = self._step(rows, earlier.predict(rows, self.sample.variables), estimate)[1]
-            if change < tolerance and (move < SETTLED_MOVE or estimate.decrement(earlier) < LEAST_DECREMENT):
-                return estimate
-            estimate = estimate.part_way(earlier, LONGEST_MOVE / max(move, LONGEST_MOVE))
-        self.converged = False
-        return estimate
+    def losses(self, validated: Validated, function: Linear, null: NullLosses) -> Losses:
+        """Of the fit to all the rows, whose `function` this is."""
+        return Losses(twice(validated.estimate.loss(validated.estimate.sums)), twice(validated.deviances), null)
 
     def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]], last: Linear | None = None) -> tuple[Sums, ...]:
         """A GLM's are of the working problem at its `last` fit."""
@@ -222,26 +198,20 @@ class SmoothFitter:
         coef = self.root @ estimate.fit.coef[: estimate.fixed] * estimate.layout.scale
         return coef, rounded(self.unpenalised.fold.transform.reported(coef[:, None], np.array([at_origin])))[:, 0]
 
-    def function(self, estimate: SmoothEstimate) -> tuple[Linear, Floats]:
+    def function(self, estimate: SmoothEstimate, with_errors: bool = True) -> tuple[Linear, Floats]:
         """The fitted function, and its intercept and unpenalised coefficients."""
-        smooth, _, constant = estimate.function(self.sample.variables, self.sample.levels)
+        smooth, _, constant = estimate.function(self.sample.variables, self.sample.levels, with_errors)
         coef, reported = self.coefficients(estimate, constant)
         linear = self.unpenalised.fold.transform.function(coef, constant)
         linear.smooth = smooth
         return linear, reported
 
-    def fitted_values(self, estimate: SmoothEstimate) -> Floats:
-        """On the sample."""
-        return estimate.predict(self._observations(self.sample), self.sample.variables)
-
 
 def _doubling(spec: Spec) -> float:
     """On a logarithmic scale, the rise that doubles a prediction. Infinite on any other."""
-    if spec.family.link.name == "log":
-        return math.log(2)
     bases = {"log": math.e, "log1p": math.e, "log2": 2, "log10": 10}
     base = bases.get(spec.outcome.function) if isinstance(spec.outcome, Call) else None
-    return math.log(2, base) if base else math.inf
+    return math.log(2, base) if base else spec.family.link.doubling
 
 
 def _add_up_cells(

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from leastwise.data.sample import Marginal
 from leastwise.designs.tensor import Product, Tensor
-from leastwise.families import GAUSSIAN, Family
+from leastwise.families import Family
 from leastwise.fitters.smooth.basis import Basis
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
@@ -50,8 +50,6 @@ class Observations(NamedTuple):
 
     def working(self, fitted: Floats) -> "Observations":
         """The least-squares problem whose solution is the next step of Fisher scoring. `fitted` has no offset."""
-        if self.family == GAUSSIAN:
-            return self._replace(target=self.target - self.offsets)
         scores, information = self.family.scores(self.target, fitted + self.offsets)
         information = np.maximum(information, LEAST_INFORMATION * information.mean() if len(scores) else 0.0)
         return self._replace(target=fitted + scores / information, weights=self.weights * information)
@@ -155,8 +153,8 @@ class Layout:
     """The weight of a row whose variance is `noise`."""
     misfit: float
     """The noise, or for a GLM the mean deviance with a charge for each degree of freedom."""
-    fitted: Floats | None
-    """For a GLM, the linear predictor of the rows that it was learnt from, without the offset."""
+    fitted: Floats
+    """Where the rows that it was learnt from take their next working problem: a linear predictor, with no offset."""
     knows_noise: bool
     most_rise: float = np.inf
     """How far a curve may go on rising past its end, in the target's units."""

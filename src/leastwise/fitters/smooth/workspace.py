@@ -1,56 +1,33 @@
-"""A smooth model of rows in memory, to which terms can be added. It learns each term's size and smoothing.
-
-Columns are held in single precision, which is plenty for choosing. Coefficients are found afterwards in double.
-"""
+"""A smooth model of rows in memory, to which terms can be added. It learns each term's size and smoothing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import compress
 
 import numpy as np
 
 from leastwise.designs.tensor import Product, Tensor
-from leastwise.families import BINOMIAL, GAUSSIAN
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
-from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations, toward
+from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
+from leastwise.fitters.smooth.model_matrix import BLOCK_COLUMNS, ModelMatrix
+from leastwise.fitters.smooth.response import response_of
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.threads import in_parallel
-from leastwise.solvers.variance_components import (
-    LEAST_SIGNAL,
-    LevelBlock,
-    NormalEquations,
-    Posterior,
-    fellner_schall,
-    posterior,
-)
+from leastwise.solvers.variance_components import LEAST_SIGNAL, fellner_schall, posterior
 
 FIRST_VARIANCE = 0.02
-FIRST_STEPS, LATER_STEPS = 4, 2
-GLM_STEPS = (3, 1)
-"""The first steps, with new working weights after each run. One more follows once the tails are settled."""
-STALE_WEIGHTS = 0.4
-"""The relative change in working weights, as a root mean square, that repays a new Gram matrix."""
-LEAST_NOISE = 1e-4
-"""What single precision resolves, as a share of the target's variance."""
+LATER_STEPS = 2
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
-BINARY_KNOTS = 32
-"""A yes or no says too little to place more."""
 CURVE_SHARE = 0.65
 """Of the columns, for curves."""
 FIRST_COLUMNS, MOST_TERM_COLUMNS = 24, 400
 WORTH_A_COLUMN = 0.3
 """A surface gains a column whose prior variance is this share of its estimate's sampling variance."""
-OUTLIER = 4.0
-"""While choosing, a residual counts as at most this many standard deviations."""
 WILDEST = 4.0
 """The most prior variance, as a multiple of the target's, that a surface's column has at its most extreme corner.
 Rows may never visit that corner, as with two rare levels, and then nothing else holds a prediction there."""
-BLOCK_COLUMNS = 256
-SPARE_ROWS = 20
-"""It takes this many more rows than parameters to estimate a dispersion."""
-OVERDISPERSED = 2.0
-"""Counts that vary this many times as much as their family says have their dispersion estimated after all."""
 
 
 @dataclass
@@ -74,51 +51,37 @@ class Workspace:
     def __init__(
         self, rows: Observations, levels: Sequence[int], curved: Sequence[bool] = (), most_columns: int = 0
     ) -> None:
-        self._rows, self._fitted = rows, rows.first_guess()
-        working = rows.working(self._fitted)
-        self.values, self.rows, self.unit_weight = rows.values, len(rows.target), float(working.weights.mean())
-        weights, target = working.weights / self.unit_weight, working.target
-        self.root = np.sqrt(weights)
-        self.centre = float(np.average(target - target[0], weights=weights) + target[0])
-        self.scale = float(np.average((target - self.centre) ** 2, weights=weights) ** 0.5) or 1.0
-        self._observed = self._target = (target - self.centre) / self.scale * self.root
-        self.is_glm = rows.family != GAUSSIAN
-        self._is_binary = rows.family == BINOMIAL and bool(np.isin(rows.target, (0, 1)).all())
-        has_spare_rows = self.rows >= sum(levels) + len(rows.fixed) + SPARE_ROWS
-        self._are_counts = rows.family.are_counts(rows.target, rows.weights, has_spare_rows)
+        self.response = response_of(rows, sum(levels) + len(rows.fixed))
+        self.values = rows.values
+        self.rows = len(rows.target)
         weights = rows.weights * rows.presence / rows.weights.mean()
         variables = zip(rows.values, levels, rows.marginals, curved or [False] * len(levels), strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
-        if rows.family == BINOMIAL and (self._is_binary or self._are_counts):
-            knots = min(knots, BINARY_KNOTS)
+        if self.response.dispersion != "estimated":
+            knots = int(min(knots, rows.family.most_knots))
         self.bases = [Basis(values, weights, count, known, bends, knots) for values, count, known, bends in variables]
         for basis in () if curved else self.bases:
             basis.slopes = np.ones(5)
         self.large = _large_categories(levels)
-        self._indicators = self.large.indicators(self.values, self.root)
-        self._pairs = self.large.pairs(self._indicators)
         self.most_columns = most_columns
 
         self.columns: list[Product] = []
         self.surfaces: list[SurfaceTerm] = []
         self.surface_features: dict[int, Features] = {}
-        self._blocks: list[np.ndarray] = []
-        """The columns, centred and times the roots of the weights."""
-        self._gram, self._by_level = np.empty((0, 0), np.float32), np.empty((0, self.large.levels))
+        self._matrix = ModelMatrix(self.large, self.values, self.response.root)
         self._fixed = len(rows.fixed)
         self._tail_components: list[int] = []
-        self._append((rows.fixed * self.root).astype(np.float32))
+        self._matrix.append((rows.fixed * self.response.root).astype(np.float32))
         self.tables, self.spectra = self._main_effects()
         self._main_features = [len(table) for table in self.tables]
         self._add_columns([[(place, row)] for place, table in enumerate(self.tables) for row in range(len(table))])
         self.components = np.full(len(self.spectra), FIRST_VARIANCE)
         self.level_variances = np.full(len(self.large.variables), FIRST_VARIANCE)
-        self.noise, self._effects = 0.5, np.zeros(self.large.levels)
+        self._effects = np.zeros(self.large.levels)
         self.coef: Floats
         self.dof: Floats
         self._last_variances: Floats
-        self.misfit = self.noise = 1.0 if self._is_binary else self._noise_of_counts if self._are_counts else self.noise
-        for steps in GLM_STEPS if self.is_glm else [FIRST_STEPS]:
+        for steps in self.response.first_steps:
             self.refit(steps, prunes=True)
         if self._tail_components:
             self._settle_tails()
@@ -128,7 +91,7 @@ class Workspace:
         """The tails have had slopes of their own. Now each line takes them in as far as they agree with it."""
         places = {column[0]: place for place, column in enumerate(self.columns, self._fixed)}
         doubts = self._last_variances * np.maximum(1 - self.dof, 1e-7)
-        kept = np.ones(len(self._gram), dtype=bool)
+        kept = np.ones(len(self.coef), dtype=bool)
         renewed = []
         for variable, basis in enumerate(self.bases):
             if not basis.tails:
@@ -148,20 +111,6 @@ class Workspace:
         self._keep_columns(kept)
         self._add_columns(columns)
         self.spectra = np.hstack([self.spectra, spectra])
-
-    @property
-    def _noise_of_counts(self) -> float:
-        """That of a dispersion of 1."""
-        return max(1 / (self.unit_weight * self.scale**2), LEAST_NOISE)
-
-    def _next_noise(self, fit: Posterior) -> float:
-        if self._is_binary:
-            return self.noise
-        if self._are_counts:
-            can_tell = self.rows - fit.dof.sum() > SPARE_ROWS
-            if not (can_tell and fit.noise > OVERDISPERSED * self._noise_of_counts):
-                return self._noise_of_counts
-        return max(fit.noise, LEAST_NOISE)
 
     def _main_effects(self) -> tuple[list[Floats], Floats]:
         """A number has a line, and a curve that is smooth, rough or unordered. All the lines also share a component."""
@@ -200,44 +149,23 @@ class Workspace:
 
     def _add_columns(self, columns: list[Product]) -> None:
         runs = [columns[first : first + BLOCK_COLUMNS] for first in range(0, len(columns), BLOCK_COLUMNS)]
-        self._append(*in_parallel(partial(self.matrix, scales=self.root), runs, 10.0 * len(columns) * self.rows))
+        build = partial(self.matrix, scales=self.response.root)
+        self._matrix.append(*in_parallel(build, runs, 10.0 * len(columns) * self.rows))
         self.columns += columns
-
-    def _append(self, *new: np.ndarray) -> None:
-        """Border the Gram matrix, a pair of blocks at a time."""
-        root, old = self.root.astype(np.float32), len(self._blocks)
-        for block in new:
-            for column, mean in zip(block, block @ root / self.rows, strict=True):
-                column -= mean * root
-        self._blocks += new
-        edges = np.cumsum([0, *map(len, self._blocks)])
-        gram = np.empty((edges[-1], edges[-1]), np.float32)
-        gram[: edges[old], : edges[old]] = self._gram
-
-        def fill(pair: tuple[int, int]) -> None:
-            down, across = (slice(*edges[place : place + 2]) for place in pair)
-            gram[down, across] = product = self._blocks[pair[0]] @ self._blocks[pair[1]].T
-            gram[across, down] = product.T
-
-        pairs = [(late, early) for late in range(old, len(self._blocks)) for early in range(late + 1)]
-        in_parallel(fill, pairs, 0.1 * self.rows * edges[-1] * (edges[-1] - edges[old]))
-        by_level = [(self._indicators @ block.T).T if self.large.levels else np.empty((len(block), 0)) for block in new]
-        self._gram, self._by_level = gram, np.vstack([self._by_level, *by_level])
 
     def _keep_columns(self, kept: np.ndarray) -> None:
         kept[: self._fixed] = True
-        places, first, old, self._blocks = np.flatnonzero(kept), 0, self._blocks, []
-        while old:  # a block at a time, so that the columns are never held twice
-            block = old.pop(0)
-            own, first = kept[first : first + len(block)], first + len(block)
-            block = block if own.all() else block[own]
-            if self._blocks and len(self._blocks[-1]) + len(block) <= 3 * BLOCK_COLUMNS // 2:
-                block = np.concatenate([self._blocks.pop(), block])
-            self._blocks.append(block)
-        self._gram, self._by_level = self._gram.take(places, 0).take(places, 1), self._by_level[places]
-        self.columns = [self.columns[place - self._fixed] for place in places[self._fixed :].tolist()]
-        self.spectra, self.coef, self.dof = self.spectra[:, places], self.coef[places], self.dof[places]
-        self._last_variances = self._last_variances[places]
+        self._matrix.keep(kept)
+        self.columns = list(compress(self.columns, kept[self._fixed :]))
+        self.spectra = self.spectra[:, kept]
+        self.coef = self.coef[kept]
+        self.dof = self.dof[kept]
+        self._last_variances = self._last_variances[kept]
+
+    def _with_signal(self, least: float) -> np.ndarray:
+        """The columns whose prior variance on these rows is above this share of the noise."""
+        diagonal = self._matrix.gram.diagonal()
+        return self.variances()[: len(diagonal)] * diagonal > least * self.response.noise
 
     def variances(self) -> Floats:
         dense = self.components @ self.spectra
@@ -245,25 +173,18 @@ class Workspace:
         return np.append(dense, self.level_variances.repeat(np.diff(self.large.starts)))
 
     def refit(self, steps: int, prunes: bool = False) -> None:
-        """Update every variance `steps` times, and find the residuals. If it `prunes`, idle columns are dropped.
-
-        Then move outlying targets in to their limit, or for a GLM take the next working problem.
-        """
-        target, count, levels = self._target.astype(np.float32), len(self._gram), None
-        if self.large.levels:
-            levels = LevelBlock(
-                self._by_level, self._indicators @ self.root, self._pairs, self._indicators @ self._target
-            )
-        cross = np.concatenate([block @ target for block in self._blocks], dtype=np.float64)
-        equations = NormalEquations(self._gram, cross, float(self._target @ self._target), self.rows, self.rows, levels)
+        """Update every variance `steps` times, and then the response. If it `prunes`, idle columns are dropped."""
+        response = self.response
+        count = len(self._matrix.gram)
+        equations = self._matrix.equations(response.target)
         for _ in range(steps):
             variances = self.variances()
-            fit = posterior(equations, variances, self.noise, self._effects)
+            fit = posterior(equations, variances, response.noise, self._effects)
             self.components = fellner_schall(self.components, self.spectra, variances, fit)
             self.components[self._tail_components] = FIRST_VARIANCE
             for term in self.surfaces:
                 self.components[term.component] = min(self.components[term.component], term.most_variance)
-            self.noise = self._next_noise(fit)
+            response.learn_noise(fit)
             self._effects = fit.coef[count:]
             if self.large.levels:
                 squares, dof = (
@@ -272,50 +193,16 @@ class Workspace:
                 self.level_variances = squares / np.maximum(dof, 1e-300)
         self.coef, self.dof, self._last_variances = fit.coef[:count], fit.dof[:count], variances[:count]
 
-        fitted, first = self._effects @ self._indicators, 0
-        for block in self._blocks:
-            fitted += self.coef[first : first + len(block)].astype(np.float32) @ block
-            first += len(block)
-        residuals = self._observed - fitted
-        residuals -= self.root * (self.root @ residuals / self.rows)
+        residuals = response.centred(response.observed - self._matrix.times(fit.coef))
         if prunes:
-            self._keep_columns(self.variances()[:count] * self._gram.diagonal() > LEAST_SIGNAL * self.noise / 3)
-        if self.is_glm:
-            self._linearise(self.centre + self.scale * (self._observed - residuals) / self.root, fit.dof.sum())
-            return
-        self.misfit = self.noise
-        limit = OUTLIER * np.sqrt(np.mean(residuals**2) * self.rows / max(self.rows - fit.dof.sum(), 1.0))
-        self.residuals = np.clip(residuals, -limit, limit)
-        """Times the roots of the weights."""
-        self._target = self._observed + self.residuals - residuals
-        self._target -= self.root * (self.root @ self._target / self.rows)
-
-    def _linearise(self, fitted: Floats, dof: float) -> None:
-        """Weights that have hardly changed are kept, which only makes the step a little less than Newton's."""
-        rows, dispersion = self._rows, self.noise * self.unit_weight * self.scale**2
-        self.misfit = (
-            float(rows.weights @ rows.family.deviance(rows.target, fitted + rows.offsets) + 2 * dispersion * dof)
-            / self.rows
-        )
-        self._fitted = toward(self._fitted, fitted)
-        working, old = rows.working(self._fitted), self.unit_weight * self.root**2
-        if np.sum((working.weights - old) ** 2 / old) > STALE_WEIGHTS**2 * old.sum():
-            self._reweigh(working.weights)
-            self.noise, old = dispersion / (self.unit_weight * self.scale**2), working.weights
-        step = (working.target - self._fitted) * working.weights / old
-        self.centre = float(np.average(self._fitted + step, weights=old))
-        self._observed = self._target = (self._fitted + step - self.centre) / self.scale * self.root
-        self.residuals = (step - np.average(step, weights=old)) / self.scale * self.root
-
-    def _reweigh(self, weights: Floats) -> None:
-        self.unit_weight = float(weights.mean())
-        root, blocks, self._blocks = np.sqrt(weights / self.unit_weight), self._blocks, []
-        for block in blocks:
-            block *= (root / self.root).astype(np.float32)
-        self.root, self._indicators = root, self.large.indicators(self.values, root)
-        self._pairs = self.large.pairs(self._indicators)
-        self._gram, self._by_level = np.empty((0, 0), np.float32), np.empty((0, self.large.levels))
-        self._append(*blocks)
+            self._keep_columns(self._with_signal(LEAST_SIGNAL / 3))
+        response.update(residuals, fit.dof.sum())
+        if response.root is not self._matrix.root:
+            blocks = self._matrix.blocks
+            for block in blocks:
+                block *= (response.root / self._matrix.root).astype(np.float32)
+            self._matrix = ModelMatrix(self.large, self.values, response.root)
+            self._matrix.append(*blocks)
 
     def main_effects(self) -> list[Floats]:
         """On each variable's slots."""
@@ -334,7 +221,7 @@ class Workspace:
         effects = self.main_effects()
         for variable in variables:
             basis = self.bases[variable]
-            evidence = np.square(effects[variable]) @ basis.shares * self.rows / self.noise
+            evidence = np.square(effects[variable]) @ basis.shares * self.rows / self.response.noise
             self.surface_features[variable] = features = basis.for_surfaces(
                 effects[variable], float(evidence / (evidence + 50))
             )
@@ -356,9 +243,10 @@ class Workspace:
 
     def grow(self) -> bool:
         """Give each surface the columns that its strength repays, as far as there is room, and refit if any are new."""
-        signals = [self.components[term.component] * term.spectrum * self.rows / self.noise for term in self.surfaces]
+        noise = self.response.noise
+        signals = [self.components[term.component] * term.spectrum * self.rows / noise for term in self.surfaces]
         least = [term.size or min(FIRST_COLUMNS, len(term.spectrum)) for term in self.surfaces]
-        room = self.most_columns - len(self._gram) - sum(least) + sum(term.size for term in self.surfaces)
+        room = self.most_columns - len(self._matrix.gram) - sum(least) + sum(term.size for term in self.surfaces)
         wanted = np.concatenate([np.empty(0), *(signal[size:] for signal, size in zip(signals, least, strict=True))])
         worth = WORTH_A_COLUMN
         if len(wanted) > max(room, 0):
@@ -391,24 +279,22 @@ class Workspace:
 
     def layout(self) -> Layout:
         """Of the columns that take part."""
-        variances, count = self.variances(), len(self._gram)
-        kept = variances[:count] * self._gram.diagonal() > LEAST_SIGNAL * self.noise
+        response = self.response
+        kept = self._with_signal(LEAST_SIGNAL)
         kept[: self._fixed] = True
-        columns = [column for column, keep in zip(self.columns, kept[self._fixed :].tolist(), strict=True) if keep]
-        variances = np.append(variances[:count][kept], variances[count:])
         return Layout(
             self.bases,
             self.tables,
-            columns,
+            list(compress(self.columns, kept[self._fixed :])),
             self.large,
-            variances,
-            self.noise,
-            self.centre,
-            self.scale,
-            self.unit_weight,
-            self.misfit,
-            self._fitted if self.is_glm else None,
-            self._is_binary or (self._are_counts and self.noise <= OVERDISPERSED * self._noise_of_counts),
+            np.delete(self.variances(), np.flatnonzero(~kept)),
+            response.noise,
+            response.centre,
+            response.scale,
+            response.unit_weight,
+            response.misfit,
+            response.fitted,
+            response.knows_noise,
         )
 
 

@@ -8,7 +8,6 @@ from typing import Literal, cast
 import numpy as np
 
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN
 from leastwise.fitters.fold import Fold
 from leastwise.fitters.least_squares.ols import solve_ols
 from leastwise.fitters.least_squares.penalised import ridge_smoother, solve_elastic_net, solve_ridge
@@ -142,7 +141,5 @@ class ElasticNet(Penalised):
     def l1_ratios(self, whole: Fold) -> list[float]:
         if (given := grid_values(self.l1_ratio, "l1_ratio", 0, 1)) is not None:
             return given.tolist()
-        if whole.columns.spec.family != GAUSSIAN:  # a log or a logit has no units
-            return list(L1_RATIOS)
-        sd = float(np.sqrt(whole.transform.variance[-1])) or 1.0
-        return [ratio * sd / (ratio * sd + 1 - ratio) for ratio in L1_RATIOS]
+        unit = whole.predictor_unit
+        return [ratio * unit / (ratio * unit + (1 - ratio)) for ratio in L1_RATIOS]

@@ -17,6 +17,7 @@ ITERATIONS = 5000
 FINEST = 1e-13
 """The smallest relative residual that is asked for."""
 MOST_ERROR = 1e-6
+SINGLE_STEPS, CAPACITY = 60, 120
 
 
 class RidgeSystem:
@@ -56,21 +57,68 @@ def unfinished(reached: float, wanted: float) -> str | None:
     )
 
 
+class Subspace:
+    """A small basis of earlier work, which nearly holds the next alpha's solution. It is orthonormal under diag(G)."""
+
+    def __init__(self, rows: RowProblem, factor: Floats) -> None:
+        self.rows = rows
+        self.factor = factor
+        self.size = 0
+        self.basis, self.images = np.empty((2, CAPACITY, len(factor)))  # V and VG
+        self.gram, self.penalty = np.empty((2, CAPACITY, CAPACITY))  # VGV' and VFV'
+
+    def minimum(self, alpha: float) -> tuple[Floats, Floats]:
+        """The best coefficients within it, and their residual."""
+        size = self.size
+        matrix = self.gram[:size, :size] + alpha * self.penalty[:size, :size]
+        matrix.flat[:: size + 1] += 4 * EPS * (1 + matrix.diagonal())  # unpenalised columns may be dependent
+        shares = np.linalg.solve(matrix, self.basis[:size] @ self.rows.cross)
+        coef = shares @ self.basis[:size]
+        return coef, self.rows.cross - shares @ self.images[:size] - alpha * self.factor * coef
+
+    def add(self, vector: Floats) -> bool:
+        """False if there is no room, or the vector brings nothing new."""
+        size = self.size
+        diagonal = self.rows.diagonal
+        before = vector**2 @ diagonal
+        for _ in range(2):
+            vector = vector - (self.basis[:size] @ (diagonal * vector)) @ self.basis[:size]
+        after = vector**2 @ diagonal
+        if size == CAPACITY or not after > 1e-20 * before:
+            return False
+        vector = self.basis[size] = vector / after**0.5
+        image = self.images[size] = self.rows.times(vector)
+        self.size = end = size + 1
+        self.gram[size, :end] = self.gram[:end, size] = self.basis[:end] @ image
+        self.penalty[size, :end] = self.penalty[:end, size] = self.basis[:end] @ (self.factor * vector)
+        return True
+
+
 def iterative_ridge(rows: RowProblem, alphas: Floats, factor: Floats) -> Path:
-    """A ridge path for one target. Each alpha starts from the solution before it."""
+    """A ridge path for one target.
+
+    The subspace first takes in single preconditioned residuals. On standardised columns they span a Krylov space,
+    which serves every alpha at once. Later it takes in whole corrections.
+    """
     support = np.flatnonzero(rows.diagonal > 0)
     coefs = np.empty((len(support), len(alphas)))
-    coef = np.zeros(len(factor))
+    subspace = Subspace(rows, factor)
     warning = None
     for index, alpha in enumerate(alphas):
         system = RidgeSystem(rows, alpha * factor)
         # The scaled matrix has no eigenvalue far below its smallest scaled ridge, so this leaves b eight digits.
         tolerance = max(1e-8 * np.min(system.ridge * system.measure, where=system.ridge > 0, initial=0.1), FINEST)
-        whole = system.norm(rows.cross) or 1.0
-        step, norm = system.solve(rows.cross - system.times(coef), tolerance * whole / 4, system.measure)
-        coef += step
+        whole = system.norm(rows.cross)
+        coef, residual = subspace.minimum(alpha)
+        while system.norm(residual) > tolerance * whole:
+            if subspace.size >= SINGLE_STEPS or not subspace.add(system.measure * residual):
+                correction, norm = system.solve(residual, tolerance * whole / 4, system.measure)
+                subspace.add(correction)
+                coef += correction
+                warning = unfinished(norm / whole, tolerance) or warning
+                break
+            coef, residual = subspace.minimum(alpha)
         coefs[:, index] = coef[support]
-        warning = unfinished(norm / whole, tolerance) or warning
     path = Path(support, coefs, warning)
     return path.doubting(None if warning else _doubtful(rows, path, alphas, factor))
 

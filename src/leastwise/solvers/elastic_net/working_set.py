@@ -12,6 +12,7 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats, Ints, reciprocal
 from leastwise.solvers.elastic_net.active_set import quadratic_path
 from leastwise.solvers.elastic_net.coordinate_descent import descent_path
+from leastwise.solvers.elastic_net.dual_newton import dual_path
 from leastwise.solvers.elastic_net.optimality import ACCEPTABLE, kkt_tolerances, shortfall
 from leastwise.solvers.problem import Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
@@ -26,6 +27,8 @@ INTAKE = 100
 """At most this many join at once, or as many as there are non-zero columns."""
 GRAM_PREFERRED, GRAM_LIMIT = 2500, 6000
 """Sizes of set up to which a Gram matrix is the first choice for dense columns, and the remedy for slow descent."""
+DUAL = 2
+"""Non-zero columns for each row, past which an elastic net is solved for its residual instead."""
 PATIENCE, LAST_RESORT = 200, 5000
 """Sweeps for one alpha when that remedy is at hand, and when it is not."""
 
@@ -192,15 +195,20 @@ class WorkingSet:
         return self.rows.target - self.block.fitted(coefs)
 
     def solve(self, run: Floats, start: Floats) -> tuple[Floats, float]:
-        """A row of coefficients for each alpha, and the worst KKT ratio. Descent that stalls hands on to G."""
+        """A row of coefficients for each alpha, and the worst KKT ratio. A method that stalls hands on to the next."""
         rows = self.rows
         columns = self.block.columns
         penalty = self.penalty.take(columns)
+        diagonal = rows.diagonal[columns]
+        is_strictly_convex = self.l1_ratio < 1 and run[-1] > 0 and penalty.factor.all()
+        if rows.store.sparse is None and is_strictly_convex and np.count_nonzero(start) > DUAL * len(rows.used):
+            coefs, ratio = dual_path(self.block.dense, rows.target, diagonal**0.5, run, self.l1_ratio, penalty, start)
+            if ratio <= ACCEPTABLE:
+                return coefs, ratio
         fits = len(columns) <= GRAM_LIMIT
         prefers_gram = rows.store.sparse is None and len(columns) <= GRAM_PREFERRED
         if not (prefers_gram or (fits and self.descent_is_slow)):
             sweeps = PATIENCE if fits else LAST_RESORT
-            diagonal = rows.diagonal[columns]
             coefs, ratio = descent_path(self.block, rows.target, diagonal, run, self.l1_ratio, penalty, start, sweeps)
             if ratio <= ACCEPTABLE or not fits:
                 return coefs, ratio
