@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -42,14 +41,10 @@ LACKED_DIGITS = (
 def build_model(
     result: Result, statement: ModelStatement, call: str, standardized: bool, request: Request | None
 ) -> Model:
-    """A model of a scan has no `request`."""
+    """Turn a route's result into the `Model` that users hold. A model of a scan has no `request`."""
     dataset = result.dataset
     source = request.source if request else None
-    is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
-    spec = statement.spec.in_family(result.spec.family) if is_by_position else result.spec
-    fitted = statement if spec is statement.spec else replace(statement, spec=spec)
-    function = function_of(result.function, fitted, dataset, source)
-    function.undetermined = result.undetermined
+    function = _function(result, statement, source)
     if request is not None and result.has_classes:
         function.positive = positive_class(request, function.target)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
@@ -69,19 +64,27 @@ def build_model(
 
 
 def _found_formula(result: Result) -> str:
-    spec, types = result.spec, result.dataset.encoder.types
+    spec = result.spec
+    types = result.dataset.encoder.types
     terms = [as_typed(term, types) for term in spec.smooths]
     if spec.offset:
         terms.append(f"offset({as_typed(spec.offset, types)})")
     return f"{as_typed(spec.outcome, types)} ~ {' + '.join(terms) or 1}"
 
 
-def function_of(linear: Linear, statement: ModelStatement, dataset: Dataset, source: Source | None) -> Function:
+def _function(result: Result, statement: ModelStatement, source: Source | None) -> Function:
+    """The fitted function, with all that it needs to read new rows."""
+    dataset = result.dataset
+    linear = result.function
     encoder = dataset.encoder
-    spec, evaluator = statement.spec, encoder.evaluator
+    evaluator = encoder.evaluator
+    is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
+    spec = statement.spec.in_family(result.spec.family) if is_by_position else result.spec
     if spec.gaps != "fill":
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
-    target, inputs, linear = spec.outcome, spec.inputs(), msgspec.structs.replace(linear, offset=spec.offset)
+    target = spec.outcome
+    inputs = spec.inputs()
+    linear = msgspec.structs.replace(linear, offset=spec.offset)
     if source is not None and not isinstance(inputs, ArrayNames):  # an array is matched in the table's order
         places = {name: place for place, name in enumerate(source.names)}
         inputs = sorted(inputs, key=places.__getitem__)
@@ -90,12 +93,21 @@ def function_of(linear: Linear, statement: ModelStatement, dataset: Dataset, sou
     target_types = {} if statement.vector_target else {name: types[name] for name in columns_of(target)}
     nodes = walk((*spec.targets, *spec.factors)) if evaluator.functions else ()
     called = {node.function for node in nodes if isinstance(node, Call)}
-    own_functions = sorted(called.difference(FUNCTIONS))
-    given = target, target_types, input_types, own_functions, spec.gaps, evaluator.bases, linear
-    function = Function(*given, _ranges(linear, inputs, encoder), spec.family.name, spec.family.parameters)
-    function.gap_shares = _gap_shares(linear, inputs, dataset)
-    function.target_range = encoder.target_ranges.get(untransformed(target)) if dataset.has_rows else None
-    return function
+    return Function(
+        target,
+        target_types,
+        input_types,
+        sorted(called.difference(FUNCTIONS)),
+        spec.gaps,
+        evaluator.bases,
+        linear,
+        _ranges(linear, inputs, encoder),
+        spec.family.name,
+        spec.family.parameters,
+        undetermined=result.undetermined,
+        gap_shares=_gap_shares(linear, inputs, dataset),
+        target_range=encoder.target_ranges.get(untransformed(target)) if dataset.has_rows else None,
+    )
 
 
 def _gap_shares(linear: Linear, inputs: Sequence[str], dataset: Dataset) -> Floats:
@@ -116,7 +128,7 @@ def _gap_shares(linear: Linear, inputs: Sequence[str], dataset: Dataset) -> Floa
 
 
 def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats | None:
-    """For the inputs that are read as numbers and have an effect."""
+    """The least and greatest value of each input. NaN for one that is not a number, or has no effect."""
     if isinstance(inputs, ArrayNames) and inputs == linear.plain.names == encoder.plain and not linear.derived:
         return np.where(linear.plain.coef != 0, encoder.ranges[:, : len(inputs)], np.nan)
     parts: list[DerivedPart | CodedPart] = [*linear.derived, *linear.coded]
@@ -128,7 +140,7 @@ def _ranges(linear: Linear, inputs: Sequence[str], encoder: Encoder) -> Floats |
 
 
 def _issue_warnings(result: Result, statement: ModelStatement) -> list[str]:
-    """Those about the data and those that put the whole fit in doubt. It gives them too."""
+    """Warn of what is wrong with the data or puts the whole fit in doubt, and give back the messages."""
     status = result.status
     warnings = list(statement.warnings)
     if statement.uses_dot and status.perfect_terms and not any(warning.startswith(LEAK) for warning in warnings):
@@ -144,8 +156,9 @@ def _issue_warnings(result: Result, statement: ModelStatement) -> list[str]:
 
 
 def _metrics_from_rows(result: Result, predictor: Predictor, test: Any, weights: str | None) -> Metrics:
-    """On any test rows, and for a transformed target in its own units."""
-    dataset, target = result.dataset, result.spec.outcome
+    """The errors that need another pass: on any test rows, and in the own units of a transformed target."""
+    dataset = result.dataset
+    target = result.spec.outcome
     on_test = partial(_test_metrics, dataset, result.spec, test, weights, predictor)
     metrics: Metrics = on_test(False) if result.test_loss is None else {"test_rmse": math.sqrt(result.test_loss)}
     if dataset.has_rows and target != untransformed(target) and not (result.spec.absorbed and result.spec.offset):
@@ -159,7 +172,8 @@ def _metrics_from_rows(result: Result, predictor: Predictor, test: Any, weights:
 def _test_metrics(
     dataset: Dataset, spec: Spec, test: Any, weights: str | None, predictor: Predictor, own_units: bool
 ) -> Metrics:
-    function, found = predictor.function, dict[str, float | None]()
+    function = predictor.function
+    found = dict[str, float | None]()
     if (cell := dataset.partition.test_cell) is not None:
         tests = [(msgspec.structs.replace(function.linear, offset=None), [cell])]
         (squares,), (deviance,), (weight,), _, ranking = score_functions(dataset, spec, tests, own_units, True)

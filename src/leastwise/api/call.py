@@ -37,10 +37,9 @@ def as_python(value: Any, name: str) -> str:
         return f"float({str(value)!r})"
     if value is None or isinstance(value, str | int | float):
         return repr(value)
-    names_columns = name == "cluster" and isinstance(value, list | tuple) and len(value) <= 2
-    if (
-        name in ROW_VALUES and not (names_columns and all(isinstance(item, str) for item in value))
-    ) or name == "functions":
+    is_short = name == "cluster" and isinstance(value, list | tuple) and len(value) <= 2
+    names_columns = is_short and all(isinstance(item, str) for item in value)
+    if name in (*ROW_VALUES, "functions") and not names_columns:
         return name
     if isinstance(value, Mapping):
         items = (f"{as_python(key, name)}: {as_python(item, name)}" for key, item in value.items())
@@ -50,7 +49,9 @@ def as_python(value: Any, name: str) -> str:
     if not np.iterable(value):
         return as_python(float(value), name)
     inner = ", ".join(as_python(item, name) for item in value)
-    return f"({inner}{',' * (len(value) == 1)})" if isinstance(value, tuple) else f"[{inner}]"
+    if isinstance(value, tuple):
+        return f"({inner},)" if len(value) == 1 else f"({inner})"
+    return f"[{inner}]"
 
 
 def _changed(settings: Any, skipped: Sequence[str] = ()) -> list[str]:
@@ -85,7 +86,8 @@ def portable(path: str) -> str:
     with suppress(ValueError, OSError):  # another drive, or no working folder
         folder, name = os.path.split(path)
         real = os.path.join(os.path.realpath(folder), name)  # ".." follows the real folders, and not links
-        near, from_home = os.path.relpath(real), os.path.relpath(real, os.path.realpath(os.path.expanduser("~")))
+        near = os.path.relpath(real)
+        from_home = os.path.relpath(real, os.path.realpath(os.path.expanduser("~")))
         if near.startswith(os.pardir) and not from_home.startswith(os.pardir):
             return os.path.join("~", from_home)
         return os.path.join(os.curdir, near) if near.startswith(("~", "-")) else near
@@ -96,5 +98,5 @@ def without_folders(notes: Sequence[str], paths: Sequence[str]) -> list[str]:
     """Notes on how files were read, with no absolute path in them."""
     shown = list(notes)
     for path in paths:
-        shown = [note.replace(path, portable(path)) if path in note else note for note in shown]
+        shown = [note.replace(path, portable(path)) for note in shown]
     return shown

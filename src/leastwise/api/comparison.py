@@ -62,7 +62,8 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     stated = [read_method(method) for method in (methods if isinstance(methods, list | tuple) else [methods])]
     if not formulas or not stated or options.cv is None:
         raise OptionError("compare needs at least one formula, one method, and a cv to compare them by.")
-    request, gaps = Request(data, options), gap_policy(options.missing)
+    request = Request(data, options)
+    gaps = gap_policy(options.missing)
     chosen = [request.with_cluster(method) for method in stated]
     targets = [request.target(formula) for formula in formulas]
 
@@ -90,7 +91,8 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
             result = fit_route(dataset, spec, method, options.settings, statement.bare, as_given=True)
             entries.append(_entry(result, statement))
             if len(entries) == 1 or entries[-1].loss < np.nan_to_num(entries[winner].loss, nan=np.inf):
-                winner, best = len(entries) - 1, result
+                winner = len(entries) - 1
+                best = result
         return best
 
     result = with_family_settled(statements[0].spec.family, best_in)
@@ -112,7 +114,8 @@ def _entry(result: Result, statement: ModelStatement) -> Entry:
     """Errors are in the target's own units, so that formulas which transform it can be compared with the others."""
     if result.spec.outcome != untransformed(result.spec.outcome):
         train, sums, weights, _ = result.errors_in_own_units()
-        held_out, error = pooled(sums, weights)[0], standard_error(sums, weights)[0]
+        held_out = pooled(sums, weights)[0]
+        error = standard_error(sums, weights)[0]
         return Entry(statement.formula, result.method, float(train), float(held_out), float(error))
     losses = result.losses()
     deviances, squares = np.column_stack([losses.training, losses.validated]).tolist()

@@ -23,14 +23,14 @@ MOST_CASES = 200_000
 
 
 def respect_counts(request: Request, specs: Sequence[Spec], methods: Sequence[Method | None]) -> None:
-    """For a binomial target with weights. A frequency table is expanded, and a level's only row is not held out."""
-    source, spec = request.source, specs[0]
-    if (
-        request.weights is None
-        or source.sparse
-        or hasattr(request.cv, "__len__")
-        or (source.rows or HEAD_ROWS) >= HEAD_ROWS
-    ):
+    """If a binomial target's weights count cases, see that validation holds out cases and not kinds of case.
+
+    A frequency table is expanded to a row for each case, and a level's only row of trials is not held out.
+    """
+    source = request.source
+    spec = specs[0]
+    is_small = (source.rows or HEAD_ROWS) < HEAD_ROWS
+    if request.weights is None or source.sparse or hasattr(request.cv, "__len__") or not is_small:
         return
     skipped = {*request.identifiers(), *request.reserved, *columns_of(spec.outcome)}
     labels = [name for name in source.names if source.types[name].kind != "number" and name not in skipped]

@@ -27,14 +27,17 @@ def design(data: Any, formula: str, *, functions: Functions | None = None) -> tu
     spec, held = request.settled(
         partial(_hold, request, Target(formula) if isinstance(formula, str) else request.target(formula))
     )
-    encoder, rows, lead = held.encoder, len(held.cells), int(spec.intercept)
+    encoder = held.encoder
+    rows = len(held.cells)
+    lead = int(spec.intercept)
     if (needed := 16 * rows * encoder.size) > memory.budget():
         raise too_large(encoder, needed, memory.budget())
     columns = Columns(spec, encoder, np.ones(encoder.size, dtype=bool), baselines=True)
     matrix = np.ones((rows, lead + columns.count))
     matrix[:, lead:] = held.values(columns.raw).T
     for place, indicator in zip(columns.gappy, held.values(columns.gap[columns.gappy]), strict=True):
-        gaps, column = indicator > 0, matrix[:, lead + place]
+        gaps = indicator > 0
+        column = matrix[:, lead + place]
         column[gaps] = column.sum() / max(np.count_nonzero(~gaps), 1)
     return matrix, ["Intercept"] * lead + columns.names
 

@@ -71,8 +71,10 @@ def fit(
         call = spell_call("fit", ["scan", *(f"method={spelt}" for spelt in spelt_method)], options)
         return _model(data.dataset(options, chosen), data.statement(options), chosen, options, call, None)
 
-    request, arguments = Request(data, options), [as_python(data, "data"), as_python(target, "y"), *spelt_method]
-    chosen, wanted = request.with_cluster(chosen), request.target(target)
+    request = Request(data, options)
+    arguments = [as_python(data, "data"), as_python(target, "y"), *spelt_method]
+    chosen = request.with_cluster(chosen)
+    wanted = request.target(target)
     if request.absorbs(wanted):
         chosen = _for_absorbing(request, chosen)
         if isinstance(request.cv, int) and request.cv == 10:  # the usual default, which is not this one's
@@ -98,7 +100,7 @@ def _model(
 
 
 def _for_absorbing(request: Request, method: Method | None) -> OLS:
-    """There is no validation unless it was asked for."""
+    """The OLS that fits absorbed categories. Such a fit is validated only if `cv` was given."""
     options = request.options
     request.cv = None if "cv" in options.defaulted else request.cv
     if not isinstance(method, OLS | None) or options.solver is not None or asks_for_link(options):

@@ -12,7 +12,8 @@ from leastwise.runtime.files import Path
 
 def load(path: Path, functions: Functions | None = None) -> Any:
     """Read what `save` wrote: a `Model`, or a `Scan`. `functions` supplies any of your own that its formula calls."""
-    content, name = model_file.read_file(path), os.fspath(path)
+    content = model_file.read_file(path)
+    name = os.fspath(path)
     if content.startswith(b"PK\x03\x04"):
         from leastwise.api.scan import Scan
         from leastwise.results.scan_file import read_scan

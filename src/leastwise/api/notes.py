@@ -16,7 +16,7 @@ FEW_EVENTS = 100
 def left_out_rows(encoder: Encoder) -> Iterator[str]:
     left_out = encoder.left_out
     for reason, words in (
-        ("target", "with no target" + " or offset" * bool(encoder.offsets)),
+        ("target", "with no target or offset" if encoder.offsets else "with no target"),
         ("weight", "of weight 0"),
         ("time", "with no time"),
     ):

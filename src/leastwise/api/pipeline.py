@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from leastwise.api.notes import left_out_rows
-from leastwise.api.request import ModelStatement, Request, absorbable, with_absorbed
+from leastwise.api.request import ModelStatement, Request, with_absorbed
 from leastwise.api.screening import screened
 from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
@@ -30,10 +30,14 @@ def plan(
     request: Request, statements: list[ModelStatement], bases: Bases | None = None
 ) -> tuple[list[ModelStatement], Encoder, Selector, Partition]:
     """Place the folds and, unless they are given, the bases. Each statement's dates are replaced by their parts."""
-    options, passes, functions = request.options, request.passes, request.options.functions or {}
-    types, locate = request.source.types, request.source.locate
+    options = request.options
+    passes = request.passes
+    functions = request.options.functions or {}
+    types = request.source.types
+    locate = request.source.locate
     if passes.remote:  # workers get plain values, and not a way back to the table
-        types, locate = dict(types), row_number
+        types = dict(types)
+        locate = row_number
     specs = [statement.spec for statement in statements]
     selector = Selector.of(specs, types, request.weights, locate)
     partition = partition_rows(request.cv, options.test_share, options.seed, passes, selector, request.rows_before)
@@ -54,10 +58,11 @@ def read(
     keeps: bool | None = False,
     screens: bool = False,
 ) -> tuple[Dataset, list[ModelStatement]]:
-    """Make the main pass for what `state` gives. That is called again if the pass changes a column's type.
+    """Make the main pass over the table, for the statements that `state` spells out.
 
-    If it `keeps`, some rows are kept for intervals and effects. With None, that is done if they will be of use.
-    If it `screens`, the statements come back with warnings about the data.
+    The pass may show that a column's type was misjudged from its first rows. Then `state` is called again.
+    `keeps` asks for a few thousand rows to be kept for intervals and effects, and None for that only if it is of use.
+    `screens` asks for the statements to come back with warnings about the data.
     """
     if request.options.solver is not None and request.options.solver.batch_size is not None:
         need = "rows"
@@ -66,35 +71,37 @@ def read(
         stated = [reduce(with_absorbed, request.large_categories, statement) for statement in state()]
         statements, encoder, selector, partition = plan(request, stated, bases)
         specs = [statement.spec for statement in statements]
-        has_use = partition.scheme != "none" or any(spec.smooths or spec.products for spec in specs)
-        has_use = has_use or any(len(term) > 1 for spec in specs for term in spec.absorbed)
         seeks_leaks = screens and any(statement.uses_dot for statement in statements)
-        reservoir = (
-            Reservoir.of(specs, encoder.types, selector)
-            if keeps or seeks_leaks or (keeps is None and has_use)
-            else None
-        )
+        reservoir = None
+        if keeps or seeks_leaks or (keeps is None and _uses_kept_rows(specs[0], partition)):
+            reservoir = Reservoir.of(specs, encoder.types, selector)
         passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
         needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need
         try:
             storage = collect(request.checking(encoder, selector, passes), encoder, selector, needed, reservoir)
         except TooWide as stop:
-            term = absorbable(stated[0], *stop.args)
-            request.may_absorb = term is not None
-            request.large_categories += [term] if term else []
+            request.absorb(stated[0], *stop.args)
             raise Revised from None
         if isinstance(passes, Recording):
             passes.replays = True
         dataset = Dataset(storage, partition, (passes, selector))
-        return dataset, screened(request, dataset, statements) if screens and dataset.fitted else statements
+        if screens and dataset.fitted:
+            statements = screened(request, dataset, statements)
+        return dataset, statements
 
     dataset, statements = request.settled(attempt)
-    labelled, rows = dataset.partition.rows, request.source.rows
+    labelled = dataset.partition.rows
+    rows = request.source.rows
     if labelled is not None and rows not in (None, labelled):
         raise label_count_error(labelled, f"{rows:,}")
     if not dataset.fitted:
         raise _no_rows(dataset, request.source.label)
     return dataset, statements
+
+
+def _uses_kept_rows(spec: Spec, partition: Partition) -> bool:
+    """Intervals need held-out rows, and the effects of all but plain columns need some rows to be measured on."""
+    return bool(partition.scheme != "none" or spec.smooths or spec.products or any(term[1:] for term in spec.absorbed))
 
 
 def _recording(request: Request, specs: list[Spec], selector: Selector) -> Recording:

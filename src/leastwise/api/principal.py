@@ -38,7 +38,8 @@ class PCA(Components):
 
 def pca(data: Any, components: int | None = None, standardize: bool = True) -> PCA:
     """The principal components of a table's number columns, over the rows with no gap in them."""
-    method, request = PCR(components), Request(data, Options(cv=None, standardize=standardize))
+    method = PCR(components)
+    request = Request(data, Options(cv=None, standardize=standardize))
     dataset, (statement,) = read(request, partial(_number_columns, request))
     whole = new_fitter(dataset, statement.spec, request.options.settings).whole(method)
     if not len(whole.active):
@@ -50,16 +51,19 @@ def pca(data: Any, components: int | None = None, standardize: bool = True) -> P
     scores = whole.scores(Path(np.arange(len(loadings)), loadings))
     scores.plain.gap[:] = np.nan
 
-    types, notes = {name: request.source.types[name] for name in statement.spec.plain}, []
+    types = {name: request.source.types[name] for name in statement.spec.plain}
+    notes = []
     if others := [name for name in request.source.names if name not in types]:
         notes.append(f"Left out {listing(others)}: only measured numbers take part.")
     notes += left_out_rows(dataset.encoder)
-    unbiased, shares = variances * whole.rows / (whole.rows - 1), variances / whole.problem.diagonal.sum()
+    unbiased = variances * whole.rows / (whole.rows - 1)
+    shares = variances / whole.problem.diagonal.sum()
     return PCA(list(types), unbiased, shares, loadings, notes, types, scores, request.source)
 
 
 def _number_columns(request: Request) -> list[ModelStatement]:
-    source, skipped = request.source, request.identifiers()
+    source = request.source
+    skipped = request.identifiers()
     names = [name for name in source.names if source.types[name].kind in ("number", "boolean") and name not in skipped]
     if not names:
         raise DataError(f"There are no number columns in {source.label}, so it has no principal components.")

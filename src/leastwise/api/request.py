@@ -26,7 +26,7 @@ from leastwise.tables.names import ArrayNames
 from leastwise.tables.source import Source
 from leastwise.tables.sources.attached import base_of, check_aligned, fetched
 
-Result = TypeVar("Result")
+Done = TypeVar("Done")
 LARGE_CATEGORY = 100
 
 
@@ -69,15 +69,6 @@ def without_absorbed(statement: ModelStatement, holder: str) -> ModelStatement:
     return statement
 
 
-def absorbable(statement: ModelStatement, encoder: Encoder) -> Term | None:
-    """The term with the most columns so far, if it is a large category that no other term uses, and may be absorbed."""
-    spec, sizes = statement.spec, {term: len(levels) * encoder.coded[term] for term, levels in encoder.levels.items()}
-    term = max(sizes, key=sizes.__getitem__, default=())
-    is_plain = spec.intercept and not spec.smooths and (statement.written or not spec.absorbed)
-    is_alone = term in spec.terms and len(term) == 1 and spec.factors.count(term[0]) == 1
-    return term if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY else None
-
-
 def with_absorbed(statement: ModelStatement, term: Term) -> ModelStatement:
     spec = statement.spec
     if term not in spec.terms:  # all the rows have shown its column to be something else
@@ -92,7 +83,9 @@ class Request:
     def __init__(
         self, data: Any, options: Options, types: Mapping[str, ColumnType] | None = None, rows_before: int = 0
     ) -> None:
-        self.data, self.options, self.rows_before = data, options, rows_before
+        self.data = data
+        self.options = options
+        self.rows_before = rows_before
         self.source = open_table(data, types, options.client)
         self.reserved: dict[str, str] = {}
         """Columns that `.` skips, each with the reason."""
@@ -183,13 +176,16 @@ class Request:
 
     def statement(self, target: Target, gaps: GapPolicy, needs_target: bool = True) -> ModelStatement:
         """The formula spelt out against the columns, as they are now understood."""
-        text, source, intercept = target.formula, self.source, bool(self.options.intercept)
+        text = target.formula
+        source = self.source
+        intercept = bool(self.options.intercept)
         is_array = isinstance(source.names, ArrayNames)
         if target.vector and is_array and not self.reserved and source.types[target.vector].kind != "date":
             whole_array = Spec((Column(target.vector),), [Plain(source.names)] if source.names else [], intercept, gaps)
             return ModelStatement(text, whole_array, vector_target=True)
 
-        formula, notes = parse(text, self.options.functions or ()), []
+        formula = parse(text, self.options.functions or ())
+        notes = []
         skipped = self.identifiers() | self.reserved if formula.uses_dot else {}
         if skipped:
             named = formula.named_columns(source.types)
@@ -208,6 +204,18 @@ class Request:
             text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare
         )
 
+    def absorb(self, statement: ModelStatement, encoder: Encoder) -> None:
+        """The pass has met too many columns. Absorb the largest term from now on, if it is a category on its own."""
+        spec = statement.spec
+        sizes = {term: len(levels) * encoder.coded[term] for term, levels in encoder.levels.items()}
+        term = max(sizes, key=sizes.__getitem__, default=())
+        is_plain = spec.intercept and not spec.smooths and (statement.written or not spec.absorbed)
+        is_alone = term in spec.terms and len(term) == 1 and spec.factors.count(term[0]) == 1
+        if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY:
+            self.large_categories.append(term)
+        else:
+            self.may_absorb = False
+
     def identifiers(self) -> dict[str, str]:
         if self._identifiers is None:
             self._identifiers = self._finder.find(self.passes, self.source.names)
@@ -219,15 +227,14 @@ class Request:
         if not (base_of(self.source).revisable or encoder.coded or checks):
             return passes or self.passes
         self._finder.watch(selector.columns)
-        names = union(
-            [selector.columns, [*self.reserved, *encoder.absorbed], self._finder.names]
-        )  # some are read only later
+        read_later = [*self.reserved, *encoder.absorbed]
+        names = union([selector.columns, read_later, self._finder.names])
         types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
         return checked(
             passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder, *checks]
         )
 
-    def settled(self, work: Callable[[], Result]) -> Result:
+    def settled(self, work: Callable[[], Done]) -> Done:
         """The one place that reads again: do `work` until the rows no longer overturn what it assumed of them."""
         while True:
             try:

@@ -97,7 +97,8 @@ def scan(
     if like is None:
         request = Request(data, options)
         request.is_scan = True
-        wanted, gaps = request.target(target), gap_policy(options.missing)
+        wanted = request.target(target)
+        gaps = gap_policy(options.missing)
         dataset, (statement,) = read(
             request, lambda: [_scannable(request, request.statement(wanted, gaps))], "moments", screens=True
         )
@@ -139,7 +140,8 @@ def _check_target(request: Request, target: Any, like: Scan) -> None:
 
 def _inherited(options: Options, like: Scan) -> Options:
     """The options, with the earlier scan's setting wherever the caller gave none."""
-    settings, partition = like.settings, like.partition
+    settings = like.settings
+    partition = like.partition
     earlier: dict[str, Any] = {
         "weights": settings.weights,
         "cv": partition.folds if partition.scheme == "random" else None,
@@ -171,7 +173,8 @@ def _detached(dataset: Dataset) -> Encoder:
 
 
 def _scan_of(request: Request, dataset: Dataset, statement: ModelStatement) -> Scan:
-    options, moments = request.options, dataset.storage
+    options = request.options
+    moments = dataset.storage
     assert isinstance(moments, Moments)
     settings = ScanSettings(
         weighted=request.weights is not None,

@@ -70,7 +70,9 @@ class Fitter(ABC):
     """It models the chance of one of two classes."""
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
-        self.dataset, self.spec, self.settings = dataset, spec, settings
+        self.dataset = dataset
+        self.spec = spec
+        self.settings = settings
         self.splits: Sequence[Split] = dataset.splits
 
     @property

@@ -76,7 +76,8 @@ class Fold:
         """How far each intercept that descent reached is from the best one for its slopes."""
         if path.intercept is None:
             return np.zeros(path.coef.shape[1])
-        level, count = self.transform.level, self.columns.count
+        level = self.transform.level
+        count = self.columns.count
         slopes = self.transform.unscaled(self.support(path), path.coef)
         return path.intercept - (level[count] - level[:count] @ slopes)
 
@@ -99,7 +100,8 @@ class Fold:
     def residuals(self, path: Path) -> tuple[Ints, Floats]:
         """Raw columns, and the weights on them that give prediction less target for each of a path's columns."""
         support, coef = self.transform.stable(self.support(path), path.coef)
-        count, targets = self.columns.count, len(self.columns.targets)
+        count = self.columns.count
+        targets = len(self.columns.targets)
         both = np.zeros((len(support) + targets, coef.shape[1]))
         both[: len(support)] = coef
         for target, run in enumerate(both[len(support) :].reshape(targets, targets, -1)):

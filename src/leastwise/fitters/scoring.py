@@ -91,7 +91,8 @@ def score_functions(
     origin = in_own_units(spec.outcome, origin) if own_units else origin
     wanted = reservoir.wanted if (reservoir := dataset.storage.reservoir) and len(tests) > 1 else None
     function = partial(_scores, tests, spec, wanted, own_units, origin.item(), dataset.partition.cells)
-    purpose, width = "Testing" if test_rows else "Scoring", dataset.encoder.one + len(dataset.encoder.coded) + 16
+    purpose = "Testing" if test_rows else "Scoring"
+    width = dataset.encoder.one + len(dataset.encoder.coded) + 16
     rows = int(np.clip((1 << 22) // width, 256, 1 << 16))
     return Scores(*dataset.reduce(function, purpose, width, slice_rows=rows, test_rows=test_rows))
 
@@ -116,9 +117,12 @@ def _scores(
     cells: int,
     rows: FittedRows,
 ) -> Scores:
-    family, outcome = spec.family, spec.outcome
-    truth, offsets = rows.evaluate(untransformed(outcome) if own_units else outcome), rows.offsets(spec)
-    sums, ranking = np.zeros((3, len(tests))), Ranking([])
+    family = spec.family
+    outcome = spec.outcome
+    truth = rows.evaluate(untransformed(outcome) if own_units else outcome)
+    offsets = rows.offsets(spec)
+    sums = np.zeros((3, len(tests)))
+    ranking = Ranking([])
     with np.errstate(over="ignore"):
         for place, (function, own) in enumerate(tests):
             if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
@@ -133,6 +137,7 @@ def _scores(
             sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
             if "auc" in family.metrics:
                 ranking += Ranking.of(eta, truth[at], weights)
-        used, moved = rows.used, truth[rows.used] - origin
+        used = rows.used
+        moved = truth[rows.used] - origin
         by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
     return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking)

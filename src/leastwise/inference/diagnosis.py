@@ -27,7 +27,9 @@ OVERFIT = (
 
 
 def rank_notes(estimate: Estimate) -> Iterator[str]:
-    fold, solution, names = estimate.fold, estimate.solution, estimate.fold.columns.names
+    fold = estimate.fold
+    solution = estimate.solution
+    names = estimate.fold.columns.names
     if constant := [names[place] for place in np.flatnonzero(fold.scale == 0)]:
         yield f"Constant, or dependent on the intercept alone, so the coefficient is 0: {listing(constant)}."
     nested = unestimated(estimate)
@@ -44,7 +46,8 @@ def rank_notes(estimate: Estimate) -> Iterator[str]:
 
 def unestimated(estimate: Estimate) -> dict[int, str]:
     """The columns that gave way to a category, each with its name."""
-    fold, solution = estimate.fold, estimate.solution
+    fold = estimate.fold
+    solution = estimate.solution
     if solution is None or not solution.dependencies or not isinstance(fold.problem, Gram):
         return {}
     return {at: name for at, name in nested_columns(fold, fold.problem.matrix).items() if at in solution.dependencies}
@@ -52,11 +55,14 @@ def unestimated(estimate: Estimate) -> dict[int, str]:
 
 def _combination(fold: Fold, place: int, kept: Ints, weights: Floats) -> str:
     """A column in terms of the kept ones, such as "= a + 2 b - 5"."""
-    columns, sd, level = fold.columns, np.sqrt(fold.problem.diagonal), fold.transform.level
+    columns = fold.columns
+    sd = np.sqrt(fold.problem.diagonal)
+    level = fold.transform.level
     slack = max(1e-7 * sd[place], 100 * fold.noise[place])
     shares = np.abs(weights) * sd[kept]
     matter = shares > min(slack, 0.1 * shares.max(initial=0.0))
-    kept, weights = kept[matter], weights[matter]
+    kept = kept[matter]
+    weights = weights[matter]
     names = [columns.names[column] for column in kept]
     if any(map(columns.in_polynomial, (place, *kept))) or not 0 < len(names) <= 8:
         return f"follows from {listing(names, 4) or 'the intercept'}"

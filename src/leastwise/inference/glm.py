@@ -20,7 +20,8 @@ OVERDISPERSED = 1.5
 
 def likelihood_metrics(fitter: Fitter, estimate: Estimate, dof: int) -> Metrics:
     """Pearson's dispersion; and AIC and BIC, where the family has a likelihood with no scale."""
-    fold, spec = estimate.fold, estimate.fold.columns.spec
+    fold = estimate.fold
+    spec = estimate.fold.columns.spec
     metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
     saturated = 0.0
     if not fitter.has_classes:  # which show no dispersion, and have a saturated likelihood of 1
@@ -35,7 +36,8 @@ def likelihood_metrics(fitter: Fitter, estimate: Estimate, dof: int) -> Metrics:
 
 def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
     """Pearson's statistic, and the log likelihood where each mean is its target."""
-    target, weights = rows.evaluate(spec.outcome)[rows.used], rows.weights[rows.used]
+    target = rows.evaluate(spec.outcome)[rows.used]
+    weights = rows.weights[rows.used]
     scores, information = spec.family.scores(target, (rows.apply(function) + rows.offsets(spec))[rows.used])
     pearson = weights @ (scores**2 / np.maximum(information, 1e-300))
     return (np.array([pearson, spec.family.saturated(target, weights)]),)
@@ -43,7 +45,8 @@ def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
 
 def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> Whitened:
     assert estimate.information is not None
-    (matrix, root, _), family = estimate.information, estimate.fold.columns.spec.family
+    (matrix, root, _) = estimate.information
+    family = estimate.fold.columns.spec.family
     gram = matrix[1:, 1:] - np.outer(matrix[0, 1:], matrix[0, 1:]) / (matrix[0, 0] or 1.0)
     if not family.has_dispersion:
         return Whitened(root, gram, 1.0, dof, False, True)
@@ -64,11 +67,13 @@ def dispersion_notes(spec: Spec, kind: str, metrics: Metrics) -> list[str]:
 def separation_warning(estimate: Estimate, grid: Grid, is_smooth: bool = False) -> str:
     columns = estimate.fold.columns
     if estimate.information is not None:
-        places, which = np.flatnonzero(estimate.information.unbounded[1:]), ""
+        places = np.flatnonzero(estimate.information.unbounded[1:])
+        which = ""
     else:
         free = estimate.fold.penalty(grid.penalty).factor * grid.values.min() == 0
         order = np.arange(columns.count) if estimate.fold.order is None else estimate.fold.order
-        places, which = np.sort(order[free]), "some of the unpenalised columns "
+        places = np.sort(order[free])
+        which = "some of the unpenalised columns "
     names = listing([columns.names[place] for place in places], 8)
     limit = columns.spec.family.at_limit
     remedy = "Use s(...)" if is_smooth else 'Use "ridge"'

@@ -112,7 +112,8 @@ def _is_exact(estimate: Estimate) -> bool:
 def gaussian_metrics(estimate: Estimate, dof: int, spread: float, log_weights: float) -> Metrics:
     """AIC and BIC count the coefficients, and not the variance."""
     metrics: Metrics = dict.fromkeys(("residual_sd", "adj_r2", "f_statistic", "f_p_value", "aic", "bic"))
-    fold, mse = estimate.fold, float(estimate.loss[0])
+    fold = estimate.fold
+    mse = float(estimate.loss[0])
     if dof <= 0:
         return metrics
     rows = fold.rows
@@ -125,7 +126,8 @@ def gaussian_metrics(estimate: Estimate, dof: int, spread: float, log_weights: f
 
 
 def whitened(estimate: Estimate, dof: int) -> Whitened:
-    fold, solution = estimate.fold, estimate.solution
+    fold = estimate.fold
+    solution = estimate.solution
     assert solution is not None and isinstance(fold.problem, Gram)
     lead = int(fold.columns.spec.intercept and not fold.columns.spec.absorbed)
     root = like(solution.root, np.zeros((fold.columns.count + 1, lead + len(solution.kept))))

@@ -54,7 +54,9 @@ class VariableEffects:
         complete: bool,
         sized_by_rows: bool,
     ) -> None:
-        self.linear, self.terms, self.evaluator = linear, terms, estimate.fold.columns.encoder.evaluator
+        self.linear = linear
+        self.terms = terms
+        self.evaluator = estimate.fold.columns.encoder.evaluator
         self.uses = _uses(linear, terms, self.evaluator)
         self.additive: set[str] = set()
         self.sizes: dict[str, float] = {}
@@ -81,7 +83,8 @@ class VariableEffects:
         named = {use.effect.term for uses in self.uses.values() for use in uses}
         found = [VariableEffect(each.term, each.size, each.slope) for each in self.terms if each.term not in named]
         for name, uses in self.uses.items():
-            size, slope = self.sizes.get(name), self.slopes.get(name)
+            size = self.sizes.get(name)
+            slope = self.slopes.get(name)
             if self.rows is not None:
                 parts = [use.part for use in uses if use.part]
                 response = Response(name, parts, self.linear.smooth, self.evaluator, *self.rows)
@@ -105,7 +108,8 @@ def _uses(linear: Linear, terms: Sequence[Effect], evaluator: Evaluator) -> dict
             named[spell(SmoothTerm(variables), evaluator.types)] = variables, None
     if not named and not linear.offset:
         return {}
-    uses, effects = defaultdict(list), {effect.term: effect for effect in terms}
+    uses = defaultdict(list)
+    effects = {effect.term: effect for effect in terms}
     for label in (label for label in named if label in effects):
         for name in _variables(named[label][0]):
             uses[name].append(_Use(effects[label], *named[label]))
@@ -123,16 +127,20 @@ def _slope_from_moments(name: str, uses: Sequence[_Use], estimate: Estimate) -> 
 
     That holds for polynomials and waves, and is tried on a grid over the fitted range.
     """
-    columns, transform = estimate.fold.columns, estimate.fold.transform
-    evaluator, parts = columns.encoder.evaluator, [use.part for use in uses if isinstance(use.part, DerivedPart)]
-    is_date, ends = evaluator.types[name].kind == "date", columns.encoder.range_of(name)
+    columns = estimate.fold.columns
+    transform = estimate.fold.transform
+    evaluator = columns.encoder.evaluator
+    parts = [use.part for use in uses if isinstance(use.part, DerivedPart)]
+    is_date = evaluator.types[name].kind == "date"
+    ends = columns.encoder.range_of(name)
     calendar_only = all(is_date and all(map(has_levels, use.term)) for use in uses if isinstance(use.part, CodedPart))
     if not parts or not calendar_only or not 0 < np.ptp(ends) < np.inf:
         return None
     values = {name: np.linspace(ends[0], ends[1], GRID_POINTS)}
     grid = Excerpt(GRID_POINTS, values, {}, values if is_date else {})
     places: Mapping[Term, slice] = {span.term: span.at for span in columns.spans}
-    means, centred = transform.shift + rounded(transform.fill), [np.ones((1, GRID_POINTS))]
+    means = transform.shift + rounded(transform.fill)
+    centred = [np.ones((1, GRID_POINTS))]
     unused = np.zeros(GRID_POINTS, dtype=bool)
     for part in parts:
         at = places.get(part.term) or columns.plain[[columns.spec.plain.index(name)]]

@@ -196,7 +196,9 @@ def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool =
 
 def _check(record: Record) -> None:
     """Whatever prediction or display indexes must fit together."""
-    count, inference, trail = len(record.account.terms), record.account.inference, record.account.trail
+    count = len(record.account.terms)
+    inference = record.account.inference
+    trail = record.account.trail
     _expect(record.choice.coef, (count,), "coef", finite=record.choice.method != "mle")
     _check_linear(record.function.linear, record.function, ())
     _check_metrics(record.account, record.function)
@@ -275,7 +277,9 @@ def _check_nulls(record: Record) -> None:
 
 
 def _check_linear(linear: Linear, function: Function, further: tuple[int, ...], finite: bool = True) -> None:
-    count, axes, knots = len(linear.plain.names), dict(function.bases.axes), dict(function.bases.knots)
+    count = len(linear.plain.names)
+    axes = dict(function.bases.axes)
+    knots = dict(function.bases.knots)
     _expect(linear.base, further, "base")
     _expect(linear.plain.shift, (count,), "shift")
     _expect(linear.plain.coef, (count, *further), "coef")

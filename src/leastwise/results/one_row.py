@@ -18,8 +18,10 @@ class OneRow:
     """The same sum as for a batch, in the same order. It serves models of bare numbers and categories."""
 
     def __init__(self, function: Function, fences: Fences) -> None:
-        linear, types = function.linear, function.types
-        self.base, self.smooth = float(linear.base), linear.smooth
+        linear = function.linear
+        types = function.types
+        self.base = float(linear.base)
+        self.smooth = linear.smooth
         self.serves = bool(types) and not linear.with_offset and function.undetermined is None
         self.serves &= not any(type.na or type.kind == "date" for type in types.values())
         self.fences = dict(zip(fences.names, zip(fences.low.tolist(), fences.high.tolist(), strict=True), strict=True))

@@ -34,7 +34,8 @@ TARGET = "<target>"
 
 class Predictor:
     def __init__(self, function: Function, functions: Functions) -> None:
-        self.function, self.functions = function, functions
+        self.function = function
+        self.functions = functions
         if absent := [name for name in function.functions if name not in functions]:
             raise OptionError(
                 f"This model uses the function {absent[0]!r}, and a saved model holds only its name. "
@@ -47,7 +48,8 @@ class Predictor:
 
     @cached_property
     def selector(self) -> Selector:
-        function, linear = self.function, self.function.linear
+        function = self.function
+        linear = self.function.linear
         terms: list[Plain | Term] = [
             Plain(linear.plain.names),
             *(part.term for part in linear.with_offset),
@@ -89,7 +91,8 @@ class Predictor:
         self, source: Source, also: Sequence[str] = (), spread: Linear | None = None
     ) -> Iterator[tuple[Batch, Floats, Floats | None]]:
         """Each batch with its values on the fitted scale, and with `spread` their variances. A dropped row is NaN."""
-        selector, surprises = replace(self.selector, locate=source.locate), Surprises()
+        selector = replace(self.selector, locate=source.locate)
+        surprises = Surprises()
         widths = [part.coef.size for part in self.function.linear.derived]
         widths.append(0 if spread is None else 6 * spread.base.size)  # so that its products stay in cache
         widths.append(len(self.function.linear.smooth.margins) if self.function.linear.smooth else 0)
@@ -97,7 +100,8 @@ class Predictor:
         rows = max(min(most, SLICE_NUMBERS // max(*widths, 1)), 256)
 
         def apply(batch: Batch) -> tuple[Floats, Any, Surprises]:
-            used, found = None, Surprises()
+            used = None
+            found = Surprises()
             if selector.policy != "fill":  # a gap in a plain column makes the value NaN by itself
                 trusts = selector.policy != "error" and not self.function.linear.coded  # its levels are not unseen
                 used = selector.select(batch, trust_plain=trusts).used
@@ -105,7 +109,8 @@ class Predictor:
                 sums = self.function.undetermined.apply(batch, self.evaluator, source.locate, used)
                 known = ~(np.abs(sums) > DETERMINED)
                 if len(rows := np.flatnonzero(~known if used is None else used & ~known)):
-                    found.undetermined, found.first_undetermined = len(rows), source.locate(batch.start + int(rows[0]))
+                    found.undetermined = len(rows)
+                    found.first_undetermined = source.locate(batch.start + int(rows[0]))
                     used = known if used is None else used & known
             values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
@@ -140,7 +145,8 @@ class Predictor:
         function = self.function
         if y is not None:
             check_aligned(data, y, "y")
-            source, target = with_columns(self.open(data), {TARGET: y}), function.target
+            source = with_columns(self.open(data), {TARGET: y})
+            target = function.target
             is_labelled = source.types[TARGET].kind == "category" or not isinstance(function.positive, str)
             if isinstance(target, Outcome) and is_labelled:
                 return source, Value(Outcome(TARGET, target.positive, target.negative))
@@ -175,13 +181,18 @@ class Predictor:
         return np.concatenate(parts)
 
     def score(self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None) -> dict[str, Any]:
-        family, rows, sums, origin, ranking = self.function.family, 0, np.zeros(6), None, Ranking([])
+        family = self.function.family
+        rows = 0
+        sums = np.zeros(6)
+        origin = None
+        ranking = Ranking([])
         for batch, known, actual, fitted in self.pairs(data, y, fitted_scale, weights):
             if not len(actual):
                 continue
             family.check(actual)
             origin = actual[0] if origin is None else origin
-            errors, moved = actual - (fitted if fitted_scale else self.function.predictions(fitted)), actual - origin
+            errors = actual - (fitted if fitted_scale else self.function.predictions(fitted))
+            moved = actual - origin
             shares = np.ones(len(actual)) if weights is None else batch.numbers(weights)[known]
             deviances = family.deviance(actual, fitted)
             sums += np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances]) @ shares

@@ -33,7 +33,8 @@ NOT_CONVERGED = "The absorbed effects did not converge, so the estimates are not
 
 def absorbed_result(plain: Fitter, method: OLS, written: Spec | None) -> Result:
     """`plain` fits the other terms. If the categories were `written` as terms, their levels are reported as such."""
-    dataset, spec = plain.dataset, plain.spec
+    dataset = plain.dataset
+    spec = plain.spec
     fold = plain.whole(method)
     with serial_blas():
         fit = AbsorbedFit(dataset, spec, fold, method.clusters, prunes=written is None)
@@ -83,7 +84,8 @@ def _losses(fit: AbsorbedFit) -> Losses:
 
 
 def _details(inferring: AbsorbedInference, losses: Losses) -> Details:
-    fit, within = inferring.fit, inferring.within
+    fit = inferring.fit
+    within = inferring.within
     types = fit.dataset.encoder.types
     inferred = inferring.infer()
     if isinstance(inferred.found, Inference):
@@ -133,7 +135,8 @@ def _spread(fit: AbsorbedFit, inferring: AbsorbedInference, inference: Inference
     """With one category, a fitted mean also has the variance of its level's own. With more, that part is unknown."""
     if len(fit.spec.absorbed) > 1:
         return inference.spread
-    within, root = fit.within, inferring.root
+    within = fit.within
+    root = inferring.root
     factor = (
         root * (inference.residual_variance / within.fold.weight) ** 0.5
         if inferring.robust is None

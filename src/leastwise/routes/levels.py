@@ -35,7 +35,8 @@ def with_levels_as_terms(
     written: Spec, inferring: AbsorbedInference, choice: Choice, details: Details
 ) -> tuple[Choice, Details]:
     """Each absorbed category's levels join the terms, where it was `written`."""
-    fit, inference = inferring.fit, details.inferred.found
+    fit = inferring.fit
+    inference = details.inferred.found
     variance = None if isinstance(inference, str) else inference.residual_variance
     contrasts = [_contrasts(inferring, place, record.term, variance) for place, record in enumerate(details.absorbed)]
     sizes = [len(each.names) for each in contrasts]

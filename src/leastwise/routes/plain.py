@@ -63,7 +63,8 @@ def _chosen(selection: Selection) -> Grid:
 
 
 def _undetermined(estimate: Estimate) -> Linear | None:
-    fold, solution = estimate.fold, estimate.solution
+    fold = estimate.fold
+    solution = estimate.solution
     has_cells = any(len(categories(span.term)) > 1 for span in fold.columns.spans)
     if solution is None or not (solution.dependencies or has_cells):
         return None
@@ -98,7 +99,8 @@ def _details(selection: Selection) -> Details:
 
 
 def _notes(selection: Selection) -> Iterator[str]:
-    fitter, curve = selection.fitter, selection.curve
+    fitter = selection.fitter
+    curve = selection.curve
     if curve.grid.l1_ratio == 1:
         yield from twin_notes(selection.estimate)
     yield from selection.method.notes(curve, selection.estimate.fold, fitter.baseline)
@@ -123,7 +125,8 @@ def _ridge(selection: Selection) -> Floats | None:
 
 
 def _trail(selection: Selection) -> Trail | None:
-    curve, fold = selection.curve, selection.estimate.fold
+    curve = selection.curve
+    fold = selection.estimate.fold
     if len(curve.grid.values) < 2:
         return None
     largest = np.argsort(-np.abs(curve.path.coef).mean(axis=1), kind="stable")[:TRAIL_TERMS]

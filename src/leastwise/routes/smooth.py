@@ -72,7 +72,8 @@ def _separation(plain: Fitter) -> str | None:
 
 def _details(fit: SmoothFit, rivals: Selection | None, losses: Losses) -> Details:
     fitter, validated, spec, unvalidated, _ = fit
-    sample, smooth = fitter.sample, validated.estimate
+    sample = fitter.sample
+    smooth = validated.estimate
     coef, reported = fitter.coefficients(smooth)
     path = Path(np.arange(len(coef)), coef[:, None])
     estimate = replace(fitter.unpenalised, path=path, coef=reported[1:, None])

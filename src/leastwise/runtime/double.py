@@ -63,7 +63,8 @@ class Double:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         value = widen(value)
-        self.high[index], self.low[index] = value.high, value.low
+        self.high[index] = value.high
+        self.low[index] = value.low
 
     def __neg__(self) -> "Double":
         return Double(-self.high, -self.low)

@@ -72,10 +72,13 @@ def stretch(grid: Grid, stride: int, near: float | None = None) -> Grid:
 
 
 def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[], Floats]) -> Floats:
-    alphas, planned, losses = curve.grid.values, curve.grid.planned, curve.mean_loss()
+    alphas = curve.grid.values
+    planned = curve.grid.planned
+    losses = curve.mean_loss()
     if np.isnan(losses).any():  # a fold has no finite optimum
         return np.empty(0)
-    step, best = alphas[-1] / alphas[-2], curve.best
+    step = alphas[-1] / alphas[-2]
+    best = curve.best
     falls = -np.diff(losses[-LAST_GROWTH:])
     is_dear = bool(curve.grid.l1_ratio) and len(curve.path.support) > MANY_COLUMNS
     levels_off = is_dear and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
@@ -98,7 +101,8 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
 
 def _turned_up(curve: Curve, best: int) -> bool:
     """Whether the loss is rising at the last setting, and is clearly above the least."""
-    losses, error = curve.mean_loss(), standard_error(curve.losses[:, [-1]] - curve.losses[:, [best]], curve.weights)[0]
+    losses = curve.mean_loss()
+    error = standard_error(curve.losses[:, [-1]] - curve.losses[:, [best]], curve.weights)[0]
     rise = losses[-1] - losses[best]
     return bool(losses[-1] >= losses[-2] and rise > LEAST_RISE * losses[best] and not rise < error)
 
@@ -109,10 +113,12 @@ def _signal_remains(curve: Curve, whole: Fold, baseline: float, gradient: Floats
     Columns on a small scale, such as rare levels, enter only at a much lower alpha, and the curve is flat until then.
     With the gradient g, column j alone would cut the loss by g_j^2 / G_jj. For noise that is chi-square(1) * loss / n.
     """
-    problem, penalty = whole.problem, whole.penalty(curve.grid.penalty)
+    problem = whole.problem
+    penalty = whole.penalty(curve.grid.penalty)
     coef = curve.path.take([-1]).dense(whole.columns.count)[:, 0]
     free = (problem.diagonal > 0) & np.where(gradient > 0, coef < penalty.high, coef > penalty.low)
-    gains, chance = gradient[free] ** 2 / (whole.curvature * problem.diagonal[free]), curve.mean_loss()[-1] / whole.rows
+    gains = gradient[free] ** 2 / (whole.curvature * problem.diagonal[free])
+    chance = curve.mean_loss()[-1] / whole.rows
     if gains.sum() <= FLAT * baseline:
         return False
     count = len(gains)

@@ -60,7 +60,8 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         thrifty = method is None and fitter.is_costly and len(grids) > 4
         curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
     skipped = None if method or methods[0].unpenalised else "it has too many columns"
-    curve, place = curves[0], 0
+    curve = curves[0]
+    place = 0
     if len(curves) > 1 or len(curve.grid.values) > 1:
         if any(each.grid.method.unpenalised and each.least_loss == np.inf for each in curves):
             where = "all the rows" if curve.separated else "a fold"
@@ -159,7 +160,8 @@ def _joined(curve: Curve, more: Curve) -> Curve:
     """The settings keep their direction."""
     values = np.append(curve.grid.values, more.grid.values)
     order = np.argsort(values if values[0] < values[1] else -values, kind="stable")
-    path, losses = Path.joined([curve.path, more.path]).take(order), np.hstack([curve.losses, more.losses])[:, order]
+    path = Path.joined([curve.path, more.path]).take(order)
+    losses = np.hstack([curve.losses, more.losses])[:, order]
     squares = (
         None if curve.squares is None or more.squares is None else np.hstack([curve.squares, more.squares])[:, order]
     )
@@ -176,7 +178,8 @@ def _best(curves: list[Curve]) -> tuple[Curve, int]:
     for curve in curves:
         if curve.grid.method.unpenalised:
             differences = curve.losses - best.losses[:, [place]]
-            excess, error = pooled(differences, best.weights)[0], standard_error(differences, best.weights)[0]
+            excess = pooled(differences, best.weights)[0]
+            error = standard_error(differences, best.weights)[0]
             if excess <= OLS_MARGIN * best.least_loss and not excess > error:
                 return curve, 0
     return best, place

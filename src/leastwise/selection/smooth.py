@@ -84,7 +84,8 @@ def fit_stated(plain: Fitter, spec: Spec, new_fitter: NewFitter, as_given: bool)
 
 def worth_searching(plain: Selection) -> bool:
     """Whether "auto" can judge a search, and the plain model has left anything to find."""
-    fitter, rows = plain.fitter, plain.fitter.whole(plain.method).rows
+    fitter = plain.fitter
+    rows = plain.fitter.whole(plain.method).rows
     if not fitter.splits or fitter.settings.solver is not None or not fitter.spec.intercept:
         return False
     return (
@@ -148,7 +149,8 @@ def _fit(
     label: str,
 ) -> tuple[SmoothFitter, Validated]:
     linear = new_fitter(replace(spec, smooths=(), family=GAUSSIAN))
-    dataset, settings = linear.dataset, linear.settings
+    dataset = linear.dataset
+    settings = linear.settings
     if not spec.intercept:
         raise OptionError("s terms are centred, so they need an intercept. Keep it, or use spline in their place.")
     if settings.solver is not None:

@@ -46,12 +46,14 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
         for effect, basis in zip(workspace.main_effects(), workspace.bases, strict=True)
     ]
     workspace.prepare_surfaces(sorted(np.argsort(np.negative(strengths), kind="stable")[:MOST_INTERACTING].tolist()))
-    screen, tried = InteractionScreen(workspace), set[tuple[int, ...]]()
+    screen = InteractionScreen(workspace)
+    tried = set[tuple[int, ...]]()
     pairs = len(screen.variables) ** 2 / 2
     least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
     for _ in range(ROUNDS):
         screen = screen if screen.root is workspace.response.root else InteractionScreen(workspace)
-        gains, misfit = screen.gains(order), workspace.response.misfit
+        gains = screen.gains(order)
+        misfit = workspace.response.misfit
         new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
         for term in new:
             workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.response.noise))

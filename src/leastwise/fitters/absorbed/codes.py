@@ -22,7 +22,9 @@ class FactorCoder:
     """Collects one factor, a batch at a time. With `by_text`, even numbers go by their labels."""
 
     def __init__(self, factor: Factor, calculator: Calculator, by_text: bool) -> None:
-        self.factor, self.calculator, self.number = factor, calculator, None
+        self.factor = factor
+        self.calculator = calculator
+        self.number = None
         match factor:
             case Category(Column(name)) if calculator.types[name].kind == "number" and not by_text:
                 self.number = name
@@ -36,7 +38,8 @@ class FactorCoder:
             self._parts.append(batch.numbers(self.number))
             return
         codes, labels, keys = factor_codes(self.factor, batch, self.calculator)
-        places, known = self._places, self._labels
+        places = self._places
+        known = self._labels
         self._parts.append(np.array([*(places.setdefault(key, len(places)) for key in keys), -1], np.int32)[codes])
         for key, label in zip(keys, labels, strict=True):
             if known.setdefault(key, label) != label:
@@ -44,7 +47,8 @@ class FactorCoder:
 
     def finish(self) -> tuple[Ints, int]:
         """Each row's code, and the number of levels. A gap has that number as its code."""
-        values, self._parts = self._parts[0] if len(self._parts) == 1 else np.concatenate(self._parts), []
+        values = self._parts[0] if len(self._parts) == 1 else np.concatenate(self._parts)
+        self._parts = []
         if self.number is None:
             return np.where(values < 0, np.int32(len(self._places)), values), len(self._places)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)

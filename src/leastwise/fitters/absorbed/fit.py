@@ -33,7 +33,9 @@ class AbsorbedFit:
             raise LimitError(
                 "The terms before '|' have too many columns. Move large categories after it, or use fewer."
             )
-        self.dataset, self.spec, self.base = dataset, spec, fold
+        self.dataset = dataset
+        self.spec = spec
+        self.base = fold
         self.panel = PanelRows(dataset, spec, fold, clusters, prunes)
         self.within = Within(self.panel, dataset.fitted, probes=True)
         self.splits = [
@@ -52,8 +54,10 @@ class AbsorbedFit:
     @cached_property
     def estimate(self) -> Estimate:
         """Of the other terms. Its fold is of the within columns, and its intercept leaves each term's mean at 0."""
-        within, transform = self.within, self.base.transform
-        stable, solution = within.coef[:, None], within.solution
+        within = self.within
+        transform = self.base.transform
+        stable = within.coef[:, None]
+        solution = within.solution
         at_origin = rounded(transform.target_origin) + sum(shares @ own for own, shares in self.effects)
         reported = rounded(transform.reported(stable, at_origin))
         path = Path(np.arange(len(stable)), stable, intercept=at_origin - transform.level[:-1] @ stable)
@@ -78,12 +82,15 @@ class AbsorbedFit:
 
     def squares(self, within: Within, cells: Sequence[int], own_units: bool = False) -> tuple[float, HeldOut]:
         """A fit's weighted squared errors on these cells, and some of their rows."""
-        effects, weights = within.level_effects(), self.panel.weights_in(cells)
-        origin, step = float(rounded(self.base.transform.target_origin)[0]), len(weights) // HELD_OUT_ROWS | 1
+        effects = within.level_effects()
+        weights = self.panel.weights_in(cells)
+        origin = float(rounded(self.base.transform.target_origin)[0])
+        step = len(weights) // HELD_OUT_ROWS | 1
 
         def score(item: PanelChunk) -> tuple[float, HeldOut]:
             own = weights[item.at]
-            errors, target = within.residuals(item, effects)[own > 0], item.values[own > 0, -1] + origin
+            errors = within.residuals(item, effects)[own > 0]
+            target = item.values[own > 0, -1] + origin
             rows = HeldOut(target, target - errors, own[own > 0])
             if own_units:
                 errors = in_own_units(self.spec.outcome, rows.target) - in_own_units(self.spec.outcome, rows.predicted)
@@ -95,7 +102,9 @@ class AbsorbedFit:
     @cached_property
     def validation(self) -> tuple[Floats, Floats, HeldOut]:
         """Each split's held-out sum of squares, on the fitted scale and in the target's own units; and some rows."""
-        sums, parts, transformed = np.zeros((2, len(self.splits))), [], self.is_transformed
+        sums = np.zeros((2, len(self.splits)))
+        parts = []
+        transformed = self.is_transformed
         for place, split in enumerate(self.splits):
             within = Within(self.panel, split.train)
             sums[:, place], rows = self.squares(within, split.test)
@@ -109,16 +118,20 @@ class AbsorbedFit:
 
     def baselines(self, own_units: bool = False) -> tuple[Floats, Floats]:
         """For each split, or with none for the fitted rows: the squared errors of the training mean, and the weight."""
-        cells, fitted = self.dataset.partition.cells, self.dataset.fitted
-        weights, origin = self.panel.weights_in(range(cells)), rounded(self.base.transform.target_origin)
+        cells = self.dataset.partition.cells
+        fitted = self.dataset.fitted
+        weights = self.panel.weights_in(range(cells))
+        origin = rounded(self.base.transform.target_origin)
 
         def add_up(item: PanelChunk) -> Floats:
-            target, own = item.values[:, -1], np.maximum(self.panel.cells[item.at], 0)
+            target = item.values[:, -1]
+            own = np.maximum(self.panel.cells[item.at], 0)
             if own_units:
                 target = in_own_units(self.spec.outcome, target + origin) - in_own_units(self.spec.outcome, origin)
             return np.array([group_sums(own, weights[item.at] * target**power, cells) for power in range(3)])
 
-        sums, splits = np.sum(list(self.panel.each(add_up)), axis=0), self.splits or [Split(fitted, fitted)]
+        sums = np.sum(list(self.panel.each(add_up)), axis=0)
+        splits = self.splits or [Split(fitted, fitted)]
         return mean_losses(sums, splits), np.array([sums[0, list(split.test)].sum() for split in splits])
 
     def errors_in_own_units(self) -> Errors:

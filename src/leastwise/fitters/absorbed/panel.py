@@ -37,7 +37,9 @@ class PanelRows:
     """Rows with a gap in an absorbed category, and those alone in a level, are left out if it `prunes`."""
 
     def __init__(self, dataset: Dataset, spec: Spec, fold: Fold, clusters: Sequence[str], prunes: bool) -> None:
-        self.dataset, self.spec, self.fold = dataset, spec, fold
+        self.dataset = dataset
+        self.spec = spec
+        self.fold = fold
         ways = [Category(Column(name)) for name in clusters]
         factors = list(dict.fromkeys([*(factor for term in spec.absorbed for factor in term), *ways]))
         by_text: set[Factor] = set()
@@ -72,10 +74,13 @@ class PanelRows:
 
     def _read(self, coders: dict[Factor, FactorCoder]) -> None:
         passes, selector = self.dataset.rows("Absorbing")
-        source, width = passes.source, self.fold.columns.count + 1
+        source = passes.source
+        width = self.fold.columns.count + 1
         is_held = source.in_memory and self.fold.rows * width <= HELD_NUMBERS
         self.spool: Spool[PanelChunk] = Spool(None if is_held else new_token())
-        cells, weights, encode = [], [], self._encoder()
+        cells = []
+        weights = []
+        encode = self._encoder()
         with Stage(passes.progress, "Absorbing", source.expected_rows(), "rows") as stage:
             for batch in source.batches(union([selector.columns, *map(columns_of, coders)])):
                 parts = slices(batch, max(SLICE_NUMBERS // width, 256))
@@ -93,12 +98,12 @@ class PanelRows:
         self.weights: Floats | None = None if selector.weights is None else np.concatenate(weights)
 
     def _encoder(self) -> Callable[[Batch], tuple[PanelChunk, Ints, Floats | None]]:
-        (_, selector), encoder, transform = self.dataset.rows(""), self.dataset.encoder, self.fold.transform
-        count, (target,), origins = (
-            self.fold.columns.count,
-            self.spec.targets,
-            rounded(transform.origin) + transform.shift,
-        )
+        (_, selector) = self.dataset.rows("")
+        encoder = self.dataset.encoder
+        transform = self.fold.transform
+        count = self.fold.columns.count
+        (target,) = self.spec.targets
+        origins = rounded(transform.origin) + transform.shift
         is_plain = len(self.fold.columns.plain) == count and not encoder.gaps and not encoder.sparse
         function = None if is_plain else transform.function(np.eye(count, count + 1) * self.fold.scale[:, None], 0.0)
 
@@ -124,12 +129,14 @@ class PanelRows:
                 if self.spec.gaps == "error":
                     where = self.dataset.rows("")[1].locate(int(rows[0]))
                     raise DataError(f'An absorbed category has a gap at {where}, and missing is "error". Fill it.')
-                self.unplaced, self.cells[rows] = self.unplaced + len(rows), -1
+                self.unplaced = self.unplaced + len(rows)
+                self.cells[rows] = -1
         used = self.fitted(self.cells)
         alone = drop_singletons(
             np.array([term.codes for term in terms], np.int32), [term.count for term in terms], used
         )
-        self.singletons, self.cells[alone] = len(alone), -1
+        self.singletons = len(alone)
+        self.cells[alone] = -1
 
     def weights_in(self, cells: Sequence[int]) -> Floats:
         chosen = np.zeros(self.dataset.partition.cells + 1)

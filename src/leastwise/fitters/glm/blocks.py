@@ -67,8 +67,12 @@ class OutcomeBlocks:
         self.family = spec.family
         passes, selector = dataset.rows(f"The {spec.family.name} family")
         assert isinstance(passes, Recording) and passes.cache is not None
-        encoder, self.remote, self.cells = dataset.encoder, passes.remote, dataset.partition.cells
-        self.rows, self.size, self.width = int(dataset.storage.counts.sum()), encoder.size, encoder.one + 1
+        encoder = dataset.encoder
+        self.remote = passes.remote
+        self.cells = dataset.partition.cells
+        self.rows = int(dataset.storage.counts.sum())
+        self.size = encoder.size
+        self.width = encoder.one + 1
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
         self.cache = passes.cache.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
@@ -134,15 +138,18 @@ def _blocks(encoder: Encoder, selector: Selector, shift: Floats, spec: Spec, bat
         if used is not None:
             outcomes[:, ~used] = 0.0
         outcomes[3] = family.least_loss(outcomes[0])
-        dense, left = block.dense, shift
+        dense = block.dense
+        left = shift
         if len(dense) > 1 + len(encoder.targets) or not all(piece.flags.c_contiguous for piece in dense[:1]):
-            dense, left = [_packed(dense, shift)], np.zeros(len(shift))
+            dense = [_packed(dense, shift)]
+            left = np.zeros(len(shift))
         yield OutcomeBlock(dense, left, block.sparse, cells, outcomes)
 
 
 def _packed(pieces: list[np.ndarray], shift: Floats) -> Floats:
     """Side by side and shifted, so that each pass reads a row at a time."""
-    out, described = np.empty((len(pieces[0]), len(shift))), describe(pieces)
+    out = np.empty((len(pieces[0]), len(shift)))
+    described = describe(pieces)
 
     def copy(first: int) -> None:
         rows = out[first : first + 8192]
@@ -179,12 +186,14 @@ def _add_cell_sums(first: Floats, second: Floats) -> Floats:
 def _scores(
     fits: Fits, wanted: tuple[int, ...], gradient: bool, block: OutcomeBlock, by_row: Floats = NONE
 ) -> PassSums:
-    rows, (size, count) = len(block.cells), fits.coef.shape
+    rows = len(block.cells)
+    (size, count) = fits.coef.shape
     if size == 1:
         empty = np.empty((0, 0), np.int32), NONE, np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
         block = block._replace(dense=[], shift=np.empty(0), sparse=empty)
     lanes = max(min(MOST_LANES, rows // LANE_ROWS, rows * 4 // size), 1)
-    totals, gradients = np.zeros((lanes, len(wanted), count)), np.zeros((lanes, size * gradient, count))
+    totals = np.zeros((lanes, len(wanted), count))
+    gradients = np.zeros((lanes, size * gradient, count))
     given = describe(block.dense), block.shift, block.sparse, block.cells, block.outcomes
     add_scores = kernels_of(fits.family.formulas, fits.family.link).add_scores
     asked = fits.family.parameter, fits.coef, fits.members, np.array(wanted)
@@ -206,7 +215,9 @@ def _by_row(fits: Fits, wanted: int, block: OutcomeBlock) -> Floats:
 
 
 def _moments(fits: Fits, cells: Ints, wanted: int, blocks: Iterable[OutcomeBlock]) -> Floats | None:
-    size, sums, count = len(fits.coef), None, int(cells.max()) + 1
+    size = len(fits.coef)
+    sums = None
+    count = int(cells.max()) + 1
     moves = np.pad(cells, ((0, 0), (0, 1)), constant_values=-1).astype(np.int32)
     for block in blocks:
         if sums is None:
@@ -218,7 +229,9 @@ def _moments(fits: Fits, cells: Ints, wanted: int, blocks: Iterable[OutcomeBlock
 
 def _add_moments(block: OutcomeBlock, moves: Ints, weights: Floats, sums: Floats) -> None:
     """Each array is indexed first by fit."""
-    pieces, rows, width = describe(block.dense), len(block.cells), len(block.shift) + 1
+    pieces = describe(block.dense)
+    rows = len(block.cells)
+    width = len(block.shift) + 1
     no_ranges = np.empty((sums.shape[2], 2, 0))
 
     def run(fit: int) -> None:

@@ -44,8 +44,10 @@ class GLM(Fitter):
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
         super().__init__(dataset, spec, settings)
-        self.null, self._folds = NullModel(dataset, spec), Folds(dataset, False, spec, settings)
-        self.blocks, self._folds.refinable = self.null.blocks, False
+        self.null = NullModel(dataset, spec)
+        self._folds = Folds(dataset, False, spec, settings)
+        self.blocks = self.null.blocks
+        self._folds.refinable = False
         self.splits, self.unvalidated = self.usable(dataset.splits)
         self.has_classes = self.blocks.is_binary
         self._trainings: dict[tuple[Coding, Cells], Training] = {}
@@ -115,7 +117,8 @@ class GLM(Fitter):
     def _follow(
         self, grid: Grid, cell_sets: Sequence[Cells], tolerance: float, start: Path | None = None
     ) -> list[Solved]:
-        key, alphas = (id(grid.method), grid.l1_ratio), grid.values
+        key = (id(grid.method), grid.l1_ratio)
+        alphas = grid.values
         self._methods[id(grid.method)] = grid.method
         last, paths = self._growing.get(key, (0.0, None)) if grid.grows else (0.0, None)
         if paths is None or alphas[0] >= last:
@@ -138,8 +141,10 @@ class GLM(Fitter):
 
     def _curve(self, grid: Grid) -> Curve:
         """A fit with no finite optimum has no held-out loss. If that is so of all the rows, no fold is tried."""
-        fitted, trains = self.dataset.fitted, [split.train for split in self.splits]
-        whole, folds = None, []
+        fitted = self.dataset.fitted
+        trains = [split.train for split in self.splits]
+        whole = None
+        folds = []
         if not trains or grid.method.unpenalised:
             (whole,) = self._follow(grid, [fitted], FINAL_TOLERANCE if len(grid.values) == 1 else PATH_TOLERANCE)
         if trains and not (whole and whole.separated):
@@ -170,12 +175,15 @@ class GLM(Fitter):
         return np.maximum(totals * [[2.0], [1.0]], 0.0)
 
     def gradient(self, curve: Curve) -> Floats:
-        fold, path = self.whole(curve.grid.method), curve.path.take([-1])
+        fold = self.whole(curve.grid.method)
+        path = curve.path.take([-1])
         raw = self.blocks.scores(self.raw(fold, path), membership(self.blocks.cells, [self.dataset.fitted])).gradient
         return fold.for_solver(_on_columns(fold, raw))
 
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
-        fold, fitted, one = self.whole(grid.method), self.dataset.fitted, grid.only(np.atleast_1d(places))
+        fold = self.whole(grid.method)
+        fitted = self.dataset.fitted
+        one = grid.only(np.atleast_1d(places))
         with self.dataset.quiet_blas():
             known = self._solved.get(((id(grid.method), grid.l1_ratio), one.values.item(), fitted))
             if path is not None and known and len(grid.values) == 1 and (not self.splits or grid.method.unpenalised):
@@ -216,9 +224,12 @@ class GLM(Fitter):
         return [(fold.fitted_function(path), test) for fold, path, test in self._fits(curve.grid.only([place]), splits)]
 
     def held_out(self, curve: Curve, place: int) -> HeldOut:
-        rows, kept, parts = self.dataset.kept_rows(), self.dataset.kept, []
+        rows = self.dataset.kept_rows()
+        kept = self.dataset.kept
+        parts = []
         if rows is not None and kept is not None:
-            target, offsets = rows.evaluate(self.spec.outcome), rows.offsets(self.spec)
+            target = rows.evaluate(self.spec.outcome)
+            offsets = rows.offsets(self.spec)
             for function, cells in self._tests(curve, place):
                 at = np.flatnonzero(np.isin(rows.cells, cells))
                 eta = function.apply(kept.table.take(at), rows.evaluator, str) + offsets[at]

@@ -17,16 +17,21 @@ LEAST_LOADING = 1e-4
 
 def with_information(estimate: Estimate, likelihood: BlockLikelihood) -> Estimate:
     """It is factorised in a basis where the columns are orthonormal under the rows' own weights."""
-    fold, solution = estimate.fold, estimate.solution
+    fold = estimate.fold
+    solution = estimate.solution
     assert solution is not None
-    count, lead = fold.columns.count, int(fold.columns.spec.intercept)
+    count = fold.columns.count
+    lead = int(fold.columns.spec.intercept)
     coef = np.append(estimate.path.dense(count)[:, 0], fold.at_origin(estimate.path)[:lead])
     likelihood.renew(coef[None], np.ones(1, dtype=bool), False, INFORMATION)
-    matrix, places = np.zeros((count + 1, count + 1)), np.append(np.arange(1, count + 1), [0] * lead).astype(np.intp)
+    matrix = np.zeros((count + 1, count + 1))
+    places = np.append(np.arange(1, count + 1), [0] * lead).astype(np.intp)
     matrix[np.ix_(places, places)] = likelihood.hessians[0]
     basis = np.zeros((count + 1, lead + len(solution.kept)))
-    basis[0, :lead], basis[solution.kept + 1, lead:] = 1.0, rounded(solution.root)
-    whitened, unbounded = basis.T @ matrix @ basis, np.zeros(count + 1, dtype=bool)
+    basis[0, :lead] = 1.0
+    basis[solution.kept + 1, lead:] = rounded(solution.root)
+    whitened = basis.T @ matrix @ basis
+    unbounded = np.zeros(count + 1, dtype=bool)
     factor, failed = dpotrf(whitened)
     if not (failed or estimate.separated):
         return replace(estimate, information=Information(matrix, basis @ dtrtri(factor)[0], unbounded))

@@ -58,7 +58,8 @@ def row_values(parameter: float, wanted: int, target: Floats, eta: Floats, score
     """Each entry's score, and the value that is `wanted`."""
     if wanted == LOSS:
         for i in range(len(eta)):
-            scores[i], out[i] = slopes(target[i], eta[i], parameter)[0], loss(target[i], eta[i], parameter)
+            scores[i] = slopes(target[i], eta[i], parameter)[0]
+            out[i] = loss(target[i], eta[i], parameter)
         return
     for i in range(len(eta)):
         scores[i], information, curvature = slopes(target[i], eta[i], parameter)
@@ -74,7 +75,8 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
     fits = np.uintp(by_row.shape[1])
     for a in range(len(coded)):
         for i in range(len(rows)):
-            column, value = np.uintp(coded[a, rows[i]]), coded_values[a, rows[i]] if a < len(coded_values) else 1.0
+            column = np.uintp(coded[a, rows[i]])
+            value = coded_values[a, rows[i]] if a < len(coded_values) else 1.0
             if fits == 1 and forward:
                 by_row[i, 0] += value * by_column[column, 0]
                 continue
@@ -86,7 +88,8 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
                 total[k] += value * source[k]
     for i in range(len(rows) if len(pointer) else 0):
         for entry in range(pointer[rows[i]], pointer[rows[i] + 1]):
-            column, value = np.uintp(columns[entry]), values[entry]
+            column = np.uintp(columns[entry])
+            value = values[entry]
             source, total = (by_column[column], by_row[i]) if forward else (by_row[i], by_column[column])
             for k in range(fits):
                 total[k] += value * source[k]
@@ -96,7 +99,8 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
 def _multiply(first: Floats, second: Floats, transposed: bool, out: Floats) -> None:
     """out += first @ second, or with `first` transposed. All are C-ordered, and may have further rows."""
     if out.shape[1] == 1:  # BLAS would spend its time packing
-        vector, total = second.reshape(-1), out.reshape(-1)
+        vector = second.reshape(-1)
+        total = out.reshape(-1)
         for i in range(len(first)):
             if transposed:
                 for j in range(first.shape[1]):
@@ -146,41 +150,58 @@ def add_scores(
     `members`. `totals` gets the weighted sum of each `wanted` value, and `by_row` has each row's last, unweighted.
     That and `gradient` may be empty.
     """
-    width, fits = len(shift) + 1, coef.shape[1]
+    width = len(shift) + 1
+    fits = coef.shape[1]
     tile = max(16, min(256, TILE_NUMBERS // (width // 2 + 2 * fits)))
-    buffer, room, counted = np.empty((tile, width)), np.empty((4, tile * fits)), np.empty(len(members) + 1)
-    places, order = np.empty(16 * tile, np.int64), np.empty(tile, np.int64)
+    buffer = np.empty((tile, width))
+    room = np.empty((4, tile * fits))
+    counted = np.empty(len(members) + 1)
+    places = np.empty(16 * tile, np.int64)
+    order = np.empty(tile, np.int64)
     for i in range(tile):
         buffer[i, width - 1] = 1.0
     for cell in range(len(counted)):
         counted[cell] = 0.0
         for k in range(fits if cell < len(members) else 0):
             counted[cell] += members[cell, k] != 0
-    target, weights, offsets, least = outcomes[0], outcomes[1], outcomes[2], outcomes[3]
+    target = outcomes[0]
+    weights = outcomes[1]
+    offsets = outcomes[2]
+    least = outcomes[3]
     start, stop = span
     while start < stop:
         count = seen = 0
         while count < tile and seen < len(places) and start + seen < stop:
-            places[seen], order[count] = count if counted[cells[start + seen]] else -1, start + seen
-            count, seen = count + (places[seen] >= 0), seen + 1
+            places[seen] = count if counted[cells[start + seen]] else -1
+            order[count] = start + seen
+            count = count + (places[seen] >= 0)
+            seen = seen + 1
         copy_shifted(pieces, start, places[:seen], shift, UNTRUSTED, buffer)
         start += seen
         if not count:
             continue
-        rows, dense, size = order[:count], buffer[:count], count * fits
-        eta, targets = room[0, :size].reshape(count, fits), room[1, :size].reshape(count, fits)
-        scores, values = room[2, :size].reshape(count, fits), room[3, :size].reshape(count, fits)
+        rows = order[:count]
+        dense = buffer[:count]
+        size = count * fits
+        eta = room[0, :size].reshape(count, fits)
+        targets = room[1, :size].reshape(count, fits)
+        scores = room[2, :size].reshape(count, fits)
+        values = room[3, :size].reshape(count, fits)
         for i in range(count):
-            y, offset = target[rows[i]], offsets[rows[i]]
+            y = target[rows[i]]
+            offset = offsets[rows[i]]
             for k in range(fits):
-                eta[i, k], targets[i, k] = offset, y
+                eta[i, k] = offset
+                targets[i, k] = y
         _multiply(dense, coef, NO, eta)
         _add_sparse(sparse, rows, coef, eta, YES)
         for place in range(len(wanted)):
             row_values(parameter, wanted[place], room[1, :size], room[0, :size], room[2, :size], room[3, :size])
-            total, last = totals[place], place == len(wanted) - 1
+            total = totals[place]
+            last = place == len(wanted) - 1
             for i in range(count):
-                weight, member = weights[rows[i]], members[cells[rows[i]]]
+                weight = weights[rows[i]]
+                member = members[cells[rows[i]]]
                 floor = least[rows[i]] if wanted[place] == LOSS else 0.0
                 for k in range(fits):
                     total[k] += weight * member[k] * (values[i, k] - floor)
@@ -200,7 +221,8 @@ def transformed(moments: Floats, starts: Ints, rows: Ints, values: Floats, out: 
         for k in range(len(line)):
             line[k] = 0.0
         for a in range(starts[i], starts[i + 1]):
-            source, value = moments[rows[a]], values[a]
+            source = moments[rows[a]]
+            value = values[a]
             for k in range(len(line)):
                 line[k] += value * source[k]
         for j in range(len(out)):

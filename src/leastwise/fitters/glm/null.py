@@ -19,7 +19,9 @@ MOST_STEPS, LONGEST_STEP = 200, 3.0
 
 class NullModel:
     def __init__(self, dataset: Dataset, spec: Spec) -> None:
-        self.dataset, self.spec, self.blocks = dataset, spec, OutcomeBlocks(dataset, spec)
+        self.dataset = dataset
+        self.spec = spec
+        self.blocks = OutcomeBlocks(dataset, spec)
         self._intercepts: dict[tuple[int, ...], float] = {}
         self.name = spell(spec.outcome)
         if not self.events(dataset.fitted):
@@ -50,7 +52,8 @@ class NullModel:
 
     def losses(self, splits: Sequence[Split]) -> Floats:
         """Three rows, with each split's held-out sums of deviances, of squared errors and of weights."""
-        members, sums = membership(self.blocks.cells, [split.test for split in splits]), np.zeros((2, len(splits)))
+        members = membership(self.blocks.cells, [split.test for split in splits])
+        sums = np.zeros((2, len(splits)))
         intercepts = self.intercepts([split.train for split in splits])[None]
         for first in range(0, len(splits), 4):  # a pass skips the rows that none of its fits counts
             some = np.s_[:, first : first + 4]

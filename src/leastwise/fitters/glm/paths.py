@@ -85,11 +85,14 @@ class BlockPaths:
     """All the folds advance together, or as many as there is room for. The first holds all the others' rows."""
 
     def __init__(self, blocks: OutcomeBlocks, folds: Sequence[Training], grid: Grid, start: Path | None = None) -> None:
-        self.folds, self.grid, self.count = folds, grid, folds[0].fold.columns.count
+        self.folds = folds
+        self.grid = grid
+        self.count = folds[0].fold.columns.count
         self.has_intercept = folds[0].fold.columns.spec.intercept
         together = max(HESSIAN_BYTES // (16 * blocks.size**2), 2)
         self.groups = [folds[first : first + together] for first in range(0, len(folds), together)]
-        self._blocks, self._start = blocks, start
+        self._blocks = blocks
+        self._start = start
         self._paths: dict[int, NewtonPath] = {}
 
     def likelihood(self, folds: Sequence[Training] = ()) -> BlockLikelihood:
@@ -104,7 +107,8 @@ class BlockPaths:
         return likelihood
 
     def _new_path(self, folds: Sequence[Training]) -> NewtonPath:
-        likelihood, size = self.likelihood(folds), self.count + self.has_intercept
+        likelihood = self.likelihood(folds)
+        size = self.count + self.has_intercept
         start = np.array([np.append(*_start(training, self._start))[:size] for training in folds])
         sizes = np.zeros((len(folds), size))
         for row, (fold, *_) in zip(sizes, folds, strict=True):
@@ -126,7 +130,8 @@ class BlockPaths:
                 self._paths[place] = path
             for problem, coefs in enumerate(path.follow(alphas, tolerance)):
                 support = np.flatnonzero(coefs[:, : self.count].any(axis=0))
-                slopes, status = Path(support, coefs.T[support]), (path.separated[problem], path.stalled[problem])
+                slopes = Path(support, coefs.T[support])
+                status = (path.separated[problem], path.stalled[problem])
                 solved.append(_solved(folds[problem], self.grid, slopes, coefs[:, -1], *status))
         return solved
 
@@ -135,16 +140,21 @@ class RowPaths:
     """Each fold on its own thread."""
 
     def __init__(self, blocks: OutcomeBlocks, folds: Sequence[Training], grid: Grid, start: Path | None = None) -> None:
-        self.blocks, self.folds, self.grid, self._start = blocks, folds, grid, start
+        self.blocks = blocks
+        self.folds = folds
+        self.grid = grid
+        self._start = start
         self._paths: dict[int, RowNewton] = {}
 
     def follow(self, alphas: Floats, tolerance: float) -> list[Solved]:
         def run(place: int) -> Solved:
             training = self.folds[place]
             if (path := self._paths.get(place)) is None:
-                rows, (coef, intercept) = training.fold.problem, _start(training, self._start)
+                rows = training.fold.problem
+                (coef, intercept) = _start(training, self._start)
                 assert isinstance(rows, RowProblem)
-                outcomes, penalty = held_outcomes(self.blocks, training.fold), _penalty(training, self.grid)
+                outcomes = held_outcomes(self.blocks, training.fold)
+                penalty = _penalty(training, self.grid)
                 path = self._paths[place] = RowNewton(rows, outcomes, penalty, self.grid.l1_ratio or 0.0, intercept)
                 path.coef = np.clip(coef, penalty.low, penalty.high)
             return _solved(training, self.grid, *path.follow(alphas, tolerance), path.separated, path.stalled)

@@ -99,7 +99,8 @@ class LeastSquares(Fitter):
             for place, grid in enumerate(grids):
                 validation = found[place]
                 assert validation is not None
-                losses, parts = validation.losses, validation.held_out
+                losses = validation.losses
+                parts = validation.held_out
                 if self._row_groups is not None:
                     losses, parts = self._left_out(grid, False)
                 held_out = [partial(_held_out, parts, at) for at in range(len(grid.values) if parts else 0)]
@@ -121,7 +122,8 @@ class LeastSquares(Fitter):
                 distinct, own_places = np.unique(places, return_inverse=True)
                 if (solved := folds.solve(grid.only(distinct), self.dataset.fitted)) is None:
                     return None
-                fold, chosen = solved[0], solved[1].take(targets * len(distinct) + own_places)
+                fold = solved[0]
+                chosen = solved[1].take(targets * len(distinct) + own_places)
             return None if fold is None else final_estimate(folds, fold, chosen, refined)
 
         return self._precisely(grid.method, attempt)
@@ -135,7 +137,8 @@ class LeastSquares(Fitter):
 
     def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
         if splits is self.splits:
-            losses, weights = self.baseline_losses, self.weights
+            losses = self.baseline_losses
+            weights = self.weights
         else:
             losses = self.dataset.baseline(self.spec.targets[0], splits)
             weights = self._weights(splits)
@@ -186,15 +189,15 @@ class LeastSquares(Fitter):
 
         They come in closed form where it holds, and otherwise by refitting without each row.
         """
-        row_groups, closed, size = self._row_groups, self.closed_form(grid), self.dataset.encoder.size
+        row_groups = self._row_groups
+        closed = self.closed_form(grid)
+        size = self.dataset.encoder.size
         assert row_groups is not None
         kept = self.dataset.kept_rows()
         parts: list[Callable[[int], HeldOut]] = [partial(closed.held_out, kept)] if closed and kept else []
         if closed is None:
-            losses, refits = (
-                np.zeros((row_groups.groups, len(self.spec.targets) * len(grid.values))),
-                row_groups.positions,
-            )
+            losses = np.zeros((row_groups.groups, len(self.spec.targets) * len(grid.values)))
+            refits = row_groups.positions
         else:
             function = partial(closed.losses, row_groups.groups, own_units)
             losses, refits = self.dataset.reduce(function, PURPOSE, max(self.dataset.encoder.one, closed.width))

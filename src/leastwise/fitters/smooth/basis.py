@@ -183,7 +183,8 @@ class Basis:
         else:
             table, spectrum = self._waves(self._ranks())
             if len(gap := self._gap()):
-                table, spectrum = np.vstack([table, gap]), np.append(spectrum, min(self.shares[-1], 0.2))
+                table = np.vstack([table, gap])
+                spectrum = np.append(spectrum, min(self.shares[-1], 0.2))
         root = table * np.sqrt(spectrum)[:, None]
         if (variance := np.square(effect) @ self.shares) > 0:
             root = np.vstack([root, effect * np.sqrt(effect_share / variance)])
@@ -255,7 +256,8 @@ def _spaced(knots: Floats) -> Floats:
 
 
 def _thinned(knots: Floats, known: Floats) -> Floats:
-    least, reached = min(int(KNOT_SHARE * len(known)), KNOT_ROWS), np.searchsorted(known, knots, "right").tolist()
+    least = min(int(KNOT_SHARE * len(known)), KNOT_ROWS)
+    reached = np.searchsorted(known, knots, "right").tolist()
     kept = [0]
     for place in range(1, len(knots)):
         if reached[place] - reached[kept[-1]] >= least or place == len(knots) - 1:

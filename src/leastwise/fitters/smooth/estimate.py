@@ -87,7 +87,8 @@ class SmoothEstimate:
 
     def sizes(self) -> dict[tuple[int, ...], float]:
         """The standard deviation of what each term adds, in the target's units, largest first."""
-        sums, variances = self.sums, {}
+        sums = self.sums
+        variances = {}
         for term, places in self._terms().items():
             at = places + self.fixed
             coef = self.fit.coef[at]
@@ -100,7 +101,8 @@ class SmoothEstimate:
 
     def _level_effects(self, variable: int) -> tuple[Floats, Floats, Floats]:
         """A large category's effects, their variances given all else, and its levels' shares."""
-        large, count = self.layout.large, len(self.sums.moments) - 2
+        large = self.layout.large
+        count = len(self.sums.moments) - 2
         place = large.variables.index(variable)
         own = np.arange(large.starts[place], large.starts[place + 1])
         variances = self.layout.variances[count + own] * (1 - self.fit.dof[count + own])
@@ -110,7 +112,9 @@ class SmoothEstimate:
         self, variables: Sequence[Variable], levels: Sequence[dict[str | None, str | None]], with_errors: bool = True
     ) -> tuple[SmoothPart, list[int], float]:
         """In the target's units: the terms, the variables that they use, and the constant that goes with them."""
-        layout, terms, sizes = self.layout, self._terms(), self.sizes()
+        layout = self.layout
+        terms = self._terms()
+        sizes = self.sizes()
         used = sorted({variable for term in sizes for variable in term})
         features: dict[int, dict[int, int]] = {variable: {} for variable in used}
         surfaces = []
@@ -124,15 +128,18 @@ class SmoothEstimate:
                 Surface([*map(used.index, term)], rows, layout.scale * self.fit.coef[self.fixed + terms[term]])
             )
 
-        margins, constant = [], self.intercept
+        margins = []
+        constant = self.intercept
         for variable in used:
-            basis, table = layout.bases[variable], layout.tables[variable]
+            basis = layout.bases[variable]
+            table = layout.tables[variable]
             if variable in layout.large.variables:
                 effect, variance, shares = (np.append(each, 0.0) for each in self._level_effects(variable))
                 constant += shares @ effect
                 effect[:-1] -= shares @ effect
             else:
-                places, shares = terms.get((variable,), np.empty(0, np.intp)), basis.shares
+                places = terms.get((variable,), np.empty(0, np.intp))
+                shares = basis.shares
                 own = self._features(places).reshape(-1, basis.slots)
                 effect = self.fit.coef[self.fixed + places] @ own
                 variance = self._variance(self.fixed + places, own) if with_errors else 0 * effect
@@ -145,7 +152,8 @@ class SmoothEstimate:
                 slots = slots[:, [0, *range(len(basis.knots)), len(basis.knots) - 1, len(basis.knots)]]
                 slots[0, [0, -2]] = 0.0
                 slots[1, [0, -2]] += rise
-            keys, labels = list(levels[variable]), list(levels[variable].values())
+            keys = list(levels[variable])
+            labels = list(levels[variable].values())
             margins.append(Margin(variables[variable], knots, keys, labels, slots[0], slots[1], slots[2], slots[3:]))
         return SmoothPart(margins, surfaces), used, layout.centre + layout.scale * constant
 

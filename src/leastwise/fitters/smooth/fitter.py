@@ -72,7 +72,9 @@ class SmoothFitter:
         others: Sequence[Linear],
         seed: int,
     ) -> None:
-        self.dataset, self.unpenalised, fold = dataset, unpenalised, unpenalised.fold
+        self.dataset = dataset
+        self.unpenalised = unpenalised
+        fold = unpenalised.fold
         if (solution := unpenalised.solution) is None and len(fold.active):
             raise LimitError(
                 "The terms outside s() have too many columns to be left unpenalised. "
@@ -82,7 +84,8 @@ class SmoothFitter:
         """From the fixed columns, which are orthonormal, to the model's."""
         if solution is not None:
             self.root[solution.kept] = rounded(solution.root)
-        self.fixed, self.spec = fold.transform.function(self.root, 0.0), spec
+        self.fixed = fold.transform.function(self.root, 0.0)
+        self.spec = spec
         self.sample = draw_sample(dataset, variables, spec, [self.fixed, *others], seed)
         self.converged = True
         self.levels = [len(own) for own in self.sample.levels]
@@ -227,7 +230,8 @@ def _add_up_cells(
     values = np.zeros((len(layout.bases), rows.batch.rows))
     for place, (variable, codes) in readers.items():
         values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
-    outcome, offsets = rows.evaluate(spec.outcome), rows.offsets(spec)
+    outcome = rows.evaluate(spec.outcome)
+    offsets = rows.offsets(spec)
     every = Observations(
         values, rows.apply(fixed).T, outcome, rows.weights, offsets, np.ones(len(offsets)), spec.family, ()
     )

@@ -81,7 +81,8 @@ class Sums:
     def __iadd__(self, other: "Sums") -> "Sums":
         self.moments += other.moments
         self.by_level += other.by_level
-        self.pairs, self.rows = self.pairs + other.pairs, self.rows + other.rows
+        self.pairs = self.pairs + other.pairs
+        self.rows = self.rows + other.rows
         return self
 
     @property
@@ -93,7 +94,8 @@ class Sums:
         return self.moments[-1, :-1] / self.weight
 
     def equations(self) -> NormalEquations:
-        means, levels = self.means, None
+        means = self.means
+        levels = None
         centred = self.moments[:-1, :-1] - self.weight * np.outer(means, means)
         if len(self.by_level):
             weights = self.by_level[:, -1]
@@ -104,7 +106,8 @@ class Sums:
     def squared_error(self, coef: Floats, intercept: float, target: float = 1.0) -> float:
         """sum(w r^2) from a multiple of the `target`, where `coef` covers the dense columns and then the levels."""
         count = len(self.moments) - 2
-        dense, effects = np.append(coef[:count], [-target, intercept]), coef[count:]
+        dense = np.append(coef[:count], [-target, intercept])
+        effects = coef[count:]
         on_levels = 2 * self.by_level @ dense + self.by_level[:, -1] * effects + self.pairs @ effects
         return max(float(dense @ self.moments @ dense + effects @ on_levels), 0.0)
 
@@ -220,9 +223,12 @@ class Layout:
 
 def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
     """`tensor` is the layout's own, and the `rows` are a working problem."""
-    size, large = len(rows.fixed) + len(layout.columns) + 2, layout.large
-    root, target = np.sqrt(rows.weights / layout.unit_weight), (rows.target - layout.centre) / layout.scale
-    moments, by_level = np.zeros((size, size)), np.zeros((large.levels, size))
+    size = len(rows.fixed) + len(layout.columns) + 2
+    large = layout.large
+    root = np.sqrt(rows.weights / layout.unit_weight)
+    target = (rows.target - layout.centre) / layout.scale
+    moments = np.zeros((size, size))
+    by_level = np.zeros((large.levels, size))
     step = max(TILE_ROWS, min(2 * size, 2048), large.levels // 2)
     for first in range(0, len(root), step):
         some = slice(first, first + step)

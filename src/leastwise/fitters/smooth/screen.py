@@ -39,7 +39,8 @@ class InteractionScreen:
     """Among the variables that the workspace has prepared for surfaces."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.variables = workspace, list(workspace.surface_features)
+        self.workspace = workspace
+        self.variables = list(workspace.surface_features)
         self.root = workspace.response.root
         leading = [
             (place, row, variance)
@@ -48,7 +49,8 @@ class InteractionScreen:
         ]
         columns = [workspace.product([self.variables[place]], [row]) for place, row, _ in leading]
         self.features = self._columns(columns, [variance for *_, variance in leading])
-        self.squares, self.weights = np.square(self.features), np.square(self.root, dtype=np.float32)
+        self.squares = np.square(self.features)
+        self.weights = np.square(self.root, dtype=np.float32)
         self.owners = np.eye(len(self.variables), dtype=np.float32)[[place for place, *_ in leading]]
         weighted = self.squares * np.sqrt(self.weights)
         self.norms = weighted @ weighted.T
@@ -60,7 +62,9 @@ class InteractionScreen:
 
     def gains(self, order: int) -> dict[tuple[int, ...], float]:
         """The fall in the sum of squares that each promising term of up to `order` variables may bring."""
-        workspace, owners, variables = self.workspace, self.owners, self.variables
+        workspace = self.workspace
+        owners = self.owners
+        variables = self.variables
         residuals = (workspace.response.residuals * self.root).astype(np.float32)
         spread = self.squares * np.abs(residuals)
         parts = self._parts((self.features * residuals) @ self.features.T, spread @ spread.T, self.norms)

@@ -191,7 +191,9 @@ class Workspace:
                     np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
                 )
                 self.level_variances = squares / np.maximum(dof, 1e-300)
-        self.coef, self.dof, self._last_variances = fit.coef[:count], fit.dof[:count], variances[:count]
+        self.coef = fit.coef[:count]
+        self.dof = fit.dof[:count]
+        self._last_variances = variances[:count]
 
         residuals = response.centred(response.observed - self._matrix.times(fit.coef))
         if prunes:
@@ -257,7 +259,8 @@ class Workspace:
             new = slice(term.size, max(size, int(np.count_nonzero(signal > worth))))
             columns += [self.product(term.variables, features) for features in term.features[new]]
             spectra.append(np.zeros((len(self.components), new.stop - new.start)))
-            spectra[-1][term.component], term.size = term.spectrum[new], new.stop
+            spectra[-1][term.component] = term.spectrum[new]
+            term.size = new.stop
         self.spectra = np.hstack(spectra)
         if columns:
             self._add_columns(columns)

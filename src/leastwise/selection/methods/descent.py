@@ -15,14 +15,16 @@ def descent_path(fold: Fold, grid: Grid, settings: Settings) -> Path | None:
     """With a warning if, at an alpha where descent is doubtful, a direct solver does much better."""
     from leastwise.solvers.descent.shortfall import above_minimum
 
-    path, problem = _descend(fold, grid, settings), fold.problem
+    path = _descend(fold, grid, settings)
+    problem = fold.problem
     if path.doubtful is None:
         return path
     doubtful = grid.only(np.flatnonzero(path.doubtful))
     if (best := grid.method.path(fold, doubtful, replace(settings, solver=None), None)) is None:
         return None
     root = None if fold.exact is None else root_of(fold, 0)
-    loss, penalty = (root or problem).loss, fold.penalty(grid.penalty)
+    loss = (root or problem).loss
+    penalty = fold.penalty(grid.penalty)
     reached, least = (
         loss(coef) + penalty.value(coef, doubtful.values, grid.l1_ratio or 0.0)
         for coef in (path.coef[:, path.doubtful], best.dense(fold.columns.count))
@@ -33,7 +35,8 @@ def descent_path(fold: Fold, grid: Grid, settings: Settings) -> Path | None:
 
 
 def _descend(fold: Fold, grid: Grid, settings: Settings) -> Path:
-    solver, problem = settings.solver, fold.problem
+    solver = settings.solver
+    problem = fold.problem
     assert solver is not None
     arguments = (grid.values, grid.l1_ratio or 0.0, fold.penalty(grid.penalty), solver)
     if solver.batch_size is not None:

@@ -54,7 +54,8 @@ class Penalised(PathMethod):
         return read_penalty(self.penalty_factor, self.bounds, whole.columns, settings.standardize)
 
     def grids(self, whole: Fold, settings: Settings) -> list[Grid]:
-        blocks, ratios = self.penalty(whole, settings), self.l1_ratios(whole)
+        blocks = self.penalty(whole, settings)
+        ratios = self.l1_ratios(whole)
         if (alphas := self._alphas()) is not None:
             return [Grid(self, alphas[::-1].copy(), ratio, blocks) for ratio in ratios]
         penalty = whole.penalty(blocks)
@@ -67,7 +68,9 @@ class Penalised(PathMethod):
     def path(self, fold: Fold, grid: Grid, settings: Settings, start: Floats | None) -> Path | None:
         if settings.solver is not None:
             return descent_path(fold, grid, settings)
-        penalty, alphas, l1_ratio = fold.penalty(grid.penalty), grid.values, grid.l1_ratio or 0.0
+        penalty = fold.penalty(grid.penalty)
+        alphas = grid.values
+        l1_ratio = grid.l1_ratio or 0.0
         if alphas[-1] == 0 and not penalty.bounded:  # the grid ends at OLS
             ols = solve_ols(fold, settings)
             if ols is None or len(alphas) == 1:

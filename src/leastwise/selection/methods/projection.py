@@ -82,7 +82,8 @@ class PCR(Projected):
 
     def notes(self, curve: Curve, whole: Fold, baseline: float) -> Iterator[str]:
         """Point out leading components that carry the variance but not the signal."""
-        problem, columns = whole.problem, len(whole.active)
+        problem = whole.problem
+        columns = len(whole.active)
         if columns < 2 or not problem.spread or baseline == 0:
             return
         if columns < whole.rows / 2:

@@ -35,7 +35,8 @@ class Compression:
         self.kept = block.columns
         self.merged = merged
         self.merged_factor = factor[merged]
-        self.values, self.vectors = np.empty(0), np.empty((len(rows.used), 0))
+        self.values = np.empty(0)
+        self.vectors = np.empty((len(rows.used), 0))
         self.lost = 0.0
         """The norm of the singular values that the kernel has lost."""
         matrix = block.gram()

@@ -23,7 +23,8 @@ def _eliminate(
     for j in range(size):
         for k in range(j):
             if kept[k] and upper[k, j] != 0.0:
-                a, a_low = -upper[k, j], -upper_low[k, j]
+                a = -upper[k, j]
+                a_low = -upper_low[k, j]
                 add_multiple(a, a_low, upper[k, j:], upper_low[k, j:], upper[j, j:], upper_low[j, j:])
                 add_multiple(a, a_low, inverse[k, : k + 1], inverse_low[k], inverse[j], inverse_low[j])
         limit = 0.0

@@ -264,7 +264,8 @@ def _follow(
     oldest_l2 = worst = 0.0
     last = before_last = math.inf
     for index, alpha in enumerate(alphas):
-        l1, l2 = alpha * l1_ratio, alpha * (1 - l1_ratio)
+        l1 = alpha * l1_ratio
+        l2 = alpha * (1 - l1_ratio)
         trend = (last - alpha) / (before_last - last)  # the lasso's gradient is piecewise linear in alpha
         trend = trend if 0 < trend < 2 else 0.0
         ratio = _check(state, l1, l2, target_sd)

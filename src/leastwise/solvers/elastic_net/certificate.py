@@ -41,7 +41,8 @@ def uncertain(
     verdicts = {}
     movable = penalty.low < penalty.high
     for index, alpha in enumerate(alphas):
-        l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor
+        l1 = alpha * l1_ratio * penalty.factor
+        l2 = alpha * (1 - l1_ratio) * penalty.factor
         suspect = (SHARP * l1 < rounding[index] * sd) & (l2 < CHOLESKY_LIMIT * problem.diagonal) & movable
         if not suspect.any():
             continue

@@ -28,7 +28,8 @@ def extend(upper: Floats, order: Ints, held: int, size: int, matrix: Floats, add
         for row in range(new + 1):
             upper[row, new] = matrix[column, order[row]]
         upper[new, new] += added[column]
-    start, width = upper.ctypes.data, upper.shape[1]
+    start = upper.ctypes.data
+    width = upper.shape[1]
     edge = start + np.uintp(8 * held)
     corner = start + np.uintp(8 * held * (width + 1))
     lower = by_reference(LOWER)
@@ -61,7 +62,8 @@ def delete(upper: Floats, size: int, position: int, spare: Floats) -> None:
         line = upper[row]
         below = upper[row + ONE]
         pivot = math.sqrt(below[row + ONE] * below[row + ONE] + spare[row] * spare[row])
-        cosine, sine = below[row + ONE] / pivot, spare[row] / pivot
+        cosine = below[row + ONE] / pivot
+        sine = spare[row] / pivot
         for column in range(row, last):
             kept = below[column + ONE]
             folded = spare[column]

@@ -80,7 +80,8 @@ def descent_path(
     system = np.empty((MEMORY, MEMORY + 1))
     residual, change = np.empty((2, len(target)))
     for index, alpha in enumerate(alphas):
-        l1, l2 = float(alpha * l1_ratio), float(alpha * (1 - l1_ratio))
+        l1 = float(alpha * l1_ratio)
+        l2 = float(alpha * (1 - l1_ratio))
         ratio = _descend(columns, target, state, l1, l2, sweeps, forcing, history, system, residual, change)
         coefs[index] = state.coef
         worst = max(worst, ratio)

@@ -32,12 +32,17 @@ def dual_path(
 
 class _DualNewton:
     def __init__(self, dense: Floats, target: Floats, sd: Floats, penalty: Penalty) -> None:
-        self.dense, self.target, self.sd, self.penalty = dense, target, sd, penalty
+        self.dense = dense
+        self.target = target
+        self.sd = sd
+        self.penalty = penalty
         self.free = np.zeros(len(dense), bool)
         self.kernel = np.zeros((len(target), len(target)))  # A_F diag(1 / factor) A_F'
 
     def solve(self, l1: float, l2: float, residual: Floats) -> tuple[Floats, Floats, float]:
-        dense, factor, order = self.dense, self.penalty.factor, len(residual)
+        dense = self.dense
+        factor = self.penalty.factor
+        order = len(residual)
         gradient = dense @ residual
         coef = self._coef(gradient, l1, l2)
         for step in range(STEPS + 1):
@@ -50,20 +55,23 @@ class _DualNewton:
                 ratio = float(np.max(np.abs(dense @ error) / allowed))
                 if step == STEPS or ratio <= 1:
                     break
-            jacobian, direction = self.kernel / l2, error.copy()
+            jacobian = self.kernel / l2
+            direction = error.copy()
             jacobian.flat[:: order + 1] += 1
             if lapack("dposv", "L", order, 1, jacobian, order, direction, order):
                 return coef, residual, np.inf
             change = dense @ direction
             # The convex function's slope along the line rises from `initial`. Secants shorten a step that overshoots.
-            initial, length = -(error @ direction), 1.0
+            initial = -(error @ direction)
+            length = 1.0
             for _ in range(STEPS):
                 moved = self._coef(gradient + length * change, l1, l2)
                 slope = initial + length * (direction @ direction) + (moved - coef) @ change
                 if not slope > -0.1 * initial > 0:
                     break
                 length *= max(float(initial / (initial - slope)), 0.2)
-            residual, gradient = residual + length * direction, gradient + length * change
+            residual = residual + length * direction
+            gradient = gradient + length * change
             coef = self._coef(gradient, l1, l2)
         return coef, residual, ratio
 

@@ -14,7 +14,8 @@ def duality_gap(
     Every penalty factor is 1, and `positive` bounds the coefficients below by 0. The dual point is the residual r,
     shrunk until it is feasible. With g = c - Gb, r'Wy is mean_square_error + b'g.
     """
-    l1, l2 = alpha * l1_ratio, alpha * (1 - l1_ratio)
+    l1 = alpha * l1_ratio
+    l2 = alpha * (1 - l1_ratio)
     gradient = problem.cross - problem.times(coef) - l2 * coef
     feasible = np.maximum(gradient, 0.0) if positive else np.abs(gradient)
     if not l1:

@@ -67,7 +67,8 @@ class EliminatedNewton:
         """Move b to the minimum, and give a."""
         block = self.block
         penalty = self.penalty
-        l1, l2 = alpha * l1_ratio * penalty.factor, alpha * (1 - l1_ratio) * penalty.factor
+        l1 = alpha * l1_ratio * penalty.factor
+        l2 = alpha * (1 - l1_ratio) * penalty.factor
         threshold = alpha * l1_ratio * self.level_factor
         inverse = 1 / (block.diagonal + alpha * (1 - l1_ratio) * self.level_factor)
         least = np.inf

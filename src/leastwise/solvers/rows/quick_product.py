@@ -50,8 +50,14 @@ def _dense_product(codes: np.ndarray, unit: Floats, v: np.ndarray, sizes: Floats
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = np.float32(0)
         for i in range(codes.shape[1]):
             x = np.float32(codes[j, i])
-            s0, s1, s2, s3 = s0 + x * v[0, i], s1 + x * v[1, i], s2 + x * v[2, i], s3 + x * v[3, i]
-            s4, s5, s6, s7 = s4 + x * v[4, i], s5 + x * v[5, i], s6 + x * v[6, i], s7 + x * v[7, i]
+            s0 = s0 + x * v[0, i]
+            s1 = s1 + x * v[1, i]
+            s2 = s2 + x * v[2, i]
+            s3 = s3 + x * v[3, i]
+            s4 = s4 + x * v[4, i]
+            s5 = s5 + x * v[5, i]
+            s6 = s6 + x * v[6, i]
+            s7 = s7 + x * v[7, i]
         sums = (s0, s1, s2, s3, s4, s5, s6, s7)
         for lane in range(LANES):
             out[lane, j] = sums[lane] * sizes[lane] * unit[j]

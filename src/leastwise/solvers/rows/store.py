@@ -152,7 +152,8 @@ def _dense_moments(dense: np.ndarray, shares: Floats) -> tuple[Floats, Floats]:
     shift = dense[np.argmax(shares)].astype(np.float64)
     first, second = np.zeros((2, len(shift)))
     _shifted_sums(dense, shares, shift, first, second)
-    means, variances = shift + first, second - first**2
+    means = shift + first
+    variances = second - first**2
     outlying = np.flatnonzero(first**2 > 1e3 * variances)
     for span in spans(len(outlying), TILE // len(shares)):
         columns = outlying[span]
@@ -200,7 +201,8 @@ def _sparse_moments(
         variance = (1 - covered) * mean * mean if count < used and covered < 1 else 0.0
         for k in range(starts[j], starts[j + 1]):
             variance += shares[indices[k]] * (values[k] - mean) * (values[k] - mean)
-        means[j], variances[j] = mean, variance
+        means[j] = mean
+        variances[j] = variance
 
 
 @fast_kernel
