@@ -1,7 +1,6 @@
 """A few thousand of the fitted rows, kept as the main pass goes by, for intervals and effects.
 
-Row i is kept if the fractional part of i times the golden ratio is below the share that there is room for. That spreads
-the rows evenly without following any period in them, and depends on neither batches nor workers.
+An even `Draw` keeps the share of the rows that there is room for, which falls as more are seen.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.checks.comparisons import compared_levels
+from leastwise.data.draw import Draw
 from leastwise.designs.blocks import Block
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
@@ -22,7 +22,7 @@ from leastwise.tables.source import ColumnType
 
 MOST_ROWS, LEAST_ROWS = 4_000, 1_000
 MOST_NUMBERS = 1 << 18
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+EVENLY = Draw(even=True)
 
 
 class KeptRows(NamedTuple):
@@ -33,7 +33,7 @@ class KeptRows(NamedTuple):
 
 
 def wanted_columns(specs: Sequence[Spec], types: Mapping[str, ColumnType], plain: Sequence[str]) -> Wanted:
-    """What evaluating these specs reads."""
+    """The columns that evaluating these specs reads, by whether as numbers, levels or dates."""
     factors = tuple(factor for spec in specs for term in (spec.factors, *spec.absorbed) for factor in term)
     nodes = (*factors, *(target for spec in specs for target in spec.targets))
     names = dict.fromkeys(name for node in nodes for name in columns_of(node))
@@ -62,40 +62,30 @@ class Reservoir:
         width = len({*wanted.numbers, *wanted.coded}) + len(wanted.plain)
         return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // width, LEAST_ROWS)))
 
-    @property
-    def complete(self) -> bool:
-        return self.seen <= self.room
-
-    def _places(self, positions: Ints, seen: int) -> Ints:
-        if seen <= self.room:
-            return np.arange(len(positions))
-        return np.flatnonzero(positions.view(np.uint64) * GOLDEN < np.uint64((self.room << 64) // seen))
-
     def with_block(self, block: Block, selector: Selector, borrows: bool = False) -> "Reservoir":
-        batch, (cells, weights, _, _) = block.batch, block.rows
+        """With the winners among a block's fitted rows. If it `borrows`, a matrix that is kept whole is not copied."""
+        batch = block.batch
+        cells, weights, _, _ = block.rows
         fitted = selector.fitted(cells)
         seen = self.seen + int(np.count_nonzero(fitted))
-        rows = self._places(np.arange(batch.start, batch.start + batch.rows, dtype=np.int64), seen)
-        rows = rows[fitted[rows]]
+        rows = np.flatnonzero(fitted & EVENLY.by_chance(batch.positions(), self.room / max(seen, 1)))
         table = Excerpt.of(batch, rows, self.wanted, borrows)
-        piece = KeptRows(
-            table, batch.start + rows, cells[rows], np.ones(len(rows)) if weights is None else weights[rows]
-        )
-        return self._with(seen, (piece,))
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        return self._with(seen, KeptRows(table, batch.start + rows, cells[rows], weights))
 
     def merge(self, later: "Reservoir") -> "Reservoir":
-        return self._with(self.seen + later.seen, later.pieces)
+        return self._with(self.seen + later.seen, *later.pieces)
 
-    def _with(self, seen: int, pieces: tuple[KeptRows, ...]) -> "Reservoir":
+    def _with(self, seen: int, *pieces: KeptRows) -> "Reservoir":
         grown = replace(self, seen=seen, pieces=self.pieces + pieces)
         crowded = sum(len(piece.cells) for piece in grown.pieces) > 3 * self.room
         return replace(grown, pieces=(grown.rows(),)) if crowded else grown
 
     def rows(self) -> KeptRows:
-        if len(self.pieces) == 1 and self.complete:
+        """The winners among all the rows seen. Earlier pieces were drawn at a higher chance, so they are thinned."""
+        if len(self.pieces) == 1:
             return self.pieces[0]
         tables, *vectors = zip(*self.pieces, strict=True)
         positions, cells, weights = map(np.concatenate, vectors)
-        table, places = Excerpt.joined(tables), self._places(positions, self.seen)
-        table = table if len(places) == table.rows else table.take(places)
-        return KeptRows(table, positions[places], cells[places], weights[places])
+        places = np.flatnonzero(EVENLY.by_chance(positions, self.room / max(self.seen, 1)))
+        return KeptRows(Excerpt.joined(tables).take(places), positions[places], cells[places], weights[places])

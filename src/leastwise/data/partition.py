@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from leastwise.data.survey import scramble
+from leastwise.data.draw import Draw
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.jit import kernel
@@ -81,10 +81,6 @@ def membership(cells: int, cell_sets: Sequence[Sequence[int]]) -> Floats:
     return members
 
 
-def stream(seed: int, purpose: int) -> np.uint64:
-    return scramble(np.array([(2 * seed + purpose + 1) % 2**64], dtype=np.uint64))[0]
-
-
 @kernel
 def _shuffle_runs(key: np.uint64, first_run: int, runs: Ints) -> None:
     """Fill each row of `runs` with its own permutation, by Fisher-Yates on a generator seeded from the run's number."""
@@ -103,7 +99,7 @@ def random_folds(folds: int, seed: int, rows_before: int, batch: Batch) -> Ints:
     """Each run of `folds` positions gets a seeded permutation of the folds."""
     first_run, offset = divmod(rows_before + batch.start, folds)
     runs = np.empty((-(-(offset + batch.rows) // folds), folds), np.int32)
-    _shuffle_runs(stream(seed, 0), first_run, runs)
+    _shuffle_runs(np.uint64(Draw.seeded(seed, 0).salt), first_run, runs)
     return runs.reshape(-1)[offset : offset + batch.rows]
 
 
@@ -113,7 +109,7 @@ def random_share(share: float, seed: int, rows_before: int, batch: Batch) -> Boo
     stop = start + batch.rows
     stretches = np.arange(max(int(start * share) - 1, 0), int(stop * share) + 2)
     firsts, stops = (np.ceil(edge / share - 1e-9).astype(np.int64) for edge in (stretches, stretches + 1))
-    draws = scramble(stretches.astype(np.uint64) + stream(seed, 1)) >> np.uint64(1)
+    draws = Draw.seeded(seed, 1).tickets(stretches) >> 1
     picks = firsts + draws.astype(np.int64) % np.maximum(stops - firsts, 1)
     marked = np.zeros(batch.rows, dtype=bool)
     marked[picks[(picks >= start) & (picks < stop)] - start] = True

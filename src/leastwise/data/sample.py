@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
-from leastwise.data.partition import stream
-from leastwise.data.survey import scramble
+from leastwise.data.draw import Draw
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.levels import factor_codes, ranks
 from leastwise.designs.linear import Linear
@@ -154,7 +153,9 @@ def draw_sample(
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
     common = _common_values(dataset, variables) if share < 1 else {}
-    function = partial(_piece, [*variables, *group], len(variables), spec, functions, common, share, stream(seed, 2))
+    function = partial(
+        _piece, [*variables, *group], len(variables), spec, functions, common, share, Draw.seeded(seed, 2)
+    )
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces: list[_Piece]
     pieces, census = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
@@ -235,7 +236,7 @@ def _piece(
     functions: Sequence[Linear],
     common: dict[int, list[Any]],
     share: float,
-    salt: np.uint64,
+    draw: Draw,
     rows: FittedRows,
 ) -> tuple[list[_Piece], _Counts]:
     """One slice's part of the sample, and its census of the first `listed` variables."""
@@ -244,8 +245,7 @@ def _piece(
     chances = np.full(batch.rows, share)
     for place, own in common.items():
         chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
-    draws = scramble(np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + salt) / 2.0**64
-    taken_at = np.flatnonzero(rows.used & (draws <= chances))
+    taken_at = np.flatnonzero(rows.used & draw.by_chance(batch.positions(), chances))
     values = np.empty((len(variables), len(taken_at)))
     keys = {}
     used = slice(None) if rows.used.all() else rows.used

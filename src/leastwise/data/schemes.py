@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.partition import Partition, Split, listed_cells, random_folds, random_share, stream
+from leastwise.data.draw import Draw
+from leastwise.data.partition import Partition, Split, listed_cells, random_folds, random_share
 from leastwise.data.passes import Passes
-from leastwise.data.survey import scramble, survey
+from leastwise.data.survey import survey
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.levels import distinct
 from leastwise.designs.selector import Selector
@@ -155,7 +156,7 @@ def _by_group(cv: ByGroup, share: float | None, seed: int, passes: Passes, selec
     names = list(dict.fromkeys([*selector.columns, cv.column]))
     sizes = passes.reduce(names, partial(_group_sizes, cv.column, selector), operator.add, "Grouping") or Counter()
     groups = sorted(sizes, key=lambda key: (key is None, key))
-    groups = [groups[place] for place in scramble(np.arange(len(groups), dtype=np.uint64) + stream(seed, 0)).argsort()]
+    groups = [groups[place] for place in Draw.seeded(seed, 0).tickets(np.arange(len(groups))).argsort()]
     tested = 0
     if share is not None and groups:
         tested = 1 + int(np.abs(np.cumsum([sizes[key] for key in groups]) - share * sizes.total()).argmin())

@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from leastwise.data.draw import Draw
 from leastwise.data.passes import Passes
 from leastwise.designs.evaluator import Bases, lone_poly
 from leastwise.designs.expressions import Calculator
@@ -27,14 +28,6 @@ NODE_CANDIDATES = 2_000
 Quantity = Expression | Date
 
 
-def scramble(values: np.ndarray) -> np.ndarray:
-    """A fixed one-to-one mixing of 64-bit integers (SplitMix64's finaliser)."""
-    mixed = values.astype(np.uint64)
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-    return mixed ^ (mixed >> np.uint64(31))
-
-
 class Distribution:
     """One quantity's exact mean, spread and range, and a sample of it that depends on row positions alone."""
 
@@ -48,7 +41,7 @@ class Distribution:
 
     def _keep(self, values: Floats, weights: Floats, positions: np.ndarray) -> None:
         if len(values) > SAMPLE_ROWS:
-            kept = np.argpartition(scramble(positions), SAMPLE_ROWS)[:SAMPLE_ROWS]
+            kept = np.flatnonzero(Draw().by_count(positions, SAMPLE_ROWS))
             values, weights, positions = values[kept], weights[kept], positions[kept]
         self.values, self.weights, self.positions = values, weights, positions
 

@@ -59,9 +59,8 @@ class Excerpt(Batch):
     @classmethod
     def joined(cls, parts: Sequence["Excerpt"]) -> "Excerpt":
         """Excerpts of the same columns, end to end."""
-        first, whole = parts[0], Joined(parts, 0)
-        if len(parts) == 1:
-            return first
+        first = parts[0]
+        whole = Joined(parts, 0)
         block = None if first.block is None else concatenate(*(part.block for part in parts))
         values = {name: whole.numbers(name) for name in first.values}
         levels = {name: whole.codes(name) for name in first.levels}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
+import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 
@@ -78,6 +79,10 @@ class Batch(ABC):
     @abstractmethod
     def codes(self, name: str) -> Codes:
         """A column of any kind as levels. Equal numbers get one spelling: 1 and 1.0 are both "1"."""
+
+    def positions(self) -> Ints:
+        """Each row's position in the whole input."""
+        return np.arange(self.start, self.start + self.rows)
 
     def slice(self, first: int, stop: int) -> "Batch":
         """Rows `first` to `stop` of this batch, without a copy."""

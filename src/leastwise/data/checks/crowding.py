@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from leastwise.data.checks.identifiers import sorted_distinct
+from leastwise.data.draw import scramble
 from leastwise.data.passes import Gatherer, Passes
-from leastwise.data.survey import scramble
 from leastwise.designs.encoder import MAX_LEVELS, Encoder, too_many_levels
 from leastwise.designs.levels import factor_codes
 from leastwise.designs.selector import Selector

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from leastwise.data.checks.revision import Revised, TypeCheck, checked
+from leastwise.data.draw import scramble
 from leastwise.data.passes import Gatherer, Passes
-from leastwise.data.survey import scramble
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType
 
 ID_NAME = re.compile(

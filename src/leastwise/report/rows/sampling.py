@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from leastwise.data.draw import GOLDEN, Draw, lowest
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.batches import Joined
 from leastwise.tables.excerpt import Excerpt, Wanted
@@ -13,10 +14,15 @@ SAMPLE_ROWS = 20_000
 EXTREME_ROWS = 50
 """At each end of each measure."""
 RANKED = 3
+UNIFORM = Draw(salt=GOLDEN)
+"""Any salt would do: a plot has no seed, and shows the same rows every time."""
 
 
 def tried_at(real: Excerpt, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> Excerpt:
-    """Made-up rows, whose dates are given on the clock. Each takes the offset of the next `real` row."""
+    """A table of made-up rows, at which to evaluate a model.
+
+    Dates among the `values` are local times. Each gets the zone offset of the `real` row that is next in time.
+    """
     clocks = {name: clock for name, clock in values.items() if name in real.clocks}
     instants = {}
     for name, clock in clocks.items():
@@ -28,29 +34,11 @@ def tried_at(real: Excerpt, rows: int, values: dict[str, Floats], levels: dict[s
 
 
 def number_block(batch: Batch, names: Sequence[str], rows: Ints | slice) -> Floats:
-    """A row for each name. A sparse matrix is cut once, rather than searched for every column."""
+    """These columns' values in these rows, transposed. A sparse matrix is cut once, not once for each column."""
     matrix = batch.matrix(names) if names else None
     if matrix is None:
         return np.array([batch.numbers(name)[rows] for name in names])
     return np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray(), np.float64).T
-
-
-def _scrambled(positions: Ints) -> Ints:
-    """SplitMix64, so that no period in the rows lines up with the sample."""
-    keys = positions.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
-    return keys ^ (keys >> np.uint64(31))
-
-
-def _lowest(values: np.ndarray, count: int) -> Bools:
-    """Ties go to the earlier row, so that batching does not change the choice."""
-    if len(values) <= count:
-        return np.ones(len(values), dtype=bool)
-    bound = np.partition(values, count - 1)[count - 1]
-    chosen = values < bound
-    chosen[np.flatnonzero(values == bound)[: count - np.count_nonzero(chosen)]] = True
-    return chosen
 
 
 class RowSample:
@@ -77,9 +65,10 @@ class RowSample:
         positions, values = np.append(self.positions, batch.start + rows), np.hstack([self.measures, measures])
         self.total += len(rows)
         extreme = np.zeros(len(positions), dtype=bool)
-        for ends in (*values[:RANKED], *-values[:RANKED]) if self.total > SAMPLE_ROWS else ():
-            extreme |= _lowest(ends, EXTREME_ROWS)
-        kept = np.flatnonzero(extreme | _lowest(_scrambled(positions), SAMPLE_ROWS))
+        if self.partial:
+            for measure in values[:RANKED]:
+                extreme |= lowest(measure, EXTREME_ROWS) | lowest(-measure, EXTREME_ROWS)
+        kept = np.flatnonzero(extreme | UNIFORM.by_count(positions, SAMPLE_ROWS))
         both = [self._take(self.frame, kept[kept < held]), self._take(batch, rows[kept[kept >= held] - held])]
         self.frame = self._take(Joined(both, 0), np.arange(len(kept)))
         self.fit_weights = np.append(self.fit_weights, np.ones(len(rows)) if fit_weights is None else fit_weights)[kept]
