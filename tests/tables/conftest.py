@@ -46,7 +46,7 @@ def save(tmp_path):
 def streamed(monkeypatch):
     """Make small files behave as large ones: many blocks, none kept."""
     monkeypatch.setattr("leastwise.tables.typed.KEEP_BYTES", 0)
-    for module in ("typed", "reader", "schema"):
+    for module in ("typed", "schema"):
         monkeypatch.setattr(f"leastwise.tables.{module}.HEAD_ROWS", 2)
     monkeypatch.setattr("leastwise.tables.formats.text.BLOCK_BYTES", 2048)
     monkeypatch.setattr("leastwise.tables.formats.json_lines.BLOCK_BYTES", 2048)

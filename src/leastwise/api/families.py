@@ -24,7 +24,6 @@ from leastwise.selection.methods.penalised import Penalised
 from leastwise.tables import spell_level
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.source import Batch
-from leastwise.tables.sources.attached import first_values
 
 POSITIVE = ("true", "1", "yes")
 CODINGS = ([0, 1], [1, 2], [-1, 1])
@@ -106,8 +105,6 @@ def _two_values_note(pair: list[float]) -> str:
 
 def _two_values(request: Request, target: Expression) -> list[float] | None:
     """The lower and the higher, if a number target takes just two. A lone 0 or 1 is one class of two."""
-    if isinstance(target, Column) and len(first_values(request.source, target.name)) > 2:
-        return None
     if request.target_values is None:
         types = {name: request.source.types[name] for name in columns_of(target)}
         request.target_values = TargetValues(request.passes, target, Calculator(types, request.options.functions or {}))

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,11 +60,11 @@ class FittedRows:
         return function.apply(self.batch, self.evaluator, self.selector.locate, self.used if rows is None else rows)
 
 
-RowFunction = Callable[[FittedRows], tuple[Any, ...]]
+Sums = tuple[Any, ...]
 
 
 class Dataset:
-    """`rows` is the way back to the table. A scan has none."""
+    """The stored cells of one table and their splits. `rows` says how to read the table again; a scan has none."""
 
     def __init__(
         self, storage: Moments | HeldRows, partition: Partition, rows: tuple[Passes, Selector] | None = None
@@ -91,7 +91,7 @@ class Dataset:
         return reservoir.rows() if reservoir and self.has_rows else None
 
     def kept_rows(self) -> FittedRows | None:
-        """For a function that `reduce` would take. Nothing is read again."""
+        """The kept rows, in the form that `reduce` hands to its function. Nothing is read again."""
         if (kept := self.kept) is None:
             return None
         selector, used = kept_selector(kept, self.rows("")[1]), np.ones(kept.table.rows, dtype=bool)
@@ -146,13 +146,13 @@ class Dataset:
 
     def reduce(
         self,
-        function: RowFunction,
+        function: Callable[[FittedRows], Sums],
         purpose: str,
         width: int,
         extra: Sequence[str] = (),
         slice_rows: int | None = None,
         test_rows: bool = False,
-    ) -> tuple[Any, ...]:
+    ) -> Sums:
         """Another pass, on threads or Dask workers: the sum over slices of rows of each value that `function` gives.
 
         It works with about `width` numbers a row, and may read the `extra` columns. One with large results asks for
@@ -160,13 +160,32 @@ class Dataset:
         rows that are used are those of the test fraction.
         """
         passes, selector = self.rows(purpose)
+        evaluator = self.encoder.evaluator
         trust_plain = not self.encoder.left_out["gaps"]
-        on_slice = partial(_on_slice, function, selector, self.encoder.evaluator, trust_plain, test_rows)
         # Wide results make each slice's own sums costly, so slices grow with them, and fewer are held at once.
         at_once = 4 if slice_rows else 64 if width < 512 else 8
         rows = slice_rows or max(SLICE_NUMBERS // width, min(2 * width, 1024), 256)
-        on_batch = partial(_on_batch, on_slice, width, rows, at_once)
-        return passes.reduce(union([selector.columns, self.encoder.absorbed, extra]), on_batch, _add, purpose) or ()
+
+        # These two may be sent to workers, so they do not refer to `self`.
+        def on_slice(batch: Batch) -> Sums | None:
+            cells, weights, _, _ = selector.select(batch, trust_plain)
+            used = cells == selector.assignment.test_cell if test_rows else selector.fitted(cells)
+            if not used.any():
+                return None
+            weights = used.astype(np.float64) if weights is None else weights * used
+            return function(FittedRows(batch, cells, used, weights, selector, evaluator))
+
+        def on_batch(batch: Batch) -> Sums | None:
+            parts = slices(batch, rows)
+            work = batch.rows * width * (width + 50)
+            total = None
+            for first in range(0, len(parts), at_once):
+                for sums in filter(None, in_parallel(on_slice, parts[first : first + at_once], work)):
+                    total = tuple(map(operator.iadd, total, sums)) if total else sums
+            return total
+
+        columns = union([selector.columns, self.encoder.absorbed, extra])
+        return passes.reduce(columns, on_batch, lambda *both: tuple(map(operator.add, *both)), purpose) or ()
 
 
 def _of_cells(by_cell: Floats, cell_sets: Sequence[Sequence[int]]) -> Floats:
@@ -179,31 +198,3 @@ def mean_losses(by_cell: Floats, splits: Sequence[Split]) -> Floats:
     train_weight, train_total, _ = _of_cells(by_cell, [split.train for split in splits])
     mean = train_total / train_weight
     return np.maximum(squares - mean * (2 * total - mean * weight), 0.0)
-
-
-Sums = tuple[Any, ...] | None
-
-
-def _on_slice(
-    function: RowFunction, selector: Selector, evaluator: Evaluator, trust_plain: bool, test_rows: bool, batch: Batch
-) -> Sums:
-    selected = selector.select(batch, trust_plain)
-    used = selected.cells == selector.assignment.test_cell if test_rows else selector.fitted(selected.cells)
-    if not used.any():
-        return None
-    weights = used.astype(np.float64) if selected.weights is None else selected.weights * used
-    return function(FittedRows(batch, selected.cells, used, weights, selector, evaluator))
-
-
-def _on_batch(on_slice: Callable[[Batch], Sums], width: int, rows: int, at_once: int, batch: Batch) -> Sums:
-    parts, total = slices(batch, rows), None
-    for first in range(0, len(parts), at_once):
-        for sums in in_parallel(on_slice, parts[first : first + at_once], batch.rows * width * (width + 50)):
-            total = _add(total, sums, operator.iadd)
-    return total
-
-
-def _add(first: Sums, second: Sums, add: Callable[[Any, Any], Any] = operator.add) -> Sums:
-    if first is None or second is None:
-        return second if first is None else first
-    return tuple(map(add, first, second))

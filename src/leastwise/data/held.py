@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.data.kept import Reservoir
 from leastwise.data.moments.gather import middle, sample_rows
+from leastwise.data.partition import membership
 from leastwise.data.passes import Gatherer
 from leastwise.designs.blocks import Block, encode
 from leastwise.designs.encoder import Encoder
@@ -41,9 +42,7 @@ class HeldRows:
 
     def weights_in(self, cells: Sequence[int]) -> Floats:
         """Each row's weight, or 0 if it is in another cell."""
-        chosen = np.zeros(len(self.counts) + 1, dtype=bool)
-        chosen[list(cells)] = True
-        return self.weights * chosen[self.cells]
+        return self.weights * membership(len(self.counts) + 1, [cells])[self.cells, 0]
 
     def take(self, raw: Ints) -> tuple[np.ndarray | None, Any]:
         """The dense and the sparse predictors among these raw columns. All of either kind are not copied."""
@@ -63,13 +62,8 @@ class HeldRows:
     def raw_sums(self, cells: Sequence[int]) -> Floats:
         """The weighted sum of each raw column but the dense predictors, whose means come with their variances."""
         weights = self.weights_in(cells)
-        one = self.encoder.one
-        sums = np.zeros(self.encoder.size)
-        sums[self.encoder.predictors : one] = weights @ self.targets
-        sums[one] = weights.sum()
-        if self.sparse is not None:
-            sums[one + 1 :] = weights @ self.sparse
-        return sums
+        sparse = () if self.sparse is None else weights @ self.sparse
+        return np.hstack([np.zeros(self.encoder.predictors), weights @ self.targets, weights.sum(), sparse])
 
     def target_sums(self, target: int) -> Floats:
         """For each cell, the sums of w, w y and w y^2 as three rows."""
@@ -129,35 +123,32 @@ def too_large(encoder: Encoder, needed: float, allowed: float) -> LimitError:
     )
 
 
+@dataclass
 class Holder(Gatherer):
-    """By default it chooses the `shift` of the dense columns."""
+    """Gathers `HeldRows`. It chooses the `shift` of the dense columns, unless that is given."""
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        selector: Selector,
-        expected_rows: int | None,
-        shift: Floats | None = None,
-        reservoir: Reservoir | None = None,
-    ) -> None:
-        self.encoder = encoder.fresh()
-        self.selector = selector
+    encoder: Encoder
+    selector: Selector
+    expected_rows: int | None
+    shift: Floats | None = None
+    reservoir: Reservoir | None = None
+
+    def __post_init__(self) -> None:
+        self.encoder = self.encoder.fresh()
         self.blocks: list[Block] = []
-        self.expected_rows = expected_rows or 0
         self.rows = 0
-        self.shift = shift
-        self.reservoir = reservoir
         self.clean = True
+        """The dense predictors are the user's own matrix, with no gap in it."""
 
     def add(self, batch: Batch) -> None:
         encoder = self.encoder
         self.rows += batch.rows
-        matrix: Any = batch.matrix(encoder.plain) if len(encoder.plain) else None
+        matrix: Any = batch.matrix(encoder.plain) if encoder.plain else None
         borrowed = isinstance(matrix, np.ndarray) and encoder.predictors == len(encoder.plain)
         self._check_memory(borrowed)
         trust = borrowed and _finite(matrix)
         self.clean &= trust
-        for block in encode(self.encoder, batch, self.selector, trust):
+        for block in encode(encoder, batch, self.selector, trust):
             self.reservoir = self.reservoir and self.reservoir.with_block(block, self.selector, borrowed)
             self.blocks.append(replace(block, batch=Joined([], 0)))  # so that a file's text is let go
             self._check_memory(borrowed)
@@ -165,9 +156,9 @@ class Holder(Gatherer):
     def _check_memory(self, borrowed: bool) -> None:
         encoder = self.encoder
         per_row = (0 if borrowed else 32 * encoder.one) + 64 * sum(encoder.coded.values())
-        needed = per_row * max(self.rows, self.expected_rows) + 3000 * self.encoder.size
+        needed = per_row * max(self.rows, self.expected_rows or 0) + 3000 * encoder.size
         if needed > memory.budget():
-            raise too_large(self.encoder, needed, memory.budget())
+            raise too_large(encoder, needed, memory.budget())
 
     def finish(self) -> HeldRows:
         encoder = self.encoder
@@ -178,7 +169,7 @@ class Holder(Gatherer):
         shift = np.zeros(encoder.one)
         if not counts.any():
             return HeldRows(
-                self.encoder, shift, np.empty((0, encoder.predictors)), np.empty((0, 0)), None, cells, weights, counts
+                encoder, shift, np.empty((0, encoder.predictors)), np.empty((0, 0)), None, cells, weights, counts
             )
         if self.selector.weights is not None:
             weights *= np.concatenate([block.rows.weights for block in blocks])
@@ -199,7 +190,7 @@ class Holder(Gatherer):
             fitted = self.selector.fitted(cells)
             encoder.widen(plain, _extremes(dense, fitted)[:, plain])
             encoder.ranges[:, plain] += shift[plain]
-        return HeldRows(self.encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.reservoir)
+        return HeldRows(encoder, shift, dense, targets, self._sparse(), cells, weights, counts, self.reservoir)
 
     def _sparse(self) -> Any:
         first = self.encoder.one + 1
@@ -226,12 +217,11 @@ class Holder(Gatherer):
 
 
 def _finite(matrix: np.ndarray) -> bool:
-    def check(first: int) -> bool:
+    def check(run: np.ndarray) -> np.bool_:
         with np.errstate(all="ignore"):
-            return bool(np.isfinite(matrix[first : first + step] @ np.ones(matrix.shape[1], matrix.dtype)).all())
+            return np.isfinite(run @ np.ones(run.shape[1], run.dtype)).all()
 
-    step = len(matrix) // 8 + 1
-    return all(in_parallel(check, range(0, len(matrix), step), matrix.size))
+    return all(in_parallel(check, np.array_split(matrix, 8), matrix.size))
 
 
 def _extremes(matrix: np.ndarray, chosen: Bools) -> Floats:
@@ -253,6 +243,7 @@ def _extremes(matrix: np.ndarray, chosen: Bools) -> Floats:
 
 
 def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats:
+    """The blocks' pieces as one shifted matrix, with 0 in gaps and in rows that are left out."""
     out = np.empty((len(cells), len(shift)))
     first = 0
     for pieces in blocks if len(shift) else ():
@@ -260,5 +251,5 @@ def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats
         first += len(pieces[0])
     out -= shift
     out[cells < 0] = 0.0
-    np.copyto(out, 0.0, where=np.isnan(out))
+    out[np.isnan(out)] = 0.0
     return out

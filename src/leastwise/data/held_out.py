@@ -1,7 +1,7 @@
 """The kept rows, as the folds that never saw them predict them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -30,15 +30,17 @@ class HeldOut(NamedTuple):
         return self._replace(predicted=self.predicted[:, place])
 
 
+@dataclass
 class KeptColumns:
     """The raw columns of the kept rows, numbered and shifted as the storage has them."""
 
-    def __init__(self, kept: KeptRows, storage: Moments | HeldRows, selector: Selector) -> None:
-        self.kept, self.storage, self.selector = kept, storage, selector
+    kept: KeptRows
+    storage: Moments | HeldRows
+    selector: Selector
 
     @cached_property
     def _held(self) -> tuple[HeldRows, Ints]:
-        """And where the kept rows are in it."""
+        """Held rows that include the kept ones, and the places of those among them."""
         if isinstance(self.storage, HeldRows):
             return self.storage, self.kept.positions
         encoder = self.storage.encoder
@@ -48,7 +50,10 @@ class KeptColumns:
         return holder.finish(), np.arange(self.kept.table.rows)
 
     def held_out(self, index: Ints, weights: Floats, cells: Sequence[int], target: int) -> HeldOut:
-        """Each column of `weights` on the raw columns `index` gives a prediction less the raw column `target`."""
+        """The kept rows of these cells, with a prediction of the raw column `target` for each column of `weights`.
+
+        Applied to the raw columns `index`, such a column gives the error of its prediction.
+        """
         held, places = self._held
         tested = np.isin(self.kept.cells, cells)
         rows = places[tested]
@@ -58,6 +63,6 @@ class KeptColumns:
 
 
 def kept_selector(kept: KeptRows, selector: Selector) -> Selector:
-    """For the kept rows as a table of their own. It uses them all, unweighted."""
+    """A selector for the kept rows as a table of their own. It uses them all, unweighted and in the same cells."""
     partition = Partition("given", selector.assignment.cells, partial(listed_cells, kept.cells))
     return replace(selector, assignment=partition, weights=None, policy="fill")

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from leastwise.runtime.progress import Stage
 from leastwise.tables.source import Batch, Source
+from leastwise.tables.sources.dask import Parts, on_head
 
 Sum = TypeVar("Sum")
 
@@ -24,6 +24,17 @@ class Gatherer(ABC):
         return self
 
 
+def merge_gathered(earlier: Any, later: Any) -> Any:
+    return earlier.merge(later)
+
+
+class Findings(dict[Any, Any]):
+    """Several results of one pass, such as one for each column. They merge key by key."""
+
+    def merge(self, later: "Findings") -> "Findings":
+        return Findings({key: found.merge(later[key]) for key, found in self.items()})
+
+
 @dataclass
 class Passes:
     source: Source
@@ -35,20 +46,27 @@ class Passes:
         return self.client is not None or self.source.distributed
 
     def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
-        if self.remote:
-            from leastwise.tables.sources.dask import reduce_on_cluster
+        """Show every row, with these columns, to a gatherer that `start` makes. `label` is for the progress bar."""
+        feed = self._feeder(start, label)
+        parts = Parts.of(self.source, self.client)
+        return parts.reduce(lambda part: feed(part.batches(names), part.expected_rows()), merge_gathered)
 
-            return reduce_on_cluster(
-                self.source, self.client, partial(_gather, names, start, label, False), merge_gathered
-            )
-        return _gather(names, start, label, self.progress, self.source)
+    def _feeder(self, start: Callable[[], Gatherer], label: str) -> Callable[[Iterable[Batch], int | None], Any]:
+        """A function that gathers from one part's batches. It holds no table, so it can be sent to a worker."""
+        shown = False if self.remote else self.progress
+
+        def feed(batches: Iterable[Batch], rows: int | None) -> Any:
+            gatherer = start()
+            with Stage(shown, label, rows, "rows") as stage:
+                for batch in batches:
+                    gatherer.add(batch)
+                    stage.advance(batch.rows)
+            return gatherer.finish()
+
+        return feed
 
     def on_head(self, names: Sequence[str], task: Callable[[Batch], Sum]) -> Sum:
         """`task` on the table's first rows, run where they are."""
-        if not self.source.distributed:
-            return task(self.source.head(names))
-        from leastwise.tables.sources.dask import on_head
-
         return on_head(self.source, task)
 
     def reduce(
@@ -58,38 +76,21 @@ class Passes:
         return self.gather(names, partial(Reduction, summarise, merge), label).total
 
 
-class Reduction(Gatherer, Generic[Sum]):
-    def __init__(self, summarise: Callable[[Batch], Sum], merge: Callable[[Sum, Sum], Sum]) -> None:
-        self.summarise, self.combine = summarise, merge
-        self.total: Sum | None = None
+@dataclass
+class Reduction(Gatherer):
+    """The batches' summaries, combined into a `total`. A summary of None is skipped."""
+
+    summarise: Callable[[Batch], Any]
+    combine: Callable[[Any, Any], Any]
+    total: Any = None
 
     def add(self, batch: Batch) -> None:
-        self._include(self.summarise(batch))
+        self.total = self._with(self.summarise(batch))
 
-    def merge(self, later: "Reduction[Sum]") -> "Reduction[Sum]":
-        merged = copy(self)
-        merged._include(later.total)
-        return merged
+    def merge(self, later: "Reduction") -> "Reduction":
+        return replace(self, total=self._with(later.total))
 
-    def _include(self, summary: Sum | None) -> None:
-        if summary is not None:
-            self.total = summary if self.total is None else self.combine(self.total, summary)
-
-
-def _gather(names: Sequence[str], start: Callable[[], Gatherer], label: str, shown: bool | None, source: Source) -> Any:
-    return gather_batches(start, label, shown, source.expected_rows(), source.batches(names))
-
-
-def gather_batches(
-    start: Callable[[], Gatherer], label: str, shown: bool | None, rows: int | None, batches: Iterable[Batch]
-) -> Any:
-    gatherer = start()
-    with Stage(shown, label, rows, "rows") as stage:
-        for batch in batches:
-            gatherer.add(batch)
-            stage.advance(batch.rows)
-    return gatherer.finish()
-
-
-def merge_gathered(earlier: Any, later: Any) -> Any:
-    return earlier.merge(later)
+    def _with(self, summary: Any) -> Any:
+        if summary is None:
+            return self.total
+        return summary if self.total is None else self.combine(self.total, summary)

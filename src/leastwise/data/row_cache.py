@@ -3,51 +3,35 @@
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from leastwise.data.passes import Gatherer, Passes, gather_batches, merge_gathered
+from leastwise.data.passes import Gatherer, Passes, merge_gathered
 from leastwise.designs.spec import union
 from leastwise.runtime.spool import Spool
 from leastwise.tables.excerpt import Excerpt, Wanted
 from leastwise.tables.source import Batch, Source
-
-Item = TypeVar("Item")
-Other = TypeVar("Other")
+from leastwise.tables.sources.dask import Parts
 
 
 def new_token() -> str:
     return secrets.token_hex(8)
 
 
-@dataclass
-class RowCache(Generic[Item]):
+class RowCache(Parts):
     """Items in the order of the rows: in one spool here, or in one for each of a cluster's partitions."""
 
-    spools: list[Any]
-    remote: bool = False
-    client: Any = None
+    @property
+    def spools(self) -> list[Any]:
+        return self.values
 
-    def reduce(self, task: Callable[[Iterable[Item]], Other], merge: Callable[[Other, Other], Other]) -> Other:
-        if not self.remote:
-            return task(self.spools[0])
-        from leastwise.tables.sources.dask import merge_on_cluster, on_each
-
-        return merge_on_cluster(self.client, on_each(task, self.spools), merge)
-
-    def mapped(self, function: Callable[[Item], Iterable[Other]]) -> "RowCache[Other]":
-        """With the items that `function` makes of each of ours."""
-        task = partial(_mapped, function, new_token())
-        if not self.remote:
-            return RowCache([task(self.spools[0])])
-        from leastwise.tables.sources.dask import on_each, persist
-
-        return RowCache(persist(self.client, on_each(task, self.spools)), True, self.client)
-
-
-def _mapped(function: Callable[[Item], Iterable[Other]], token: str, spool: Spool[Item]) -> Spool[Other]:
-    return Spool(spool.token and token, (made for item in spool for made in function(item)))
+    def mapped(self, function: Callable[[Any], Iterable[Any]]) -> "RowCache":
+        """A new cache, of the items that `function` makes of each of ours."""
+        token = new_token()
+        return self.map(
+            lambda spool: Spool(spool.token and token, chain.from_iterable(map(function, spool)))
+        ).persisted()
 
 
 @dataclass
@@ -55,43 +39,28 @@ class Recording(Passes):
     """Each pass also caches the `wanted` columns of its batches, until it `replays`: then passes read those."""
 
     wanted: Wanted = field(default_factory=Wanted)
-    cache: RowCache[Batch] | None = None
+    cache: RowCache | None = None
     replays: bool = False
 
     def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
+        feed = self._feeder(start, label)
         if self.replays and self.cache is not None:
-            rows = None if self.remote else self.source.rows
-            task = partial(gather_batches, start, label, False if self.remote else self.progress, rows)
-            return self.cache.reduce(task, merge_gathered)
-        token, shown = None if self.source.in_memory and not self.remote else new_token(), self.progress
-        record = partial(_record, names, self.wanted, token, start, label, False if self.remote else shown)
-        if not self.remote:
-            result, spool = record(self.source)
-            self.cache = RowCache([spool])
-            return result
-        from leastwise.tables.sources.dask import merge_on_cluster, on_each, on_parts, persist
+            rows = self.source.rows
+            return self.cache.reduce(lambda spool: feed(spool, rows), merge_gathered)
+        wanted = self.wanted
+        columns = union([names, [name for name in (*wanted.numbers, *wanted.coded) if name not in names]])
+        token = None if self.source.in_memory and not self.remote else new_token()
 
-        client = self.client or self.source.client
-        both = persist(client, on_parts(self.source, client, record))
-        self.cache = RowCache(on_each(itemgetter(1), both), True, client)
-        return merge_on_cluster(client, on_each(itemgetter(0), both), merge_gathered)
+        def record(part: Source) -> tuple[Any, Spool[Batch]]:
+            spool: Spool[Batch] = Spool(token)
 
+            def batches() -> Iterable[Batch]:
+                for batch in part.batches(columns):
+                    yield batch
+                    spool.append(Excerpt.whole(batch, wanted) if token else batch)
 
-def _record(
-    names: Sequence[str],
-    wanted: Wanted,
-    token: str | None,
-    start: Callable[[], Gatherer],
-    label: str,
-    shown: bool | None,
-    source: Source,
-) -> tuple[Any, Spool[Batch]]:
-    spool: Spool[Batch] = Spool(token)
-    extra = [name for name in (*wanted.numbers, *wanted.coded) if name not in names]
+            return feed(batches(), part.expected_rows()), spool
 
-    def batches() -> Iterable[Batch]:
-        for batch in source.batches(union([names, extra])):
-            yield batch
-            spool.append(Excerpt.whole(batch, wanted) if token else batch)
-
-    return gather_batches(start, label, shown, source.expected_rows(), batches()), spool
+        both = RowCache.of(self.source, self.client).map(record).persisted()
+        self.cache = both.map(itemgetter(1))
+        return both.reduce(itemgetter(0), merge_gathered)

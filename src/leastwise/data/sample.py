@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ FEW_VALUES, RARE_ROWS, RARE_SHARE = 32, 4, 64
 many times as often."""
 
 Key = str | None
+VariableRows = tuple[np.ndarray, Codes | None]
+"""A number's values and None; or a category's codes, and its levels."""
 
 
 class Marginal(NamedTuple):
@@ -35,7 +37,7 @@ class Marginal(NamedTuple):
 
     values: Floats
     shares: Floats
-    """Of the weight."""
+    """The share of the weight that each value has."""
     is_category: bool
 
     def completed(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +79,7 @@ class Sample:
 
     @property
     def true_weights(self) -> Floats:
-        """Those that make the sample stand for the table."""
+        """The weights under which the sample stands for the whole table."""
         return self.weights * self.presence
 
     def in_cells(self, cells: Sequence[int]) -> Bools:
@@ -98,29 +100,58 @@ class Sample:
 
 
 class _Piece(NamedTuple):
-    """One slice's sampled rows. Its categories are codes into its own keys."""
+    """One slice's sampled rows."""
 
     values: Floats
+    """A row for each variable. A category's are codes into its `keys`."""
     keys: dict[int, list[Key]]
-    functions: list[Floats]
-    outcomes: Floats
-    """The target, the offset and the presence."""
-    weights: Floats
-    cells: Ints
+    arrays: list[np.ndarray]
+    """The target, offsets, weights, presence and cells, and then each function's values."""
+
+    @classmethod
+    def of(cls, columns: Sequence[VariableRows], taken: Ints, arrays: list[np.ndarray]) -> "_Piece":
+        values = np.empty((len(columns), len(taken)))
+        keys = {}
+        for place, (column, levels) in enumerate(columns):
+            values[place] = column[taken]
+            if levels is not None:
+                found, values[place] = np.unique(column[taken], return_inverse=True)
+                keys[place] = _keys(levels, found)
+        return cls(values, keys, arrays)
 
 
 @dataclass
 class _Counts:
-    """Of every fitted row in some slices. They add up."""
+    """What all the fitted rows of some slices show of each variable. Counts of different slices can be added."""
 
     weight: float
     levels: Counter[tuple[int, Key, str]]
     """The weight of each spelling of a level, by the variable's place, the key and the label."""
     gaps: Floats
-    """Their weight, for each variable."""
+    """For each variable, the weight of its gaps."""
     least: Floats
     """For each variable, the least values of it and of its negative. NaN fills any space."""
     outermost: Floats
+
+    @classmethod
+    def of(cls, columns: Sequence[VariableRows], first: Floats, rows: FittedRows) -> "_Counts":
+        """`first` has the values of the first function."""
+        used = slice(None) if rows.used.all() else rows.used
+        weights = rows.weights[used]
+        least = np.full((len(columns), 2, min(len(weights), EXTREMES)), np.nan)
+        outermost = first[used][np.abs(first[used]).argmax(axis=0)]
+        counts = cls(weights.sum(), Counter(), np.zeros(len(columns)), least, outermost)
+        for place, (column, levels) in enumerate(columns):
+            column = column[used]
+            if levels is None:
+                counts.gaps[place] = weights[np.isnan(column)].sum()
+                least[place] = _least(column), _least(-column)
+                continue
+            totals = np.bincount(column + 1, weights)
+            for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
+                key, label = (levels.keys[code], levels.labels[code]) if code >= 0 else (None, "")
+                counts.levels[place, key, label] += total
+        return counts
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return replace(self, levels=self.levels.copy()).__iadd__(other)
@@ -146,19 +177,33 @@ def _least(values: Floats) -> Floats:
 def draw_sample(
     dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
 ) -> Sample:
-    """In one pass, which also takes each variable's marginal over all the rows."""
+    """Sample the variables and the `functions` in one pass, which also takes each marginal over all the rows."""
     partition = dataset.partition
     rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
-    common = _common_values(dataset, variables) if share < 1 else {}
-    function = partial(
-        _piece, [*variables, *group], len(variables), spec, functions, common, share, Draw.seeded(seed, 2)
-    )
+    kept = dataset.kept_rows()
+    common = _common_values(kept, variables) if kept and share < 1 else {}
+    drawn = [*variables, *group]
+    draw = Draw.seeded(seed, 2)
+
+    def on_slice(fitted: FittedRows) -> tuple[list[_Piece], _Counts]:
+        columns = [_read(variable, fitted) for variable in drawn]
+        first = fitted.apply(functions[0])
+        census = _Counts.of(columns[: len(variables)], first, fitted)
+        chances = np.full(fitted.batch.rows, share)
+        for place, own in common.items():
+            chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
+        taken = np.flatnonzero(fitted.used & draw.by_chance(fitted.batch.positions(), chances))
+        if not len(taken):
+            return [], census
+        outcomes = [fitted.evaluate(spec.outcome), fitted.offsets(spec), fitted.weights, share / chances, fitted.cells]
+        arrays = [values[taken].T for values in chain(outcomes, [first], map(fitted.apply, functions[1:]))]
+        return [_Piece.of(columns, taken, arrays)], census
+
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
-    pieces: list[_Piece]
-    pieces, census = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
+    pieces, census = dataset.reduce(on_slice, "Sampling", width, slice_rows=slice_rows)
 
     spellings: list[dict[Key, dict[str, float]]] = [{} for _ in variables]
     for (place, key, label), weight in census.levels.items():
@@ -177,17 +222,18 @@ def draw_sample(
             moves = np.array([places[row].setdefault(key, len(places[row])) for key in own_keys])
             piece.values[row] = moves[piece.values[row].astype(np.intp)]
     values = np.hstack([piece.values for piece in pieces])
-    target, offsets, presence = np.hstack([piece.outcomes for piece in pieces])
+    by_array = zip(*(piece.arrays for piece in pieces), strict=True)
+    target, offsets, weights, presence, cells, *applied = (np.concatenate(parts, axis=-1) for parts in by_array)
     return Sample(
         variables,
         levels,
         values[: len(variables)],
-        [np.concatenate(parts, axis=-1) for parts in zip(*(piece.functions for piece in pieces), strict=True)],
+        applied,
         target,
         offsets,
-        np.concatenate([piece.weights for piece in pieces]),
+        weights,
         presence,
-        np.concatenate([piece.cells for piece in pieces]),
+        cells,
         values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
         complete=share >= 1,
         marginals=marginals,
@@ -195,26 +241,27 @@ def draw_sample(
     )
 
 
-def _common_values(dataset: Dataset, variables: Sequence[Variable]) -> dict[int, list[Any]]:
+def _common_values(rows: FittedRows, variables: Sequence[Variable]) -> dict[int, list[Any]]:
     """By the place of each variable that has few values in the kept rows, the numbers or keys that are common there."""
     common = {}
-    rows = dataset.kept_rows()
-    for place, variable in enumerate(variables if rows else ()):
-        assert rows is not None
+    for place, variable in enumerate(variables):
         values, levels = _read(variable, rows)
         found, counts = np.unique(values, return_counts=True)
         if len(found) <= FEW_VALUES:
-            found = found[counts >= RARE_ROWS].tolist()
-            common[place] = found if levels is None else [levels.keys[code] if code >= 0 else None for code in found]
+            found = found[counts >= RARE_ROWS]
+            common[place] = found.tolist() if levels is None else _keys(levels, found)
     return common
 
 
-def _read(variable: Variable, rows: FittedRows) -> tuple[np.ndarray, Codes | None]:
-    """A number's values; or a category's codes, and its levels."""
+def _read(variable: Variable, rows: FittedRows) -> VariableRows:
     if isinstance(variable, Category):
         levels = factor_codes(variable, rows.batch, rows.evaluator)
         return levels.codes, levels
     return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used), None
+
+
+def _keys(levels: Codes, codes: Ints) -> list[Key]:
+    return [levels.keys[code] if code >= 0 else None for code in codes.tolist()]
 
 
 def _is_common(values: np.ndarray, levels: Codes | None, common: list[Any]) -> Bools:
@@ -227,48 +274,3 @@ def _in_order(variable: Variable, spellings: dict[Key, dict[str, float]], datase
     labels = {key: preferred_label(own) for key, own in spellings.items() if key is not None}
     ordered = ranks(variable, labels, dataset.encoder.types) if spellings else {}
     return {key: None if key is None else labels[key] for key in ordered if key in spellings}
-
-
-def _piece(
-    variables: Sequence[Variable],
-    listed: int,
-    spec: Spec,
-    functions: Sequence[Linear],
-    common: dict[int, list[Any]],
-    share: float,
-    draw: Draw,
-    rows: FittedRows,
-) -> tuple[list[_Piece], _Counts]:
-    """One slice's part of the sample, and its census of the first `listed` variables."""
-    batch = rows.batch
-    columns = [_read(variable, rows) for variable in variables]
-    chances = np.full(batch.rows, share)
-    for place, own in common.items():
-        chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
-    taken_at = np.flatnonzero(rows.used & draw.by_chance(batch.positions(), chances))
-    values = np.empty((len(variables), len(taken_at)))
-    keys = {}
-    used = slice(None) if rows.used.all() else rows.used
-    weights = rows.weights[used]
-    first = rows.apply(functions[0])
-    outermost = first[used][np.abs(first[used]).argmax(axis=0)]
-    least = np.full((listed, 2, min(len(weights), EXTREMES)), np.nan)
-    census = _Counts(weights.sum(), Counter(), np.zeros(listed), least, outermost)
-    for place, (column, levels) in enumerate(columns):
-        if levels is None:
-            values[place] = column[taken_at]
-            census.gaps[place] = weights[np.isnan(column[used])].sum()
-            census.least[place] = _least(column[used]), _least(-column[used])
-            continue
-        codes, labels, own_keys = levels
-        found, values[place] = np.unique(codes[taken_at], return_inverse=True)
-        keys[place] = [own_keys[code] if code >= 0 else None for code in found.tolist()]
-        if place < listed:
-            totals = np.bincount(codes[used] + 1, weights)
-            for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
-                census.levels[(place, own_keys[code], labels[code]) if code >= 0 else (place, None, "")] += total
-    if not len(taken_at):
-        return [], census
-    applied = [first[taken_at].T, *(rows.apply(function)[taken_at].T for function in functions[1:])]
-    outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec), share / chances])[:, taken_at]
-    return [_Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])], census

@@ -18,10 +18,13 @@ from leastwise.data.survey import survey
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.levels import distinct
 from leastwise.designs.selector import Selector
+from leastwise.designs.spec import union
 from leastwise.errors import DataError, LimitError, OptionError
 from leastwise.formula.terms import Column
 from leastwise.runtime.arrays import Ints
 from leastwise.tables import open_table
+from leastwise.tables.batches import Joined
+from leastwise.tables.kinds.columns import relabel
 from leastwise.tables.source import Batch
 
 MAX_FOLDS = 2_000
@@ -109,14 +112,10 @@ def _from_labels(labels: Any) -> Partition:
         codes = labels.astype(np.int32)
         names = [str(code) for code in range(int(labels.max()) + 1)]
     else:
-        numbering: dict[str, int] = {}
-        parts = [np.empty(0, np.int32)]
-        for batch in open_table({"cv": labels}).batches(["cv"]):
-            own = batch.codes("cv")
-            if (own.codes < 0).any():
-                raise DataError("cv has a gap among its fold labels. Give every row a label.")
-            parts.append(np.array([numbering.setdefault(key, len(numbering)) for key in own.keys], np.int32)[own.codes])
-        codes, names = np.concatenate(parts), list(numbering)
+        codes, _, keys = Joined(list(open_table({"cv": labels}).batches(["cv"])), 0).codes("cv")
+        if (codes < 0).any():
+            raise DataError("cv has a gap among its fold labels. Give every row a label.")
+        codes, names, *_ = relabel(codes, keys)
     used, codes = distinct(codes, len(names))
     names = [names[code] for code in used]
     folds = _within_limit(max(len(names), 1))
@@ -137,15 +136,6 @@ def _from_splits(splits: Splits) -> Partition:
     return Partition("given", int(cells.max()) + 1, partial(listed_cells, cells.astype(np.int32)), given=given)
 
 
-def _group_sizes(column: str, selector: Selector, batch: Batch) -> Counter[str | None]:
-    codes, _, keys = batch.codes(column)
-    counts = np.bincount(codes[selector.select(batch).cells >= 0] + 1, minlength=len(keys) + 1)
-    sizes: Counter[str | None] = Counter()
-    for key, count in zip([None, *keys], counts.tolist(), strict=True):
-        sizes[key] += count
-    return +sizes
-
-
 def _group_cells(column: str, cell_of: dict[str | None, int], batch: Batch) -> Ints:
     codes, _, keys = batch.codes(column)
     return np.array([cell_of.get(key, 0) for key in [*keys, None]], dtype=np.int32)[codes]
@@ -153,8 +143,16 @@ def _group_cells(column: str, cell_of: dict[str | None, int], batch: Batch) -> I
 
 def _by_group(cv: ByGroup, share: float | None, seed: int, passes: Passes, selector: Selector) -> Partition:
     """The test set takes groups in a seeded order. The rest go, largest first, to the fold with the fewest rows."""
-    names = list(dict.fromkeys([*selector.columns, cv.column]))
-    sizes = passes.reduce(names, partial(_group_sizes, cv.column, selector), operator.add, "Grouping") or Counter()
+
+    def count(batch: Batch) -> Counter[str | None]:
+        codes, _, keys = batch.codes(cv.column)
+        counts = np.bincount(codes[selector.select(batch).cells >= 0] + 1)
+        sizes: Counter[str | None] = Counter()
+        for key, size in zip([None, *keys], counts.tolist(), strict=False):
+            sizes[key] += size
+        return +sizes
+
+    sizes = passes.reduce(union([selector.columns, [cv.column]]), count, operator.add, "Grouping") or Counter()
     groups = sorted(sizes, key=lambda key: (key is None, key))
     groups = [groups[place] for place in Draw.seeded(seed, 0).tickets(np.arange(len(groups))).argsort()]
     tested = 0

@@ -1,5 +1,6 @@
 """Moments or rows: the one place where the storage is picked."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -56,10 +57,6 @@ class Shape:
         return levels > 2 * self.dense and size**3 > STEPS * self.rows * (self.dense + 1)
 
 
-def _has_few_levels(shape: Shape, first: int, size: int) -> bool:
-    return size - first <= MOST_LEVEL_COLUMNS and shape.suits_moments(size)
-
-
 def collect(
     passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", reservoir: Reservoir | None = None
 ) -> Moments | HeldRows:
@@ -69,9 +66,11 @@ def collect(
     if need == "rows" and must_merge:
         raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")
     if need != "rows" and shape.suits_moments(encoder.size):
-        fits = partial(_has_few_levels, shape, encoder.size) if need == "few levels" else shape.suits_moments
+        most = encoder.size + MOST_LEVEL_COLUMNS if need == "few levels" else math.inf
         try:
-            return gather_moments(passes, encoder, selector, fits, reservoir)
+            return gather_moments(
+                passes, encoder, selector, lambda size: size <= most and shape.suits_moments(size), reservoir
+            )
         except TooWide as stop:
             if need == "few levels":
                 raise

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from itertools import product
 
 import numpy as np
 
 from leastwise.data.draw import Draw
-from leastwise.data.passes import Passes
+from leastwise.data.passes import Findings, Passes
 from leastwise.designs.evaluator import Bases, lone_poly
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.levels import hours_of_day
@@ -74,31 +73,24 @@ class Distribution:
 Distributions = dict[Quantity, Distribution]
 
 
-def _distributions(
-    quantities: Sequence[Quantity], selector: Selector, calculator: Calculator, batch: Batch
-) -> Distributions:
-    cells, weights, _, _ = selector.select(batch)
-    fitted, found = selector.fitted(cells), {}
-    for quantity in quantities:
-        values = batch.clock(quantity.name) if isinstance(quantity, Date) else calculator.evaluate(quantity, batch)
-        rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
-        own_weights = np.ones(len(rows)) if weights is None else weights[rows]
-        found[quantity] = Distribution(values[rows], own_weights, rows + batch.start)
-    return found
-
-
-def _merged(earlier: Distributions, later: Distributions) -> Distributions:
-    return {quantity: found.merge(later[quantity]) for quantity, found in earlier.items()}
-
-
 def survey(passes: Passes, quantities: Sequence[Quantity], selector: Selector, calculator: Calculator) -> Distributions:
     """The distributions of some expressions over the rows that take part in fitting. A `Date` is read on its clock."""
-    quantities = list(dict.fromkeys(quantities))
-    own = [name for quantity in quantities for name in columns_of(quantity)]
+
+    def summarise(batch: Batch) -> Findings:
+        cells, weights, _, _ = selector.select(batch)
+        fitted = selector.fitted(cells)
+        found = Findings()
+        for quantity in dict.fromkeys(quantities):
+            values = batch.clock(quantity.name) if isinstance(quantity, Date) else calculator.evaluate(quantity, batch)
+            rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
+            own_weights = np.ones(len(rows)) if weights is None else weights[rows]
+            found[quantity] = Distribution(values[rows], own_weights, rows + batch.start)
+        return found
+
+    own = union(map(columns_of, quantities))
     # Unless rows are left out for their gaps, the other predictors need not be read.
     deciding = replace(selector, plain=(), numbers=(), categories=()) if selector.policy == "fill" else selector
-    needed = union([deciding.columns, list(dict.fromkeys(own))])
-    found = passes.reduce(needed, partial(_distributions, quantities, selector, calculator), _merged, "Surveying")
+    found = passes.reduce(union([deciding.columns, own]), summarise, Findings.merge, "Surveying")
     return found or dict.fromkeys(quantities, Distribution(np.empty(0), np.empty(0), np.empty(0)))
 
 
@@ -129,7 +121,7 @@ def place_bases(
         return [term] if isinstance(term, Plain) else list(product(*(parts.get(factor, [factor]) for factor in term)))
 
     def placed(spec: Spec) -> Spec:
-        """A part that is both typed and given by its date counts once."""
+        """The spec with each date replaced by its parts. A part that the formula also names counts once."""
         terms = [part for term in spec.terms for part in spelt_out(term)]
         return replace(
             spec, terms=list({id(term) if isinstance(term, Plain) else term: term for term in terms}.values())
@@ -139,7 +131,7 @@ def place_bases(
 
 
 def place_axes(
-    found: dict[Quantity, Distribution], degrees: dict[Expression, int], through_zero: bool
+    found: Distributions, degrees: dict[Expression, int], through_zero: bool
 ) -> tuple[tuple[Expression, Axis], ...]:
     axes = []
     for expression, degree in degrees.items():

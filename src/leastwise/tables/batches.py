@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,10 +30,16 @@ class Field(NamedTuple):
     imposed: bool
 
 
+@dataclass
 class ChunkBatch(Batch):
-    def __init__(self, chunk: Chunk, start: int, field: Callable[[str], Field], locate: Callable[[int], str]) -> None:
-        self.chunk, self.start, self.rows = chunk, start, chunk.rows
-        self.field, self.locate = field, locate
+    chunk: Chunk
+    start: int
+    field: Callable[[str], Field]
+    locate: Callable[[int], str]
+    """Says in words where a row of the chunk is."""
+
+    def __post_init__(self) -> None:
+        self.rows = self.chunk.rows
         self._converted: dict[tuple[str, Callable[..., Any]], Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 

@@ -2,27 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from leastwise.runtime.arrays import Ints
 from leastwise.tables.kinds.columns import Column
 from leastwise.tables.names import find_column, fold_name
-from leastwise.tables.source import HEAD_ROWS, row_number
+from leastwise.tables.source import row_number
 from leastwise.tables.vectors.libraries import cut
 from leastwise.tables.vectors.series import as_column
 
 UNNAMED = "the table"
 
 
+@dataclass
 class Chunk:
-    """Consecutive rows. `fetch` gives a column by name, as its own library holds it."""
+    """Consecutive rows of one reader."""
 
-    def __init__(self, rows: int, fetch: Callable[[str], Any], lines: Ints | None = None) -> None:
-        self.rows, self.fetch = rows, fetch
-        self.lines = lines
-        """The line of its file on which each row starts."""
+    rows: int
+    fetch: Callable[[str], Any]
+    """Gives a column by name, as its own library holds it."""
+    lines: Ints | None = None
+    """The line of its file on which each row starts."""
+
+    def __post_init__(self) -> None:
         self._columns: dict[str, Column] = {}
 
     def column(self, name: str) -> Column:
@@ -67,14 +71,6 @@ class Reader(ABC):
         """Picklable pieces that know their `rows`. A file gives at `least` so many, if it is long enough."""
         return [self]
 
-    def top(self) -> Generator[Chunk, None, None]:
-        """All columns of at least the first `HEAD_ROWS` rows."""
-        rows = 0
-        with closing(self.chunks(self.names)) as chunks:
-            while rows < HEAD_ROWS and (chunk := next(chunks, None)):
-                rows += chunk.rows
-                yield chunk
-
     @cached_property
     def places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
@@ -90,7 +86,7 @@ class Reader(ABC):
         return name in self.places or self._unambiguous.get(fold_name(name)) is not None
 
     def find(self, name: str) -> str:
-        """`find_column`, at a cost that does not grow with the columns."""
+        """The reader's own spelling of a name, as `find_column` gives it, but without searching all the columns."""
         if name in self.places:
             return name
         return self._unambiguous.get(fold_name(name)) or find_column(name, self.names, self.label)

@@ -95,7 +95,7 @@ class Schema(Mapping[str, ColumnType]):
         return [name for name in self._verdicts if name in self._provisional]
 
     def revise(self, tallies: Mapping[str, Tally]) -> bool:
-        """Judge by these tallies of all the rows. Whether the rows must then be read again."""
+        """Judge columns again by tallies of all their rows. Gives whether the rows must then be read again."""
         with self._lock:
             self._tallies |= tallies
             overturned = False
@@ -105,7 +105,6 @@ class Schema(Mapping[str, ColumnType]):
                 self._verdicts[name] = verdict
                 if tally.suffices(verdict.type):
                     self._provisional.discard(name)
-            for tally in tallies.values():
                 tally.levels = set()
             return overturned
 
@@ -135,7 +134,7 @@ class Schema(Mapping[str, ColumnType]):
         return {reader.label: reader for reader in self.readers}
 
     def _columns(self, name: str, chunks: Chunks) -> list[tuple[Reader, Column]]:
-        """A file that lacks the column is passed over here, and refused if the column is read."""
+        """The column in each chunk. A file that lacks it is passed over here, and refused if the column is read."""
         own = self.own[name]
         return [(reader, chunk.column(reader.find(own))) for reader, chunk in chunks if reader.has(own)]
 
@@ -160,7 +159,7 @@ class Schema(Mapping[str, ColumnType]):
         return date_verdict(type, [column for _, column in self._columns(name, self._top())], self.options)
 
     def _expected(self, name: str) -> ColumnType | None:
-        """The head's type shows how to tally Polars text cheaply. Any other column costs the same without it."""
+        """The type that the head suggests, if the column is Polars text, which is cheaper to tally with a guess."""
         if any(type(column) is Strings for _, column in self._columns(name, self._kept())):
             return self._judge(name, self._top()).type
         return None
@@ -181,7 +180,7 @@ class Schema(Mapping[str, ColumnType]):
             thorough = True
 
     def _is_stored_number(self, name: str, chunks: Chunks) -> bool:
-        """The usual column of a frame, which needs no tally."""
+        """Whether the column is stored as numbers and starts with one, as is usual in a frame. It needs no tally."""
         if self.options.date_format or self.own[name] in self._categorical or len(chunks) != 1:
             return False
         stored = (column for _, column in self._columns(name, chunks) if isinstance(column, Values))

@@ -85,7 +85,7 @@ class Batch(ABC):
         return np.arange(self.start, self.start + self.rows)
 
     def slice(self, first: int, stop: int) -> "Batch":
-        """Rows `first` to `stop` of this batch, without a copy."""
+        """Rows `first` to `stop` of this batch, or to its end, without a copy."""
         return Slice(self, first, stop)
 
     def clock(self, name: str) -> Floats:
@@ -135,7 +135,7 @@ class Slice(Batch):
 def slices(batch: Batch, rows: int) -> list[Batch]:
     if batch.rows <= rows:
         return [batch]
-    return [batch.slice(first, min(first + rows, batch.rows)) for first in range(0, batch.rows, rows)]
+    return [batch.slice(first, first + rows) for first in range(0, batch.rows, rows)]
 
 
 class Source(ABC):

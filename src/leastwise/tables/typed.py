@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
-from functools import cached_property, partial
-from operator import methodcaller
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from operator import attrgetter, methodcaller
 from typing import Any
 
 from leastwise.errors import DataError
@@ -30,6 +30,7 @@ PARTS = 16
 
 
 def _total(counts: Sequence[int | None]) -> int | None:
+    """None if any count is unknown."""
     return None if None in counts else sum(filter(None, counts))
 
 
@@ -40,47 +41,47 @@ class Contents:
         self.readers = readers
         size = sum(reader.size for reader in readers)
         self.in_memory = size <= (KEEP_BYTES if keep else 0)
-        self.kept: dict[Reader, list[Chunk]] = {}
+        self.kept: list[tuple[Reader, Chunk]] = []
+        """All the rows, or else none."""
         self.rows = _total([reader.rows for reader in readers])
         if keep and self.in_memory and (size or (self.rows or 0) <= BATCH_ROWS):
-            self.keep_all()
+            self.kept = list(self.read())
 
-    def keep_all(self) -> None:
-        self._keep({reader: list(reader.chunks(reader.names)) for reader in self.readers})
-
-    def _keep(self, chunks: dict[Reader, list[Chunk]]) -> None:
-        self.kept, self.rows = chunks, sum(chunk.rows for each in chunks.values() for chunk in each)
+    def read(
+        self, names_in: Callable[[Reader], Sequence[str]] = attrgetter("names")
+    ) -> Generator[tuple[Reader, Chunk], None, None]:
+        """Every chunk, read afresh, with the columns that `names_in` gives for its reader."""
+        if not self.in_memory:
+            require_polars_threads()
+        rows = 0
+        for reader in self.readers:
+            with closing(reader.chunks(names_in(reader))) as chunks:
+                for chunk in chunks:
+                    rows += chunk.rows
+                    yield reader, chunk
+        self.rows = rows
 
     @cached_property
     def top(self) -> list[tuple[Reader, Chunk]]:
         """The first `HEAD_ROWS` rows. If there are no others, as in many wide files, they need no second reading."""
         top = []
         wanted = HEAD_ROWS
-        read: dict[Reader, list[Chunk]] = {}
-        for reader in self.readers:
-            read[reader] = self.kept[reader] if self.kept else list(reader.top())
-            for chunk in read[reader]:
+        with closing(self.read()) as chunks:
+            for reader, chunk in self.kept or chunks:
                 top.append((reader, chunk.top(wanted)))
                 wanted -= chunk.rows
                 if wanted <= 0:
                     return top
-        self._keep(read)
+        self.kept = top
         return top
 
-    def everything(self) -> list[tuple[Reader, Chunk]]:
-        """All the rows if they are kept, or else none."""
-        return [(reader, chunk) for reader, chunks in self.kept.items() for chunk in chunks]
 
-
+@dataclass
 class TypedBatch(ChunkBatch):
     """A batch that knows its file, and refuses a column that has a problem."""
 
-    def __init__(
-        self, chunk: Chunk, start: int, field: Callable[[str], Field], reader: Reader, before: int, schema: Schema
-    ) -> None:
-        """`before` is the number of the reader's rows that precede the chunk."""
-        super().__init__(chunk, start, field, partial(reader.locate, chunk, before=before))
-        self.file, self.schema = reader.label, schema
+    file: str
+    schema: Schema
 
     def _check(self, name: str, column: Usable) -> None:
         stored_as, reading, imposed = self.field(name)
@@ -100,13 +101,12 @@ class TypedSource(Source):
         if not first.names:
             raise DataError(f"There are no columns in {first.label}.")
         self.label = f"{first.label} and {len(others):,} more" if others else first.label
-        self.types = Schema(self._readers, self.options, imposed or {}, lambda: contents.top, contents.everything)
+        self.types = Schema(self._readers, self.options, imposed or {}, lambda: contents.top, lambda: contents.kept)
         self.names = list(self.types)
         self.in_memory = contents.in_memory
         self.from_model, self.has_order = imposed is not None, first.has_order
-        self._kept: list[ChunkBatch] | None = None
         self._head: Batch | None = None
-        self._pieces: list[Reader] | None = None
+        self._pieces: list[Reader] = []
 
     @property
     def rows(self) -> int | None:  # type: ignore[override]
@@ -123,54 +123,48 @@ class TypedSource(Source):
 
     def _fields(self, reader: Reader, first: Chunk) -> Callable[[str], Field]:
         """How this reader's columns are read: files may differ in order, decimal mark and date format."""
-        schema, options, from_model, whole = self.types, self.options, self.from_model, reader.whole
-        top = next(whole.top()).top(HEAD_ROWS) if whole else first.top(HEAD_ROWS)
-        known: dict[str, Field] = {}
+        schema = self.types
+        options = self.options
+        from_model = self.from_model
+        whole = reader.whole
+        top = (next(whole.chunks(whole.names)) if whole else first).top(HEAD_ROWS)
+        is_at_hand = self.in_memory and whole is None
 
-        def is_stored(name: str) -> bool:
-            return self.in_memory and whole is None and isinstance(first.column(name), Values)
-
+        @cache
         def field(name: str) -> Field:
-            if name not in known:
-                stored_as, verdict = schema.stored_as(name, reader), schema.verdict(name)
-                type, decimal = verdict.type, options.decimal or "."
-                if reader.label in verdict.readings:
-                    type, decimal, *_ = verdict.readings[reader.label]
-                elif type.kind == "date" or (type.kind != "category" and not is_stored(stored_as)):
-                    column = top.column(stored_as)
-                    if type.kind == "date":
-                        type = date_verdict(type, [column], options).type
-                    elif from_model:
-                        alone = len(reader.names) == 1 or reader.label == UNNAMED
-                        decimal = remembered_mark(type, column, reader.decimal, options, alone)
-                    else:
-                        decimal = decimal_mark(column, reader.decimal, options)
-                known[name] = Field(stored_as, Reading(type, decimal), from_model)
-            return known[name]
+            stored_as = schema.stored_as(name, reader)
+            verdict = schema.verdict(name)
+            type = verdict.type
+            decimal = options.decimal or "."
+            if reader.label in verdict.readings:
+                type, decimal, _ = verdict.readings[reader.label]
+            elif type.kind == "date":
+                type = date_verdict(type, [top.column(stored_as)], options).type
+            elif type.kind != "category" and not (is_at_hand and isinstance(first.column(stored_as), Values)):
+                if from_model:
+                    alone = len(reader.names) == 1 or reader.label == UNNAMED
+                    decimal = remembered_mark(type, top.column(stored_as), reader.decimal, options, alone)
+                else:
+                    decimal = decimal_mark(top.column(stored_as), reader.decimal, options)
+            return Field(stored_as, Reading(type, decimal), from_model)
 
         return field
 
     def _typed(self, chunks: Iterable[tuple[Reader, Chunk]]) -> Generator[ChunkBatch, None, None]:
-        start, current = self.start, None
+        start = self.start
+        current = None
         for reader, chunk in chunks:
             if reader is not current:
-                current, fields = reader, self._fields(reader, chunk)
+                current = reader
+                fields = self._fields(reader, chunk)
                 before = start if reader.label == UNNAMED else reader.skipped
-            yield TypedBatch(chunk, start, fields, reader, before, self.types)
+            locate = partial(reader.locate, chunk, before=before)
+            yield TypedBatch(chunk, start, fields, locate, reader.label, self.types)
             start += chunk.rows
             before += chunk.rows
 
     def _chunks(self, names: Sequence[str]) -> Generator[tuple[Reader, Chunk], None, None]:
-        if not self.in_memory:
-            require_polars_threads()
-        rows = 0
-        for reader in self._readers:
-            stored = [self.types.stored_as(name, reader) for name in dict.fromkeys(names)]
-            with closing(reader.chunks(stored)) as chunks:
-                for chunk in chunks:
-                    rows += chunk.rows
-                    yield reader, chunk
-        self._contents.rows = rows
+        return self._contents.read(lambda reader: [self.types.stored_as(name, reader) for name in dict.fromkeys(names)])
 
     def _converted(self, names: Sequence[str]) -> Generator[Batch, None, None]:
         """Batches whose columns are ready. A bad cell raises again if its column is really asked for."""
@@ -185,11 +179,13 @@ class TypedSource(Source):
                 yield batch
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        if not self._contents.kept:
-            return self._typed(self._chunks(names)) if self.in_memory else prefetch(self._converted(names))
-        if self._kept is None:
-            self._kept = list(self._typed(self._contents.everything()))
-        return iter(self._kept)
+        if self._contents.kept:
+            return iter(self._kept)
+        return self._typed(self._chunks(names)) if self.in_memory else prefetch(self._converted(names))
+
+    @cached_property
+    def _kept(self) -> list[ChunkBatch]:
+        return list(self._typed(self._contents.kept))
 
     def head(self, names: Sequence[str]) -> Batch:
         if self._head is None:
@@ -209,9 +205,7 @@ class TypedSource(Source):
         return {name: self.types.verdict(name) for name in self.types}
 
     def expected_rows(self) -> int | None:
-        if self.rows is not None:
-            return self.rows
-        return _total([reader.expected_rows() for reader in self._readers])
+        return self.rows or _total([reader.expected_rows() for reader in self._readers])
 
     def locate(self, position: int) -> str:
         with closing(self._typed(self._chunks(self.names[:1]))) as batches:
@@ -226,7 +220,7 @@ class TypedSource(Source):
         return source
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
-        if self._pieces is None:
+        if not self._pieces:
             split = methodcaller("split", min(-(-PARTS // len(self._readers)), PARTS // 2))
             splits = (map if self.in_memory else mapper)(split, self._readers)
             self._pieces = [piece for pieces in splits for piece in pieces]

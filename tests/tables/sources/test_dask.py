@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.tables import HEAD_ROWS, NUMBER, open_table, with_columns
-from leastwise.tables.sources.dask import on_head, reduce_on_cluster
+from leastwise.tables.sources.dask import Parts, on_head
 
 ROWS = 12_000
 FRAME = pd.DataFrame({"x0": np.arange(ROWS, dtype=float), "g": ["a", "b", "c"] * (ROWS // 3)})
@@ -31,7 +31,7 @@ def gather(source, client):
             for batch in part.batches(["x0", "<w>"])
         ]
 
-    results = reduce_on_cluster(with_columns(source, {"<w>": np.arange(ROWS)}), client, task, operator.add)
+    results = Parts.of(with_columns(source, {"<w>": np.arange(ROWS)}), client).reduce(task, operator.add)
     assert np.array_equal(np.vstack([rows for _, rows in results]), np.tile(np.arange(ROWS)[:, None], 3))
     return [process for process, _ in results]
 
@@ -64,7 +64,7 @@ def test_our_errors_arrive_as_they_are(client):
     frame = pd.DataFrame({"x": ["1"] * (ROWS - 1) + ["oops"]})
     source = open_table(dd.from_pandas(frame, npartitions=3), client=client)
     with pytest.raises(DataError, match=r"^In row 12000, column 'x': 'oops'"):
-        reduce_on_cluster(source, client, lambda part: [b.numbers("x") for b in part.batches(["x"])], operator.add)
+        Parts.of(source, client).reduce(lambda part: [b.numbers("x") for b in part.batches(["x"])], operator.add)
 
 
 def test_without_a_client(read):

@@ -1,6 +1,6 @@
 """Refuse a term with too many levels by counting them, which is far quicker than giving each a column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -23,7 +23,10 @@ SHARE = 20
 
 @dataclass
 class _Count(Gatherer):
-    """The distinct levels of each term, by their hashes. It calls `crowded` with a term that has over `limit`."""
+    """Counts each term's levels by their hashes, until one has over `limit`. It calls `crowded` with that term.
+
+    With no `selector`, the count is rough: it takes in rows that are not used, and skips batches with few levels.
+    """
 
     encoder: Encoder
     selector: Selector | None
@@ -31,11 +34,12 @@ class _Count(Gatherer):
     crowded: Callable[[Term], None]
 
     def __post_init__(self) -> None:
-        self.found: dict[Term, list[np.ndarray]] = {term: [] for term in self.encoder.coded}
+        self.found: dict[Term, list[np.ndarray]] = {term: [np.empty(0, np.uint64)] for term in self.encoder.coded}
+        """For each term, the distinct hashes when they were last counted, and then those of each later batch."""
 
     def add(self, batch: Batch) -> None:
         used = None if self.selector is None else self.selector.select(batch).used
-        for term, found in list(self.found.items()):
+        for term, found in self.found.items():
             factors = [self._hashes(factor, batch) for factor in categories(term)]
             if self.selector is None and prod(len(hashes) for _, hashes in factors) < self.limit // 100:
                 continue
@@ -43,21 +47,22 @@ class _Count(Gatherer):
             for codes, hashes in factors:
                 joint = scramble(joint) + hashes[codes]
             found.append(sorted_distinct(joint if used is None else joint[used]))
-            if sum(map(len, found)) > max(self.limit, 1.25 * len(found[0]) * (len(found) > 1)):
+            if sum(map(len, found)) > max(self.limit, 1.25 * len(found[0])):
                 self._settle(term)
 
     def _settle(self, term: Term) -> None:
-        found = self.found.get(term, [])
-        found[:] = [sorted_distinct(np.concatenate(found))] if found else []
-        if found and len(found[0]) > self.limit:
-            self.crowded(term)
+        if found := self.found.get(term):
+            found[:] = [sorted_distinct(np.concatenate(found))]
+            if len(found[0]) > self.limit:
+                self.crowded(term)
+                self.found = {}
 
     def finish(self) -> None:
-        for term in list(self.found):
+        for term in self.found:
             self._settle(term)
 
     def _hashes(self, factor: Factor, batch: Batch) -> tuple[np.ndarray | slice, np.ndarray]:
-        """Each row's place among some hashes, and those. Spelling out numbers as labels would take most of the time."""
+        """An index and hashes, such that `hashes[index]` has each row's level. A number's bits are its hash."""
         match factor:
             case Category(Column(name)) if self.encoder.types[name].kind != "category":
                 return slice(None), (batch.numbers(name) + 0.0).view(np.uint64)
@@ -69,25 +74,26 @@ def _refuse(term: Term) -> None:
     raise too_many_levels(term)
 
 
+@dataclass
 class LevelCheck:
     """Watches a pass in this process. On a cluster, far fewer levels are already too many for the moments."""
 
-    def __init__(self, passes: Passes, encoder: Encoder, selector: Selector) -> None:
-        self.passes, self.encoder, self.selector = passes, encoder, selector
-        rows = passes.source.expected_rows()
-        possible = encoder.coded and not passes.remote and (rows is None or rows > MAX_LEVELS // 2)
-        self.names: Sequence[str] = selector.columns if possible else []
-        self._watch: _Count | None = None
+    passes: Passes
+    encoder: Encoder
+    selector: Selector
+
+    def __post_init__(self) -> None:
+        rows = self.passes.source.expected_rows()
+        possible = self.encoder.coded and not self.passes.remote and (rows is None or rows > MAX_LEVELS // 2)
+        self.names = self.selector.columns if possible else []
 
     def starter(self) -> Callable[[], Gatherer]:
-        self._watch = watch = _Count(self.encoder, None, MAX_LEVELS // SHARE, self._count)
-        return lambda: watch
+        return partial(_Count, self.encoder, None, MAX_LEVELS // SHARE, self._count)
 
     def _count(self, _term: Term) -> None:
-        if self.names and self._watch is not None:
-            start = partial(_Count, self.encoder, self.selector, MAX_LEVELS, _refuse)
-            self.passes.gather(self.names, start, "Counting levels")
-            self.names, self._watch.found = [], {}
+        start = partial(_Count, self.encoder, self.selector, MAX_LEVELS, _refuse)
+        self.passes.gather(self.names, start, "Counting levels")
+        self.names = []
 
     def overturned_by(self, found: None) -> bool:
         return False

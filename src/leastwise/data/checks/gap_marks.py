@@ -35,7 +35,6 @@ _SPELLINGS = {
 """By value, in double or single precision."""
 MARKS = np.array(sorted(_SPELLINGS))
 _SINGLE_MARKS = MARKS.astype(np.float32)
-_SINGLE_MARK_SET = frozenset(_SINGLE_MARKS.tolist())
 
 GapMarks = Mapping[str, Mapping[str, int]]
 """By column, each mark and its number of rows."""
@@ -43,7 +42,7 @@ GapMarks = Mapping[str, Mapping[str, int]]
 
 @dataclass
 class _MarkCounts:
-    """One column in some rows. They add up."""
+    """The marks and other values of one column in some rows. Counts of different rows can be added."""
 
     counts: Ints
     """Of each of `MARKS`."""
@@ -87,7 +86,11 @@ def find_gap_marks(dataset: Dataset, passes: Passes) -> GapMarks:
     names = passes.on_head(list(suspects), partial(_not_ruled_out, suspects)) if suspects else []
     if not names:
         return {}
-    tallies = dataset.reduce(partial(_tallies, names), "Checking", len(names), slice_rows=1 << 18)
+
+    def count(rows: FittedRows) -> tuple[_MarkCounts, ...]:
+        return tuple(_MarkCounts.of(rows.batch.numbers(name)[rows.used]) for name in names)
+
+    tallies = dataset.reduce(count, "Checking", len(names), slice_rows=1 << 18)
     found = {}
     for name, tally in zip(names, tallies, strict=True):
         apart, rest = tally.separated(2)
@@ -97,29 +100,32 @@ def find_gap_marks(dataset: Dataset, passes: Passes) -> GapMarks:
 
 
 def _is_ordinary(value: float, rest: Floats) -> bool:
-    """Like 9 among doses such as 0.5, or 99.99 among prices such as 4.49."""
+    """Whether a mark may be a real value: 9 among doses such as 0.5, or 99.99 among prices such as 4.49."""
     is_price = value > 0 and round(value * 100) % 100 == 99 and np.mean((rest * 100).round() % 10 == 9) > 0.5
     return value in _COMPANIONS or bool(is_price) or (value == 9 and bool((rest % 1).any()))
 
 
 def _with_marks_at_an_end(dataset: Dataset) -> dict[str, Floats]:
-    """Each such number column's least and greatest value."""
+    """The least and greatest value of each number column in which one of the two may be a mark."""
     encoder = dataset.encoder
     targets = {target.name: ends for target, ends in encoder.target_ranges.items() if isinstance(target, Column)}
     ranges = np.concatenate([encoder.ranges, *[ends[:, None] for ends in targets.values()]], axis=1)
-    ranges = np.minimum(np.maximum(ranges, -1e30), 1e30).astype(np.float32)
-    if encoder.sparse or _SINGLE_MARK_SET.isdisjoint(ranges.ravel().tolist()):
-        return {}
+    ranges = ranges.clip(-1e30, 1e30).astype(np.float32)
     places = np.searchsorted(_SINGLE_MARKS[:-1], ranges)
     is_mark = _SINGLE_MARKS[places] == ranges
     suspects = np.flatnonzero(is_mark.any(axis=0)).tolist()
+    if encoder.sparse or not suspects:
+        return {}
     names = [*encoder.plain, *encoder.numbers, *targets]
     ends = np.where(is_mark, MARKS[places], ranges)
     return {names[place]: ends[:, place] for place in suspects if encoder.types[names[place]].kind == "number"}
 
 
 def _not_ruled_out(suspects: Mapping[str, Floats], head: Batch) -> list[str]:
-    """More rows can only bring the rest nearer. A head that reaches both ends with two values is taken for a flag."""
+    """The suspects in whose head a mark lies apart from the other values. More rows can only bring those nearer.
+
+    A column whose head holds both of its ends and nothing else is taken for a flag.
+    """
     names = []
     for name, ends in suspects.items():
         values = head.numbers(name)
@@ -127,7 +133,3 @@ def _not_ruled_out(suspects: Mapping[str, Floats], head: Batch) -> list[str]:
         if not is_flag and len(_MarkCounts.of(np.append(values, ends)).separated(1)[0]):
             names.append(name)
     return names
-
-
-def _tallies(names: list[str], rows: FittedRows) -> tuple[_MarkCounts, ...]:
-    return tuple(_MarkCounts.of(rows.batch.numbers(name)[rows.used]) for name in names)

@@ -3,14 +3,14 @@
 import re
 import zlib
 from collections.abc import Callable, Sequence
-from copy import copy
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.checks.revision import Revised, TypeCheck, checked
 from leastwise.data.draw import scramble
-from leastwise.data.passes import Gatherer, Passes
+from leastwise.data.passes import Findings, Gatherer, Passes, Reduction
 from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType
 
 ID_NAME = re.compile(
@@ -28,12 +28,19 @@ def sorted_distinct(hashes: np.ndarray) -> np.ndarray:
     return hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]]
 
 
-class Variety:
+def _sketch(hashes: np.ndarray) -> np.ndarray:
+    return sorted_distinct(hashes)[:SKETCH].copy()
+
+
+class Variety(NamedTuple):
     """A column's count, range and number of distinct values: exact up to `SKETCH` of them, then within about 1%."""
 
-    def __init__(self, hashes: np.ndarray, count: int, low: float = 0, high: float = 0, whole: bool = True) -> None:
-        self.hashes = sorted_distinct(hashes)[:SKETCH].copy()
-        self.count, self.low, self.high, self.whole = count, low, high, whole
+    hashes: np.ndarray
+    """The least few hashes of its distinct values, in order."""
+    filled: int
+    low: float = 0
+    high: float = 0
+    whole: bool = True
 
     @classmethod
     def of(cls, batch: Batch, name: str, is_text: bool) -> "Variety":
@@ -42,17 +49,21 @@ class Variety:
             if len(keys) > len(codes) // 100:  # among fewer, unused ones cannot move the count by over 1%
                 keys = [keys[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]).tolist()]
             texts = [key.encode(errors="replace") for key in keys]
-            hashes = np.array([zlib.crc32(text) << 32 | zlib.crc32(text[::-1]) for text in texts], dtype=np.uint64)
-            return cls(scramble(hashes), int(np.count_nonzero(codes >= 0)))
+            hashes = np.array([zlib.crc32(text) << 32 | zlib.crc32(text[::-1]) for text in texts], np.uint64)
+            return cls(_sketch(scramble(hashes)), int(np.count_nonzero(codes >= 0)))
         values = batch.numbers(name)
         values = values[np.isfinite(values)]
-        bounds = values.min(initial=np.inf), values.max(initial=-np.inf)
-        return cls(scramble(values.view(np.uint64)), len(values), *bounds, bool((values == np.floor(values)).all()))
+        hashes = _sketch(scramble(values.view(np.uint64)))
+        whole = np.array_equal(values, np.floor(values))
+        return cls(hashes, len(values), values.min(initial=np.inf), values.max(initial=-np.inf), whole)
 
     def merge(self, other: "Variety") -> "Variety":
-        bounds = min(self.low, other.low), max(self.high, other.high)
         return Variety(
-            np.append(self.hashes, other.hashes), self.count + other.count, *bounds, self.whole & other.whole
+            _sketch(np.append(self.hashes, other.hashes)),
+            self.filled + other.filled,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.whole and other.whole,
         )
 
     @property
@@ -60,38 +71,28 @@ class Variety:
         return len(self.hashes) if len(self.hashes) < SKETCH else (SKETCH - 1) * 2.0**64 / float(self.hashes[-1])
 
     def near_unique(self) -> bool:
-        return self.distinct > NEAR_UNIQUE * self.count and (self.distinct >= 10 or self.distinct == self.count >= 5)
+        return self.distinct > NEAR_UNIQUE * self.filled and (self.distinct >= 10 or self.distinct == self.filled >= 5)
 
     def counts_rows(self, stretch: float) -> bool:
         """Distinct whole numbers over a range at most `stretch` times their count, as in a sample of numbered rows."""
-        unique = self.distinct >= (1 if len(self.hashes) < SKETCH else 0.97) * self.count
-        return self.whole and unique and self.count >= 3 and self.high - self.low < stretch * self.count
+        unique = self.distinct >= (1 if len(self.hashes) < SKETCH else 0.97) * self.filled
+        return self.whole and unique and self.filled >= 3 and self.high - self.low < stretch * self.filled
 
 
-class _Varieties(Gatherer):
+def _varieties(is_text: dict[str, bool], batch: Batch, wary: bool = False) -> Findings:
     """If `wary`, it stops at a flood of new text, before the pass that it is in gives each cell a column."""
-
-    def __init__(self, is_text: dict[str, bool], wary: bool = False) -> None:
-        self.is_text, self.wary = is_text, wary
-        self.found = dict.fromkeys(is_text, Variety(np.empty(0, np.uint64), 0, np.inf, -np.inf))
-
-    def add(self, batch: Batch) -> None:
-        for name, is_text in self.is_text.items():
-            variety = Variety.of(batch, name, is_text)
-            if self.wary and is_text and variety.distinct > max(FLOOD, 0.4 * variety.count):
-                raise Revised(name)
-            self.found[name] = self.found[name].merge(variety)
-
-    def merge(self, later: "_Varieties") -> "_Varieties":
-        merged = copy(self)
-        merged.found = {name: found.merge(later.found[name]) for name, found in self.found.items()}
-        return merged
+    found = Findings()
+    for name, text in is_text.items():
+        found[name] = variety = Variety.of(batch, name, text)
+        if wary and text and variety.distinct > max(FLOOD, 0.4 * variety.filled):
+            raise Revised(name)
+    return found
 
 
 def _screen(is_text: dict[str, bool], head: Batch) -> tuple[dict[str, Variety], int]:
-    """The first rows of each column, except text with too few levels to be worth counting."""
+    """Each column's variety in the head, and the head's length. Text with few levels is not worth counting."""
     wanted = {name: text for name, text in is_text.items() if not text or len(head.codes(name).keys) >= 5}
-    return {name: Variety.of(head, name, text) for name, text in wanted.items()}, head.rows
+    return _varieties(wanted, head), head.rows
 
 
 def _reason(variety: Variety | None, is_text: bool) -> str | None:
@@ -111,6 +112,7 @@ class Identifiers:
         """Columns to count in a pass of their own."""
         self._counted: dict[tuple[str, ColumnType], Variety] = {}
         self._presumed: dict[str, tuple[ColumnType, str | None]] = {}
+        """For each column that only the head has shown, its type and any reason for leaving it out."""
 
     def find(self, passes: Passes, names: Sequence[str], presume: bool = True) -> dict[str, str]:
         """The reason for leaving out each identifier among `names`."""
@@ -128,9 +130,9 @@ class Identifiers:
             fresh = [name for name, key in keys.items() if key not in self._counted]
             self.doubts.update(name for name in fresh if not presume or _is_unsure(found.get(name), is_text[name]))
             if unsure := [name for name in fresh if name in self.doubts]:
-                start = partial(_Varieties, {name: is_text[name] for name in unsure})
+                count = partial(_varieties, {name: is_text[name] for name in unsure})
                 watchful = checked(passes, [TypeCheck(passes, unsure)]) if presume else passes
-                counted = watchful.gather(unsure, start, "Counting levels").found
+                counted = watchful.reduce(unsure, count, Findings.merge, "Counting levels") or Findings()
                 self._counted |= {keys[name]: variety for name, variety in counted.items()}
             for name, key in keys.items():
                 if key in self._counted:
@@ -144,17 +146,19 @@ class Identifiers:
         self.names = [name for name, (_, reason) in self._presumed.items() if reason or name in used]
 
     def doubt_used_text(self) -> bool:
-        """Doubt the text columns that a pass was to check. Whether there are any."""
+        """Have the text columns that the main pass was to check counted beforehand. Gives whether there are any."""
         text = {name for name in self.names if self._presumed[name][0].kind == "category"}
         self.doubts, self.names = self.doubts | text, []
         return bool(text)
 
     def starter(self) -> Callable[[], Gatherer]:
-        return partial(_Varieties, {name: self._presumed[name][0].kind == "category" for name in self.names}, wary=True)
+        is_text = {name: self._presumed[name][0].kind == "category" for name in self.names}
+        return partial(Reduction, partial(_varieties, is_text, wary=True), Findings.merge)
 
-    def overturned_by(self, found: _Varieties) -> bool:
-        overturned, self.names = False, []
-        for name, variety in found.found.items():
+    def overturned_by(self, found: Reduction) -> bool:
+        overturned = False
+        self.names = []
+        for name, variety in found.total.items():
             type, reason = self._presumed.pop(name)
             self._counted[name, type] = variety
             overturned |= _reason(variety, type.kind == "category") != reason

@@ -4,18 +4,16 @@ So a table that its head describes truly is read once, and any other gives what 
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from leastwise.data.passes import Gatherer, Passes
+from leastwise.data.passes import Findings, Gatherer, Passes
 from leastwise.designs.spec import union
 from leastwise.errors import LeastwiseError
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.options import Table
-from leastwise.tables.source import Batch, ColumnType
+from leastwise.tables.source import Batch
 from leastwise.tables.sources.attached import add_to_tally, base_of
 
 SOME_LEVELS = 100_000
@@ -40,22 +38,15 @@ class Check(Protocol):
     def overturned_by(self, found: Any) -> bool: ...
 
 
-class _Together(Gatherer):
-    def __init__(self, starts: Sequence[Callable[[], Gatherer]]) -> None:
-        self.parts: list[Any] = [start() for start in starts]
+class _Together(Findings, Gatherer):
+    """Several gatherers that share one pass."""
 
     def add(self, batch: Batch) -> None:
-        for part in self.parts:
-            part.add(batch)
+        for gatherer in self.values():
+            gatherer.add(batch)
 
-    def finish(self) -> "_Together":
-        self.parts = [part.finish() for part in self.parts]
-        return self
-
-    def merge(self, later: "_Together") -> "_Together":
-        merged = copy(self)
-        merged.parts = [ours.merge(theirs) for ours, theirs in zip(self.parts, later.parts, strict=True)]
-        return merged
+    def finish(self) -> Findings:
+        return Findings({place: gatherer.finish() for place, gatherer in self.items()})
 
 
 @dataclass
@@ -71,7 +62,8 @@ class CheckedPasses(Passes):
             return self.inner.gather(names, start, label)
         starts = [*(check.starter() for check in checks), start]
         columns = union([names, *(check.names for check in checks)])
-        *found, result = self.inner.gather(columns, partial(_Together, starts), label).parts
+        together = self.inner.gather(columns, lambda: _Together(enumerate(each() for each in starts)), label)
+        *found, result = together.values()
         failed = [check.overturned_by(own) for check, own in zip(checks, found, strict=True)]
         if any(failed):
             raise Revised
@@ -83,61 +75,56 @@ def checked(passes: Passes, checks: Sequence[Check]) -> Passes:
 
 
 def fails(passes: Passes, check: Check) -> bool:
-    """Make a check in a pass of its own."""
+    """Whether all the rows overturn a check, which is made in a pass of its own."""
     return bool(check.names) and check.overturned_by(passes.gather(check.names, check.starter(), "Checking"))
 
 
-class _Tallies(Gatherer):
-    def __init__(self, options: Table, types: Mapping[str, ColumnType], thorough: bool, most_levels: float) -> None:
-        self.found = {name: Tally(options, type, thorough, most_levels) for name, type in types.items()}
+class _Tallies(Findings, Gatherer):
+    """A `Tally` for each column."""
 
     def add(self, batch: Batch) -> None:
-        for name, tally in self.found.items():
+        for name, tally in self.items():
             add_to_tally(tally, batch, name)
 
-    def merge(self, later: "_Tallies") -> "_Tallies":
-        merged = copy(self)
-        merged.found = {name: tally.merge(later.found[name]) for name, tally in self.found.items()}
-        return merged
 
-
-def provisional(passes: Passes) -> list[str]:
-    return base_of(passes.source).provisional()
-
-
+@dataclass
 class TypeCheck:
-    """The types of those `names` that were judged by the head alone."""
+    """A `Check` of the types of those `columns` that were judged by the head alone."""
 
-    def __init__(
-        self, passes: Passes, names: Sequence[str], thorough: bool = False, most_levels: float = SOME_LEVELS
-    ) -> None:
-        self.passes, self.thorough, self.most_levels = passes, thorough, most_levels
-        self._source: Any = base_of(passes.source)
-        types = self._source.types if self._source.revisable else {}
-        self._wanted = [name for name in names if types.get(name)] if types else []  # asking has a column judged
+    passes: Passes
+    columns: Sequence[str]
+    thorough: bool = False
+    most_levels: float = SOME_LEVELS
+
+    def __post_init__(self) -> None:
+        self._source: Any = base_of(self.passes.source)
+        types = self._source.types  # looking a column up has it judged
+        self.columns = [name for name in self.columns if types.get(name)] if self._source.revisable else []
 
     @property
     def names(self) -> Sequence[str]:
-        open_names = set(provisional(self.passes)) if self._wanted else ()
-        return [name for name in self._wanted if name in open_names]
+        provisional = set(self._source.provisional())
+        return [name for name in self.columns if name in provisional]
 
     def starter(self) -> Callable[[], Gatherer]:
+        tally = partial(Tally, self._source.options, thorough=self.thorough, most_levels=self.most_levels)
         types = {name: self._source.types[name] for name in self.names}
-        return partial(_Tallies, self._source.options, types, self.thorough, self.most_levels)
+        return lambda: _Tallies({name: tally(type) for name, type in types.items()})
 
-    def overturned_by(self, found: _Tallies) -> bool:
-        mixed = [name for name, tally in found.found.items() if tally.mixed]
-        overturned = self._source.revise({name: tally for name, tally in found.found.items() if name not in mixed})
+    def overturned_by(self, found: Findings) -> bool:
+        mixed = [name for name, tally in found.items() if tally.mixed]
+        overturned = self._source.revise({name: tally for name, tally in found.items() if name not in mixed})
         return fails(self.passes, TypeCheck(self.passes, mixed, True, self.most_levels)) or overturned
 
 
 def types_were_wrong(passes: Passes, error: LeastwiseError) -> bool:
     """Whether an error about a column came of judging it by the head. If so, the types are now revised."""
-    open_names, message = provisional(passes), str(error)
-    blamed = any(_mentions(message, name) for name in open_names)
-    return blamed and fails(passes, TypeCheck(passes, open_names, thorough=True))
+    provisional = base_of(passes.source).provisional()
+    blamed = any(_mentions(str(error), name) for name in provisional)
+    return blamed and fails(passes, TypeCheck(passes, provisional, thorough=True))
 
 
 def _mentions(message: str, name: str) -> bool:
     spellings = {re.escape(name), re.escape(repr(name.strip()[:50])[1:-1])}
-    return bool(re.search(rf"(?<!\w)(?:{'|'.join(spellings)})" + r"(?!\w)" * (len(name) < 50), message, re.IGNORECASE))
+    end = r"(?!\w)" if len(name) < 50 else ""  # a message cuts a long name short
+    return bool(re.search(rf"(?<!\w)(?:{'|'.join(spellings)}){end}", message, re.IGNORECASE))

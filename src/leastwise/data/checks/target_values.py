@@ -25,7 +25,7 @@ class TargetValues:
     def starter(self) -> Callable[[], Gatherer]:
         return partial(Reduction, self._task, operator.or_)
 
-    def overturned_by(self, found: Reduction[set[float]]) -> bool:
+    def overturned_by(self, found: Reduction) -> bool:
         presumed = self.values
         self.values = found.total or set()
         self.names = []
@@ -33,6 +33,7 @@ class TargetValues:
 
 
 def _some_values(calculator: Calculator, target: Expression, batch: Batch) -> set[float]:
+    """Every distinct finite value of the target in a batch, or at least three."""
     values = calculator.evaluate(target, batch)
     first = set(values[:8][np.isfinite(values[:8])].tolist())
     return first if len(first) > 2 else set(np.unique(values[np.isfinite(values)])[:3].tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -57,7 +58,7 @@ Share = tuple[int, int, int, int, int]
 
 
 def lane_count(lane_bytes: int, rows: int, cells: int) -> int:
-    """A power of two."""
+    """How many separate sums a block is cut into: a power of two, limited by memory and by the rows in a cell."""
     return 1 << max(min(MAX_LANES, LANE_BYTES // lane_bytes, rows // (512 * cells)), 1).bit_length() - 1
 
 
@@ -80,30 +81,27 @@ def in_lanes(
         in_parallel(work_on, range(lanes * groups), work)
 
 
+@dataclass
 class Accumulator(Gatherer):
     """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
 
-    def __init__(
-        self,
-        encoder: Encoder,
-        selector: Selector,
-        fits: Callable[[int], bool],
-        streamed: bool,
-        trust: bool,
-        exact_shift: Floats | None,
-        reservoir: Reservoir | None = None,
-    ) -> None:
-        self.encoder = encoder.fresh()
-        self.selector = selector
-        self.fits = fits
-        self.trust = trust
-        self.shift = exact_shift
-        self.exact = exact_shift is not None
-        self.streamed = streamed
-        self.reservoir = reservoir
-        self.unplaced = np.empty(0, np.intp)
+    encoder: Encoder
+    selector: Selector
+    fits: Callable[[int], bool]
+    """Whether moments of so many raw columns are allowed."""
+    streamed: bool
+    trust: bool
+    """The plain columns are not searched for gaps."""
+    shift: Floats | None = None
+    """If it is given, the sums are in double-double. Otherwise the first rows choose it."""
+    reservoir: Reservoir | None = None
+
+    def __post_init__(self) -> None:
+        self.encoder = self.encoder.fresh()
+        self.exact = self.shift is not None
+        self.unplaced = np.zeros(self.encoder.one, dtype=bool)
         """Dense columns with no shift yet, as no value of theirs has been met. Their sums are still 0."""
-        self.counts = np.zeros(selector.assignment.cells, dtype=np.int64)
+        self.counts = np.zeros(self.selector.assignment.cells, dtype=np.int64)
         self.sums = np.zeros((1 + self.exact, 1, len(self.counts), 0, 0))
         """By high or low part, lane and cell."""
 
@@ -114,7 +112,7 @@ class Accumulator(Gatherer):
                 self.counts += counts
                 if self.shift is None:
                     self.shift = self._first_shift(block)
-                if len(self.unplaced):
+                if self.unplaced.any():
                     self._place_late_shifts(block, self.shift)
                 self._make_room(len(block.rows.cells))
                 self._add_block(block, self.shift)
@@ -128,20 +126,16 @@ class Accumulator(Gatherer):
         spread = sample[-1] - sample[0]
         if (tiny := (spread > 0) & (spread < 1e-140)).any():
             raise _out_of_range(self.encoder, int(tiny.argmax()), "small")
-        self.unplaced = np.isnan(sample[0]).nonzero()[0]
+        self.unplaced = np.isnan(sample[0])
         return shift
 
     def _place_late_shifts(self, block: Block, shift: Floats) -> None:
-        edges = np.cumsum([0, *(piece.shape[1] for piece in block.dense)])
-        waiting = []
-        for column, piece in zip(self.unplaced, np.searchsorted(edges, self.unplaced, "right") - 1, strict=True):
-            values = block.dense[piece][:, column - edges[piece]]
-            known = values[np.isfinite(values) & (block.rows.cells >= 0)]
+        columns = [column for piece in block.dense for column in piece.T]
+        for place in np.flatnonzero(self.unplaced):
+            known = columns[place][np.isfinite(columns[place]) & (block.rows.cells >= 0)]
             if len(known):
-                shift[column] = np.partition(known, len(known) // 2)[len(known) // 2]
-            else:
-                waiting.append(column)
-        self.unplaced = np.array(waiting, np.intp)
+                shift[place] = np.partition(known, len(known) // 2)[len(known) // 2]
+                self.unplaced[place] = False
 
     def _make_room(self, rows: int) -> None:
         size = self.encoder.size
@@ -179,10 +173,11 @@ class Accumulator(Gatherer):
         in_lanes(work_on, len(cells), len(shift) + 1, sparse, self.sums.shape[1:], 4 if self.exact else 1)
         if plain:
             ends = ranges[:, : self.selector.assignment.test_cell].reshape(-1, plain) + shift[:plain]
-            ends[:, self.unplaced[self.unplaced < plain]] = np.nan
+            ends[:, self.unplaced[:plain]] = np.nan
             self.encoder.widen(slice(plain), ends)
 
     def _joined(self) -> Floats:
+        """The sums of all the lanes together."""
         if self.sums.shape[1] == 1:
             return self.sums[:, 0]
         if not self.exact:
@@ -206,6 +201,7 @@ class Accumulator(Gatherer):
 
 
 def low_parts(block: Block) -> list[np.ndarray]:
+    """What rounding took from each of the block's dense matrices, or nothing if it took nothing."""
     if not any(low is not None and low.any() for low in block.dense_low):
         return []
     pairs = zip(block.dense, block.dense_low, strict=True)
@@ -225,11 +221,12 @@ def gather_moments(
     passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool], reservoir: Reservoir | None
 ) -> Moments:
     """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
-    start = partial(Accumulator, encoder, selector, fits, bool(encoder.coded) and passes.source.rows is None)
+    streamed = bool(encoder.coded) and passes.source.rows is None
+    start = partial(Accumulator, encoder, selector, fits, streamed, reservoir=reservoir)
     if passes.source.in_memory and not encoder.sparse:
         with suppress(_Unclean):
-            return passes.gather(selector.columns, partial(start, True, None, reservoir), "Reading")
-    return passes.gather(selector.columns, partial(start, False, None, reservoir), "Reading")
+            return passes.gather(selector.columns, partial(start, trust=True), "Reading")
+    return passes.gather(selector.columns, partial(start, trust=False), "Reading")
 
 
 def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:
@@ -242,9 +239,5 @@ def refine(passes: Passes, selector: Selector, moments: Moments) -> Moments:
     shift = np.where(mean**2 > 400 * variance, mean, 0)
     encoder = moments.encoder
     clean = not (encoder.gaps or encoder.left_out["gaps"] or encoder.sparse)
-    start = partial(Accumulator, encoder, selector, _always, False, clean, shift)
+    start = partial(Accumulator, encoder, selector, lambda _size: True, False, clean, shift)
     return passes.gather(selector.columns, start, "Refining")
-
-
-def _always(_size: int) -> bool:
-    return True

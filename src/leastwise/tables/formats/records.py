@@ -16,9 +16,6 @@ from leastwise.tables.formats.layout import MAX_LINE, TextLayout, decode, line_t
 from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quoted_cell, split_rows, without_end_mark
 from leastwise.tables.options import option, quoted
 
-RUN_BYTES = 1 << 18
-"""Searched at a time, so that they stay in cache."""
-
 
 class TextBlock(NamedTuple):
     data: bytes | memoryview
@@ -39,8 +36,8 @@ class RowEnds(NamedTuple):
     """The place of each row's newline."""
     newlines: Ints
     """Which of the block's newlines that is: a quoted cell may hold others."""
-    separators: np.ndarray
-    """A bit for each byte, packed in 64-bit words."""
+    separators: Ints
+    """The places of those that are not within quotes."""
 
 
 def _among(values: np.ndarray, characters: bytes) -> Bools:
@@ -68,10 +65,8 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
     text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
-        runs = [(first, text[first : first + RUN_BYTES]) for first in range(0, stop, RUN_BYTES)]
-        found = [(np.flatnonzero(run == NEWLINE) + first, _packed(run == mark[0])) for first, run in runs]
-        ends, separators = map(np.concatenate, zip(*found, strict=True))
-        return RowEnds(text, ends, np.arange(len(ends)), separators)
+        ends = np.flatnonzero(text == NEWLINE)
+        return RowEnds(text, ends, np.arange(len(ends)), np.flatnonzero(text == mark[0]))
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -79,18 +74,7 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return RowEnds(text, breaks[newlines], newlines, _packed((text == mark[0]) & ~inside))
-
-
-def _packed(marks: Bools) -> np.ndarray:
-    packed = np.packbits(marks, bitorder="little")
-    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
-
-
-def _marks_before(words: np.ndarray, places: Ints) -> Ints:
-    """Counted 64 at a time, which is several times quicker than listing them."""
-    word, bit = places >> 6, (places & 63).astype(np.uint64)
-    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
+    return RowEnds(text, breaks[newlines], newlines, np.flatnonzero((text == mark[0]) & ~inside))
 
 
 def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
@@ -142,15 +126,15 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
     if (too_long := ends - starts > MAX_LINE).any():
         raise line_too_long(label, lines[too_long.argmax()])
     width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
-    passed = _marks_before(separators, ends)
+    passed = np.searchsorted(separators, ends)
     counts = np.diff(passed, prepend=0)
     blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
     if width == 1:  # a blank line is then a gap, unless no row follows it
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     wrong = ~blank & (counts != width - 1)
     if (long := wrong & (counts >= width)).any():
-        surplus, places = ends.copy(), np.flatnonzero(np.unpackbits(separators.view(np.uint8), bitorder="little"))
-        surplus[long] = places[(passed - counts)[long] + width - 1]
+        surplus = ends.copy()
+        surplus[long] = separators[(passed - counts)[long] + width - 1]
         bare = ends - surplus - (text[ends - 1] == RETURN) == counts - width + 1
         surplus[bare] = starts[bare]
         wrong &= ~(long & (bare | _blank(rows, surplus, filler + b'"')))

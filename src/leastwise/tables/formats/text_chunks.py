@@ -5,6 +5,7 @@ which is quicker, and are parsed again if their text turns out to be wanted.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 
@@ -14,15 +15,17 @@ from leastwise.tables.formats.lines import split_rows
 from leastwise.tables.formats.records import TextBlock
 from leastwise.tables.kinds.columns import GLANCE, BareNumbers, Column
 from leastwise.tables.reader import Chunk
+from leastwise.tables.vectors.libraries import cut
 
 GLANCE_BYTES = 1 << 17
 
 
+@dataclass
 class BlockParser:
-    """`numeric` has the places of the columns to try as numbers. It shrinks as they disappoint."""
-
-    def __init__(self, separator: str, places: Mapping[str, int], numeric: set[int]) -> None:
-        self.separator, self.places, self.numeric = separator, places, numeric
+    separator: str
+    places: Mapping[str, int]
+    numeric: set[int]
+    """The places of the columns to try as numbers. It shrinks as they disappoint."""
 
     def frame(self, block: TextBlock, wanted: Sequence[int], numeric: set[int]) -> pl.DataFrame:
         # With a header of our own, Polars draws no conclusions from the block's first bytes or first row.
@@ -37,10 +40,10 @@ class BlockParser:
             extra_columns="ignore",
         )
 
-    def parse(self, block: TextBlock, names: Sequence[str]) -> "TextChunk":
+    def parse(self, block: TextBlock, names: Sequence[str]) -> Chunk:
         wanted = sorted({self.places[name] for name in names})
         if not wanted:
-            return TextChunk(len(block.lines), _Cells(self, block, pl.DataFrame(), set()))
+            return Chunk(len(block.lines), pl.DataFrame().get_column, block.lines)
         numeric = self.numeric.intersection(wanted)
         try:
             frame = self.frame(block, wanted, numeric)
@@ -49,22 +52,26 @@ class BlockParser:
                 raise
             self.numeric, numeric = set(), set()
             frame = self.frame(block, wanted, numeric)
+        block = block if numeric else block._replace(data=b"")  # it will not be parsed again
         return TextChunk(frame.height, _Cells(self, block, frame, numeric))
 
 
+@dataclass
 class _Cells:
     """A parsed block, in which the `numeric` columns are floats."""
 
-    def __init__(self, parser: BlockParser, block: TextBlock, frame: pl.DataFrame, numeric: set[int]) -> None:
-        self.parser, self.frame, self.numeric = parser, frame, numeric
-        self.block = block if numeric else block._replace(data=b"")
+    parser: BlockParser
+    block: TextBlock
+    frame: pl.DataFrame
+    numeric: set[int]
 
     def text(self, rows: int, name: str) -> pl.Series:
-        frame, place = self.frame, self.parser.places[name]
+        frame = self.frame
+        place = self.parser.places[name]
         if place in self.numeric:
-            frame, self.parser.numeric = self._as_text, self.parser.numeric - {place}
-        series = frame.get_column(f"c{place}")
-        return series if rows == len(series) else series.slice(0, rows)
+            frame = self._as_text
+            self.parser.numeric = self.parser.numeric - {place}
+        return cut(frame.get_column(f"c{place}"), 0, rows)
 
     @cached_property
     def _as_text(self) -> pl.DataFrame:
@@ -72,7 +79,7 @@ class _Cells:
 
     @cached_property
     def _first_rows(self) -> list[list[str]]:
-        """Every row is known to be whole, unless the cut falls in it."""
+        """The cells of the block's first rows, less one that the limit on bytes may have cut short."""
         text = bytes(self.block.data[:GLANCE_BYTES]).decode(errors="ignore")
         rows = islice(split_rows(text, self.parser.separator), GLANCE)
         return [row.cells for row in rows if len(row.cells) >= len(self.parser.places)]

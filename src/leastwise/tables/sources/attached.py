@@ -1,9 +1,8 @@
 """Vectors such as a target, weights or fold labels, attached to a source by row position."""
 
-import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -81,14 +80,6 @@ def base_of(source: Source) -> Source:
     return source.base if isinstance(source, Attached) else source
 
 
-def first_values(source: Source, name: str) -> set[float]:
-    """A few distinct values of an attached array of numbers, at far less cost than a head. Otherwise none."""
-    vector = source.vectors.get(name) if isinstance(source, Attached) else None
-    if type(vector) is not np.ndarray or vector.dtype.kind not in "fiu":
-        return set()
-    return set(filter(math.isfinite, map(float, vector[:8].tolist())))
-
-
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
     """A Dask vector's partitions, once its rows are known to come in the table's order."""
     base, own = base_of(source), None
@@ -110,7 +101,7 @@ def fetched(name: str, values: Any, source: Source) -> Any:
 
 
 def _vector(name: str, values: Any, source: Source) -> Any:
-    """A Dask vector of numbers stays on the cluster if the table is there too."""
+    """The values as a vector, or None for a scalar. Dask numbers stay on the cluster if the table is there too."""
     if (partitions := _partitions(name, values, source)) is None:
         return as_vector(name, values)
     if source.distributed and values.ndim == 1 and isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
@@ -119,10 +110,11 @@ def _vector(name: str, values: Any, source: Source) -> Any:
 
 
 def _field(name: str, vector: Any, categorical: bool = False) -> Field:
+    """How to read a vector, which is judged as a table of one column."""
     if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
     contents = Contents([from_columns({name: vector})])
-    contents.keep_all()  # so that a long vector is judged by all its values too
+    contents.kept = list(contents.read())  # so that a long vector is judged by all its values too
     alone = TypedSource(contents, Table(None, categorical=name if categorical else None))
     if alone.types.verdict(name).problem:  # no numbers, but good as the labels of groups or clusters
         return _field(name, vector, categorical=True)
@@ -131,10 +123,18 @@ def _field(name: str, vector: Any, categorical: bool = False) -> Field:
     return Field(name, reading, imposed=True)
 
 
+@dataclass
 class AttachedBatch(Batch):
-    def __init__(self, base: Batch, extra: Batch, names: Mapping[str, Any], stacked: Floats | None) -> None:
-        self.base, self.extra, self.names, self._stacked = base, extra, names, stacked
-        self.start, self.rows = base.start, base.rows
+    """A table's batch, and the same rows of the `extra` columns."""
+
+    base: Batch
+    extra: Batch
+    names: Mapping[str, Any]
+    _stacked: Floats | None
+
+    def __post_init__(self) -> None:
+        self.start = self.base.start
+        self.rows = self.base.rows
 
     def _holder(self, name: str) -> Batch:
         return self.extra if name in self.names else self.base
@@ -214,10 +214,9 @@ class Attached(Source):
         return {name: cut(vector, first, first + rows) for name, vector in self.vectors.items()}
 
     def _attach(self, batch: Batch) -> Batch:
-        runs = self.run(batch.start, batch.rows)
-        runs |= {name: run.compute() for name, run in runs.items() if is_lazy(run)}
+        runs = {name: run.compute() if is_lazy(run) else run for name, run in self.run(batch.start, batch.rows).items()}
         chunk = Chunk(batch.rows, runs.__getitem__)
-        extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, partial(_row, batch.start))
+        extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, lambda place: row_number(batch.start + place))
         stacked = None if self._stacked is None else self._stacked[batch.start : batch.start + batch.rows]
         return AttachedBatch(batch, extra, self.vectors, stacked)
 
@@ -254,7 +253,3 @@ class Attached(Source):
 
     def locate(self, position: int) -> str:
         return self.base.locate(position)
-
-
-def _row(start: int, place: int) -> str:
-    return row_number(start + place)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -40,6 +39,7 @@ def _open(options: Table, types: Types, verdicts: Mapping[str, Verdict], start: 
 
 
 def _learn(head: Source) -> tuple[Sequence[str], Types, dict[str, Verdict], Sequence[str], bool]:
+    """The names, types, revisable verdicts, notes and sparsity of a table's first rows, as plain values."""
     notes = list(head.notes)  # before any column is judged, since a verdict's note goes if it is revised
     if isinstance(head, TypedSource) and not head.from_model:
         return head.names, dict(head.types), head.verdicts, notes, head.sparse
@@ -48,7 +48,7 @@ def _learn(head: Source) -> tuple[Sequence[str], Types, dict[str, Verdict], Sequ
 
 
 class DaskSource(Source):
-    """A Dask DataFrame or array. `batches` and `head` fetch rows; `reduce_on_cluster` and `on_head` do not."""
+    """A Dask DataFrame or array. `batches` and `head` fetch rows; `Parts` and `on_head` do not."""
 
     in_memory = False
     distributed = revisable = True
@@ -96,31 +96,32 @@ class DaskSource(Source):
         return later(_open, self.options, types, self._verdicts, self.start)(stacked)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for part in self._parts():
-            (partition,) = compute(self.client, [part._partitions[0][0]])
-            yield from _open(self.options, self.types, self._verdicts, part.start, partition).batches(names)
+        start = self.start
+        for delayed, rows in self._partitions:
+            (partition,) = compute(self.client, [delayed])
+            yield from _open(self.options, self.types, self._verdicts, start, partition).batches(names)
+            start += rows
 
     def head(self, names: Sequence[str]) -> Batch:
         return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
 
-    def _parts(self) -> "Iterator[DaskSource]":
-        starts = accumulate((rows for _, rows in self._partitions), initial=self.start)
-        for (partition, rows), start in zip(self._partitions, starts, strict=False):
-            part = copy(self)
-            part._partitions, part.rows, part.start, part.client = [(partition, rows)], rows, start, None
-            yield part
-
     def parts(self, mapper: Mapper = map) -> list[Source]:
-        return list(self._parts())
+        parts: list[Source] = []
+        start = self.start
+        for partition, rows in self._partitions:
+            part = copy(self)
+            part._partitions = [(partition, rows)]
+            part.start = start
+            part.rows = rows
+            part.client = None
+            parts.append(part)
+            start += rows
+        return parts
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
         source = copy(self)
         source._understand(types)
         return source
-
-
-def _same(source: Source) -> Source:
-    return source
 
 
 def _attach(vectors: dict[str, Any], fields: dict[str, Field], base: Source, blocks: dict[str, list[Any]]) -> Source:
@@ -137,44 +138,51 @@ def _on_worker(source: Source, rows: int) -> Any:
         # Optimised apart, two parts' fused tasks can get one name, and then one part is given the other's values.
         blocks = {name: list(vector.to_delayed(optimize_graph=False)) for name, vector in lazy.items()}
         return later(_attach, vectors, source.fields)(_on_worker(source.base, rows), blocks)
-    return later(_same, source)()
+    return later(lambda: source)()
 
 
-def reduce_on_cluster(
-    source: Source, client: Any, task: Callable[[Source], Result], merge: Callable[[Result, Result], Result]
-) -> Result:
-    """`task` on each part, merged in row order as a tree. Only the final value comes back.
+@dataclass
+class Parts:
+    """A value for each part of a table, in row order: one value in this process, or delayed ones if `remote`."""
 
-    `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
-    """
-    client = client or source.client
-    return merge_on_cluster(client, on_parts(source, client, task), merge)
+    values: list[Any]
+    remote: bool = False
+    client: Any = None
 
+    @classmethod
+    def of(cls, source: Source, client: Any) -> Self:
+        """The table itself, as a source for each part."""
+        if client is None and not source.distributed:
+            return cls([source])
+        client = client or source.client
+        parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
+        return cls([_on_worker(part, part.rows or 0) for part in parts or [source]], True, client)
 
-def on_parts(source: Source, client: Any, task: Callable[[Source], Any]) -> list[Any]:
-    """A delayed call for each part."""
-    parts = source.parts(lambda function, items: compute(client, [later(function, item)() for item in items]))
-    return on_each(task, [_on_worker(part, part.rows or 0) for part in parts]) or [later(task, source)()]
+    def map(self, task: Callable[[Any], Any]) -> Self:
+        return replace(self, values=list(map(later(task) if self.remote else task, self.values)))
 
+    def persisted(self) -> Self:
+        """The same values, computed once and kept by the workers for as long as these are referred to."""
+        if not self.remote:
+            return self
+        if hasattr(self.client, "persist"):
+            return replace(self, values=self.client.persist(self.values))
+        import dask
 
-def on_each(task: Callable[[Any], Any], delayed: Sequence[Any]) -> list[Any]:
-    return list(map(later(task), delayed))
+        return replace(self, values=list(dask.persist(*self.values, scheduler=self.client)))
 
+    def reduce(self, task: Callable[[Any], Result], merge: Callable[[Result, Result], Result]) -> Result:
+        """`task` on each value, merged in row order as a tree. Only the final result leaves the cluster.
 
-def merge_on_cluster(client: Any, results: list[Any], merge: Callable[[Result, Result], Result]) -> Result:
-    combine = later(reduce, merge)
-    while len(results) > 1:
-        results = [combine(results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
-    return compute(client, results)[0]
-
-
-def persist(client: Any, delayed: Sequence[Any]) -> list[Any]:
-    """The same values, computed once and kept by the workers for as long as these are referred to."""
-    import dask
-
-    return list(
-        client.persist(list(delayed)) if hasattr(client, "persist") else dask.persist(*delayed, scheduler=client)
-    )
+        `merge(earlier, later)` must leave its arguments as they were, since Dask repeats the work of a lost worker.
+        """
+        results = self.map(task).values
+        if not self.remote:
+            return results[0]
+        combine = later(reduce, merge)
+        while len(results) > 1:
+            results = [combine(results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
+        return compute(self.client, results)[0]
 
 
 def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
