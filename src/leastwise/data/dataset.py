@@ -69,8 +69,12 @@ class Dataset:
     def __init__(
         self, storage: Moments | HeldRows, partition: Partition, rows: tuple[Passes, Selector] | None = None
     ) -> None:
-        self.storage, self.encoder, self.partition, self._rows = storage, storage.encoder, partition, rows
-        self.fitted, self.splits = partition.fitted(storage.counts), partition.splits(storage.counts)
+        self.storage = storage
+        self.encoder = storage.encoder
+        self.partition = partition
+        self._rows = rows
+        self.fitted = partition.fitted(storage.counts)
+        self.splits = partition.splits(storage.counts)
         self.has_rows = rows is not None
         self.streamed = rows is not None and not rows[0].source.in_memory
         self.progress = rows[0].progress if rows else None
@@ -94,7 +98,8 @@ class Dataset:
         """The kept rows, in the form that `reduce` hands to its function. Nothing is read again."""
         if (kept := self.kept) is None:
             return None
-        selector, used = kept_selector(kept, self.rows("")[1]), np.ones(kept.table.rows, dtype=bool)
+        selector = kept_selector(kept, self.rows("")[1])
+        used = np.ones(kept.table.rows, dtype=bool)
         return FittedRows(kept.table, kept.cells, used, kept.weights, selector, self.encoder.evaluator)
 
     def quiet_blas(self) -> AbstractContextManager[object]:
@@ -133,9 +138,11 @@ class Dataset:
     def repartitioned(self, partition: Partition, rebased: Spec | None = None) -> "Dataset":
         """The rows read again into other cells. A `rebased` spec gets polynomial bases placed on its fitted rows."""
         passes, selector = self.rows("Refitting")
-        selector, encoder = replace(selector, assignment=partition), self.encoder.fresh()
+        selector = replace(selector, assignment=partition)
+        encoder = self.encoder.fresh()
         if rebased is not None:
-            degrees, old = highest_degrees([rebased]), encoder.evaluator
+            degrees = highest_degrees([rebased])
+            old = encoder.evaluator
             axes = place_axes(survey(passes, list(degrees), selector, old), degrees, not rebased.intercept)
             evaluator = Evaluator(old.types, old.functions, Bases(axes, old.bases.knots))
             encoder = Encoder([rebased], evaluator, encoder.sparse)

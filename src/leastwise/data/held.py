@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from leastwise.runtime import memory
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables.batches import Joined
-from leastwise.tables.source import Batch
+from leastwise.tables.source import Batch, count_codes
 
 FAR = 100.0
 """A column this many times its range from 0 is shifted, since implicit centring would cost it digits."""
@@ -164,7 +165,7 @@ class Holder(Gatherer):
         encoder = self.encoder
         blocks = self.blocks
         cells = np.concatenate([np.empty(0, np.int32), *(block.rows.cells for block in blocks)])
-        counts = np.bincount(cells + 1, minlength=self.selector.assignment.cells + 1)[1:]
+        counts = count_codes(cells, self.selector.assignment.cells)
         weights = (cells >= 0).astype(np.float64)
         shift = np.zeros(encoder.one)
         if not counts.any():
@@ -228,18 +229,15 @@ def _extremes(matrix: np.ndarray, chosen: Bools) -> Floats:
     """Rows that hold each column's least and greatest value over the `chosen` rows. No value is NaN."""
 
     def of_run(first: int) -> list[Floats]:
-        own = chosen[first : first + step]
-        run = matrix[first : first + step] if own.all() else matrix[first : first + step][own]
-        if run.flags.c_contiguous and len(run) == step:  # NumPy reduces long rows several times quicker
-            run = run.reshape(-1, fold * width)
-        return [extreme.reduce(run).reshape(-1, width) for extreme in (np.minimum, np.maximum) if len(run)]
+        run = matrix[first : first + step]
+        if not (own := chosen[first : first + step]).all():
+            run = run[own]
+        return [run.min(axis=0), run.max(axis=0)] if len(run) else []
 
-    if not (width := matrix.shape[1]):
-        return np.empty((0, 0))
-    fold = max(1024 // width, 1)
-    step = fold * max((1 << 17) // (fold * width), 64)
+    width = matrix.shape[1]
+    step = max((1 << 17) // (width + 1), 64)
     found = in_parallel(of_run, range(0, len(matrix), step), 2.0 * matrix.size)
-    return np.vstack([np.empty((0, width)), *(ends for pair in found for ends in pair)])
+    return np.vstack([np.empty((0, width)), *chain.from_iterable(found)])
 
 
 def _stack(blocks: list[list[np.ndarray]], shift: Floats, cells: Ints) -> Floats:

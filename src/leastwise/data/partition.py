@@ -111,9 +111,7 @@ def random_share(share: float, seed: int, rows_before: int, batch: Batch) -> Boo
     firsts, stops = (np.ceil(edge / share - 1e-9).astype(np.int64) for edge in (stretches, stretches + 1))
     draws = Draw.seeded(seed, 1).tickets(stretches) >> 1
     picks = firsts + draws.astype(np.int64) % np.maximum(stops - firsts, 1)
-    marked = np.zeros(batch.rows, dtype=bool)
-    marked[picks[(picks >= start) & (picks < stop)] - start] = True
-    return marked
+    return np.isin(np.arange(start, stop), picks)
 
 
 def listed_cells(cells: Ints, batch: Batch) -> Ints:

@@ -23,7 +23,9 @@ SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 1 << 24
 """Fewer rows are taken of a table so wide that they would hold more than this."""
 EXTREMES = 64
-FEW_VALUES, RARE_ROWS, RARE_SHARE = 32, 4, 64
+FEW_VALUES = 32
+RARE_ROWS = 4
+RARE_SHARE = 64
 """Of a variable with few values, one is rare if the kept rows have it fewer times than this. It is then drawn this
 many times as often."""
 

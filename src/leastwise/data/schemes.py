@@ -94,7 +94,8 @@ def partition_rows(
     else:
         partition = _from_labels(cv)
     if share is not None:
-        partition.has_test, partition.test_rule = True, partial(random_share, share, seed, rows_before)
+        partition.has_test = True
+        partition.test_rule = partial(random_share, share, seed, rows_before)
     return partition
 
 

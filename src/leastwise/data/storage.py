@@ -16,7 +16,9 @@ from leastwise.errors import LimitError
 from leastwise.runtime import memory
 
 ALWAYS_MOMENTS = 300
-LEAST_SPARSE_COLUMNS, MOST_SPARSE_COLUMNS, MOST_LEVEL_COLUMNS = 600, 2_500, 1_000
+LEAST_SPARSE_COLUMNS = 600
+MOST_SPARSE_COLUMNS = 2_500
+MOST_LEVEL_COLUMNS = 1_000
 STEPS = 2_000
 """Solving on rows costs about this much for each of their entries, where moments cost 1 for each of size^3."""
 MOST_MOMENT_BYTES = 4 << 30
@@ -61,7 +63,8 @@ def collect(
     passes: Passes, encoder: Encoder, selector: Selector, need: Need = "either", reservoir: Reservoir | None = None
 ) -> Moments | HeldRows:
     """The main pass, for an encoder that has met no rows yet."""
-    rows, must_merge = passes.source.expected_rows(), need == "moments" or passes.remote
+    rows = passes.source.expected_rows()
+    must_merge = need == "moments" or passes.remote
     shape = Shape(rows, encoder.one, selector.assignment.cells, need in ("gram", "few levels"), must_merge)
     if need == "rows" and must_merge:
         raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")

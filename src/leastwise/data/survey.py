@@ -36,13 +36,12 @@ class Distribution:
         self.offset = float(weights @ (values - self.origin)) / (self.weight or 1.0)
         self.squares = float(weights @ np.square(values - self.origin - self.offset))
         self.low, self.high = values.min(initial=np.inf), values.max(initial=-np.inf)
-        self._keep(values, weights, positions)
+        self._keep(np.array([values, weights, positions]))
 
-    def _keep(self, values: Floats, weights: Floats, positions: np.ndarray) -> None:
-        if len(values) > SAMPLE_ROWS:
-            kept = np.flatnonzero(Draw().by_count(positions, SAMPLE_ROWS))
-            values, weights, positions = values[kept], weights[kept], positions[kept]
-        self.values, self.weights, self.positions = values, weights, positions
+    def _keep(self, rows: Floats) -> None:
+        """Sample from these values, weights and positions."""
+        self.sample = rows.compress(Draw().by_count(rows[2], SAMPLE_ROWS), axis=1)
+        self.values, self.weights, _ = self.sample
 
     def merge(self, other: "Distribution") -> "Distribution":
         if not (self.weight and other.weight):
@@ -53,11 +52,7 @@ class Distribution:
         merged.offset += apart * other.weight / merged.weight
         merged.squares += other.squares + apart**2 * self.weight * other.weight / merged.weight
         merged.low, merged.high = min(self.low, other.low), max(self.high, other.high)
-        merged._keep(
-            np.append(self.values, other.values),
-            np.append(self.weights, other.weights),
-            np.append(self.positions, other.positions),
-        )
+        merged._keep(np.hstack([self.sample, other.sample]))
         return merged
 
     def distinct(self) -> Floats:
@@ -91,7 +86,7 @@ def survey(passes: Passes, quantities: Sequence[Quantity], selector: Selector, c
     # Unless rows are left out for their gaps, the other predictors need not be read.
     deciding = replace(selector, plain=(), numbers=(), categories=()) if selector.policy == "fill" else selector
     found = passes.reduce(union([deciding.columns, own]), summarise, Findings.merge, "Surveying")
-    return found or dict.fromkeys(quantities, Distribution(np.empty(0), np.empty(0), np.empty(0)))
+    return found or dict.fromkeys(quantities, Distribution(*np.empty((3, 0))))
 
 
 def highest_degrees(specs: list[Spec]) -> dict[Expression, int]:
@@ -160,11 +155,13 @@ def _knots(spline: Spline, spread: Distribution) -> tuple[float, ...]:
 
 def _date_parts(date: Date, spread: Distribution) -> list[Factor]:
     moments = spread.distinct()
-    days, parts = np.unique(np.floor(moments)), ["trend"]
+    days = np.unique(np.floor(moments))
+    parts = ["trend"]
     if len(np.unique(hours_of_day(moments))) > 1:
         parts.append("hour")
     if len(days) > 1:
-        span, spacing = days[-1] - days[0], np.median(np.diff(days))
+        span = days[-1] - days[0]
+        spacing = np.median(np.diff(days))
         if span >= 14 and spacing < 7:
             parts.append("weekday")
         if span >= 360 and spacing < 360:

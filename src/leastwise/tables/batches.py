@@ -92,7 +92,9 @@ class Joined(Batch):
     """Batches end to end, or none: the head of a table whose first rows lie in several files or chunks."""
 
     def __init__(self, batches: Sequence[Batch], start: int) -> None:
-        self.batches, self.start, self.rows = batches, start, sum(batch.rows for batch in batches)
+        self.batches = batches
+        self.start = start
+        self.rows = sum(batch.rows for batch in batches)
 
     def numbers(self, name: str) -> Floats:
         return np.concatenate([np.empty(0), *(batch.numbers(name) for batch in self.batches)])

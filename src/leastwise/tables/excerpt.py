@@ -37,7 +37,8 @@ class Excerpt(Batch):
     @classmethod
     def of(cls, batch: Batch, rows: Ints, wanted: Wanted, borrows: bool = False) -> "Excerpt":
         """If it `borrows`, a matrix that is wanted whole is not copied."""
-        block, numbers = batch.matrix(wanted.plain) if len(wanted.plain) else None, wanted.numbers
+        block = batch.matrix(wanted.plain) if len(wanted.plain) else None
+        numbers = wanted.numbers
         if block is None:
             numbers = [*numbers, *wanted.plain]
         elif not (borrows and len(rows) == batch.rows):
@@ -97,7 +98,9 @@ class Excerpt(Batch):
 
 def _some_codes(codes: Codes, rows: Ints) -> Codes:
     """Unused labels are dropped once there are more labels than rows."""
-    own, labels, keys = codes.codes[rows], codes.labels, codes.keys
+    own = codes.codes[rows]
+    labels = codes.labels
+    keys = codes.keys
     if len(labels) <= len(own):
         return Codes(own, labels, keys)
     used, places = np.unique(np.append(own, -1), return_inverse=True)

@@ -8,7 +8,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def prefetch(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+def prefetch(items: Generator[Item]) -> Generator[Item]:
     """The same items and errors, in order. The thread is idle between requests, so an abandoned reading just ends."""
     with closing(items), ThreadPoolExecutor(1, "leastwise-read") as pool:
         coming = pool.submit(next, items, None)

@@ -64,7 +64,7 @@ class Reader(ABC):
     """For a piece, the rows of the whole that come before it."""
 
     @abstractmethod
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         """Every row in order, in chunks that are never empty."""
 
     def split(self, least: int) -> "list[Reader]":

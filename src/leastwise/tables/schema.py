@@ -55,7 +55,11 @@ class Schema(Mapping[str, ColumnType]):
         top: Callable[[], Chunks],
         kept: Callable[[], Chunks],
     ) -> None:
-        self.readers, self.options, self.imposed, self._top, self._kept = readers, options, imposed, top, kept
+        self.readers = readers
+        self.options = options
+        self.imposed = imposed
+        self._top = top
+        self._kept = kept
         first = readers[0]
         renamed = {own: name for name, own in _match(imposed, first).items()}
         self.own = {renamed.get(own, own): own for own in first.names}
@@ -88,7 +92,8 @@ class Schema(Mapping[str, ColumnType]):
 
     def inherit(self, verdicts: Mapping[str, Verdict], own: dict[str, str]) -> None:
         """Take over what was decided for the table of which this is a part."""
-        self.own, self._verdicts = own, {name: verdicts[name]._replace(settled=True) for name in own}
+        self.own = own
+        self._verdicts = {name: verdicts[name]._replace(settled=True) for name in own}
 
     def provisional(self) -> list[str]:
         """The columns that have been judged, but not by all their rows."""
@@ -174,7 +179,8 @@ class Schema(Mapping[str, ColumnType]):
             if not tally.mixed:
                 verdict = self._understand(name, tally)
                 if tally.suffices(verdict.type):
-                    tally.levels, self._tallies[name] = set(), tally
+                    tally.levels = set()
+                    self._tallies[name] = tally
                     return verdict
                 expected = verdict.type
             thorough = True

@@ -55,6 +55,11 @@ def row_number(position: int) -> str:
     return f"row {position + 1}"
 
 
+def count_codes(codes: Ints, count: int = 0) -> Ints:
+    """How often each code occurs, for at least `count` codes. The code -1, for a gap, is not counted."""
+    return np.bincount(codes + 1, minlength=count + 1)[1:]
+
+
 class Codes(NamedTuple):
     """A category column of one batch. The levels are the batch's own, and some may be unused."""
 

@@ -49,7 +49,7 @@ class Contents:
 
     def read(
         self, names_in: Callable[[Reader], Sequence[str]] = attrgetter("names")
-    ) -> Generator[tuple[Reader, Chunk], None, None]:
+    ) -> Generator[tuple[Reader, Chunk]]:
         """Every chunk, read afresh, with the columns that `names_in` gives for its reader."""
         if not self.in_memory:
             require_polars_threads()
@@ -96,7 +96,9 @@ class TypedSource(Source):
     revisable = True
 
     def __init__(self, contents: Contents, options: Table, imposed: Types = None) -> None:
-        self._contents, self._readers, self.options = contents, contents.readers, replace(options, path=None)
+        self._contents = contents
+        self._readers = contents.readers
+        self.options = replace(options, path=None)
         first, *others = self._readers
         if not first.names:
             raise DataError(f"There are no columns in {first.label}.")
@@ -104,7 +106,8 @@ class TypedSource(Source):
         self.types = Schema(self._readers, self.options, imposed or {}, lambda: contents.top, lambda: contents.kept)
         self.names = list(self.types)
         self.in_memory = contents.in_memory
-        self.from_model, self.has_order = imposed is not None, first.has_order
+        self.from_model = imposed is not None
+        self.has_order = first.has_order
         self._head: Batch | None = None
         self._pieces: list[Reader] = []
 
@@ -150,7 +153,7 @@ class TypedSource(Source):
 
         return field
 
-    def _typed(self, chunks: Iterable[tuple[Reader, Chunk]]) -> Generator[ChunkBatch, None, None]:
+    def _typed(self, chunks: Iterable[tuple[Reader, Chunk]]) -> Generator[ChunkBatch]:
         start = self.start
         current = None
         for reader, chunk in chunks:
@@ -163,10 +166,10 @@ class TypedSource(Source):
             start += chunk.rows
             before += chunk.rows
 
-    def _chunks(self, names: Sequence[str]) -> Generator[tuple[Reader, Chunk], None, None]:
+    def _chunks(self, names: Sequence[str]) -> Generator[tuple[Reader, Chunk]]:
         return self._contents.read(lambda reader: [self.types.stored_as(name, reader) for name in dict.fromkeys(names)])
 
-    def _converted(self, names: Sequence[str]) -> Generator[Batch, None, None]:
+    def _converted(self, names: Sequence[str]) -> Generator[Batch]:
         """Batches whose columns are ready. A bad cell raises again if its column is really asked for."""
         needed = self.types.imposed or self.types
         types = {name: self.types[name] for name in names if name in needed}
@@ -216,7 +219,8 @@ class TypedSource(Source):
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
         source = TypedSource(self._contents, self.options, types)
-        source.paths, source.start = self.paths, self.start
+        source.paths = self.paths
+        source.start = self.start
         return source
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
@@ -225,7 +229,8 @@ class TypedSource(Source):
             splits = (map if self.in_memory else mapper)(split, self._readers)
             self._pieces = [piece for pieces in splits for piece in pieces]
         parts: list[Source] = []
-        start, verdicts = self.start, self.verdicts
+        start = self.start
+        verdicts = self.verdicts
         for piece in self._pieces:
             own = {name: piece.find(self.types.own[name]) for name in verdicts if piece.has(self.types.own[name])}
             parts.append(_part(piece, self.options, verdicts, own, start, self.from_model))
@@ -245,5 +250,7 @@ def _part(
     """A piece, read with the types of the whole. Nothing is read until its batches are."""
     source = TypedSource(Contents([piece], keep=False), replace(options, categorical=()))
     source.types.inherit(verdicts, own)
-    source.names, source.start, source.from_model = list(own), start, from_model
+    source.names = list(own)
+    source.start = start
+    source.from_model = from_model
     return source

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from leastwise.data.checks.identifiers import sorted_distinct
+from leastwise.data.checks.sketch import Sketch
 from leastwise.data.draw import scramble
 from leastwise.data.passes import Gatherer, Passes
 from leastwise.designs.encoder import MAX_LEVELS, Encoder, too_many_levels
@@ -19,6 +19,8 @@ from leastwise.tables.source import Batch
 
 SHARE = 20
 """A term that passes one part in this many of the limit has its levels counted before the work goes on."""
+MARGIN = 1.05
+"""An estimate must pass the limit by this factor. Nearer the limit, the encoder refuses as it numbers the levels."""
 
 
 @dataclass
@@ -34,32 +36,22 @@ class _Count(Gatherer):
     crowded: Callable[[Term], None]
 
     def __post_init__(self) -> None:
-        self.found: dict[Term, list[np.ndarray]] = {term: [np.empty(0, np.uint64)] for term in self.encoder.coded}
-        """For each term, the distinct hashes when they were last counted, and then those of each later batch."""
+        self.found = dict.fromkeys(self.encoder.coded, Sketch(np.empty(0, np.uint64)))
 
     def add(self, batch: Batch) -> None:
         used = None if self.selector is None else self.selector.select(batch).used
-        for term, found in self.found.items():
+        for term, earlier in self.found.items():
             factors = [self._hashes(factor, batch) for factor in categories(term)]
             if self.selector is None and prod(len(hashes) for _, hashes in factors) < self.limit // 100:
                 continue
             joint = np.zeros(batch.rows, np.uint64)
             for codes, hashes in factors:
-                joint = scramble(joint) + hashes[codes]
-            found.append(sorted_distinct(joint if used is None else joint[used]))
-            if sum(map(len, found)) > max(self.limit, 1.25 * len(found[0])):
-                self._settle(term)
-
-    def _settle(self, term: Term) -> None:
-        if found := self.found.get(term):
-            found[:] = [sorted_distinct(np.concatenate(found))]
-            if len(found[0]) > self.limit:
+                joint = scramble(joint + hashes[codes])
+            self.found[term] = sketch = earlier.merge(Sketch(joint if used is None else joint[used]))
+            if sketch.distinct > self.limit * (1 if sketch.is_exact else MARGIN):
                 self.crowded(term)
                 self.found = {}
-
-    def finish(self) -> None:
-        for term in self.found:
-            self._settle(term)
+                return
 
     def _hashes(self, factor: Factor, batch: Batch) -> tuple[np.ndarray | slice, np.ndarray]:
         """An index and hashes, such that `hashes[index]` has each row's level. A number's bits are its hash."""
@@ -95,5 +87,5 @@ class LevelCheck:
         self.passes.gather(self.names, start, "Counting levels")
         self.names = []
 
-    def overturned_by(self, found: None) -> bool:
+    def overturned_by(self, found: _Count) -> bool:
         return False

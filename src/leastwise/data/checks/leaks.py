@@ -19,9 +19,13 @@ from leastwise.tables.excerpt import Excerpt
 
 MOST_ROWS, LEAST_ROWS = 1_000, 30
 """With fewer, only an exact line counts."""
-EXACT, NEAR, NEAR_TOGETHER = 1e-6, 0.025, 0.01
+EXACT = 1e-6
+NEAR = 0.025
+NEAR_TOGETHER = 0.01
 """What a line may leave, as a share of the target's spread: through any columns, through one, and through a few."""
-FEW_COLUMNS, MOST_COLUMNS, MOST_LEVELS = 3, 300, 30
+FEW_COLUMNS = 3
+MOST_COLUMNS = 300
+MOST_LEVELS = 30
 DRIFTING = 0.4
 """The correlation between the residuals of rows whose targets are neighbours."""
 SMOOTH_STEPS = 0.7

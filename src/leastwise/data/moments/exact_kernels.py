@@ -30,12 +30,7 @@ def _two_steps(s: float, error: float, a: float, b: float, c: float, d: float) -
 @kernel
 def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, high: Floats, low: Floats) -> None:
     """(high, low) += a'b in the lower triangle. `a` and `b` are padded with zeros to multiples of 4 both ways."""
-    a_norms = work[0]
-    b_norms = work[1]
-    s0 = work[2]
-    e0 = work[3]
-    s1 = work[4]
-    e1 = work[5]
+    a_norms, b_norms, s0, e0, s1, e1 = work
     work[:2].fill(0.0)
     for k in range(rows):
         for j in range(width):
@@ -138,13 +133,9 @@ def accumulate_exactly(
     size = high.shape[1]
     padded = (width + 3) // 4 * 4
     buffer, buffer_low = np.zeros((chunk, padded)), np.zeros((chunk, padded))
-    runs = np.zeros((4, RUN, padded))
+    a, a_low, b, b_low = np.zeros((4, RUN, padded))
     work = np.empty((6, padded))
     no_shift = np.zeros(len(shift))
-    a = runs[0]
-    a_low = runs[1]
-    b = runs[2]
-    b_low = runs[3]
     starts = np.empty(len(high) + 2, np.int64)
     places = np.empty(chunk, np.int64)
     order = np.empty(chunk, np.int64)

@@ -16,11 +16,11 @@ from leastwise.designs.encoder import Encoder
 from leastwise.designs.selector import Selector
 from leastwise.errors import DataError
 from leastwise.formula import spell, spell_term
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double, rounded
 from leastwise.runtime.strided import describe
 from leastwise.runtime.threads import WORTH_THREADS, in_parallel, quiet_blas, thread_count
-from leastwise.tables.source import Batch
+from leastwise.tables.source import Batch, count_codes
 
 MAX_LANES = 16
 LANE_BYTES = 1 << 26
@@ -38,10 +38,11 @@ class _Unclean(Exception):
 
 def sample_rows(block: Block) -> Floats:
     """A few of the block's dense rows, with each column sorted and its gaps last."""
-    used = block.rows.used
-    rows = slice(None, None, len(block.rows.cells) // 32 + 1) if used is None else np.flatnonzero(used)
-    if isinstance(rows, np.ndarray):
-        rows = rows[:: len(rows) // 32 + 1]
+    if block.rows.used is None:
+        rows: slice | Ints = slice(None, None, len(block.rows.cells) // 32 + 1)
+    else:
+        used = np.flatnonzero(block.rows.used)
+        rows = used[:: len(used) // 32 + 1]
     sample = np.concatenate([piece[rows] for piece in block.dense] or [np.empty((1, 0))], axis=1, dtype=np.float64)
     sample.sort(axis=0)
     return sample
@@ -107,7 +108,7 @@ class Accumulator(Gatherer):
 
     def add(self, batch: Batch) -> None:
         for block in encode(self.encoder, batch, self.selector, self.trust, self.exact):
-            counts = np.bincount(block.rows.cells + 1, minlength=len(self.counts) + 1)[1:]
+            counts = count_codes(block.rows.cells, len(self.counts))
             if counts.any():
                 self.counts += counts
                 if self.shift is None:
@@ -158,7 +159,8 @@ class Accumulator(Gatherer):
         pieces = describe(block.dense)
         sparse = block.sparse
         trusted = len(self.encoder.plain) if self.trust else 0
-        lows, plain = low_parts(block), 0 if self.encoder.sparse else len(self.encoder.plain)
+        lows = low_parts(block)
+        plain = 0 if self.encoder.sparse else len(self.encoder.plain)
         ranges = np.zeros((lanes, len(self.counts), 2, plain))  # a shift is one of the column's values
 
         def work_on(lane: int, share: Share) -> None:

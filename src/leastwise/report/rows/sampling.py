@@ -50,7 +50,9 @@ class RowSample:
     def __init__(
         self, measures: int, numbers: Sequence[str] = (), coded: Sequence[str] = (), dates: Sequence[str] = ()
     ) -> None:
-        self._numbers, self._coded, self._dates = numbers, coded, dates
+        self._numbers = numbers
+        self._coded = coded
+        self._dates = dates
         self.total = 0
         self.positions: Ints = np.empty(0, np.int64)
         self.measures = np.empty((measures, 0))
@@ -62,7 +64,8 @@ class RowSample:
     def add(self, batch: Batch, rows: Ints, measures: Sequence[Floats], fit_weights: Floats | None = None) -> None:
         """Offer these rows of a batch, with a value of each measure for each."""
         held = len(self.positions)
-        positions, values = np.append(self.positions, batch.start + rows), np.hstack([self.measures, measures])
+        positions = np.append(self.positions, batch.start + rows)
+        values = np.hstack([self.measures, measures])
         self.total += len(rows)
         extreme = np.zeros(len(positions), dtype=bool)
         if self.partial:
@@ -72,7 +75,9 @@ class RowSample:
         both = [self._take(self.frame, kept[kept < held]), self._take(batch, rows[kept[kept >= held] - held])]
         self.frame = self._take(Joined(both, 0), np.arange(len(kept)))
         self.fit_weights = np.append(self.fit_weights, np.ones(len(rows)) if fit_weights is None else fit_weights)[kept]
-        self.positions, self.measures, self.extreme = positions[kept], values[:, kept], extreme[kept]
+        self.positions = positions[kept]
+        self.measures = values[:, kept]
+        self.extreme = extreme[kept]
 
     def _take(self, batch: Batch, rows: Ints) -> Excerpt:
         taken = Excerpt.of(batch, rows, Wanted((), self._coded, self._dates))

@@ -97,7 +97,8 @@ def _numbers_are_names(numerals: Sequence[_Numeral]) -> bool:
     """Years, wavelengths and positions run in order, and are unlike what stands below them."""
     values = np.array([numeral.value for numeral in numerals])
     rows = np.array([numeral.below for numeral in numerals]).T
-    count, foreign = len(values), sum(numeral.foreign for numeral in numerals)
+    count = len(values)
+    foreign = sum(numeral.foreign for numeral in numerals)
     all_far = all(numeral.far for numeral in numerals)
     if not _sorted(values):
         return all_far and len(set(values)) == count

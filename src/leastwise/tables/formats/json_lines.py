@@ -90,8 +90,11 @@ class JsonReader(Reader):
     rows: int
 
     def __init__(self, file: File, options: Table) -> None:
-        self.file, self.label, self.encoding = file, file.label, options.encoding
-        self.size, self.rows = file.uncompressed_size(BLOCK_BYTES), 0
+        self.file = file
+        self.label = file.label
+        self.encoding = options.encoding
+        self.size = file.uncompressed_size(BLOCK_BYTES)
+        self.rows = 0
         keys: dict[str, None] = {}
         for records in self._records():
             self.rows += len(records)
@@ -102,7 +105,9 @@ class JsonReader(Reader):
 
     def _records(self) -> Iterator[dict[int, Record]]:
         """Each block's records, by their lines."""
-        pending, line, final = b"", 1, False
+        pending = b""
+        line = 1
+        final = False
         with self.file.reading(self.encoding) as read:
             while not final:
                 fresh = read(BLOCK_BYTES)
@@ -122,6 +127,6 @@ class JsonReader(Reader):
     def _column(self, records: Collection[Record], name: str) -> Any:
         return _values(records, self._keys[name])
 
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         for records in self._records():
             yield Chunk(len(records), partial(self._column, records.values()), np.array(list(records)))

@@ -65,7 +65,8 @@ def decode(data: bytes, label: str, line: int) -> str:
 def _sample(file: File, options: Table) -> tuple[str, bool]:
     """The first lines, and whether they end in CR alone."""
     with file.reading(options.encoding) as read:
-        data, size = b"", 1 << 16
+        data = b""
+        size = 1 << 16
         while True:
             data += (fresh := read(size))
             ended = len(fresh) < size
@@ -110,6 +111,7 @@ def find_layout(file: File, options: Table) -> TextLayout:
     lengths = [len(line) + 1 for line in text.encode().split(b"\n", above + within)]
     offset = len(declared[0].encode()) + sum(lengths[:above])
     row_bytes = sum(lengths[above:-1]) / len(body) if body else 1.0
-    line, named = first_line + above, place is not None
+    line = first_line + above
+    named = place is not None
     found = row_bytes, [*notes, *name_notes], [row.cells for row in body]
     return TextLayout(names, named, separator, spaces, decimal, offset, line, carriage_returns, *found)

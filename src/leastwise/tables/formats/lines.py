@@ -68,7 +68,8 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def first_rows(text: str, separator: str) -> list[Row]:
-    rows, wanted = [], SAMPLE_ROWS
+    rows = []
+    wanted = SAMPLE_ROWS
     for row in split_rows(text, separator):
         rows.append(row)
         if row.reach and not row.comment:
@@ -108,7 +109,8 @@ def close_up(data: bytes, spaces: int) -> bytes:
 
 def _within_quotes(text: np.ndarray) -> np.ndarray:
     """Counted afresh on each line, so that the odd quote of 5" or of a comment spoils no other."""
-    odd, ends = np.logical_xor.accumulate(text == QUOTE), np.flatnonzero(text == NEWLINE)
+    odd = np.logical_xor.accumulate(text == QUOTE)
+    ends = np.flatnonzero(text == NEWLINE)
     return odd ^ np.repeat(np.append(False, odd[ends[:-1]]), np.diff(ends, prepend=-1))
 
 

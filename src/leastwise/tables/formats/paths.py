@@ -39,7 +39,8 @@ class _Stamp(NamedTuple):
 
     @classmethod
     def of(cls, stream: IO[bytes]) -> "_Stamp":
-        status, start = os.fstat(stream.fileno()), stream.read(_END_BYTES)
+        status = os.fstat(stream.fileno())
+        start = stream.read(_END_BYTES)
         stream.seek(max(0, status.st_size - _END_BYTES))
         return cls(status.st_size, status.st_mtime_ns, zlib.crc32(start + stream.read(_END_BYTES)), status.st_ino)
 
@@ -48,11 +49,14 @@ class File:
     """A regular file as it was when it was found, and what messages call it."""
 
     def __init__(self, path: str, label: str) -> None:
-        self.path, self.label = os.path.abspath(path), label
+        self.path = os.path.abspath(path)
+        self.label = label
         with self._failures(), open(self.path, "rb") as stream:
-            self._stamp, self._host = _Stamp.of(stream), platform.node()
+            self._stamp = _Stamp.of(stream)
+            self._host = platform.node()
             stream.seek(0)
-            self.size, self.magic = self._stamp.size, stream.read(8)
+            self.size = self._stamp.size
+            self.magic = stream.read(8)
         self.opener = next((opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
 
     @contextmanager

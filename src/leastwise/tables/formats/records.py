@@ -63,7 +63,8 @@ def _requote(cell: re.Match[bytes]) -> bytes:
 
 def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
-    text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
+    text = np.frombuffer(data, np.uint8, stop)
+    mark = separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
         ends = np.flatnonzero(text == NEWLINE)
         return RowEnds(text, ends, np.arange(len(ends)), np.flatnonzero(text == mark[0]))
@@ -79,7 +80,8 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
 
 def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
     """Which rows hold only filler from `starts` on."""
-    text, ends = rows.text, rows.ends
+    text = rows.text
+    ends = rows.ends
     blank = np.zeros(len(ends), bool)
     maybe = _among(text[starts], filler) & (_among(text[ends - 1], filler) | (starts == ends))
     if QUOTE in filler:
@@ -90,7 +92,8 @@ def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
 
 
 def _wrong_width(row: bytes, line: int, layout: TextLayout, label: str) -> DataError:
-    cells, names = next(split_rows(row.decode(), layout.separator)).cells, layout.names
+    cells = next(split_rows(row.decode(), layout.separator)).cells
+    names = layout.names
     separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
         problem = f"it ends with {quoted(cells[-1])}, before column {quoted(names[len(cells)])}"
@@ -122,10 +125,12 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
         raise DataError(f"A quotation mark in line {line} of {label} is never closed. Close it, or delete it.")
     if not len(ends):
         return None
-    starts, lines = np.append(0, ends[:-1] + 1), line + np.append(0, newlines[:-1] + 1)
+    starts = np.append(0, ends[:-1] + 1)
+    lines = line + np.append(0, newlines[:-1] + 1)
     if (too_long := ends - starts > MAX_LINE).any():
         raise line_too_long(label, lines[too_long.argmax()])
-    width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
+    width = len(layout.names)
+    filler = b" \t\r\n" + layout.separator.encode()
     passed = np.searchsorted(separators, ends)
     counts = np.diff(passed, prepend=0)
     blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
@@ -160,11 +165,13 @@ def blocks(
     read: Callable[[int], bytes], size: int, skip: int, line: int, layout: TextLayout, label: str
 ) -> Iterator[TextBlock]:
     """Blocks of about `size` bytes. The first row is `skip` bytes in, on this `line`."""
-    pending, final = b"", False
+    pending = b""
+    final = False
     while not final:
         fresh = read(size + skip)
         final = len(fresh) < size + skip
-        data, skip = pending + (fresh.replace(b"\r", b"\n") if layout.carriage_returns else fresh)[skip:], 0
+        data = pending + (fresh.replace(b"\r", b"\n") if layout.carriage_returns else fresh)[skip:]
+        skip = 0
         data = without_end_mark(data) if final else data
         if final and data and data[-1] != NEWLINE:
             data += b"\n"
@@ -173,7 +180,8 @@ def blocks(
         if block is None:
             pending = data
         else:
-            pending, line = data[block.size :], block.next_line
+            pending = data[block.size :]
+            line = block.next_line
             yield block
         if len(pending) > MAX_LINE:
             raise line_too_long(label, line)

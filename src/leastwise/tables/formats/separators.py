@@ -64,7 +64,8 @@ def _by(text: str, separator: str) -> SplitLines:
 
 def _by_character(text: str, decimal: str | None) -> SplitLines:
     """The separator under which most rows are equally wide. A comma loses ties, as it may be a decimal mark."""
-    best, most = _by(text, NO_SEPARATOR), 0
+    best = _by(text, NO_SEPARATOR)
+    most = 0
     lines = [row for row in best.rows if row.reach and not row.comment]
     if len(lines) > 1 and not re.search("[,;\t|]", lines[0].cells[0]) and _only_numbers(lines[1:]):
         return best

@@ -19,10 +19,15 @@ PART_BYTES = 1 << 26
 
 class TextReader(Reader):
     def __init__(self, file: File, options: Table) -> None:
-        self.file, self.label, self.encoding = file, file.label, options.encoding
+        self.file = file
+        self.label = file.label
+        self.encoding = options.encoding
         self.layout = layout = find_layout(file, options)
-        self.names, self.notes, self.decimal = layout.names, layout.notes, layout.decimal
-        self.named, self.separator = layout.named, layout.separator
+        self.names = layout.names
+        self.notes = layout.notes
+        self.decimal = layout.decimal
+        self.named = layout.named
+        self.separator = layout.separator
         self._bytes = file.uncompressed_size(BLOCK_BYTES)
         self.size = self._bytes * max(1, 8 * len(self.names) / layout.row_bytes)
         self._categorical = options.categorical
@@ -43,7 +48,8 @@ class TextReader(Reader):
         latest: list[TextBlock] = []
         with self.file.reading(self.encoding) as read:
             for block in blocks(read, size, self.layout.offset, self.layout.line, self.layout, self.label):
-                rows, bare = rows + len(block.lines), bare + block.bare
+                rows += len(block.lines)
+                bare += block.bare
                 if len(block.lines):
                     latest = [*latest[-1:], block]
                 yield block
@@ -72,7 +78,7 @@ class TextReader(Reader):
             )
         return chunk
 
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         for block in self._blocks():
             if len(block.lines):
                 yield self._parse(block, names)
@@ -84,19 +90,25 @@ class TextReader(Reader):
         share = min(PART_BYTES, self.file.size // least)
         pieces: list[Reader] = []
         first = stop = self.layout.offset
-        line, rows = self.layout.line, 0
+        line = self.layout.line
+        rows = 0
         for block in self._blocks():
-            stop, rows = stop + block.size, rows + len(block.lines)
+            stop += block.size
+            rows += len(block.lines)
             if stop - first >= share:
                 pieces.append(self._piece(first, stop, line, rows))
-                first, line, rows = stop, block.next_line, 0
+                first = stop
+                line = block.next_line
+                rows = 0
         pieces.append(self._piece(first, stop, line, rows))
         pieces = [piece for piece in pieces if piece.rows]
         return [self] if len(pieces) == 1 else pieces
 
     def _piece(self, first: int, stop: int, line: int, rows: int) -> Reader:
         piece = copy(self)
-        piece.whole, piece.rows, piece._span = self, rows, (first, stop, line)
+        piece.whole = self
+        piece.rows = rows
+        piece._span = (first, stop, line)
         return piece
 
     def expected_rows(self) -> int | None:

@@ -50,7 +50,8 @@ class BlockParser:
         except pl.exceptions.ComputeError:
             if not numeric:
                 raise
-            self.numeric, numeric = set(), set()
+            self.numeric = set()
+            numeric = set()
             frame = self.frame(block, wanted, numeric)
         block = block if numeric else block._replace(data=b"")  # it will not be parsed again
         return TextChunk(frame.height, _Cells(self, block, frame, numeric))
@@ -94,7 +95,8 @@ class TextChunk(Chunk):
         self._cells = cells
 
     def _column(self, name: str) -> Column:
-        cells, place = self._cells, self._cells.parser.places[name]
+        cells = self._cells
+        place = self._cells.parser.places[name]
         if place not in cells.numeric:
             return super()._column(name)
         values = cells.frame.get_column(f"c{place}").slice(0, self.rows).to_numpy()

@@ -192,6 +192,7 @@ def read_workbook(file: File, options: Table) -> Reader:
         if column in lines
     }
     reader = FrameReader(names, partial(_calculated, columns, unknown), len(places), file.label, places + 1)
-    reader.named, reader.notes = bool(above), [*notes, *cell_notes, *header.notes, *name_notes]
+    reader.named = bool(above)
+    reader.notes = [*notes, *cell_notes, *header.notes, *name_notes]
     reader.is_sheet = True
     return reader

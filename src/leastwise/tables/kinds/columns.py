@@ -12,7 +12,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.levels import spell_level
 from leastwise.tables.kinds.stored import DATES, as_label
-from leastwise.tables.source import Kind
+from leastwise.tables.source import Kind, count_codes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,6 +43,11 @@ class Labels(NamedTuple):
     ordered: bool = False
     stored: list[str] | None = None
     """A declared category's labels are plain text. These are the same, with the values that they stand for."""
+
+    @property
+    def counts(self) -> Ints:
+        """How often each label occurs."""
+        return count_codes(self.codes, len(self.labels))
 
 
 class Unusable(NamedTuple):
@@ -99,7 +104,8 @@ class BareNumbers(Strings):
 
     def __init__(self, values: Floats, text: Callable[[], "pl.Series"], first_cells: Callable[[], list[str]]) -> None:
         self._plain = {".": (values, np.empty(0, np.intp))}
-        self._text, self._first_cells = text, first_cells
+        self._text = text
+        self._first_cells = first_cells
 
     @cached_property
     def series(self) -> "pl.Series":  # type: ignore[override]

@@ -64,7 +64,8 @@ class BadCell(Exception):
     """Whoever knows the file and the line turns this into a message."""
 
     def __init__(self, place: int, cell: str) -> None:
-        self.place, self.cell = place, cell
+        self.place = place
+        self.cell = cell
 
 
 def _read_text(cells: Sequence[str], reading: Reading) -> Floats:
@@ -189,7 +190,8 @@ def to_codes(column: Usable, reading: Reading) -> Codes:
 
 def explain(cell: str, name: str, reading: Reading, imposed: bool) -> str:
     """Why a cell cannot be read, and the option that settles it. An `imposed` type comes from a model."""
-    kind, written = reading.type.kind, quoted(cell)
+    kind = reading.type.kind
+    written = quoted(cell)
     if kind == "number" and is_number(cell):
         if not reading.decimal:
             point, comma = (spell_level(read_number(cell, mark)) for mark in ".,")

@@ -20,7 +20,8 @@ from leastwise.tables.source import ColumnType
 
 def in_given_format(tally: Tally, filled: int) -> Verdict | None:
     """The verdict on a column, if nearly all of its `filled` cells are in the user's `date_format`."""
-    options, fitting = tally.options, tally.counts["given format"]
+    options = tally.options
+    fitting = tally.counts["given format"]
     if not options.date_format or not few(filled - fitting, fitting):
         return None
     files = tally.in_given_format.by_file()
@@ -33,7 +34,9 @@ def in_given_format(tally: Tally, filled: int) -> Verdict | None:
 
 def as_dates(tally: Tally, filled: int) -> Verdict | None:
     """The verdict on a column, if nearly all of its `filled` cells are dates."""
-    options, files, stored = tally.options, tally.days.by_file(), tally.counts["stored date"]
+    options = tally.options
+    files = tally.days.by_file()
+    stored = tally.counts["stored date"]
     cells: Counter[str] = Counter()
     for own in files.values():
         cells.update(own)

@@ -93,7 +93,8 @@ def _formats(shape: str) -> tuple[str, ...]:
         if shape in _BEFORE_A_TIME:
             return (_BEFORE_A_TIME[shape] + after,)
     if weekday := re.match(rf"{_WEEKDAY}(,? )", shape, re.IGNORECASE):
-        before, shape = "%A" + weekday[1], shape[weekday.end() :]
+        before = "%A" + weekday[1]
+        shape = shape[weekday.end() :]
     for pattern, formats in _SHAPES:
         if match := pattern.fullmatch(shape):
             return tuple(before + format.format(*match.groups()) + after for format in formats)

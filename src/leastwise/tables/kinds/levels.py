@@ -76,27 +76,19 @@ def _any_key(label: str, cased: bool, padded: bool, widths: bool) -> str:
 
 def find_codes(labels: Iterable[str]) -> tuple[bool, bool]:
     """Whether letter case, and whether padding zeros, plainly tell these labels apart."""
-    labels = list(labels)
-    keys = [level_key(label, _FOLDED) for label in labels]
-    if len(set(keys)) == len(keys):
-        return False, False
     spellings = defaultdict(list)
-    for key, label in zip(keys, labels, strict=True):
-        spellings[key].append(label)
-    cased = padded = False
-    short = None
-    for key, group in spellings.items():
-        if len(group) < 2 or len(distinct := {level_key(label, _EXACT) for label in group}) < 2:
-            continue
-        if _NUMERAL.fullmatch(key):
-            padded = True
-            continue
-        if short is None:
-            short = all(sum(map(str.isalpha, other)) <= 2 for other in spellings)
+    for label in labels:
+        spellings[level_key(label, _FOLDED)].append(label)
+    variants = {key: {level_key(label, _EXACT) for label in own} for key, own in spellings.items() if len(own) > 1}
+    clashes = [key for key in variants if len(variants[key]) > 1]
+    words = [key for key in clashes if not _NUMERAL.fullmatch(key)]
+
+    def is_code(key: str) -> bool:
         # Typing gives lower, upper and title case, and one proper form such as McDonald. A code gives more: AaBb, AAbb.
-        irregular = [text for text in distinct if text not in (key, text.upper(), text.title(), text.capitalize())]
-        cased = cased or short or len(irregular) > 1
-    return cased, padded
+        return sum(text not in (key, text.upper(), text.title(), text.capitalize()) for text in variants[key]) > 1
+
+    are_short = (sum(map(str.isalpha, key)) <= 2 for key in spellings)
+    return bool(words) and (all(are_short) or any(map(is_code, words))), len(words) < len(clashes)
 
 
 def joint_order(orders: Collection[Sequence[str]]) -> tuple[str, ...]:

@@ -43,8 +43,6 @@ def group_by_shape(cells: Sequence[str]) -> Mapping[CellShape, Sequence[int]]:
     """The places of the trimmed cells of each shape, in order of appearance."""
     outlines = _outlines(cells)
     shapes = {outline: _shape_of(outline) for outline in set(outlines)}
-    if len(set(shapes.values())) == 1:
-        return {shapes[outlines[0]]: range(len(cells))}
     groups = defaultdict(list)
     for place, outline in enumerate(outlines):
         groups[shapes[outline]].append(place)

@@ -40,7 +40,8 @@ class Stored(str):
 
 def _stored(letters: str, value: Any, kind: Kind) -> Stored:
     label = Stored(letters)
-    label.value, label.kind = value, kind
+    label.value = value
+    label.kind = kind
     return label
 
 

@@ -81,7 +81,9 @@ class Tally:
     def __init__(
         self, options: Table, expected: ColumnType | None, thorough: bool = False, most_levels: float = np.inf
     ) -> None:
-        self.options, self.expected, self.thorough = options, expected, thorough
+        self.options = options
+        self.expected = expected
+        self.thorough = thorough
         self.most_levels = most_levels if expected is None or expected.kind == "category" else 0
         self.skimmed = False
         """Some values were passed over without being told apart."""
@@ -108,7 +110,8 @@ class Tally:
         """For each file with text, the decimal marks that its cells prove."""
         self.doubtful: set[tuple[str, str]] = set()
         """Each file with numbers that fit both marks, and their point or comma."""
-        self.days, self.in_given_format = Days(), Days()
+        self.days = Days()
+        self.in_given_format = Days()
         self.readings: set[tuple[str, Reading]] = set()
         """How each file was being read when its cells were counted."""
 
@@ -141,7 +144,7 @@ class Tally:
             labels = labels_of(column)
             self._add_levels(labels)
             if not labels.declared:
-                self._add_cells(labels.labels, _counts(labels), file)
+                self._add_cells(labels.labels, labels.counts, file)
 
     def _add_levels(self, column: Labels) -> None:
         if column.declared:
@@ -192,7 +195,7 @@ class Tally:
                     self._add_marks(shape, file)
         if len(others):
             rest = column.labels_at(others)
-            self._add_cells(rest.labels, _counts(rest), file)
+            self._add_cells(rest.labels, rest.counts, file)
         if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
             marked = column.series.filter(column.series.str.contains(decimal, literal=True))
             both = marked.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
@@ -252,7 +255,7 @@ class Tally:
             cells, counts = _one_a_day(column.series, format)
         else:
             labels = labels_of(column)
-            cells, counts = labels.labels, _counts(labels)
+            cells, counts = labels.labels, labels.counts
         fits = np.isfinite(dates.parse_exactly(list(map(str, cells)), format))
         fits &= np.array([not (is_gap(cell) or cell in self.options.na) for cell in cells], bool)
         self.counts["given format"] += int(counts[fits].sum())
@@ -293,7 +296,7 @@ def currencies_in(column: Usable, reading: Reading) -> dict[str, str]:
         _, others = column.plain_numbers(reading.decimal)
         cells = column.labels_at(others).labels if len(others) else []
     elif isinstance(column, Labels):
-        cells = list(compress(column.labels, _counts(column)))
+        cells = list(compress(column.labels, column.counts))
     else:
         return {}
     cells = [cell for cell in cells if cell not in reading.type.na]
@@ -309,10 +312,6 @@ def _starts_with_word(column: Strings) -> bool:
 
 def _may_be_digits_of_dates(column: Values) -> bool:
     return column.kind == "number" and bool(((column.array > 1e5) & (column.array == np.floor(column.array))).any())
-
-
-def _counts(column: Labels) -> Ints:
-    return np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
 
 
 def _one_a_day(series: "pl.Series", format: str) -> tuple[list[str], Ints]:

@@ -19,12 +19,14 @@ _STORED_KINDS: tuple[Kind, ...] = ("number", "date", "boolean")
 
 def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[str], str]) -> Verdict:
     """`file_mark` gives the decimal mark that the rest of a file shows, for numbers that fit both."""
-    na, counts = tally.options.na, tally.counts
+    na = tally.options.na
+    counts = tally.counts
     if categorical or tally.orders:
         return _declared(tally)
     if tally.unusable:
         return Verdict(NUMBER)
-    numbers, words = counts["number"], sum(counts[sort] for sort in _WORDS)
+    numbers = counts["number"]
+    words = sum(counts[sort] for sort in _WORDS)
     if dated := in_given_format(tally, numbers + words):
         return dated
     if not numbers and not words and tally.stored:
@@ -80,8 +82,10 @@ def overturns(new: Verdict, old: Verdict, tally: Tally) -> bool:
 
 def _flagged(tally: Tally, numbers: int, words: int) -> list[str]:
     """Some cells such as `13.3 p`, if the column holds measurements with flags or units rather than levels."""
-    measures, prefixed = tally.counts["measure"], tally.counts["prefixed"]
-    cells, units = tally.examples.get("measure", set()), tally.units.get("measure", set())
+    measures = tally.counts["measure"]
+    prefixed = tally.counts["prefixed"]
+    cells = tally.examples.get("measure", set())
+    units = tally.units.get("measure", set())
     if prefixed and numbers >= words and len(tally.values) > FEW_LEVELS:  # alone, `Room 5` is a name
         measures += prefixed
         cells = cells | tally.examples["prefixed"]
@@ -99,7 +103,8 @@ def _flagged(tally: Tally, numbers: int, words: int) -> list[str]:
 
 
 def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdict:
-    options, note = tally.options, ""
+    options = tally.options
+    note = ""
     doubtful = {file for file, _ in tally.doubtful}
     marks = {
         file: options.decimal or (shown[0] if shown else file_mark(file))

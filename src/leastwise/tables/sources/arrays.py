@@ -1,6 +1,6 @@
 """Dense and sparse matrices of numbers, used where they lie."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,7 +39,10 @@ def canonical(matrix: Any) -> Any:
 
 class ArrayBatch(Batch):
     def __init__(self, source: "ArraySource", values: Any, start: int) -> None:
-        self.source, self.values, self.start, self.rows = source, values, start, values.shape[0]
+        self.source = source
+        self.values = values
+        self.start = start
+        self.rows = values.shape[0]
 
     def _column(self, name: str) -> np.ndarray:
         place = self.source.place(name)
@@ -77,13 +80,14 @@ class ArraySource(Source):
     rows: int
 
     def __init__(self, values: Any, types: Types = None, start: int = 0) -> None:
-        self.values, self.start = values, start
+        self.values = values
+        self.start = start
         self.rows, width = values.shape
         self.sparse = not isinstance(values, np.ndarray)
         self.ready = values.dtype in (np.float64, np.float32)
         self.types = ArrayTypes(width)
         self.names = self.types.names
-        self._places: dict[str, int] | None = None
+        self.place: Callable[[str], int] = self.names.index
         if types:
             self._impose(types, width)
 
@@ -102,10 +106,7 @@ class ArraySource(Source):
         self.types = types
         if not as_array:
             self.names = list(types)
-            self._places = {name: place for place, name in enumerate(types)}
-
-    def place(self, name: str) -> int:
-        return self.names.index(name) if self._places is None else self._places[name]
+            self.place = {name: place for place, name in enumerate(types)}.__getitem__
 
     def _check_unchanged(self) -> None:
         if self.file is not None:
@@ -131,5 +132,6 @@ class ArraySource(Source):
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
         source = ArraySource(self.values, types, self.start)
-        source.file, source.paths = self.file, self.paths
+        source.file = self.file
+        source.paths = self.paths
         return source

@@ -16,6 +16,7 @@ from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source, row_number
 from leastwise.tables.sources.frames import as_vector, from_columns
+from leastwise.tables.sources.objects import open_object
 from leastwise.tables.sources.partitions import Partitions, check_paired
 from leastwise.tables.typed import Contents, TypedBatch, TypedSource
 from leastwise.tables.vectors.libraries import comes_from, cut
@@ -54,8 +55,8 @@ def repeated(source: Source, rows: Ints, replaced: Mapping[str, Floats]) -> Sour
         name: replaced[name] if name in replaced else head.original(name).gather(rows)
         for name in (*source.names, *attached)
     }
-    contents = Contents([from_columns({name: columns.pop(name) for name in source.names})])
-    table = TypedSource(contents, Table(None), {name: source.types[name] for name in source.names})
+    own = {name: columns.pop(name) for name in source.names}
+    table = open_object(own, Table(None), {name: source.types[name] for name in own})
     table.paths = source.paths
     return with_columns(table, columns)
 
@@ -82,7 +83,8 @@ def base_of(source: Source) -> Source:
 
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
     """A Dask vector's partitions, once its rows are known to come in the table's order."""
-    base, own = base_of(source), None
+    base = base_of(source)
+    own = None
     if not base.has_order:
         raise DataError(
             f"The lazy query gives its rows in no fixed order, so {name} cannot be paired with them. "
@@ -175,9 +177,17 @@ class Attached(Source):
     def __init__(
         self, base: Source, vectors: dict[str, Any], fields: dict[str, Field], stacked: Floats | None = None
     ) -> None:
-        self.base, self.vectors, self.fields, self._stacked = base, vectors, fields, stacked
-        self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
-        self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
+        self.base = base
+        self.vectors = vectors
+        self.fields = fields
+        self._stacked = stacked
+        self.names = base.names
+        self.label = base.label
+        self.paths = base.paths
+        self.start = base.start
+        self.in_memory = base.in_memory
+        self.sparse = base.sparse
+        self.distributed = base.distributed
         self.client = base.client
         self._extra = {name: field.reading.type for name, field in fields.items()}
         if base.rows is not None:

@@ -56,7 +56,8 @@ class DaskSource(Source):
     rows: int
 
     def __init__(self, collection: Any, options: Table, types: Types, client: Any) -> None:
-        self.options, self.client = replace(options, path=None), client
+        self.options = replace(options, path=None)
+        self.client = client
         self.layout = Partitions.of(collection, client)
         pairs = list(zip(self.layout.delayed, self.layout.lengths, strict=True))
         self._partitions = [(partition, rows) for partition, rows in pairs if rows] or pairs[:1]
@@ -81,7 +82,8 @@ class DaskSource(Source):
         old = self._verdicts
         new = {name: understand(tally, name, name in categorical, lambda _: ".") for name, tally in tallies.items()}
         final = {name for name, tally in tallies.items() if tally.suffices(new[name].type)}
-        self._verdicts, self._provisional = old | new, [name for name in self._provisional if name not in final]
+        self._verdicts = old | new
+        self._provisional = [name for name in self._provisional if name not in final]
         self.types = {name: verdict.type for name, verdict in self._verdicts.items()}
         return any(overturns(new[name], old[name], tally) for name, tally in tallies.items())
 

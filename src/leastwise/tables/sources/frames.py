@@ -31,12 +31,15 @@ class FrameReader(Reader):
     ) -> None:
         """`lines` are the rows' numbers in a sheet."""
         self.names, self.notes = distinct_names(header, label)
-        self.rows, self.column_at, self.label, self.lines = rows, column_at, label, lines
+        self.rows = rows
+        self.column_at = column_at
+        self.label = label
+        self.lines = lines
 
     def _fetch(self, first: int, stop: int, name: str) -> Any:
         return cut(self.column_at(self.places[name]), first, stop)
 
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         for first in range(0, self.rows, BATCH_ROWS):
             stop = min(first + BATCH_ROWS, self.rows)
             lines = None if self.lines is None else self.lines[first:stop]

@@ -123,14 +123,10 @@ def _written_in_turn(graph: dict[Any, Any], partitions: Sequence[Any]) -> list[A
     tasks = dict(graph)
     for key in graph:
         if isinstance(key, tuple) and key[0].startswith(_WRITE) and key[1] > 0:
-            tasks[key] = (_second, (key[0], key[1] - 1), graph[key])
+            tasks[key] = (lambda _earlier, written: written, (key[0], key[1] - 1), graph[key])
     layer = f"in-turn-{partitions[0].key[0]}"
     ordered = HighLevelGraph.from_collections(layer, tasks)
     return [Delayed(partition.key, ordered, layer=layer) for partition in partitions]
-
-
-def _second(_first: Any, second: Any) -> Any:
-    return second
 
 
 def _fingerprint(partition: Any) -> tuple[int, int]:

@@ -37,7 +37,8 @@ class ScanReader(Reader):
 
     def __init__(self, scan: pl.LazyFrame, file: File | None = None) -> None:
         require_polars_threads()
-        self.file, self.label = file, file.label if file else self.label
+        self.file = file
+        self.label = file.label if file else self.label
         self.orders: dict[str, list[Any]] = {}
         with self._reading():
             stored = scan.collect_schema().names()
@@ -74,7 +75,7 @@ class ScanReader(Reader):
 
         return Chunk(frame.height, fetch)
 
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         chosen = self.scan.select(pl.selectors.by_name(names or self.names[:1]))
         rows = min(max(HEAD_ROWS, BATCH_CELLS // max(1, len(names))), 1 << 18)
         with self._reading():
@@ -92,7 +93,8 @@ class ScanReader(Reader):
         pieces: list[Reader] = []
         for first in range(0, self.rows, step):
             piece = copy(self)
-            piece.scan, piece.rows = self.scan.slice(first, step), min(step, self.rows - first)
+            piece.scan = self.scan.slice(first, step)
+            piece.rows = min(step, self.rows - first)
             piece.skipped = self.skipped + first
             pieces.append(piece)
         return pieces
@@ -109,10 +111,12 @@ def scan_columnar(file: File) -> Reader:
         if (table := columnar.read_if_polars_cannot(file, scan, footer)) is not None:
             file.check_unchanged()
             return FrameReader(table.schema.names, table.column, table.num_rows, file.label)
-        reader, schema = ScanReader(scan, file), scan.collect_schema()
+        reader = ScanReader(scan, file)
+        schema = scan.collect_schema()
         orders, notes = columnar.declared_orders(file, schema, footer)
     reader.orders = {own: orders[name] for own, name in zip(reader.names, schema, strict=True) if name in orders}
-    reader.offsets, reader.notes = footer.offsets, [*reader.notes, *notes]
+    reader.offsets = footer.offsets
+    reader.notes = [*reader.notes, *notes]
     return reader
 
 
@@ -126,5 +130,6 @@ def read_query(query: pl.LazyFrame) -> Reader:
     reader = FrameReader(frame.columns, frame.to_series, frame.height)
     if sorted_here:
         note = "The lazy query gives its rows in no fixed order, so they were sorted by their columns."
-        reader.notes, reader.has_order = [*reader.notes, note], False
+        reader.notes = [*reader.notes, note]
+        reader.has_order = False
     return reader
