@@ -18,8 +18,8 @@ from leastwise.errors import LimitError
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.threads import in_parallel
+from leastwise.tables import Batch, count_codes
 from leastwise.tables.batches import Joined
-from leastwise.tables.source import Batch, count_codes
 
 FAR = 100.0
 """A column this many times its range from 0 is shifted, since implicit centring would cost it digits."""

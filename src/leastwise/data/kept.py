@@ -17,8 +17,8 @@ from leastwise.designs.spec import Spec
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Category, Column
 from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables import ColumnType
 from leastwise.tables.excerpt import Excerpt, Wanted
-from leastwise.tables.source import ColumnType
 
 MOST_ROWS, LEAST_ROWS = 4_000, 1_000
 MOST_NUMBERS = 1 << 18

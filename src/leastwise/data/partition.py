@@ -10,7 +10,7 @@ from leastwise.data.draw import Draw
 from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.jit import kernel
-from leastwise.tables.source import Batch
+from leastwise.tables import Batch
 
 
 class Split(NamedTuple):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from leastwise.runtime.progress import Stage
-from leastwise.tables.source import Batch, Source
+from leastwise.tables import Batch, Source
 from leastwise.tables.sources.dask import Parts, on_head
 
 Sum = TypeVar("Sum")
@@ -22,6 +22,10 @@ class Gatherer(ABC):
     def finish(self) -> Any:
         """The result. On a cluster, `earlier.merge(later)` combines the results for consecutive rows."""
         return self
+
+
+Starter = Callable[[], Gatherer]
+"""Makes a new gatherer. On a cluster it is called for each part of the table."""
 
 
 def merge_gathered(earlier: Any, later: Any) -> Any:
@@ -45,13 +49,13 @@ class Passes:
     def remote(self) -> bool:
         return self.client is not None or self.source.distributed
 
-    def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
+    def gather(self, names: Sequence[str], start: Starter, label: str) -> Any:
         """Show every row, with these columns, to a gatherer that `start` makes. `label` is for the progress bar."""
         feed = self._feeder(start, label)
         parts = Parts.of(self.source, self.client)
         return parts.reduce(lambda part: feed(part.batches(names), part.expected_rows()), merge_gathered)
 
-    def _feeder(self, start: Callable[[], Gatherer], label: str) -> Callable[[Iterable[Batch], int | None], Any]:
+    def _feeder(self, start: Starter, label: str) -> Callable[[Iterable[Batch], int | None], Any]:
         """A function that gathers from one part's batches. It holds no table, so it can be sent to a worker."""
         shown = False if self.remote else self.progress
 

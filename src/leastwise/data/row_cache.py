@@ -7,11 +7,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from leastwise.data.passes import Gatherer, Passes, merge_gathered
+from leastwise.data.passes import Passes, Starter, merge_gathered
 from leastwise.designs.spec import union
 from leastwise.runtime.spool import Spool
+from leastwise.tables import Batch, Source
 from leastwise.tables.excerpt import Excerpt, Wanted
-from leastwise.tables.source import Batch, Source
 from leastwise.tables.sources.dask import Parts
 
 
@@ -42,7 +42,7 @@ class Recording(Passes):
     cache: RowCache | None = None
     replays: bool = False
 
-    def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
+    def gather(self, names: Sequence[str], start: Starter, label: str) -> Any:
         feed = self._feeder(start, label)
         if self.replays and self.cache is not None:
             rows = self.source.rows

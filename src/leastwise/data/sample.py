@@ -1,9 +1,9 @@
 """A bounded sample of the fitted rows, held as numbers. Rows are drawn by position, and rare ones more often."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.formula.terms import Category, Column, Variable
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.tables.source import Codes
+from leastwise.tables import Codes
 
 SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 1 << 24
@@ -25,13 +25,13 @@ SAMPLE_NUMBERS = 1 << 24
 EXTREMES = 64
 FEW_VALUES = 32
 RARE_ROWS = 4
+"""Of a variable with few values, one is rare if the kept rows have it fewer times than this."""
 RARE_SHARE = 64
-"""Of a variable with few values, one is rare if the kept rows have it fewer times than this. It is then drawn this
-many times as often."""
+"""A row with a rare value is drawn this many times as often."""
 
 Key = str | None
-VariableRows = tuple[np.ndarray, Codes | None]
-"""A number's values and None; or a category's codes, and its levels."""
+VariableRows = np.ndarray | Codes
+"""A number's values, or a category's levels."""
 
 
 class Marginal(NamedTuple):
@@ -101,27 +101,6 @@ class Sample:
         )
 
 
-class _Piece(NamedTuple):
-    """One slice's sampled rows."""
-
-    values: Floats
-    """A row for each variable. A category's are codes into its `keys`."""
-    keys: dict[int, list[Key]]
-    arrays: list[np.ndarray]
-    """The target, offsets, weights, presence and cells, and then each function's values."""
-
-    @classmethod
-    def of(cls, columns: Sequence[VariableRows], taken: Ints, arrays: list[np.ndarray]) -> "_Piece":
-        values = np.empty((len(columns), len(taken)))
-        keys = {}
-        for place, (column, levels) in enumerate(columns):
-            values[place] = column[taken]
-            if levels is not None:
-                found, values[place] = np.unique(column[taken], return_inverse=True)
-                keys[place] = _keys(levels, found)
-        return cls(values, keys, arrays)
-
-
 @dataclass
 class _Counts:
     """What all the fitted rows of some slices show of each variable. Counts of different slices can be added."""
@@ -143,16 +122,16 @@ class _Counts:
         least = np.full((len(columns), 2, min(len(weights), EXTREMES)), np.nan)
         outermost = first[used][np.abs(first[used]).argmax(axis=0)]
         counts = cls(weights.sum(), Counter(), np.zeros(len(columns)), least, outermost)
-        for place, (column, levels) in enumerate(columns):
-            column = column[used]
-            if levels is None:
-                counts.gaps[place] = weights[np.isnan(column)].sum()
-                least[place] = _least(column), _least(-column)
-                continue
-            totals = np.bincount(column + 1, weights)
-            for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
-                key, label = (levels.keys[code], levels.labels[code]) if code >= 0 else (None, "")
-                counts.levels[place, key, label] += total
+        for place, column in enumerate(columns):
+            if isinstance(column, Codes):
+                totals = np.bincount(column.codes[used] + 1, weights)
+                for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
+                    key, label = (column.keys[code], column.labels[code]) if code >= 0 else (None, "")
+                    counts.levels[place, key, label] += total
+            else:
+                values = column[used]
+                counts.gaps[place] = weights[np.isnan(values)].sum()
+                least[place] = _least(values), _least(-values)
         return counts
 
     def __add__(self, other: "_Counts") -> "_Counts":
@@ -187,22 +166,22 @@ def draw_sample(
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
     kept = dataset.kept_rows()
     common = _common_values(kept, variables) if kept and share < 1 else {}
-    drawn = [*variables, *group]
     draw = Draw.seeded(seed, 2)
 
-    def on_slice(fitted: FittedRows) -> tuple[list[_Piece], _Counts]:
-        columns = [_read(variable, fitted) for variable in drawn]
+    def on_slice(fitted: FittedRows) -> tuple[list[list[Any]], _Counts]:
+        """The slice's piece of the sample, if it has one, and its census."""
+        columns = [_read(variable, fitted) for variable in (*variables, *group)]
         first = fitted.apply(functions[0])
         census = _Counts.of(columns[: len(variables)], first, fitted)
         chances = np.full(fitted.batch.rows, share)
         for place, own in common.items():
-            chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
+            chances[~_is_common(columns[place], own)] = min(RARE_SHARE * share, 1.0)
         taken = np.flatnonzero(fitted.used & draw.by_chance(fitted.batch.positions(), chances))
         if not len(taken):
             return [], census
         outcomes = [fitted.evaluate(spec.outcome), fitted.offsets(spec), fitted.weights, share / chances, fitted.cells]
-        arrays = [values[taken].T for values in chain(outcomes, [first], map(fitted.apply, functions[1:]))]
-        return [_Piece.of(columns, taken, arrays)], census
+        everything = chain(columns, outcomes, [first], map(fitted.apply, functions[1:]))
+        return [[own.take(taken) if isinstance(own, Codes) else own[taken].T for own in everything]], census
 
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
     pieces, census = dataset.reduce(on_slice, "Sampling", width, slice_rows=slice_rows)
@@ -218,25 +197,19 @@ def draw_sample(
             Marginal(np.arange(len(keys), dtype=float), shares, True) if keys else census.of_number(place, rows)
         )
 
-    places: list[dict[Key, int]] = [{key: place for place, key in enumerate(own)} for own in [*levels, {}]]
-    for piece in pieces:
-        for row, own_keys in piece.keys.items():
-            moves = np.array([places[row].setdefault(key, len(places[row])) for key in own_keys])
-            piece.values[row] = moves[piece.values[row].astype(np.intp)]
-    values = np.hstack([piece.values for piece in pieces])
-    by_array = zip(*(piece.arrays for piece in pieces), strict=True)
-    target, offsets, weights, presence, cells, *applied = (np.concatenate(parts, axis=-1) for parts in by_array)
+    joined = list(map(_joined, zip(*pieces, strict=True), chain(levels, repeat({}))))
+    target, offsets, weights, presence, cells, *applied = joined[len(variables) + len(group) :]
     return Sample(
         variables,
         levels,
-        values[: len(variables)],
+        np.array(joined[: len(variables)], np.float64).reshape(len(variables), len(target)),
         applied,
         target,
         offsets,
         weights,
         presence,
         cells,
-        values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
+        joined[len(variables)] if group else np.arange(len(target)),
         complete=share >= 1,
         marginals=marginals,
         outermost=census.outermost,
@@ -247,29 +220,34 @@ def _common_values(rows: FittedRows, variables: Sequence[Variable]) -> dict[int,
     """By the place of each variable that has few values in the kept rows, the numbers or keys that are common there."""
     common = {}
     for place, variable in enumerate(variables):
-        values, levels = _read(variable, rows)
-        found, counts = np.unique(values, return_counts=True)
+        column = _read(variable, rows)
+        found, counts = np.unique(column.codes if isinstance(column, Codes) else column, return_counts=True)
         if len(found) <= FEW_VALUES:
-            found = found[counts >= RARE_ROWS]
-            common[place] = found.tolist() if levels is None else _keys(levels, found)
+            usual = found[counts >= RARE_ROWS].tolist()
+            common[place] = [(*column.keys, None)[code] for code in usual] if isinstance(column, Codes) else usual
     return common
 
 
 def _read(variable: Variable, rows: FittedRows) -> VariableRows:
     if isinstance(variable, Category):
-        levels = factor_codes(variable, rows.batch, rows.evaluator)
-        return levels.codes, levels
-    return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used), None
+        return factor_codes(variable, rows.batch, rows.evaluator)
+    return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
 
 
-def _keys(levels: Codes, codes: Ints) -> list[Key]:
-    return [levels.keys[code] if code >= 0 else None for code in codes.tolist()]
+def _is_common(column: VariableRows, common: list[Any]) -> Bools:
+    if isinstance(column, Codes):
+        return np.array([key in common for key in (*column.keys, None)])[column.codes]
+    return np.isin(column, common) | (np.isnan(column) & np.isnan(common).any())
 
 
-def _is_common(values: np.ndarray, levels: Codes | None, common: list[Any]) -> Bools:
-    if levels is not None:
-        return np.array([key in common for key in (*levels.keys, None)])[values]
-    return np.isin(values, common) | (np.isnan(values) & np.isnan(common).any())
+def _joined(parts: Sequence[Any], keys: Iterable[Key]) -> np.ndarray:
+    """The slices' rows end to end. A level becomes its place among the `keys`, or a new number after those."""
+    if isinstance(parts[0], Codes):
+        places = {key: place for place, key in enumerate(keys)}
+        parts = [
+            np.array([places.setdefault(key, len(places)) for key in (*own.keys, None)])[own.codes] for own in parts
+        ]
+    return np.concatenate(parts, axis=-1)
 
 
 def _in_order(variable: Variable, spellings: dict[Key, dict[str, float]], dataset: Dataset) -> dict[Key, Key]:

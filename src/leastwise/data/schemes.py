@@ -22,10 +22,9 @@ from leastwise.designs.spec import union
 from leastwise.errors import DataError, LimitError, OptionError
 from leastwise.formula.terms import Column
 from leastwise.runtime.arrays import Ints
-from leastwise.tables import open_table
+from leastwise.tables import Batch, open_table
 from leastwise.tables.batches import Joined
 from leastwise.tables.kinds.columns import relabel
-from leastwise.tables.source import Batch
 
 MAX_FOLDS = 2_000
 

@@ -19,7 +19,7 @@ from leastwise.errors import DataError
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Date, DatePart, Expression, Factor, Spline, Term
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.source import Batch
+from leastwise.tables import Batch
 
 SAMPLE_ROWS = 100_000
 NODE_CANDIDATES = 2_000

@@ -4,7 +4,7 @@ from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.names import find_column
 from leastwise.tables.opening import open_table
 from leastwise.tables.options import Table
-from leastwise.tables.source import HEAD_ROWS, NUMBER, Batch, Codes, ColumnType, Kind, Source
+from leastwise.tables.source import HEAD_ROWS, NUMBER, Batch, Codes, ColumnType, Source, count_codes
 from leastwise.tables.sources.attached import with_columns
 
 __all__ = [
@@ -13,9 +13,9 @@ __all__ = [
     "Batch",
     "Codes",
     "ColumnType",
-    "Kind",
     "Source",
     "Table",
+    "count_codes",
     "find_column",
     "level_key",
     "open_table",

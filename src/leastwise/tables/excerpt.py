@@ -36,7 +36,7 @@ class Excerpt(Batch):
 
     @classmethod
     def of(cls, batch: Batch, rows: Ints, wanted: Wanted, borrows: bool = False) -> "Excerpt":
-        """If it `borrows`, a matrix that is wanted whole is not copied."""
+        """These rows of a batch's `wanted` columns. If it `borrows`, a matrix that is wanted whole is not copied."""
         block = batch.matrix(wanted.plain) if len(wanted.plain) else None
         numbers = wanted.numbers
         if block is None:
@@ -46,7 +46,7 @@ class Excerpt(Batch):
         return cls(
             len(rows),
             {name: batch.numbers(name)[rows] for name in numbers},
-            {name: _some_codes(batch.codes(name), rows) for name in wanted.coded},
+            {name: batch.codes(name).take(rows) for name in wanted.coded},
             {name: batch.clock(name)[rows] for name in wanted.dates},
             block,
             wanted.plain,
@@ -94,14 +94,3 @@ class Excerpt(Batch):
 
     def matrix(self, names: Sequence[str]) -> Any:
         return self.block if names is self.plain or names == self.plain else None
-
-
-def _some_codes(codes: Codes, rows: Ints) -> Codes:
-    """Unused labels are dropped once there are more labels than rows."""
-    own = codes.codes[rows]
-    labels = codes.labels
-    keys = codes.keys
-    if len(labels) <= len(own):
-        return Codes(own, labels, keys)
-    used, places = np.unique(np.append(own, -1), return_inverse=True)
-    return Codes(places[:-1] - 1, [labels[code] for code in used[1:]], [keys[code] for code in used[1:]])

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from leastwise.tables.kinds.columns import Column
 from leastwise.tables.names import find_column, fold_name
 from leastwise.tables.source import row_number
 from leastwise.tables.vectors.libraries import cut
-from leastwise.tables.vectors.series import as_column
+from leastwise.tables.vectors.series import as_column, as_declared
 
 UNNAMED = "the table"
 
@@ -25,6 +25,8 @@ class Chunk:
     """Gives a column by name, as its own library holds it."""
     lines: Ints | None = None
     """The line of its file on which each row starts."""
+    orders: dict[str, list[Any]] = field(default_factory=dict)
+    """The columns that the file declares to be categories, each with its levels in order if that is known."""
 
     def __post_init__(self) -> None:
         self._columns: dict[str, Column] = {}
@@ -35,10 +37,13 @@ class Chunk:
         return self._columns[name]
 
     def _column(self, name: str) -> Column:
-        return as_column(self.fetch(name))
+        values = self.fetch(name)
+        return as_declared(values, self.orders[name]) if name in self.orders else as_column(values)
 
     def top(self, rows: int) -> "Chunk":
-        return self if rows >= self.rows else Chunk(rows, lambda name: cut(self.fetch(name), 0, rows), self.lines)
+        return (
+            self if rows >= self.rows else replace(self, rows=rows, fetch=lambda name: cut(self.fetch(name), 0, rows))
+        )
 
 
 class Reader(ABC):

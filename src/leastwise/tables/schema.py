@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -41,29 +42,25 @@ def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
     return matches
 
 
+@dataclass(eq=False)
 class Schema(Mapping[str, ColumnType]):
     """`imposed` types are taken as given. The others come from all the rows if those are `kept`.
 
     Otherwise they come from the rows that `top` gives, and are provisional until `revise` is shown all of them.
     """
 
-    def __init__(
-        self,
-        readers: Sequence[Reader],
-        options: Table,
-        imposed: Mapping[str, ColumnType],
-        top: Callable[[], Chunks],
-        kept: Callable[[], Chunks],
-    ) -> None:
-        self.readers = readers
-        self.options = options
-        self.imposed = imposed
-        self._top = top
-        self._kept = kept
-        first = readers[0]
-        renamed = {own: name for name, own in _match(imposed, first).items()}
+    readers: Sequence[Reader]
+    options: Table
+    imposed: Mapping[str, ColumnType]
+    top: Callable[[], Chunks]
+    kept: Callable[[], Chunks]
+
+    def __post_init__(self) -> None:
+        first = self.readers[0]
+        renamed = {own: name for name, own in _match(self.imposed, first).items()}
         self.own = {renamed.get(own, own): own for own in first.names}
-        self._categorical = set(map(first.find, options.categorical))
+        """For each column, its name in the first reader."""
+        self._categorical = set(map(first.find, self.options.categorical))
         self._verdicts: dict[str, Verdict] = {}
         self._tallies: dict[str, Tally] = {}
         self._currencies: dict[str, dict[str, str]] = {}
@@ -86,7 +83,8 @@ class Schema(Mapping[str, ColumnType]):
         if name not in self.own:
             raise KeyError(name)
         with self._lock:
-            if not self._verdict(name).settled and self._is_open(name):
+            verdict = self._verdict(name)
+            if not verdict.settled and (name in self._provisional or (name in self.imposed and self._head_is_full)):
                 self._read_on(name)
             return self._verdicts[name]
 
@@ -126,13 +124,9 @@ class Schema(Mapping[str, ColumnType]):
     def notes(self) -> list[str]:
         return verdict_notes(self._verdicts)
 
-    def _is_open(self, name: str) -> bool:
-        """Whether there are rows that the column's verdict has not seen."""
-        return name in self._provisional or (name in self.imposed and self._head_is_full)
-
     @cached_property
     def _head_is_full(self) -> bool:
-        return sum(chunk.rows for _, chunk in self._top()) == HEAD_ROWS
+        return sum(chunk.rows for _, chunk in self.top()) == HEAD_ROWS
 
     @cached_property
     def _files(self) -> dict[str, Reader]:
@@ -148,11 +142,11 @@ class Schema(Mapping[str, ColumnType]):
             if name in self.imposed:
                 self._verdicts[name] = self._impose(name)
             elif not self._head_is_full:
-                self._verdicts[name] = self._judge(name, self._top())
-            elif self._kept():
-                self._verdicts[name] = self._judge(name, self._kept(), self._expected(name))
+                self._verdicts[name] = self._judge(name, self.top())
+            elif self.kept():
+                self._verdicts[name] = self._judge(name, self.kept(), self._expected(name))
             else:
-                self._judge_provisionally(name, self._top())
+                self._judge_provisionally(name, self.top())
         return self._verdicts[name]
 
     def _impose(self, name: str) -> Verdict:
@@ -161,12 +155,12 @@ class Schema(Mapping[str, ColumnType]):
             type = replace(type, na=tuple(dict.fromkeys(type.na + self.options.na)))
         if type.kind != "date":
             return Verdict(type)
-        return date_verdict(type, [column for _, column in self._columns(name, self._top())], self.options)
+        return date_verdict(type, [column for _, column in self._columns(name, self.top())], self.options)
 
     def _expected(self, name: str) -> ColumnType | None:
         """The type that the head suggests, if the column is Polars text, which is cheaper to tally with a guess."""
-        if any(type(column) is Strings for _, column in self._columns(name, self._kept())):
-            return self._judge(name, self._top()).type
+        if any(type(column) is Strings for _, column in self._columns(name, self.kept())):
+            return self._judge(name, self.top()).type
         return None
 
     def _judge(self, name: str, chunks: Chunks, expected: ColumnType | None = None) -> Verdict:
@@ -215,7 +209,7 @@ class Schema(Mapping[str, ColumnType]):
         marks = {","} if reader.decimal == "," else set()
         for name in self:
             if name not in self._tallies:
-                self._tallies[name] = self._tally(name, self._kept() or self._top())
+                self._tallies[name] = self._tally(name, self.kept() or self.top())
             counts = self._tallies[name].counts
             if 2 * counts["number"] > counts.total():
                 marks.update(self._tallies[name].marks.get(file, ()))

@@ -69,6 +69,14 @@ class Codes(NamedTuple):
     keys: Sequence[str]
     """For each label, what identifies its level in any batch or file. Spellings of one level share a key."""
 
+    def take(self, rows: Ints) -> "Codes":
+        """These rows. Unused labels are dropped once there are more labels than rows."""
+        codes, labels, keys = self
+        if len(labels) <= len(rows):
+            return Codes(codes[rows], labels, keys)
+        used, places = np.unique(np.append(codes[rows], -1), return_inverse=True)
+        return Codes(places[:-1] - 1, [labels[code] for code in used[1:]], [keys[code] for code in used[1:]])
+
 
 class Batch(ABC):
     """Consecutive rows of a table. Arrays may be views of the user's data, so they are never written to."""

@@ -119,8 +119,7 @@ class TypedSource(Source):
     def notes(self) -> list[str]:  # type: ignore[override]
         first, *others = self._readers
         notes = [note for reader in self._readers for note in reader.notes]
-        later = [name for reader in others for name in reader.names if name not in first.places]
-        if extra := [name for name in dict.fromkeys(later) if not first.has(name)]:
+        if extra := list(dict.fromkeys(name for reader in others for name in reader.names if not first.has(name))):
             notes.append(f"Columns that {first.label} lacks are ignored: {', '.join(map(quoted, extra[:8]))}.")
         return notes[:10] + self.types.notes()
 
@@ -232,7 +231,7 @@ class TypedSource(Source):
         start = self.start
         verdicts = self.verdicts
         for piece in self._pieces:
-            own = {name: piece.find(self.types.own[name]) for name in verdicts if piece.has(self.types.own[name])}
+            own = {name: piece.find(stored) for name, stored in self.types.own.items() if piece.has(stored)}
             parts.append(_part(piece, self.options, verdicts, own, start, self.from_model))
             start += piece.rows or 0
         self._contents.rows = start - self.start

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.data.passes import Passes
 from leastwise.errors import FormulaError
 from leastwise.formula.terms import Column, Expansion, Operation, Text, walk
-from leastwise.tables import Batch, ColumnType, level_key
+from leastwise.tables import Batch, ColumnType, count_codes, level_key
 
 SHOWN_LEVELS = 12
 
@@ -26,18 +26,16 @@ def compared_levels(tree: object, types: Mapping[str, ColumnType]) -> Iterator[t
 def _sample_levels(name: str, wanted: str, batch: Batch) -> dict[str, str]:
     """The labels, by key, of the `wanted` level if it occurs, and of the first few others."""
     codes, labels, keys = batch.codes(name)
-    occurring = {keys[code]: labels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:]).tolist()}
+    occurring = {keys[code]: labels[code] for code in np.flatnonzero(count_codes(codes)).tolist()}
     return {key: occurring[key] for key in [*sorted(occurring)[:SHOWN_LEVELS], wanted] if key in occurring}
 
 
 def check_compared_levels(passes: Passes, expansion: Expansion) -> None:
-    source = passes.source
-    for name, level in dict.fromkeys(
-        compared_levels((expansion.target, expansion.terms, expansion.offset), source.types)
-    ):
-        key = level_key(level, source.types[name])
+    types = passes.source.types
+    for name, level in dict.fromkeys(compared_levels((expansion.target, expansion.terms, expansion.offset), types)):
+        key = level_key(level, types[name])
         sample = partial(_sample_levels, name, key)
-        if not source.distributed and key in sample(source.head([name])):
+        if key in passes.on_head([name], sample):
             continue
         if key not in (found := passes.reduce([name], sample, operator.or_, "Finding levels") or {}):
             levels = ", ".join(repr(found[other]) for other in sorted(found)[:SHOWN_LEVELS])

@@ -7,15 +7,15 @@ from math import prod
 
 import numpy as np
 
-from leastwise.data.checks.sketch import Sketch
+from leastwise.data.checks.sketch import DistinctCount
 from leastwise.data.draw import scramble
-from leastwise.data.passes import Gatherer, Passes
+from leastwise.data.passes import Gatherer, Passes, Starter
 from leastwise.designs.encoder import MAX_LEVELS, Encoder, too_many_levels
 from leastwise.designs.levels import factor_codes
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import categories
 from leastwise.formula.terms import Category, Column, Factor, Term
-from leastwise.tables.source import Batch
+from leastwise.tables import Batch
 
 SHARE = 20
 """A term that passes one part in this many of the limit has its levels counted before the work goes on."""
@@ -36,7 +36,7 @@ class _Count(Gatherer):
     crowded: Callable[[Term], None]
 
     def __post_init__(self) -> None:
-        self.found = dict.fromkeys(self.encoder.coded, Sketch(np.empty(0, np.uint64)))
+        self.found = dict.fromkeys(self.encoder.coded, DistinctCount(np.empty(0, np.uint64)))
 
     def add(self, batch: Batch) -> None:
         used = None if self.selector is None else self.selector.select(batch).used
@@ -47,7 +47,7 @@ class _Count(Gatherer):
             joint = np.zeros(batch.rows, np.uint64)
             for codes, hashes in factors:
                 joint = scramble(joint + hashes[codes])
-            self.found[term] = sketch = earlier.merge(Sketch(joint if used is None else joint[used]))
+            self.found[term] = sketch = earlier.merge(DistinctCount(joint if used is None else joint[used]))
             if sketch.distinct > self.limit * (1 if sketch.is_exact else MARGIN):
                 self.crowded(term)
                 self.found = {}
@@ -79,7 +79,7 @@ class LevelCheck:
         possible = self.encoder.coded and not self.passes.remote and (rows is None or rows > MAX_LEVELS // 2)
         self.names = self.selector.columns if possible else []
 
-    def starter(self) -> Callable[[], Gatherer]:
+    def starter(self) -> Starter:
         return partial(_Count, self.encoder, None, MAX_LEVELS // SHARE, self._count)
 
     def _count(self, _term: Term) -> None:

@@ -14,8 +14,7 @@ from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.passes import Passes
 from leastwise.formula.terms import Column
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.tables import spell_level
-from leastwise.tables.source import Batch
+from leastwise.tables import Batch, spell_level
 
 LEAST_DISTINCT = 5
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(1, 11) for decimals in range(5)]

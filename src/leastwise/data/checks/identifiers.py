@@ -2,16 +2,16 @@
 
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.data.checks.revision import Revised, TypeCheck, checked
-from leastwise.data.checks.sketch import Sketch
-from leastwise.data.passes import Findings, Gatherer, Passes, Reduction
-from leastwise.tables.source import HEAD_ROWS, Batch, ColumnType, count_codes
+from leastwise.data.checks.sketch import DistinctCount
+from leastwise.data.passes import Findings, Passes, Reduction, Starter
+from leastwise.tables import HEAD_ROWS, Batch, ColumnType, count_codes
 
 ID_NAME = re.compile(
     r"(?i:|id|idx|index|order|row|row[ _.]?(names?|num|number|no)|no\.?|nr|#|obs|record|instant|serial|key|"
@@ -25,7 +25,7 @@ class Variety(NamedTuple):
     """How many cells of a column are filled and how many differ; and for numbers, their range."""
 
     is_text: bool
-    sketch: Sketch
+    sketch: DistinctCount
     filled: int
     low: float = 0
     high: float = 0
@@ -39,12 +39,12 @@ class Variety(NamedTuple):
                 keys = [keys[code] for code in np.flatnonzero(count_codes(codes)).tolist()]
             texts = [key.encode(errors="replace") for key in keys]
             hashes = np.array([zlib.crc32(text) << 32 | zlib.crc32(text[::-1]) for text in texts], np.uint64)
-            return cls(True, Sketch.of(hashes), int(np.count_nonzero(codes >= 0)))
+            return cls(True, DistinctCount.of(hashes), int(np.count_nonzero(codes >= 0)))
         values = batch.numbers(name)
         values = values[np.isfinite(values)]
         whole = np.array_equal(values, np.floor(values))
         return cls(
-            False, Sketch.of(values), len(values), values.min(initial=np.inf), values.max(initial=-np.inf), whole
+            False, DistinctCount.of(values), len(values), values.min(initial=np.inf), values.max(initial=-np.inf), whole
         )
 
     def merge(self, other: "Variety") -> "Variety":
@@ -140,7 +140,7 @@ class Identifiers:
         self.names = []
         return bool(text)
 
-    def starter(self) -> Callable[[], Gatherer]:
+    def starter(self) -> Starter:
         types = {name: self._types[name] for name in self.names}
         return partial(Reduction, partial(_varieties, types, wary=True), Findings.merge)
 

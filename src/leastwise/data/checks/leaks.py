@@ -20,9 +20,11 @@ from leastwise.tables.excerpt import Excerpt
 MOST_ROWS, LEAST_ROWS = 1_000, 30
 """With fewer, only an exact line counts."""
 EXACT = 1e-6
+"""What a line through any number of columns may leave, as a share of the target's spread."""
 NEAR = 0.025
+"""The same through one column."""
 NEAR_TOGETHER = 0.01
-"""What a line may leave, as a share of the target's spread: through any columns, through one, and through a few."""
+"""The same through a few."""
 FEW_COLUMNS = 3
 MOST_COLUMNS = 300
 MOST_LEVELS = 30
@@ -33,7 +35,7 @@ SMOOTH_STEPS = 0.7
 
 
 def find_leaks(table: Excerpt, is_whole: bool, calculator: Calculator, spec: Spec) -> list[str]:
-    """Among the spec's inputs, in all or part of a table. An offset's columns may take part, and are not named."""
+    """The spec's inputs that restate its target in these rows. An offset's columns may take part, but are not named."""
     target = calculator.evaluate(untransformed(spec.outcome), table)
     may_be_sorted = not (is_whole and _is_trend(target))
     order = np.argsort(target, kind="stable")[:: -(-len(target) // MOST_ROWS)]
@@ -98,6 +100,7 @@ def _in_order(target: Floats, values: Floats) -> Bools:
 
 
 def _is_trend(target: Floats) -> bool:
+    """Whether the sorted target rises in steps too even for a random sample."""
     with np.errstate(all="ignore"):
         changes = np.abs(np.diff(np.log(np.diff(np.sort(target)))))
     return bool(2 * np.count_nonzero(changes < SMOOTH_STEPS) > len(changes))
@@ -121,7 +124,10 @@ def _near_a_line(target: Floats, values: Floats) -> Bools:
 
 
 def _is_close(target: Floats, residuals: Floats, tolerance: float) -> bool:
-    """The rows are in the target's order. The middle ones must be close too, so that a few huge rows do not decide."""
+    """Whether a line leaves next to nothing of a sorted target, or less than `tolerance` and no drift.
+
+    The middle rows must be close too, so that a few huge ones do not decide.
+    """
     middle = slice(len(target) // 20, len(target) - len(target) // 20)
     left = max(residuals[rows].std() / (target[rows].std() or target.std()) for rows in (slice(None), middle))
     drifts = residuals[1:] @ residuals[:-1] > DRIFTING * (residuals @ residuals)
@@ -142,7 +148,8 @@ def _together(target: Floats, values: Floats) -> Sequence[int]:
         if left < EXACT**2 or (left < NEAR_TOGETHER**2 and len(chosen) <= FEW_COLUMNS + 1):
             coef = np.linalg.lstsq(table[chosen].T, table[-1])[0]
             matter = np.abs(coef) > 3 * math.sqrt(max(left, EXACT**2))
-            if _is_close(table[-1], table[-1] - coef @ table[chosen], NEAR_TOGETHER * (matter.sum() <= FEW_COLUMNS)):
+            tolerance = NEAR_TOGETHER if matter.sum() <= FEW_COLUMNS else 0
+            if _is_close(table[-1], table[-1] - coef @ table[chosen], tolerance):
                 return places[chosen][matter].tolist()
     return []
 

@@ -4,16 +4,16 @@ So a table that its head describes truly is read once, and any other gives what 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from leastwise.data.passes import Findings, Gatherer, Passes
+from leastwise.data.passes import Findings, Gatherer, Passes, Starter
 from leastwise.designs.spec import union
 from leastwise.errors import LeastwiseError
+from leastwise.tables import Batch
 from leastwise.tables.kinds.tally import Tally
-from leastwise.tables.source import Batch
 from leastwise.tables.sources.attached import add_to_tally, base_of
 
 SOME_LEVELS = 100_000
@@ -33,7 +33,7 @@ class Check(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
-    def starter(self) -> Callable[[], Gatherer]: ...
+    def starter(self) -> Starter: ...
 
     def overturned_by(self, found: Any) -> bool: ...
 
@@ -56,10 +56,8 @@ class CheckedPasses(Passes):
     checks: Sequence[Check] = ()
     inner: Passes = field(kw_only=True)
 
-    def gather(self, names: Sequence[str], start: Callable[[], Gatherer], label: str) -> Any:
+    def gather(self, names: Sequence[str], start: Starter, label: str) -> Any:
         checks = [check for check in self.checks if check.names]
-        if not checks:
-            return self.inner.gather(names, start, label)
         starts = [*(check.starter() for check in checks), start]
         columns = union([names, *(check.names for check in checks)])
         together = self.inner.gather(columns, lambda: _Together(enumerate(each() for each in starts)), label)
@@ -106,7 +104,7 @@ class TypeCheck:
         provisional = set(self._source.provisional())
         return [name for name in self.columns if name in provisional]
 
-    def starter(self) -> Callable[[], Gatherer]:
+    def starter(self) -> Starter:
         tally = partial(Tally, self._source.options, thorough=self.thorough, most_levels=self.most_levels)
         types = {name: self._source.types[name] for name in self.names}
         return lambda: _Tallies({name: tally(type) for name, type in types.items()})

@@ -7,7 +7,7 @@ from leastwise.data.draw import scramble
 SKETCH = 1 << 15
 
 
-class Sketch:
+class DistinctCount:
     """The number of distinct 64-bit values: exact below `SKETCH` of them, and then within about 1%."""
 
     def __init__(self, hashes: np.ndarray) -> None:
@@ -17,8 +17,8 @@ class Sketch:
         self.distinct = len(self.least) if self.is_exact else (SKETCH - 1) * 2.0**64 / float(self.least[-1])
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Sketch":
+    def of(cls, values: np.ndarray) -> "DistinctCount":
         return cls(scramble(values.view(np.uint64)))
 
-    def merge(self, other: "Sketch") -> "Sketch":
-        return Sketch(np.append(self.least, other.least))
+    def merge(self, other: "DistinctCount") -> "DistinctCount":
+        return DistinctCount(np.append(self.least, other.least))

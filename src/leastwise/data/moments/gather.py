@@ -20,7 +20,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Double, rounded
 from leastwise.runtime.strided import describe
 from leastwise.runtime.threads import WORTH_THREADS, in_parallel, quiet_blas, thread_count
-from leastwise.tables.source import Batch, count_codes
+from leastwise.tables import Batch, count_codes
 
 MAX_LANES = 16
 LANE_BYTES = 1 << 26

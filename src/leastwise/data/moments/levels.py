@@ -17,9 +17,8 @@ from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.spec import categories
 from leastwise.errors import DataError
 from leastwise.formula.terms import Category, Column, Factor
-from leastwise.tables import level_key
+from leastwise.tables import ColumnType, level_key
 from leastwise.tables.kinds.levels import find_codes
-from leastwise.tables.source import ColumnType
 
 
 def _column(factor: Factor) -> str | None:

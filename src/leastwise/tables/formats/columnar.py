@@ -69,23 +69,24 @@ def read_if_polars_cannot(file: File, scan: pl.LazyFrame, footer: Footer) -> "pa
     except pl.exceptions.PolarsError:
         import pyarrow as pa
 
-        with _arrow_failures(), pa.OSFile(file.path) as stream:
+        with _opened_by_arrow(file) as stream:
             return pa.ipc.open_file(stream).read_all()
     return None
 
 
 @contextmanager
-def _arrow_failures() -> Iterator[None]:
+def _opened_by_arrow(file: File) -> Iterator[Any]:
     import pyarrow as pa
 
     try:
-        yield
+        with pa.OSFile(file.path) as stream:
+            yield stream
     except pa.ArrowException as error:
         raise OSError(str(error)) from None
 
 
 def allow_offsets() -> None:
-    """Polars opens no file with a zone such as +05:30 unless this is set, and looks again at each reading."""
+    """Let Polars open files with a zone such as +05:30. It looks at this setting again at each reading."""
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
@@ -94,9 +95,7 @@ def declared_orders(file: File, schema: pl.Schema, footer: Footer) -> tuple[dict
     plain = {name for name, dtype in schema.items() if not (dtype.is_nested() or dtype.is_extension())}
     orders: dict[str, list[Any]] = {name: [] for name in footer.categorical if name in plain}
     coded = [name for name, dtype in schema.items() if dtype == pl.Categorical or name in orders]
-    if not coded:
-        return orders, []
-    if find_spec("pyarrow") is not None:
+    if coded and find_spec("pyarrow") is not None:
         return orders | _dictionaries(file, coded, footer.categorical), []
     if not orders:
         return orders, []
@@ -105,11 +104,11 @@ def declared_orders(file: File, schema: pl.Schema, footer: Footer) -> tuple[dict
 
 
 def _dictionaries(file: File, names: list[str], categorical: list[str]) -> dict[str, list[Any]]:
-    """Polars keeps only the levels that occur, in the order that it meets them."""
+    """The declared levels of these columns, in order. Polars keeps only those that occur, as it meets them."""
     import pyarrow as pa
     import pyarrow.parquet
 
-    with _arrow_failures(), pa.OSFile(file.path) as stream:
+    with _opened_by_arrow(file) as stream:
         if is_parquet(file):
             first = next(pyarrow.parquet.ParquetFile(stream).iter_batches(1, columns=names), None)
         else:

@@ -24,30 +24,19 @@ class SplitLines(NamedTuple):
     rows: list[Row]
 
 
-class _Regularity(NamedTuple):
+class _Regularity:
     """How well a split makes a table."""
 
-    top: Row
-    body: list[Row]
-    titled: bool
-    row_names: bool
-
-    @classmethod
-    def of(cls, split: SplitLines) -> "_Regularity":
+    def __init__(self, split: SplitLines) -> None:
         rows = [row for row in split.rows if row.reach and not row.rule] or [Row([""])]
         place = top_row(rows)
-        top, body = rows[place], rows[place + 1 :]
-        return cls(top, body, not all(row.comment for row in rows[:place]), lacks_row_names(top, body))
-
-    @property
-    def fitting(self) -> int:
+        self.top, *self.body = rows[place:]
+        self.titled = not all(row.comment for row in rows[:place])
+        self.row_names = lacks_row_names(self.top, self.body)
+        self.width = width = self.top.reach + self.row_names
+        self.fitting = sum(row.reach <= width <= len(row.cells) for row in self.body) if width > 1 else 0
         """The rows that suit a top row of several cells."""
-        width = self.top.reach + self.row_names
-        return sum(row.reach <= width <= len(row.cells) for row in self.body) if width > 1 else 0
-
-    @property
-    def regular(self) -> bool:
-        return self.fitting == len(self.body)
+        self.regular = self.fitting == len(self.body)
 
     @property
     def headed(self) -> bool:
@@ -81,19 +70,19 @@ def _by_character(text: str, decimal: str | None) -> SplitLines:
 
 
 def _by_blanks(text: str) -> SplitLines:
-    """Single spaces part cells, unless the rows agree better where they are within cells, or where two mark a gap."""
+    """The most regular of three splits: at any run of blanks, at runs of two or more, or at every single space."""
     splits = []
     for spaces in (1, 2):
         closed = close_up(text.encode(), spaces).decode()
         splits.append(SplitLines("\t", spaces, first_rows(re.sub("(?m)^#\t", "# ", closed), "\t")))
     if "  " in text or " \n" in text or " \r" in text:
         splits.append(_by(text, " "))
-    return max(splits, key=lambda split: _Regularity.of(split).fitting)
+    return max(splits, key=lambda split: _Regularity(split).fitting)
 
 
 def _lines_up(blanks: _Regularity, plain: _Regularity, separator: str) -> bool:
     """Whether blanks make a better table than the `separator` does. Words with spaces between them are not enough."""
-    if blanks.top.reach + blanks.row_names < 2 or 2 * blanks.fitting < len(blanks.body):
+    if blanks.width < 2 or 2 * blanks.fitting < len(blanks.body):
         return False
     if not blanks.titled and _only_numbers([blanks.top, *blanks.body]):
         if separator == "\t" and not plain.regular:
@@ -118,7 +107,7 @@ def _lines_up(blanks: _Regularity, plain: _Regularity, separator: str) -> bool:
 def split_sample(text: str, separator: str | None, decimal: str | None, label: str) -> SplitLines:
     """A file's first lines as rows. A `separator` that is given is used; a space stands for runs too."""
     if separator == " ":
-        single = _Regularity.of(split := _by(text, " "))
+        single = _Regularity(split := _by(text, " "))
         padded = "" in single.top.cells[: single.top.reach] or "\t" in single.top.text
         return split if single.regular and not padded and not single.top.comment else _by_blanks(text)
     if separator is not None:
@@ -126,12 +115,12 @@ def split_sample(text: str, separator: str | None, decimal: str | None, label: s
     split = _by_character(text, decimal)
     if " " not in text and "\t\t" not in text:
         return split
-    plain = _Regularity.of(split)
+    plain = _Regularity(split)
     if split.separator in ",;|" and plain.headed:
         return split
     if split.separator == NO_SEPARATOR and all(formats_of(row.cells[0]) for row in plain.body or [plain.top]):
         return split
-    blanks = _Regularity.of(lined_up := _by_blanks(text))
+    blanks = _Regularity(lined_up := _by_blanks(text))
     if not _lines_up(blanks, plain, split.separator):
         return split
     if split.separator == NO_SEPARATOR and plain.body and _only_numbers(plain.body):

@@ -108,10 +108,10 @@ class TextReader(Reader):
         piece = copy(self)
         piece.whole = self
         piece.rows = rows
-        piece._span = (first, stop, line)
+        piece._span = first, stop, line
         return piece
 
     def expected_rows(self) -> int | None:
-        if self.rows is not None:
+        if self.rows is not None or self.file.opener:
             return self.rows
-        return None if self.file.opener else round((self._bytes - self.layout.offset) / self.layout.row_bytes)
+        return round((self._bytes - self.layout.offset) / self.layout.row_bytes)

@@ -140,12 +140,6 @@ def _column(cells: list[Any]) -> list[Any]:
     return cells
 
 
-def _refuse_totals(last: Row, names: list[str], columns: list[list[Any]], options: Table, where: str) -> None:
-    place = total_label(last.cells, names, options.categorical)
-    if place is not None and list(map(_spell, columns[place])).count(last.cells[place]) == 1:
-        raise totals_error(where, names[place], last.cells[place])
-
-
 def _calculated(columns: list[list[Any]], unknown: dict[int, str], place: int) -> list[Any]:
     """A column, unless it is among those with an `unknown` result. The others can still be used."""
     if place in unknown:
@@ -183,8 +177,9 @@ def read_workbook(file: File, options: Table) -> Reader:
     heading = stacked_names([list(map(_spell, cells[place, used])) for place in above])
     names, name_notes = distinct_names(heading or ArrayNames(len(used)), file.label)
     columns = [_column(cells[places, place].tolist()) for place in used]
-    if len(places):
-        _refuse_totals(last, names, columns, options, f"line {places[-1] + 1} of {file.label}")
+    total = total_label(last.cells, names, options.categorical)
+    if total is not None and list(map(_spell, columns[total])).count(last.cells[total]) == 1:
+        raise totals_error(f"line {places[-1] + 1} of {file.label}", names[total], last.cells[total])
     lines = {column: row + 1 for row, column in reversed(formulas) if len(places) and row >= places[0]}
     unknown = {
         place: f"line {lines[column]} of {file.label}, column {quoted(names[place])}"

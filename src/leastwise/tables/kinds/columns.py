@@ -120,14 +120,14 @@ Usable = Values | Labels | Strings
 Column = Usable | Unusable
 
 
-def relabel(codes: Ints, labels: Iterable[str], declared: bool = False, ordered: bool = False) -> Labels:
+def relabel(codes: Ints, labels: Iterable[str]) -> Labels:
     """Merge equal labels, and turn empty ones into gaps."""
     labels = list(labels)
     distinct = dict.fromkeys(filter(None, labels))
     if len(distinct) < len(labels):
         places = {label: place for place, label in enumerate(distinct)}
         codes = np.array([*(places.get(label, -1) for label in labels), -1], np.int32)[codes]
-    return Labels(codes.astype(np.int32, copy=False), list(distinct), declared, ordered)
+    return Labels(codes.astype(np.int32, copy=False), list(distinct))
 
 
 def from_objects(values: Sequence[Any]) -> Labels:

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from leastwise.tables.kinds import centuries, dates, zones
 from leastwise.tables.kinds.columns import Labels, Strings, Usable, Values, labels_of, relabel, spell_values
 from leastwise.tables.kinds.levels import level_key, spell_level
 from leastwise.tables.kinds.numerals import TRUTH, is_gap, is_number, marked_numbers, read_number
-from leastwise.tables.kinds.stored import Stored, any_stored, as_label, shown, stored_value
+from leastwise.tables.kinds.stored import Stored, any_stored, as_label, date_days, shown
 from leastwise.tables.options import DMY, option, quoted
 from leastwise.tables.source import Codes, ColumnType
 
@@ -60,21 +61,12 @@ def is_instant(time: datetime.datetime, type: ColumnType) -> bool:
     return time.tzinfo is not None and type.clock == "local"
 
 
+@dataclass
 class BadCell(Exception):
-    """Whoever knows the file and the line turns this into a message."""
+    """A cell that cannot be read. Whoever knows the file and the line turns this into a message."""
 
-    def __init__(self, place: int, cell: str) -> None:
-        self.place = place
-        self.cell = cell
-
-
-def _read_text(cells: Sequence[str], reading: Reading) -> Floats:
-    """The value of each trimmed cell, or NaN."""
-    if reading.type.kind == "date":
-        return dates.read_dates(cells, reading.type.date_format, reading.rules)
-    if reading.type.kind == "boolean":
-        return np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], np.float64)
-    return np.array([read_number(cell, reading.decimal) for cell in cells], np.float64)
+    place: int
+    cell: str
 
 
 def _bit(cell: str) -> float | None:
@@ -83,11 +75,18 @@ def _bit(cell: str) -> float | None:
 
 
 def _read_labels(labels: Sequence[str], reading: Reading) -> Floats:
-    """The value of each label, or NaN. Only text is parsed."""
-    values = _read_text(["" if isinstance(label, Stored) else label for label in labels], reading)
+    """The value of each label, or NaN. Text is parsed, and a stored label has its own value."""
+    kind = reading.type.kind
+    cells = ["" if isinstance(label, Stored) else label for label in labels]
+    if kind == "date":
+        values = dates.read_dates(cells, reading.type.date_format, reading.rules)
+    elif kind == "boolean":
+        values = np.array([TRUTH.get(cell.lower(), _bit(cell)) for cell in cells], float)
+    else:
+        values = np.array([read_number(cell, reading.decimal) for cell in cells], float)
     for place, label in enumerate(labels):
-        if isinstance(label, Stored) and label.kind == reading.type.kind:
-            values[place] = stored_value(label, reading.local)
+        if isinstance(label, Stored) and label.kind == kind:
+            values[place] = date_days(label.value, reading.local) if kind == "date" else label.value
     return values
 
 

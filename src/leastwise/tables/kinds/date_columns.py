@@ -85,10 +85,8 @@ def _in_century(type: ColumnType, format: str, cells: Sequence[str], options: Ta
     """The type with this format, and with the century of its two-digit years unless that is known already."""
     first_year = options.first_year or type.first_year
     type = replace(type, date_format=format, first_year=None if first_year is None else int(first_year))
-    if first_year is not None:
-        return Verdict(type, settled=bool(format))
-    years = dates.short_years(cells, format)
-    if not years and not centuries.is_short(format):
+    years = dates.short_years(cells, format) if first_year is None else ()
+    if first_year is not None or not (years or centuries.is_short(format)):
         return Verdict(type, settled=bool(format))
     span = centuries.span_of(years) if years else None
     if span is None or not centuries.agrees(span, dates.full_years(cells, format)):

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from leastwise.tables.kinds.dates import formats_of
 from leastwise.tables.kinds.numerals import currency, is_gap, is_number, is_plain, marks_shown
 
@@ -19,6 +17,8 @@ _MEASURE = re.compile(
 )
 _PREFIXED = re.compile(rf"([^\s0-9]{{1,8}})(?: |(?=[0-9]+[.,][0-9])){_DIGITS}")
 _CODE = re.compile(r"[0-9]+(?:[a-z]|st|nd|rd|th| ?(?:\+|plus|more|or more))", re.IGNORECASE)
+_ONES = bytes.maketrans(b"23456789", b"11111111")
+_INNER_ZERO = re.compile(rb"0(?<=[01]0)")
 
 
 class CellShape(NamedTuple):
@@ -54,11 +54,8 @@ def _outlines(cells: Sequence[str]) -> list[str]:
     text = "\0".join(cells)
     if text.count("\0") >= len(cells):
         text = "\0".join(cell.replace("\0", "\1") for cell in cells)
-    letters = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8).copy()
-    digit = (letters >= ord("0")) & (letters <= ord("9"))
-    digit &= (letters != ord("0")) | np.append(False, digit)[:-1]
-    letters[digit] = ord("1")
-    return letters.tobytes().decode(errors="surrogatepass").split("\0") if cells else []
+    letters = _INNER_ZERO.sub(b"1", text.encode(errors="surrogatepass").translate(_ONES))
+    return letters.decode(errors="surrogatepass").split("\0") if cells else []
 
 
 def _shape_of(outline: str) -> CellShape:

@@ -119,7 +119,3 @@ def date_days(time: Any, local: bool = False) -> float:
     clock = datetime.datetime.combine(time.date(), time.time()) - _EPOCH
     offset = None if local else time.utcoffset()
     return (clock - offset if offset else clock) / _DAY
-
-
-def stored_value(label: Stored, local: bool = False) -> float:
-    return date_days(label.value, local) if label.kind == "date" else float(label.value)

@@ -42,31 +42,28 @@ Example = TypeVar("Example", str, float)
 
 
 def _least(examples: set[Example], more: Iterable[Example]) -> set[Example]:
-    """The smallest are kept, because they are the same in any order of rows."""
+    """The `EXAMPLES` smallest of both, which are the same in any order of rows."""
     return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
 
 
-class Days:
-    """Cells that may be dates. One stands for all of a file's cells on the same day, so their number is bounded."""
-
-    def __init__(self) -> None:
-        self._cells: dict[tuple[str, str], tuple[str, int]] = {}
+class Days(dict[tuple[str, str], tuple[str, int]]):
+    """Cells that may be dates. By file and day, one cell stands for all of them, with their count, to bound memory."""
 
     def add(self, file: str, cells: Iterable[str], counts: Iterable[int]) -> None:
         for cell, count in zip(cells, counts, strict=True):
             key = file, _TIME.sub("", cell)
-            if len(self._cells) >= MOST_DAYS and key not in self._cells:
+            if len(self) >= MOST_DAYS and key not in self:
                 key = file, ""
-            least, before = self._cells.get(key, (cell, 0))
-            self._cells[key] = min(least, cell), before + count
+            least, before = self.get(key, (cell, 0))
+            self[key] = min(least, cell), before + count
 
     def by_file(self) -> dict[str, Counter[str]]:
         files: dict[str, Counter[str]] = defaultdict(Counter)
-        for (file, _), (cell, count) in sorted(self._cells.items()):
+        for (file, _), (cell, count) in sorted(self.items()):
             files[file][cell] += count
         return dict(files)
 
-    def update(self, other: "Days") -> None:
+    def absorb(self, other: "Days") -> None:
         for file, cells in other.by_file().items():
             self.add(file, cells, cells.values())
 
@@ -118,13 +115,13 @@ class Tally:
     @property
     def mixed(self) -> bool:
         """Whether numbers that were only skimmed turn out to lie among other things."""
-        return self.skimmed and bool(self.examples or self.levels or self.days.by_file())
+        return self.skimmed and bool(self.examples or self.levels or self.days)
 
     def suffices(self, type: ColumnType) -> bool:
         return not self.mixed and not (type.kind == "category" and self.unlisted)
 
     def add(self, column: Column, file: str, decimal: str) -> None:
-        """`decimal` is the likeliest mark. It changes the cost, and not the result."""
+        """Count some cells of a file. `decimal` is their likeliest mark, which changes the cost but not the result."""
         if isinstance(column, Unusable):
             self.unusable = True
             return
@@ -185,7 +182,7 @@ class Tally:
             self.values.update(np.unique(values[values == values])[:EXAMPLES].tolist())
 
     def _add_numbers(self, column: Strings, file: str, decimal: str) -> None:
-        """Bare numbers are parsed in bulk, and the column keeps them for the reading that follows."""
+        """Count text that is mostly numbers. Bare ones are parsed in bulk, and the column keeps them for reading."""
         self.unlisted = True
         values, others = column.plain_numbers(decimal)
         self._add_values(values)
@@ -211,7 +208,7 @@ class Tally:
             self.doubtful.add((file, shape.doubtful))
 
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
-        """Distinct, trimmed cells, and how often each occurs."""
+        """Count distinct, trimmed cells, given how often each occurs."""
         for shape, places in group_by_shape(cells).items():
             places = [place for place in places if shown(cells[place]) not in self.options.na]
             if places and shape.sort != "gap":
@@ -277,8 +274,8 @@ class Tally:
         merged.readings |= later.readings
         merged.values = _least(self.values, later.values)
         merged.counts += later.counts
-        merged.days.update(later.days)
-        merged.in_given_format.update(later.in_given_format)
+        merged.days.absorb(later.days)
+        merged.in_given_format.absorb(later.in_given_format)
         for sort, cells in later.examples.items():
             merged._add_examples(sort, cells)
         for sort, units in later.units.items():

@@ -126,8 +126,7 @@ class ArraySource(Source):
         return ArrayBatch(self, self.values, self.start).slice(0, HEAD_ROWS)
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
-        cells = self.values.nnz if self.sparse else self.values.size
-        runs = self._runs(self.rows * PART_CELLS // max(1, cells))
+        runs = self._runs(self.rows * PART_CELLS // max(1, self.values.size))  # a sparse matrix's size is its entries
         return [ArraySource(run.values, self.types, run.start) for run in runs]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:

@@ -2,8 +2,8 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -92,7 +92,7 @@ def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
         )
     if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
         own = Partitions.of(values, base.client)
-    check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
+    check_paired(name, getattr(base, "layout", None), own)
     return own
 
 
@@ -132,7 +132,8 @@ class AttachedBatch(Batch):
     base: Batch
     extra: Batch
     names: Mapping[str, Any]
-    _stacked: Floats | None
+    all_rows: Floats | None
+    """The extra columns of the whole table, if they are one finite matrix."""
 
     def __post_init__(self) -> None:
         self.start = self.base.start
@@ -154,11 +155,12 @@ class AttachedBatch(Batch):
         return self._holder(name).original(name)
 
     def slice(self, first: int, stop: int) -> Batch:
-        stacked = None if self._stacked is None else self._stacked[first:stop]
-        return AttachedBatch(self.base.slice(first, stop), self.extra.slice(first, stop), self.names, stacked)
+        return replace(self, base=self.base.slice(first, stop), extra=self.extra.slice(first, stop))
 
     def stacked(self, names: Sequence[str]) -> Floats | None:
-        return self._stacked if self._stacked is not None and names == list(self.names) else None
+        if self.all_rows is None or names != list(self.names):
+            return None
+        return self.all_rows[self.start : self.start + self.rows]
 
     def matrix(self, names: Sequence[str]) -> Any:
         return None if any(name in names for name in self.names) else self.base.matrix(names)
@@ -173,14 +175,16 @@ def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
         tally.add(batch.chunk.column(stored_as), batch.file, reading.decimal)
 
 
+@dataclass(eq=False)
 class Attached(Source):
-    def __init__(
-        self, base: Source, vectors: dict[str, Any], fields: dict[str, Field], stacked: Floats | None = None
-    ) -> None:
-        self.base = base
-        self.vectors = vectors
-        self.fields = fields
-        self._stacked = stacked
+    base: Source
+    vectors: dict[str, Any]
+    fields: dict[str, Field]
+    stacked: Floats | None = None
+    """The vectors side by side, if they were given as one finite matrix."""
+
+    def __post_init__(self) -> None:
+        base = self.base
         self.names = base.names
         self.label = base.label
         self.paths = base.paths
@@ -189,9 +193,9 @@ class Attached(Source):
         self.sparse = base.sparse
         self.distributed = base.distributed
         self.client = base.client
-        self._extra = {name: field.reading.type for name, field in fields.items()}
+        self._extra = {name: field.reading.type for name, field in self.fields.items()}
         if base.rows is not None:
-            self.check_rows(base.rows)
+            self._check_rows(base.rows)
 
     @property
     def types(self) -> Mapping[str, ColumnType]:  # type: ignore[override]
@@ -205,30 +209,26 @@ class Attached(Source):
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         return self.base.notes
 
-    def check_rows(self, rows: int) -> None:
+    def _check_rows(self, rows: int, at_least: bool = False) -> None:
+        """Raise unless each vector has so many values."""
         for name, vector in self.vectors.items():
-            if len(vector) != rows:
-                self._mismatch(name, f"{rows:,}")
-
-    def _mismatch(self, name: str, rows: str) -> NoReturn:
-        raise DataError(
-            f"{name} has {len(self.vectors[name]):,} values, but {self.label} has {rows} rows. Give one for each row."
-        )
+            if len(vector) < rows or (len(vector) > rows and not at_least):
+                count = f"at least {rows:,}" if at_least else f"{rows:,}"
+                raise DataError(
+                    f"{name} has {len(vector):,} values, but {self.label} has {count} rows. Give one for each row."
+                )
 
     def run(self, start: int, rows: int) -> dict[str, Any]:
         """The vectors' values for these rows."""
         first = start - self.start
-        for name, vector in self.vectors.items():
-            if len(vector) < first + rows:
-                self._mismatch(name, f"at least {first + rows:,}")
+        self._check_rows(first + rows, at_least=True)
         return {name: cut(vector, first, first + rows) for name, vector in self.vectors.items()}
 
     def _attach(self, batch: Batch) -> Batch:
         runs = {name: run.compute() if is_lazy(run) else run for name, run in self.run(batch.start, batch.rows).items()}
         chunk = Chunk(batch.rows, runs.__getitem__)
         extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, lambda place: row_number(batch.start + place))
-        stacked = None if self._stacked is None else self._stacked[batch.start : batch.start + batch.rows]
-        return AttachedBatch(batch, extra, self.vectors, stacked)
+        return AttachedBatch(batch, extra, self.vectors, self.stacked)
 
     def _own(self, names: Sequence[str]) -> Sequence[str]:
         return names if names is self.names else [name for name in names if name not in self.vectors]
@@ -238,14 +238,14 @@ class Attached(Source):
         for batch in self.base.batches(self._own(names)):
             rows += batch.rows
             yield self._attach(batch)
-        self.check_rows(rows)
+        self._check_rows(rows)
 
     def head(self, names: Sequence[str]) -> Batch:
         return self._attach(self.base.head(self._own(names)))
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
         parts = self.base.parts(mapper)
-        self.check_rows(sum(part.rows or 0 for part in parts))
+        self._check_rows(sum(part.rows or 0 for part in parts))
         return [Attached(part, self.run(part.start, part.rows or 0), self.fields) for part in parts]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:

@@ -60,7 +60,7 @@ def _as_array(data: Any) -> np.ndarray:
 
 def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     if array.dtype.names and array.ndim == 1:
-        return TypedSource(Contents([from_columns({name: array[name] for name in array.dtype.names})]), options, types)
+        return open_object({name: array[name] for name in array.dtype.names}, options, types)
     array = unmasked(array)
     if array.ndim == 1:
         array = array[None, :] if _is_one_row(len(array), types) else array[:, None]
@@ -71,7 +71,7 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
     source = ArraySource(array, types)
     if array.dtype.kind in "fiub" and not (options.na or options.categorical) and _no_marks(source.types):
         return source
-    return TypedSource(Contents([from_columns(dict(zip(source.names, array.T, strict=True)))]), options, types)
+    return open_object(dict(zip(source.names, array.T, strict=True)), options, types)
 
 
 def _is_one_row(length: int, types: Types) -> bool:

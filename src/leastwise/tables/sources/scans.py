@@ -16,7 +16,6 @@ from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.source import HEAD_ROWS
 from leastwise.tables.sources import plans
 from leastwise.tables.sources.frames import PART_CELLS, FrameReader
-from leastwise.tables.vectors.series import Declared
 
 BATCH_CELLS = 1 << 21
 
@@ -38,7 +37,7 @@ class ScanReader(Reader):
     def __init__(self, scan: pl.LazyFrame, file: File | None = None) -> None:
         require_polars_threads()
         self.file = file
-        self.label = file.label if file else self.label
+        self.label = file.label if file else UNNAMED
         self.orders: dict[str, list[Any]] = {}
         with self._reading():
             stored = scan.collect_schema().names()
@@ -68,13 +67,6 @@ class ScanReader(Reader):
         with self._reading():
             return self.scan.select(pl.len()).collect(engine="streaming").item()
 
-    def _chunk(self, frame: pl.DataFrame) -> Chunk:
-        def fetch(name: str) -> pl.Series | Declared:
-            series = frame.get_column(name)
-            return Declared(series, self.orders[name]) if name in self.orders else series
-
-        return Chunk(frame.height, fetch)
-
     def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         chosen = self.scan.select(pl.selectors.by_name(names or self.names[:1]))
         rows = min(max(HEAD_ROWS, BATCH_CELLS // max(1, len(names))), 1 << 18)
@@ -82,7 +74,7 @@ class ScanReader(Reader):
             for frame in chosen.collect_batches(chunk_size=rows, engine="streaming"):
                 self._check_unchanged()
                 if frame.height:
-                    yield self._chunk(frame)
+                    yield Chunk(frame.height, frame.get_column, orders=self.orders)
 
     def split(self, least: int) -> list[Reader]:
         if self.rows is None:  # without stored counts, a piece could only be found by reading up to it
@@ -101,7 +93,7 @@ class ScanReader(Reader):
 
 
 def scan_columnar(file: File) -> Reader:
-    """Parquet or Arrow IPC."""
+    """A reader for a Parquet or Arrow IPC file."""
     with _polars_failures(file.label):
         footer = columnar.read_footer(file)
         if footer.offsets:

@@ -1,7 +1,6 @@
 """Columns from Polars, Arrow and pandas vectors, and any vector as a Polars series."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,20 +28,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass
-class Declared:
-    """A Polars vector that its file declares to be a category, and the levels in `order` if that is known."""
-
-    series: "pl.Series"
-    order: list[Any]
-
-    def __len__(self) -> int:
-        return len(self.series)
-
-    def __getitem__(self, rows: slice) -> "Declared":
-        return Declared(self.series[rows], self.order)
-
-
 def as_column(values: Any) -> Column:
     if isinstance(values, np.ndarray):
         return from_numpy(values)
@@ -52,26 +37,24 @@ def as_column(values: Any) -> Column:
         return _from_pandas(values)
     if comes_from(values, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(values)
-    return _from_declared(values) if isinstance(values, Declared) else from_list(values)
+    return from_list(values)
 
 
 def _declared(codes: Ints, categories: Iterable[Any]) -> Labels:
-    column = relabel(codes, map(as_label, categories), declared=True, ordered=True)
+    column = relabel(codes, map(as_label, categories))._replace(declared=True, ordered=True)
     if not any_stored(column.labels):
         return column
     return column._replace(labels=list(map(shown, column.labels)), stored=column.labels)
 
 
-def _from_declared(vector: Declared) -> Column:
-    column = _from_polars(vector.series)
-    if isinstance(column, Values):
-        column = from_objects(vector.series.to_list())
-    elif isinstance(column, Strings):
-        column = column.labels
+def as_declared(series: "pl.Series", order: list[Any]) -> Column:
+    """A vector that its file declares to be a category, with the levels in `order` if that is known."""
+    column = _from_polars(series)
     if isinstance(column, Unusable):
         return column
-    codes = np.where(column.codes < 0, -1, column.codes + len(vector.order))
-    return _declared(codes, [*vector.order, *column.labels])._replace(ordered=bool(vector.order))
+    column = from_objects(series.to_list()) if isinstance(column, Values) else labels_of(column)
+    codes = np.where(column.codes < 0, -1, column.codes + len(order))
+    return _declared(codes, [*order, *column.labels])._replace(ordered=bool(order))
 
 
 def _from_polars(series: "pl.Series") -> Column:
@@ -155,7 +138,7 @@ def _from_pandas(series: Any) -> Column:
 
 
 def _writable(series: "pl.Series") -> "pl.Series":
-    """Polars cannot write periods, or times whose zone is an offset."""
+    """The series in a form that Polars can write: periods as times, and times whose zone is an offset as text."""
     import polars as pl
 
     dtype = series.dtype
@@ -170,7 +153,6 @@ def as_series(name: str, values: Any) -> "pl.Series":
     """A vector as Polars holds it, with text exactly as it was written."""
     import polars as pl
 
-    values = values.series if isinstance(values, Declared) else values
     if comes_from(getattr(values, "type", None), "pyarrow", "DictionaryType"):
         values = values.cast(values.type.value_type)
     if isinstance(values, pl.Series) or comes_from(values, "pyarrow", "Array", "ChunkedArray"):
