@@ -1,16 +1,15 @@
 """A bounded sample of the fitted rows, held as numbers. Rows are drawn by position, and rare ones more often."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
-from leastwise.data.partition import stream
-from leastwise.data.survey import scramble
+from leastwise.data.draw import Draw
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.levels import factor_codes, ranks
 from leastwise.designs.linear import Linear
@@ -18,17 +17,21 @@ from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.formula.terms import Category, Column, Variable
 from leastwise.runtime.arrays import Bools, Floats, Ints
-from leastwise.tables.source import Codes
+from leastwise.tables import Codes
 
 SAMPLE_ROWS = 30_000
 SAMPLE_NUMBERS = 1 << 24
 """Fewer rows are taken of a table so wide that they would hold more than this."""
 EXTREMES = 64
-FEW_VALUES, RARE_ROWS, RARE_SHARE = 32, 4, 64
-"""Of a variable with few values, one is rare if the kept rows have it fewer times than this. It is then drawn this
-many times as often."""
+FEW_VALUES = 32
+RARE_ROWS = 4
+"""Of a variable with few values, one is rare if the kept rows have it fewer times than this."""
+RARE_SHARE = 64
+"""A row with a rare value is drawn this many times as often."""
 
 Key = str | None
+VariableRows = np.ndarray | Codes
+"""A number's values, or a category's levels."""
 
 
 class Marginal(NamedTuple):
@@ -36,7 +39,7 @@ class Marginal(NamedTuple):
 
     values: Floats
     shares: Floats
-    """Of the weight."""
+    """The share of the weight that each value has."""
     is_category: bool
 
     def completed(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -78,7 +81,7 @@ class Sample:
 
     @property
     def true_weights(self) -> Floats:
-        """Those that make the sample stand for the table."""
+        """The weights under which the sample stands for the whole table."""
         return self.weights * self.presence
 
     def in_cells(self, cells: Sequence[int]) -> Bools:
@@ -98,30 +101,38 @@ class Sample:
         )
 
 
-class _Piece(NamedTuple):
-    """One slice's sampled rows. Its categories are codes into its own keys."""
-
-    values: Floats
-    keys: dict[int, list[Key]]
-    functions: list[Floats]
-    outcomes: Floats
-    """The target, the offset and the presence."""
-    weights: Floats
-    cells: Ints
-
-
 @dataclass
 class _Counts:
-    """Of every fitted row in some slices. They add up."""
+    """What all the fitted rows of some slices show of each variable. Counts of different slices can be added."""
 
     weight: float
     levels: Counter[tuple[int, Key, str]]
     """The weight of each spelling of a level, by the variable's place, the key and the label."""
     gaps: Floats
-    """Their weight, for each variable."""
+    """For each variable, the weight of its gaps."""
     least: Floats
     """For each variable, the least values of it and of its negative. NaN fills any space."""
     outermost: Floats
+
+    @classmethod
+    def of(cls, columns: Sequence[VariableRows], first: Floats, rows: FittedRows) -> "_Counts":
+        """`first` has the values of the first function."""
+        used = slice(None) if rows.used.all() else rows.used
+        weights = rows.weights[used]
+        least = np.full((len(columns), 2, min(len(weights), EXTREMES)), np.nan)
+        outermost = first[used][np.abs(first[used]).argmax(axis=0)]
+        counts = cls(weights.sum(), Counter(), np.zeros(len(columns)), least, outermost)
+        for place, column in enumerate(columns):
+            if isinstance(column, Codes):
+                totals = np.bincount(column.codes[used] + 1, weights)
+                for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
+                    key, label = (column.keys[code], column.labels[code]) if code >= 0 else (None, "")
+                    counts.levels[place, key, label] += total
+            else:
+                values = column[used]
+                counts.gaps[place] = weights[np.isnan(values)].sum()
+                least[place] = _least(values), _least(-values)
+        return counts
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return replace(self, levels=self.levels.copy()).__iadd__(other)
@@ -147,17 +158,33 @@ def _least(values: Floats) -> Floats:
 def draw_sample(
     dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
 ) -> Sample:
-    """In one pass, which also takes each variable's marginal over all the rows."""
+    """Sample the variables and the `functions` in one pass, which also takes each marginal over all the rows."""
     partition = dataset.partition
     rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
-    common = _common_values(dataset, variables) if share < 1 else {}
-    function = partial(_piece, [*variables, *group], len(variables), spec, functions, common, share, stream(seed, 2))
+    kept = dataset.kept_rows()
+    common = _common_values(kept, variables) if kept and share < 1 else {}
+    draw = Draw.seeded(seed, 2)
+
+    def on_slice(fitted: FittedRows) -> tuple[list[list[Any]], _Counts]:
+        """The slice's piece of the sample, if it has one, and its census."""
+        columns = [_read(variable, fitted) for variable in (*variables, *group)]
+        first = fitted.apply(functions[0])
+        census = _Counts.of(columns[: len(variables)], first, fitted)
+        chances = np.full(fitted.batch.rows, share)
+        for place, own in common.items():
+            chances[~_is_common(columns[place], own)] = min(RARE_SHARE * share, 1.0)
+        taken = np.flatnonzero(fitted.used & draw.by_chance(fitted.batch.positions(), chances))
+        if not len(taken):
+            return [], census
+        outcomes = [fitted.evaluate(spec.outcome), fitted.offsets(spec), fitted.weights, share / chances, fitted.cells]
+        everything = chain(columns, outcomes, [first], map(fitted.apply, functions[1:]))
+        return [[own.take(taken) if isinstance(own, Codes) else own[taken].T for own in everything]], census
+
     slice_rows = max(1024, min(1 << 17, (1 << 18) // width))
-    pieces: list[_Piece]
-    pieces, census = dataset.reduce(function, "Sampling", width, slice_rows=slice_rows)
+    pieces, census = dataset.reduce(on_slice, "Sampling", width, slice_rows=slice_rows)
 
     spellings: list[dict[Key, dict[str, float]]] = [{} for _ in variables]
     for (place, key, label), weight in census.levels.items():
@@ -170,105 +197,60 @@ def draw_sample(
             Marginal(np.arange(len(keys), dtype=float), shares, True) if keys else census.of_number(place, rows)
         )
 
-    places: list[dict[Key, int]] = [{key: place for place, key in enumerate(own)} for own in [*levels, {}]]
-    for piece in pieces:
-        for row, own_keys in piece.keys.items():
-            moves = np.array([places[row].setdefault(key, len(places[row])) for key in own_keys])
-            piece.values[row] = moves[piece.values[row].astype(np.intp)]
-    values = np.hstack([piece.values for piece in pieces])
-    target, offsets, presence = np.hstack([piece.outcomes for piece in pieces])
+    joined = list(map(_joined, zip(*pieces, strict=True), chain(levels, repeat({}))))
+    target, offsets, weights, presence, cells, *applied = joined[len(variables) + len(group) :]
     return Sample(
         variables,
         levels,
-        values[: len(variables)],
-        [np.concatenate(parts, axis=-1) for parts in zip(*(piece.functions for piece in pieces), strict=True)],
+        np.array(joined[: len(variables)], np.float64).reshape(len(variables), len(target)),
+        applied,
         target,
         offsets,
-        np.concatenate([piece.weights for piece in pieces]),
+        weights,
         presence,
-        np.concatenate([piece.cells for piece in pieces]),
-        values[-1].astype(np.intp) if group else np.arange(values.shape[1]),
+        cells,
+        joined[len(variables)] if group else np.arange(len(target)),
         complete=share >= 1,
         marginals=marginals,
         outermost=census.outermost,
     )
 
 
-def _common_values(dataset: Dataset, variables: Sequence[Variable]) -> dict[int, list[Any]]:
+def _common_values(rows: FittedRows, variables: Sequence[Variable]) -> dict[int, list[Any]]:
     """By the place of each variable that has few values in the kept rows, the numbers or keys that are common there."""
     common = {}
-    rows = dataset.kept_rows()
-    for place, variable in enumerate(variables if rows else ()):
-        assert rows is not None
-        values, levels = _read(variable, rows)
-        found, counts = np.unique(values, return_counts=True)
+    for place, variable in enumerate(variables):
+        column = _read(variable, rows)
+        found, counts = np.unique(column.codes if isinstance(column, Codes) else column, return_counts=True)
         if len(found) <= FEW_VALUES:
-            found = found[counts >= RARE_ROWS].tolist()
-            common[place] = found if levels is None else [levels.keys[code] if code >= 0 else None for code in found]
+            usual = found[counts >= RARE_ROWS].tolist()
+            common[place] = [(*column.keys, None)[code] for code in usual] if isinstance(column, Codes) else usual
     return common
 
 
-def _read(variable: Variable, rows: FittedRows) -> tuple[np.ndarray, Codes | None]:
-    """A number's values; or a category's codes, and its levels."""
+def _read(variable: Variable, rows: FittedRows) -> VariableRows:
     if isinstance(variable, Category):
-        levels = factor_codes(variable, rows.batch, rows.evaluator)
-        return levels.codes, levels
-    return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used), None
+        return factor_codes(variable, rows.batch, rows.evaluator)
+    return variable_values(variable, {}, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
 
 
-def _is_common(values: np.ndarray, levels: Codes | None, common: list[Any]) -> Bools:
-    if levels is not None:
-        return np.array([key in common for key in (*levels.keys, None)])[values]
-    return np.isin(values, common) | (np.isnan(values) & np.isnan(common).any())
+def _is_common(column: VariableRows, common: list[Any]) -> Bools:
+    if isinstance(column, Codes):
+        return np.array([key in common for key in (*column.keys, None)])[column.codes]
+    return np.isin(column, common) | (np.isnan(column) & np.isnan(common).any())
+
+
+def _joined(parts: Sequence[Any], keys: Iterable[Key]) -> np.ndarray:
+    """The slices' rows end to end. A level becomes its place among the `keys`, or a new number after those."""
+    if isinstance(parts[0], Codes):
+        places = {key: place for place, key in enumerate(keys)}
+        parts = [
+            np.array([places.setdefault(key, len(places)) for key in (*own.keys, None)])[own.codes] for own in parts
+        ]
+    return np.concatenate(parts, axis=-1)
 
 
 def _in_order(variable: Variable, spellings: dict[Key, dict[str, float]], dataset: Dataset) -> dict[Key, Key]:
     labels = {key: preferred_label(own) for key, own in spellings.items() if key is not None}
     ordered = ranks(variable, labels, dataset.encoder.types) if spellings else {}
     return {key: None if key is None else labels[key] for key in ordered if key in spellings}
-
-
-def _piece(
-    variables: Sequence[Variable],
-    listed: int,
-    spec: Spec,
-    functions: Sequence[Linear],
-    common: dict[int, list[Any]],
-    share: float,
-    salt: np.uint64,
-    rows: FittedRows,
-) -> tuple[list[_Piece], _Counts]:
-    """One slice's part of the sample, and its census of the first `listed` variables."""
-    batch = rows.batch
-    columns = [_read(variable, rows) for variable in variables]
-    chances = np.full(batch.rows, share)
-    for place, own in common.items():
-        chances[~_is_common(*columns[place], own)] = min(RARE_SHARE * share, 1.0)
-    draws = scramble(np.arange(batch.start, batch.start + batch.rows, dtype=np.uint64) + salt) / 2.0**64
-    taken_at = np.flatnonzero(rows.used & (draws <= chances))
-    values = np.empty((len(variables), len(taken_at)))
-    keys = {}
-    used = slice(None) if rows.used.all() else rows.used
-    weights = rows.weights[used]
-    first = rows.apply(functions[0])
-    outermost = first[used][np.abs(first[used]).argmax(axis=0)]
-    least = np.full((listed, 2, min(len(weights), EXTREMES)), np.nan)
-    census = _Counts(weights.sum(), Counter(), np.zeros(listed), least, outermost)
-    for place, (column, levels) in enumerate(columns):
-        if levels is None:
-            values[place] = column[taken_at]
-            census.gaps[place] = weights[np.isnan(column[used])].sum()
-            census.least[place] = _least(column[used]), _least(-column[used])
-            continue
-        codes, labels, own_keys = levels
-        found, values[place] = np.unique(codes[taken_at], return_inverse=True)
-        keys[place] = [own_keys[code] if code >= 0 else None for code in found.tolist()]
-        if place < listed:
-            totals = np.bincount(codes[used] + 1, weights)
-            for code, total in zip((np.flatnonzero(totals) - 1).tolist(), totals[totals > 0].tolist(), strict=True):
-                census.levels[(place, own_keys[code], labels[code]) if code >= 0 else (place, None, "")] += total
-    if not len(taken_at):
-        return [], census
-    applied = [first[taken_at].T, *(rows.apply(function)[taken_at].T for function in functions[1:])]
-    outcomes = np.array([rows.evaluate(spec.outcome), rows.offsets(spec), share / chances])[:, taken_at]
-    return [_Piece(values, keys, applied, outcomes, rows.weights[taken_at], rows.cells[taken_at])], census

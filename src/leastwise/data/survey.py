@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from itertools import product
 
 import numpy as np
 
-from leastwise.data.passes import Passes
+from leastwise.data.draw import Draw
+from leastwise.data.passes import Findings, Passes
 from leastwise.designs.evaluator import Bases, lone_poly
 from leastwise.designs.expressions import Calculator
 from leastwise.designs.levels import hours_of_day
@@ -19,20 +19,12 @@ from leastwise.errors import DataError
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Date, DatePart, Expression, Factor, Spline, Term
 from leastwise.runtime.arrays import Floats
-from leastwise.tables.source import Batch
+from leastwise.tables import Batch
 
 SAMPLE_ROWS = 100_000
 NODE_CANDIDATES = 2_000
 
 Quantity = Expression | Date
-
-
-def scramble(values: np.ndarray) -> np.ndarray:
-    """A fixed one-to-one mixing of 64-bit integers (SplitMix64's finaliser)."""
-    mixed = values.astype(np.uint64)
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
-    return mixed ^ (mixed >> np.uint64(31))
 
 
 class Distribution:
@@ -44,13 +36,12 @@ class Distribution:
         self.offset = float(weights @ (values - self.origin)) / (self.weight or 1.0)
         self.squares = float(weights @ np.square(values - self.origin - self.offset))
         self.low, self.high = values.min(initial=np.inf), values.max(initial=-np.inf)
-        self._keep(values, weights, positions)
+        self._keep(np.array([values, weights, positions]))
 
-    def _keep(self, values: Floats, weights: Floats, positions: np.ndarray) -> None:
-        if len(values) > SAMPLE_ROWS:
-            kept = np.argpartition(scramble(positions), SAMPLE_ROWS)[:SAMPLE_ROWS]
-            values, weights, positions = values[kept], weights[kept], positions[kept]
-        self.values, self.weights, self.positions = values, weights, positions
+    def _keep(self, rows: Floats) -> None:
+        """Sample from these values, weights and positions."""
+        self.sample = rows.compress(Draw().by_count(rows[2], SAMPLE_ROWS), axis=1)
+        self.values, self.weights, _ = self.sample
 
     def merge(self, other: "Distribution") -> "Distribution":
         if not (self.weight and other.weight):
@@ -61,11 +52,7 @@ class Distribution:
         merged.offset += apart * other.weight / merged.weight
         merged.squares += other.squares + apart**2 * self.weight * other.weight / merged.weight
         merged.low, merged.high = min(self.low, other.low), max(self.high, other.high)
-        merged._keep(
-            np.append(self.values, other.values),
-            np.append(self.weights, other.weights),
-            np.append(self.positions, other.positions),
-        )
+        merged._keep(np.hstack([self.sample, other.sample]))
         return merged
 
     def distinct(self) -> Floats:
@@ -81,32 +68,25 @@ class Distribution:
 Distributions = dict[Quantity, Distribution]
 
 
-def _distributions(
-    quantities: Sequence[Quantity], selector: Selector, calculator: Calculator, batch: Batch
-) -> Distributions:
-    cells, weights, _, _ = selector.select(batch)
-    fitted, found = selector.fitted(cells), {}
-    for quantity in quantities:
-        values = batch.clock(quantity.name) if isinstance(quantity, Date) else calculator.evaluate(quantity, batch)
-        rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
-        own_weights = np.ones(len(rows)) if weights is None else weights[rows]
-        found[quantity] = Distribution(values[rows], own_weights, rows + batch.start)
-    return found
-
-
-def _merged(earlier: Distributions, later: Distributions) -> Distributions:
-    return {quantity: found.merge(later[quantity]) for quantity, found in earlier.items()}
-
-
 def survey(passes: Passes, quantities: Sequence[Quantity], selector: Selector, calculator: Calculator) -> Distributions:
     """The distributions of some expressions over the rows that take part in fitting. A `Date` is read on its clock."""
-    quantities = list(dict.fromkeys(quantities))
-    own = [name for quantity in quantities for name in columns_of(quantity)]
+
+    def summarise(batch: Batch) -> Findings:
+        cells, weights, _, _ = selector.select(batch)
+        fitted = selector.fitted(cells)
+        found = Findings()
+        for quantity in dict.fromkeys(quantities):
+            values = batch.clock(quantity.name) if isinstance(quantity, Date) else calculator.evaluate(quantity, batch)
+            rows = np.flatnonzero(fitted & (np.abs(values) < 1e150))  # the main pass reports what is not finite
+            own_weights = np.ones(len(rows)) if weights is None else weights[rows]
+            found[quantity] = Distribution(values[rows], own_weights, rows + batch.start)
+        return found
+
+    own = union(map(columns_of, quantities))
     # Unless rows are left out for their gaps, the other predictors need not be read.
     deciding = replace(selector, plain=(), numbers=(), categories=()) if selector.policy == "fill" else selector
-    needed = union([deciding.columns, list(dict.fromkeys(own))])
-    found = passes.reduce(needed, partial(_distributions, quantities, selector, calculator), _merged, "Surveying")
-    return found or dict.fromkeys(quantities, Distribution(np.empty(0), np.empty(0), np.empty(0)))
+    found = passes.reduce(union([deciding.columns, own]), summarise, Findings.merge, "Surveying")
+    return found or dict.fromkeys(quantities, Distribution(*np.empty((3, 0))))
 
 
 def highest_degrees(specs: list[Spec]) -> dict[Expression, int]:
@@ -136,7 +116,7 @@ def place_bases(
         return [term] if isinstance(term, Plain) else list(product(*(parts.get(factor, [factor]) for factor in term)))
 
     def placed(spec: Spec) -> Spec:
-        """A part that is both typed and given by its date counts once."""
+        """The spec with each date replaced by its parts. A part that the formula also names counts once."""
         terms = [part for term in spec.terms for part in spelt_out(term)]
         return replace(
             spec, terms=list({id(term) if isinstance(term, Plain) else term: term for term in terms}.values())
@@ -146,7 +126,7 @@ def place_bases(
 
 
 def place_axes(
-    found: dict[Quantity, Distribution], degrees: dict[Expression, int], through_zero: bool
+    found: Distributions, degrees: dict[Expression, int], through_zero: bool
 ) -> tuple[tuple[Expression, Axis], ...]:
     axes = []
     for expression, degree in degrees.items():
@@ -175,11 +155,13 @@ def _knots(spline: Spline, spread: Distribution) -> tuple[float, ...]:
 
 def _date_parts(date: Date, spread: Distribution) -> list[Factor]:
     moments = spread.distinct()
-    days, parts = np.unique(np.floor(moments)), ["trend"]
+    days = np.unique(np.floor(moments))
+    parts = ["trend"]
     if len(np.unique(hours_of_day(moments))) > 1:
         parts.append("hour")
     if len(days) > 1:
-        span, spacing = days[-1] - days[0], np.median(np.diff(days))
+        span = days[-1] - days[0]
+        spacing = np.median(np.diff(days))
         if span >= 14 and spacing < 7:
             parts.append("weekday")
         if span >= 360 and spacing < 360:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,10 +30,16 @@ class Field(NamedTuple):
     imposed: bool
 
 
+@dataclass
 class ChunkBatch(Batch):
-    def __init__(self, chunk: Chunk, start: int, field: Callable[[str], Field], locate: Callable[[int], str]) -> None:
-        self.chunk, self.start, self.rows = chunk, start, chunk.rows
-        self.field, self.locate = field, locate
+    chunk: Chunk
+    start: int
+    field: Callable[[str], Field]
+    locate: Callable[[int], str]
+    """Says in words where a row of the chunk is."""
+
+    def __post_init__(self) -> None:
+        self.rows = self.chunk.rows
         self._converted: dict[tuple[str, Callable[..., Any]], Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -85,7 +92,9 @@ class Joined(Batch):
     """Batches end to end, or none: the head of a table whose first rows lie in several files or chunks."""
 
     def __init__(self, batches: Sequence[Batch], start: int) -> None:
-        self.batches, self.start, self.rows = batches, start, sum(batch.rows for batch in batches)
+        self.batches = batches
+        self.start = start
+        self.rows = sum(batch.rows for batch in batches)
 
     def numbers(self, name: str) -> Floats:
         return np.concatenate([np.empty(0), *(batch.numbers(name) for batch in self.batches)])

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -41,25 +42,25 @@ def _match(types: Mapping[str, ColumnType], reader: Reader) -> dict[str, str]:
     return matches
 
 
+@dataclass(eq=False)
 class Schema(Mapping[str, ColumnType]):
     """`imposed` types are taken as given. The others come from all the rows if those are `kept`.
 
     Otherwise they come from the rows that `top` gives, and are provisional until `revise` is shown all of them.
     """
 
-    def __init__(
-        self,
-        readers: Sequence[Reader],
-        options: Table,
-        imposed: Mapping[str, ColumnType],
-        top: Callable[[], Chunks],
-        kept: Callable[[], Chunks],
-    ) -> None:
-        self.readers, self.options, self.imposed, self._top, self._kept = readers, options, imposed, top, kept
-        first = readers[0]
-        renamed = {own: name for name, own in _match(imposed, first).items()}
+    readers: Sequence[Reader]
+    options: Table
+    imposed: Mapping[str, ColumnType]
+    top: Callable[[], Chunks]
+    kept: Callable[[], Chunks]
+
+    def __post_init__(self) -> None:
+        first = self.readers[0]
+        renamed = {own: name for name, own in _match(self.imposed, first).items()}
         self.own = {renamed.get(own, own): own for own in first.names}
-        self._categorical = set(map(first.find, options.categorical))
+        """For each column, its name in the first reader."""
+        self._categorical = set(map(first.find, self.options.categorical))
         self._verdicts: dict[str, Verdict] = {}
         self._tallies: dict[str, Tally] = {}
         self._currencies: dict[str, dict[str, str]] = {}
@@ -82,20 +83,22 @@ class Schema(Mapping[str, ColumnType]):
         if name not in self.own:
             raise KeyError(name)
         with self._lock:
-            if not self._verdict(name).settled and self._is_open(name):
+            verdict = self._verdict(name)
+            if not verdict.settled and (name in self._provisional or (name in self.imposed and self._head_is_full)):
                 self._read_on(name)
             return self._verdicts[name]
 
     def inherit(self, verdicts: Mapping[str, Verdict], own: dict[str, str]) -> None:
         """Take over what was decided for the table of which this is a part."""
-        self.own, self._verdicts = own, {name: verdicts[name]._replace(settled=True) for name in own}
+        self.own = own
+        self._verdicts = {name: verdicts[name]._replace(settled=True) for name in own}
 
     def provisional(self) -> list[str]:
         """The columns that have been judged, but not by all their rows."""
         return [name for name in self._verdicts if name in self._provisional]
 
     def revise(self, tallies: Mapping[str, Tally]) -> bool:
-        """Judge by these tallies of all the rows. Whether the rows must then be read again."""
+        """Judge columns again by tallies of all their rows. Gives whether the rows must then be read again."""
         with self._lock:
             self._tallies |= tallies
             overturned = False
@@ -105,7 +108,6 @@ class Schema(Mapping[str, ColumnType]):
                 self._verdicts[name] = verdict
                 if tally.suffices(verdict.type):
                     self._provisional.discard(name)
-            for tally in tallies.values():
                 tally.levels = set()
             return overturned
 
@@ -122,20 +124,16 @@ class Schema(Mapping[str, ColumnType]):
     def notes(self) -> list[str]:
         return verdict_notes(self._verdicts)
 
-    def _is_open(self, name: str) -> bool:
-        """Whether there are rows that the column's verdict has not seen."""
-        return name in self._provisional or (name in self.imposed and self._head_is_full)
-
     @cached_property
     def _head_is_full(self) -> bool:
-        return sum(chunk.rows for _, chunk in self._top()) == HEAD_ROWS
+        return sum(chunk.rows for _, chunk in self.top()) == HEAD_ROWS
 
     @cached_property
     def _files(self) -> dict[str, Reader]:
         return {reader.label: reader for reader in self.readers}
 
     def _columns(self, name: str, chunks: Chunks) -> list[tuple[Reader, Column]]:
-        """A file that lacks the column is passed over here, and refused if the column is read."""
+        """The column in each chunk. A file that lacks it is passed over here, and refused if the column is read."""
         own = self.own[name]
         return [(reader, chunk.column(reader.find(own))) for reader, chunk in chunks if reader.has(own)]
 
@@ -144,11 +142,11 @@ class Schema(Mapping[str, ColumnType]):
             if name in self.imposed:
                 self._verdicts[name] = self._impose(name)
             elif not self._head_is_full:
-                self._verdicts[name] = self._judge(name, self._top())
-            elif self._kept():
-                self._verdicts[name] = self._judge(name, self._kept(), self._expected(name))
+                self._verdicts[name] = self._judge(name, self.top())
+            elif self.kept():
+                self._verdicts[name] = self._judge(name, self.kept(), self._expected(name))
             else:
-                self._judge_provisionally(name, self._top())
+                self._judge_provisionally(name, self.top())
         return self._verdicts[name]
 
     def _impose(self, name: str) -> Verdict:
@@ -157,12 +155,12 @@ class Schema(Mapping[str, ColumnType]):
             type = replace(type, na=tuple(dict.fromkeys(type.na + self.options.na)))
         if type.kind != "date":
             return Verdict(type)
-        return date_verdict(type, [column for _, column in self._columns(name, self._top())], self.options)
+        return date_verdict(type, [column for _, column in self._columns(name, self.top())], self.options)
 
     def _expected(self, name: str) -> ColumnType | None:
-        """The head's type shows how to tally Polars text cheaply. Any other column costs the same without it."""
-        if any(type(column) is Strings for _, column in self._columns(name, self._kept())):
-            return self._judge(name, self._top()).type
+        """The type that the head suggests, if the column is Polars text, which is cheaper to tally with a guess."""
+        if any(type(column) is Strings for _, column in self._columns(name, self.kept())):
+            return self._judge(name, self.top()).type
         return None
 
     def _judge(self, name: str, chunks: Chunks, expected: ColumnType | None = None) -> Verdict:
@@ -175,13 +173,14 @@ class Schema(Mapping[str, ColumnType]):
             if not tally.mixed:
                 verdict = self._understand(name, tally)
                 if tally.suffices(verdict.type):
-                    tally.levels, self._tallies[name] = set(), tally
+                    tally.levels = set()
+                    self._tallies[name] = tally
                     return verdict
                 expected = verdict.type
             thorough = True
 
     def _is_stored_number(self, name: str, chunks: Chunks) -> bool:
-        """The usual column of a frame, which needs no tally."""
+        """Whether the column is stored as numbers and starts with one, as is usual in a frame. It needs no tally."""
         if self.options.date_format or self.own[name] in self._categorical or len(chunks) != 1:
             return False
         stored = (column for _, column in self._columns(name, chunks) if isinstance(column, Values))
@@ -210,7 +209,7 @@ class Schema(Mapping[str, ColumnType]):
         marks = {","} if reader.decimal == "," else set()
         for name in self:
             if name not in self._tallies:
-                self._tallies[name] = self._tally(name, self._kept() or self._top())
+                self._tallies[name] = self._tally(name, self.kept() or self.top())
             counts = self._tallies[name].counts
             if 2 * counts["number"] > counts.total():
                 marks.update(self._tallies[name].marks.get(file, ()))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
+import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 
@@ -54,6 +55,11 @@ def row_number(position: int) -> str:
     return f"row {position + 1}"
 
 
+def count_codes(codes: Ints, count: int = 0) -> Ints:
+    """How often each code occurs, for at least `count` codes. The code -1, for a gap, is not counted."""
+    return np.bincount(codes + 1, minlength=count + 1)[1:]
+
+
 class Codes(NamedTuple):
     """A category column of one batch. The levels are the batch's own, and some may be unused."""
 
@@ -62,6 +68,14 @@ class Codes(NamedTuple):
     labels: Sequence[str]
     keys: Sequence[str]
     """For each label, what identifies its level in any batch or file. Spellings of one level share a key."""
+
+    def take(self, rows: Ints) -> "Codes":
+        """These rows. Unused labels are dropped once there are more labels than rows."""
+        codes, labels, keys = self
+        if len(labels) <= len(rows):
+            return Codes(codes[rows], labels, keys)
+        used, places = np.unique(np.append(codes[rows], -1), return_inverse=True)
+        return Codes(places[:-1] - 1, [labels[code] for code in used[1:]], [keys[code] for code in used[1:]])
 
 
 class Batch(ABC):
@@ -79,8 +93,12 @@ class Batch(ABC):
     def codes(self, name: str) -> Codes:
         """A column of any kind as levels. Equal numbers get one spelling: 1 and 1.0 are both "1"."""
 
+    def positions(self) -> Ints:
+        """Each row's position in the whole input."""
+        return np.arange(self.start, self.start + self.rows)
+
     def slice(self, first: int, stop: int) -> "Batch":
-        """Rows `first` to `stop` of this batch, without a copy."""
+        """Rows `first` to `stop` of this batch, or to its end, without a copy."""
         return Slice(self, first, stop)
 
     def clock(self, name: str) -> Floats:
@@ -130,7 +148,7 @@ class Slice(Batch):
 def slices(batch: Batch, rows: int) -> list[Batch]:
     if batch.rows <= rows:
         return [batch]
-    return [batch.slice(first, min(first + rows, batch.rows)) for first in range(0, batch.rows, rows)]
+    return [batch.slice(first, first + rows) for first in range(0, batch.rows, rows)]
 
 
 class Source(ABC):

@@ -16,9 +16,6 @@ from leastwise.tables.formats.layout import MAX_LINE, TextLayout, decode, line_t
 from leastwise.tables.formats.lines import NEWLINE, QUOTE, RETURN, close_up, quoted_cell, split_rows, without_end_mark
 from leastwise.tables.options import option, quoted
 
-RUN_BYTES = 1 << 18
-"""Searched at a time, so that they stay in cache."""
-
 
 class TextBlock(NamedTuple):
     data: bytes | memoryview
@@ -39,8 +36,8 @@ class RowEnds(NamedTuple):
     """The place of each row's newline."""
     newlines: Ints
     """Which of the block's newlines that is: a quoted cell may hold others."""
-    separators: np.ndarray
-    """A bit for each byte, packed in 64-bit words."""
+    separators: Ints
+    """The places of those that are not within quotes."""
 
 
 def _among(values: np.ndarray, characters: bytes) -> Bools:
@@ -66,12 +63,11 @@ def _requote(cell: re.Match[bytes]) -> bytes:
 
 def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     """Rows in `data[:stop]`. Quoting that the standard forbids (`5" pipe`, spaces around quotes) is made regular."""
-    text, mark = np.frombuffer(data, np.uint8, stop), separator.encode()
+    text = np.frombuffer(data, np.uint8, stop)
+    mark = separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
-        runs = [(first, text[first : first + RUN_BYTES]) for first in range(0, stop, RUN_BYTES)]
-        found = [(np.flatnonzero(run == NEWLINE) + first, _packed(run == mark[0])) for first, run in runs]
-        ends, separators = map(np.concatenate, zip(*found, strict=True))
-        return RowEnds(text, ends, np.arange(len(ends)), separators)
+        ends = np.flatnonzero(text == NEWLINE)
+        return RowEnds(text, ends, np.arange(len(ends)), np.flatnonzero(text == mark[0]))
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -79,23 +75,13 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return RowEnds(text, breaks[newlines], newlines, _packed((text == mark[0]) & ~inside))
-
-
-def _packed(marks: Bools) -> np.ndarray:
-    packed = np.packbits(marks, bitorder="little")
-    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
-
-
-def _marks_before(words: np.ndarray, places: Ints) -> Ints:
-    """Counted 64 at a time, which is several times quicker than listing them."""
-    word, bit = places >> 6, (places & 63).astype(np.uint64)
-    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
+    return RowEnds(text, breaks[newlines], newlines, np.flatnonzero((text == mark[0]) & ~inside))
 
 
 def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
     """Which rows hold only filler from `starts` on."""
-    text, ends = rows.text, rows.ends
+    text = rows.text
+    ends = rows.ends
     blank = np.zeros(len(ends), bool)
     maybe = _among(text[starts], filler) & (_among(text[ends - 1], filler) | (starts == ends))
     if QUOTE in filler:
@@ -106,7 +92,8 @@ def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
 
 
 def _wrong_width(row: bytes, line: int, layout: TextLayout, label: str) -> DataError:
-    cells, names = next(split_rows(row.decode(), layout.separator)).cells, layout.names
+    cells = next(split_rows(row.decode(), layout.separator)).cells
+    names = layout.names
     separator = " " if layout.spaces else layout.separator
     if len(cells) < len(names):
         problem = f"it ends with {quoted(cells[-1])}, before column {quoted(names[len(cells)])}"
@@ -138,19 +125,21 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
         raise DataError(f"A quotation mark in line {line} of {label} is never closed. Close it, or delete it.")
     if not len(ends):
         return None
-    starts, lines = np.append(0, ends[:-1] + 1), line + np.append(0, newlines[:-1] + 1)
+    starts = np.append(0, ends[:-1] + 1)
+    lines = line + np.append(0, newlines[:-1] + 1)
     if (too_long := ends - starts > MAX_LINE).any():
         raise line_too_long(label, lines[too_long.argmax()])
-    width, filler = len(layout.names), b" \t\r\n" + layout.separator.encode()
-    passed = _marks_before(separators, ends)
+    width = len(layout.names)
+    filler = b" \t\r\n" + layout.separator.encode()
+    passed = np.searchsorted(separators, ends)
     counts = np.diff(passed, prepend=0)
     blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
     if width == 1:  # a blank line is then a gap, unless no row follows it
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     wrong = ~blank & (counts != width - 1)
     if (long := wrong & (counts >= width)).any():
-        surplus, places = ends.copy(), np.flatnonzero(np.unpackbits(separators.view(np.uint8), bitorder="little"))
-        surplus[long] = places[(passed - counts)[long] + width - 1]
+        surplus = ends.copy()
+        surplus[long] = separators[(passed - counts)[long] + width - 1]
         bare = ends - surplus - (text[ends - 1] == RETURN) == counts - width + 1
         surplus[bare] = starts[bare]
         wrong &= ~(long & (bare | _blank(rows, surplus, filler + b'"')))
@@ -176,11 +165,13 @@ def blocks(
     read: Callable[[int], bytes], size: int, skip: int, line: int, layout: TextLayout, label: str
 ) -> Iterator[TextBlock]:
     """Blocks of about `size` bytes. The first row is `skip` bytes in, on this `line`."""
-    pending, final = b"", False
+    pending = b""
+    final = False
     while not final:
         fresh = read(size + skip)
         final = len(fresh) < size + skip
-        data, skip = pending + (fresh.replace(b"\r", b"\n") if layout.carriage_returns else fresh)[skip:], 0
+        data = pending + (fresh.replace(b"\r", b"\n") if layout.carriage_returns else fresh)[skip:]
+        skip = 0
         data = without_end_mark(data) if final else data
         if final and data and data[-1] != NEWLINE:
             data += b"\n"
@@ -189,7 +180,8 @@ def blocks(
         if block is None:
             pending = data
         else:
-            pending, line = data[block.size :], block.next_line
+            pending = data[block.size :]
+            line = block.next_line
             yield block
         if len(pending) > MAX_LINE:
             raise line_too_long(label, line)

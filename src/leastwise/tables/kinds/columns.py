@@ -12,7 +12,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.forks import require_polars_threads
 from leastwise.tables.kinds.levels import spell_level
 from leastwise.tables.kinds.stored import DATES, as_label
-from leastwise.tables.source import Kind
+from leastwise.tables.source import Kind, count_codes
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,6 +43,11 @@ class Labels(NamedTuple):
     ordered: bool = False
     stored: list[str] | None = None
     """A declared category's labels are plain text. These are the same, with the values that they stand for."""
+
+    @property
+    def counts(self) -> Ints:
+        """How often each label occurs."""
+        return count_codes(self.codes, len(self.labels))
 
 
 class Unusable(NamedTuple):
@@ -99,7 +104,8 @@ class BareNumbers(Strings):
 
     def __init__(self, values: Floats, text: Callable[[], "pl.Series"], first_cells: Callable[[], list[str]]) -> None:
         self._plain = {".": (values, np.empty(0, np.intp))}
-        self._text, self._first_cells = text, first_cells
+        self._text = text
+        self._first_cells = first_cells
 
     @cached_property
     def series(self) -> "pl.Series":  # type: ignore[override]
@@ -114,14 +120,14 @@ Usable = Values | Labels | Strings
 Column = Usable | Unusable
 
 
-def relabel(codes: Ints, labels: Iterable[str], declared: bool = False, ordered: bool = False) -> Labels:
+def relabel(codes: Ints, labels: Iterable[str]) -> Labels:
     """Merge equal labels, and turn empty ones into gaps."""
     labels = list(labels)
     distinct = dict.fromkeys(filter(None, labels))
     if len(distinct) < len(labels):
         places = {label: place for place, label in enumerate(distinct)}
         codes = np.array([*(places.get(label, -1) for label in labels), -1], np.int32)[codes]
-    return Labels(codes.astype(np.int32, copy=False), list(distinct), declared, ordered)
+    return Labels(codes.astype(np.int32, copy=False), list(distinct))
 
 
 def from_objects(values: Sequence[Any]) -> Labels:

@@ -20,7 +20,8 @@ from leastwise.tables.source import ColumnType
 
 def in_given_format(tally: Tally, filled: int) -> Verdict | None:
     """The verdict on a column, if nearly all of its `filled` cells are in the user's `date_format`."""
-    options, fitting = tally.options, tally.counts["given format"]
+    options = tally.options
+    fitting = tally.counts["given format"]
     if not options.date_format or not few(filled - fitting, fitting):
         return None
     files = tally.in_given_format.by_file()
@@ -33,7 +34,9 @@ def in_given_format(tally: Tally, filled: int) -> Verdict | None:
 
 def as_dates(tally: Tally, filled: int) -> Verdict | None:
     """The verdict on a column, if nearly all of its `filled` cells are dates."""
-    options, files, stored = tally.options, tally.days.by_file(), tally.counts["stored date"]
+    options = tally.options
+    files = tally.days.by_file()
+    stored = tally.counts["stored date"]
     cells: Counter[str] = Counter()
     for own in files.values():
         cells.update(own)
@@ -82,10 +85,8 @@ def _in_century(type: ColumnType, format: str, cells: Sequence[str], options: Ta
     """The type with this format, and with the century of its two-digit years unless that is known already."""
     first_year = options.first_year or type.first_year
     type = replace(type, date_format=format, first_year=None if first_year is None else int(first_year))
-    if first_year is not None:
-        return Verdict(type, settled=bool(format))
-    years = dates.short_years(cells, format)
-    if not years and not centuries.is_short(format):
+    years = dates.short_years(cells, format) if first_year is None else ()
+    if first_year is not None or not (years or centuries.is_short(format)):
         return Verdict(type, settled=bool(format))
     span = centuries.span_of(years) if years else None
     if span is None or not centuries.agrees(span, dates.full_years(cells, format)):

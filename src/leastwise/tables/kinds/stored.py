@@ -40,7 +40,8 @@ class Stored(str):
 
 def _stored(letters: str, value: Any, kind: Kind) -> Stored:
     label = Stored(letters)
-    label.value, label.kind = value, kind
+    label.value = value
+    label.kind = kind
     return label
 
 
@@ -118,7 +119,3 @@ def date_days(time: Any, local: bool = False) -> float:
     clock = datetime.datetime.combine(time.date(), time.time()) - _EPOCH
     offset = None if local else time.utcoffset()
     return (clock - offset if offset else clock) / _DAY
-
-
-def stored_value(label: Stored, local: bool = False) -> float:
-    return date_days(label.value, local) if label.kind == "date" else float(label.value)

@@ -42,31 +42,28 @@ Example = TypeVar("Example", str, float)
 
 
 def _least(examples: set[Example], more: Iterable[Example]) -> set[Example]:
-    """The smallest are kept, because they are the same in any order of rows."""
+    """The `EXAMPLES` smallest of both, which are the same in any order of rows."""
     return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
 
 
-class Days:
-    """Cells that may be dates. One stands for all of a file's cells on the same day, so their number is bounded."""
-
-    def __init__(self) -> None:
-        self._cells: dict[tuple[str, str], tuple[str, int]] = {}
+class Days(dict[tuple[str, str], tuple[str, int]]):
+    """Cells that may be dates. By file and day, one cell stands for all of them, with their count, to bound memory."""
 
     def add(self, file: str, cells: Iterable[str], counts: Iterable[int]) -> None:
         for cell, count in zip(cells, counts, strict=True):
             key = file, _TIME.sub("", cell)
-            if len(self._cells) >= MOST_DAYS and key not in self._cells:
+            if len(self) >= MOST_DAYS and key not in self:
                 key = file, ""
-            least, before = self._cells.get(key, (cell, 0))
-            self._cells[key] = min(least, cell), before + count
+            least, before = self.get(key, (cell, 0))
+            self[key] = min(least, cell), before + count
 
     def by_file(self) -> dict[str, Counter[str]]:
         files: dict[str, Counter[str]] = defaultdict(Counter)
-        for (file, _), (cell, count) in sorted(self._cells.items()):
+        for (file, _), (cell, count) in sorted(self.items()):
             files[file][cell] += count
         return dict(files)
 
-    def update(self, other: "Days") -> None:
+    def absorb(self, other: "Days") -> None:
         for file, cells in other.by_file().items():
             self.add(file, cells, cells.values())
 
@@ -81,7 +78,9 @@ class Tally:
     def __init__(
         self, options: Table, expected: ColumnType | None, thorough: bool = False, most_levels: float = np.inf
     ) -> None:
-        self.options, self.expected, self.thorough = options, expected, thorough
+        self.options = options
+        self.expected = expected
+        self.thorough = thorough
         self.most_levels = most_levels if expected is None or expected.kind == "category" else 0
         self.skimmed = False
         """Some values were passed over without being told apart."""
@@ -108,20 +107,21 @@ class Tally:
         """For each file with text, the decimal marks that its cells prove."""
         self.doubtful: set[tuple[str, str]] = set()
         """Each file with numbers that fit both marks, and their point or comma."""
-        self.days, self.in_given_format = Days(), Days()
+        self.days = Days()
+        self.in_given_format = Days()
         self.readings: set[tuple[str, Reading]] = set()
         """How each file was being read when its cells were counted."""
 
     @property
     def mixed(self) -> bool:
         """Whether numbers that were only skimmed turn out to lie among other things."""
-        return self.skimmed and bool(self.examples or self.levels or self.days.by_file())
+        return self.skimmed and bool(self.examples or self.levels or self.days)
 
     def suffices(self, type: ColumnType) -> bool:
         return not self.mixed and not (type.kind == "category" and self.unlisted)
 
     def add(self, column: Column, file: str, decimal: str) -> None:
-        """`decimal` is the likeliest mark. It changes the cost, and not the result."""
+        """Count some cells of a file. `decimal` is their likeliest mark, which changes the cost but not the result."""
         if isinstance(column, Unusable):
             self.unusable = True
             return
@@ -141,7 +141,7 @@ class Tally:
             labels = labels_of(column)
             self._add_levels(labels)
             if not labels.declared:
-                self._add_cells(labels.labels, _counts(labels), file)
+                self._add_cells(labels.labels, labels.counts, file)
 
     def _add_levels(self, column: Labels) -> None:
         if column.declared:
@@ -182,7 +182,7 @@ class Tally:
             self.values.update(np.unique(values[values == values])[:EXAMPLES].tolist())
 
     def _add_numbers(self, column: Strings, file: str, decimal: str) -> None:
-        """Bare numbers are parsed in bulk, and the column keeps them for the reading that follows."""
+        """Count text that is mostly numbers. Bare ones are parsed in bulk, and the column keeps them for reading."""
         self.unlisted = True
         values, others = column.plain_numbers(decimal)
         self._add_values(values)
@@ -192,7 +192,7 @@ class Tally:
                     self._add_marks(shape, file)
         if len(others):
             rest = column.labels_at(others)
-            self._add_cells(rest.labels, _counts(rest), file)
+            self._add_cells(rest.labels, rest.counts, file)
         if decimal and decimal not in self.marks[file] and len(values) > GLANCE and (np.floor(values) < values).any():
             marked = column.series.filter(column.series.str.contains(decimal, literal=True))
             both = marked.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$")
@@ -208,7 +208,7 @@ class Tally:
             self.doubtful.add((file, shape.doubtful))
 
     def _add_cells(self, cells: Sequence[str], counts: Ints, file: str) -> None:
-        """Distinct, trimmed cells, and how often each occurs."""
+        """Count distinct, trimmed cells, given how often each occurs."""
         for shape, places in group_by_shape(cells).items():
             places = [place for place in places if shown(cells[place]) not in self.options.na]
             if places and shape.sort != "gap":
@@ -252,7 +252,7 @@ class Tally:
             cells, counts = _one_a_day(column.series, format)
         else:
             labels = labels_of(column)
-            cells, counts = labels.labels, _counts(labels)
+            cells, counts = labels.labels, labels.counts
         fits = np.isfinite(dates.parse_exactly(list(map(str, cells)), format))
         fits &= np.array([not (is_gap(cell) or cell in self.options.na) for cell in cells], bool)
         self.counts["given format"] += int(counts[fits].sum())
@@ -274,8 +274,8 @@ class Tally:
         merged.readings |= later.readings
         merged.values = _least(self.values, later.values)
         merged.counts += later.counts
-        merged.days.update(later.days)
-        merged.in_given_format.update(later.in_given_format)
+        merged.days.absorb(later.days)
+        merged.in_given_format.absorb(later.in_given_format)
         for sort, cells in later.examples.items():
             merged._add_examples(sort, cells)
         for sort, units in later.units.items():
@@ -293,7 +293,7 @@ def currencies_in(column: Usable, reading: Reading) -> dict[str, str]:
         _, others = column.plain_numbers(reading.decimal)
         cells = column.labels_at(others).labels if len(others) else []
     elif isinstance(column, Labels):
-        cells = list(compress(column.labels, _counts(column)))
+        cells = list(compress(column.labels, column.counts))
     else:
         return {}
     cells = [cell for cell in cells if cell not in reading.type.na]
@@ -309,10 +309,6 @@ def _starts_with_word(column: Strings) -> bool:
 
 def _may_be_digits_of_dates(column: Values) -> bool:
     return column.kind == "number" and bool(((column.array > 1e5) & (column.array == np.floor(column.array))).any())
-
-
-def _counts(column: Labels) -> Ints:
-    return np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
 
 
 def _one_a_day(series: "pl.Series", format: str) -> tuple[list[str], Ints]:

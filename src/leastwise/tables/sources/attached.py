@@ -1,10 +1,9 @@
 """Vectors such as a target, weights or fold labels, attached to a source by row position."""
 
-import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from leastwise.tables.options import Table
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import NUMBER, Batch, Codes, ColumnType, Mapper, Source, row_number
 from leastwise.tables.sources.frames import as_vector, from_columns
+from leastwise.tables.sources.objects import open_object
 from leastwise.tables.sources.partitions import Partitions, check_paired
 from leastwise.tables.typed import Contents, TypedBatch, TypedSource
 from leastwise.tables.vectors.libraries import comes_from, cut
@@ -55,8 +55,8 @@ def repeated(source: Source, rows: Ints, replaced: Mapping[str, Floats]) -> Sour
         name: replaced[name] if name in replaced else head.original(name).gather(rows)
         for name in (*source.names, *attached)
     }
-    contents = Contents([from_columns({name: columns.pop(name) for name in source.names})])
-    table = TypedSource(contents, Table(None), {name: source.types[name] for name in source.names})
+    own = {name: columns.pop(name) for name in source.names}
+    table = open_object(own, Table(None), {name: source.types[name] for name in own})
     table.paths = source.paths
     return with_columns(table, columns)
 
@@ -81,17 +81,10 @@ def base_of(source: Source) -> Source:
     return source.base if isinstance(source, Attached) else source
 
 
-def first_values(source: Source, name: str) -> set[float]:
-    """A few distinct values of an attached array of numbers, at far less cost than a head. Otherwise none."""
-    vector = source.vectors.get(name) if isinstance(source, Attached) else None
-    if type(vector) is not np.ndarray or vector.dtype.kind not in "fiu":
-        return set()
-    return set(filter(math.isfinite, map(float, vector[:8].tolist())))
-
-
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
     """A Dask vector's partitions, once its rows are known to come in the table's order."""
-    base, own = base_of(source), None
+    base = base_of(source)
+    own = None
     if not base.has_order:
         raise DataError(
             f"The lazy query gives its rows in no fixed order, so {name} cannot be paired with them. "
@@ -99,7 +92,7 @@ def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
         )
     if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
         own = Partitions.of(values, base.client)
-    check_paired(name, getattr(base, "layout", None) if base.distributed else None, own)
+    check_paired(name, getattr(base, "layout", None), own)
     return own
 
 
@@ -110,7 +103,7 @@ def fetched(name: str, values: Any, source: Source) -> Any:
 
 
 def _vector(name: str, values: Any, source: Source) -> Any:
-    """A Dask vector of numbers stays on the cluster if the table is there too."""
+    """The values as a vector, or None for a scalar. Dask numbers stay on the cluster if the table is there too."""
     if (partitions := _partitions(name, values, source)) is None:
         return as_vector(name, values)
     if source.distributed and values.ndim == 1 and isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
@@ -119,10 +112,11 @@ def _vector(name: str, values: Any, source: Source) -> Any:
 
 
 def _field(name: str, vector: Any, categorical: bool = False) -> Field:
+    """How to read a vector, which is judged as a table of one column."""
     if (isinstance(vector, np.ndarray) or is_lazy(vector)) and vector.dtype.kind in "fiu":
         return Field(name, Reading(NUMBER), imposed=True)
     contents = Contents([from_columns({name: vector})])
-    contents.keep_all()  # so that a long vector is judged by all its values too
+    contents.kept = list(contents.read())  # so that a long vector is judged by all its values too
     alone = TypedSource(contents, Table(None, categorical=name if categorical else None))
     if alone.types.verdict(name).problem:  # no numbers, but good as the labels of groups or clusters
         return _field(name, vector, categorical=True)
@@ -131,10 +125,19 @@ def _field(name: str, vector: Any, categorical: bool = False) -> Field:
     return Field(name, reading, imposed=True)
 
 
+@dataclass
 class AttachedBatch(Batch):
-    def __init__(self, base: Batch, extra: Batch, names: Mapping[str, Any], stacked: Floats | None) -> None:
-        self.base, self.extra, self.names, self._stacked = base, extra, names, stacked
-        self.start, self.rows = base.start, base.rows
+    """A table's batch, and the same rows of the `extra` columns."""
+
+    base: Batch
+    extra: Batch
+    names: Mapping[str, Any]
+    all_rows: Floats | None
+    """The extra columns of the whole table, if they are one finite matrix."""
+
+    def __post_init__(self) -> None:
+        self.start = self.base.start
+        self.rows = self.base.rows
 
     def _holder(self, name: str) -> Batch:
         return self.extra if name in self.names else self.base
@@ -152,11 +155,12 @@ class AttachedBatch(Batch):
         return self._holder(name).original(name)
 
     def slice(self, first: int, stop: int) -> Batch:
-        stacked = None if self._stacked is None else self._stacked[first:stop]
-        return AttachedBatch(self.base.slice(first, stop), self.extra.slice(first, stop), self.names, stacked)
+        return replace(self, base=self.base.slice(first, stop), extra=self.extra.slice(first, stop))
 
     def stacked(self, names: Sequence[str]) -> Floats | None:
-        return self._stacked if self._stacked is not None and names == list(self.names) else None
+        if self.all_rows is None or names != list(self.names):
+            return None
+        return self.all_rows[self.start : self.start + self.rows]
 
     def matrix(self, names: Sequence[str]) -> Any:
         return None if any(name in names for name in self.names) else self.base.matrix(names)
@@ -171,17 +175,27 @@ def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
         tally.add(batch.chunk.column(stored_as), batch.file, reading.decimal)
 
 
+@dataclass(eq=False)
 class Attached(Source):
-    def __init__(
-        self, base: Source, vectors: dict[str, Any], fields: dict[str, Field], stacked: Floats | None = None
-    ) -> None:
-        self.base, self.vectors, self.fields, self._stacked = base, vectors, fields, stacked
-        self.names, self.label, self.paths, self.start = base.names, base.label, base.paths, base.start
-        self.in_memory, self.sparse, self.distributed = base.in_memory, base.sparse, base.distributed
+    base: Source
+    vectors: dict[str, Any]
+    fields: dict[str, Field]
+    stacked: Floats | None = None
+    """The vectors side by side, if they were given as one finite matrix."""
+
+    def __post_init__(self) -> None:
+        base = self.base
+        self.names = base.names
+        self.label = base.label
+        self.paths = base.paths
+        self.start = base.start
+        self.in_memory = base.in_memory
+        self.sparse = base.sparse
+        self.distributed = base.distributed
         self.client = base.client
-        self._extra = {name: field.reading.type for name, field in fields.items()}
+        self._extra = {name: field.reading.type for name, field in self.fields.items()}
         if base.rows is not None:
-            self.check_rows(base.rows)
+            self._check_rows(base.rows)
 
     @property
     def types(self) -> Mapping[str, ColumnType]:  # type: ignore[override]
@@ -195,31 +209,26 @@ class Attached(Source):
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         return self.base.notes
 
-    def check_rows(self, rows: int) -> None:
+    def _check_rows(self, rows: int, at_least: bool = False) -> None:
+        """Raise unless each vector has so many values."""
         for name, vector in self.vectors.items():
-            if len(vector) != rows:
-                self._mismatch(name, f"{rows:,}")
-
-    def _mismatch(self, name: str, rows: str) -> NoReturn:
-        raise DataError(
-            f"{name} has {len(self.vectors[name]):,} values, but {self.label} has {rows} rows. Give one for each row."
-        )
+            if len(vector) < rows or (len(vector) > rows and not at_least):
+                count = f"at least {rows:,}" if at_least else f"{rows:,}"
+                raise DataError(
+                    f"{name} has {len(vector):,} values, but {self.label} has {count} rows. Give one for each row."
+                )
 
     def run(self, start: int, rows: int) -> dict[str, Any]:
         """The vectors' values for these rows."""
         first = start - self.start
-        for name, vector in self.vectors.items():
-            if len(vector) < first + rows:
-                self._mismatch(name, f"at least {first + rows:,}")
+        self._check_rows(first + rows, at_least=True)
         return {name: cut(vector, first, first + rows) for name, vector in self.vectors.items()}
 
     def _attach(self, batch: Batch) -> Batch:
-        runs = self.run(batch.start, batch.rows)
-        runs |= {name: run.compute() for name, run in runs.items() if is_lazy(run)}
+        runs = {name: run.compute() if is_lazy(run) else run for name, run in self.run(batch.start, batch.rows).items()}
         chunk = Chunk(batch.rows, runs.__getitem__)
-        extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, partial(_row, batch.start))
-        stacked = None if self._stacked is None else self._stacked[batch.start : batch.start + batch.rows]
-        return AttachedBatch(batch, extra, self.vectors, stacked)
+        extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, lambda place: row_number(batch.start + place))
+        return AttachedBatch(batch, extra, self.vectors, self.stacked)
 
     def _own(self, names: Sequence[str]) -> Sequence[str]:
         return names if names is self.names else [name for name in names if name not in self.vectors]
@@ -229,14 +238,14 @@ class Attached(Source):
         for batch in self.base.batches(self._own(names)):
             rows += batch.rows
             yield self._attach(batch)
-        self.check_rows(rows)
+        self._check_rows(rows)
 
     def head(self, names: Sequence[str]) -> Batch:
         return self._attach(self.base.head(self._own(names)))
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
         parts = self.base.parts(mapper)
-        self.check_rows(sum(part.rows or 0 for part in parts))
+        self._check_rows(sum(part.rows or 0 for part in parts))
         return [Attached(part, self.run(part.start, part.rows or 0), self.fields) for part in parts]
 
     def retyped(self, types: Mapping[str, ColumnType]) -> Source:
@@ -254,7 +263,3 @@ class Attached(Source):
 
     def locate(self, position: int) -> str:
         return self.base.locate(position)
-
-
-def _row(start: int, place: int) -> str:
-    return row_number(start + place)

@@ -16,7 +16,6 @@ from leastwise.tables.reader import UNNAMED, Chunk, Reader
 from leastwise.tables.source import HEAD_ROWS
 from leastwise.tables.sources import plans
 from leastwise.tables.sources.frames import PART_CELLS, FrameReader
-from leastwise.tables.vectors.series import Declared
 
 BATCH_CELLS = 1 << 21
 
@@ -37,7 +36,8 @@ class ScanReader(Reader):
 
     def __init__(self, scan: pl.LazyFrame, file: File | None = None) -> None:
         require_polars_threads()
-        self.file, self.label = file, file.label if file else self.label
+        self.file = file
+        self.label = file.label if file else UNNAMED
         self.orders: dict[str, list[Any]] = {}
         with self._reading():
             stored = scan.collect_schema().names()
@@ -67,21 +67,14 @@ class ScanReader(Reader):
         with self._reading():
             return self.scan.select(pl.len()).collect(engine="streaming").item()
 
-    def _chunk(self, frame: pl.DataFrame) -> Chunk:
-        def fetch(name: str) -> pl.Series | Declared:
-            series = frame.get_column(name)
-            return Declared(series, self.orders[name]) if name in self.orders else series
-
-        return Chunk(frame.height, fetch)
-
-    def chunks(self, names: Sequence[str]) -> Generator[Chunk, None, None]:
+    def chunks(self, names: Sequence[str]) -> Generator[Chunk]:
         chosen = self.scan.select(pl.selectors.by_name(names or self.names[:1]))
         rows = min(max(HEAD_ROWS, BATCH_CELLS // max(1, len(names))), 1 << 18)
         with self._reading():
             for frame in chosen.collect_batches(chunk_size=rows, engine="streaming"):
                 self._check_unchanged()
                 if frame.height:
-                    yield self._chunk(frame)
+                    yield Chunk(frame.height, frame.get_column, orders=self.orders)
 
     def split(self, least: int) -> list[Reader]:
         if self.rows is None:  # without stored counts, a piece could only be found by reading up to it
@@ -92,14 +85,15 @@ class ScanReader(Reader):
         pieces: list[Reader] = []
         for first in range(0, self.rows, step):
             piece = copy(self)
-            piece.scan, piece.rows = self.scan.slice(first, step), min(step, self.rows - first)
+            piece.scan = self.scan.slice(first, step)
+            piece.rows = min(step, self.rows - first)
             piece.skipped = self.skipped + first
             pieces.append(piece)
         return pieces
 
 
 def scan_columnar(file: File) -> Reader:
-    """Parquet or Arrow IPC."""
+    """A reader for a Parquet or Arrow IPC file."""
     with _polars_failures(file.label):
         footer = columnar.read_footer(file)
         if footer.offsets:
@@ -109,10 +103,12 @@ def scan_columnar(file: File) -> Reader:
         if (table := columnar.read_if_polars_cannot(file, scan, footer)) is not None:
             file.check_unchanged()
             return FrameReader(table.schema.names, table.column, table.num_rows, file.label)
-        reader, schema = ScanReader(scan, file), scan.collect_schema()
+        reader = ScanReader(scan, file)
+        schema = scan.collect_schema()
         orders, notes = columnar.declared_orders(file, schema, footer)
     reader.orders = {own: orders[name] for own, name in zip(reader.names, schema, strict=True) if name in orders}
-    reader.offsets, reader.notes = footer.offsets, [*reader.notes, *notes]
+    reader.offsets = footer.offsets
+    reader.notes = [*reader.notes, *notes]
     return reader
 
 
@@ -126,5 +122,6 @@ def read_query(query: pl.LazyFrame) -> Reader:
     reader = FrameReader(frame.columns, frame.to_series, frame.height)
     if sorted_here:
         note = "The lazy query gives its rows in no fixed order, so they were sorted by their columns."
-        reader.notes, reader.has_order = [*reader.notes, note], False
+        reader.notes = [*reader.notes, note]
+        reader.has_order = False
     return reader
