@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.descent.curvature import measure
-from leastwise.solvers.descent.diagnosis import Pace, diagnose
+from leastwise.solvers.descent.diagnosis import diagnose_fit
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import PenalisedLoss, Uncentred
@@ -45,23 +45,20 @@ def descend(
         objective = Uncentred.around(objective, means * objective.free, target_mean)
     tol = TOLERANCE if settings.tol is None else settings.tol
     unit = np.sqrt(problem.spread) or abs(target_mean) or 1.0
-    move = _Step(objective, settings.step)
     walker = Walker(objective, *objective.start())
-    run = follow(_states(walker, move, settings.momentum, tol * unit), settings.max_steps or MAX_STEPS)
-    shortfall = ""
-    if run.ending in ("oscillating", "crawling"):
+    run = follow(_states(walker, settings, tol * unit), settings.max_steps or MAX_STEPS)
+    if warning := diagnose_fit(run, settings.step, lambda: _stable_step(objective, settings.momentum or 0.0)):
         reached = objective.kkt_violation(walker.coef, walker.gradient).max() / unit
-        shortfall = f"The relative gradient reached {reached:.1e}, and tol is {tol:g}."
-    pace = Pace(settings.step, lambda _: _stable_step(objective, settings.momentum or 0.0))
+        warning += f" The relative gradient reached {reached:.1e}, and tol is {tol:g}."
     size = len(problem.cross)
     path = Path(
         np.arange(size),
         run.point[:size],
-        diagnose(run, pace, shortfall),
+        warning,
         trace=run.trace if len(alphas) == 1 else None,
         intercept=None if means is None else run.point[size],
     )
-    if path.warning:
+    if warning:
         return path
     flat = flat_columns(centred, path.coef, centred.gradient(path.coef), CHOLESKY_LIMIT)
     if flat.any() and dependence(problem, np.flatnonzero(flat.any(axis=1))) is not Dependence.NONE:
@@ -69,9 +66,17 @@ def descend(
     return path
 
 
-def _states(walker: Walker, move: "_Step", momentum: float | None, tolerance: float) -> Iterator[State]:
+def _states(walker: Walker, settings: GradientDescent, tolerance: float) -> Iterator[State]:
     """Each state holds every alpha, and the sum of their objectives. An alpha that is finished stays as it is."""
     objective = walker.objective
+    step = settings.step or _scaled_steps(objective)
+
+    def move(coef: Floats, gradient: Floats, push: Floats | float = 0.0) -> Floats:
+        if settings.step:
+            return objective.proximal(coef - step * (gradient + objective.l2 * coef) + push, step, 0.0)
+        # Solving for the ridge exactly lets one step size serve every alpha.
+        return objective.proximal(coef - step * gradient + push, step, objective.l2)
+
     coef = walker.coef
     values = np.zeros(len(walker.age))
     finished = np.zeros(len(values), bool)
@@ -80,31 +85,17 @@ def _states(walker: Walker, move: "_Step", momentum: float | None, tolerance: fl
         values = np.where(finished, values, objective.value(walker.coef, walker.gradient))
         finished |= objective.kkt_violation(walker.coef, walker.gradient).max(axis=0, initial=0.0) <= tolerance
         yield State(coef, float(values.sum()), bool(finished.all()))
-        if momentum is None:
+        if settings.momentum is None:
             walker.accelerate(move)
         else:
-            after = move(objective, walker.coef, walker.gradient, momentum * walker.stride)
+            after = move(walker.coef, walker.gradient, settings.momentum * walker.stride)
             walker.go_to(after, objective.gradient(after))
 
 
-class _Step:
-    """One proximal gradient step."""
-
-    def __init__(self, objective: PenalisedLoss, given: float | None) -> None:
-        self.textbook = given is not None
-        self.step: Floats | float
-        if given is None:
-            scale = objective.free[:, None] / np.sqrt(objective.diagonal)
-            largest = measure(lambda v: (scale * objective.times(scale * v[:, None]))[:, 0], objective.free).largest
-            self.step = 1 / ((largest or 1.0) * objective.diagonal)
-        else:
-            self.step = given
-
-    def __call__(self, objective: PenalisedLoss, coef: Floats, gradient: Floats, push: Floats | float = 0.0) -> Floats:
-        if self.textbook:
-            return objective.proximal(coef - self.step * (gradient + objective.l2 * coef) + push, self.step, 0.0)
-        # Solving for the ridge exactly lets one step size serve every alpha.
-        return objective.proximal(coef - self.step * gradient + push, self.step, objective.l2)
+def _scaled_steps(objective: PenalisedLoss) -> Floats:
+    scale = objective.free[:, None] / np.sqrt(objective.diagonal)
+    largest = measure(lambda v: (scale * objective.times(scale * v[:, None]))[:, 0], objective.free).largest
+    return 1 / ((largest or 1.0) * objective.diagonal)
 
 
 def _stable_step(objective: PenalisedLoss, momentum: float) -> float:

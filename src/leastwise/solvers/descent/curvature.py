@@ -8,6 +8,8 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats
 
+ROUNDS = 30
+
 
 class Curvature(NamedTuple):
     values: Floats
@@ -27,10 +29,10 @@ class Curvature(NamedTuple):
         return 2 / self.largest if self.largest > 0 else math.inf
 
 
-def measure(times: Callable[[Floats], Floats], live: Floats, rounds: int = 30) -> Curvature:
+def measure(times: Callable[[Floats], Floats], live: Floats) -> Curvature:
     """Lanczos' method on a symmetric operator, within the coordinates where `live` is not 0."""
     vector = np.random.default_rng(0).standard_normal(len(live)) * (live != 0)
-    basis = np.zeros((min(rounds, int(np.count_nonzero(live))), len(live)))
+    basis = np.zeros((min(ROUNDS, int(np.count_nonzero(live))), len(live)))
     projected = np.zeros((len(basis), len(basis)))
     length = np.linalg.norm(vector)
     count = 0

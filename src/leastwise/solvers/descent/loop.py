@@ -2,10 +2,9 @@
 
 import math
 from array import array
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,51 +43,33 @@ class Trajectory:
     values: Floats
     points: Floats
     """A row for each of `kept`. It has no columns unless the points were asked for."""
-    landmarks: tuple[Floats, ...]
-    """Where to measure the curvature that explains a bad step: the lowest point, and the middle of the last move."""
+    lowest: Floats
+    """The point with the least value."""
     trace: Floats
     """The value at every step, never thinned, so that its place is its step."""
+    ahead: "Trajectory | None" = None
+    """Where a run of `minimize` that failed was heading, if that could be found."""
 
     @property
     def steps(self) -> int:
         return int(self.kept[-1])
 
 
-class _ThinnedStates:
-    """Every `stride`-th state. The stride doubles whenever the list is full."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.capacity = max(min(MAX_KEPT, MAX_KEPT_NUMBERS // max(size, 1)), 2)
-        self.stride = 1
-        self.entries: list[tuple[int, float, Floats | tuple[()]]] = []
-
-    def add(self, step: int, state: State, last: bool) -> None:
-        if len(self.entries) > self.capacity:
-            self.entries = self.entries[::2]
-            self.stride = 2 * self.stride
-        if last or step % self.stride == 0:
-            self.entries.append((step, state.value, state.point if self.size else ()))
-
-
 def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -> Trajectory:
     """Take states, the first being the start, until one is settled, the values run away or the steps run out."""
     with np.errstate(all="ignore"):
-        state = previous = lowest = first = next(states)
-        history = _ThinnedStates(state.point.size if keep_points else 0)
-        recent: deque[State] = deque(maxlen=_WINDOW + 1)
-        trace = array("d", [first.value])
+        lowest = first = next(states)
+        capacity = max(min(MAX_KEPT, MAX_KEPT_NUMBERS // (first.point.size if keep_points else 1)), 2)
+        points: list[Floats | tuple[()]] = []
+        stride = 1  # between the steps that are kept
+        recent = []
+        trace = array("d")
         scale = abs(first.value)
-        step = 0
-        ending: Ending | None = "converged" if state.settled else None
-        while ending is None:
-            history.add(step, state, last=False)
-            previous = state
-            state = next(states)
-            step = step + 1
+        ending: Ending | None = None
+        for step, state in enumerate(chain([first], states)):
             trace.append(state.value)
             if step >= max_steps - _WINDOW:
-                recent.extend([state] if recent else [previous, state])
+                recent.append(state)
             if state.value < lowest.value:
                 lowest = state
             scale = max(scale, abs(state.value - first.value) if step == 1 else first.value - lowest.value)
@@ -99,11 +80,18 @@ def follow(states: Iterator[State], max_steps: int, keep_points: bool = False) -
             elif state.settled:
                 ending = "converged"
             elif step >= max_steps:
-                ending = _unfinished(list(recent), first.value)
-        history.add(step, state, last=True)
-        kept, values, points = map(np.array, zip(*history.entries, strict=True))
-        landmarks = (lowest.point, (previous.point + state.point) / 2)
-    return Trajectory(ending, state.point, state.value, kept, values, points, landmarks, np.array(trace))
+                ending = _unfinished(recent, first.value)
+            if len(points) > capacity:
+                del points[1::2]
+                stride *= 2
+            if ending or step % stride == 0:
+                points.append(state.point if keep_points else ())
+            if ending:
+                break
+    assert ending is not None
+    kept = np.append(np.arange(0, step, stride), step)
+    values = np.array(trace)
+    return Trajectory(ending, state.point, state.value, kept, values[kept], np.array(points), lowest.point, values)
 
 
 def _unfinished(recent: list[State], start: float) -> Ending:

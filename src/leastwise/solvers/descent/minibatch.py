@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from leastwise.runtime.arrays import EPS, Floats
 from leastwise.runtime.threads import in_parallel, serial_blas
-from leastwise.solvers.descent.diagnosis import Pace, diagnose
+from leastwise.solvers.descent.diagnosis import diagnose_fit
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import PenalisedLoss
@@ -51,8 +52,8 @@ def descend_rows(
         for index in range(len(alphas)):
             walker = Walker(objective.only([index]), *start)
             run = follow(rounds.states(walker), settings.max_steps or MAX_ROUNDS)
-            shortfall = f"The relative gap may be {rounds.gap(walker):.1e}, and tol is {rounds.tol:g}."
-            warning = diagnose(run, Pace(settings.step, lambda _: rounds.stable_step()), shortfall) or warning
+            if failure := diagnose_fit(run, settings.step, rounds.stable_step):
+                warning = f"{failure} The relative gap may be {rounds.gap(walker):.1e}, and tol is {rounds.tol:g}."
             coef[:, index] = run.point[:, 0]
             start = walker.coef, walker.gradient
             if rounds.flattest < _RESOLVED:
@@ -77,9 +78,7 @@ class _Rounds:
         # A step touches every coefficient, so a batch of sparse rows grows until its entries outnumber them.
         self.size = max(min(settings.batch_size or BATCH_SIZE, count), math.ceil(columns / sampler.row_entries))
         stiffness = curvature.largest + sampler.trace / self.size or 1.0
-        self.step = (
-            np.full(columns, settings.step) if settings.step else (1 - self.momentum) / stiffness * sampler.unit**2
-        )
+        self.step = np.full(columns, settings.step or (1 - self.momentum) / stiffness * sampler.unit**2)
         self.caution = 1.0
         """The share of the automatic step in use. A round that raises the objective halves it."""
         # A round is long enough to move along the flattest direction and to repay its pass, but no longer than a
@@ -95,7 +94,7 @@ class _Rounds:
         while True:
             value = float(walker.objective.value(walker.coef, walker.gradient)[0])
             yield State(walker.coef, value, self.gap(walker) <= self.tol)
-            rose = walker.accelerate(self.round, delay, guarded=automatic)[0]
+            rose = walker.accelerate(partial(self.round, walker.objective), delay, guarded=automatic)[0]
             if automatic:
                 self.caution = max(self.caution / 2, 1e-3) if rose else min(1.2 * self.caution, 1.0)
 
@@ -109,10 +108,9 @@ class _Rounds:
         def walk(random: np.random.Generator) -> tuple[Floats, Floats]:
             last = start.copy()
             moved = np.zeros(len(start))
-            room = np.zeros((3, len(start)))
             rows, weights = self.sampler.draw(self.draws, random)
             weights /= self.size
-            minibatches(*self.sampler.table, rows, weights, self.size, self.momentum, rule, last, moved, room)
+            minibatches(*self.sampler.table, rows, weights, self.size, self.momentum, rule, last, moved)
             return last, moved
 
         generators = self.random.spawn(self.walks) if self.walks > 1 else [self.random]

@@ -7,9 +7,6 @@ import numpy as np
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.solvers.descent.objective import PenalisedLoss
 
-Move = Callable[[PenalisedLoss, Floats, Floats], Floats]
-"""From the objective, a point and the loss's gradient there, a better point."""
-
 
 class Walker:
     """An iterate, its gradient and its last move, with a column for each alpha. A step costs one product with G."""
@@ -29,16 +26,17 @@ class Walker:
         self.coef = coef
         self.gradient = gradient
 
-    def accelerate(self, move: Move, delay: float = 0.0, guarded: bool = False) -> Bools:
+    def accelerate(self, move: Callable[[Floats, Floats], Floats], delay: float = 0.0, guarded: bool = False) -> Bools:
         """Move from a point ahead, by a share of the last stride that grows from 0 once `delay` steps have passed.
 
-        If the objective would rise, stay and restart. So momentum never makes a stable step unstable. A rise without
-        momentum is the move's own fault: it is returned, and undone only if `guarded`.
+        `move` takes a point and the loss's gradient there, and gives a better point. If the objective would rise, stay
+        and restart. So momentum never makes a stable step unstable. A rise without momentum is the move's own fault:
+        it is returned, and undone only if `guarded`.
         """
         age = np.maximum(self.age - delay, 0.0)
         share = age / (age + 3)
         ahead = self.coef + share * self.stride
-        coef = move(self.objective, ahead, self.gradient + share * self.gradient_stride)  # the gradient is linear
+        coef = move(ahead, self.gradient + share * self.gradient_stride)  # the gradient is linear
         gradient = self.objective.gradient(coef)
         rose = ~(self.objective.change(self.coef, self.gradient, coef, gradient) <= 0)
         self.age += 1

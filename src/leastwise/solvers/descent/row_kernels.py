@@ -147,17 +147,14 @@ def minibatches(
     rule: ProximalStep,
     coef: Floats,
     average: Floats,
-    room: Floats,
 ) -> None:
     """Take a proximal step for each `size` of `rows`, and average the iterates after the first quarter.
 
-    The gradient at b is estimated as gradient + G_batch (b - anchor). `coef` starts at the anchor, `average` is
-    measured from it, and `room` is three rows of zeros.
+    The gradient at b is estimated as gradient + G_batch (b - anchor). `coef` starts at the anchor, and `average` is
+    measured from it.
     """
     scale, anchor, gradient, step, threshold, shrink, low, high = rule
-    stride = room[0]
-    offset = room[1]
-    product = room[2]
+    stride, offset, product = np.zeros((3, len(coef)))
     count = len(rows) // size
     for batch in range(count):
         accumulate(dense, sparse, centre, rows, weights, batch * size, (batch + 1) * size, offset, product)

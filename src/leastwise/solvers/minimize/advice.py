@@ -7,7 +7,8 @@ the limit at the minimum, so that is the one to give. A steeper start may need a
 import math
 from typing import NamedTuple
 
-from leastwise.solvers.descent.diagnosis import Diverged, Pace, diagnose
+from leastwise.errors import count
+from leastwise.solvers.descent.diagnosis import PATIENCE, Diverged, diagnose, diverged
 from leastwise.solvers.descent.loop import Trajectory
 from leastwise.solvers.minimize.function import UserFunction
 from leastwise.solvers.minimize.outlook import look_ahead
@@ -22,41 +23,23 @@ class Limit(NamedTuple):
     where: str
 
 
-def advise(function: UserFunction, run: Trajectory, ahead: Trajectory | None, step: float | None) -> str | None:
+def advise(function: UserFunction, run: Trajectory, step: float | None) -> str | None:
     """The warning that a run needs, given where it was heading. Raises `Diverged` if it ran away."""
-    steps = f"{run.steps:,} step{'s' * (run.steps != 1)}"
     if run.ending == "unbounded":
         raise _bottomless(function, run, step)
-    if ahead and ahead.ending == "saddle" and run.ending != "diverging":
+    if run.ahead and run.ahead.ending == "saddle" and run.ending != "diverging":
         return (
-            f"Gradient descent has not converged in {steps}, and is heading for a saddle point or a maximum at "
-            f"{function.describe(ahead.point)}. Start somewhere else, or set restarts."
+            f"Gradient descent has not converged in {count(run.steps, 'step')}, and is heading for a saddle point or a "
+            f"maximum at {function.describe(run.ahead.point)}. Start somewhere else, or set restarts."
         )
     if step is None or run.ending in ("converged", "saddle"):
-        return diagnose(run, Pace(None, lambda _: math.inf))
-    limits = _limits(function, run, ahead)
-    if run.ending == "diverging":
-        rise = f"the objective went from {run.values[0]:.4g} to {run.value:.4g} in {steps}."
-        exceeded = next((limit.step for limit in limits if limit.step < step * (1 + _CLOSE)), None)
-        raise _diverged(f"{rise} {_smaller(run, step, limits)}", run, exceeded)
-    if run.ending == "oscillating":
-        return f"Gradient descent is oscillating, and has not converged in {steps}. {_smaller(run, step, limits)}"
-    if run.ending == "stalled":
-        state = f": it stopped after {steps}, well above the minimum"
-        patience = "lower tol"
-    else:
-        state = f", and has not converged in {steps}"
-        patience = "raise max_steps"
+        return diagnose(run)
+    limits = _limits(function, run, run.ahead)
     unstable = limits and limits[0].where == _AT_MINIMUM and step > limits[0].step
-    remedy = _smaller(run, step, limits) if unstable else _larger(step, limits, patience)
-    return f"Gradient descent is crawling{state}. {remedy}"
-
-
-def _diverged(account: str, run: Trajectory, limit: float | None = None) -> Diverged:
-    error = Diverged(f"Gradient descent is diverging: {account}")
-    error.values = run.values
-    error.max_step = limit
-    return error
+    if run.ending in PATIENCE and not unstable:
+        return diagnose(run, _larger(step, limits, PATIENCE[run.ending]))
+    exceeded = next((limit.step for limit in limits if limit.step < step * (1 + _CLOSE)), None)
+    return diagnose(run, _smaller(run, step, limits), exceeded)
 
 
 def _bottomless(function: UserFunction, run: Trajectory, step: float | None) -> Diverged:
@@ -64,12 +47,12 @@ def _bottomless(function: UserFunction, run: Trajectory, step: float | None) -> 
     if step is not None and (missed := look_ahead(function, run.points[0])) and missed.ending == "converged":
         remedy = f"The run missed a local minimum at {function.describe(missed.point)}. "
         remedy += _smaller(run, step, _limits(function, run, missed))
-    return _diverged(f"f keeps falling as w moves out without bound, so there is no minimum that way. {remedy}", run)
+    return diverged(f"f keeps falling as w moves out without bound, so there is no minimum that way. {remedy}", run)
 
 
 def _limits(function: UserFunction, run: Trajectory, ahead: Trajectory | None) -> list[Limit]:
     """At the lowest point known, and then at the start if that is steeper. A flat place sets none."""
-    lowest = ahead.point if ahead else run.landmarks[0]
+    lowest = ahead.point if ahead else run.lowest
     where = _AT_MINIMUM if ahead and ahead.ending == "converged" else "at the lowest point found"
     bottom = Limit(function.curvature(lowest).stable_step, where)
     start = Limit(function.curvature(run.points[0]).stable_step, "at the start")

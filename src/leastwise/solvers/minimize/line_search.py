@@ -42,7 +42,7 @@ def searched_steps(function: UserFunction, point: Floats, tol: float | None) -> 
         point = moved
         value = lower
         earlier = gradient
-        gradient = function.gradient(moved)
+        gradient = function.gradient(point)
         size = np.abs(earlier).max()
         share = (gradient / size) @ ((gradient - earlier) / size) / np.sum((earlier / size) ** 2)
         direction = max(share, 0.0) * direction - gradient
@@ -60,7 +60,6 @@ def _search(
     visible = 100 * rounding(value) / -(unit @ gradient)  # nearer than this, rounding would hide the fall
     distance = max(guess, min(visible, 0.01 * reach(point)))
     samples = [(0.0, value)]
-    best = 0
     blocked = False
     for _ in range(_TRIALS):
         found = function.value(point + distance * unit)
@@ -83,17 +82,15 @@ def _next_distance(samples: list[Sample], best: int) -> float:
     if not best:
         return samples[1][0] / 4
     if best == len(samples) - 1:
-        vertex = _vertex(*samples[-3:]) if best > 1 else math.inf
+        vertex = _vertex(samples[-3:]) if best > 1 else math.inf
         return min(vertex, 2 * distance)
-    vertex = _vertex(*samples[best - 1 : best + 2])
+    vertex = _vertex(samples[best - 1 : best + 2])
     return vertex if math.isfinite(vertex) else (distance + samples[best + 1][0]) / 2
 
 
-def _vertex(first: Sample, second: Sample, third: Sample) -> float:
+def _vertex(samples: list[Sample]) -> float:
     """Where the parabola through three samples is lowest; infinity if it has no lowest point."""
-    a, at_a = first
-    b, at_b = second
-    c, at_c = third
+    (a, at_a), (b, at_b), (c, at_c) = samples
     if not a < b < c:
         return b
     left, right = (at_b - at_a) / (b - a), (at_c - at_b) / (c - b)

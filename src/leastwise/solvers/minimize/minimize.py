@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,25 +79,22 @@ def minimize(
     origin = origin.ravel()
     with np.errstate(all="ignore"):
         function.check_start(origin)
-        attempts = [_run(function, origin, settings)]
+        runs = [_run(function, origin, settings)]
         for point in _scatter(origin, restarts, random):
             with suppress(OutOfDomain):
                 if np.isfinite(function.value(point)):
-                    attempts.append(_run(function, point, settings))
-        runs = [run for run, _ in attempts]
+                    runs.append(_run(function, point, settings))
         bounded = [run for run in runs if run.ending not in ("diverging", "unbounded")]
         minima = _distinct(function, [run for run in runs if run.ending == "converged"])
-    best = min(bounded or runs[:1], key=lambda run: run.value)
-    if minima and minima[0].value - best.value <= 1e-9 * (best.values[0] - best.value) + rounding(best.value):
-        best = minima[0]
-    result = _result(function, best, minima)
-    ahead = next(ahead for run, ahead in attempts if run is best)
-    try:
-        with np.errstate(all="ignore"):
-            problem = advise(function, best, ahead, settings.step)
-    except Diverged as error:
-        error.result = result
-        raise
+        best = min(bounded or runs[:1], key=lambda run: run.value)
+        if minima and minima[0].value - best.value <= 1e-9 * (best.values[0] - best.value) + rounding(best.value):
+            best = minima[0]
+        result = _result(function, best, minima)
+        try:
+            problem = advise(function, best, settings.step)
+        except Diverged as error:
+            error.result = result
+            raise
     if problem is None and len(bounded) < len(runs):
         problem = (
             f"{len(runs) - len(bounded)} of {len(runs)} runs diverged, so f may go lower than the minimum returned. "
@@ -129,19 +126,18 @@ def _scatter(origin: Floats, count: int, random: np.random.Generator) -> Floats:
     return origin + 3 * np.maximum(np.abs(origin), 1.0) * (2 * shares - 1)
 
 
-def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> tuple[Trajectory, Trajectory | None]:
-    """A run, and if it failed, where it was heading."""
+def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> Trajectory:
     if settings.step is None:
         states = searched_steps(function, start, settings.tol)
     else:
         states = fixed_steps(function, start, settings.step, settings.tol)
     run = follow(states, settings.max_steps or MAX_STEPS, keep_points=True)
     run = judged(function, run, searched=settings.step is None)
-    if run.ending in ("converged", "saddle", "unbounded"):
-        return run, None
-    if (ahead := look_ahead(function, run.landmarks[0])) and ahead.ending == "unbounded":
-        return replace(run, ending="unbounded"), None
-    return run, ahead
+    if run.ending not in ("converged", "saddle", "unbounded"):
+        run.ahead = look_ahead(function, run.lowest)
+        if run.ahead and run.ahead.ending == "unbounded":
+            run.ending = "unbounded"
+    return run
 
 
 def _distinct(function: UserFunction, runs: list[Trajectory]) -> list[Trajectory]:
