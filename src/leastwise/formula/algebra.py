@@ -13,19 +13,17 @@ from leastwise.formula.spelling import spell, spell_term
 from leastwise.formula.syntax import Syntax
 from leastwise.formula.terms import Category, Column, Expression, Factor, SmoothTerm, Term, Value
 
-Product = tuple[int, ...]
-"""A term, as positions in `_Algebra.factors`. Integers hash and compare much faster than trees."""
-Terms = dict[Product, Product]
-"""An ordered set: from each term with its factors sorted, to the term as first written."""
+Terms = dict[frozenset[Factor], Term]
+"""An ordered set: from each term's factors to the term as first written."""
 
+_INTERCEPT = frozenset[Factor]()
 _SETS = (".", "sum", "product", "crossing")
 
 
 def expand_terms(side: Syntax, scope: Scope, dot: Sequence[str]) -> tuple[tuple[Term, ...], bool]:
     """The distinct terms, main effects first, and whether there is an intercept."""
     algebra = _Algebra(scope, dot)
-    products = sorted(filter(None, algebra.sum(side, outermost=True).values()), key=len)
-    terms = algebra.spelt_out(products)
+    terms = sorted(filter(None, algebra.sum(side, outermost=True).values()), key=len)
     if any(len(term) > 1 and isinstance(factor, SmoothTerm) for term in terms for factor in term):
         raise side.span.error("An s term cannot be part of a product. Put the variables inside it, as in s(x, z).")
     if algebra.may_overlap:
@@ -38,19 +36,14 @@ def expand_terms(side: Syntax, scope: Scope, dot: Sequence[str]) -> tuple[tuple[
 class _Algebra:
     def __init__(self, scope: Scope, dot: Sequence[str]) -> None:
         self.scope = scope
-        self.factors: dict[Factor, int] = {column_factor(name, scope): i for i, name in enumerate(dict.fromkeys(dot))}
-        self.listed = list(self.factors)
-        self.dot: Terms = {term: term for term in zip(range(len(self.listed)))}
+        self.dot = _as_set((column_factor(name, scope),) for name in dot)
         self.intercept = True
         self.may_overlap = False
         """Whether any factor is a basis or has a baseline."""
-        self.rebased: set[Expression] = set()
-        self.idle_removals: list[tuple[Product, Syntax]] = []
+        self.baselines: dict[Expression, str] = {}
+        self.idle_removals: list[tuple[Term, Syntax]] = []
         self.limit = MAX_COLUMNS + len(scope.types)
         self.budget = MAX_REWORK * self.limit
-
-    def spelt_out(self, products: Iterable[Product]) -> list[Term]:
-        return [tuple(map(self.listed.__getitem__, term)) for term in products]
 
     def terms(self, node: Syntax) -> Terms:
         """The terms of any node. The result is never changed by its receiver."""
@@ -64,7 +57,7 @@ class _Algebra:
         if inner.kind == "power" and inner.parts[0].ungrouped().kind in _SETS:
             return self.power(inner)
         if inner.kind == "number" and float(inner.value) == 1:
-            return {(): ()}
+            return {_INTERCEPT: ()}
         if inner.kind == "number":
             raise node.span.error(
                 "A number is not a term. Put arithmetic inside I(), as in I(2 * x), "
@@ -72,28 +65,20 @@ class _Algebra:
             )
         if inner.kind == "sign" or node.kind == "comparison":
             raise node.span.error(f"This is arithmetic, which belongs inside I(): I({inner.span.text}).")
-        term = (self.position(read_factor(inner, self.scope, self.number_columns), inner),)
-        return {term: term}
-
-    def position(self, factor: Factor, node: Syntax) -> int:
-        if factor not in self.factors:
-            self.check_size(factor_width(factor), node)
-            self.may_overlap |= node.kind == "call" and not isinstance(factor, Value)
-            if isinstance(factor, Category) and factor.baseline is not None:
-                if factor.expression in self.rebased:
-                    raise node.span.error(f"{spell(factor)} already has another baseline. Give it only one.")
-                self.rebased.add(factor.expression)
-            self.factors[factor] = len(self.listed)
-            self.listed.append(factor)
-        return self.factors[factor]
+        factor = read_factor(inner, self.scope, self.number_columns)
+        self.check_size(factor_width(factor), inner)
+        self.may_overlap |= inner.kind == "call" and not isinstance(factor, Value)
+        match factor:
+            case Category(expression, str(baseline)) if self.baselines.setdefault(expression, baseline) != baseline:
+                raise inner.span.error(f"{spell(factor)} already has another baseline. Give it only one.")
+        return _as_set([(factor,)])
 
     def number_columns(self, node: Syntax) -> list[Expression]:
         terms = self.terms(node)
         self.spend(len(terms), node)
         if any(len(term) != 1 for term in terms):
             raise node.span.error("poly takes single columns. Write poly(., 2), or poly(. - a, 2) to leave one out.")
-        factors = (self.listed[index] for (index,) in terms)
-        values = (factor.expression for factor in factors if isinstance(factor, Value))
+        values = (factor.expression for (factor,) in terms if isinstance(factor, Value))
         return [e for e in values if not isinstance(e, Column) or self.scope.types[e.name].kind == "number"]
 
     def sum(self, node: Syntax, outermost: bool) -> Terms:
@@ -116,7 +101,7 @@ class _Algebra:
             if adding:
                 _add(total, terms)
                 self.check_size(len(total), node)
-            elif () in terms:
+            elif _INTERCEPT in terms:
                 raise node.span.error(
                     f"The intercept cannot be removed here. Put '- 1' last; for arithmetic, write I({node.span.text})."
                 )
@@ -130,10 +115,14 @@ class _Algebra:
             raise node.span.error(f"'/' does not join terms. Write I({node.span.text}) to divide, or a + a:b to nest.")
         operands = map(self.terms, node.parts)
         total = dict(next(operands))
-        alone = set(total) if len(total) == 1 else set()
+        alone = set(total.values()) if len(total) == 1 else set()
         for terms in operands:
-            if len(terms) == 1:
-                self.check_repeat(next(iter(terms)), alone, node)
+            match list(terms.values()):
+                case [(Value() as number,) as term] if term in alone:  # x:x would be x, which is not what was meant
+                    message = f"A number does not interact with itself. For its square, write {spell(number)}^2."
+                    raise node.span.error(message)
+                case [term]:
+                    alone.add(term)
             self.check_size(len(total) * len(terms), node)
             products = self.multiply(product(total.values(), terms.values()), node)
             if node.kind == "product":
@@ -143,26 +132,20 @@ class _Algebra:
                 total = products
         return total
 
-    def check_repeat(self, term: Product, earlier: set[Product], node: Syntax) -> None:
-        """As a set operation `x:x` is `x`, which would silently lose the square that its writer meant."""
-        if term in earlier and len(term) == 1 and isinstance(factor := self.listed[term[0]], Value):
-            raise node.span.error(f"A number does not interact with itself. For its square, write {spell(factor)}^2.")
-        earlier.add(term)
-
     def power(self, node: Syntax) -> Terms:
         """`(a + b + c)^n` is every product of up to n different terms."""
         base, exponent = node.parts
         idle = len(self.idle_removals)
         terms = self.terms(base)
         subtracts = len(self.idle_removals) > idle and all(part.kind != "." for part in base.walk())
-        if () in terms or subtracts:
+        if _INTERCEPT in terms or subtracts:
             raise node.span.error(f"This looks like arithmetic, which belongs inside I(): I({node.span.text}).")
         order = whole_number(exponent, self.scope, "Outside I(), the power of a set of terms", MAX_DEGREE)
         sizes = range(1, min(order, len(terms)) + 1)
         self.check_size(sum(math.comb(len(terms), size) for size in sizes), node)
         return self.multiply(chain.from_iterable(combinations(terms.values(), size) for size in sizes), node)
 
-    def multiply(self, groups: Iterable[Sequence[Product]], node: Syntax) -> Terms:
+    def multiply(self, groups: Iterable[Sequence[Term]], node: Syntax) -> Terms:
         terms: Terms = {}
         for group in groups:
             term = tuple(dict.fromkeys(sum(group, ())))
@@ -170,13 +153,12 @@ class _Algebra:
                 message = f"This interaction has more than {MAX_DEGREE} factors, the limit. Use fewer."
                 raise node.span.error(message, LimitError)
             self.spend(1 + len(term) // 4, node)
-            terms.setdefault(tuple(sorted(term)), term)
+            terms.setdefault(frozenset(term), term)
         return terms
 
     def check_idle_removals(self, polynomials: Polynomials) -> None:
         """Removing an absent term is harmless, unless a polynomial brings the same column in."""
-        for indices, node in self.idle_removals:
-            (term,) = self.spelt_out([indices])
+        for term, node in self.idle_removals:
             if polynomials.hosts(term):
                 raise node.span.error(
                     f"{spell_term(term)} is part of a poly() term, which is kept or removed whole. "
@@ -197,6 +179,10 @@ class _Algebra:
         if self.budget < 0:
             message = "The formula repeats large sets of terms past the limit of work. Write each set once."
             raise node.span.error(message, LimitError)
+
+
+def _as_set(terms: Iterable[Term]) -> Terms:
+    return {frozenset(term): term for term in terms}
 
 
 def _add(total: Terms, terms: Terms) -> Terms:

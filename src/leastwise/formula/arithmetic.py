@@ -32,9 +32,16 @@ def read_expression(node: Syntax, scope: Scope, depth: int = 0) -> Expression:
         return _number_column(node, scope)
     if node.kind == "comparison":
         return _comparison(node, scope, depth)
-    _check_form(node)
-    if node.kind == "call" and node.value in scope.term_calls:
-        raise node.span.error(f"{node.value}() makes a term, so it cannot be used in arithmetic. Write it alone.")
+    refusals = {
+        ".": "'.' stands for many columns, so it cannot be used here. Name one column.",
+        "text": f"Quoted text can only be compared with a category or a date. For a column, write {quote(node.value)}.",
+        "crossing": "':' joins terms, and has no meaning in arithmetic. Multiply with '*'.",
+        "keyword": f"This function takes no named arguments. Remove '{node.value}=', or compare with '=='.",
+    }
+    if node.kind in refusals:
+        raise node.span.error(refusals[node.kind])
+    if node.kind == "call":
+        _check_call(node, scope)
     first, *others = operands = [read_expression(part, scope, depth) for part in node.parts]
     if node.kind == "call" and node.value != "I":
         return Call(node.value, tuple(operands))
@@ -58,18 +65,8 @@ def constant_value(expression: Expression) -> float:
     return math.nan
 
 
-def _check_form(node: Syntax) -> None:
-    """Refuse what is not arithmetic."""
-    refusals = {
-        ".": "'.' stands for many columns, so it cannot be used here. Name one column.",
-        "text": f"Quoted text can only be compared with a category or a date. For a column, write {quote(node.value)}.",
-        "crossing": "':' joins terms, and has no meaning in arithmetic. Multiply with '*'.",
-        "keyword": f"This function takes no named arguments. Remove '{node.value}=', or compare with '=='.",
-    }
-    if node.kind in refusals:
-        raise node.span.error(refusals[node.kind])
-    if node.kind != "call":
-        return
+def _check_call(node: Syntax, scope: Scope) -> None:
+    """Refuse a call that is not arithmetic."""
     if node.value in TERM_CALLS:
         raise node.span.error(f"{node.value}() does not give one number, so it cannot be used here. Give it a term.")
     if node.value in (*FUNCTIONS, "I") and len(node.parts) != 1:
@@ -79,6 +76,8 @@ def _check_form(node: Syntax) -> None:
         raise node.span.error(message)
     if not node.parts:
         raise node.span.error(f"{node.value} needs a column to work on, as in {node.value}(x).")
+    if node.value in scope.term_calls:
+        raise node.span.error(f"{node.value}() makes a term, so it cannot be used in arithmetic. Write it alone.")
 
 
 def _number_column(node: Syntax, scope: Scope) -> Column:
@@ -95,9 +94,11 @@ def _comparison(node: Syntax, scope: Scope, depth: int) -> Operation:
     """A comparison with quoted text always has its column on the left."""
     if len(node.parts) > 2:
         raise node.span.error("Comparisons cannot be chained. Multiply them: I((0 < x) * (x < 1)).")
-    symbol, (left, right) = node.operators[0], (part.ungrouped() for part in node.parts)
+    symbol = node.operators[0]
+    left, right = map(Syntax.ungrouped, node.parts)
     if left.kind == "text":
-        symbol, left, right = _MIRRORED.get(symbol, symbol), right, left
+        symbol = _MIRRORED.get(symbol, symbol)
+        left, right = right, left
     if right.kind != "text":
         return Operation(symbol, read_expression(left, scope, depth), read_expression(right, scope, depth))
     if not left.is_name or scope.types[name := scope.column(left)].kind not in ("category", "date"):

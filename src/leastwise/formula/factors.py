@@ -47,7 +47,7 @@ def read_factor(node: Syntax, scope: Scope, read_dot: DotReader) -> Factor:
     function = node.value if node.kind == "call" else None
     if function in CATEGORY_CALLS:
         return _category(node, scope)
-    if function == "offset" and function in scope.term_calls:
+    if is_offset(node, scope):
         raise node.span.error("An offset is added on its own, as in y ~ x + offset(log(exposure)). Move it there.")
     if function in scope.term_calls:
         return _smooth(node, scope, read_dot) if function == "s" else _calendar_part(node, scope)
@@ -111,18 +111,17 @@ def _setting(node: Syntax, scope: Scope) -> float:
 
 def _bind(call: Syntax, names: Sequence[str], example: str) -> list[Syntax]:
     """The arguments in the order of `names`, whether given by position or by keyword."""
-    bound: dict[str, Syntax] = {}
+    bound = {}
+    wanted = list(names)
     for argument in call.parts:
-        if argument.kind == "keyword":
-            name, value = _KEYWORD_SYNONYMS.get(argument.value, argument.value), argument.parts[0]
-        else:
-            name, value = next((name for name in names if name not in bound), ""), argument
-        if name not in names or name in bound:
+        is_named = argument.kind == "keyword"
+        name = _KEYWORD_SYNONYMS.get(argument.value, argument.value) if is_named else next(iter(wanted), "")
+        if name not in wanted:
             raise argument.span.error(f"{call.value} does not expect this argument. Write it as in {example}.")
-        bound[name] = value
-    for name in names:
-        if name not in bound:
-            raise call.span.error(f"{call.value} is missing its {name}. Write it as in {example}.")
+        wanted.remove(name)
+        bound[name] = argument.parts[0] if is_named else argument
+    if wanted:
+        raise call.span.error(f"{call.value} is missing its {wanted[0]}. Write it as in {example}.")
     return [bound[name] for name in names]
 
 

@@ -10,7 +10,7 @@ from leastwise.formula.arithmetic import BASIS_CALLS, CATEGORY_CALLS, TERM_CALLS
 from leastwise.formula.factors import read_offset
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of, spell
-from leastwise.formula.syntax import Syntax, read_sides
+from leastwise.formula.syntax import Parser, Syntax
 from leastwise.formula.target import read_target
 from leastwise.formula.terms import (
     CALENDAR_PARTS,
@@ -44,8 +44,8 @@ class Formula:
     target: Syntax | None = field(repr=False)
     """The left side as written, if there is one."""
     predictors: Syntax = field(repr=False)
-    functions: tuple[str, ...] = ()
-    absorbed: Syntax | None = field(default=None, repr=False)
+    functions: tuple[str, ...]
+    absorbed: Syntax | None = field(repr=False)
     """What follows the bar."""
 
     @property
@@ -55,20 +55,20 @@ class Formula:
     def named_columns(self, types: Mapping[str, ColumnType]) -> list[str]:
         """The columns mentioned on either side, removed ones too, as the table spells them."""
         scope = Scope(types, self.functions)
-        sides = (side for side in (self.target, self.predictors, self.absorbed) if side is not None)
+        sides = filter(None, (self.target, self.predictors, self.absorbed))
         return list(dict.fromkeys(scope.column(node) for side in sides for node in _mentions(side, scope)))
 
     def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
         """The target and terms. `.` stands for the columns of `dot` that are not target, offset or absorbed."""
         scope = Scope(types, self.functions)
         target = None if self.target is None else read_target(self.target, scope)
-        taken = set() if target is None else set(columns_of(target))
+        taken = set(columns_of(target))
         offset = read_offset(self.predictors, scope)
         absorbed = () if self.absorbed is None else _read_absorbed(self.absorbed, scope, taken)
-        skipped = taken.union(columns_of(offset) if offset else (), *(columns_of(f) for term in absorbed for f in term))
+        skipped = set(columns_of((target, offset, absorbed)))
         others = [name for name in dot if name not in skipped] if self.uses_dot else []
         terms, intercept = expand_terms(self.predictors, scope, others)
-        self._check_leak(taken, [*terms, (Value(offset),)] if offset else terms, scope)
+        self._check_leak(taken, columns_of((terms, offset)), scope)
         self._check_both_sides(terms, absorbed)
         return Expansion(target, terms, intercept, offset, absorbed)
 
@@ -82,10 +82,10 @@ class Formula:
                     "there are no instruments in leastwise. Remove it from one side."
                 )
 
-    def _check_leak(self, taken: set[str], terms: Sequence[Term], scope: Scope) -> None:
+    def _check_leak(self, taken: set[str], used: list[str], scope: Scope) -> None:
         """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
         mentions = [node for node in _mentions(self.predictors, scope) if scope.column(node) in taken]
-        if mentions and taken <= {name for term in terms for factor in term for name in columns_of(factor)}:
+        if mentions and taken.issubset(used):
             name = scope.column(mentions[-1])
             raise mentions[-1].span.error(f"{name!r} is in the target, so it cannot also predict it. Remove it here.")
 
@@ -97,14 +97,12 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
     for name in _BUILT_IN:
         if name in functions:
             raise OptionError(f"functions= cannot replace the built-in {name}(). Give yours another name.")
-    target, predictors = read_sides(text)
-    for side in (target, predictors):
-        for node in side.walk() if side is not None else ():
+    target, predictors, absorbed = sides = Parser(text).sides()
+    for side in filter(None, sides):
+        for node in side.walk():
             if node.kind == "call" and node.value not in (*_BUILT_IN, "s", "offset", *CALENDAR_PARTS, *functions):
                 raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
-    if predictors.kind == "bar":
-        return Formula(text, target, predictors.parts[0], tuple(functions), predictors.parts[1])
-    return Formula(text, target, predictors, tuple(functions))
+    return Formula(text, target, predictors, tuple(functions), absorbed)
 
 
 def _as_category(factor: Factor) -> Factor | None:

@@ -47,8 +47,7 @@ class Polynomials:
         if not self.index or not numbers:
             return []
         others = frozenset(term).difference(numbers)
-        names = [name for factor in numbers for name in columns_of(factor)]
-        candidates = min((self.index.get(name, {}).get(others, []) for name in names), key=len)
+        candidates = min((self.index.get(name, {}).get(others, []) for name in columns_of(numbers)), key=len)
         return [
             position
             for position, variables, degree in candidates

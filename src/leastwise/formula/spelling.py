@@ -91,18 +91,17 @@ def spell_number(value: float) -> str:
     return repr(value + 0.0).removesuffix(".0")
 
 
-def columns_of(node: Expression | Factor) -> list[str]:
-    """The columns used, each once, in the order written."""
-    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column | Date | DatePart | Outcome)))
+def columns_of(tree: object) -> list[str]:
+    """The columns that a node, a term or a list of them uses, each once, in the order written."""
+    return list(dict.fromkeys(part.name for part in walk(tree) if isinstance(part, Column | Date | DatePart | Outcome)))
 
 
 def _arithmetic(node: Expression, lowest: int = _COMPARISON, typed: bool = False) -> str:
     """The expression, bracketed if it binds less tightly than rank `lowest`."""
     rank = _ATOM
     match node:
-        case Column(name) | Outcome(
-            name
-        ):  # spaces cannot be misread inside arithmetic, but operators and bare digits can
+        case Column(name) | Outcome(name):
+            # Spaces cannot be misread inside arithmetic, but operators and bare digits can.
             text = name if _WORDS.fullmatch(name) and not typed else quote(name)
         case Number(value):
             text, rank = spell_number(value), _SIGN if value < 0 else _ATOM

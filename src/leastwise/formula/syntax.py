@@ -30,7 +30,7 @@ _MODULE = re.compile(r"^(?:np|numpy|math)\.")
 
 class Syntax(NamedTuple):
     kind: str
-    """One of `_CHAINS`; "bar", "sign", "power", "group", "call" or "keyword"; or the kind of a token."""
+    """One of `_CHAINS`; "sign", "power", "group", "call" or "keyword"; or the kind of a token."""
     span: TextSpan
     value: str = ""
     """A token's value, a sign, or the name of a function or keyword."""
@@ -55,12 +55,7 @@ class Syntax(NamedTuple):
             waiting.extend(reversed(node.parts))
 
 
-def read_sides(formula: str) -> tuple[Syntax | None, Syntax]:
-    """The trees to the left and right of `~`."""
-    return _Parser(formula).sides()
-
-
-class _Parser:
+class Parser:
     def __init__(self, formula: str) -> None:
         self.tokens = tokenize(formula)
         self.position = 0
@@ -79,17 +74,18 @@ class _Parser:
         self.position += found
         return found
 
-    def sides(self) -> tuple[Syntax | None, Syntax]:
+    def sides(self) -> tuple[Syntax | None, Syntax, Syntax | None]:
+        """The trees before `~`, after it, and after `|`."""
         one_sided = self.accept("~")
-        left, right = None, self.chain()
+        left = None
+        right = self.chain()
         if not one_sided and self.accept("~"):
-            left, right = right, self.chain()
-        if self.accept("|"):
-            absorbed = self.chain()
-            right = Syntax("bar", right.span.through(absorbed.span), "", (right, absorbed))
+            left = right
+            right = self.chain()
+        absorbed = self.chain() if self.accept("|") else None
         if self.next.kind != "end":
             raise self.unexpected()
-        return left, right
+        return left, right, absorbed
 
     def chain(self, lowest: int = 0) -> Syntax:
         """Operands joined by operators of rank `lowest` or above."""
@@ -147,7 +143,9 @@ class _Parser:
     def argument(self) -> Syntax:
         if self.next.kind != "name" or self.tokens[self.position + 1].kind != "=":
             return self.chain()
-        keyword, _, value = self.take(), self.take(), self.chain()
+        keyword = self.take()
+        self.accept("=")
+        value = self.chain()
         return Syntax("keyword", keyword.span.through(value.span), keyword.value, (value,))
 
     def close(self, opening: Token) -> TextSpan:

@@ -16,10 +16,20 @@ def read_target(side: Syntax, scope: Scope) -> Expression:
     transformed = node.kind == "call" and node.value in TRANSFORMS and len(node.parts) == 1
     inner = node.parts[0].ungrouped() if transformed else node
     if inner.is_name:
-        if transformed or scope.types[scope.column(inner)].kind != "category":  # that may have two levels
-            _check_kind(inner, scope)
+        name = scope.column(inner)
+        kind = scope.types[name].kind
+        if kind == "date":
+            raise inner.span.error(
+                f"The target {name!r} holds dates, and regression predicts a number. "
+                f"Write I({quote(name)}) for days since 1970, or I(end - start) for a duration."
+            )
         if not transformed:
-            return Column(scope.column(inner))
+            return Column(name)  # a category may have two levels
+        if kind == "category":
+            raise inner.span.error(
+                f"The target {name!r} holds text, so it cannot be transformed. "
+                "If a word in it marks missing numbers, name that word with the na option."
+            )
     target = read_variable(node, scope)
     if inner.kind == "call" and inner.value != "I":
         raise inner.span.error(
@@ -29,18 +39,3 @@ def read_target(side: Syntax, scope: Scope) -> Expression:
     if inner.kind != "call" and not transformed:
         raise node.span.error(f"A formula has one target. To predict this quantity, write I({node.span.text}).")
     return target
-
-
-def _check_kind(node: Syntax, scope: Scope) -> None:
-    name = scope.column(node)
-    kind = scope.types[name].kind
-    if kind == "category":
-        raise node.span.error(
-            f"The target {name!r} holds text, so it cannot be transformed. "
-            "If a word in it marks missing numbers, name that word with the na option."
-        )
-    if kind == "date":
-        raise node.span.error(
-            f"The target {name!r} holds dates, and regression predicts a number. "
-            f"Write I({quote(name)}) for days since 1970, or I(end - start) for a duration."
-        )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 
-class Node(msgspec.Struct, frozen=True, tag=str.lower, tag_field="is"):
+class Node(msgspec.Struct, frozen=True, cache_hash=True, tag=str.lower, tag_field="is"):
     """An immutable, hashable part of a formula."""
 
 
@@ -126,10 +126,10 @@ class Expansion(msgspec.Struct, frozen=True):
 
 
 def walk(tree: object) -> Iterator[Node]:
-    """Every node in a node, a term or a tuple of them."""
+    """Every node in a node, or in nested tuples and lists of them."""
     if isinstance(tree, Node):
         yield tree
         tree = msgspec.structs.astuple(tree)
-    if isinstance(tree, tuple):
+    if isinstance(tree, tuple | list):
         for branch in tree:
             yield from walk(branch)
