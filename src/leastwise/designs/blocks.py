@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.designs.encoder import Encoder, GapOwner, widened
 from leastwise.designs.evaluator import infinite_value
 from leastwise.designs.levels import Levels, term_levels
-from leastwise.designs.selector import Selected, Selector, sparse_rows
+from leastwise.designs.selector import Selected, Selector, not_finite
 from leastwise.designs.spec import categories, numerics, plain_name
 from leastwise.formula.terms import Term, Value
 from leastwise.runtime.arrays import Bools, Floats, Ints
@@ -67,12 +67,13 @@ class _BlockBuilder:
         encoder, rows = self.encoder, self.rows
         encoder.left_out.update(rows.left_out)
         if rows.weights is not None:
-            encoder.log_weights += float(np.log(rows.weights[self.selector.fitted(rows.cells)]).sum())
+            encoder.log_weights += float(np.log(rows.weights[self._fitted]).sum())
         dense, matrix = self._plain()
         low: list[np.ndarray | None] = [None] * len(dense)
         made = [self._numbers(term, first) for term, first in encoder.derived.items()]
         for offset in encoder.offsets:  # so that an error names it alone
-            encoder.evaluator.columns((Value(offset),), (Value(offset),), self.batch, rows.used, self.selector.locate)
+            term = (Value(offset),)
+            encoder.evaluator.columns(term, term, self.batch, rows.used, self.selector.locate)
         if (stacked := self.batch.stacked(self.selector.targets)) is not None:
             made.append(stacked.T)
         else:
@@ -93,8 +94,9 @@ class _BlockBuilder:
         return slice(None) if everything else self.selector.fitted(self.rows.cells)
 
     def _numbers(self, term: Term, owner: GapOwner) -> Reals:
-        evaluator, locate = self.encoder.evaluator, self.selector.locate
-        values, missing = evaluator.columns(term, numerics(term), self.batch, self.rows.used, locate, self.exact)
+        values, missing = self.encoder.evaluator.columns(
+            term, numerics(term), self.batch, self.rows.used, self.selector.locate, self.exact
+        )
         if missing is not None and len(found := np.flatnonzero(missing)):
             self.gaps.append((found, np.full(len(found), self.encoder.gap_column(owner, len(found)))))
         return values
@@ -130,37 +132,39 @@ class _BlockBuilder:
         if not len(names):
             return [], None
         matrix = batch.matrix(names)
-        if self.encoder.sparse:
-            if (bad := ~np.isfinite(matrix.data)).any():
-                self._mark_gaps(sparse_rows(matrix, bad), matrix.indices[bad], matrix.data[bad])
-                matrix = matrix.copy()
-                matrix.data[bad] = 0.0
-            fitted = matrix if isinstance(self._fitted, slice) else matrix[self._fitted]
-            for ends, extreme in zip(self.encoder.ranges, (np.fmin, np.fmax), strict=True):
-                extreme.at(ends, fitted.indices, fitted.data)
-            self.encoder.widen(slice(len(names)), np.zeros((1, 1)))
-            return [], matrix
-        dense = [batch.numbers(name)[:, None] for name in names] if matrix is None else [matrix]
-        for offset, piece in enumerate(() if self.trust_plain else dense):
-            if not (finite := np.isfinite(piece)).all():
-                at, columns = np.divmod(np.flatnonzero(~finite), piece.shape[1])
-                self._mark_gaps(at, columns + offset, piece[at, columns])
-        return dense, None
+        pieces = [batch.numbers(name)[:, None] for name in names] if matrix is None else [matrix]
+        if not self.trust_plain:
+            for first, piece in enumerate(pieces):
+                self._mark_gaps(piece, first)
+        if not self.encoder.sparse:
+            return pieces, None
+        if (bad := ~np.isfinite(matrix.data)).any():
+            matrix = matrix.copy()
+            matrix.data[bad] = 0.0
+        fitted = matrix if isinstance(self._fitted, slice) else matrix[self._fitted]
+        np.fmin.at(self.encoder.ranges[0], fitted.indices, fitted.data)
+        np.fmax.at(self.encoder.ranges[1], fitted.indices, fitted.data)
+        self.encoder.widen(slice(len(names)), np.zeros((1, 1)))
+        return [], matrix
 
-    def _mark_gaps(self, at: Ints, columns: Ints, values: Floats) -> None:
-        """Entries of the plain columns that are not finite: NaN is a gap, and infinity an error."""
+    def _mark_gaps(self, piece: Any, first: int) -> None:
+        """In a matrix of the plain columns from `first` on, NaN is a gap and infinity an error."""
         encoder = self.encoder
+        at, columns, values = not_finite(piece)
         if self.rows.used is not None:
             kept = self.rows.used[at]
-            at, columns, values = at[kept], columns[kept], values[kept]
+            at = at[kept]
+            columns = columns[kept]
+            values = values[kept]
+        if not len(at):
+            return
         if (infinite := np.isinf(values)).any():
             entry = infinite.argmax()
-            raise infinite_value(encoder.plain[columns[entry]], self.selector.locate(self.batch.start + int(at[entry])))
-        if len(at):
-            least = int(columns.min())
-            counts = enumerate(np.bincount(columns - least).tolist(), encoder.first_plain + least)
-            indicators = [encoder.gap_column(column, count) if count else 0 for column, count in counts]
-            self.gaps.append((at, np.array(indicators)[columns - least]))
+            where = self.selector.locate(self.batch.start + int(at[entry]))
+            raise infinite_value(encoder.plain[first + columns[entry]], where)
+        counts = enumerate(np.bincount(columns).tolist(), encoder.first_plain + first)
+        indicators = [encoder.gap_column(column, count) if count else 0 for column, count in counts]
+        self.gaps.append((at, np.array(indicators)[columns]))
 
     def _scattered(self, matrix: Any) -> tuple[Ints, Ints, Floats]:
         rows = self.batch.rows

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastwise.designs.encoder import Encoder, GapOwner
 from leastwise.designs.evaluator import factor_names, lone_poly, width
@@ -15,7 +16,7 @@ from leastwise.designs.polynomial import Form, change_of_basis
 from leastwise.designs.spec import Plain, Spec, categories, has_levels, numerics, plain_name
 from leastwise.errors import FormulaError
 from leastwise.formula import spell, spell_term
-from leastwise.formula.terms import Category, Column, Factor, Poly, Term
+from leastwise.formula.terms import Category, Column, Factor, Term
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import Double, Reals, like
 from leastwise.tables import ColumnType, level_key
@@ -65,9 +66,8 @@ class Columns:
                 self._add_coded(term, earlier if baselines else None)
             else:
                 first = encoder.derived[encoder.shared(term)]
-                self._add(
-                    TermSpan(term, self.term_count, self._next(width(term))), first + np.arange(width(term)), first
-                )
+                span = TermSpan(term, self.term_count, self._next(width(term)))
+                self._add(span, first + np.arange(width(term)), first)
             earlier.append((set(numerics(term)), set(categories(term))))
         self.raw, gap, self.role, self.term = np.hstack(self._parts)
         """For each column: its raw column, its role, and its term."""
@@ -75,16 +75,23 @@ class Columns:
         self.targets = np.array([encoder.targets[target] for target in spec.targets], dtype=np.int64)
         self.index = np.concatenate([self.raw, self.targets])
         """The raw column of each column, then of each target."""
-        self.gap, self.is_number = np.full(len(self.index), -1), np.zeros(len(self.index), dtype=bool)
-        """For each of `index`: its term's raw gap indicator or -1, and whether it is a predictor in some unit."""
-        self.gap[: self.count], self.is_number[: self.count] = gap, self.role == NUMBER
+        self.gap = np.append(gap, np.full(len(self.targets), -1))
+        """For each of `index`, its term's raw gap indicator or -1."""
+        self.is_number = np.append(self.role == NUMBER, np.zeros(len(self.targets), dtype=bool))
+        """For each of `index`, whether it is a predictor in some unit."""
         self.gappy = (gap >= 0).nonzero()[0]
         self.polys = [(span.at, poly) for span in self.spans if (poly := lone_poly(span.term))]
         self.level_spans = [span for span in self.spans if isinstance(span, LevelSpan)]
 
     def changes(self, source: Form, result: Form) -> list[tuple[slice, Double]]:
         """For each polynomial term, its columns and the change of basis between two forms."""
-        return [(at, self._change(poly, source, result)) for at, poly in self.polys if source != result]
+        changes = []
+        for at, poly in self.polys if source != result else ():
+            change = change_of_basis(self.encoder.evaluator.axes(poly), poly.degree, source, result)
+            if not self.spec.intercept:  # every column is taken less its value at 0
+                change[0] = 0.0
+            changes.append((at, change))
+        return changes
 
     def convert(self, coef: Reals, source: Form, result: Form) -> tuple[Reals, Reals]:
         """Columns of coefficients in another polynomial form: the constant that each then needs, and themselves."""
@@ -111,12 +118,6 @@ class Columns:
         for span in self.spans:
             is_plain[span.at] = False
         return np.flatnonzero(is_plain)
-
-    def _change(self, poly: Poly, source: Form, result: Form) -> Double:
-        change = change_of_basis(self.encoder.evaluator.axes(poly), poly.degree, source, result)
-        if not self.spec.intercept:  # every column is taken less its value at 0
-            change[0] = 0.0
-        return change
 
     @cached_property
     def term_names(self) -> list[str]:
@@ -148,33 +149,39 @@ class Columns:
     def _next(self, count: int) -> slice:
         return slice(self.count, self.count + count)
 
-    def _append(self, raw: Ints, gap: Ints, role: Ints, term: Ints, terms: int) -> None:
-        self._parts.append(np.array([raw, gap, role, term]))
-        self.count += len(raw)
-        self.term_count += terms
+    def _append(self, *fields: ArrayLike) -> None:
+        """Columns, given by their raw columns, their terms' gap indicators, their roles and their terms."""
+        self._parts.append(np.array(np.broadcast_arrays(*fields), np.int64))
+        self.count += self._parts[-1].shape[1]
 
     def _add_plain(self, plain: Plain) -> None:
-        encoder, count = self.encoder, len(plain.names)
+        encoder = self.encoder
+        places = np.arange(len(plain.names))
         if plain.names is encoder.plain:
-            raw = np.arange(encoder.first_plain, encoder.first_plain + count)
+            raw = encoder.first_plain + places
         else:
             raw = np.array([encoder.plain_index[name] for name in plain.names])
-        gap, role = np.full(count, -1), np.full(count, NUMBER)
-        term = np.arange(self.term_count, self.term_count + count)
-        if self.encoder.gaps:
-            gap = np.array([self.encoder.gaps.get(column, -1) for column in raw.tolist()])
-            flagged = np.flatnonzero((gap >= 0) & self._present[gap])
-            raw, term = np.insert(raw, flagged + 1, gap[flagged]), np.insert(term, flagged + 1, term[flagged])
-            gap, role = np.insert(gap, flagged + 1, -1), np.insert(role, flagged + 1, GAP)
-        self._append(raw, gap, role, term, count)
+        if encoder.gaps:
+            gap = np.array([encoder.gaps.get(column, -1) for column in raw.tolist()])
+            places = places.repeat(1 + ((gap >= 0) & self._present[gap]))
+            is_gap = np.diff(places, prepend=-1) == 0  # a column that comes twice is followed by its indicator
+            self._append(
+                np.where(is_gap, gap[places], raw[places]),
+                np.where(is_gap, -1, gap[places]),
+                np.where(is_gap, GAP, NUMBER),
+                self.term_count + places,
+            )
+        else:
+            self._append(raw, -1, NUMBER, self.term_count + places)
+        self.term_count += len(raw)
 
     def _add(self, span: TermSpan, raw: Ints, owner: GapOwner) -> None:
         self.spans.append(span)
         gap = self.encoder.gaps.get(owner, -1)
-        role = NUMBER if numerics(span.term) else LEVEL
-        self._append(raw, np.full(len(raw), gap), np.full(len(raw), role), np.full(len(raw), span.index), 1)
+        self._append(raw, gap, NUMBER if numerics(span.term) else LEVEL, span.index)
         if gap >= 0 and self._present[gap]:
-            self._append(np.array([gap]), np.array([-1]), np.array([GAP]), np.array([span.index]), 0)
+            self._append([gap], -1, GAP, span.index)
+        self.term_count += 1
 
     def _add_coded(self, term: Term, earlier: list[tuple[set[Factor], set[Factor]]] | None) -> None:
         encoder, factors = self.encoder, categories(term)

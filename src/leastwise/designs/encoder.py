@@ -39,8 +39,6 @@ def preferred_label(spellings: Iterable[str]) -> str:
 
 def widened(ends: Floats, values: np.ndarray) -> Floats:
     """The least and greatest of some `ends` and further rows of `values`, which may have gaps."""
-    if values.ndim == 1 and values.dtype == float:
-        return np.array([np.fmin.reduce(values, initial=ends[0]), np.fmax.reduce(values, initial=ends[1])])
     least = np.fmin(ends[0], np.fmin.reduce(values, initial=np.nan))
     greatest = np.fmax(ends[1], np.fmax.reduce(values, initial=np.nan))
     return np.array([least, greatest])
@@ -57,7 +55,7 @@ class Encoder:
         self.evaluator, self.sparse = evaluator, sparse
         self.plain = union([spec.plain for spec in specs])
         factors = [factor for spec in specs for factor in spec.factors if not has_levels(factor)]
-        self.numbers = [name for name in dict.fromkeys(number_inputs(factors, self.types)) if name not in self.plain]
+        self.numbers = [name for name in number_inputs(factors, self.types) if name not in self.plain]
         """The other columns that terms read as numbers."""
         terms = dict.fromkeys(term for spec in specs for term in spec.products)
         self.degrees: dict[tuple[Expression, ...], int] = {}
@@ -76,11 +74,10 @@ class Encoder:
                 position += width(shared)
         targets = dict.fromkeys(target for spec in specs for target in spec.targets)
         self.targets = {target: position + place for place, target in enumerate(targets)}
-        self.absorbed = [name for spec in specs for term in spec.absorbed for f in term for name in columns_of(f)]
+        self.absorbed = columns_of([spec.absorbed for spec in specs])
         """Columns that only absorbed categories may read."""
         self.offsets = [spec.offset for spec in specs if spec.offset]
-        outcomes = [untransformed(spec.outcome) for spec in specs if len(spec.targets) == 1]
-        self.outcomes = list(dict.fromkeys(outcomes))
+        self.outcomes = [untransformed(spec.outcome) for spec in specs if len(spec.targets) == 1]
         """The lone target of each spec, in its own units."""
         self.predictors = position
         """The number of dense columns that are not targets."""
@@ -103,7 +100,7 @@ class Encoder:
         """Summed over the rows that are fitted, for the likelihood."""
         self.ranges = np.full((2, len(self.plain) + len(self.numbers)), np.nan)
         """The least and greatest fitted value of each plain column, then of the other `numbers`."""
-        self.target_ranges = {outcome: np.array([np.nan, np.nan]) for outcome in self.outcomes}
+        self.target_ranges = {outcome: np.full(2, np.nan) for outcome in self.outcomes}
 
     def widen(self, places: int | slice, values: np.ndarray) -> None:
         """Take more fitted rows of some columns into their `ranges`."""
@@ -113,11 +110,9 @@ class Encoder:
         """NaN for a column that is not read as a number."""
         if name in self.numbers:
             return self.ranges[:, len(self.plain) + self.numbers.index(name)]
-        return (
-            self.ranges[:, self.plain_index[name] - self.first_plain]
-            if name in self.plain_index
-            else np.full(2, np.nan)
-        )
+        if name in self.plain_index:
+            return self.ranges[:, self.plain_index[name] - self.first_plain]
+        return np.full(2, np.nan)
 
     def fresh(self) -> "Encoder":
         """The same columns, for a pass that has yet to meet any level or gap."""
@@ -149,8 +144,7 @@ class Encoder:
         merged.gaps, merged._labels_met = dict(self.gaps), {}
         merged.left_out, merged.filled = self.left_out + other.left_out, self.filled + other.filled
         merged.log_weights += other.log_weights
-        merged.ranges = self.ranges.copy()
-        merged.widen(slice(None), other.ranges)
+        merged.ranges = widened(self.ranges, other.ranges)
         merged.target_ranges = {
             key: widened(ends, other.target_ranges[key]) for key, ends in self.target_ranges.items()
         }
@@ -169,11 +163,9 @@ class Encoder:
 
     def widest_term(self) -> tuple[str, int]:
         """The term with the most columns, for a message about size."""
-        sizes = {term: len(levels) * self.coded[term] for term, levels in self.levels.items()}
-        starts = [*self.derived.values(), self.predictors]
-        sizes |= dict(zip(self.derived, np.diff(starts).tolist(), strict=True))
-        named = [(spell_term(term), size) for term, size in sizes.items()]
-        return max([*named, ("the number columns", len(self.plain))], key=lambda pair: pair[1])
+        sizes = [(spell_term(term), len(levels) * self.coded[term]) for term, levels in self.levels.items()]
+        sizes += [(spell_term(term), width(term)) for term in self.derived]
+        return max([*sizes, ("the number columns", len(self.plain))], key=lambda pair: pair[1])
 
     def level_columns(self, term: Term, levels: Levels, occurring: Ints) -> Ints:
         """The first raw column of each of a batch's levels."""
@@ -197,11 +189,11 @@ class Encoder:
 
     def gap_counts(self) -> Iterator[tuple[str, int]]:
         """Columns, each with a number of rows that were filled or left out for a gap in it or in a term of its."""
-        terms = {first: term for term, first in self.derived.items()}
+        terms: dict[GapOwner, Term] = {first: term for term, first in self.derived.items()}
         for owner, rows in self.filled.items():
-            if isinstance(owner, tuple) or owner in terms:
-                term = owner if isinstance(owner, tuple) else terms[owner]
-                yield from ((name, rows) for name in number_inputs(term, self.types))
+            owner = terms.get(owner, owner)
+            if isinstance(owner, tuple):
+                yield from ((name, rows) for name in number_inputs(owner, self.types))
             elif 0 <= owner - self.first_plain < len(self.plain):
                 yield self.plain[owner - self.first_plain], rows
         yield from ((name, self.left_out["target"]) for name in number_inputs(self.offsets, self.types))

@@ -33,7 +33,7 @@ def factor_names(factor: Factor) -> list[str]:
     """The names of a number factor's columns."""
     match factor:
         case Poly(expressions, degree):
-            names = [spell(Value(expression)) for expression in expressions]
+            names = list(map(spell, expressions))
             return [
                 ":".join(names[variable] + (f"^{power}" if power > 1 else "") for variable, power in monomial)
                 for monomial in monomials(len(names), degree)
@@ -77,17 +77,27 @@ class Evaluator(Calculator):
                 more = self._factor(factor, batch, False, exact)
                 values = stacked([values[row] * more for row in range(len(values))])
             sound = np.isfinite(rounded(values).sum(axis=0))
+        inputs = {name: batch.numbers(name) for name in number_inputs(factors, self.types)}
         missing = np.zeros(batch.rows, dtype=bool)
-        for name in number_inputs(factors, self.types):
-            missing |= np.isnan(batch.numbers(name))
+        for column in inputs.values():
+            missing |= np.isnan(column)
         if sound.all() and not missing.any():
             return values, None
-        broken = ~(sound | missing) if used is None else ~(sound | missing) & used
-        if broken.any():
-            self._meet_undefined(term, factors, batch, broken, locate)
         values = values.copy()
         values[:, missing | ~sound] = np.nan
-        return values, missing if used is None else missing & used
+        undefined = ~(sound | missing)
+        if used is not None:
+            undefined &= used
+            missing &= used
+        if undefined.any():
+            for name, column in inputs.items():
+                if (infinite := np.isinf(column) & undefined).any():
+                    raise infinite_value(name, locate(batch.start + int(infinite.argmax())))
+            row = int(undefined.argmax())
+            shown = ", ".join(f"{name} is {column[row]:g}" for name, column in inputs.items())
+            example = f"{spell_term(term)} is undefined or overflows at {locate(batch.start + row)}, where {shown}"
+            self._meet_undefined(term, undefined, example)
+        return values, missing
 
     def _factor(self, factor: Factor, batch: Batch, stable: bool, exact: bool) -> Any:
         evaluate = self.evaluate_exactly if exact else self.evaluate
@@ -105,21 +115,10 @@ class Evaluator(Calculator):
                 values = fourier_columns(self.evaluate(expression, self.on_clock(expression, batch)), period, harmonics)
         return Double(values) if exact else values
 
-    def _meet_undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> None:
+    def _meet_undefined(self, term: Term, rows: Bools, example: str) -> None:
         raise DataError(
-            f"{self._undefined(term, factors, batch, rows, locate)}. "
-            "Correct or remove that row, or change the term (a log needs values above 0; log1p allows 0)."
+            f"{example}. Correct or remove that row, or change the term (a log needs values above 0; log1p allows 0)."
         )
-
-    def _undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> str:
-        """Says where the first of the `rows` is. An infinite input is an error of its own."""
-        inputs = {name: batch.numbers(name) for name in number_inputs(factors, self.types)}
-        for name, column in inputs.items():
-            if (infinite := np.isinf(column) & rows).any():
-                raise infinite_value(name, locate(batch.start + int(infinite.argmax())))
-        row = int(rows.argmax())
-        values = ", ".join(f"{name} is {column[row]:g}" for name, column in inputs.items())
-        return f"{spell_term(term)} is undefined or overflows at {locate(batch.start + row)}, where {values}"
 
 
 class LenientEvaluator(Evaluator):
@@ -130,9 +129,9 @@ class LenientEvaluator(Evaluator):
         self.undefined = np.zeros(rows, dtype=bool)
         self.examples: dict[Term, str] = {}
 
-    def _meet_undefined(self, term: Term, factors: Term, batch: Batch, rows: Bools, locate: Locate) -> None:
+    def _meet_undefined(self, term: Term, rows: Bools, example: str) -> None:
         self.undefined |= rows
-        self.examples[term] = self._undefined(term, factors, batch, rows, locate)
+        self.examples[term] = example
 
 
 def infinite_value(name: str, where: str) -> DataError:

@@ -50,7 +50,8 @@ def untransformed(target: Expression) -> Expression:
 def in_own_units(target: Expression, values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         while isinstance(target, Call) and target.function in INVERSES:
-            values, target = INVERSES[target.function](values), target.arguments[0]
+            values = INVERSES[target.function](values)
+            target = target.arguments[0]
     return values
 
 
@@ -67,7 +68,8 @@ def outcome_values(outcome: Outcome, type: ColumnType, batch: Batch) -> Floats:
     """A word such as NA, which would be a level of a predictor, is a gap here unless it is one of the two classes."""
     if type.kind != "category":
         return _coded_classes(outcome, batch.numbers(outcome.name))
-    (codes, labels, keys), pair = batch.codes(outcome.name), (outcome.negative, outcome.positive)
+    codes, labels, keys = batch.codes(outcome.name)
+    pair = outcome.negative, outcome.positive
     places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
     by_code = [places.get(key, np.nan if is_gap(label) else -1.0) for key, label in zip(keys, labels, strict=True)]
     values = np.array([*by_code, np.nan])[codes]
@@ -96,7 +98,7 @@ class Calculator:
         if isinstance(expression, Column):
             return batch.numbers(expression.name)
         with np.errstate(all="ignore"):
-            return self._vector(expression, batch)
+            return np.ascontiguousarray(np.broadcast_to(self._value(expression, batch), batch.rows), dtype=np.float64)
 
     def on_clock(self, expression: Expression, batch: Batch) -> Batch:
         """The batch as a calendar sees it, if the expression has one date. Two dates are compared as instants."""
@@ -112,9 +114,6 @@ class Calculator:
                     result = result * factor
                 return result
         return Double(self.evaluate(expression, batch))
-
-    def _vector(self, expression: Expression, batch: Batch) -> Floats:
-        return np.ascontiguousarray(np.broadcast_to(self._value(expression, batch), batch.rows), dtype=np.float64)
 
     def _value(self, expression: Expression, batch: Batch) -> Any:
         match expression:
@@ -134,28 +133,28 @@ class Calculator:
                 return self._compare(operator, left, right, batch)
             case Call(function, arguments) if function in self.functions:
                 batch = self.on_clock(expression, batch)
-                return self._call(expression, [self._vector(argument, batch).copy() for argument in arguments])
+                return self._call(
+                    expression, [self.evaluate(argument, batch).astype(np.float64) for argument in arguments]
+                )
             case Call(function, (argument,)) if function in FUNCTIONS:
                 batch = self.on_clock(argument, batch) if function in CYCLES else batch
                 return getattr(np, function)(self._value(argument, batch))
         raise FormulaError(f"{spell(expression)} cannot be evaluated. Pass its function in functions=.")
 
     def _compare(self, operator: str, left: Expression, right: Expression, batch: Batch) -> Floats:
-        for column, level in ((left, right), (right, left)):
-            if isinstance(column, Column) and isinstance(level, Text) and self.types[column.name].kind != "date":
-                codes, key = batch.codes(column.name), level_key(level.value, self.types[column.name])
-                equal = np.array([*(other == key for other in codes.keys), False])
-                return (equal == (operator == "=="))[codes.codes].astype(np.float64)
-        if (
-            isinstance(left, Column)
-            and isinstance(right, Text)
-            and is_instant(_time(right.value), self.types[left.name])
-        ):
-            whole = batch.whole if isinstance(batch, OnClock) else batch
-            a, b = whole.numbers(left.name), date_days(_time(right.value))
-        else:
-            batch = self.on_clock(Operation(operator, left, right), batch)
-            a, b = self._value(left, batch), self._value(right, batch)
+        """Quoted text is always on the right."""
+        match left, right:
+            case Column(name), Text(level) if self.types[name].kind != "date":
+                codes, _, keys = batch.codes(name)
+                wanted = level_key(level, self.types[name])
+                equal = np.array([*(key == wanted for key in keys), False])
+                return (equal == (operator == "=="))[codes].astype(np.float64)
+            case Column(name), Text(time) if is_instant(_time(time), self.types[name]):
+                whole = batch.whole if isinstance(batch, OnClock) else batch
+                a, b = whole.numbers(name), date_days(_time(time))
+            case _:
+                batch = self.on_clock(Operation(operator, left, right), batch)
+                a, b = self._value(left, batch), self._value(right, batch)
         return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b))
 
     def _call(self, call: Call, arguments: list[Floats]) -> Floats:

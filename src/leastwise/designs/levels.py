@@ -1,17 +1,21 @@
 """The levels of a category, or of a product of categories, in one batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.designs.expressions import Calculator
+from leastwise.formula import spell_term
 from leastwise.formula.terms import Category, Column, DatePart, Factor, Term
-from leastwise.runtime.arrays import Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables import Batch, Codes, ColumnType, spell_level
 
 Level = tuple[str | None, ...]
 """One key for each category of a term. None is the level of gaps."""
+Unseen = dict[str, set[str]]
+"""For each term, the labels of levels that fitting never saw."""
 
 CALENDAR = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
@@ -30,16 +34,22 @@ class Levels(NamedTuple):
         seen[(self.codes if rows is None else self.codes[rows]).astype(np.intp)] = True
         return np.flatnonzero(seen)
 
+    def note_unseen(self, factors: Term, is_new: Bools, used: Bools | None, unseen: Unseen | None) -> None:
+        """Add the labels of the levels that are marked as new, if any of the `used` rows has them."""
+        if unseen is not None and is_new.any():
+            occurring = self.occurring(used)
+            for code in occurring[is_new[occurring]]:
+                label = ":".join(label or "(missing)" for label in self.labels[code])
+                unseen.setdefault(spell_term(factors), set()).add(label)
+
 
 def term_levels(factors: Term, batch: Batch, calculator: Calculator) -> Levels:
     """A product's levels are only the combinations that occur, so it never outgrows the rows."""
-    levels = None
+    levels = []
     for factor in factors:
         codes, labels, keys = factor_codes(factor, batch, calculator)
-        own = Levels(codes, [*zip(keys, strict=True), (None,)], [*zip(labels, strict=True), (None,)])
-        levels = own if levels is None else _combine(levels, own)
-    assert levels is not None
-    return levels
+        levels.append(Levels(codes, list(zip([*keys, None])), list(zip([*labels, None]))))
+    return reduce(_combine, levels)
 
 
 def _combine(first: Levels, second: Levels) -> Levels:

@@ -6,20 +6,19 @@ the last bit whatever other rows come with it. Coefficients with a further axis 
 
 import sys
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, LenientEvaluator, Locate, infinite_value
-from leastwise.designs.levels import Level, term_levels
-from leastwise.designs.selector import sparse_rows
-from leastwise.designs.smooth import SmoothPart, Unseen
+from leastwise.designs.levels import Level, Unseen, term_levels
+from leastwise.designs.selector import not_finite
+from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.formula import spell_term
 from leastwise.formula.terms import Column, Expression, Term, Value
-from leastwise.runtime.arrays import Bools
+from leastwise.runtime.arrays import Bools, Ints
 from leastwise.tables.source import Batch
 
 LONG_BATCH, LARGE_BATCH = 4096, 1 << 18
@@ -92,7 +91,9 @@ class Linear(msgspec.Struct):
             out = self._plain(batch, used, locate)
             for part in self.with_offset:
                 values, missing = evaluator.columns(part.term, part.term, batch, used, locate)
-                out += _or_gap(_weighted_sum(values - part.shift[:, None], part.coef), missing, part.gap)
+                values = values - part.shift[:, None]
+                total = values.T @ part.coef if self.base.ndim else sum(map(np.multiply, values, part.coef))
+                out += _or_gap(total, missing, part.gap)
             for coded in self.coded:
                 out += _coded(coded, batch, evaluator, locate, used, unseen)
             if self.smooth is not None:
@@ -110,31 +111,42 @@ class Linear(msgspec.Struct):
         """NaN where a term is undefined. The evaluator that it gives says where that was."""
         lenient = LenientEvaluator(evaluator, batch.rows)
         out = self.apply(batch, lenient, locate, used, unseen)
-        if lenient.examples:
-            out[lenient.undefined] = np.nan
+        out[lenient.undefined] = np.nan
         return out, lenient
 
     def _plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
-        part, single = self.plain, self.base.ndim == 0
+        part = self.plain
         if not len(part.names):
             return np.full((batch.rows, *self.base.shape), self.base)
+
+        def refuse_infinite(values: Any, rows: Ints) -> None:
+            at, columns, found = not_finite(values)
+            infinite = np.isinf(found) if used is None else np.isinf(found) & used[rows[at]]
+            if infinite.any():
+                entry = infinite.argmax()
+                raise infinite_value(part.names[columns[entry]], locate(batch.start + int(rows[at[entry]])))
+
         matrix = batch.matrix(part.names)
         if matrix is not None and not isinstance(matrix, np.ndarray):
-            return self._sparse(matrix, batch, used, locate)
-        if not single:
+            refuse_infinite(matrix, np.arange(batch.rows))
+            return self._sparse(matrix)
+        if self.base.ndim:
             values = self._shifted(batch, matrix, slice(None))
             if np.isfinite((values @ np.ones(values.shape[1])).sum()):
                 out = values @ part.coef
             else:
-                gaps = self._gaps(values, np.arange(batch.rows), batch, used, locate)
-                out, gappy = np.where(gaps, 0.0, values) @ part.coef, gaps.any(axis=1)
+                refuse_infinite(values, np.arange(batch.rows))
+                gaps = np.isnan(values)
+                gappy = gaps.any(axis=1)
+                out = np.where(gaps, 0.0, values) @ part.coef
                 out[gappy] += gaps[gappy] @ part.gap
             out += self.base
             return out
         out = self._in_order(batch, matrix)
         if len(suspects := np.flatnonzero(~np.isfinite(out))):
             values = self._shifted(batch, matrix, suspects)
-            terms = np.where(self._gaps(values, suspects, batch, used, locate), part.gap, values * part.coef)
+            refuse_infinite(values, suspects)
+            terms = np.where(np.isnan(values), part.gap, values * part.coef)
             terms[:, 0] += self.base
             out[suspects] = np.add.accumulate(terms, axis=1)[:, -1]
         return out
@@ -144,11 +156,6 @@ class Linear(msgspec.Struct):
             values = np.array([batch.numbers(name)[rows] for name in self.plain.names]).T
             return np.subtract(values, self.plain.shift, out=values)
         return matrix[rows] - self.plain.shift
-
-    def _gaps(self, values: np.ndarray, rows: np.ndarray, batch: Batch, used: Bools | None, locate: Locate) -> Bools:
-        at, columns = np.nonzero(np.isinf(values))
-        self._refuse_infinite(rows[at], columns, batch, used, locate)
-        return np.isnan(values)
 
     def _in_order(self, batch: Batch, matrix: np.ndarray | None) -> np.ndarray:
         part = self.plain
@@ -163,21 +170,18 @@ class Linear(msgspec.Struct):
             out += np.multiply(np.subtract(batch.numbers(name), shift, out=scratch), coef, out=scratch)
         return out
 
-    def _sparse(self, matrix: Any, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
+    def _sparse(self, matrix: Any) -> np.ndarray:
         part = self.plain
         base = self.base - part.shift @ part.coef
-        if np.isfinite(matrix.data).all():
+        missing = np.isnan(matrix.data)
+        if not missing.any():
             return matrix @ part.coef + base
-        infinite, missing = np.isinf(matrix.data), np.isnan(matrix.data)
-        self._refuse_infinite(sparse_rows(matrix, infinite), matrix.indices[infinite], batch, used, locate)
-        known, gaps = matrix.copy(), matrix.copy()
-        known.data[missing], gaps.data[:] = part.shift[matrix.indices[missing]], missing
+        filled = matrix.copy()
+        filled.data[missing] = part.shift[matrix.indices[missing]]
+        gaps = matrix.copy()
+        gaps.data[:] = missing
         gaps.eliminate_zeros()
-        return known @ part.coef + gaps @ part.gap + base
-
-    def _refuse_infinite(self, at: Any, columns: Any, batch: Batch, used: Bools | None, locate: Locate) -> None:
-        for entry in (np.arange(len(at)) if used is None else np.flatnonzero(used[at]))[:1]:
-            raise infinite_value(self.plain.names[columns[entry]], locate(batch.start + int(at[entry])))
+        return filled @ part.coef + gaps @ part.gap + base
 
 
 def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None) -> list[np.ndarray]:
@@ -188,13 +192,7 @@ def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None)
     return [batch.numbers(name)[:, None] for name in names] if is_quicker else []
 
 
-def _weighted_sum(values: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    if coef.ndim > 1:
-        return values.T @ coef
-    return reduce(np.add, map(np.multiply, values, coef))
-
-
-def _or_gap(values: np.ndarray, missing: Bools | None, gap: np.ndarray) -> np.ndarray:
+def _or_gap(values: Any, missing: Bools | None, gap: np.ndarray) -> np.ndarray:
     if missing is not None:
         values[missing] = gap
     return values
@@ -205,14 +203,10 @@ def _coded(
 ) -> np.ndarray:
     levels = term_levels(categories(part.term), batch, evaluator)
     places = np.array([part.places.get(level, -1) for level in levels.keys], dtype=np.intp)
-    if unseen is not None and (places < 0).any():
-        occurring = levels.occurring(used)
-        for code in occurring[places[occurring] < 0]:
-            label = ":".join("(missing)" if label is None else label for label in levels.labels[code])
-            unseen.setdefault(spell_term(categories(part.term)), set()).add(label)
+    levels.note_unseen(categories(part.term), places < 0, used, unseen)
     if not (factors := numerics(part.term)):
         return part.coef[places, 0].take(levels.codes, axis=0)
     values, missing = evaluator.columns(part.term, factors, batch, used, locate)
     rows = places[levels.codes]
     total = sum((part.coef[rows, column].T * value).T for column, value in enumerate(values))
-    return _or_gap(np.asarray(total), missing, part.gap)
+    return _or_gap(total, missing, part.gap)

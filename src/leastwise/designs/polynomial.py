@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.double import Double, like, stacked, widen
+from leastwise.runtime.double import Double, like
 
 Form = Literal["stable", "standard", "raw"]
 Monomial = tuple[tuple[int, int], ...]
@@ -33,12 +33,6 @@ class Axis(msgspec.Struct, frozen=True):
     mean: tuple[float, float]
     """A sum of two parts, since one number would blur a mean that is far from 0."""
     sd: float
-
-    def recurrence(self, form: Form, degree: int) -> tuple[Double, Floats]:
-        if form == "stable":
-            return Double(self.nodes[:degree]), np.array(self.gains[:degree])
-        node, gain = (self.mean, 1 / self.sd) if form == "standard" else ((0.0, 0.0), 1.0)
-        return Double(np.full(degree, node[0])) + node[1], np.full(degree, gain)
 
 
 def place_axis(values: Floats, mean: tuple[float, float], sd: float, degree: int, through_zero: bool) -> Axis:
@@ -94,13 +88,19 @@ def polynomial_columns(values: list[Any], axes: tuple[Axis, ...] | None, degree:
 
 def _recurrences(axes: tuple[Axis, ...], form: Form, degree: int) -> tuple[Double, Floats]:
     """Nodes and gains, with a row for each axis."""
-    nodes, gains = zip(*(axis.recurrence(form, degree) for axis in axes), strict=True)
-    return widen(stacked([own[None] for own in nodes])), np.array(gains)
+    if form == "stable":
+        return Double([axis.nodes[:degree] for axis in axes]), np.array([axis.gains[:degree] for axis in axes])
+    ones = np.ones((len(axes), degree))
+    if form == "raw":
+        return Double(0 * ones), ones
+    high, low, sd = np.array([(*axis.mean, axis.sd) for axis in axes]).T[:, :, None]
+    return Double(high * ones) + low, ones / sd
 
 
 def _changes_by_axis(axes: tuple[Axis, ...], degree: int, source: Form, result: Form) -> Double:
     """For each axis, column e holds the coefficients in the `result` form of the `source` polynomial of degree e."""
-    (nodes, gains), (new_nodes, new_gains) = _recurrences(axes, source, degree), _recurrences(axes, result, degree)
+    nodes, gains = _recurrences(axes, source, degree)
+    new_nodes, new_gains = _recurrences(axes, result, degree)
     change, steps = Double(np.zeros((len(axes), degree + 1, degree + 1))), new_nodes[:, None] - nodes[:, :, None]
     change[:, 0, 0] = 1.0
     for power in range(degree):  # x N_k = node_k N_k + N_(k+1) / gain_k

@@ -44,9 +44,13 @@ class Selected(NamedTuple):
     left_out: Counter[str]
 
 
-def sparse_rows(matrix: Any, entries: Bools) -> Ints:
-    """The row of each marked entry of a CSR array."""
-    return np.searchsorted(matrix.indptr, np.flatnonzero(entries), side="right") - 1
+def not_finite(matrix: Any) -> tuple[Ints, Ints, Floats]:
+    """The row, column and value of each NaN or infinity in a dense or CSR matrix."""
+    if isinstance(matrix, np.ndarray):
+        rows, columns = np.divmod(np.flatnonzero(~np.isfinite(matrix)), matrix.shape[1])
+        return rows, columns, matrix[rows, columns]
+    entries = np.flatnonzero(~np.isfinite(matrix.data))
+    return np.searchsorted(matrix.indptr, entries, side="right") - 1, matrix.indices[entries], matrix.data[entries]
 
 
 class OneCell:
@@ -77,12 +81,12 @@ class Selector:
         """For the columns of these specs, which share a gap policy. Every row is in one cell."""
         factors = [factor for spec in specs for factor in spec.factors]
         numbers = dict.fromkeys(number_inputs([f for f in factors if not isinstance(f, Category)], types))
-        others = dict.fromkeys(name for factor in factors for name in columns_of(factor) if name not in numbers)
         expressions = [target for spec in specs for target in spec.targets]
         targets = dict.fromkeys(number_inputs(expressions, types))
-        others |= dict.fromkeys(name for target in expressions for name in columns_of(target) if name not in targets)
+        others = dict.fromkeys(name for name in columns_of(factors) if name not in numbers)
+        others |= dict.fromkeys(name for name in columns_of(expressions) if name not in targets)
         plain = union([spec.plain for spec in specs])
-        nodes = dict.fromkeys(walk(tuple(expressions)) if others else ())
+        nodes = dict.fromkeys(walk(expressions) if others else ())
         outcomes = [(node, types[node.name]) for node in nodes if isinstance(node, Outcome)]
         return cls(
             OneCell(), weights, list(targets), plain, list(numbers), list(others), specs[0].gaps, locate, outcomes
@@ -105,31 +109,31 @@ class Selector:
                 left_out.update(dict.fromkeys(reasons, int(np.count_nonzero(cells[rows] >= 0))))
                 cells[rows] = -1
 
-        weights = None if self.weights is None else self._weights(self.weights, batch)
-        if weights is not None:
+        def meet_gaps(name: str, gaps: Bools, *reasons: str) -> None:
+            if self.policy == "error" and (found := gaps & (cells >= 0)).any():
+                where = self.locate(batch.start + int(found.argmax()))
+                raise DataError(
+                    f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".'
+                )
+            leave_out(gaps, *reasons)
+
+        weights = None
+        if self.weights is not None:
+            weights = self._weights(self.weights, batch)
             leave_out(weights == 0, "weight")
-        for name in self.targets if batch.stacked(self.targets) is None else ():
-            leave_out(self._allowed(name, np.isnan(batch.numbers(name)), cells, batch), "target")
+        if batch.stacked(self.targets) is None:
+            for name in self.targets:
+                meet_gaps(name, np.isnan(batch.numbers(name)), "target")
         for outcome, type in self.outcomes:
-            leave_out(
-                self._allowed(outcome.name, np.isnan(outcome_values(outcome, type, batch)), cells, batch), "target"
-            )
+            meet_gaps(outcome.name, np.isnan(outcome_values(outcome, type, batch)), "target")
         if self.policy != "fill":
             for name, gaps in self._gaps(batch, trust_plain):
-                leave_out(self._allowed(name, gaps, cells, batch), "gaps", f"gaps in {name}")
+                meet_gaps(name, gaps, "gaps", f"gaps in {name}")
         return Selected(cells, weights, cells >= 0 if cells.min(initial=0) < 0 else None, left_out)
 
     def fitted(self, cells: Ints) -> Bools:
         test_cell = self.assignment.test_cell
         return cells >= 0 if test_cell is None else (cells >= 0) & (cells != test_cell)
-
-    def _allowed(self, name: str, gaps: Bools, cells: Ints, batch: Batch) -> Bools:
-        if self.policy == "error" and (found := gaps & (cells >= 0)).any():
-            where = self.locate(batch.start + int(found.argmax()))
-            raise DataError(
-                f'Column {name!r} has a gap at {where}, and missing is "error". Fill it, or use "fill" or "drop".'
-            )
-        return gaps
 
     def _weights(self, name: str, batch: Batch) -> Floats:
         weights = np.array(batch.numbers(name))
@@ -149,10 +153,9 @@ class Selector:
             matrix = batch.matrix(self.plain)
             if matrix is None or self.policy == "error":
                 names = [*self.plain, *names]
-            elif isinstance(matrix, np.ndarray):
-                yield "the array", np.asarray(np.isnan(matrix).any(axis=1))
             else:
-                yield "the array", np.bincount(sparse_rows(matrix, np.isnan(matrix.data)), minlength=batch.rows) > 0
+                rows, _, values = not_finite(matrix)
+                yield "the array", np.bincount(rows[np.isnan(values)], minlength=batch.rows) > 0
         for name in names:
             yield name, np.isnan(batch.numbers(name))
         if self.policy != "drop_numbers":

@@ -13,15 +13,11 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
-from leastwise.designs.levels import calendar_numbers, term_levels
+from leastwise.designs.levels import Unseen, calendar_numbers, term_levels
 from leastwise.designs.tensor import Product, Tensor
-from leastwise.formula import spell
 from leastwise.formula.terms import Category, DatePart, Variable
 from leastwise.runtime.arrays import Bools, Floats
 from leastwise.tables.source import Batch
-
-Unseen = dict[str, set[str]]
-"""For each term, the labels of levels that fitting never saw."""
 
 
 def variable_values(
@@ -37,9 +33,7 @@ def variable_values(
     if isinstance(variable, Category):
         levels = term_levels((variable,), batch, evaluator)
         found = np.array([places.get(key, np.nan) for (key,) in levels.keys])
-        if unseen is not None and np.isnan(found).any():
-            for code in (code for code in levels.occurring(used) if np.isnan(found[code])):
-                unseen.setdefault(spell(variable), set()).add(levels.labels[code][0] or "(missing)")
+        levels.note_unseen((variable,), np.isnan(found), used, unseen)
         return found[levels.codes]
     if isinstance(variable, DatePart) and variable.part != "trend":
         return calendar_numbers(variable, batch)
@@ -96,8 +90,8 @@ class SmoothPart(msgspec.Struct, dict=True):
         return Tensor.of([margin.knots for margin in self.margins], tables, columns)
 
     @cached_property
-    def _packed(self) -> tuple[Tensor, Floats]:
-        return self._tensor(self._products[0]), self._products[1]
+    def _whole(self) -> Tensor:
+        return self._tensor(self._products[0])
 
     def factored(self, margins: Sequence[int]) -> tuple[Tensor, Floats, Tensor]:
         """The terms that use these margins as a'Cb, where the columns a use only them, and b only the others."""
@@ -115,8 +109,7 @@ class SmoothPart(msgspec.Struct, dict=True):
 
     def at(self, values: Floats) -> Floats:
         """The sum of all the terms, given a row of `variable_values` for each margin."""
-        tensor, coef = self._packed
-        return tensor.times(values, coef)
+        return self._whole.times(values, self._products[1])
 
     def values(
         self, batch: Batch, evaluator: Evaluator, locate: Locate, used: Bools | None, unseen: Unseen | None = None

@@ -1,8 +1,8 @@
 """A model's terms, and which of a table's columns they read."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import chain, filterfalse, groupby
 from typing import Literal, cast
 
 from leastwise.families import GAUSSIAN, Family
@@ -94,11 +94,7 @@ class Spec:
 
     def inputs(self) -> Sequence[str]:
         """The columns that prediction needs."""
-        others: list[Factor | Expression] = [
-            *(factor for term in self.absorbed for factor in term),
-            *([self.offset] if self.offset else []),
-        ]
-        return union([self.plain, *map(columns_of, (*self.factors, *others))])
+        return union([self.plain, columns_of([self.factors, self.absorbed, self.offset])])
 
 
 def plain_name(term: Term) -> str | None:
@@ -121,13 +117,13 @@ def has_levels(factor: Factor) -> bool:
 
 
 def categories(term: Term) -> Term:
-    return tuple(factor for factor in term if has_levels(factor))
+    return tuple(filter(has_levels, term))
 
 
 def numerics(term: Term) -> Term:
-    return tuple(factor for factor in term if not has_levels(factor))
+    return tuple(filterfalse(has_levels, term))
 
 
-def number_inputs(factors: Iterable[Factor | Expression], types: Mapping[str, ColumnType]) -> Iterator[str]:
+def number_inputs(factors: Sequence[Factor | Expression], types: Mapping[str, ColumnType]) -> list[str]:
     """The columns whose gaps make these factors missing. A gap in a category is a level instead."""
-    return (name for factor in factors for name in columns_of(factor) if types[name].kind != "category")
+    return [name for name in columns_of(factors) if types[name].kind != "category"]

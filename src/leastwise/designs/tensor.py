@@ -46,16 +46,17 @@ class Tensor(NamedTuple):
 
     def matrix(self, values: Floats, scales: Floats, dtype: DTypeLike = np.float64) -> np.ndarray:
         """A row for each column, on the table's rows whose `values` are given, each of those times its scale."""
-        from leastwise.designs.tensor_kernels import fill_columns
-
-        out = np.empty((len(self.columns), values.shape[1]), dtype)
-        fill_columns(self, np.ascontiguousarray(values), np.ascontiguousarray(scales, np.float64), out)
-        return out
+        return self._added(
+            values, scales, np.ones(len(self.columns)), np.zeros((len(self.columns), len(scales)), dtype)
+        )
 
     def times(self, values: Floats, coef: Floats) -> Floats:
         """The columns times `coef`. Each row's terms are added in a fixed order, whatever other rows there are."""
+        rows = values.shape[1]
+        return self._added(values, np.ones(rows), coef, np.zeros((1, rows)))[0]
+
+    def _added(self, values: Floats, scales: Floats, coef: Floats, out: np.ndarray) -> np.ndarray:
         from leastwise.designs.tensor_kernels import add_columns
 
-        out = np.zeros(values.shape[1])
-        add_columns(self, np.ascontiguousarray(values), coef, out)
+        add_columns(self, np.ascontiguousarray(values), np.ascontiguousarray(scales, np.float64), coef, out)
         return out

@@ -17,7 +17,7 @@ import numpy as np
 from leastwise.designs.columns import GAP, Columns, LevelSpan
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear, PlainPart
 from leastwise.designs.polynomial import Form
-from leastwise.designs.spec import Plain, numerics
+from leastwise.designs.spec import numerics
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import Reals, like, rounded, stacked
 
@@ -80,7 +80,8 @@ class Transform:
         idle = variance <= (2 * EPS * self.level) ** 2
         square = variance
         if not self.columns.spec.intercept:  # a constant then stands in for it
-            square, idle = np.where(idle, self.level**2, variance), idle & (self.level == 0)
+            square = np.where(idle, self.level**2, variance)
+            idle &= self.level == 0
         if scale is None:
             scale = np.ones(len(variance))
             if self.coding.standardize:
@@ -147,18 +148,21 @@ class Transform:
 
         They are sorted by column, and are in the same places for every fold.
         """
-        columns, count, fill = self.columns, self.columns.count, rounded(self.fill)
-        changes, plain = columns.changes(self.coding.form, "stable"), np.ones(count, dtype=bool)
+        columns = self.columns
+        count = columns.count
+        plain = np.arange(count)
         parts = []
-        for at, change in changes:
-            sources, places = np.indices((at.stop - at.start,) * 2).reshape(2, -1) + at.start
+        for at, change in columns.changes(self.coding.form, "stable"):
+            sources, places = np.mgrid[at, at].reshape(2, -1)
             parts.append((places, sources, change.high[1:].ravel()))
-            plain[at] = False
-        parts.append((np.flatnonzero(plain), np.flatnonzero(plain), np.ones(np.count_nonzero(plain))))
+            plain = np.setdiff1d(plain, places)
+        parts.append((plain, plain, np.ones(len(plain))))
         places, sources, values = map(np.concatenate, zip(*parts, strict=True))
         gappy, every = columns.gap[sources] >= 0, np.arange(count + columns.spec.intercept)
         constants = -rounded(self.centre)[:count] + (0.0 if columns.spec.intercept else self.level[:count])
-        values = np.concatenate([values, (values * fill[sources])[gappy], np.append(constants, 1.0)[every]])
+        values = np.concatenate(
+            [values, (values * rounded(self.fill)[sources])[gappy], np.append(constants, 1.0)[every]]
+        )
         rows = np.concatenate([columns.raw[sources], columns.gap[sources[gappy]], columns.one.repeat(len(every))])
         places = np.concatenate([places, places[gappy], every])
         order = np.argsort(places, kind="stable")
@@ -166,16 +170,13 @@ class Transform:
 
     def reported(self, coef: Reals, at_origin: Reals) -> Reals:
         """The intercept (row 0) and coefficients as users see them, for functions given by `coef` on u'FB."""
-        columns, form, count = self.columns, self.coding.form, self.columns.count
-        reported = like(coef, np.zeros((count + 1, coef.shape[1])))
-        stable, absorbed, reported[1:] = coef, like(coef, 0.0), coef
-        if columns.polys:
-            stable, reported[1:] = columns.convert(coef, form, "stable")[1], columns.convert(coef, form, "raw")[1]
-            absorbed = columns.convert(stable, "stable", "raw")[0]
+        columns = self.columns
+        intercept = like(coef, np.zeros(coef.shape[1]))
         if columns.spec.intercept:
-            means = like(coef, self.mean[:count]) + self.shift[:count]
-            reported[0] = like(coef, at_origin) - (means[None] @ stable)[0] + absorbed
-        return reported
+            stable = columns.convert(coef, self.coding.form, "stable")[1]
+            means = like(coef, self.mean[: columns.count]) + self.shift[: columns.count]
+            intercept = like(coef, at_origin) - (means[None] @ stable)[0] + columns.convert(stable, "stable", "raw")[0]
+        return stacked([intercept[None], columns.convert(coef, self.coding.form, "raw")[1]])
 
     def function(self, coef: Floats, at_origin: Floats | float) -> Linear:
         """`at_origin + (u'F - origin) @ coef`, in the form that is applied to a table's rows."""
@@ -189,11 +190,9 @@ class Transform:
             by_term = np.zeros((columns.term_count, *coef.shape[1:]))
             np.add.at(by_term, columns.term, in_gap)
             in_gap = by_term
-        runs = [term.names for term in columns.spec.terms if isinstance(term, Plain)]
-        names = runs[0] if len(runs) == 1 else [name for run in runs for name in run]
         return Linear(
             np.asarray(at_origin - rounded(self.origin)[:count] @ coef),
-            PlainPart(names, self.shift[plain], coef[plain], in_gap[plain_terms]),
+            PlainPart(columns.spec.plain, self.shift[plain], coef[plain], in_gap[plain_terms]),
             [
                 DerivedPart(span.term, self.shift[span.at], coef[span.at], in_gap[span.index, ...])
                 for span in columns.spans

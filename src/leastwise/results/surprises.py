@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leastwise.designs.encoder import widened
+from leastwise.designs.levels import Unseen
 from leastwise.designs.linear import kernel_pieces
-from leastwise.designs.smooth import Unseen
 from leastwise.errors import listing
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Term
