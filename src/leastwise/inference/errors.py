@@ -1,11 +1,12 @@
 """Standard errors and joint tests of an unpenalised fit.
 
-A `root` R with R R' = H^-1 turns a row into scores q, whose mean q q' under the working weights is I. Every covariance
-is first found for those scores, where it is well conditioned, and kept as a factor.
+Let H be Fisher's information for a unit of weight, which for OLS is X'WX / sum(w). A root R, with R R' = H^-1, turns a
+row x into *whitened* columns q = R'x, whose information is I. Every covariance is first found for the coefficients on
+q, where it is well conditioned. It is kept as a factor F, with V = F diag(signs) F'.
 """
 
 import math
-from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,88 +17,99 @@ from leastwise.fitters.method import PathMethod
 from leastwise.inference.records import Covariance, Inference, JointTest
 from leastwise.inference.sandwich import Sandwich
 from leastwise.inference.tests import wald_test
-from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import Reals, rounded
 from leastwise.selection.methods import OLS
 
 LEAST_VARIANCE = 1e-14
 """As a share of the classical variance. Less is rounding."""
+NEGATIVE = "is negative, as two-way clustering can make it. Cluster one way, or use more clusters"
+VANISHING = "is 0, because the model's terms make the scores cancel. Use more clusters, or no clusters"
 
 
 class Whitened(NamedTuple):
+    """A fit's information, factorised, with what else its classical covariance and tests need."""
+
     root: Reals
-    """Each score as a function of a row: its value at the columns' means, then its coefficients."""
+    """R, with a column for each whitened column: its value at the columns' means, then its coefficients."""
     gram: Floats
-    """Of the centred columns, under the working weights."""
+    """The mean products of the centred columns, under the working weights."""
     dispersion: float
+    """For OLS, the residual variance."""
     dof: int
+    """The residual degrees of freedom."""
     uses_t: bool
+    """Whether the dispersion was estimated, so that tests are t and F rather than z and chi-square."""
     testable: bool
+    """False if the fit is exact to rounding."""
 
 
 def needs_rows(method: PathMethod) -> bool:
-    """Whether its standard errors take another pass."""
+    """Whether the method has robust standard errors, which take another pass over the rows."""
     return isinstance(method, OLS) and (method.se != "classical" or method.cluster is not None)
 
 
 def standard_errors(
     estimate: Estimate, basis: Whitened, robust: Sandwich | None
 ) -> tuple[Inference, JointTest, list[str]]:
-    """Also gives the test that every slope is 0, and notes."""
-    fold, solution = estimate.fold, estimate.solution
-    assert solution is not None
-    columns, kept = fold.columns, solution.kept
-    spread, reported = rounded(basis.root), rounded(fold.transform.reported(basis.root[1:], rounded(basis.root[0])))
-    inflation = np.square(reported[1:]).sum(axis=1) * _reported_variances(estimate, basis.gram)
-    estimated, sd = np.zeros(columns.count + 1, dtype=bool), math.sqrt(basis.dispersion / fold.weight)
-    estimated[0], estimated[kept + 1] = columns.spec.intercept and not columns.spec.absorbed, True
+    """Inference by the `robust` covariance, or else by the classical one; the test that every slope is 0; and notes.
+
+    A classical test of every slope has only its degrees of freedom, as the sums of squares give its statistic.
+    """
+    fold = estimate.fold
+    columns = fold.columns
+    assert estimate.solution is not None
+    kept = estimate.solution.kept
+    estimated = np.zeros(columns.count + 1, dtype=bool)  # the intercept, then each column
+    estimated[0] = columns.spec.intercept and not columns.spec.absorbed
+    estimated[kept + 1] = True
     if estimate.information is not None:
         estimated &= ~estimate.information.unbounded
-    inflation, notes = np.where(estimated[1:], inflation, np.nan), []
-    if robust is None:
-        reported, spread, signs, dof, kind = (
-            reported * sd,
-            spread * sd,
-            np.ones(spread.shape[1]),
-            basis.dof,
-            "classical",
-        )
-    else:
-        classical, (factor, signs, dof, kind, _) = np.square(reported).sum(axis=1) * sd**2, robust
-        reported, spread = reported @ factor, spread @ factor
-    variances, tests_dof = np.square(reported) @ signs, dof if basis.uses_t else None
+
+    # Two factors: for the coefficients as they were solved for, and as the user sees them.
+    solved = rounded(basis.root)
+    reported = rounded(fold.transform.reported(basis.root[1:], solved[0]))
+    inverse_diagonal = np.square(reported).sum(axis=1)
+    inflation = np.where(estimated[1:], inverse_diagonal[1:] * _column_variances(estimate, basis.gram), np.nan)
+    sd = math.sqrt(basis.dispersion / fold.weight)
+    solved, reported = (factor * sd if robust is None else factor @ robust.factor for factor in (solved, reported))
+    signs = np.ones(solved.shape[1]) if robust is None else robust.signs
+    dof = (robust or basis).dof if basis.uses_t else None
+    variances = np.square(reported) @ signs
+
+    notes: list[str] = []
     if robust is not None and basis.testable:
-        notes = list(_no_variance(["Intercept", *columns.names], estimated, variances, LEAST_VARIANCE * classical))
-        estimated &= variances > LEAST_VARIANCE * classical
+        least = LEAST_VARIANCE * inverse_diagonal * sd**2
+        names = ["Intercept", *columns.names]
+        for cause, marked in (NEGATIVE, variances < -least), (VANISHING, abs(variances) <= least):
+            if found := list(compress(names, marked & estimated)):
+                notes += [
+                    f"There is no standard error or p-value for {listing(found)}: the estimated variance {cause}."
+                ]
+        estimated &= variances > least
 
     def test(name: str, chosen: Ints) -> JointTest:
         if not (basis.testable and estimated[chosen + 1].all()):
             return JointTest(name, len(chosen))
-        return wald_test(name, estimate.stable[chosen, 0], spread[chosen + 1], signs, tests_dof)
+        return wald_test(name, estimate.stable[chosen, 0], solved[chosen + 1], signs, dof)
 
     by_term = {span.index: kept[(kept >= span.at.start) & (kept < span.at.stop)] for span in columns.spans}
-    tests = [test(columns.term_names[term], chosen) for term, chosen in by_term.items() if len(chosen) > 1]
-    errors, places = np.sqrt(np.where(estimated, variances, np.nan)), np.flatnonzero(estimated)
-    function = fold.transform.function(spread[1:] * (signs > 0), spread[0] * (signs > 0))
-    covariance = Covariance(reported[places], signs, places.tolist())
+    positive_part = solved * (signs > 0)
     inference = Inference(
-        kind, tests_dof, basis.dispersion, errors, basis.testable, tests, inflation, function, covariance
+        "classical" if robust is None else robust.kind,
+        dof,
+        basis.dispersion,
+        np.sqrt(np.where(estimated, variances, np.nan)),
+        basis.testable,
+        [test(columns.term_names[term], chosen) for term, chosen in by_term.items() if len(chosen) > 1],
+        inflation,
+        fold.transform.function(positive_part[1:], positive_part[0]),
+        Covariance(reported[estimated], signs, np.flatnonzero(estimated).tolist()),
     )
     return inference, JointTest("", len(kept)) if robust is None else test("", kept), notes
 
 
-def _no_variance(names: list[str], estimated: Bools, variances: Floats, least: Floats) -> Iterator[str]:
-    causes = {
-        "is negative, as two-way clustering can make it. Cluster one way, or use more clusters": variances < -least,
-        "is 0, because the model's terms make the scores cancel. Use more clusters, or no clusters": abs(variances)
-        <= least,
-    }
-    for cause, marked in causes.items():
-        if found := [names[place] for place in np.flatnonzero(marked & estimated)]:
-            yield f"There is no standard error or p-value for {listing(found)}: the estimated variance {cause}."
-
-
-def _reported_variances(estimate: Estimate, gram: Floats) -> Floats:
+def _column_variances(estimate: Estimate, gram: Floats) -> Floats:
     """The mean square of each column as it is reported, about its mean if there is an intercept."""
     variances = gram.diagonal().copy()
     for at, change in estimate.fold.columns.changes("raw", "stable"):

@@ -5,20 +5,21 @@ are 0, and so almost surely where one random combination is. A cell that no row 
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from leastwise.designs.columns import LEVEL
+from leastwise.designs.levels import Level
 from leastwise.designs.linear import CodedPart, Linear
 from leastwise.designs.spec import categories, numerics
 from leastwise.fitters.fold import Fold
+from leastwise.formula.terms import Term
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.direct.least_squares import Solution
 
 
 def null_vector(fold: Fold, solution: Solution) -> Floats:
-    """A random combination of the dependencies that involve only levels."""
+    """Coefficients that give 0 on every fitted row: a random mix of the linear dependencies among levels."""
     vector, is_level = np.zeros(fold.columns.count), fold.columns.role == LEVEL
     sd, random = np.sqrt(fold.transform.variance), np.random.default_rng(0)
     for place, weights in solution.dependencies.items():
@@ -31,18 +32,22 @@ def null_vector(fold: Fold, solution: Solution) -> Floats:
 
 
 def undetermined(null: Linear) -> Linear | None:
-    """From a null function: one that is not 0 at an undetermined row, and is NaN if it has an unseen level."""
-    parts = {part.term: _marked(part) for part in null.coded if not numerics(part.term)}
+    """A function that is 0 where a prediction is estimable, NaN at an unseen level, and otherwise not 0.
+
+    `null` has the coefficients of a null vector. None means that every combination of seen levels is estimable.
+    """
+    parts = {
+        part.term: _look_up(part.term, part.levels, part.coef[:-1]) for part in null.coded if not numerics(part.term)
+    }
     for part in null.coded:
         factors = categories(part.term)
-        seen = [
-            sorted({level[place] for level in part.levels}, key=str)
-            for place in range(len(factors) * (len(factors) > 1))
-        ]
-        if seen and len(part.levels) < math.prod(map(len, seen)):
-            parts.setdefault(factors, _blank(factors, part.levels)).coef[-1] = math.pi
+        if len(factors) == 1:
+            continue
+        seen = [sorted(set(keys), key=str) for keys in zip(*part.levels, strict=True)]
+        if len(part.levels) < math.prod(map(len, seen)):  # an empty cell gets a value that no other sum will cancel
+            parts.setdefault(factors, _look_up(factors, part.levels)).coef[-1] = math.pi
         for factor, keys in zip(factors, seen, strict=False):
-            parts.setdefault((factor,), _blank((factor,), [(key,) for key in keys]))
+            parts.setdefault((factor,), _look_up((factor,), list(zip(keys))))
     if not any((np.abs(part.coef) > 1e-6).any() for part in parts.values()):
         return None
     function = Linear.of(list(parts.values()))
@@ -50,9 +55,8 @@ def undetermined(null: Linear) -> Linear | None:
     return function
 
 
-def _marked(part: CodedPart) -> CodedPart:
-    return CodedPart(part.term, part.levels, np.append(part.coef[:-1], [[np.nan]], axis=0), np.zeros(()))
-
-
-def _blank(term: tuple, levels: Sequence[tuple[str | None, ...]]) -> CodedPart:
-    return _marked(CodedPart(term, list(levels), np.zeros((len(levels) + 1, 1)), np.zeros(())))
+def _look_up(term: Term, levels: list[Level], values: Floats | float = 0.0) -> CodedPart:
+    """A term that has these values at these levels, and is NaN at any other."""
+    coef = np.full((len(levels) + 1, 1), np.nan)
+    coef[:-1] = values
+    return CodedPart(term, levels, coef, np.zeros(()))

@@ -1,5 +1,10 @@
-"""The meat of a sandwich covariance, summed a slice of rows at a time. Each row has scores s."""
+"""The meat of a sandwich covariance: an estimate of the variance of the total score.
 
+Row i has a score s_i, which is its contribution to the gradient of the log likelihood. A meat is found for each slice
+of rows, and the slices' meats are added with `+`.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,80 +15,91 @@ from leastwise.designs.levels import distinct
 from leastwise.runtime.arrays import Floats, Ints
 
 
-class Groups(NamedTuple):
-    """Sums by cluster, or by each combination of clusters that occurs."""
+class ClusterTotals(NamedTuple):
+    """The total score of each cluster or, with two ways of clustering, of each pair of clusters that occurs."""
 
-    keys: list[np.ndarray]
-    """For each way of clustering, each group's cluster."""
-    sums: Floats
+    labels: Sequence[np.ndarray]
+    """For each way of clustering, the cluster that each row of `totals` belongs to."""
+    totals: Floats
 
     @classmethod
-    def of(cls, codes: Sequence[Ints], values: Floats) -> "Groups":
-        """`codes` are not negative, and become the keys."""
+    def of(cls, codes: Sequence[Ints], scores: Floats) -> "ClusterTotals":
+        """`codes` numbers the rows' clusters from 0, once for each way. Those numbers become the labels."""
         from scipy.sparse import csc_array
 
-        joint = codes[0] if len(codes) == 1 else codes[0].astype(np.int64) * (int(codes[1].max()) + 1) + codes[1]
-        found, places = distinct(joint, int(joint.max()) + 1)
-        summing = csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(found), len(places)))
-        keys = [found] if len(codes) == 1 else list(np.divmod(found, int(codes[1].max()) + 1))
-        return cls(keys, summing @ values)
-
-    def merged(self, ways: Sequence[int]) -> "Groups":
-        """With one group for each combination of the clusters of these ways."""
-        labels, codes = zip(*(np.unique(self.keys[way], return_inverse=True) for way in ways), strict=True)
-        groups = Groups.of(codes, self.sums)
-        return Groups([own[found] for own, found in zip(labels, groups.keys, strict=True)], groups.sums)
+        shape = [int(way.max(initial=0)) + 1 for way in codes]
+        found, places = distinct(np.ravel_multi_index(tuple(codes), shape), math.prod(shape))
+        indicators = csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(found), len(places)))
+        return cls(np.unravel_index(found, shape), indicators @ scores)
 
 
-@dataclass
-class ClusterSums:
-    pieces: list[Groups]
-
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
-        both = ClusterSums(self.pieces + other.pieces)
-        sizes = [piece.sums.size for piece in both.pieces]
-        return ClusterSums([both.groups()]) if sum(sizes) > max(1 << 22, 3 * max(sizes, default=0)) else both
-
-    def groups(self) -> Groups:
-        keys = [np.concatenate(own) for own in zip(*(piece.keys for piece in self.pieces), strict=True)]
-        return Groups(keys, np.concatenate([piece.sums for piece in self.pieces])).merged(range(len(keys)))
-
-    def meat(self) -> tuple[Floats, list[int]]:
-        """And the number of clusters each way. Two ways give the sum of their meats, less that of both together."""
-        finest = self.groups()
-        if len(finest.keys) == 1:
-            return finest.sums.T @ finest.sums, [len(finest.sums)]
-        first, second = (finest.merged([way]).sums for way in range(2))
-        return first.T @ first + second.T @ second - finest.sums.T @ finest.sums, [len(first), len(second)]
+def _totals_by(labels: Sequence[np.ndarray], scores: Floats) -> ClusterTotals:
+    """As `ClusterTotals.of`, for labels of any type."""
+    names, codes = zip(*(np.unique(way, return_inverse=True) for way in labels), strict=True)
+    found, totals = ClusterTotals.of(codes, scores)
+    return ClusterTotals(list(map(np.take, names, found)), totals)
 
 
 @dataclass
-class LagSums:
-    """Of consecutive rows: the sum of (1 - |i - j| / (lags + 1)) s_i s_j' over rows at most `lags` apart."""
+class ClusteredMeat:
+    """The sum of t t' over the clusters, where t is a cluster's total score."""
+
+    slices: list[ClusterTotals]
+    """A cluster may have rows in several. They are pooled when they grow large, which bounds the memory."""
+
+    def __add__(self, other: "ClusteredMeat") -> "ClusteredMeat":
+        both = ClusteredMeat(self.slices + other.slices)
+        sizes = [each.totals.size for each in both.slices]
+        return ClusteredMeat([both.pooled()]) if sum(sizes) > max(1 << 22, 3 * max(sizes, default=0)) else both
+
+    def pooled(self) -> ClusterTotals:
+        labels, totals = zip(*self.slices, strict=True)
+        return _totals_by([np.concatenate(way) for way in zip(*labels, strict=True)], np.concatenate(totals))
+
+    def matrix(self) -> tuple[Floats, list[int]]:
+        """The meat, and the number of clusters each way.
+
+        With two ways it is the sum of the one-way meats, less the meat of the pairs (Cameron, Gelbach and Miller).
+        """
+        labels, totals = self.pooled()
+        if len(labels) == 1:
+            return totals.T @ totals, [len(totals)]
+        first, second = (_totals_by([way], totals).totals for way in labels)
+        return first.T @ first + second.T @ second - totals.T @ totals, [len(first), len(second)]
+
+
+@dataclass
+class NeweyWestMeat:
+    """The sum of (1 - |i - j| / (lags + 1)) s_i s_j' over rows at most `lags` apart. With no lags it is White's."""
 
     lags: int
-    meat: Floats
+    matrix: Floats
     head: Floats
     tail: Floats
-    """The first and the last `lags` rows, which meet those of other slices."""
+    """The scores of the first and the last `lags` rows, which have neighbours in other slices."""
 
     @classmethod
-    def of(cls, scores: Floats, lags: int) -> "LagSums":
-        return cls(lags, _bartlett(scores, lags), scores[:lags].copy(), scores[max(len(scores) - lags, 0) :].copy())
+    def of(cls, scores: Floats, lags: int) -> "NeweyWestMeat":
+        return cls(lags, _bartlett(scores, lags), scores[:lags].copy(), _last(scores, lags))
 
-    def __add__(self, later: "LagSums") -> "LagSums":
-        lags, meat = self.lags, self.meat + later.meat
-        if lags:
-            meat += _bartlett(np.vstack([self.tail, later.head]), lags)
-            meat -= _bartlett(self.tail, lags) + _bartlett(later.head, lags)
-        tail = np.vstack([self.tail, later.tail])
-        return LagSums(lags, meat, np.vstack([self.head, later.head])[:lags], tail[max(len(tail) - lags, 0) :])
+    def __add__(self, later: "NeweyWestMeat") -> "NeweyWestMeat":
+        lags = self.lags
+        matrix = self.matrix + later.matrix
+        if lags:  # add the pairs that have a row in each slice
+            matrix += _bartlett(np.vstack([self.tail, later.head]), lags)
+            matrix -= _bartlett(self.tail, lags) + _bartlett(later.head, lags)
+        head = np.vstack([self.head, later.head])[:lags]
+        return NeweyWestMeat(lags, matrix, head, _last(np.vstack([self.tail, later.tail]), lags))
+
+
+def _last(scores: Floats, count: int) -> Floats:
+    return scores[max(len(scores) - count, 0) :].copy()
 
 
 def _bartlett(scores: Floats, lags: int) -> Floats:
-    """Two rows share as many windows of lags + 1 rows as their weight asks for."""
+    """Newey and West's meat, from moving sums of lags + 1 scores: rows k apart share lags + 1 - k of those."""
     if not lags:
         return scores.T @ scores
-    totals, ends = np.vstack([np.zeros(scores.shape[1]), scores.cumsum(axis=0)]), np.arange(1, len(scores) + lags + 1)
-    windows = totals[np.minimum(ends, len(scores))] - totals[np.maximum(ends - lags - 1, 0)]
+    totals = np.pad(scores, ((lags + 1, lags), (0, 0))).cumsum(axis=0)
+    windows = totals[lags + 1 :] - totals[: -lags - 1]
     return windows.T @ windows / (lags + 1)

@@ -12,6 +12,8 @@ LOG_ODDS = np.linspace(-12, 12, 97)
 
 
 class Effect(msgspec.Struct, array_like=True):
+    """How far one term moves the prediction."""
+
     term: str
     size: float
     """The standard deviation, over the fitted rows, of what the term adds to the prediction."""
@@ -20,7 +22,7 @@ class Effect(msgspec.Struct, array_like=True):
 
 
 class VariableEffect(msgspec.Struct, array_like=True):
-    """None marks a figure that is undefined, or that needs rows where there were none."""
+    """How far one variable moves the prediction, through all of its terms. None marks a figure that is unknown."""
 
     term: str
     size: float | None
@@ -40,7 +42,7 @@ class ErrorQuantiles(msgspec.Struct):
     """Of residual / scale, at the chances whose `LOG_ODDS` are given."""
 
     def scale(self, predicted: Floats) -> Floats:
-        """Beyond the centres, it goes on growing if it was growing toward that end."""
+        """The mean absolute residual at these predictions. Beyond the `centres` it may grow, but not shrink."""
         centres, scales, middle = self.centres, self.scales, (len(self.centres) - 1) / 2
         scale = np.interp(predicted, centres, scales)
         for end, inner in ((0, math.ceil(middle)), (-1, math.floor(middle))) if middle else ():
@@ -49,13 +51,15 @@ class ErrorQuantiles(msgspec.Struct):
         return scale
 
     def bounds(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
-        """They leave out equal tails, but always take in the prediction."""
+        """Equal-tailed prediction intervals, widened if need be so that they hold the predictions."""
         odds, scale = math.log((1 + level) / (1 - level)), self.scale(predicted)
         low, high = np.interp([-odds, odds], LOG_ODDS, self.quantiles)
         return predicted + min(low, 0.0) * scale, predicted + max(high, 0.0) * scale
 
 
 class JointTest(msgspec.Struct, array_like=True):
+    """The F or chi-square test that all of a term's coefficients are 0. None marks one that is undefined."""
+
     term: str
     df: int
     statistic: float | None = None
@@ -63,7 +67,7 @@ class JointTest(msgspec.Struct, array_like=True):
 
 
 class Covariance(msgspec.Struct):
-    """`factor @ diag(signs) @ factor.T`. Only two-way clusters give a negative sign."""
+    """The coefficients' covariance, `factor @ diag(signs) @ factor.T`. Only two-way clusters give a negative sign."""
 
     factor: np.ndarray
     signs: np.ndarray
@@ -72,7 +76,10 @@ class Covariance(msgspec.Struct):
 
 
 class Inference(msgspec.Struct):
+    """The standard errors and tests of an unpenalised fit."""
+
     kind: str
+    """Of covariance, as a summary names it."""
     dof: int | None
     """Of the t distribution. None stands for the normal."""
     residual_variance: float

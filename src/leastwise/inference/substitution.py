@@ -1,4 +1,4 @@
-"""How a fitted function responds when one variable takes other values, on a table's rows."""
+"""Partial dependence: how the prediction changes when one variable takes other values and the rest stay put."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,28 @@ from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.smooth import SmoothPart, variable_values
 from leastwise.designs.spec import numerics
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category, Factor
+from leastwise.formula.terms import Category
 from leastwise.runtime.arrays import Floats, Ints, group_sums
 from leastwise.tables.excerpt import Excerpt
 
 MOST_PAIRS = 300_000
-"""Of a row and a value, for one variable. Within this, the effect is exact."""
-LEAST_VALUES, MOST_LEVELS, LEAST_ROWS = 64, 1_000, 200
-STEP, SMOOTH_STEP = 1e-4, 1e-6
+"""Pairs of a row and a substituted value, for one variable. If there are no more than this, its effect is exact."""
+LEAST_VALUES = 64
+LEAST_ROWS = 200
+MOST_LEVELS = 1_000
+STEP = 1e-4
+SMOOTH_STEP = 1e-6
 """Of a finite difference, in standard deviations, and at most in days. The knots of `s` terms can lie close."""
 JUMP = 1e-3
 """A difference of this share of the terms' whole range, within one step, is a jump."""
 
 
 class Response:
-    """The terms that use one variable, on some rows. Those of `smooth` are kept as a sum of products where they can."""
+    """What one variable's terms add to the prediction, as a function of its value, for each row of a `table`.
+
+    `parts` are its ordinary terms. Its `s` terms are kept, where they can be, as a sum of products of a feature of the
+    variable and a partner from the others. One matrix product then gives every pair of a row and a value.
+    """
 
     def __init__(
         self,
@@ -34,20 +41,25 @@ class Response:
         table: Excerpt,
         weights: Floats,
     ) -> None:
-        self.name, self.evaluator, self.table, self.weights = name, evaluator, table, weights
+        self.name = name
+        self.evaluator = evaluator
+        self.table = table
+        self.weights = weights
+        self.rows = np.arange(table.rows)
+        self.column = table.take(self.rows, [name])
         margins = smooth.margins if smooth else []
         self.own = {place: margin for place, margin in enumerate(margins) if name in columns_of(margin.variable)}
-        separable = all(len(columns_of(margin.variable)) == 1 for margin in self.own.values())
-        self.function = Linear.of(parts, None if separable else smooth)
-        factors: list[Factor] = [factor for part in parts for factor in part.term]
-        self.is_coded = any(
-            isinstance(factor, Category) and name in columns_of(factor)
-            for factor in (*factors, *(margin.variable for margin in self.own.values()))
-        )
-        factors += [margin.variable for margin in ([] if separable else margins)]
-        self.inputs = list({column: None for factor in factors for column in columns_of(factor) if column != name})
-        self.cost = sum(4 + width(numerics(part.term)) for part in parts) + 100 * (not separable)
+        variables = [margin.variable for margin in self.own.values()]
+        factors = [factor for part in parts for factor in part.term]
+        self.is_coded = name in columns_of([each for each in (*factors, *variables) if isinstance(each, Category)])
+        self.cost = sum(4 + width(numerics(part.term)) for part in parts)
         """Roughly the operations for each pair of a row and a value."""
+        separable = set(columns_of(variables)) <= {name}
+        if not separable:
+            factors += [margin.variable for margin in margins]
+            self.cost += 100
+        self.function = Linear.of(parts, None if separable else smooth)
+        self.inputs = [column for column in columns_of(factors) if column != name]
         self.products = None
         if smooth and self.own and separable:
             self.products, coef, others = smooth.factored(list(self.own))
@@ -55,10 +67,8 @@ class Response:
 
     def _features(self, values: Excerpt) -> Floats:
         assert self.products is not None
-        slots, lenient = (
-            np.zeros((len(self.products.slots), values.rows)),
-            LenientEvaluator(self.evaluator, values.rows),
-        )
+        slots = np.zeros((len(self.products.slots), values.rows))
+        lenient = LenientEvaluator(self.evaluator, values.rows)
         for place, margin in self.own.items():
             slots[place] = variable_values(margin.variable, margin.places, values, lenient, str)
         return np.where(lenient.undefined, np.nan, self.products.matrix(slots, np.ones(values.rows)))
@@ -67,12 +77,12 @@ class Response:
         return self.function.apply_leniently(self.table.take(rows, self.inputs).updated(values), self.evaluator)[0]
 
     def on_rows(self, values: Excerpt) -> Floats:
-        """With one value for each row."""
-        found = self._terms(np.arange(self.table.rows), values)
+        """What the terms add in each row, when the variable takes that row's entry of `values`."""
+        found = self._terms(self.rows, values)
         return found if self.products is None else found + np.einsum("ki,ki->i", self._features(values), self.partners)
 
     def on_pairs(self, rows: Ints, values: Excerpt) -> Floats:
-        """For each of these rows, with each of the values."""
+        """What the terms add in each of these rows (down), when the variable takes each of the `values` (across)."""
         found = np.zeros((len(rows), values.rows))
         step = max((1 << 21) // (values.rows * self.cost or 1), 1)
         for first in range(0, len(rows) if self.cost else 0, step):
@@ -82,26 +92,29 @@ class Response:
         return found if self.products is None else found + self.partners[:, rows].T @ self._features(values)
 
     def spread(self) -> float:
-        """The effect of a variable that interacts with no other."""
-        added = self.on_rows(self.table.take(np.arange(self.table.rows), [self.name]))
+        """The standard deviation of what the terms add: the effect of a variable that interacts with none."""
+        added = self.on_rows(self.column)
         return float(np.average((added - np.average(added, weights=self.weights)) ** 2, weights=self.weights) ** 0.5)
 
     def effect(self, operations: float) -> float | None:
-        """The root of half the mean squared change over pairs of rows, leaving out those where it is undefined."""
+        """The root of half the mean squared change in a row's prediction, when it takes another row's value.
+
+        Pairs of rows are sampled so as to take about so many `operations`. Those where a term is undefined are left out.
+        """
         count = self.table.rows
-        column = self.table.take(np.arange(count), [self.name])
         pairs = min(MOST_PAIRS, operations / (self.cost or 1))
-        places, shares = self._donors(column, max(int(pairs // count), LEAST_VALUES))
+        places, shares = self._donors(max(int(pairs // count), LEAST_VALUES))
         wanted = max(pairs // len(places), LEAST_ROWS) if self.cost else count
-        rows = np.arange(count) if wanted >= count else np.random.default_rng(0).choice(count, int(wanted), False)
-        changes = self.on_pairs(rows, column.take(places)) - self.on_rows(column)[rows, None]
+        rows = self.rows if wanted >= count else np.random.default_rng(0).choice(count, int(wanted), False)
+        changes = self.on_pairs(rows, self.column.take(places)) - self.on_rows(self.column)[rows, None]
         known = np.isfinite(changes)
         weight = self.weights[rows] @ known @ shares
         squares = self.weights[rows] @ np.square(np.where(known, changes, 0.0)) @ shares
         return float(np.sqrt(squares / weight / 2)) if weight else None
 
-    def _donors(self, column: Excerpt, most: int) -> tuple[Ints, Floats]:
-        """Rows whose values stand for all of the variable's, and the weight that each stands for."""
+    def _donors(self, most: int) -> tuple[Ints, Floats]:
+        """A discrete stand-in for the variable's distribution: the rows that give its values, and their weights."""
+        column = self.column
         numbers = column.values.get(self.name)
         keys: np.ndarray = column.codes(self.name).codes if numbers is None else numbers
         values, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -118,10 +131,10 @@ class Response:
         return np.append(first[nodes], first[known:]), np.append(shares, weights[known:])
 
     def slope(self) -> float | None:
-        """The mean derivative over the rows that have a value. For a variable of 0 and 1, the mean change."""
+        """The average marginal effect: the mean derivative, or for a 0/1 variable the mean change from 0 to 1."""
         if self.is_coded or self.name not in self.table.values:
             return None
-        column = self.table.take(np.arange(self.table.rows), [self.name])
+        column = self.column
         values = column.values[self.name]
         if not (known := ~np.isnan(values)).any():
             return None
@@ -133,7 +146,10 @@ class Response:
         return float(mean) if np.isfinite(mean) else None
 
     def derivatives(self, column: Excerpt) -> Floats:
-        """The mean of a difference on each side. Neither touches the value itself, so a step there is not a slope."""
+        """Each row's derivative in the variable, as the mean of a finite difference on either side of its value.
+
+        Neither difference touches the value itself, so a jump there is not taken for a slope.
+        """
         values = column.values[self.name]
         sd = float(np.nanstd(values)) or 1.0
         sizes = np.clip(np.where(values == 0, sd, np.abs(values)), 1e-3 * sd, sd)  # smaller near a log's pole
@@ -152,7 +168,10 @@ def _moved(column: Excerpt, change: Floats | float) -> Excerpt:
 
 
 def _nodes(values: Floats, weights: Floats, most: int) -> tuple[Ints, Floats]:
-    """Some of these ascending values, with the others' weights shared between their neighbours so the mean stays."""
+    """Linear binning of ascending values: the places of about `most` of them, and the weight that each then has.
+
+    A value's weight is shared between the nodes on either side of it, so the mean is kept.
+    """
     by_rank = np.searchsorted(np.cumsum(weights), np.linspace(0, weights.sum(), most // 2))
     by_value = np.searchsorted(values, np.linspace(values[0], values[-1], most // 2))
     nodes = np.unique(np.minimum(np.append(by_rank, by_value), len(values) - 1))

@@ -11,18 +11,19 @@ STANDARD_ERRORS = 1.5
 
 
 def beats_chance(loss: float, baseline: float, rows: int, grids: int) -> bool:
-    """From mean held-out losses on so many `rows`, where the winner was picked along so many `grids` of settings.
+    """Whether a mean held-out `loss` on so many `rows` is too far below the `baseline` loss to be luck.
 
     n / 2 log(baseline / loss) is a log likelihood ratio, which on pure noise would pass c with a chance below exp(-c).
-    It is halved because folds train on one another's rows, and a grid counts as four tries.
+    It is halved because folds train on one another's rows. Each of the `grids` of settings that the model was picked
+    from counts as four tries.
     """
     return loss == 0 or rows / 4 * math.log(baseline / loss) > 2 + math.log(1 + 4 * grids)
 
 
 def is_steady(losses: Floats, baselines: Floats) -> bool:
-    """Whether the gain stands clear of how it varies between splits, given each one's sums of losses.
+    """Whether the mean gain over the baseline is well above its standard error, given each split's total losses.
 
-    It is taken as a log ratio, so that one wild row cannot make a large gain look unsure.
+    A gain is taken as a log ratio, so that one wild row cannot make a large gain look unsure.
     """
     parts = np.arange(len(losses)) % MOST_PARTS
     losses, baselines = group_sums(parts, losses), group_sums(parts, baselines)
