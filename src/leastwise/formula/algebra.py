@@ -10,8 +10,8 @@ from leastwise.formula.limits import MAX_COLUMNS, MAX_DEGREE, MAX_REWORK
 from leastwise.formula.overlap import Polynomials, without_overlap
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import spell, spell_term
-from leastwise.formula.syntax import Syntax
 from leastwise.formula.terms import Category, Column, Expression, Factor, SmoothTerm, Term, Value
+from leastwise.formula.tree import Syntax
 
 Terms = dict[frozenset[Factor], Term]
 """An ordered set: from each term's factors to the term as first written."""
@@ -25,7 +25,7 @@ def expand_terms(side: Syntax, scope: Scope, dot: Sequence[str]) -> tuple[tuple[
     algebra = _Algebra(scope, dot)
     terms = sorted(filter(None, algebra.sum(side, outermost=True).values()), key=len)
     if any(len(term) > 1 and isinstance(factor, SmoothTerm) for term in terms for factor in term):
-        raise side.span.error("An s term cannot be part of a product. Put the variables inside it, as in s(x, z).")
+        raise side.error("An s term cannot be part of a product. Put the variables inside it, as in s(x, z).")
     if algebra.may_overlap:
         terms = without_overlap(terms)
         algebra.check_idle_removals(Polynomials(terms))
@@ -59,25 +59,25 @@ class _Algebra:
         if inner.kind == "number" and float(inner.value) == 1:
             return {_INTERCEPT: ()}
         if inner.kind == "number":
-            raise node.span.error(
+            raise node.error(
                 "A number is not a term. Put arithmetic inside I(), as in I(2 * x), "
-                f"or back-quote a column's name: `{inner.span.text}`."
+                f"or back-quote a column's name: `{inner.text}`."
             )
         if inner.kind == "sign" or node.kind == "comparison":
-            raise node.span.error(f"This is arithmetic, which belongs inside I(): I({inner.span.text}).")
+            raise node.error(f"This is arithmetic, which belongs inside I(): I({inner.text}).")
         factor = read_factor(inner, self.scope, self.number_columns)
         self.check_size(factor_width(factor), inner)
         self.may_overlap |= inner.kind == "call" and not isinstance(factor, Value)
         match factor:
             case Category(expression, str(baseline)) if self.baselines.setdefault(expression, baseline) != baseline:
-                raise inner.span.error(f"{spell(factor)} already has another baseline. Give it only one.")
+                raise inner.error(f"{spell(factor)} already has another baseline. Give it only one.")
         return _as_set([(factor,)])
 
     def number_columns(self, node: Syntax) -> list[Expression]:
         terms = self.terms(node)
         self.spend(len(terms), node)
         if any(len(term) != 1 for term in terms):
-            raise node.span.error("poly takes single columns. Write poly(., 2), or poly(. - a, 2) to leave one out.")
+            raise node.error("poly takes single columns. Write poly(., 2), or poly(. - a, 2) to leave one out.")
         values = (factor.expression for (factor,) in terms if isinstance(factor, Value))
         return [e for e in values if not isinstance(e, Column) or self.scope.types[e.name].kind == "number"]
 
@@ -88,7 +88,8 @@ class _Algebra:
         for sign, part in zip(("+", *node.operators), parts, strict=False):
             adding = sign == "+"
             while part.kind == "sign":
-                adding, part = adding == (part.value == "+"), part.parts[0]
+                adding = adding == (part.value == "+")
+                part = part.parts[0]
             inner = part.ungrouped()
             if outermost and inner.kind == "number" and float(inner.value) in (0, 1):
                 self.intercept = adding == (float(inner.value) == 1)
@@ -102,8 +103,8 @@ class _Algebra:
                 _add(total, terms)
                 self.check_size(len(total), node)
             elif _INTERCEPT in terms:
-                raise node.span.error(
-                    f"The intercept cannot be removed here. Put '- 1' last; for arithmetic, write I({node.span.text})."
+                raise node.error(
+                    f"The intercept cannot be removed here. Put '- 1' last; for arithmetic, write I({node.text})."
                 )
             else:
                 self.idle_removals += [(term, part) for key, term in terms.items() if total.pop(key, None) is None]
@@ -112,7 +113,7 @@ class _Algebra:
     def interaction(self, node: Syntax) -> Terms:
         """`a:b` is every product of a term of a with a term of b, and `a*b` is `a + b + a:b`."""
         if "/" in node.operators:
-            raise node.span.error(f"'/' does not join terms. Write I({node.span.text}) to divide, or a + a:b to nest.")
+            raise node.error(f"'/' does not join terms. Write I({node.text}) to divide, or a + a:b to nest.")
         operands = map(self.terms, node.parts)
         total = dict(next(operands))
         alone = set(total.values()) if len(total) == 1 else set()
@@ -120,7 +121,7 @@ class _Algebra:
             match list(terms.values()):
                 case [(Value() as number,) as term] if term in alone:  # x:x would be x, which is not what was meant
                     message = f"A number does not interact with itself. For its square, write {spell(number)}^2."
-                    raise node.span.error(message)
+                    raise node.error(message)
                 case [term]:
                     alone.add(term)
             self.check_size(len(total) * len(terms), node)
@@ -139,7 +140,7 @@ class _Algebra:
         terms = self.terms(base)
         subtracts = len(self.idle_removals) > idle and all(part.kind != "." for part in base.walk())
         if _INTERCEPT in terms or subtracts:
-            raise node.span.error(f"This looks like arithmetic, which belongs inside I(): I({node.span.text}).")
+            raise node.error(f"This looks like arithmetic, which belongs inside I(): I({node.text}).")
         order = whole_number(exponent, self.scope, "Outside I(), the power of a set of terms", MAX_DEGREE)
         sizes = range(1, min(order, len(terms)) + 1)
         self.check_size(sum(math.comb(len(terms), size) for size in sizes), node)
@@ -151,7 +152,7 @@ class _Algebra:
             term = tuple(dict.fromkeys(sum(group, ())))
             if len(term) > MAX_DEGREE:
                 message = f"This interaction has more than {MAX_DEGREE} factors, the limit. Use fewer."
-                raise node.span.error(message, LimitError)
+                raise node.error(message, LimitError)
             self.spend(1 + len(term) // 4, node)
             terms.setdefault(frozenset(term), term)
         return terms
@@ -160,7 +161,7 @@ class _Algebra:
         """Removing an absent term is harmless, unless a polynomial brings the same column in."""
         for term, node in self.idle_removals:
             if polynomials.hosts(term):
-                raise node.span.error(
+                raise node.error(
                     f"{spell_term(term)} is part of a poly() term, which is kept or removed whole. "
                     "List the powers that you want, or leave a column out as in poly(. - a, 2)."
                 )
@@ -168,7 +169,7 @@ class _Algebra:
     def check_size(self, columns: int, node: Syntax) -> None:
         if columns > self.limit:
             count = f"{columns:,}" if columns < 10**15 else f"over 1e{int(math.log10(columns))}"
-            raise node.span.error(
+            raise node.error(
                 f"This expands to {count} columns or more; the limit for this table is {self.limit:,}. "
                 "Lower the degree, or name fewer columns.",
                 LimitError,
@@ -178,7 +179,7 @@ class _Algebra:
         self.budget -= work
         if self.budget < 0:
             message = "The formula repeats large sets of terms past the limit of work. Write each set once."
-            raise node.span.error(message, LimitError)
+            raise node.error(message, LimitError)
 
 
 def _as_set(terms: Iterable[Term]) -> Terms:

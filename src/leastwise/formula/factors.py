@@ -9,7 +9,6 @@ from leastwise.formula.arithmetic import CATEGORY_CALLS, constant_value, read_ex
 from leastwise.formula.limits import MAX_COLUMNS, MAX_DEGREE
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of, spell_number
-from leastwise.formula.syntax import Syntax
 from leastwise.formula.terms import (
     MAX_ORDER,
     Category,
@@ -27,6 +26,7 @@ from leastwise.formula.terms import (
     Value,
     Variable,
 )
+from leastwise.formula.tree import Syntax
 
 _KEYWORD_SYNONYMS = {"reference": "baseline", "ref": "baseline", "base": "baseline", "K": "k", "harmonics": "k"}
 
@@ -48,7 +48,7 @@ def read_factor(node: Syntax, scope: Scope, read_dot: DotReader) -> Factor:
     if function in CATEGORY_CALLS:
         return _category(node, scope)
     if is_offset(node, scope):
-        raise node.span.error("An offset is added on its own, as in y ~ x + offset(log(exposure)). Move it there.")
+        raise node.error("An offset is added on its own, as in y ~ x + offset(log(exposure)). Move it there.")
     if function in scope.term_calls:
         return _smooth(node, scope, read_dot) if function == "s" else _calendar_part(node, scope)
     if function == "poly":
@@ -69,7 +69,7 @@ def read_variable(node: Syntax, scope: Scope) -> Expression:
     """Arithmetic that uses at least one column."""
     expression = read_expression(node, scope)
     if not columns_of(expression):
-        raise node.span.error("This uses no column, so it is the same in every row. Name a column, or remove it.")
+        raise node.error("This uses no column, so it is the same in every row. Name a column, or remove it.")
     return expression
 
 
@@ -87,9 +87,9 @@ def read_offset(side: Syntax, scope: Scope) -> Expression | None:
 def whole_number(node: Syntax, scope: Scope, what: str, limit: int) -> int:
     value = _setting(node, scope)
     if not (value >= 1 and value.is_integer()):
-        raise node.span.error(f"{what} must be a whole number, 1 or more.")
+        raise node.error(f"{what} must be a whole number, 1 or more.")
     if value > limit:
-        raise node.span.error(f"{what} is over the limit of {limit:,}. Use a smaller one.", LimitError)
+        raise node.error(f"{what} is over the limit of {limit:,}. Use a smaller one.", LimitError)
     return int(value)
 
 
@@ -117,11 +117,11 @@ def _bind(call: Syntax, names: Sequence[str], example: str) -> list[Syntax]:
         is_named = argument.kind == "keyword"
         name = _KEYWORD_SYNONYMS.get(argument.value, argument.value) if is_named else next(iter(wanted), "")
         if name not in wanted:
-            raise argument.span.error(f"{call.value} does not expect this argument. Write it as in {example}.")
+            raise argument.error(f"{call.value} does not expect this argument. Write it as in {example}.")
         wanted.remove(name)
         bound[name] = argument.parts[0] if is_named else argument
     if wanted:
-        raise call.span.error(f"{call.value} is missing its {wanted[0]}. Write it as in {example}.")
+        raise call.error(f"{call.value} is missing its {wanted[0]}. Write it as in {example}.")
     return [bound[name] for name in names]
 
 
@@ -137,7 +137,7 @@ def _calendar_part(call: Syntax, scope: Scope) -> DatePart:
     (date,) = _bind(call, ("x",), f"{call.value}(date)")
     date = date.ungrouped()
     if not date.is_name or scope.types[name := scope.column(date)].kind != "date":
-        raise date.span.error(f"{call.value} needs a date column. If this one holds dates, give its date_format.")
+        raise date.error(f"{call.value} needs a date column. If this one holds dates, give its date_format.")
     return DatePart(name, call.value)
 
 
@@ -145,17 +145,17 @@ def _smooth(call: Syntax, scope: Scope, read_dot: DotReader) -> SmoothTerm:
     variables: dict[Variable, None] = {}
     for part in call.parts:
         if part.kind in ("keyword", "number"):
-            raise part.span.error("s has no settings, as the data choose its smoothing. For a fixed size, use spline.")
+            raise part.error("s has no settings, as the data choose its smoothing. For a fixed size, use spline.")
         factor = read_factor(part.ungrouped(), scope, read_dot)
         if isinstance(factor, Date):
             factor = DatePart(factor.name, "trend")
         elif isinstance(factor, Category):
             factor = Category(factor.expression)  # every level is shrunk alike, so none is a baseline
         if not isinstance(factor, Value | Category | DatePart):
-            raise part.span.error("s takes numbers, categories and parts of dates. Give it the column itself.")
+            raise part.error("s takes numbers, categories and parts of dates. Give it the column itself.")
         variables[factor] = None
     if not 1 <= len(variables) <= MAX_ORDER:
-        raise call.span.error(f"s takes 1 to {MAX_ORDER} variables, as in s(x) or s(x, z). Use several s terms.")
+        raise call.error(f"s takes 1 to {MAX_ORDER} variables, as in s(x) or s(x, z). Use several s terms.")
     return SmoothTerm(tuple(variables))
 
 
@@ -168,7 +168,7 @@ def _baseline(node: Syntax, scope: Scope) -> str | None:
         return node.value.lower()
     if node.kind in ("number", "sign") and math.isfinite(value := _setting(node, scope)):
         return spell_number(value)
-    raise node.span.error('The baseline must be a number or a level in quotes, as in C(x, "level").')
+    raise node.error('The baseline must be a number or a level in quotes, as in C(x, "level").')
 
 
 def _poly(call: Syntax, scope: Scope, read_dot: DotReader) -> Poly:
@@ -185,13 +185,13 @@ def _poly(call: Syntax, scope: Scope, read_dot: DotReader) -> Poly:
         dotted = (inner.parts[0] if inner.kind == "sum" else inner).kind == "."
         expressions += read_dot(inner) if dotted else [read_variable(variable, scope)]
     if not expressions:
-        raise call.span.error("poly has no number column to work on. Name one, as in poly(x, 3).")
+        raise call.error("poly has no number column to work on. Name one, as in poly(x, 3).")
     return Poly(tuple(dict.fromkeys(expressions)), power)
 
 
 def _fourier(call: Syntax, scope: Scope) -> Fourier:
     variable, period, harmonics = _bind(call, ("x", "period", "k"), "fourier(hour, 24, 2)")
     if not 0 < (length := _setting(period, scope)) < math.inf:
-        raise period.span.error("The period must be a positive number, in the column's units (days for a date).")
+        raise period.error("The period must be a positive number, in the column's units (days for a date).")
     count = whole_number(harmonics, scope, "The number of harmonics", MAX_COLUMNS // 2)
     return Fourier(read_variable(variable, scope), length, count)

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from leastwise.errors import FormulaError, OptionError
 from leastwise.formula.algebra import expand_terms
 from leastwise.formula.arithmetic import BASIS_CALLS, CATEGORY_CALLS, TERM_CALLS
-from leastwise.formula.factors import read_offset
+from leastwise.formula.factors import read_offset, read_variable
 from leastwise.formula.scope import Scope
 from leastwise.formula.spelling import columns_of, spell
-from leastwise.formula.syntax import Parser, Syntax
-from leastwise.formula.target import read_target
+from leastwise.formula.syntax import Parser
 from leastwise.formula.terms import (
     CALENDAR_PARTS,
     FUNCTIONS,
@@ -20,12 +19,17 @@ from leastwise.formula.terms import (
     Date,
     DatePart,
     Expansion,
+    Expression,
     Factor,
     Term,
     Value,
 )
+from leastwise.formula.tokens import quote
+from leastwise.formula.tree import Syntax
 from leastwise.tables.source import ColumnType
 
+TRANSFORMS = ("log", "log1p", "log2", "log10", "sqrt")
+"""The functions of a target that predictions undo."""
 _BUILT_IN = (*FUNCTIONS, *TERM_CALLS, "I", "Q")
 _HABITS = {
     "ln": "Write log(x) for the natural logarithm.",
@@ -61,7 +65,7 @@ class Formula:
     def expand(self, types: Mapping[str, ColumnType], dot: Sequence[str]) -> Expansion:
         """The target and terms. `.` stands for the columns of `dot` that are not target, offset or absorbed."""
         scope = Scope(types, self.functions)
-        target = None if self.target is None else read_target(self.target, scope)
+        target = None if self.target is None else _read_target(self.target, scope)
         taken = set(columns_of(target))
         offset = read_offset(self.predictors, scope)
         absorbed = () if self.absorbed is None else _read_absorbed(self.absorbed, scope, taken)
@@ -69,25 +73,21 @@ class Formula:
         others = [name for name in dot if name not in skipped] if self.uses_dot else []
         terms, intercept = expand_terms(self.predictors, scope, others)
         self._check_leak(taken, columns_of((terms, offset)), scope)
-        self._check_both_sides(terms, absorbed)
-        return Expansion(target, terms, intercept, offset, absorbed)
-
-    def _check_both_sides(self, terms: Sequence[Term], absorbed: Sequence[Term]) -> None:
-        """R repeats the exogenous terms after the bar when it lists instruments there."""
-        after = {term[0] for term in absorbed if len(term) == 1}
-        for factor, *others in terms:
-            if self.absorbed is not None and not others and _as_category(factor) in after:
-                raise self.absorbed.span.error(
+        after = set(absorbed)
+        for factor, *rest in terms:  # R repeats the exogenous terms after the bar when it lists instruments there
+            if self.absorbed and not rest and (_as_category(factor),) in after:
+                raise self.absorbed.error(
                     f"{spell(factor)} is on both sides of the '|'. What follows it is absorbed as categories: "
                     "there are no instruments in leastwise. Remove it from one side."
                 )
+        return Expansion(target, terms, intercept, offset, absorbed)
 
     def _check_leak(self, taken: set[str], used: list[str], scope: Scope) -> None:
         """Refuse predictors that hold all of the target's columns. `I(price / area) ~ area` is fair."""
         mentions = [node for node in _mentions(self.predictors, scope) if scope.column(node) in taken]
         if mentions and taken.issubset(used):
             name = scope.column(mentions[-1])
-            raise mentions[-1].span.error(f"{name!r} is in the target, so it cannot also predict it. Remove it here.")
+            raise mentions[-1].error(f"{name!r} is in the target, so it cannot also predict it. Remove it here.")
 
 
 def parse(text: str, functions: Collection[str] = ()) -> Formula:
@@ -101,8 +101,39 @@ def parse(text: str, functions: Collection[str] = ()) -> Formula:
     for side in filter(None, sides):
         for node in side.walk():
             if node.kind == "call" and node.value not in (*_BUILT_IN, "s", "offset", *CALENDAR_PARTS, *functions):
-                raise node.span.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
+                raise node.error(f"There is no function {node.value!r}. {_advice(node.value, functions)}")
     return Formula(text, target, predictors, tuple(functions), absorbed)
+
+
+def _read_target(side: Syntax, scope: Scope) -> Expression:
+    """A column or `I(arithmetic)`, possibly inside one of `TRANSFORMS`."""
+    node = side.ungrouped()
+    transformed = node.kind == "call" and node.value in TRANSFORMS and len(node.parts) == 1
+    inner = node.parts[0].ungrouped() if transformed else node
+    if inner.is_name:
+        name = scope.column(inner)
+        kind = scope.types[name].kind
+        if kind == "date":
+            raise inner.error(
+                f"The target {name!r} holds dates, and regression predicts a number. "
+                f"Write I({quote(name)}) for days since 1970, or I(end - start) for a duration."
+            )
+        if not transformed:
+            return Column(name)  # a category may have two levels
+        if kind == "category":
+            raise inner.error(
+                f"The target {name!r} holds text, so it cannot be transformed. "
+                "If a word in it marks missing numbers, name that word with the na option."
+            )
+    target = read_variable(node, scope)
+    if inner.kind == "call" and inner.value != "I":
+        raise inner.error(
+            f"Predictions can undo one of {', '.join(TRANSFORMS)} on the target, and no other function. "
+            f"To predict this quantity itself, write I({inner.text})."
+        )
+    if inner.kind != "call" and not transformed:
+        raise node.error(f"A formula has one target. To predict this quantity, write I({node.text}).")
+    return target
 
 
 def _as_category(factor: Factor) -> Factor | None:
@@ -118,14 +149,14 @@ def _read_absorbed(side: Syntax, scope: Scope, taken: set[str]) -> tuple[Term, .
     """Whatever its kind, a column is a category here."""
     terms, intercept = expand_terms(side, scope, ())
     if not terms or not intercept or read_offset(side, scope):
-        raise side.span.error("After '|' come only the categories to absorb, as in y ~ x | worker + firm:year.")
+        raise side.error("After '|' come only the categories to absorb, as in y ~ x | worker + firm:year.")
 
     def category(factor: Factor) -> Factor:
         if taken.intersection(columns_of(factor)):
-            raise side.span.error("The target cannot be absorbed. Remove it here.")
+            raise side.error("The target cannot be absorbed. Remove it here.")
         if (found := _as_category(factor)) is not None:
             return found
-        raise side.span.error(
+        raise side.error(
             f"{spell(factor)} is not a category, so it cannot be absorbed, and there are no instruments in leastwise. "
             "Put it before the '|'."
         )

@@ -1,7 +1,6 @@
 """Drop terms whose columns another term already makes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 from leastwise.formula.spelling import columns_of
@@ -30,16 +29,16 @@ def without_overlap(terms: Sequence[Term]) -> list[Term]:
 
 
 class Polynomials:
-    """The terms that are one polynomial, alone or crossed with categories, indexed by the columns that they use."""
+    """The terms that are one polynomial, indexed by each column that it uses and by the term's other factors."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        self.index: dict[str, dict[frozenset[Factor], list[tuple[int, frozenset[Expression], int]]]] = {}
+        self.index: dict[tuple[str, frozenset[Factor]], list[tuple[int, frozenset[Expression], int]]] = {}
         for position, term in enumerate(terms):
             match [factor for factor in term if isinstance(factor, Value | Poly)]:
                 case [Poly(expressions, degree) as poly]:
-                    entry, others = (position, frozenset(expressions), degree), frozenset(term) - {poly}
+                    entry = position, frozenset(expressions), degree
                     for name in columns_of(poly):
-                        self.index.setdefault(name, defaultdict(list))[others].append(entry)
+                        self.index.setdefault((name, frozenset(term) - {poly}), []).append(entry)
 
     def hosts(self, term: Term) -> list[int]:
         """The positions of the terms that contain every column of this one."""
@@ -47,7 +46,7 @@ class Polynomials:
         if not self.index or not numbers:
             return []
         others = frozenset(term).difference(numbers)
-        candidates = min((self.index.get(name, {}).get(others, []) for name in columns_of(numbers)), key=len)
+        candidates = min((self.index.get((name, others), []) for name in columns_of(numbers)), key=len)
         return [
             position
             for position, variables, degree in candidates

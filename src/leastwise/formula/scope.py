@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from leastwise.errors import DataError
-from leastwise.formula.syntax import Syntax
 from leastwise.formula.terms import CALENDAR_PARTS
 from leastwise.formula.tokens import quote
+from leastwise.formula.tree import Syntax
 from leastwise.tables import find_column
 from leastwise.tables.source import ColumnType
 
@@ -46,12 +46,11 @@ class Scope:
         try:
             return find_column(node.value, self._by_folded_name.get(node.value.casefold()) or list(self.types))
         except DataError as error:
-            raise node.span.error(self._quoting_advice(node) or str(error)) from None
+            raise node.error(self._quoting_advice(node) or str(error)) from None
 
     def _quoting_advice(self, node: Syntax) -> str | None:
         """Recognise a piece of a name such as `price-2020`, which an operator has cut in two."""
-        formula, start, stop = node.span
         for name in self.types:
-            if node.value in name and name in formula[max(stop - len(name), 0) : start + len(name)]:
+            if node.value in name and name in node.formula[max(node.stop - len(name), 0) : node.start + len(name)]:
                 return f"There is no column {node.value!r}. For the column {name!r}, write {quote(name)}."
         return None

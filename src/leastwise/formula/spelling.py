@@ -23,7 +23,6 @@ from leastwise.formula.terms import (
     Term,
     Text,
     Value,
-    Variable,
     walk,
 )
 from leastwise.formula.tokens import quote
@@ -34,22 +33,25 @@ _RANKS = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
 _WORDS = re.compile(r"(?![\d. ]*$)[\w. ]+")
 
 
-def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = None) -> str:
-    """The display name of an expression or factor.
+def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = None, typed: bool = False) -> str:
+    """The display name of an expression or factor, or how it is `typed` in a formula.
 
     A category column and `C(column)` are the same factor. It reads `C(column)` if `types` shows another kind.
     """
+    written = quote if typed else str
     match node:
         case Column(name) | Date(name) | Outcome(name):
-            return name
+            return written(name)
         case Value(expression):
-            return spell(expression)
+            return spell(expression, types, typed)
         case Category(Column(name)) if types is None or types[name].kind == "category":
-            return name
+            return written(name)
         case Category(expression):
-            return f"C({_arithmetic(expression)})"
+            return f"C({_arithmetic(expression, typed=typed)})"
+        case DatePart(name, "trend"):
+            return quote(name) if typed else f"{name}[trend]"
         case DatePart(name, part):
-            return f"{name}[trend]" if part == "trend" else f"{part}({name})"
+            return f"{part}({written(name)})"
         case Poly(expressions, degree):
             return f"poly({', '.join(map(_arithmetic, expressions))}, {degree})"
         case Spline(expression, df):
@@ -57,28 +59,17 @@ def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = No
         case Fourier(expression, period, harmonics):
             return f"fourier({_arithmetic(expression)}, {spell_number(period)}, {harmonics})"
         case SmoothTerm(variables):
-            return f"s({', '.join(spell(variable, types) for variable in variables)})"
-        case Call() | Number() | Text() | Operation("^", Column() | Call(), _):
+            return f"s({', '.join(spell(variable, types, typed) for variable in variables)})"
+        case Call():
+            return _arithmetic(node, typed=typed)
+        case Number() | Text() | Operation("^", Column() | Call(), _) if not typed:
             return _arithmetic(node)
-    return f"I({_arithmetic(node)})"
+    return f"I({_arithmetic(node, typed=typed)})"
 
 
-def as_typed(node: Expression | Variable | SmoothTerm, types: Mapping[str, ColumnType]) -> str:
+def as_typed(node: Expression | Factor, types: Mapping[str, ColumnType]) -> str:
     """Text that a formula reads back as the same target, `s` term or argument of one."""
-    match node:
-        case SmoothTerm(variables):
-            return f"s({', '.join(as_typed(variable, types) for variable in variables)})"
-        case DatePart(name, part):
-            return quote(name) if part == "trend" else f"{part}({quote(name)})"
-        case Category(Column(name)) if types[name].kind == "category":
-            return quote(name)
-        case Category(expression):
-            return f"C({_arithmetic(expression, typed=True)})"
-        case Value(expression):
-            return as_typed(expression, types)
-        case Column() | Call() | Outcome():
-            return _arithmetic(node, typed=True)
-    return f"I({_arithmetic(node, typed=True)})"
+    return spell(node, types, typed=True)
 
 
 def spell_term(term: Term, types: Mapping[str, ColumnType] | None = None) -> str:
@@ -104,11 +95,13 @@ def _arithmetic(node: Expression, lowest: int = _COMPARISON, typed: bool = False
             # Spaces cannot be misread inside arithmetic, but operators and bare digits can.
             text = name if _WORDS.fullmatch(name) and not typed else quote(name)
         case Number(value):
-            text, rank = spell_number(value), _SIGN if value < 0 else _ATOM
+            text = spell_number(value)
+            rank = _SIGN if value < 0 else _ATOM
         case Text(level):
             text = '"' + level.replace("\\", "\\\\").replace('"', '\\"') + '"'
         case Negation(operand):
-            text, rank = "-" + _arithmetic(operand, _POWER, typed), _SIGN
+            text = "-" + _arithmetic(operand, _POWER, typed)
+            rank = _SIGN
         case Call(function, arguments):
             text = f"{function}({', '.join(_arithmetic(argument, typed=typed) for argument in arguments)})"
         case Operation(symbol, left, right):

@@ -1,11 +1,10 @@
 """Cut a formula into names, numbers, quoted text and symbols."""
 
 import re
-from typing import NamedTuple
 
 from leastwise.errors import LimitError
 from leastwise.formula.limits import MAX_LENGTH
-from leastwise.formula.spans import TextSpan
+from leastwise.formula.tree import Syntax
 
 # Nearly everything outside ASCII is a letter here: `\w` would cut names at combining accents and vowel signs.
 _LETTER = r"(?:[A-Za-z_]|[^\x00-\x9f\s−×“”‘’])"
@@ -28,14 +27,7 @@ _STRAY_ADVICE = {
 }
 
 
-class Token(NamedTuple):
-    kind: str
-    """One of "name", "quoted" (a back-quoted name), "number", "text" and "end", or the symbol itself."""
-    value: str
-    span: TextSpan
-
-
-def tokenize(formula: str) -> list[Token]:
+def tokenize(formula: str) -> list[Syntax]:
     """The tokens in order, then one of kind "end"."""
     if len(formula) > MAX_LENGTH:
         raise LimitError(
@@ -44,18 +36,20 @@ def tokenize(formula: str) -> list[Token]:
         )
     tokens = []
     for match in _TOKEN.finditer(formula):
-        kind, value, span = str(match.lastgroup), match.group(), TextSpan(formula, *match.span())
+        kind = str(match.lastgroup)
+        value = match.group()
         if kind == "symbol":
             kind = value = _SYNONYMS.get(value, value)
         elif kind == "quoted":
             value = value[1:-1].replace("``", "`")
         elif kind == "text":
             value = re.sub(r"""\\(["'\\])""", r"\1", value[1:-1])
-        elif kind == "stray":
+        token = Syntax(formula, *match.span(), kind, value)
+        if kind == "stray":
             general = f"{value!r} has no meaning in a formula. If it is part of a column's name, back-quote the name."
-            raise span.error(next((advice for marks, advice in _STRAY_ADVICE.items() if value in marks), general))
-        tokens.append(Token(kind, value, span))
-    return [*tokens, Token("end", "", TextSpan(formula, len(formula), len(formula)))]
+            raise token.error(next((advice for marks, advice in _STRAY_ADVICE.items() if value in marks), general))
+        tokens.append(token)
+    return [*tokens, Syntax(formula, len(formula), len(formula), "end")]
 
 
 def quote(name: str) -> str:
