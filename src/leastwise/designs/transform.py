@@ -17,7 +17,7 @@ import numpy as np
 from leastwise.designs.columns import GAP, Columns, LevelSpan
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear, PlainPart
 from leastwise.designs.polynomial import Form
-from leastwise.designs.spec import Plain, numerics
+from leastwise.designs.spec import numerics
 from leastwise.runtime.arrays import EPS, Floats, Ints
 from leastwise.runtime.double import Reals, like, rounded, stacked
 
@@ -66,7 +66,8 @@ class Transform:
             gap_share = like(known_mean, np.zeros(len(shift)))
             gap_share[gappy] = raw_means[columns.gap[gappy]]
             mean = known_mean + (fill - known_mean) * gap_share
-        centre, level = mean, mean + shift
+        centre = mean
+        level = mean + shift
         if changes := columns.changes(coding.form, "stable"):
             centre = mean.copy()
             for at, change in changes:
@@ -80,12 +81,14 @@ class Transform:
         idle = variance <= (2 * EPS * self.level) ** 2
         square = variance
         if not self.columns.spec.intercept:  # a constant then stands in for it
-            square, idle = np.where(idle, self.level**2, variance), idle & (self.level == 0)
+            square = np.where(idle, self.level**2, variance)
+            idle &= self.level == 0
         if scale is None:
             scale = np.ones(len(variance))
             if self.coding.standardize:
                 np.divide(1.0, np.sqrt(square), out=scale, where=self.columns.is_number & ~idle)
-        self.variance, self.scale = variance, np.where(idle, 0.0, scale)
+        self.variance = variance
+        self.scale = np.where(idle, 0.0, scale)
         self.active = self.scale[: self.columns.count].nonzero()[0]
 
     @property
@@ -104,7 +107,8 @@ class Transform:
 
     def to_columns(self, matrix: Reals) -> Reals:
         """(FB)' @ matrix, for a matrix with a row for each raw column."""
-        columns, gappy = self.columns, self.columns.gappy
+        columns = self.columns
+        gappy = self.columns.gappy
         result = like(matrix, matrix.take(columns.index, 0))
         result[gappy] += matrix.take(columns.gap[gappy], 0) * self.fill[gappy][:, None]
         for at, change in columns.changes(self.coding.form, "stable"):
@@ -147,18 +151,22 @@ class Transform:
 
         They are sorted by column, and are in the same places for every fold.
         """
-        columns, count, fill = self.columns, self.columns.count, rounded(self.fill)
-        changes, plain = columns.changes(self.coding.form, "stable"), np.ones(count, dtype=bool)
+        columns = self.columns
+        count = columns.count
+        plain = np.arange(count)
         parts = []
-        for at, change in changes:
-            sources, places = np.indices((at.stop - at.start,) * 2).reshape(2, -1) + at.start
+        for at, change in columns.changes(self.coding.form, "stable"):
+            sources, places = np.mgrid[at, at].reshape(2, -1)
             parts.append((places, sources, change.high[1:].ravel()))
-            plain[at] = False
-        parts.append((np.flatnonzero(plain), np.flatnonzero(plain), np.ones(np.count_nonzero(plain))))
+            plain = np.setdiff1d(plain, places)
+        parts.append((plain, plain, np.ones(len(plain))))
         places, sources, values = map(np.concatenate, zip(*parts, strict=True))
-        gappy, every = columns.gap[sources] >= 0, np.arange(count + columns.spec.intercept)
+        gappy = columns.gap[sources] >= 0
+        every = np.arange(count + columns.spec.intercept)
         constants = -rounded(self.centre)[:count] + (0.0 if columns.spec.intercept else self.level[:count])
-        values = np.concatenate([values, (values * fill[sources])[gappy], np.append(constants, 1.0)[every]])
+        values = np.concatenate(
+            [values, (values * rounded(self.fill)[sources])[gappy], np.append(constants, 1.0)[every]]
+        )
         rows = np.concatenate([columns.raw[sources], columns.gap[sources[gappy]], columns.one.repeat(len(every))])
         places = np.concatenate([places, places[gappy], every])
         order = np.argsort(places, kind="stable")
@@ -166,34 +174,31 @@ class Transform:
 
     def reported(self, coef: Reals, at_origin: Reals) -> Reals:
         """The intercept (row 0) and coefficients as users see them, for functions given by `coef` on u'FB."""
-        columns, form, count = self.columns, self.coding.form, self.columns.count
-        reported = like(coef, np.zeros((count + 1, coef.shape[1])))
-        stable, absorbed, reported[1:] = coef, like(coef, 0.0), coef
-        if columns.polys:
-            stable, reported[1:] = columns.convert(coef, form, "stable")[1], columns.convert(coef, form, "raw")[1]
-            absorbed = columns.convert(stable, "stable", "raw")[0]
+        columns = self.columns
+        intercept = like(coef, np.zeros(coef.shape[1]))
         if columns.spec.intercept:
-            means = like(coef, self.mean[:count]) + self.shift[:count]
-            reported[0] = like(coef, at_origin) - (means[None] @ stable)[0] + absorbed
-        return reported
+            stable = columns.convert(coef, self.coding.form, "stable")[1]
+            means = like(coef, self.mean[: columns.count]) + self.shift[: columns.count]
+            intercept = like(coef, at_origin) - (means[None] @ stable)[0] + columns.convert(stable, "stable", "raw")[0]
+        return stacked([intercept[None], columns.convert(coef, self.coding.form, "raw")[1]])
 
     def function(self, coef: Floats, at_origin: Floats | float) -> Linear:
         """`at_origin + (u'F - origin) @ coef`, in the form that is applied to a table's rows."""
-        columns, count = self.columns, self.columns.count
+        columns = self.columns
+        count = self.columns.count
         # Where a term is missing it adds its filled columns and its indicator.
         in_gap = (np.where(columns.role == GAP, 1.0, rounded(self.fill)[:count]) * coef.T).T
         plain: slice | Ints = slice(count)
         plain_terms: slice | Ints = slice(None)
         if columns.term_count < count or columns.spans:
-            plain, plain_terms = columns.plain, columns.term[columns.plain]
+            plain = columns.plain
+            plain_terms = columns.term[columns.plain]
             by_term = np.zeros((columns.term_count, *coef.shape[1:]))
             np.add.at(by_term, columns.term, in_gap)
             in_gap = by_term
-        runs = [term.names for term in columns.spec.terms if isinstance(term, Plain)]
-        names = runs[0] if len(runs) == 1 else [name for run in runs for name in run]
         return Linear(
             np.asarray(at_origin - rounded(self.origin)[:count] @ coef),
-            PlainPart(names, self.shift[plain], coef[plain], in_gap[plain_terms]),
+            PlainPart(columns.spec.plain, self.shift[plain], coef[plain], in_gap[plain_terms]),
             [
                 DerivedPart(span.term, self.shift[span.at], coef[span.at], in_gap[span.index, ...])
                 for span in columns.spans
@@ -203,11 +208,13 @@ class Transform:
         )
 
     def _coded_part(self, span: LevelSpan, coef: Floats, gap: Floats) -> CodedPart:
-        width, further = span.raw.shape[1], coef.shape[1:]
+        width = span.raw.shape[1]
+        further = coef.shape[1:]
+        shares = self.raw_means[span.counters]
         table = np.zeros((len(span.levels) + 1, width, *further))
         table[span.kept] = coef[span.at].reshape(len(span.kept), width, *further)
-        table[-1] = self._mean_effect(span, np.arange(span.at.start, span.at.stop), coef[span.at])
-        seen = np.flatnonzero(self.raw_means[span.counters] > 0)
+        table[-1] = np.tensordot(shares, table[:-1], 1)
+        seen = np.flatnonzero(shares > 0)
         levels = [span.levels[place] for place in seen.tolist()]
         return CodedPart(span.term, levels, table[np.append(seen, -1)], gap if numerics(span.term) else 0 * gap)
 
