@@ -232,10 +232,14 @@ def _extremes(matrix: np.ndarray, chosen: Bools) -> Floats:
         run = matrix[first : first + step]
         if not (own := chosen[first : first + step]).all():
             run = run[own]
-        return [run.min(axis=0), run.max(axis=0)] if len(run) else []
+        if run.flags.c_contiguous and len(run) == step:  # NumPy reduces long rows several times quicker
+            run = run.reshape(-1, fold * width)
+        return [extreme(run, 0).reshape(-1, width) for extreme in (np.min, np.max) if len(run)]
 
-    width = matrix.shape[1]
-    step = max((1 << 17) // (width + 1), 64)
+    if not (width := matrix.shape[1]):
+        return np.empty((0, 0))
+    fold = max(1024 // width, 1)
+    step = fold * max((1 << 17) // (fold * width), 64)
     found = in_parallel(of_run, range(0, len(matrix), step), 2.0 * matrix.size)
     return np.vstack([np.empty((0, width)), *chain.from_iterable(found)])
 

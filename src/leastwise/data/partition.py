@@ -74,7 +74,7 @@ class Partition:
 
 
 def membership(cells: int, cell_sets: Sequence[Sequence[int]]) -> Floats:
-    """A column for each set, with 1 for its cells."""
+    """A matrix with a row for each cell and a column for each set, which is 1 where the set has the cell."""
     members = np.zeros((cells, len(cell_sets)))
     for place, own in enumerate(cell_sets):
         members[own, place] = 1.0
@@ -96,7 +96,7 @@ def _shuffle_runs(key: np.uint64, first_run: int, runs: Ints) -> None:
 
 
 def random_folds(folds: int, seed: int, rows_before: int, batch: Batch) -> Ints:
-    """Each run of `folds` positions gets a seeded permutation of the folds."""
+    """Each row's fold. Every run of `folds` positions gets a seeded permutation of them, so their sizes are even."""
     first_run, offset = divmod(rows_before + batch.start, folds)
     runs = np.empty((-(-(offset + batch.rows) // folds), folds), np.int32)
     _shuffle_runs(np.uint64(Draw.seeded(seed, 0).salt), first_run, runs)
@@ -104,7 +104,7 @@ def random_folds(folds: int, seed: int, rows_before: int, batch: Batch) -> Ints:
 
 
 def random_share(share: float, seed: int, rows_before: int, batch: Batch) -> Bools:
-    """One seeded position out of each stretch of 1 / share, so the share is met to within a row."""
+    """Marks the test rows: one seeded position in each stretch of 1 / share, so the share is met to within a row."""
     start = rows_before + batch.start
     stop = start + batch.rows
     stretches = np.arange(max(int(start * share) - 1, 0), int(stop * share) + 2)

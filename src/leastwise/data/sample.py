@@ -43,7 +43,7 @@ class Marginal(NamedTuple):
     is_category: bool
 
     def completed(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """A sample's values and weights, with the rare ones that it lacks."""
+        """Values and their shares of the weight: those of a sample, and the rare ones that it lacks."""
         if self.is_category:
             return self.values, self.shares
         known = ~np.isnan(values)

@@ -68,7 +68,7 @@ class Splits:
 def partition_rows(
     cv: Any, share: float | None, seed: int, passes: Passes, selector: Selector, rows_before: int = 0
 ) -> Partition:
-    """`share` is the test fraction. A `ByGroup` or `ByTime` must by now name a column of the source.
+    """The partition for a `cv` argument and a test `share`. A `ByGroup` or `ByTime` must name a column by now.
 
     Random folds and test rows are drawn as if the table followed `rows_before` others.
     """
@@ -123,7 +123,7 @@ def _from_labels(labels: Any) -> Partition:
 
 
 def _from_splits(splits: Splits) -> Partition:
-    """Rows that play the same part in every split share a cell."""
+    """A partition with a cell for each set of rows that play the same part in every split."""
     cells = np.zeros(splits.rows, dtype=np.int64)
     sides = [np.asarray(side) for pair in splits.pairs for side in pair]
     for side in sides:
@@ -142,7 +142,10 @@ def _group_cells(column: str, cell_of: dict[str | None, int], batch: Batch) -> I
 
 
 def _by_group(cv: ByGroup, share: float | None, seed: int, passes: Passes, selector: Selector) -> Partition:
-    """The test set takes groups in a seeded order. The rest go, largest first, to the fold with the fewest rows."""
+    """Folds of whole groups, about equal in rows.
+
+    The test set takes groups in a seeded order. The rest go, largest first, to the fold with the fewest rows.
+    """
 
     def count(batch: Batch) -> Counter[str | None]:
         codes, _, keys = batch.codes(cv.column)
@@ -179,7 +182,7 @@ def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:
 
 
 def _by_time(cv: ByTime, share: float | None, passes: Passes, selector: Selector) -> Partition:
-    """Periods hold about equal weight, and rows of one moment stay together."""
+    """Consecutive periods of about equal weight. Rows of one moment stay together."""
     types = {cv.column: passes.source.types[cv.column]}
     if types[cv.column].kind == "category":
         raise DataError(

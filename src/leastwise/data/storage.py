@@ -44,7 +44,10 @@ class Shape:
         return 8 * (self.cells + WORKING_COPIES) * size**2
 
     def suits_moments(self, size: int) -> bool:
-        """Moments cost size^2 a cell, and about size^3 a fold to solve. Rows cost their non-zeros at every step."""
+        """Whether moments of this many raw columns fit in memory, and are likely to be quicker than held rows.
+
+        Moments cost size^2 a cell, and about size^3 a fold to solve. Rows cost their non-zeros at every step.
+        """
         if size > ALWAYS_MOMENTS and not self.must_merge:
             wide = self.rows is not None and size > self.rows + 2
             sparse = not self.wants_gram and self._is_sparse(size)

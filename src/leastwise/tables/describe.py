@@ -11,7 +11,7 @@ import polars as pl
 from leastwise.errors import DataError
 from leastwise.tables.kinds.columns import spell_values
 from leastwise.tables.options import quoted
-from leastwise.tables.source import Batch, Kind, Source
+from leastwise.tables.source import Batch, Kind, Source, count_codes
 
 COUNTED_LEVELS = 10_000
 """Levels of one column beyond which no more are told apart, so that memory stays bounded."""
@@ -44,9 +44,8 @@ class _Summary:
             self.low, self.high = np.fmin.reduce(values, initial=self.low), np.fmax.reduce(values, initial=self.high)
             return
         codes, labels, keys = batch.codes(self.name)
-        gaps, *counts = np.bincount(codes + 1, minlength=len(labels) + 1).tolist()
-        self.gaps += gaps
-        for label, key, count in zip(labels, keys, counts, strict=True):
+        self.gaps += int((codes < 0).sum())
+        for label, key, count in zip(labels, keys, count_codes(codes).tolist(), strict=False):
             if count and (key in self.counts or len(self.counts) < COUNTED_LEVELS):
                 self.counts[key] += count
                 self.labels.setdefault(key, label)

@@ -65,7 +65,7 @@ def _open_files(paths: list[Any], options: Table, types: Types) -> Source:
 
 
 def _file_reader(file: "File", options: Table) -> Reader:
-    """The format is known by a file's first bytes, so its name does not matter and standard input can be any."""
+    """The reader for the format that a file's first bytes show. Its name does not matter."""
     require_polars_threads()
     if file.magic.startswith((b"PAR1", b"ARROW1")):
         from leastwise.tables.sources.scans import scan_columnar

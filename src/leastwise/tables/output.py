@@ -81,7 +81,7 @@ def _csv(frame: pl.DataFrame, separator: str, file: Any) -> bytes | str:
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
-    """Polars cannot append to Parquet, so the frames wait on disk and are then streamed into one file."""
+    """Write the frames as one Parquet file. Polars cannot append to one, so they first wait on disk."""
     with tempfile.TemporaryDirectory(prefix="leastwise-") as folder:
         scans = []
         for index, frame in enumerate(frames):

@@ -115,7 +115,7 @@ class Schema(Mapping[str, ColumnType]):
         """Count these currencies for a column that a model's type spares from being judged."""
         with self._lock:
             seen = self._currencies[name] = {**found, **self._currencies.get(name, {})}
-            if problem := mixed_currencies(seen):
+            if problem := mixed_currencies(seen.values()):
                 self._verdicts[name] = self._verdicts[name]._replace(problem=problem)
 
     def stored_as(self, name: str, reader: Reader) -> str:
@@ -181,10 +181,10 @@ class Schema(Mapping[str, ColumnType]):
 
     def _is_stored_number(self, name: str, chunks: Chunks) -> bool:
         """Whether the column is stored as numbers and starts with one, as is usual in a frame. It needs no tally."""
-        if self.options.date_format or self.own[name] in self._categorical or len(chunks) != 1:
-            return False
-        stored = (column for _, column in self._columns(name, chunks) if isinstance(column, Values))
-        return any(each.kind == "number" and len(each.array) and each.array[0] == each.array[0] for each in stored)
+        match self._columns(name, chunks):
+            case [(_, Values(array, "number"))] if array[0] == array[0]:
+                return not (self.options.date_format or self.own[name] in self._categorical)
+        return False
 
     def _judge_provisionally(self, name: str, chunks: Chunks) -> None:
         verdict = self._judge(name, chunks)

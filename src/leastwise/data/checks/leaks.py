@@ -56,11 +56,11 @@ def find_leaks(table: Excerpt, is_whole: bool, calculator: Calculator, spec: Spe
         alone = (_in_order(target, values) & ~is_date & may_be_sorted) | _near_a_line(target, values)
         found = {*names[alone], *(name for name, codes in levels.items() if _determines(codes, target))}
         levels = {name: codes for name, codes in levels.items() if name not in found and codes.max() < MOST_LEVELS}
-        indicators = [codes == level for codes in levels.values() for level in range(1, codes.max() + 1)]
-        owners = np.array(
-            [*names[~alone], *(name for name, codes in levels.items() for _ in range(codes.max()))], object
-        )
-        found.update(owners[_together(target, np.vstack([values[~alone], *indicators]))])
+        indicators = {
+            (name, level): codes == level for name, codes in levels.items() for level in range(1, codes.max() + 1)
+        }
+        owners = np.array([*names[~alone], *(name for name, _ in indicators)], object)
+        found.update(owners[_together(target, np.vstack([values[~alone], *indicators.values()]))])
         found.update(names[~alone][_together(_logs(target), _logs(values[~alone]))])
     found.difference_update(columns_of(spec.offset) if spec.offset else ())
     return [name for name in spec.inputs() if name in found]

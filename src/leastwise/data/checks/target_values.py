@@ -32,6 +32,7 @@ class TargetValues:
 
 
 def _some_values(calculator: Calculator, target: Expression, batch: Batch) -> set[float]:
-    """Every distinct finite value of the target in a batch, or the least three."""
+    """Every distinct finite value of the target in a batch, or at least three."""
     values = calculator.evaluate(target, batch)
-    return set(np.unique(values[np.isfinite(values)])[:3].tolist())
+    first = set(values[:8][np.isfinite(values[:8])].tolist())
+    return first if len(first) > 2 else set(np.unique(values[np.isfinite(values)])[:3].tolist())

@@ -30,7 +30,12 @@ def _two_steps(s: float, error: float, a: float, b: float, c: float, d: float) -
 @kernel
 def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, high: Floats, low: Floats) -> None:
     """(high, low) += a'b in the lower triangle. `a` and `b` are padded with zeros to multiples of 4 both ways."""
-    a_norms, b_norms, s0, e0, s1, e1 = work
+    a_norms = work[0]
+    b_norms = work[1]
+    s0 = work[2]
+    e0 = work[3]
+    s1 = work[4]
+    e1 = work[5]
     work[:2].fill(0.0)
     for k in range(rows):
         for j in range(width):
@@ -42,7 +47,9 @@ def _add_products(a: Floats, b: Floats, rows: int, width: int, work: Floats, hig
     for i in range(0, width, 2):
         reach = (i + 5) // 4 * 4
         for j in range(reach):
-            s0[j], s1[j], e0[j], e1[j] = a_norms[i] * b_norms[j], a_norms[i + 1] * b_norms[j], 0.0, 0.0
+            s0[j] = a_norms[i] * b_norms[j]
+            s1[j] = a_norms[i + 1] * b_norms[j]
+            e0[j] = e1[j] = 0.0
         for k in range(0, rows, 4):
             p0, p1, p2, p3 = a[k, i], a[k + 1, i], a[k + 2, i], a[k + 3, i]
             q0, q1, q2, q3 = a[k, i + 1], a[k + 1, i + 1], a[k + 2, i + 1], a[k + 3, i + 1]
@@ -133,9 +140,13 @@ def accumulate_exactly(
     size = high.shape[1]
     padded = (width + 3) // 4 * 4
     buffer, buffer_low = np.zeros((chunk, padded)), np.zeros((chunk, padded))
-    a, a_low, b, b_low = np.zeros((4, RUN, padded))
+    runs = np.zeros((4, RUN, padded))
     work = np.empty((6, padded))
     no_shift = np.zeros(len(shift))
+    a = runs[0]
+    a_low = runs[1]
+    b = runs[2]
+    b_low = runs[3]
     starts = np.empty(len(high) + 2, np.int64)
     places = np.empty(chunk, np.int64)
     order = np.empty(chunk, np.int64)

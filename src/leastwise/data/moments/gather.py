@@ -84,7 +84,10 @@ def in_lanes(
 
 @dataclass
 class Accumulator(Gatherer):
-    """Each lane sums its own stretch of every block. Where lanes would be too large, threads divide the cells."""
+    """Gathers `Moments`, in several lanes that each sum their own stretch of every block.
+
+    Where lanes would take too much memory, threads divide the cells between them instead.
+    """
 
     encoder: Encoder
     selector: Selector
@@ -222,7 +225,10 @@ def _out_of_range(encoder: Encoder, column: int, size: str) -> DataError:
 def gather_moments(
     passes: Passes, encoder: Encoder, selector: Selector, fits: Callable[[int], bool], reservoir: Reservoir | None
 ) -> Moments:
-    """Dense columns in memory are taken on trust. Anything not finite shows in the sums, and the pass restarts."""
+    """The main pass, into moments. It raises `TooWide` on meeting more raw columns than `fits` allows.
+
+    Dense columns in memory are not searched for gaps: any shows in the sums, and the pass then starts again.
+    """
     streamed = bool(encoder.coded) and passes.source.rows is None
     start = partial(Accumulator, encoder, selector, fits, streamed, reservoir=reservoir)
     if passes.source.in_memory and not encoder.sparse:

@@ -71,7 +71,7 @@ def _add_scattered(sparse: tuple, rows: Ints, weights: Floats, dense: Floats, to
 
 @kernel
 def _widen(dense: Floats, low: Floats, high: Floats) -> None:
-    """Four rows at a time, which spares stores. The last may repeat."""
+    """Widen each column's `low` and `high` to these rows. Taking four at a time spares stores; the last may repeat."""
     last = len(dense) - 1
     for i in range(0, len(dense), 4):
         a, b, c, d = dense[i], dense[min(i + 1, last)], dense[min(i + 2, last)], dense[min(i + 3, last)]
@@ -85,8 +85,10 @@ def _widen(dense: Floats, low: Floats, high: Floats) -> None:
 @kernel
 def _add_products(dense: Floats, total: Floats) -> None:
     """total += dense' dense, in the lower triangle."""
-    rows, width = by_reference(len(dense)), by_reference(dense.shape[1])
-    upper, plain = by_reference(UPPER), by_reference(PLAIN)
+    rows = by_reference(len(dense))
+    width = by_reference(dense.shape[1])
+    upper = by_reference(UPPER)
+    plain = by_reference(PLAIN)
     one = by_reference(1.0)
     dsyrk(upper, plain, width, rows, one, dense.ctypes.data, width, one, total.ctypes.data, by_reference(len(total)))
 
@@ -103,8 +105,9 @@ def accumulate(
     gram: Floats,
     ranges: Floats,
 ) -> None:
-    """`share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1.
+    """Add one share of a block's rows to the matrices of their cells.
 
+    `share` is (first row, stop row, rows per chunk, group, groups). `weights` is empty when they are all 1.
     `ranges` has, for each cell, the least and the greatest shifted value of the leading columns.
     """
     first, stop, chunk, group, groups = share

@@ -114,7 +114,9 @@ class Moments:
         one = len(shift)
         gaps = self.encoder.dense_gaps()
         for matrix in (view for cell in range(len(gram)) for view in (gram[cell], gram[cell].T)):
-            known = matrix[one] - matrix[gaps] * (gaps >= 0)[:, None] if gaps.max() >= 0 else matrix[one]
+            known = matrix[one]
+            if gaps.max() >= 0:
+                known = known - matrix[gaps] * (gaps >= 0)[:, None]
             matrix[:one] += step[:, None] * known
         # Where a cell's values are all missing or equal to the new shift, what is left of their sums is rounding.
         squares = rounded(gram).diagonal(axis1=1, axis2=2)

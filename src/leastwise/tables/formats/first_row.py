@@ -94,7 +94,7 @@ def heads_values(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _numbers_are_names(numerals: Sequence[_Numeral]) -> bool:
-    """Years, wavelengths and positions run in order, and are unlike what stands below them."""
+    """Whether the first row's numbers are names, such as years or wavelengths: in order, and unlike those below."""
     values = np.array([numeral.value for numeral in numerals])
     rows = np.array([numeral.below for numeral in numerals]).T
     count = len(values)
@@ -124,7 +124,7 @@ def _numbers_are_data(numerals: Sequence[_Numeral]) -> bool:
 
 
 def _gap_above_value(row: Row, body: Sequence[Row]) -> bool:
-    """The first column does not count, as an index often has no name."""
+    """Whether the row has a gap above a number or date. The first column is passed over: an index often has no name."""
     pairs = (pair for other in body[:3] for pair in zip(row.cells[1:], other.cells[1:], strict=False))
     return any(is_gap(cell) and _is_value(below) for cell, below in pairs)
 

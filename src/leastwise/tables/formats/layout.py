@@ -111,7 +111,16 @@ def find_layout(file: File, options: Table) -> TextLayout:
     lengths = [len(line) + 1 for line in text.encode().split(b"\n", above + within)]
     offset = len(declared[0].encode()) + sum(lengths[:above])
     row_bytes = sum(lengths[above:-1]) / len(body) if body else 1.0
-    line = first_line + above
-    named = place is not None
-    found = row_bytes, [*notes, *name_notes], [row.cells for row in body]
-    return TextLayout(names, named, separator, spaces, decimal, offset, line, carriage_returns, *found)
+    return TextLayout(
+        names,
+        place is not None,
+        separator,
+        spaces,
+        decimal,
+        offset,
+        first_line + above,
+        carriage_returns,
+        row_bytes,
+        [*notes, *name_notes],
+        [row.cells for row in body],
+    )

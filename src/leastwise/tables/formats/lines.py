@@ -108,7 +108,7 @@ def close_up(data: bytes, spaces: int) -> bytes:
 
 
 def _within_quotes(text: np.ndarray) -> np.ndarray:
-    """Counted afresh on each line, so that the odd quote of 5" or of a comment spoils no other."""
+    """Marks the bytes within quotes. Each line starts afresh, so that the odd quote of 5" spoils no other line."""
     odd = np.logical_xor.accumulate(text == QUOTE)
     ends = np.flatnonzero(text == NEWLINE)
     return odd ^ np.repeat(np.append(False, odd[ends[:-1]]), np.diff(ends, prepend=-1))

@@ -36,8 +36,8 @@ class RowEnds(NamedTuple):
     """The place of each row's newline."""
     newlines: Ints
     """Which of the block's newlines that is: a quoted cell may hold others."""
-    separators: Ints
-    """The places of those that are not within quotes."""
+    separators: Bools
+    """Marks those that are not within quotes."""
 
 
 def _among(values: np.ndarray, characters: bytes) -> Bools:
@@ -67,7 +67,7 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     mark = separator.encode()
     if data.find(QUOTE, 0, stop) < 0:
         ends = np.flatnonzero(text == NEWLINE)
-        return RowEnds(text, ends, np.arange(len(ends)), np.flatnonzero(text == mark[0]))
+        return RowEnds(text, ends, np.arange(len(ends)), text == mark[0])
     quotes = np.flatnonzero(text == QUOTE)
     before, after = text[quotes[::2] - 1], text[quotes[1::2] + 1]
     if not (_among(before, mark + b'\n"').all() and _among(after, mark + b'\r\n"').all()):
@@ -75,7 +75,15 @@ def _find_rows(data: bytes, stop: int, separator: str) -> RowEnds:
     inside = np.logical_xor.accumulate(text == QUOTE)
     breaks = np.flatnonzero(text == NEWLINE)
     newlines = np.flatnonzero(~inside[breaks])
-    return RowEnds(text, breaks[newlines], newlines, np.flatnonzero((text == mark[0]) & ~inside))
+    return RowEnds(text, breaks[newlines], newlines, (text == mark[0]) & ~inside)
+
+
+def _marks_before(marks: Bools, places: Ints) -> Ints:
+    """How many marks precede each place. They are counted 64 at a time, several times quicker than listing them."""
+    packed = np.packbits(marks, bitorder="little")
+    words = np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+    word, bit = np.divmod(places.astype(np.uint64), 64)
+    return np.cumsum(np.bitwise_count(words), dtype=np.int64)[word] - np.bitwise_count(words[word] >> bit)
 
 
 def _blank(rows: RowEnds, starts: Ints, filler: bytes) -> Bools:
@@ -131,7 +139,7 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
         raise line_too_long(label, lines[too_long.argmax()])
     width = len(layout.names)
     filler = b" \t\r\n" + layout.separator.encode()
-    passed = np.searchsorted(separators, ends)
+    passed = _marks_before(separators, ends)
     counts = np.diff(passed, prepend=0)
     blank = _blank(rows, starts, filler + b'"' if width > 1 else filler)
     if width == 1:  # a blank line is then a gap, unless no row follows it
@@ -139,7 +147,7 @@ def _block(data: bytes, stop: int, line: int, layout: TextLayout, label: str, fi
     wrong = ~blank & (counts != width - 1)
     if (long := wrong & (counts >= width)).any():
         surplus = ends.copy()
-        surplus[long] = separators[(passed - counts)[long] + width - 1]
+        surplus[long] = np.flatnonzero(separators)[(passed - counts)[long] + width - 1]
         bare = ends - surplus - (text[ends - 1] == RETURN) == counts - width + 1
         surplus[bare] = starts[bare]
         wrong &= ~(long & (bare | _blank(rows, surplus, filler + b'"')))

@@ -131,7 +131,7 @@ def _restore_numbers(cells: np.ndarray, data: bytes, sheet: str, label: str) -> 
 
 
 def _column(cells: list[Any]) -> list[Any]:
-    """Errors are gaps and times are durations. Whole numbers are integers, so that a kept 7 is not written 7.0."""
+    """A column's values: errors as gaps, times as durations, and whole numbers as integers, so that 7 is not 7.0."""
     cells = [None if isinstance(cell, CellError) else cell for cell in cells]
     if dt.time in map(type, cells):
         cells = list(map(_duration, cells))

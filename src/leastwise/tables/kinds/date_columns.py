@@ -64,7 +64,7 @@ def _written(cells: Iterable[str]) -> list[str]:
 
 
 def _with_readings(verdict: Verdict, files: Mapping[str, Iterable[str]], options: Table) -> Verdict:
-    """Files may differ in how they write dates."""
+    """The verdict with a date format for each file, since they may differ."""
     types = {file: _with_format(verdict.type, _written(cells), options).type for file, cells in files.items()}
     return verdict._replace(readings={file: Reading(type) for file, type in types.items()})
 

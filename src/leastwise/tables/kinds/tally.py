@@ -46,6 +46,17 @@ def _least(examples: set[Example], more: Iterable[Example]) -> set[Example]:
     return set(heapq.nsmallest(EXAMPLES, examples.union(more)))
 
 
+class Examples(dict[str, set[str]]):
+    """For each key, the `EXAMPLES` smallest cells that were shown."""
+
+    def add(self, key: str, cells: Iterable[str]) -> None:
+        self[key] = _least(self.get(key, set()), cells)
+
+    def absorb(self, other: "Examples") -> None:
+        for key, cells in other.items():
+            self.add(key, cells)
+
+
 class Days(dict[tuple[str, str], tuple[str, int]]):
     """Cells that may be dates. By file and day, one cell stands for all of them, with their count, to bound memory."""
 
@@ -94,15 +105,16 @@ class Tally:
         self.levels: set[str] = set()
         self.counts: Counter[str] = Counter()
         """Filled cells by their sort, with "stored date" and "given format" besides."""
-        self.examples: dict[str, set[str]] = defaultdict(set)
+        self.examples = Examples()
+        """Cells that are neither numbers nor dates, by their sort."""
         self.values: set[float] = set()
         """Distinct numbers: all of them, or at least `EXAMPLES`."""
-        self.units: dict[str, set[str]] = defaultdict(set)
+        self.units = Examples()
         self.all_codes = True
         self.dressed = False
         """Some numbers are written as only people write them."""
-        self.currencies: dict[str, str] = {}
-        """A cell in each currency."""
+        self.currencies = Examples()
+        """Cells, by their currency."""
         self.marks: dict[str, list[str]] = {}
         """For each file with text, the decimal marks that its cells prove."""
         self.doubtful: set[tuple[str, str]] = set()
@@ -170,7 +182,7 @@ class Tally:
             self.counts["stored date"] += len(filled)
         else:
             self.counts["word"] += len(filled)
-            self._add_examples("word", spell_values(np.unique(filled), column.kind))
+            self.examples.add("word", spell_values(np.unique(filled), column.kind))
 
     def _add_values(self, values: Floats) -> None:
         if self.options.na:
@@ -226,21 +238,15 @@ class Tally:
             if len(self.values) < EXAMPLES:
                 self.values.update(read_number(cell, shape.mark or ".") or 0.0 for cell in cells[: 10 * EXAMPLES])
             if shape.unit:
-                self._add_currency(shape.unit, min(cells))
+                self.currencies.add(shape.unit, [min(cells)])
         elif shape.sort == "date":
             self.days.add(file, cells, counts.tolist())
         else:
-            self._add_examples(shape.sort, cells)
+            self.examples.add(shape.sort, cells)
             if shape.unit:
-                self.units[shape.sort] = _least(self.units[shape.sort], [shape.unit])
+                self.units.add(shape.sort, [shape.unit])
             if shape.sort == "measure":
                 self.all_codes &= shape.code
-
-    def _add_examples(self, sort: str, cells: Iterable[str]) -> None:
-        self.examples[sort] = _least(self.examples[sort], cells)
-
-    def _add_currency(self, currency: str, cell: str) -> None:
-        self.currencies[currency] = min(cell, self.currencies.get(currency, cell))
 
     def _add_formatted(self, column: Usable, file: str, format: str) -> None:
         """Count the cells that are in the user's `date_format`, which may look like anything."""
@@ -276,12 +282,9 @@ class Tally:
         merged.counts += later.counts
         merged.days.absorb(later.days)
         merged.in_given_format.absorb(later.in_given_format)
-        for sort, cells in later.examples.items():
-            merged._add_examples(sort, cells)
-        for sort, units in later.units.items():
-            merged.units[sort] = _least(merged.units[sort], units)
-        for currency, cell in later.currencies.items():
-            merged._add_currency(currency, cell)
+        merged.examples.absorb(later.examples)
+        merged.units.absorb(later.units)
+        merged.currencies.absorb(later.currencies)
         for file, marks in later.marks.items():
             merged.marks[file] = list(dict.fromkeys([*self.marks.get(file, ()), *marks]))
         return merged

@@ -1,6 +1,6 @@
 """Decide from the tally of a column's cells whether it holds numbers, truth values, dates or categories."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 
 from leastwise.errors import listing
 from leastwise.tables.kinds.convert import Reading
@@ -58,11 +58,11 @@ def understand(tally: Tally, name: str, categorical: bool, file_mark: Callable[[
     return as_dates(tally, numbers + words) or _category(tally, na)
 
 
-def mixed_currencies(examples: Mapping[str, str]) -> str:
-    """The problem with a column, if it has `examples` of cells in several currencies."""
-    if len(examples) < 2:
+def mixed_currencies(examples: Iterable[str]) -> str:
+    """The problem with a column if it has several currencies, given one cell in each."""
+    cells = list(map(quoted, sorted(examples)))
+    if len(cells) < 2:
         return ""
-    cells = [quoted(cell) for cell in sorted(examples.values())]
     return f"mixes currencies, as in {listing(cells, 3)}. Convert them to one currency."
 
 
@@ -116,7 +116,7 @@ def _numbers(tally: Tally, name: str, file_mark: Callable[[str], str]) -> Verdic
     grouped = [file for file, mark in tally.doubtful if mark == "," and marks[file] == "." and not tally.marks[file]]
     if grouped and not options.decimal:
         note = f"has commas that are read as grouping thousands. If they are not, use {option('decimal', ',')}."
-    if problem := mixed_currencies(tally.currencies):
+    if problem := mixed_currencies(map(min, tally.currencies.values())):
         problem += f" If the column holds categories, use {option('categorical', name)}."
     readings = {file: Reading(type, mark) for file, mark in marks.items()}
     return Verdict(type, bool(tally.counts["number"] or tally.stored), note, problem, readings)

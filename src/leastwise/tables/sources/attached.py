@@ -30,9 +30,6 @@ def with_columns(source: Source, extra: Mapping[str, Any]) -> Source:
     if not extra:
         return source
     vectors = {name: _vector(name, values, source) for name, values in extra.items()}
-    for name, vector in vectors.items():
-        if vector is None:
-            raise DataError(f"{name} must have one value for each row, not the single value {extra[name]!r}.")
     fields = {name: _field(name, vector) for name, vector in vectors.items()}
     if isinstance(source, Attached):
         return Attached(source.base, source.vectors | vectors, source.fields | fields)
@@ -84,14 +81,13 @@ def base_of(source: Source) -> Source:
 def _partitions(name: str, values: Any, source: Source) -> Partitions | None:
     """A Dask vector's partitions, once its rows are known to come in the table's order."""
     base = base_of(source)
-    own = None
     if not base.has_order:
         raise DataError(
             f"The lazy query gives its rows in no fixed order, so {name} cannot be paired with them. "
             "Make it a column of the query, end the query with sort(), or collect it first."
         )
-    if is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index"):
-        own = Partitions.of(values, base.client)
+    in_dask = is_lazy(values) or comes_from(values, "dask.dataframe", "Series", "DataFrame", "Index")
+    own = Partitions.of(values, base.client) if in_dask else None
     check_paired(name, getattr(base, "layout", None), own)
     return own
 
@@ -103,12 +99,19 @@ def fetched(name: str, values: Any, source: Source) -> Any:
 
 
 def _vector(name: str, values: Any, source: Source) -> Any:
-    """The values as a vector, or None for a scalar. Dask numbers stay on the cluster if the table is there too."""
-    if (partitions := _partitions(name, values, source)) is None:
-        return as_vector(name, values)
-    if source.distributed and values.ndim == 1 and isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
-        return partitions.as_array(values.dtype)
-    return as_vector(name, partitions.fetch())
+    """The values as a vector. Dask numbers stay on the cluster if the table is there too."""
+    if partitions := _partitions(name, values, source):
+        if (
+            source.distributed
+            and values.ndim == 1
+            and isinstance(values.dtype, np.dtype)
+            and values.dtype.kind in "fiu"
+        ):
+            return partitions.as_array(values.dtype)
+        values = partitions.fetch()
+    if (vector := as_vector(name, values)) is None:
+        raise DataError(f"{name} must have one value for each row, not the single value {values!r}.")
+    return vector
 
 
 def _field(name: str, vector: Any, categorical: bool = False) -> Field:
@@ -167,7 +170,7 @@ class AttachedBatch(Batch):
 
 
 def add_to_tally(tally: Tally, batch: Batch, name: str) -> None:
-    """Tally the table's own cells as they are stored, unless the table is an array."""
+    """Add a column of a batch to its tally, as the cells are stored. An array's columns need none."""
     batch = batch.base if isinstance(batch, AttachedBatch) else batch
     if isinstance(batch, TypedBatch):
         stored_as, reading, _ = batch.field(name)

@@ -75,7 +75,7 @@ def _open_array(array: np.ndarray, options: Table, types: Types) -> Source:
 
 
 def _is_one_row(length: int, types: Types) -> bool:
-    """A vector is a column, unless it has a value for each of a model's several columns."""
+    """Whether a vector is a row, with a value for each of a model's several columns. Otherwise it is a column."""
     return types is not None and len(types) > 1 and (len(types) == length or is_whole_array(types, length))
 
 

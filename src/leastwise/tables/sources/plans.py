@@ -48,6 +48,6 @@ def _sortable(dtype: pl.DataType) -> bool:
 
 
 def _same_order(first: pl.DataFrame, second: pl.DataFrame) -> bool:
-    """Sums of floats may differ in their last digits, so other columns are compared if there are any."""
+    """Whether two runs have one order. Sums of floats may differ slightly, so any other columns decide."""
     exact = [name for name, dtype in first.schema.items() if _sortable(dtype) and not dtype.is_float()]
     return all(first[name].equals(second[name]) for name in exact or first.columns)

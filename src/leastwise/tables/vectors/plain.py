@@ -39,7 +39,7 @@ def unmasked(array: Any) -> NDArray[Any]:
 
 
 def from_times(instants: NDArray[Any], clock: NDArray[Any] | None = None) -> Values:
-    """`clock` has the same times as their zone shows them."""
+    """A date column. `clock` has the same times as their zone shows them, if they have one."""
     if clock is None:
         return Values(in_days(instants), "date", exact=partial(_fine_times, instants))
     return Values(in_days(instants), "date", in_days(clock), partial(_fine_times, clock))
