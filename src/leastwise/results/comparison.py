@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from leastwise.results.fitted import FittedModel
+from leastwise.runtime.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,8 +37,20 @@ class Standings:
     target: str
 
     @property
+    def losses(self) -> Floats:
+        """A row for each entry: its mean loss on the training rows, and held out."""
+        return np.array(
+            [(each.train_mse if each.deviance is None else each.deviance, each.loss) for each in self.entries]
+        )
+
+    @property
+    def scored_winner(self) -> int | None:
+        """None where separation left every entry without a held-out error."""
+        return None if np.isnan(self.entries[self.winner].cv_deviance or 0.0) else self.winner
+
+    @property
     def table(self) -> "pl.DataFrame":
         import polars as pl
 
         table = pl.DataFrame(self.entries, list(Entry._fields), orient="row")
-        return (table.drop("deviance", "cv_deviance") if self.best.family == "gaussian" else table).fill_nan(None)
+        return table.select(pl.exclude(pl.Null)).fill_nan(None)  # a metric that the family lacks is always None

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.expressions import Functions
-from leastwise.designs.linear import CodedPart
+from leastwise.designs.linear import CodedPart, Linear
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
 from leastwise.families import GAUSSIAN, Family
@@ -44,7 +44,10 @@ class FittedModel:
         source: Source | None = None,
         selector: Selector | None = None,
     ) -> None:
-        self.predictor, self._choice, self._explanation = Predictor(function, functions), choice, explanation
+        self.function = function
+        self.predictor = Predictor(function, functions)
+        self._choice = choice
+        self._explanation = explanation
         self.source = source
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
         self.selector = selector
@@ -95,18 +98,18 @@ class FittedModel:
     @property
     def family(self) -> str | Family:
         """As `fit` takes it."""
-        return self.predictor.function.family.as_argument
+        return self.function.family.as_argument
 
     def __getattr__(self, name: str) -> Any:
         """The family's own parameters are attributes too."""
-        if name != "predictor" and name in (parameters := self.predictor.function.parameters):
+        if name != "function" and name in (parameters := self.function.parameters):
             return parameters[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
     def positive(self) -> bool | int | float | str | None:
         """The class whose chance a binomial model gives."""
-        return self.predictor.function.positive
+        return self.function.positive
 
     @property
     def terms(self) -> list[str]:
@@ -135,17 +138,17 @@ class FittedModel:
         """A row for each candidate that was tried."""
         columns = {"method": str, "alpha": float, "l1_ratio": float, "components": int, "nonzero": int}
         table = _table(self.account.path, columns | {"cv_mse": float, "cv_se": float, "cv_deviance": float})
-        return table.drop("cv_deviance") if self.family == "gaussian" else table
+        return table.drop({"cv_deviance"} - {f"cv_{metric}" for metric in self.function.family.metrics})
 
     def effects(self) -> "pl.DataFrame":
         """For each input variable, how far it typically moves the prediction, and its mean slope. Largest first."""
         rows: Sequence[msgspec.Struct] = self.account.term_effects
         if (variables := self.variables) is not None:
-            listed, types = {effect.term for effect in variables}, self.predictor.function.types
-            idle = (name for name in types if name not in listed)
-            rows = [
-                *variables,
-                *(VariableEffect(name, 0.0, None if types[name].kind == "category" else 0.0) for name in idle),
+            listed = {effect.term for effect in variables}
+            rows = variables + [
+                VariableEffect(name, 0.0, None if type.kind == "category" else 0.0)
+                for name, type in self.function.types.items()
+                if name not in listed
             ]
         return _table(rows, {"term": str, "effect": float, "slope": float})
 
@@ -153,23 +156,26 @@ class FittedModel:
         """Estimates; for an unpenalised fit their errors, tests and intervals; and under a link their ratios."""
         import polars as pl
 
-        account, inference = self.account, self.account.inference
-        columns: dict[str, Any] = {
-            "term": ["Intercept", *account.terms],
-            "estimate": np.append(self.intercept, self.coef),
-        }
-        columns["estimate"][np.array(account.unestimated, np.intp) + 1] = np.nan
-        if inference is not None:
-            estimates, errors = columns["estimate"], inference.std_errors
+        names, estimates = self._estimates()
+        estimates[np.array(self.account.unestimated, np.intp) + 1] = np.nan
+        columns: dict[str, Any] = {"term": names, "estimate": estimates}
+        if inference := self.account.inference:
+            errors = inference.std_errors
             statistic = estimates / np.where(inference.testable & (errors > 0), errors, np.nan)
-            margin = _quantile(level, inference) * errors
-            columns |= {"std_error": errors, "statistic": statistic}
-            columns["p_value"] = two_sided(statistic, inference.dof)
-            columns |= {"conf_low": estimates - margin, "conf_high": estimates + margin}
-        if self.family != "gaussian":
-            with np.errstate(over="ignore"):
-                columns["ratio"] = np.exp(columns["estimate"])
-        return pl.DataFrame(columns, nan_to_null=True)[int(not account.has_intercept) :]
+            margin = _quantile(level, inference.dof) * errors
+            columns |= {
+                "std_error": errors,
+                "statistic": statistic,
+                "p_value": two_sided(statistic, inference.dof),
+                "conf_low": estimates - margin,
+                "conf_high": estimates + margin,
+            }
+        columns |= self.function.family.link.ratios(ratio=estimates)
+        return pl.DataFrame(columns, nan_to_null=True)[int(not self.account.has_intercept) :]
+
+    def _estimates(self) -> tuple[list[str], Floats]:
+        """Their names and values, with the intercept first."""
+        return ["Intercept", *self.account.terms], np.append(self.intercept, self.coef)
 
     def joint_tests(self) -> "pl.DataFrame":
         """For each term with several columns, the F test that all of its coefficients are 0."""
@@ -200,13 +206,13 @@ class FittedModel:
     def _covariance(self, wanted: str) -> tuple[list[str], Floats, Covariance]:
         if (covariance := self._inference(wanted).covariance) is None:
             raise OptionError(f"This model has no {wanted}, as it was saved by leastwise 0.1. Fit it again.")
-        names, estimates = ["Intercept", *self.account.terms], np.append(self.intercept, self.coef)
+        names, estimates = self._estimates()
         covariance.factor = covariance.factor.reshape(len(covariance.places), covariance.signs.size)
         return [names[place] for place in covariance.places], estimates[covariance.places], covariance
 
     @property
     def absorbed_parts(self) -> list[CodedPart]:
-        coded = self.predictor.function.linear.coded
+        coded = self.function.linear.coded
         return coded[len(coded) - len(self.account.absorbed) :]
 
     def absorbed(self) -> "pl.DataFrame":
@@ -242,39 +248,46 @@ class FittedModel:
         import polars as pl
 
         parts = [columns for _, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
-        return pl.DataFrame(
-            {
-                name: np.concatenate([np.empty(0), *(part[name] for part in parts)])
-                for name in ("prediction", "low", "high")
-            }
-        )
+        names = ("prediction", "low", "high")
+        return pl.DataFrame({name: np.concatenate([[], *(part[name] for part in parts)]) for name in names})
 
     def predict_batches(
         self, source: Source, level: float | None = None, also: Sequence[str] = ()
     ) -> Iterator[tuple[Batch, dict[str, Floats]]]:
         """Predictions a batch at a time, with intervals if there is a `level`. Each batch holds the `also` columns."""
-        function, errors = self.predictor.function, self.account.error_quantiles if level is not None else None
-        inference = None if level is None or errors is not None else self._formula_for_intervals()
-        level = level if level is None else _checked(level)
-        for batch, values, variance in self.predictor.batches(source, also, inference.spread if inference else None):
-            columns = {"prediction": function.predictions(values)}
+        spread = None if level is None else self._spread_for_intervals(level)
+        for batch, values, variance in self.predictor.batches(source, also, spread):
+            columns = {"prediction": values}
             if level is not None:
-                if errors is not None and function.family != GAUSSIAN:
-                    low, high = errors.bounds(columns["prediction"], level)
-                    with np.errstate(divide="ignore"):
-                        low, high = function.family.link.eta(np.maximum([low, high], 0.0))
-                elif errors is not None:
-                    low, high = errors.bounds(values, level)
-                else:
-                    assert inference is not None and variance is not None
-                    margin = _quantile(level, inference) * np.sqrt(variance + inference.residual_variance)
-                    low, high = values - margin, values + margin
-                if (lost := self._lost_variance(batch)).any():
-                    margin = quantile((1 + level) / 2, None) * np.sqrt(lost)
-                    low = np.where(lost > 0, values - np.hypot(values - low, margin), low)
-                    high = np.where(lost > 0, values + np.hypot(high - values, margin), high)
-                columns |= {"low": function.predictions(low), "high": function.predictions(high)}
-            yield batch, columns
+                columns["low"], columns["high"] = self._bounds(batch, values, variance, level)
+            yield batch, {name: self.function.predictions(column) for name, column in columns.items()}
+
+    def _spread_for_intervals(self, level: float) -> Linear | None:
+        """None where intervals come from held-out errors. Without those, only least squares has a formula."""
+        family = self.function.family
+        spread = None
+        if self.account.error_quantiles is None:
+            if self.account.inference is None or family != GAUSSIAN or len(self.account.absorbed) > 1:
+                raise OptionError(family.link.why_no_intervals)
+            spread = self.account.inference.spread
+        _checked(level)
+        return spread
+
+    def _bounds(self, batch: Batch, values: Floats, variance: Any, level: float) -> tuple[Floats, Floats]:
+        """Of prediction intervals, on the fitted scale. `variance` is that of the `values`, if it is needed."""
+        family = self.function.family
+        if errors := self.account.error_quantiles:
+            with np.errstate(divide="ignore"):
+                low, high = family.link.eta(np.clip(errors.bounds(family.mean(values), level), *family.link.limits))
+        else:
+            inference = self._inference("prediction intervals")
+            margin = _quantile(level, inference.dof) * np.sqrt(variance + inference.residual_variance)
+            low, high = values - margin, values + margin
+        if (lost := self._lost_variance(batch)).any():
+            margin = _quantile(level, None) * np.sqrt(lost)
+            low = np.where(lost > 0, values - np.hypot(values - low, margin), low)
+            high = np.where(lost > 0, values + np.hypot(high - values, margin), high)
+        return low, high
 
     def _lost_variance(self, batch: Batch) -> Floats:
         """For each row, that of the effects which it lacks for gaps that fitting seldom met."""
@@ -285,16 +298,6 @@ class FittedModel:
                 sizes = (effect.size or 0.0 for effect in self.variables or () if effect.term == fences.names[place])
                 lost += np.isnan(values) * next(sizes, 0.0) ** 2
         return lost
-
-    def _formula_for_intervals(self) -> Inference:
-        if self.family == "binomial":
-            raise OptionError("A yes/no target has no prediction interval: predict gives each row's chance. Use that.")
-        if self.account.inference is None or self.family != "gaussian" or len(self.account.absorbed) > 1:
-            raise OptionError(
-                "This model has no prediction intervals. They come from held-out rows, and it was fitted with no cv "
-                "or from a scan, or saved by leastwise 0.1. Fit it again on the rows, with a number of folds."
-            )
-        return self.account.inference
 
     def residuals(self, data: Any, y: Any = None) -> Floats:
         """Each row's target less its prediction, in the target's own units. NaN where either is missing."""
@@ -308,12 +311,12 @@ class FittedModel:
         """Write one JSON file, whole or not at all. It holds no training rows."""
         refuse_overwrite(path, self.source.paths if self.source else ())
         header = model_file.FORMAT, model_file.VERSION, __version__
-        record = Record(*header, self._choice, self.account, self.predictor.function, self.variables)
+        record = Record(*header, self._choice, self.account, self.function, self.variables)
         model_file.write_record(record, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         explanation = Explanation(self.account, self.variables)
-        return type(self), (self.predictor.function, self._choice, explanation, self.predictor.functions)
+        return type(self), (self.function, self._choice, explanation, self.predictor.functions)
 
 
 def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":
@@ -328,5 +331,5 @@ def _checked(level: float) -> float:
     return level
 
 
-def _quantile(level: float, inference: Inference) -> float:
-    return quantile((1 + _checked(level)) / 2, inference.dof)
+def _quantile(level: float, dof: int | None) -> float:
+    return quantile((1 + _checked(level)) / 2, dof)

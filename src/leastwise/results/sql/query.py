@@ -8,6 +8,7 @@ from sqlglot import exp
 from leastwise.designs.expressions import INVERSES
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError, listing, warn
+from leastwise.families.links import SqlOperations
 from leastwise.formula.terms import Call
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import DETERMINED, Function
@@ -27,7 +28,9 @@ SLOW_TO_COMPILE = 100_000
 
 
 def write_query(predictor: Predictor, table: str, dialect_name: str, column: str, typed: bool) -> str:
-    function, dialect, source = predictor.function, dialect_named(dialect_name), table_named(table)
+    function = predictor.function
+    dialect = dialect_named(dialect_name)
+    source = table_named(table)
     _check(function, typed)
     steps = SqlSteps(dialect)
     inputs = SqlInputs(steps, function.types)
@@ -75,15 +78,13 @@ def _type_to_store(type: ColumnType) -> str | None:
 
 def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sql:
     """From the fitted scale, as `Function.predictions` does. `value` is finite or NULL; the result may be infinite."""
-    target, number = function.target, calculator.dialect.number
-    if function.family.link.name == "log":
-        return calculator.function("exp", calculator.steps.bounded(value))
-    if function.family.link.name == "logit":
-        x = calculator.steps.bounded(value)
-        small = calculator.steps.let(calculator.function("exp", op("-", 0, call("ABS", x))))
-        return op("/", case((op("<", x, 0), small), otherwise=number(1.0)), op("+", 1, small))
+    steps = calculator.steps
+    number = calculator.dialect.number
+    sql = SqlOperations(calculator.function, steps.bounded, steps.let, number, op, case)
+    value = function.family.link.mean_in_sql(value, sql)
+    target = function.target
     while isinstance(target, Call) and target.function in INVERSES:
-        x = calculator.steps.bounded(value)
+        x = steps.bounded(value)
         match target.function:
             case "log":
                 value = calculator.function("exp", x)
