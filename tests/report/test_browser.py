@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import leastwise as lw
-from leastwise.report import page as report_page
+from leastwise.report.headline import Headline
 from leastwise.report.palette import BLUE, ORANGE
 
 SIDES = ("north", "south", "east")
@@ -56,9 +56,9 @@ def long_report(tmp_path_factory):
     data = {f"total_floor_area_of_the_{side}_wing_in_square_metres": random.normal(size=900) for side in SIDES}
     data["price"] = 1e7 * (sum(data.values()) + random.normal(size=900))
     model = lw.fit(data | {"town": ["Aa"] * 6 + towns * 5 + towns[:144]}, "price", "ols", cv=None, test=0.05)
-    overview, path = report_page.overview, tmp_path_factory.mktemp("long") / "report.html"
+    path = tmp_path_factory.mktemp("long") / "report.html"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(report_page, "overview", lambda *given: overview(*given) | {"warnings": ["A <b>leak</b>."]})
+        patch.setattr(Headline, "warnings", ["A <b>leak</b>."])
         model.report(path)
     return path
 

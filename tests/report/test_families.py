@@ -11,9 +11,13 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score, roc_curve
 
 import leastwise as lw
-from leastwise.report.glm_headline import headline_of
+from leastwise.families import FAMILIES
+from leastwise.families.links import Link
+from leastwise.report.headline import Headline
+from leastwise.report.losses import LOSSES
 from leastwise.report.rows.influence import influence
 from leastwise.report.rows.reading import read_rows
+from leastwise.report.scales import SCALES
 from leastwise.report.wording import figure, ratio_figure
 
 ROWS = 300
@@ -93,7 +97,7 @@ def test_an_offset_is_named_and_not_ranked(data, poisson):
     [(0.5, 1.0, "50% less than"), (0.07, 0.08, "once chance is allowed for"), (1.2, 1.0, "20% worse than")],
 )
 def test_the_verdict_is_on_the_deviance_and_rare_events_need_more_evidence(logistic, held_out, baseline, said):
-    headline = headline_of(with_metrics(logistic, cv_deviance=held_out, baseline_deviance=baseline))
+    headline = Headline(with_metrics(logistic, cv_deviance=held_out, baseline_deviance=baseline))
     assert said in headline.sentences()
     assert headline.may_be_chance == ("less" not in said) and bool(headline.warnings) == ("worse" in said)
 
@@ -213,3 +217,8 @@ def test_a_loaded_model_reports_on_given_rows(data, logistic, tmp_path):
 def test_a_plot_that_makes_no_sense_says_why(request, name, kind, why):
     with pytest.raises(lw.LeastwiseError, match=why):
         request.getfixturevalue(name).plot(kind)
+
+
+def test_every_link_has_a_scale_and_every_family_a_loss():
+    assert set(SCALES) == set(Link.__subclasses__())
+    assert {family.error for family in FAMILIES.values()} == set(LOSSES)

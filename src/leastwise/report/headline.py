@@ -1,78 +1,103 @@
 """How good a model is, said so that a reader with no statistics is not misled."""
 
-from typing import NamedTuple
-
 from leastwise.inference.diagnosis import LEAK
 from leastwise.inference.verdict import beats_chance
-from leastwise.report.links import guess
-from leastwise.report.losses import error_of
-from leastwise.report.wording import against_plain, figure, fitted_target, own_target, plain_error, share
+from leastwise.report.losses import loss_of
+from leastwise.report.wording import figure, fitted_target, joined, outcome, own_target
 from leastwise.results.fitted import FittedModel
 
 LEAST_CHANGE = 0.005
-CHANCE = "The model does not clearly beat the average, so these effects may be chance."
+AUC = "AUC is how often a yes row gets a higher chance than a no row: 0.5 is guessing, and 1 is perfect."
+TYPICAL = "RMSE is the size of a typical miss, in those units."
 
 
-class Figure(NamedTuple):
-    name: str
-    value: float
-    remark: str = ""
+def _share(change: float) -> str:
+    """The size of a relative fall, or of a rise if it is negative."""
+    return "over 99%" if 0.995 <= change < 1 else f"{abs(change):,.0%}"
 
 
 class Headline:
-    """A transformed target leads with its own units, where the model has them."""
-
-    scores = "misses by"
+    """A model's errors beside the baseline's. A transformed target leads with its own units, if the model has them."""
 
     def __init__(self, model: FittedModel) -> None:
-        self.model, self.account, self.guess, metrics = model, model.account, guess(model), model.metrics
+        self.model = model
+        self.account = model.account
+        self.loss = loss = loss_of(model)
+        metrics = model.metrics
         self.in_own_units = all(metrics.get(f"own_{name}_rmse") is not None for name in ("train", "baseline")) and (
             metrics["cv_rmse"] is None or metrics["own_cv_rmse"] is not None
         )
-        self.target = own_target(model) if self.in_own_units else fitted_target(model)
+        self.fitted = fitted_target(model)
+        self.target = own_target(model) if self.in_own_units else self.fitted
         self.held_out, self.train, self.test, self.baseline = (
-            metrics[f"own_{name}_rmse"] if self.in_own_units else error_of(model, name)
+            metrics[f"own_{name}_rmse"] if self.in_own_units else loss.error(name)
             for name in ("cv", "train", "test", "baseline")
         )
-        self.error = self.train if self.held_out is None else self.held_out
+        self.is_validated = self.held_out is not None
+        self.error = self.held_out if self.is_validated else self.train
         self.change = 1 - self.error / self.baseline if self.baseline else 0.0
-        self.leaks = any(warning.startswith(LEAK) for warning in self.account.warnings)
+        self.r2, self.auc, self.test_auc = map(loss.others.get, ("r2", "cv_auc", "test_auc"))
+        self.rmse = loss.others.get("cv_rmse") if self.is_validated else None
+        self.predicted = loss.predicted
+        if (rate := loss.others.get("base_rate")) is not None:
+            self.predicted += f" (base rate {figure(100 * rate, 3)}%)"
+        has_offset = model.function.linear.offset is not None
+        self.guess = loss.family.link.offset_guess if has_offset else f"always guessing {loss.average}"
+
+    def _say(self, words: str) -> str:
+        """Fill in some of the loss's words."""
+        return words.format(
+            name=self.loss.name,
+            target=self.target,
+            fitted=self.fitted,
+            predicted=self.predicted,
+            rows="rows it has not seen" if self.is_validated else "the rows it was fitted on",
+            error=figure(self.error),
+            plain=figure(self.loss.plain),
+            guess=self.guess.removeprefix("always "),
+        )
 
     def _is_clear(self, error: float, baseline: float) -> bool:
         """Whether a held-out gain stands clear of the noise between folds, and of picking a winner."""
-        return self._beats_chance((error / baseline) ** 2)
-
-    def _beats_chance(self, ratio: float) -> bool:
-        """Of the model's mean loss to the baseline's."""
         account = self.account
         grids = {(each.method, each.l1_ratio) for each in account.path if len(account.path) > 1}
+        grids -= {("ols", None), ("mle", None)}
         rows = account.held_out_rows or self.model.metrics["rows"]
-        return account.steady_gain and beats_chance(ratio, 1.0, rows, len(grids - {("ols", None), ("mle", None)}))
+        ratios = self.loss.ratios(error, baseline)
+        return account.steady_gain and all(beats_chance(ratio, 1.0, rows, len(grids)) for ratio in ratios)
 
     @property
     def may_be_chance(self) -> bool:
         """Held-out rows show no gain on the fitted scale, so the effects may be noise too."""
-        error, baseline = error_of(self.model, "cv"), error_of(self.model, "baseline")
+        error, baseline = map(self.loss.error, ("cv", "baseline"))
         return error is not None and baseline > 0 and not self._is_clear(error, baseline)
 
-    def _against(self, error: float, baseline: float) -> str:
-        if not baseline:
+    @property
+    def _verdict(self) -> str:
+        """How the error compares with the baseline's."""
+        if not self.baseline:
             return "the target is constant"
-        change, guess = 1 - error / baseline, f"{self.guess}, which {self.scores} {figure(baseline)}"
-        if change <= -LEAST_CHANGE:
-            return f"{share(change)} worse than {guess}"
-        if change < LEAST_CHANGE:
-            is_sure = change > 0 and self.held_out is not None and self._is_clear(error, baseline)
-            return (
-                f"a small but sure gain, {figure(100 * change, 2)}% less than {guess}"
-                if is_sure
-                else f"no better than {guess}"
-            )
-        if self.leaks:
+        guess = f"{self.guess}, which {self.loss.scores} {figure(self.baseline)}"
+        if self.change <= -LEAST_CHANGE:
+            return f"{_share(self.change)} worse than {guess}"
+        is_sure = self.change > 0 and self.is_validated and self._is_clear(self.error, self.baseline)
+        if self.change < LEAST_CHANGE:
+            if is_sure:
+                return f"a small but sure gain, {figure(100 * self.change, 2)}% less than {guess}"
+            return f"no better than {guess}"
+        if any(warning.startswith(LEAK) for warning in self.account.warnings):
             return "too good to be true: see the warning"
-        if self.held_out is not None and not self._is_clear(error, baseline):
+        if self.is_validated and not is_sure:
             return f"no better than {guess}, once chance is allowed for"
-        return f"{share(change)} less than {guess}"
+        return f"{_share(self.change)} less than {guess}"
+
+    @property
+    def _against_plain(self) -> str:
+        """How a found model's error compares with the best plain one's, on the fitted scale."""
+        error = self.loss.error("cv" if self.is_validated else "train")
+        change = 1 - error / self.loss.plain if self.loss.plain else 0.0
+        size = f"{_share(change)} {'less' if change > 0 else 'more'}"
+        return f"the found terms {self.loss.score} {'about the same' if abs(change) < LEAST_CHANGE else size}"
 
     @property
     def warnings(self) -> list[str]:
@@ -80,69 +105,71 @@ class Headline:
             return self.account.warnings
         worse = f"This model predicts {self.target} worse than {self.guess}, so do not use it."
         if self.in_own_units and not self.may_be_chance:
-            remedy = f"It does better on the scale of {fitted_target(self.model)}; try {self.target} as the target."
+            remedy = f"It does better on the scale of {self.fitted}; try {self.target} as the target."
         else:
             first = "fewer terms" if self.account.has_intercept else "an intercept"
             remedy = f"Try {first}, a penalty or other columns."
         return [f"{worse} {remedy}", *self.account.warnings]
 
-    @property
-    def heading(self) -> str:
-        return f"Typical error in {self.target} (RMSE), {self.account.validation or 'not validated'}"
-
-    def rows(self) -> list[Figure]:
-        """For the terminal."""
-        metrics, rows, fitted = self.model.metrics, [], fitted_target(self.model)
-        scale = f" of {fitted}" * self.in_own_units
-        explained = "" if metrics["r2"] is None else f"R² {metrics['r2']:.4f}{scale}"
-        if self.held_out is not None:
-            rows.append(Figure("held out", self.held_out, self._against(self.held_out, self.baseline)))
-        else:
-            explained = "; ".join(filter(None, [explained, self._against(self.train, self.baseline)]))
-        if self.test is not None:
-            rows.append(Figure("test rows", self.test, "never used in fitting or choosing"))
-        rows.append(Figure("training", self.train, explained))
-        if self.in_own_units and self.held_out is not None:
-            remark = f"in {fitted}, where {self.guess} misses by {figure(metrics['baseline_rmse'])}"
-            rows.append(Figure("held out", metrics["cv_rmse"], remark))
-        if (plain := plain_error(self.model)) is not None:
-            remark = f"on the same rows; the found terms miss by {against_plain(metrics['cv_rmse'], plain)}"
-            rows.insert(len(rows) if self.in_own_units else 1, Figure("best plain model", plain, remark))
-        return rows
+    def rows(self) -> list[tuple[str, float, str]]:
+        """For the terminal: each figure's name, its value and a remark."""
+        scale = f" of {self.fitted}" if self.in_own_units else ""
+        explained = "" if self.r2 is None else f"R² {self.r2:.4f}{scale}"
+        rows = [
+            ("held out", self.held_out, self._verdict),
+            ("test rows", self.test, "never used in fitting or choosing"),
+            ("training", self.train, explained if self.is_validated else joined("; ", explained, self._verdict)),
+            ("held-out AUC", self.auc, "guessing gets 0.5"),
+            ("test AUC", self.test_auc, ""),
+            ("held-out RMSE", self.rmse, f"in {self.target}"),
+        ]
+        plain = ("best plain model", self.loss.plain, f"on the same rows; {self._against_plain}")
+        if self.in_own_units:
+            remark = f"in {self.fitted}, where {self.guess} misses by {figure(self.loss.error('baseline'))}"
+            rows += [("held out", self.loss.error("cv"), remark), plain]
+        elif self.is_validated:
+            rows.insert(1, plain)
+        return [(name, value, remark) for name, value, remark in rows if value is not None]
 
     def sentences(self) -> str:
         """For a page."""
-        rows = "the rows it was fitted on" if self.held_out is None else "rows it has not seen"
-        against = self._against(self.error, self.baseline)
-        sentences = [f"On {rows}, the model typically misses {self.target} by {figure(self.error)}: {against}."]
-        if (plain := plain_error(self.model)) is not None:
+        sentences = [f"{self._say(self.loss.result)}: {self._verdict}."]
+        if self.auc is not None:
             sentences.append(
-                f"The best plain model misses {fitted_target(self.model)} on the same rows by {figure(plain)}, "
-                f"so the found terms miss by {against_plain(self.model.metrics['cv_rmse'], plain)}."
+                f"Given a row with {outcome(self.model)} and a row without, it puts them in the right order "
+                f"{self.auc:.1%} of the time (AUC); guessing gets 50%."
             )
-        return " ".join(sentences + self._on_new_rows("it misses by"))
-
-    def _on_new_rows(self, scores: str) -> list[str]:
+        if self.loss.plain is not None:
+            sentences.append(f"{self._say(self.loss.plain_result)}, so {self._against_plain}.")
         if self.test is not None:
-            return [f"On test rows that took no part in fitting, {scores} {figure(self.test)}."]
-        return ["That figure is not validated, so expect larger errors on new rows."] * (self.held_out is None)
+            result = self._say(self.loss.test_result)
+            sentences.append(f"On test rows that took no part in fitting, {result} {figure(self.test)}.")
+        elif not self.is_validated:
+            sentences.append("That figure is not validated, so expect larger errors on new rows.")
+        return " ".join(sentences)
 
-    def tiles(self) -> list[tuple[str, str]]:
-        metrics, fitted = self.model.metrics, fitted_target(self.model)
-        own, other = (f" in {self.target}", f" in {fitted}") if own_target(self.model) != fitted else ("", "")
+    def tiles(self) -> dict[str, float]:
+        """For a page: the figures by name."""
+        name = self.loss.name
+        own = fitted = ""
+        if own_target(self.model) != self.fitted:
+            own, fitted = f" in {self.target}", f" in {self.fitted}"
         tiles = {
-            f"held-out RMSE{own}": self.held_out,
-            f"test RMSE{own}": self.test,
-            f"RMSE of guessing the average{own}": self.baseline,
-            f"training RMSE{own}": self.train,
+            f"held-out {name}{own}": self.held_out,
+            f"test {name}{own}": self.test,
+            self._say(self.loss.baseline_title) + own: self.baseline,
+            f"training {name}{own}": self.train,
+            f"held-out {name}{fitted}": self.loss.error("cv"),
+            f"best plain model's {name}{fitted}": self.loss.plain,
+            f"training R²{fitted}": self.r2,
+            "held-out AUC": self.auc,
+            "test AUC": self.test_auc,
         }
-        tiles |= {
-            f"held-out RMSE{other}": metrics["cv_rmse"],
-            f"best plain model's RMSE{other}": plain_error(self.model),
-        }
-        tiles[f"training R²{other}"] = metrics["r2"]
-        return [(name, figure(value)) for name, value in tiles.items() if value is not None]
+        if self.rmse is not None:
+            tiles[f"held-out RMSE in {self.target}"] = self.rmse
+        return {name: value for name, value in tiles.items() if value is not None}
 
     @property
     def glossary(self) -> str:
-        return "RMSE is the size of a typical miss, and R² the share of the target's variation that is explained."
+        auc = "" if self.auc is None and self.test_auc is None else AUC
+        return joined(" ", self.loss.meaning, auc, "" if self.rmse is None else TYPICAL, self.loss.family.link.glossary)

@@ -2,30 +2,29 @@
 
 import base64
 import hashlib
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from leastwise.errors import inert
-from leastwise.report.wording import figure
+from leastwise.report import wording
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.version import __version__
 
-
-@cache
-def _environment() -> Environment:
-    loader = PackageLoader("leastwise.report")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"figure": figure, "inert": inert, "commas": "{:,}".format}
-    return environment
+_TEMPLATES = Environment(
+    loader=PackageLoader("leastwise.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"figure": wording.figure, "inert": inert, "commas": "{:,}".format}
+_TEMPLATES.globals["wording"] = wording
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def write_page(path: Path, name: str, **values: Any) -> None:

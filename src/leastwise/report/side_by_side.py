@@ -4,17 +4,17 @@ import html
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from leastwise.errors import OptionError, inert
 from leastwise.formula import spell
-from leastwise.report.estimates import estimates_of
+from leastwise.report.estimates import Estimates
 from leastwise.report.latex import latex
-from leastwise.report.links import fit_name
-from leastwise.report.summary import aligned
+from leastwise.report.losses import loss_of
+from leastwise.report.wording import aligned, fit_name, fitted_target, joined
 from leastwise.results.fitted import FittedModel
 
-Cells = list[str]
 STARS = (0.1, 0.05, 0.01)
 LEGEND = "Standard errors are in brackets. * p < 0.1, ** p < 0.05, *** p < 0.01."
 
@@ -23,23 +23,24 @@ class SideBySide:
     """Print it, or write it as Markdown, LaTeX or HTML. Names stay text in each."""
 
     def __init__(self, models: Mapping[str, FittedModel], digits: int) -> None:
-        shown, fits = [estimates_of(model) for model in models.values()], list(models.values())
-        self.head = [["", *models], ["", *(spell(model.predictor.function.target) for model in fits)]]
-        self.body = list(_estimates([{row["term"]: row for row in each.rows} for each in shown], digits))
-        effects = [
-            [re.sub(r"^C\(([^(),]*)\)$", r"\1", name) for name in (*each.large, *each.absorbed)] for each in shown
-        ]
-        self.foot = [
-            [f"{name} effects", *("yes" if name in own else "" for own in effects)]
-            for name in dict.fromkeys(name for own in effects for name in own)
-        ]
-        if any(model.method != "ols" for model in fits):
-            self.foot.append(["Method", *map(fit_name, fits)])
-        self.foot.append(["Standard errors", *(m.account.inference.kind if m.account.inference else "" for m in fits)])
-        facts = list(map(_facts, fits))
-        for label in facts[0]:
-            if any(own[label] for own in facts):
-                self.foot.append([label, *(own[label] for own in facts)])
+        self.head = [["", *models], ["", *map(fitted_target, models.values())]]
+        shown = list(map(Estimates, models.values()))
+        pairs = [{row["term"]: _pair(row, digits) for row in each.rows} for each in shown]
+        self.body = []
+        for term in _keys(pairs):
+            estimates, errors = zip(*(own.get(term, ("", "")) for own in pairs), strict=True)
+            self.body.append([term, *estimates])
+            if any(errors):
+                self.body.append(["", *errors])
+
+        names_methods = any(model.method != "ols" for model in models.values())
+        facts = [_facts(model, names_methods) for model in models.values()]
+        self.foot = []
+        for block in (list(map(_effects, shown)), facts):
+            for label in _keys(block):
+                cells = [own.get(label, "") for own in block]
+                if any(cells) or label == "Standard errors":
+                    self.foot.append([label, *cells])
 
     def __repr__(self) -> str:
         lines = aligned([*self.head, *self.body, *self.foot], range(len(self.head[0])), 80)
@@ -51,7 +52,7 @@ class SideBySide:
         def escaped(text: str) -> str:
             return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(inert(text), quote=False))
 
-        head = [" ".join(filter(None, cells)) for cells in zip(*self.head, strict=True)]
+        head = [joined(" ", *cells) for cells in zip(*self.head, strict=True)]
         lines = [f"| {' | '.join(map(escaped, row))} |" for row in (head, *self.body, *self.foot)]
         lines.insert(1, "|:--" + "|:-:" * (len(head) - 1) + "|")
         return "\n".join([*lines, "", escaped(LEGEND)])
@@ -61,7 +62,8 @@ class SideBySide:
 
         def cell(text: str, is_figure: bool) -> str:
             if is_figure and (parts := re.fullmatch(r"(-?)([\d.,]+(?:e[-+]\d+)?)(\**)", text)):
-                return "$-$" * bool(parts[1]) + parts[2] + f"$^{{{parts[3]}}}$" * bool(parts[3])
+                sign, number, stars = parts.groups()
+                return (sign and "$-$") + number + (stars and f"$^{{{stars}}}$")
             return latex(inert(text))
 
         width = len(self.head[0])
@@ -71,11 +73,11 @@ class SideBySide:
                 cells = (cell(text, place > 0 and part is not self.head) for place, text in enumerate(row))
                 lines.append(" & ".join(cells) + r" \\")
             lines.append(r"\hline")
-        legend = rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {cell(LEGEND, False)}}} \\"
+        legend = rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {latex(LEGEND)}}} \\"
         return "\n".join([*lines, legend, r"\end{tabular}"])
 
     def to_html(self) -> str:
-        def rows(part: Iterable[Cells], tag: str) -> Iterator[str]:
+        def rows(part: Iterable[Sequence[str]], tag: str) -> Iterator[str]:
             for name, *cells in ([html.escape(inert(text)) for text in row] for row in part):
                 others = "".join(f'<{tag} style="text-align:center">{text}</{tag}>' for text in cells)
                 yield f'<tr><th style="text-align:left">{name}</th>{others}</tr>'
@@ -86,8 +88,7 @@ class SideBySide:
             lines += ["<tbody>", *rows(part, "td"), "</tbody>"]
         return "\n".join([*lines, legend, "</table>"])
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
+    _repr_html_ = to_html
 
 
 def table(models: Sequence[FittedModel] | Mapping[str, FittedModel] | FittedModel, digits: int = 3) -> SideBySide:
@@ -104,20 +105,33 @@ def table(models: Sequence[FittedModel] | Mapping[str, FittedModel] | FittedMode
     return SideBySide({str(name): model for name, model in models.items()}, digits)
 
 
-def _facts(model: FittedModel) -> dict[str, str]:
+def _keys(mappings: Iterable[Mapping]) -> Iterable[str]:
+    """Of them all, in the order first seen."""
+    return dict.fromkeys(chain(*mappings))
+
+
+def _effects(estimates: Estimates) -> dict[str, str]:
+    """A line for each category whose levels are not listed."""
+    names = (re.sub(r"^C\(([^(),]*)\)$", r"\1", name) for name in estimates.large | estimates.absorbed)
+    return {f"{name} effects": "yes" for name in names}
+
+
+def _facts(model: FittedModel, names_method: bool) -> dict[str, str]:
     """The last lines of a model's column, each empty if it does not apply."""
     metrics = model.metrics
-    offset = model.predictor.function.linear.offset
+    offset = model.function.linear.offset
     has_vector = re.search(r"\bweights=weights\b", model.account.call)
 
     def figure(value: float | None, places: int) -> str:
         return "" if value is None else f"{value:,.{places}f}"
 
     return {
+        "Method": fit_name(model) if names_method else "",
+        "Standard errors": model.account.inference.kind if model.account.inference else "",
         "Weights": model.account.weights or ("yes" if has_vector else ""),
         "Offset": "" if offset is None else spell(offset),
         "Rows": f"{metrics['rows']:,}",
-        "R²": figure(metrics["r2"] if model.family == "gaussian" else None, 3),
+        "R²": figure(loss_of(model).others.get("r2"), 3),
         "Within R²": figure(metrics.get("within_r2"), 3),
         "Log-likelihood": figure(_log_likelihood(metrics), 1),
         "AIC": figure(metrics.get("aic"), 1),
@@ -132,18 +146,11 @@ def _log_likelihood(metrics: Mapping[str, Any]) -> float | None:
     return count - metrics["aic"] / 2
 
 
-def _estimates(by_model: Sequence[Mapping[str, Mapping[str, Any]]], digits: int) -> Iterator[Cells]:
-    for term in dict.fromkeys(term for rows in by_model for term in rows):
-        pairs = [_pair(rows[term], digits) if term in rows else ("", "") for rows in by_model]
-        estimates, errors = zip(*pairs, strict=True)
-        yield [term, *estimates]
-        if any(errors):
-            yield ["", *errors]
-
-
 def _pair(row: Mapping[str, Any], digits: int) -> tuple[str, str]:
     """An estimate and its error, to the same decimal place."""
-    estimate, error, p_value = row["estimate"], row.get("std_error"), row.get("p_value")
+    estimate = row["estimate"]
+    error = row.get("std_error")
+    p_value = row.get("p_value")
     if estimate is None:
         return "no estimate", ""
     size = error if error and p_value is not None else abs(estimate) or 1.0

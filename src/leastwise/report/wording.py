@@ -1,19 +1,20 @@
-"""A model's results in words and figures, shared by the terminal, the notebook and the report."""
+"""Figures, names and lines of text, shared by the terminal, the notebook, the report and the plots."""
 
 import math
 import re
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
 
 from leastwise.designs.expressions import untransformed
-from leastwise.formula import spell
-from leastwise.report.losses import error_of, is_scored
+from leastwise.errors import count, inert
+from leastwise.formula import columns_of, spell
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 
-
-def method_label(name: str) -> str:
-    if name == "mle":
-        return "no penalty"
-    return name.upper() if name in ("ols", "pcr", "pls") else name.replace("_", " ")
+WIDTH = 100
+"""Of the terminal."""
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -25,136 +26,106 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits}g}"
 
 
-def ratio_figure(log: float | None, digits: int = 3) -> str:
+def ratio_figure(log: float | None) -> str:
     """The exponential of `log`, with enough digits to tell it from 1: 2.31 or 0.432 or 1.00029."""
     if log is None or math.isnan(log):
         return "-"
-    zeros = min(max(-math.floor(math.log10(abs(log))) - 1, 0), 9) if 0 < abs(log) < 1 else 0
-    return figure(math.exp(log) if log < 700 else math.inf, digits + zeros)
+    zeros = min(-math.floor(math.log10(abs(log))) - 1, 9) if 0 < abs(log) < 0.1 else 0
+    return figure(math.exp(log) if log < 700 else math.inf, 3 + zeros)
 
 
-def has_link(model: FittedModel) -> bool:
-    """Its terms add up on a log scale, so they are shown as ratios."""
-    return model.family != "gaussian"
+def p_figure(p: float | None) -> str:
+    if p is None:
+        return "-"
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def effect_figure(model: FittedModel, size: float) -> str:
-    return f"×{ratio_figure(size)}" if has_link(model) else figure(size, 3)
+def joined(separator: str, *pieces: str | None) -> str:
+    """The pieces that are not empty."""
+    return separator.join(filter(None, pieces))
 
 
-def slope_figure(model: FittedModel, slope: float) -> str:
-    return f"×{ratio_figure(slope)}" if has_link(model) else f"{'+' * (slope > 0)}{figure(slope)}"
+def paragraph(text: str, first: str = "", most: int = 6) -> list[str]:
+    """At most `most` lines for the terminal. The first begins with `first`, and the others are indented to match."""
+    return textwrap.wrap(inert(text), WIDTH, initial_indent=first, subsequent_indent=" " * len(first), max_lines=most)
 
 
-def fitted_target(model: FittedModel) -> str:
-    return spell(model.predictor.function.target)
-
-
-def own_target(model: FittedModel) -> str:
-    return spell(untransformed(model.predictor.function.target))
-
-
-def setting(chosen: FittedModel | Candidate) -> str:
-    """Such as "alpha 0.52" or "7 components". It is empty for OLS."""
-    if chosen.components is not None:
-        return f"{chosen.components} component{'s' * (chosen.components != 1)}"
-    if chosen.alpha is None:
-        return ""
-    if chosen.method != "elastic_net" or chosen.l1_ratio is None:
-        return f"alpha {figure(chosen.alpha, 3)}"
-    digits = 2 - math.floor(math.log10(1 - chosen.l1_ratio or 1))  # enough to tell it from 1
-    return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits - 1, 3)}g}"
-
-
-def slope_words(model: FittedModel, slope: float | None, unit: str = "unit") -> str:
-    return "" if slope is None else f"{slope_figure(model, slope)} per {unit}"
-
-
-def share(change: float) -> str:
-    """The size of a relative fall, or of a rise if it is negative."""
-    return "over 99%" if 0.995 <= change < 1 else f"{abs(change):,.0%}"
-
-
-def plain_error(model: FittedModel) -> float | None:
-    """For a found model, the best plain one's error on the same held-out rows."""
-    return error_of(model, "plain") if model.method == "smooth" else None
-
-
-def against_plain(error: float, plain: float) -> str:
-    change = 1 - error / plain if plain else 0.0
-    if abs(change) < 0.005:
-        return "about the same"
-    return f"{share(change)} {'less' if change > 0 else 'more'}"
+def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), longest: int = 44) -> list[str]:
+    """Rows of cells in columns. Those numbered in `left` are aligned left, and the rest right."""
+    columns = []
+    for place, column in enumerate(zip(*rows, strict=True)):
+        cells = [cell if len(cell) <= longest else cell[: longest - 3] + "..." for cell in map(inert, column)]
+        width = max(map(len, cells))
+        columns.append([cell.ljust(width) if place in left else cell.rjust(width) for cell in cells])
+    return [f"  {'  '.join(row)}".rstrip() for row in zip(*columns, strict=True)]
 
 
 def short_formula(formula: str, longest: int) -> str:
     """The first terms that fit in `longest` characters."""
     if len(formula) <= longest:
         return formula
-    depth, ends = 0, []
+    depth = 0
+    short = f"{formula[: longest - 3]}..."
     for token in re.finditer(r"""`(?:\\.|[^`])*`|"(?:\\.|[^"])*"|[()]|\s*\+""", formula):
         depth += (token[0] == "(") - (token[0] == ")")
-        if depth == 0 and token[0].strip() == "+":
-            ends.append(token.start())
-    end = max((end for end in ends if end <= longest - len(" + ...")), default=None)
-    return f"{formula[: longest - 3]}..." if end is None else f"{formula[:end]} + ..."
+        if depth == 0 and token[0].strip() == "+" and token.start() <= longest - len(" + ..."):
+            short = f"{formula[: token.start()]} + ..."
+    return short
+
+
+def without_levels(column: str) -> str:
+    """The name of a column's term, such as g:x for g[a]:x."""
+    return re.sub(r"\[.*?](?=:|$)", "", column, flags=re.DOTALL)
+
+
+def method_label(name: str) -> str:
+    return {"mle": "no penalty", "ols": "OLS", "pcr": "PCR", "pls": "PLS"}.get(name, name.replace("_", " "))
+
+
+def setting(chosen: FittedModel | Candidate) -> str:
+    """Such as "alpha 0.52" or "7 components". It is empty for OLS."""
+    if chosen.components is not None:
+        return f"{chosen.components} component{'' if chosen.components == 1 else 's'}"
+    if chosen.alpha is None:
+        return ""
+    if chosen.method != "elastic_net" or chosen.l1_ratio is None:
+        return f"alpha {figure(chosen.alpha, 3)}"
+    digits = 1 - math.floor(math.log10(1 - chosen.l1_ratio or 1))  # enough to tell it from 1
+    return f"alpha {figure(chosen.alpha, 3)}, l1_ratio {chosen.l1_ratio:.{max(digits, 3)}g}"
+
+
+def fit_name(model: FittedModel) -> str:
+    """Such as "ridge, alpha 0.5" or "logistic regression, no penalty"."""
+    kind = model.function.family.title
+    return joined(", ", kind and f"{kind} regression", method_label(model.method), setting(model))
 
 
 def smooth_size(model: FittedModel) -> str:
     """Such as "9 terms from 5 columns"."""
-    terms, columns = len(model.account.term_effects), len(model.predictor.function.types)
-    return f"{terms:,} term{'s' * (terms != 1)} from {columns:,} column{'s' * (columns != 1)}" if terms else "no terms"
+    terms = len(model.account.term_effects)
+    return f"{count(terms, 'term')} from {count(len(model.function.types), 'column')}" if terms else "no terms"
 
 
-def best_of_each(model: FittedModel) -> list[Candidate]:
-    """Each validated method's best candidate, in the order tried.
-
-    A smooth model stands alone, since the plain candidates in its path may have been scored on other rows.
-    """
-    best: dict[str, Candidate] = {}
-    for candidate in model.account.path[-1:] if model.method == "smooth" else model.account.path:
-        rival = best.get(candidate.method)
-        if is_scored(model, candidate) and (rival is None or (candidate.loss or 0.0) < (rival.loss or 0.0)):
-            best[candidate.method] = candidate
-    return list(best.values())
+def fitted_target(model: FittedModel) -> str:
+    """As the formula has it, such as "log(price)"."""
+    return spell(model.function.target)
 
 
-def one_standard_error(model: FittedModel) -> Candidate | None:
-    """The simplest setting whose error is within one standard error of the chosen one's, if it is any simpler."""
-    family = [
-        c
-        for c in model.account.path
-        if (c.method, c.l1_ratio) == (model.method, model.l1_ratio) and is_scored(model, c)
-    ]
-    chosen = next((c for c in family if (c.alpha, c.components) == (model.alpha, model.components)), None)
-    if chosen is None or chosen.cv_se is None or chosen.loss is None or chosen is not _least(family):
-        return None
-    simplest = next(c for c in family if (c.loss or 0.0) <= chosen.loss + chosen.cv_se)
-    return simplest if (simplest.components or simplest.nonzero) < (chosen.components or chosen.nonzero) else None
+def own_target(model: FittedModel) -> str:
+    """Without any transform, such as "price"."""
+    return spell(untransformed(model.function.target))
 
 
-def _least(candidates: list[Candidate]) -> Candidate:
-    return min(candidates, key=lambda candidate: candidate.loss or 0.0)
-
-
-def why_chosen(model: FittedModel) -> str | None:
-    """Where it is not simply the candidate with the least error, or is OLS among others."""
-    tried = best_of_each(model)
-    if model.method == "ols" and len(tried) > 1:
-        if _least(tried).method == "ols":
-            return "OLS was kept because it has the least error, with no penalty."
-        rival = method_label(_least(tried).method)
-        return f"OLS was kept because it needs no penalty, and {rival}'s lead is too small to tell from chance."
-    if model.method == "mle" and len(tried) > 1:
-        if (rival := _least(tried).method) == "mle":
-            return "The fit with no penalty was kept because it has the least error."
-        return f"The fit with no penalty was kept, since {method_label(rival)}'s lead is too small to tell from chance."
-    if model.alpha is not None and len(tried) == 1 and tried[0].alpha != model.alpha:
-        return f"Its alpha is the largest whose error is within one standard error of the best, at {setting(tried[0])}."
-    return None
+def outcome(model: FittedModel, target: str = "") -> str:
+    """The `target`, or else the fitted one, with any modelled class: such as "churn = Yes" or "claims"."""
+    target = target or fitted_target(model)
+    if model.positive is None or (model.positive is True and target not in model.function.target_types):
+        return target
+    return f"{target} = {'true' if model.positive is True else model.positive}"
 
 
 def scale_remark(model: FittedModel) -> str | None:
+    """For a transformed target, which figures are on which scale."""
     fitted, own = fitted_target(model), own_target(model)
     if fitted == own:
         return None
@@ -162,6 +133,16 @@ def scale_remark(model: FittedModel) -> str | None:
     return f"{lead} are on the scale of {fitted}. predict gives the median of {own}, and score uses its units."
 
 
-def without_levels(column: str) -> str:
-    """The name of a column's term, such as g:x for g[a]:x."""
-    return re.sub(r"\[.*?](?=:|$)", "", column, flags=re.DOTALL)
+def offset_columns(model: FittedModel) -> list[str]:
+    offset = model.function.linear.offset
+    return [] if offset is None else columns_of(offset)
+
+
+def unbounded_columns(model: FittedModel) -> list[str]:
+    """The inputs that have a coefficient with no finite estimate, whose fitted size is where the solver stopped."""
+    names = [model.account.terms[place] for place in np.flatnonzero(np.isnan(model.coef))]
+    if not names:
+        return []
+    terms = "\n".join(map(without_levels, names))
+    types = model.function.types
+    return [name for name in types if name in names or re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", terms)]

@@ -9,18 +9,18 @@ from leastwise.errors import OptionError, listing, warn
 from leastwise.formula import columns_of
 from leastwise.report.effects.parts import (
     Panel,
-    Part,
     factor_variables,
     margin_name,
     margins_by_name,
+    margins_of,
+    other_parts,
     parts_using,
     ranked_variables,
 )
-from leastwise.report.effects.shapes import needs_rows, shape_as_asked
+from leastwise.report.effects.shapes import needs_rows, shape
 from leastwise.report.effects.sweeps import Sweep, as_dates
-from leastwise.report.links import offset_columns, unbounded_columns
 from leastwise.report.rows.reading import read_rows
-from leastwise.report.wording import has_link
+from leastwise.report.wording import offset_columns, unbounded_columns
 from leastwise.results.fitted import FittedModel
 from leastwise.tables.names import find_column, similar_names
 from leastwise.tables.options import quoted
@@ -30,7 +30,7 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     varied = [_find(model, name) for name in ([variable] if by is None else [variable, by])]
     if len(set(varied)) < len(varied):
         raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
-    panel = Panel(varied, parts_using(model.predictor.function.linear, varied))
+    panel = Panel(varied, parts_using(model.function.linear, varied))
     for name in varied:
         if name in offset_columns(model) and not any(name in names for names, _ in ranked_variables(model)):
             raise OptionError(f"{quoted(name)} is only in the offset, which was given and not learnt. It has no curve.")
@@ -40,14 +40,12 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
         idle = quoted(next(name for name in varied if name not in margins_by_name(model)))
         raise OptionError(f"{idle} has no effect in this model, which keeps no range for it. Pass a table as data=.")
     rows = read_rows(model, data, y, [panel], "curve") if needs_rows(model, panel) else None
-    found = shape_as_asked(model, rows, panel)
+    found = shape(model, rows, panel, as_asked=True)
     line, step = np.divmod(np.arange(found.values.size), len(found.along))
-    effect, reach = found.values.ravel(), found.reach.ravel()
-    columns = {"value": _shown(found.along)[step], "effect": effect, "low": effect - reach, "high": effect + reach}
-    if has_link(model):
-        with np.errstate(over="ignore"):
-            ratios = np.exp([effect, effect - reach, effect + reach])
-        columns |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True))
+    effect = found.values.ravel()
+    low, high = effect - found.reach.ravel(), effect + found.reach.ravel()
+    columns = {"value": _shown(found.along)[step], "effect": effect, "low": low, "high": high}
+    columns |= model.function.family.link.ratios(ratio=effect, ratio_low=low, ratio_high=high)
     if found.across is not None:
         columns["by"] = _shown(found.across)[line]
     return pl.DataFrame(columns, nan_to_null=True)
@@ -57,15 +55,14 @@ def _find(model: FittedModel, name: str) -> str:
     """The model's own spelling of a variable."""
     if not isinstance(name, str):
         raise OptionError(f'Name a variable as text, such as "x0" or "hour(t)"; got {name!r:.40}.')
-    function, linear = model.predictor.function, model.predictor.function.linear
+    linear = model.function.linear
     if name in linear.plain.names:
         return name
-    parts: list[Part] = [*linear.derived, *linear.coded]
-    sources = {own: columns_of(factor) for part in parts for factor in part.term for own in factor_variables(factor)}
-    for margin in linear.smooth.margins if linear.smooth else ():
-        sources[margin_name(margin)] = columns_of(margin.variable)
+    factors = [factor for part in other_parts(linear) for factor in part.term]
+    sources = {own: columns_of(factor) for factor in factors for own in factor_variables(factor)}
+    sources |= {margin_name(margin): columns_of(margin.variable) for margin in margins_of(model)}
     read = {column for columns in sources.values() for column in columns}
-    others = [column for column in function.types if column not in read]  # plain, or smoothed away to nothing
+    others = [column for column in model.function.types if column not in read]  # plain, or smoothed away to nothing
     known = list(dict.fromkeys([*sources, *linear.plain.names, *others]))
     if not known:
         raise OptionError("This model is only an intercept, so it has no curves. Add a term.")
@@ -78,7 +75,7 @@ def _find(model: FittedModel, name: str) -> str:
 
 
 def _shown(sweep: Sweep) -> pl.Series:
-    if sweep.names is not None or sweep.numbers is None:
+    if sweep.names is not None:
         return pl.Series(sweep.names, dtype=pl.String)
     if sweep.kind == "date":
         times = pl.Series(as_dates(sweep.numbers))

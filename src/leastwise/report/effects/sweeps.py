@@ -12,17 +12,18 @@ from leastwise.formula import spell
 from leastwise.formula.terms import Category, Column, DatePart, Value
 from leastwise.report.effects.parts import is_calendar, margin_column, margin_name
 from leastwise.report.rows.sampling import RowSample
-from leastwise.report.rows.tally import LevelCounts
+from leastwise.report.rows.tally import LevelCounts, number_keys
 from leastwise.report.wording import figure
 from leastwise.results.record import Function
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, group_sums
 from leastwise.tables import spell_level
-from leastwise.tables.source import Codes
+from leastwise.tables.source import Codes, ColumnType
 
 CURVE_POINTS = 200
 PERCENTS = np.linspace(0, 1, 101)
 DAY = 86_400_000
 GAP = "(missing)"
+Kind = Literal["number", "date", "ordered", "levels"]
 
 
 @dataclass
@@ -30,11 +31,11 @@ class Sweep:
     """One variable's values, in order. A gap, if there is one, is the last."""
 
     name: str
-    kind: Literal["number", "date", "ordered", "levels"]
+    kind: Kind
     weights: Floats
     """For each value, its share of the rows or, if `counted`, their number."""
-    numbers: Floats | None = None
-    """Days since 1970 for a date, and calendar numbers for a part of one. NaN is a gap."""
+    numbers: Floats
+    """Days since 1970 for a date, calendar numbers for a part of one, and codes for a category. NaN is a gap."""
     codes: Codes | None = None
     names: list[str | None] | None = None
     """For values that are not shown as numbers or dates. None is a gap."""
@@ -58,43 +59,38 @@ class Sweep:
 
     @property
     def gaps(self) -> Bools:
-        if self.names is None and self.numbers is not None:
+        if self.names is None:
             return np.isnan(self.numbers)
-        return np.array([name is None for name in self.names or ()], dtype=bool)
+        return np.array([name is None for name in self.names], dtype=bool)
 
     @property
     def positions(self) -> Floats:
         """Along an axis."""
-        return self.numbers if self.continuous and self.numbers is not None else np.arange(float(len(self)))
+        return self.numbers if self.continuous else np.arange(float(len(self)))
 
     @property
     def labels(self) -> list[str]:
-        if self.names is not None or self.numbers is None:
-            return [GAP if name is None else name for name in self.names or ()]
+        if self.names is not None:
+            return [GAP if name is None else name for name in self.names]
         if self.kind == "date":
-            dates = np.datetime_as_string(as_dates(self.numbers), "D" if self._span > 7 else "m")
+            dates = np.datetime_as_string(as_dates(self.numbers), "D" if np.ptp(self.percentiles) > 7 else "m")
             return [GAP if date == "NaT" else date.replace("T", " ") for date in dates.tolist()]
-        return [GAP if np.isnan(number) else figure(number, 5) for number in self.numbers.tolist()]
+        return [GAP if np.isnan(number) else figure(number, 5) for number in self.numbers]
 
     @property
     def keys(self) -> list[str | float | None]:
         """What tells its values apart: a level's key, or else the number. None is a gap."""
         if self.codes is not None:
-            return [self.codes.keys[code] if code >= 0 else None for code in self.codes.codes.tolist()]
-        assert self.numbers is not None
-        return [None if np.isnan(number) else number for number in self.numbers.tolist()]
-
-    @property
-    def _span(self) -> float:
-        return float(self.percentiles[-1] - self.percentiles[0])
+            return [self.codes.keys[code] if code >= 0 else None for code in self.codes.codes]
+        return number_keys(self.numbers)
 
     def only(self, places: np.ndarray) -> "Sweep":
         return replace(
             self,
             weights=self.weights[places],
-            numbers=None if self.numbers is None else self.numbers[places],
+            numbers=self.numbers[places],
             codes=self.codes and self.codes._replace(codes=self.codes.codes[places]),
-            names=self.names and [self.names[place] for place in places.tolist()],
+            names=self.names and [self.names[place] for place in places],
         )
 
     def typical(self, most: int) -> "Sweep":
@@ -115,9 +111,9 @@ class Sweep:
             return ~self.gaps
         return (self.positions >= self.percentiles[1]) & (self.positions <= self.percentiles[99])
 
-    def as_column(self) -> Floats | None:
+    def as_column(self) -> Floats:
         """What a table would hold. For a part of the calendar, that is any time which has that part."""
-        if self.part is None or self.numbers is None:
+        if self.part is None:
             return self.numbers
         if self.part == "year":
             return (self.numbers - 1970) * 365.25 + 180
@@ -131,8 +127,8 @@ def as_dates(days: Floats) -> np.ndarray:
     return np.where(np.isnan(days), np.datetime64("NaT", "ms"), dates)
 
 
-def _as_levels(numbers: Floats) -> Codes:
-    labels = [spell_level(number) for number in numbers.tolist()]
+def _as_levels(numbers: Floats, names: list[str | None] | None = None) -> Codes:
+    labels = [name or "" for name in names or map(spell_level, numbers.tolist())]
     return Codes(np.where(np.isnan(numbers), -1, np.arange(len(numbers))), labels, labels)
 
 
@@ -144,10 +140,12 @@ def _calendar(date: DatePart, numbers: Floats, weights: Floats) -> Sweep:
 
 
 def _with_gap(sweep: Sweep, weight: float) -> Sweep:
-    if not weight or sweep.numbers is None:
-        return sweep
-    numbers, names = np.append(sweep.numbers, np.nan), sweep.names and [*sweep.names, None]
-    return replace(sweep, weights=np.append(sweep.weights, weight), numbers=numbers, names=names)
+    """Add a gap as the last value, if any rows have one."""
+    if weight:
+        sweep.weights = np.append(sweep.weights, weight)
+        sweep.numbers = np.append(sweep.numbers, np.nan)
+        sweep.names = sweep.names and [*sweep.names, None]
+    return sweep
 
 
 def from_margin(margin: Margin, function: Function, fine: bool = False, coded: bool = False) -> Sweep:
@@ -155,37 +153,41 @@ def from_margin(margin: Margin, function: Function, fine: bool = False, coded: b
 
     A `coded` number can also be read as levels.
     """
-    variable, name, column = margin.variable, margin_name(margin), margin_column(margin)
+    variable = margin.variable
+    name = margin_name(margin)
+    column = margin_column(margin)
     kind = function.types[column].kind if column else "number"
     if isinstance(variable, Category):
         return _margin_levels(margin, name, function)
-    knots, shares, gap = margin.knots[1:-1], margin.shares[1:-2], float(margin.shares[-1])
+    knots = margin.knots[1:-1]
+    shares = margin.shares[1:-2]
+    gap = margin.shares[-1]
     if isinstance(variable, DatePart) and is_calendar(variable):
         numbers = np.arange(knots[0], knots[-1] + 1)
         return _with_gap(_calendar(variable, numbers, _gathered(numbers, knots, shares)), gap)
     if column and isinstance(variable, Value) and not isinstance(variable.expression, Column):
-        knots, fine = in_own_units(variable.expression, knots), True
+        knots = in_own_units(variable.expression, knots)
+        fine = True
     if kind == "boolean" or (kind == "number" and knots.tolist() == [0, 1]):
         names: list[str | None] = [spell_level(bool(knot)) for knot in knots]
-        sweep = _with_gap(Sweep(name, "levels", shares, knots, names=names if kind == "boolean" else None), gap)
+        sweep = Sweep(name, "levels", shares, knots, names=names if kind == "boolean" else None)
     else:
         daily = kind == "date" and np.mean(knots % 1 == 0) > 0.5  # a few knots are not values of the rows
         knots = np.rint(knots) if daily else knots
-        numbers = np.linspace(knots[0], knots[-1], CURVE_POINTS * (fine and not coded))
+        numbers = np.linspace(knots[0], knots[-1], CURVE_POINTS if fine and not coded else 0)
         numbers = np.union1d(knots, np.rint(numbers) if daily else numbers)
         places = np.searchsorted(np.cumsum(shares), PERCENTS * shares.sum()).clip(max=len(knots) - 1)
         sweep = Sweep(name, "date" if kind == "date" else "number", _gathered(numbers, knots, shares), numbers)
-        sweep = _with_gap(replace(sweep, percentiles=knots[places]), gap)
-    if coded and sweep.numbers is not None:
-        sweep.codes = _as_levels(sweep.numbers)
-        if sweep.names:
-            keys = [name or "" for name in sweep.names]
-            sweep.codes = Codes(sweep.codes.codes, keys, keys)
+        sweep.percentiles = knots[places]
+    sweep = _with_gap(sweep, gap)
+    if coded:
+        sweep.codes = _as_levels(sweep.numbers, sweep.names)
     return sweep
 
 
-def _gathered(numbers: Floats, knots: Floats, shares: Floats) -> Floats:
-    return np.bincount(np.searchsorted(numbers, knots), shares, len(numbers)).astype(np.float64)
+def _gathered(grid: Floats, values: Floats, weights: Floats) -> Floats:
+    """The weight of the `values` at each point of a grid, or just below it."""
+    return group_sums(np.searchsorted(grid, values), weights, len(grid))
 
 
 def _margin_levels(margin: Margin, name: str, function: Function) -> Sweep:
@@ -197,10 +199,14 @@ def _margin_levels(margin: Margin, name: str, function: Function) -> Sweep:
         return sweep
     own = function.types[column]
     sweep.codes = Codes(codes, [name or "" for name in names], [key or "" for key in keys])
-    sweep.numbers = None if own.kind == "category" else np.array([_number(name, own.kind) for name in names])
-    if own.order or (own.kind != "category" and len(keys) > 2):
-        sweep.kind = "ordered"
+    if own.kind != "category":
+        sweep.numbers = np.array([_number(name, own.kind) for name in names])
+    sweep.kind = _level_kind(own, len(keys))
     return sweep
+
+
+def _level_kind(type: ColumnType, levels: int) -> Kind:
+    return "ordered" if type.order or (type.kind != "category" and levels > 2) else "levels"
 
 
 def _number(label: str | None, kind: str) -> float:
@@ -216,7 +222,7 @@ def from_rows(variable: str | DatePart, function: Function, sample: RowSample, t
     """Of a column, or of a part of the calendar."""
     if isinstance(variable, DatePart):
         numbers, places = np.unique(calendar_numbers(variable, sample.frame), return_inverse=True)
-        sweep = _calendar(variable, numbers, np.bincount(places, sample.weights).astype(np.float64))
+        sweep = _calendar(variable, numbers, group_sums(places, sample.weights))
     elif variable in sample.frame.levels:
         sweep = _row_levels(variable, function, sample)
     else:
@@ -232,31 +238,31 @@ def from_rows(variable: str | DatePart, function: Function, sample: RowSample, t
 def _row_numbers(name: str, is_date: bool, sample: RowSample) -> Sweep:
     values = sample.frame.clock(name)
     known = ~np.isnan(values)
-    seen, gap = values[known] if known.any() else np.zeros(1), float(sample.weights[~known].sum())
-    if len(distinct := np.unique(seen)) <= 2 and not is_date:
-        counts = np.array([sample.weights[values == value].sum() for value in distinct])
-        return _with_gap(Sweep(name, "levels", counts, distinct), gap)
-    grid = np.linspace(distinct[0], distinct[-1], CURVE_POINTS)
-    grid = np.unique(np.rint(grid) if is_date and not (distinct % 1).any() else grid)
-    weights = np.bincount(np.searchsorted(grid, values[known]), sample.weights[known], len(grid)).astype(np.float64)
-    percentiles = np.quantile(seen, PERCENTS, method="nearest")
-    return _with_gap(Sweep(name, "date" if is_date else "number", weights, grid, percentiles=percentiles), gap)
+    seen = values[known] if known.any() else np.zeros(1)
+    gap = sample.weights[~known].sum()
+    grid = distinct = np.unique(seen)
+    kind: Kind = "date" if is_date else "number" if len(distinct) > 2 else "levels"
+    if kind != "levels":
+        grid = np.linspace(distinct[0], distinct[-1], CURVE_POINTS)
+        grid = np.unique(np.rint(grid) if is_date and not (distinct % 1).any() else grid)
+    weights = _gathered(grid, values[known], sample.weights[known])
+    return _with_gap(Sweep(name, kind, weights, grid, percentiles=np.quantile(seen, PERCENTS, method="nearest")), gap)
 
 
 def _row_levels(name: str, function: Function, sample: RowSample) -> Sweep:
-    frame, types = sample.frame, function.types
+    frame = sample.frame
+    types = function.types
     codes, labels, keys = frame.codes(name)
     first_spelling: dict[str | None, int] = {}
     merged = np.array([*(first_spelling.setdefault(key, code) for code, key in enumerate(keys)), -1])[codes]
     used, first, places = np.unique(merged, return_index=True, return_inverse=True)
     rank = ranks(Category(Column(name)), dict(zip(keys, labels, strict=True)), types)
     order = np.argsort([rank[keys[code] if code >= 0 else None] for code in used])
-    ordered = bool(types[name].order) or (types[name].kind != "category" and np.count_nonzero(used >= 0) > 2)
     return Sweep(
         name,
-        "ordered" if ordered else "levels",
-        np.bincount(places, sample.weights).astype(np.float64),
-        frame.clock(name)[first] if name in frame.values else None,
+        _level_kind(types[name], int(np.sum(used >= 0))),
+        group_sums(places, sample.weights),
+        frame.clock(name)[first] if name in frame.values else used,
         Codes(used, labels, keys),
         [labels[code] if code >= 0 else None for code in used],
     ).only(order)

@@ -18,14 +18,14 @@ RUNAWAY = 1e3
 
 
 def plot_descent(result: Descent, ax: Axes | None) -> Figure:
-    ax, points = style.axes(ax), result.points.reshape(len(result.points), -1)
+    ax = style.axes(ax)
+    points = result.points.reshape(len(result.points), -1)
     remark = f"{'converged' if result.converged else 'stopped without converging'} after {result.steps:,} steps"
     if points.shape[1] > 2:
-        draw_progress(ax, result.kept, result.values, "f(w)", remark)
-        return style.figure_of(ax)
+        return draw_progress(ax, result.kept, result.values, "f(w)", remark)
     shown = np.isfinite(result.values) & np.isfinite(points).all(axis=1)
     if not result.values[-1] <= result.values[0]:
-        distances = np.abs(points - points[0]).max(axis=1)
+        distances = abs(points - points[0]).max(axis=1)
         shown &= distances <= RUNAWAY * distances[:2].max()
     points, values = points[shown], result.values[shown]
     minima = np.array([np.append(w, value) for w, value in result.minima]).reshape(-1, points.shape[1] + 1)
@@ -34,10 +34,10 @@ def plot_descent(result: Descent, ax: Axes | None) -> Figure:
         (x,) = _around(visited, 300)
         ax.plot(x, _heights(result, x[:, None]), color=BLUE, linewidth=1.8)
         points = np.column_stack([points, values])
-        style.label(ax, "Gradient descent", "w", "f(w)", remark)
+        titles = "w", "f(w)"
     else:
         _draw_contours(ax, result, *_around(visited, 70))
-        style.label(ax, "Gradient descent", "w[0]", "w[1]", remark)
+        titles = "w[0]", "w[1]"
     ax.plot(*points.T, "o-", color=ORANGE, linewidth=1.1, ms=3.5 if len(points) < 100 else 1.5)
     named = [
         (ax.plot(*points[0], "o", ms=7, mec=INK, mfc="white")[0], "start"),
@@ -46,23 +46,22 @@ def plot_descent(result: Descent, ax: Axes | None) -> Figure:
     if len(minima) > 1:
         named.append((ax.plot(*minima[1:, :2].T, "D", ms=5, color=INK)[0], "other minima"))
     style.legend(ax, named)
-    return style.figure_of(ax)
+    return style.finish(ax, "Gradient descent", *titles, remark)
 
 
-def _around(points: Floats, count: int) -> list[Floats]:
+def _around(points: Floats, count: int) -> Floats:
     """A grid for each variable that covers the points, and reaches past the last to show the valley's other side."""
     low, high = points.min(axis=0), points.max(axis=0)
-    span = np.where(high > low, high - low, (high - low).max() or max(np.abs(high).max(), 1.0))
-    ends = (
-        np.minimum(low - 0.12 * span, points[-1] - 0.5 * span),
-        np.maximum(high + 0.12 * span, points[-1] + 0.5 * span),
-    )
-    return list(np.linspace(*ends, count).T)
+    span = np.where(high > low, high - low, (high - low).max() or max(abs(high).max(), 1.0))
+    start = np.minimum(low - 0.12 * span, points[-1] - 0.5 * span)
+    stop = np.maximum(high + 0.12 * span, points[-1] + 0.5 * span)
+    return np.linspace(start, stop, count).T
 
 
 def _heights(result: Descent, points: Floats) -> Floats:
     """NaN where the function has no value."""
-    function, heights = UserFunction(result.function, None, result.points.shape[1:]), np.full(len(points), np.nan)
+    function = UserFunction(result.function, None, result.points.shape[1:])
+    heights = np.full(len(points), np.nan)
     with np.errstate(all="ignore"):
         for place, point in enumerate(points):
             with suppress(OutOfDomain):

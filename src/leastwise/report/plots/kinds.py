@@ -2,16 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import OptionError
-from leastwise.report.links import is_separated
+from leastwise.report.losses import loss_of
 from leastwise.report.plots import grade_plots, row_plots, search_plots, style
 from leastwise.report.plots.coefficients import plot_coefficients
 from leastwise.report.plots.effects import plot_effects
 from leastwise.report.rows.reading import read_rows
-from leastwise.report.wording import has_link
 from leastwise.results.fitted import FittedModel
 
 OF_ROWS = {
@@ -47,18 +47,9 @@ def why_not(model: FittedModel, kind: str) -> str | None:
     """Why this kind of plot makes no sense for the model, if it does not."""
     if model.method == "smooth" and kind in NOT_FOR_SMOOTH:
         return NOT_FOR_SMOOTH[kind]
-    if kind in ("calibration", "roc", "lift") and not has_link(model):
-        return (
-            f'"{kind}" judges predicted chances{", counts or amounts" * (kind != "roc")}, and this model was fitted by '
-            'squared loss. Plot "fit", or fit it with a family such as family="binomial".'
-        )
-    if kind == "roc" and model.family != "binomial":
-        return 'A ROC curve needs a yes/no target, and this model predicts a count or an amount. Plot "lift".'
-    if kind == "qq" and model.positive is not None:
-        return 'Residuals of a yes/no target are never normal, even for a perfect model. Plot "calibration".'
-    if kind == "influence" and is_separated(model):
+    if kind == "influence" and np.isnan(model.coef).any():
         return 'Under separation some estimates are not finite, so no pull on them can be measured. Fit "ridge".'
-    return None
+    return (model.function.family.link.why_no_plot | loss_of(model).why_no_plot).get(kind)
 
 
 def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None) -> Figure:
@@ -70,5 +61,4 @@ def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None
     if kind == "effects":
         return plot_effects(model, data, y, ax)
     rows = read_rows(model, data, y)
-    OF_ROWS[kind](ax := style.axes(ax), model, rows)
-    return style.figure_of(ax)
+    return OF_ROWS[kind](style.axes(ax), model, rows)

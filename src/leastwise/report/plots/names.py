@@ -14,7 +14,7 @@ CONTEXT = 4
 
 
 def _without_middle(name: str, longest: int) -> str:
-    """Similar names often differ at the end."""
+    """Cut in the middle, since similar names often differ at the end."""
     return name if len(name) <= longest else f"{name[: longest // 2]}…{name[1 - math.ceil(longest / 2) :]}"
 
 
@@ -43,10 +43,11 @@ def _shared(names: list[str]) -> int:
 
 
 def _differences(names: list[str], longest: int) -> list[str]:
+    """The part of each that differs, after the start that they share. They are numbered if that is not enough."""
     start = _shared(names)
     end = _shared([name[start:][::-1] for name in names])
     start, end = max(start - CONTEXT, 0), max(end - CONTEXT, 0)
-    middles = [name[start : len(name) - end] + "…" * bool(end) for name in names]
+    middles = [name[start : len(name) - end] + ("…" if end else "") for name in names]
     head = _head(names[0][:start], max(longest - max(map(len, middles)), longest // 4))
     found = [head + _head(middle, longest - len(head)) for middle in middles]
     if len(set(found)) == len(found):
@@ -60,6 +61,7 @@ def _head(name: str, longest: int) -> str:
 
 def wrapped(words: str, width: int) -> list[str]:
     """Lines about as wide as `width` Latin letters. A long word breaks after an underscore if it can."""
+    words = inert(words)
     wide = sum(east_asian_width(letter) in "WF" for letter in words)
     room = round(width / (1 + 0.7 * wide / max(len(words), 1)))
     wrapper = textwrap.TextWrapper(room)

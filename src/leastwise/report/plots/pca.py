@@ -18,16 +18,14 @@ MOST_COMPONENTS = 30
 def plot_pca(pca: Components, ax: Axes | None) -> Figure:
     """On the user's axes, only the shares."""
     if ax is not None or len(pca.shares) < 2:
-        _draw_shares(ax := style.axes(ax), pca)
-        return style.figure_of(ax)
-    sample, figure = _first_two(pca), style.new_figure((10.0, 4.2))
-    left, right = map(style.axes, figure.subplots(1, 2, width_ratios=[2, 3]))
+        return _draw_shares(style.axes(ax), pca)
+    sample = _first_two(pca)
+    left, right = map(style.axes, style.new_figure((10.0, 4.2)).subplots(1, 2, width_ratios=[2, 3]))
     _draw_shares(left, pca)
-    _draw_scores(right, pca, sample)
-    return figure
+    return _draw_scores(right, pca, sample)
 
 
-def _draw_shares(ax: Axes, pca: Components) -> None:
+def _draw_shares(ax: Axes, pca: Components) -> Figure:
     shares = 100 * pca.shares[:MOST_COMPONENTS]
     places = np.arange(1, len(shares) + 1)
     bars = ax.bar(places, shares, 0.7, color=BLUE)
@@ -37,11 +35,14 @@ def _draw_shares(ax: Axes, pca: Components) -> None:
     ax.set_xlim(0.4, len(shares) + 0.6)
     style.legend(ax, [(bars, "each"), (line, "so far")], loc="center right")
     remark = f"{len(shares)} components of {len(pca.columns):,} columns"
-    style.label(ax, "Share of the variance", "Component", "Per cent", remark)
+    return style.finish(ax, "Share of the variance", "Component", "Per cent", remark)
 
 
 def _first_two(pca: Components) -> RowSample:
-    plain, evaluator, sample = pca.scores.plain, Evaluator(pca.types, {}, Bases()), RowSample(2)
+    """A sample of the rows, whose measures are their scores on the first two components."""
+    plain = pca.scores.plain
+    evaluator = Evaluator(pca.types, {}, Bases())
+    sample = RowSample(2)
     two = Linear(pca.scores.base[:2], PlainPart(plain.names, plain.shift, plain.coef[:, :2], plain.gap[:, :2]), [], [])
     for batch in pca.source.batches(pca.columns):
         scores = np.vstack([two.apply(part, evaluator, pca.source.locate) for part in slices(batch, 1 << 14)])
@@ -50,7 +51,7 @@ def _first_two(pca: Components) -> RowSample:
     return sample
 
 
-def _draw_scores(ax: Axes, pca: Components, sample: RowSample) -> None:
+def _draw_scores(ax: Axes, pca: Components, sample: RowSample) -> Figure:
     """A biplot: each ray is a column's loadings, and all are stretched alike."""
     style.dots(ax, sample.measures[0], sample.measures[1], MUTED)
     lengths = np.hypot(*pca.loadings[:, :2].T)
@@ -62,4 +63,4 @@ def _draw_scores(ax: Axes, pca: Components, sample: RowSample) -> None:
     ]
     style.legend(ax, rays, "Largest loadings", loc=(1.02, 0.0))
     x, y = (f"Component {place + 1} ({pca.shares[place]:.0%})" for place in range(2))
-    style.label(ax, "Rows on the first two components", x, y, sample.describe())
+    return style.finish(ax, "Rows on the first two components", x, y, sample.describe())

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import UTC
-from typing import Any, Literal
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -15,9 +15,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.text import Annotation
-from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, Formatter, Locator, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from leastwise.errors import OptionError, inert
+from leastwise.report import wording
 from leastwise.report.palette import BLUE, FAINT, GRID, INK, MUTED
 from leastwise.report.plots.names import shortened, told_apart, wrapped
 from leastwise.runtime.arrays import Floats
@@ -30,6 +31,8 @@ GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": (0, (4, 
 HEADING, ABOVE = "heading", "above"
 """Labels of artists: a title or its remark, and a legend that sits between those and the axes."""
 FORMATS = ("png", "svg", "pdf")
+LARGEST_LOG = 690.0
+ROUND_STEPS = [1, 2, 2.5, 5, 10]
 
 
 class Picture(Figure):
@@ -76,7 +79,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     ax.grid(True, color=GRID, linewidth=0.8)
     ax.set_axisbelow(True)
     for axis, most in ((ax.xaxis, 5), (ax.yaxis, 7)):
-        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_locator(MaxNLocator(most, steps=ROUND_STEPS))
         axis.set_major_formatter(_Numbers())
     return ax
 
@@ -93,38 +96,74 @@ class _Numbers(Formatter):
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        largest = float(max(map(abs, values), default=0.0))
-        comma = "," * bool(1e4 <= largest < 1e9 or (largest >= 1e9 and np.ptp(values) < 1e-3 * largest))
-        short = not comma and largest >= 1e9
-        return [self.fix_minus(f"{value + 0.0:{comma}.{5 if short else 13}g}") for value in values]
+        largest = max(map(abs, values), default=0.0)
+        if largest >= 1e9 and np.ptp(values) >= 1e-3 * largest:
+            form = ".5g"
+        else:
+            form = ",.13g" if largest >= 1e4 else ".13g"
+        return [self.fix_minus(format(value + 0.0, form)) for value in values]
+
+
+class _RoundRatios(Locator):
+    """Ticks at the logs of round numbers."""
+
+    def __call__(self) -> Any:
+        assert self.axis is not None
+        low, high = np.clip(sorted(self.axis.get_view_interval()), -LARGEST_LOG, LARGEST_LOG)
+        if high - low < 1.7:
+            ratios = MaxNLocator(5, steps=ROUND_STEPS).tick_values(math.exp(low), math.exp(high))
+            return np.log([ratio for ratio in ratios if ratio > 0])
+        first, last = low / math.log(10), high / math.log(10)
+        if last - first < 3.2:
+            steps = [1, 2, 5] if last - first < 2.1 else [1, 3]
+            return np.log(np.outer(10.0 ** np.arange(math.floor(first), last), steps).ravel())
+        return np.multiply(MaxNLocator(5, integer=True).tick_values(first, last), math.log(10))
+
+
+def ratio_ticks(axis: Axis) -> None:
+    """Label logs as ratios, so that doubling and halving look the same size."""
+
+    def name(log: float, _: float) -> str:
+        ratio = math.exp(min(log, LARGEST_LOG))
+        return f"×{ratio:.0e}" if ratio > 5e5 else f"×{wording.figure(ratio, 4 if ratio > 100 else 10)}"
+
+    axis.set_major_locator(_RoundRatios())
+    axis.set_major_formatter(name)
+
+
+def percent_ticks(ax: Axes) -> None:
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1.0))
 
 
 def whole_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
-def log_scale(ax: Axes, which: Literal["x", "y"], low: float, high: float) -> None:
-    """Put "x" or "y" on a log scale, with ticks that suit values from `low` to `high`."""
-    getattr(ax, f"set_{which}scale")("log")
-    axis = getattr(ax, f"{which}axis")
+def _set_scale(axis: Any, scale: str, **settings: float) -> None:
+    getattr(axis.axes, f"set_{axis.axis_name}scale")(scale, **settings)
+    axis.set_major_formatter(_Numbers())
+
+
+def log_scale(axis: Axis, low: float, high: float) -> None:
+    """With ticks that suit values from `low` to `high`."""
+    _set_scale(axis, "log")
     if high < 4 * low:
         axis.set_major_locator(MaxNLocator(5))
     else:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=9) if high < 300 * low else LogLocator(numticks=6))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(_Numbers())
 
 
-def signed_log_scale(ax: Axes, which: Literal["x", "y"], small: float, large: float) -> None:
-    """Put "x" or "y" on a scale that is linear up to about `small`, and logarithmic either side as far as `large`."""
+def signed_log_scale(axis: Any, small: float, large: float) -> None:
+    """A scale that is linear up to about `small`, and logarithmic either side as far as `large`."""
     first, last = (math.floor(math.log10(size)) for size in (small, large))
-    getattr(ax, f"set_{which}scale")("symlog", linthresh=10.0**first)
-    ax.autoscale(axis=which)
-    stride = math.ceil((last - first + 1) / (2 if which == "x" and last > 3 else 3))  # long labels need more room
+    _set_scale(axis, "symlog", linthresh=10.0**first)
+    axis.axes.autoscale(axis=axis.axis_name)
+    most = 2 if axis.axis_name == "x" and last > 3 else 3  # long labels need more room
+    stride = math.ceil((last - first + 1) / most)
     powers = [10.0**power for power in range(last, first + stride - 2, -stride)]
-    axis = getattr(ax, f"{which}axis")
     axis.set_major_locator(FixedLocator(sorted([0.0, *powers, *(-power for power in powers)])))
-    axis.set_major_formatter(_Numbers())
 
 
 def date_numbers(days: Floats) -> Floats:
@@ -156,17 +195,20 @@ def texts(names: Sequence[str], longest: int) -> list[str]:
     return [_literal(name) for name in told_apart(names, longest)]
 
 
-def label(ax: Axes, title: str, x: str, y: str, remark: str = "") -> None:
-    """Call it after `legend`. The title and the remark are wrapped, and the title is also the axes' own label."""
+def finish(ax: Axes, title: str, x: str, y: str, *remarks: str | None) -> Figure:
+    """The last step of a plot: name it and its axes, put any remarks under the title, and give the whole figure."""
     ax.set_label(inert(title))
     ax.set_xlabel(text(x, 44), fontsize=9, color=INK)
     ax.set_ylabel(text(y, 36), fontsize=9, color=INK)
-    lines, lift = wrapped(inert(remark), 62), 7 + _legend_height(ax)
-    heading, pad = _literal("\n".join(wrapped(inert(title), 38))), lift + 4 + 10 * max(len(lines), 1)
+    lines = wrapped(wording.joined("; ", *remarks), 62)
+    lift = 7 + _legend_height(ax)
+    heading = _literal("\n".join(wrapped(title, 38)))
+    pad = lift + 4 + 10 * max(len(lines), 1)
     ax.set_title(heading, loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=pad).set_label(HEADING)
     if lines:
         note = ax.annotate(_literal("\n".join(lines)), (0, 1), (0, lift), "axes fraction", "offset points")
         note.set(size=8, color=MUTED, in_layout=False, label=HEADING)
+    return figure_of(ax)
 
 
 def _legend_height(ax: Axes) -> float:
@@ -237,7 +279,7 @@ def colour_bar(ax: Axes, mesh: Any, title: str) -> Axis:
 def dots(ax: Axes, x: Floats, y: Floats, colour: str = BLUE) -> Any:
     """A cloud of points, smaller and fainter the more there are."""
     digits = math.log10(max(len(x), 1))
-    size, alpha = (float(np.interp(digits, [2.0, 3.5, 4.3], ends)) for ends in ([5, 3, 2], [0.7, 0.35, 0.16]))
+    size, alpha = (np.interp(digits, [2.0, 3.5, 4.3], ends) for ends in ([5, 3, 2], [0.7, 0.35, 0.16]))
     return ax.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=alpha, rasterized=len(x) > 400)[0]
 
 

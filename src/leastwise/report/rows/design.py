@@ -13,7 +13,7 @@ from leastwise.designs.polynomial import Form, change_of_basis
 from leastwise.designs.spec import categories, numerics, plain_name
 from leastwise.formula import spell_term
 from leastwise.formula.terms import Term
-from leastwise.report.effects.parts import Part
+from leastwise.report.effects.parts import Part, unused
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import rounded
@@ -33,7 +33,8 @@ class _Places:
     """Where each term's columns are among `Account.terms`."""
 
     def __init__(self, model: FittedModel) -> None:
-        self._types, linear = model.predictor.function.types, model.predictor.function.linear
+        linear = model.function.linear
+        self._types = model.function.types
         self._named = {name: place for place, name in enumerate(model.account.terms)}
         self._coded: dict[Term, Ints] = {}
         # A level's name is not in its part. But the parts are in order, and their columns are all that are left.
@@ -41,12 +42,13 @@ class _Places:
         terms = [*linear.plain.names, *(spell_term(part.term, self._types) for part in linear.derived)]
         uncoded |= {f"{name}[missing]" for name in terms}
         left = np.flatnonzero(model.coef * [name not in uncoded for name in model.account.terms])
-        absorbed, self.coef = model.account.absorbed, model.coef
-        for start, stop in filter(None, (record.columns for record in absorbed)):
+        self.coef = model.coef
+        for start, stop in filter(None, (record.columns for record in model.account.absorbed)):
             left = left[(left < start) | (left >= stop)]
         for part in model.absorbed_parts:  # their levels come after all the terms
             own = part.coef[:-1][part.coef[:-1] != 0]
-            self._coded[part.term], self.coef = len(self.coef) + np.arange(len(own)), np.append(self.coef, own)
+            self._coded[part.term] = len(self.coef) + np.arange(len(own))
+            self.coef = np.append(self.coef, own)
         for part in (part for part in linear.coded if part.term not in self._coded):
             self._coded[part.term], left = np.split(left, [np.count_nonzero(part.coef[:-1])])
             left = left[left != self.gap(part.term)]
@@ -69,29 +71,34 @@ def _column_names(term: Term) -> list[str]:
 
 
 def fitted_design(model: FittedModel, parts: Sequence[Part], batch: Batch, weights: Floats) -> Design:
-    """Of the rows with a weight above 0."""
-    places, evaluator, fitted = _Places(model), model.predictor.evaluator, weights > 0
+    """The columns of these terms, on the rows with a weight above 0. Gaps hold the mean, as they did in the fit."""
+    places = _Places(model)
+    evaluator = model.predictor.evaluator
+    fitted = weights > 0
     coef = places.coef
     ridge = np.zeros(len(coef)) if model.account.ridge is None else model.account.ridge
-    weights, none = weights[fitted], np.empty(0)
+    weights = weights[fitted]
+    none = np.empty(0)
     found = [Design(np.empty((0, len(weights))), none, none, np.empty(0, bool))]
     for part in parts:
-        values, at = np.ones((1, len(weights))), places.columns(part)
+        at = places.columns(part)
+        values = np.ones((1, len(weights)))
         if factors := numerics(part.term):
-            values = evaluator.columns(part.term, factors, batch, np.zeros(batch.rows, dtype=bool), str)[0][:, fitted]
+            values = evaluator.columns(part.term, factors, batch, unused(batch), str)[0][:, fitted]
         gaps = np.isnan(values[0])
         if isinstance(part, CodedPart):
             levels = term_levels(categories(part.term), batch, evaluator)
             codes = np.array([part.places.get(level, -1) for level in levels.keys])[levels.codes[fitted]]
             level, column = np.nonzero(part.coef[:-1])
-            values, own = values[column] * (codes == level[:, None]), part.coef[level, column]
+            values = values[column] * (codes == level[:, None])
+            own = part.coef[level, column]
         else:
             values, own = _as_penalised(model, part, values)
-            values, at, own = values[own != 0], at[own != 0], own[own != 0]
+            values, at, own = (each[own != 0] for each in (values, at, own))
         if gaps.any():
             values[:, gaps] = (values[:, ~gaps] @ weights[~gaps])[:, None] / (weights[~gaps].sum() or 1.0)
             if (gap := places.gap(part.term)) is not None and coef[gap]:
-                found.append(Design(gaps[None].astype(np.float64), coef[[gap]], ridge[[gap]], np.array([False])))
+                found.append(Design(gaps[None], coef[[gap]], ridge[[gap]], np.array([False])))
         found.append(Design(values, own, ridge[at], np.full(len(own), bool(factors))))
     return Design(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -105,4 +112,4 @@ def _as_penalised(model: FittedModel, part: DerivedPart, values: Floats) -> tupl
     values = rounded(change_of_basis(axes, poly.degree, form, "stable"))[1:].T @ values
     back = rounded(change_of_basis(axes, poly.degree, "stable", form))[1:]
     coef = back @ part.coef
-    return values, np.where(np.abs(coef) > 1e-12 * (np.abs(back) @ np.abs(part.coef)), coef, 0.0)
+    return values, np.where(abs(coef) > 1e-12 * (abs(back) @ abs(part.coef)), coef, 0.0)

@@ -1,35 +1,30 @@
 """Every row's outcome summed by its prediction, in bounded memory, for calibration, ROC and lift."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
-
-from leastwise.families import BINOMIAL, Family
 from leastwise.fitters.ranking import Ranking
+from leastwise.report.scales import EffectScale
 from leastwise.runtime.arrays import Floats
 
 
-@dataclass
 class Graded:
-    """Under a log link, a row's size is its weight times its exposure, exp(offset), and it is ranked by its rate."""
+    """A row's size is its weight. Under a log link that is times its exposure, and it is ranked by its rate."""
 
-    family: Family
-    rows: int = 0
-    weighted: bool = False
-    ranking: Ranking = field(default_factory=lambda: Ranking([]))
+    def __init__(self, scale: EffectScale) -> None:
+        self.scale = scale
+        self.rows = 0
+        self.weighted = False
+        self._sums = Ranking([])
 
     def add(self, eta: Floats, offsets: Floats, target: Floats, weights: Floats) -> None:
         eta, offsets, target, weights = (each[weights > 0] for each in (eta, offsets, target, weights))
         self.rows += len(eta)
         self.weighted |= bool((weights != 1).any())
-        if self.family == BINOMIAL:
-            self.ranking += Ranking.of(eta, target, weights)
-        else:  # taking the offset off again leaves rounding, which must not split ties
-            self.ranking += Ranking(
-                [np.array([(eta - offsets).round(10), weights * target, weights * np.exp(offsets)])]
-            )
+        self._sums += Ranking(self.scale.graded(eta, offsets, target, weights))
 
-    def totals(self) -> tuple[Floats, Floats, Floats]:
-        """For each distinct prediction, from the highest: that chance or rate, the outcomes' sum and the rows' size."""
-        scores, outcomes, others = self.ranking.table()[:, ::-1]
-        return self.family.mean(scores), outcomes, outcomes + others if self.family == BINOMIAL else others
+    def totals(self) -> Floats:
+        """For each distinct prediction, from the highest: its eta, the outcomes' sum and the rows' size."""
+        return self._sums.table()[:, ::-1]
+
+    def can_rank(self) -> bool:
+        """Whether the rows have something to find, and are not all at the greatest mean that there is."""
+        _, outcomes, sizes = self.totals()
+        return bool(outcomes.any() and (outcomes / self.scale.link.limits[1] < sizes).any())

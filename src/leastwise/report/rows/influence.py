@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.families import GAUSSIAN
 from leastwise.report.rows.design import Design, fitted_design
 from leastwise.report.rows.leverage import leverage, leverage_parts
 from leastwise.report.rows.reading import PlottedRows
@@ -26,17 +25,8 @@ class Influence(NamedTuple):
     """What leverage is measured on, if not on all the model's columns."""
 
 
-def working_rows(rows: PlottedRows) -> tuple[Floats, Floats]:
-    """Each row's weight and residual in the least-squares problem that the fit solves."""
-    if rows.family == GAUSSIAN:
-        return rows.sample.fit_weights, rows.residuals
-    scores, information = rows.family.scores(rows.actual, rows.predicted)
-    information = np.maximum(information, 1e-100)
-    return rows.sample.fit_weights * information, scores / information
-
-
 def _reweighted(model: FittedModel, design: Design, own: Floats, working: Floats) -> Design:
-    """The penalty is recorded as a share of each column's sum of squares under the rows' own weights."""
+    """With the penalty as a share of each column's sum of squares under `working` weights, and not the `own`."""
 
     def squares(weights: Floats) -> Floats:
         means = np.average(design.columns, axis=1, weights=weights) * model.account.has_intercept
@@ -46,20 +36,27 @@ def _reweighted(model: FittedModel, design: Design, own: Floats, working: Floats
 
 
 def influence(model: FittedModel, rows: PlottedRows) -> Influence:
-    sample, parts = rows.sample, leverage_parts(model, rows.parts)
-    weights, residuals = working_rows(rows)
+    """From the weighted least-squares problem that the fit solves, which for a GLM is its last step's."""
+    sample = rows.sample
+    family = model.function.family
+    scores, information = family.scores(rows.actual, rows.predicted)
+    information = np.maximum(information, 1e-100)
+    weights = sample.fit_weights * information
     if not len(places := np.flatnonzero(weights)):
         return Influence(places, np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool), "")
+    weights = weights[places]
+    residuals = (scores / information)[places]
+    copies = sample.weights[places]
+    parts = leverage_parts(model, rows.parts)
     design = fitted_design(model, parts, sample.frame, own := sample.fit_weights * sample.weights)
-    weights, residuals, copies = weights[places], residuals[places], sample.weights[places]
-    if rows.family != GAUSSIAN and design.ridge.any():
+    if design.ridge.any():
         design = _reweighted(model, design, own[places], weights * copies)
     whole = len(parts) == len(model.account.term_effects)
     components = model.components if whole else None
     hat = np.minimum(weights * leverage(model, design, weights * copies, residuals, components), 1.0)
-    size = float(copies @ hat)  # the trace of H, which is the rank if nothing is penalised
-    squares = float((copies * weights) @ residuals**2)
-    variance = squares / max(copies.sum() - size, 1.0) if rows.family.has_dispersion else 1.0
+    size = copies @ hat  # the trace of H, which is the rank if nothing is penalised
+    squares = (copies * weights) @ residuals**2
+    variance = squares / max(copies.sum() - size, 1.0) if family.has_dispersion else 1.0
     free = np.where(alone := hat > EXACT, 1.0, 1 - hat)
     standardised = residuals * np.sqrt(weights / ((variance or 1.0) * free))
     cook = np.where(alone, 0.0, standardised**2 * hat / ((size or 1.0) * free))

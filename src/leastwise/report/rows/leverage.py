@@ -30,7 +30,8 @@ def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
     shrunk = model.components is not None or model.account.ridge is not None
     if sum(map(_width, parts)) <= (MOST_COLUMNS if shrunk else min(MOST_COLUMNS, rows - 2)):
         return list(parts)
-    chosen, room = [], min(FEWER_COLUMNS, rows // 4)
+    chosen = []
+    room = min(FEWER_COLUMNS, rows // 4)
     for part in parts:
         if _width(part) <= room:
             chosen.append(part)
@@ -39,8 +40,9 @@ def leverage_parts(model: FittedModel, parts: Sequence[Part]) -> list[Part]:
 
 
 def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Floats, components: int | None) -> Floats:
-    """Per unit of weight. A sampled row's weight includes the rows that it stands for."""
-    columns, root = design.columns, np.sqrt(weights)
+    """Each row's leverage, per unit of its weight. A sampled row's weight includes the rows that it stands for."""
+    columns = design.columns
+    root = np.sqrt(weights)
     intercept = model.account.has_intercept or bool(model.account.absorbed)
     if intercept:
         columns = columns - columns[:, :1]  # a constant column becomes exactly 0
@@ -49,10 +51,8 @@ def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Flo
     norms = np.maximum(np.linalg.norm(columns, axis=1), TINY)
     base = intercept * weights / weights.sum()
     if components is not None:
-        if model.account.standardized:
-            scaled = columns / np.where(design.is_number, norms / np.sqrt(weights.sum()), 1.0)[:, None]
-        else:
-            scaled = columns
+        is_scaled = design.is_number & model.account.standardized
+        scaled = columns / np.where(is_scaled, norms / np.sqrt(weights.sum()), 1.0)[:, None]
         target = design.coef @ columns + root * residuals
         scores = _principal(scaled, components) if model.method == "pcr" else _partial(scaled, components, target)
         return (base + np.square(scores).sum(axis=0)) / weights
@@ -61,16 +61,18 @@ def leverage(model: FittedModel, design: Design, weights: Floats, residuals: Flo
     hat = base + _hat(gram, design.ridge, columns)
     if model.alpha and model.method != "ridge" and (high := hat > HIGH).any():
         # The ridge penalty that has this same solution: D b = X'We. It is exact for a level with one row.
-        same = np.abs(columns @ (root * residuals)) / np.maximum(np.abs(design.coef * norms), 1e-100)
+        same = abs(columns @ (root * residuals)) / np.maximum(abs(design.coef * norms), 1e-100)
         hat[high] = base[high] + _hat(gram, np.clip(same, design.ridge, 1e6), columns[:, high])
     return hat / weights
 
 
 def _hat(gram: Floats, penalty: Floats, columns: Floats) -> Floats:
+    """x' (gram + penalty)^-1 x for each row x."""
     from scipy.linalg import solve_triangular
 
     scale = 1 / np.sqrt(1 + penalty)  # so that a heavy penalty on one column hides no other
-    matrix, columns = (gram + np.diag(penalty)) * np.outer(scale, scale), columns * scale[:, None]
+    matrix = (gram + np.diag(penalty)) * np.outer(scale, scale)
+    columns = columns * scale[:, None]
     if len(penalty) and penalty.min() > 1e-9:
         scores = solve_triangular(np.linalg.cholesky(matrix), columns, lower=True)
     else:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,25 +12,16 @@ import numpy as np
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.selector import OneCell, Selector
-from leastwise.designs.spec import union
 from leastwise.errors import DataError, LeastwiseWarning, OptionError
-from leastwise.families import GAUSSIAN, Family
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Expression, Value
-from leastwise.report.effects.parts import (
-    Panel,
-    Part,
-    inputs,
-    leading_panels,
-    level_columns,
-    ranked_parts,
-    variable_factors,
-)
+from leastwise.report.effects.parts import Panel, Part, leading_panels, level_columns, ranked_parts, variable_factors
+from leastwise.report.losses import loss_of
 from leastwise.report.rows.graded import Graded
 from leastwise.report.rows.leverage import leverage_parts
 from leastwise.report.rows.sampling import RowSample, number_block
 from leastwise.report.rows.tally import LevelCounts
-from leastwise.report.wording import has_link
+from leastwise.report.scales import scale_of
 from leastwise.results.fitted import FittedModel
 from leastwise.results.prediction import target_values
 from leastwise.runtime.arrays import Bools, Floats, Ints
@@ -52,10 +43,16 @@ class PlottedRows:
     """How many rows took no part in the fit, for each reason."""
     given: bool
     """They came from `data=`, so they need not be the rows that were fitted."""
-    lacks_weights: bool
-    family: Family
+    unweighted: str
+    """A remark, if they lack the model's column of weights."""
     graded: Graded
-    """Under a link, the test rows if there are any, or else the others."""
+    """The test rows if there are any, or else the others."""
+    predicted: Floats
+    """This and the rest have a value for each row of the sample."""
+    residuals: Floats
+    remoteness: Floats
+    actual: Floats
+    weights: Floats
 
     @property
     def test_rows(self) -> int:
@@ -66,106 +63,66 @@ class PlottedRows:
         """Such as "30 set aside to test and 7 of weight 0"."""
         return " and ".join(f"{count:,} {reason}" for reason, count in self.unfitted.items() if count)
 
-    @property
-    def caption(self) -> str:
-        """Says which rows these are."""
-        return self.described("with")
-
-    def described(self, link: str, colour: str = " in amber") -> str:
-        rows = self.sample.describe() + (colour if self.sample.partial else " of the given data" * self.given)
+    def caption(self, link: str = "with", colour: str = " in amber") -> str:
+        """Which rows these are. `link` leads to those not fitted, and `colour` says how a sample's extremes show."""
+        rows = self.sample.describe() + (colour if self.sample.partial else " of the given data" if self.given else "")
         return f"{rows}, {link} {self.not_fitted}" if self.not_fitted else rows
-
-    @property
-    def predicted(self) -> Floats:
-        return self.sample.measures[0]
-
-    @property
-    def residuals(self) -> Floats:
-        """Under a link they are Pearson's: (y - mu) sqrt(weight / variance(mu))."""
-        return self.sample.measures[1]
-
-    @property
-    def remoteness(self) -> Floats:
-        return self.sample.measures[2]
-
-    @property
-    def actual(self) -> Floats:
-        return self.predicted + self.residuals if self.family == GAUSSIAN else self.sample.measures[3]
-
-    @property
-    def deviance_residuals(self) -> Floats:
-        """Only under a link."""
-        weights = self.sample.measures[4]
-        return np.sign(self.residuals) * np.sqrt(weights * self.family.deviance(self.actual, self.predicted))
 
 
 def read_rows(
     model: FittedModel, data: Any, y: Any, panels: Sequence[Panel] | None = None, use: str = "plot"
 ) -> PlottedRows:
     """The sample keeps the columns of these `panels`, or of the leading ones."""
-    predictor, types = model.predictor, model.predictor.function.types
+    predictor = model.predictor
+    types = model.function.types
     source, truth = _table(model, data, y, use)
-    parts, levels = ranked_parts(model), level_columns(model)
+    parts = ranked_parts(model)
     panels = leading_panels(model) if panels is None else panels
-    shown = [part for panel in panels for part in panel.parts]
-    factors = variable_factors(model)
     variables = [name for panel in panels for name in panel.varied]
-    varied = [own for name in variables for own in ([name] if name in types else columns_of(factors[name]))]
-    names = list(types) if len(types) == 1 else union([inputs([*leverage_parts(model, parts), *shown]), varied])
+    shown = leverage_parts(model, parts) + [part for panel in panels for part in panel.parts]
+    factors = variable_factors(model)
+    columns = [name for part in shown for factor in part.term for name in columns_of(factor)]
+    columns += [own for name in variables for own in ([name] if name in types else columns_of(factors[name]))]
+    names = dict.fromkeys(types if len(types) == 1 else columns)
+    levels = level_columns(model)
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
-    sample = RowSample(
-        5 if has_link(model) else 3, numbers, coded, [name for name in names if types[name].kind == "date"]
-    )
-    remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
-    evaluator = Evaluator(source.types, predictor.functions, predictor.function.bases)
+    sample = RowSample(5, numbers, coded, [name for name in names if types[name].kind == "date"])
     tally = LevelCounts(*([name for name in kind if name in variables] for kind in (coded, numbers)))
-    selector = model.selector if data is None else _given_selector(model, source)
+    fitted, tested = Graded(scale_of(model)), Graded(scale_of(model))
     unfitted = Counter[str](dict.fromkeys([TEST, WEIGHTLESS, OTHER], 0))
+
+    loss = loss_of(model)
+    remoteness = _remoteness(source, numbers[:REMOTE_COLUMNS])
+    evaluator = Evaluator(source.types, predictor.functions, model.function.bases)
+    selector = model.selector if data is None else _given_selector(model, source)
     also = [*columns_of(truth), *names, *(selector.columns if selector else ())]
-    family, offset = predictor.function.family, predictor.function.linear.offset
-    fitted, tested = Graded(family), Graded(family)
-    for batch, predicted, _ in _quietly(predictor.batches(source, also)):
-        actual = target_values(truth, evaluator, batch, used := ~np.isnan(predicted), source.locate)
-        known = np.flatnonzero(np.isfinite(actual - predicted))
-        actual, predicted = actual[known], predicted[known]
-        weights, is_fitted, is_test = _roles(selector, batch, known, unfitted)
-        measures = [predicted, actual - predicted, remoteness(batch)[known]]
-        if has_link(model):
-            measures[1] = _pearson(family, actual, predicted) * np.sqrt(weights)
-            measures += [actual, weights]
+    with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):  # a picture hands no predictions over
+        for batch, predicted, _ in predictor.batches(source, also):
+            actual = target_values(truth, evaluator, batch, used := ~np.isnan(predicted), source.locate)
+            known = np.flatnonzero(np.isfinite(actual - predicted))
+            actual, predicted = actual[known], predicted[known]
             offsets = np.zeros(len(known))
-            if offset is not None:
+            if offset := model.function.linear.offset:
                 offsets = target_values(Value(offset), evaluator, batch, used, source.locate)[known]
+            weights, is_fitted, is_test = _roles(selector, batch, known, unfitted)
+            residuals = loss.residuals(actual, predicted, weights)
+            sample.add(
+                batch, known, [predicted, residuals, remoteness(batch)[known], actual, weights], weights * is_fitted
+            )
+            tally.add(batch, known)
             fitted.add(predicted, offsets, actual, weights * is_fitted)
             tested.add(predicted, offsets, actual, weights * is_test)
-        sample.add(batch, known, measures, weights * is_fitted)
-        tally.add(batch, known)
     if not sample.total:
         raise DataError("No row has both a target and a prediction, so there is nothing to draw. Check its gaps.")
     lacks_weights = selector is None and model.account.weights is not None
+    unweighted = f"unweighted, with no column {model.account.weights}" if lacks_weights else ""
     graded = tested if tested.rows else fitted
-    return PlottedRows(sample, parts, tally, unfitted, data is not None, lacks_weights, family, graded)
-
-
-def _quietly(batches: Iterator[Any]) -> Iterator[Any]:
-    """A picture hands no predictions over, so it has none to warn of."""
-    while True:
-        with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):
-            batch = next(batches, None)
-        if batch is None:
-            return
-        yield batch
-
-
-def _pearson(family: Family, actual: Floats, eta: Floats) -> Floats:
-    family.check(actual)
-    scores, information = family.scores(actual, eta)
-    return scores / np.sqrt(np.maximum(information, 1e-300))
+    return PlottedRows(sample, parts, tally, unfitted, data is not None, unweighted, graded, *sample.measures)
 
 
 def _given_selector(model: FittedModel, source: Source) -> Selector | None:
-    """Of other rows, only the weights can be known."""
+    """For rows from `data=`, of which only the weights can be known."""
     if (name := model.account.weights) is None or name not in source.types:
         return None
     return Selector(OneCell(), name, (), (), (), (), "fill", source.locate)
@@ -186,15 +143,15 @@ def _roles(selector: Selector | None, batch: Batch, rows: Ints, unfitted: Counte
 
 def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Value]:
     """The table, and what gives its target on the fitted scale."""
-    function = model.predictor.function
-    if data is None and model.source is None:
-        also = "" if function.target_types else " and its target as y="
-        raise OptionError(
-            f"This {use} needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
-        )
-    if data is None and y is not None:
-        raise OptionError("y= is the target of the rows in data=. Pass data= too, or leave both out.")
-    if data is None and model.source is not None:
+    function = model.function
+    if data is None:
+        if model.source is None:
+            also = "" if function.target_types else " and its target as y="
+            raise OptionError(
+                f"This {use} needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
+            )
+        if y is not None:
+            raise OptionError("y= is the target of the rows in data=. Pass data= too, or leave both out.")
         return model.source, Value(function.target)
     if y is None and not function.target_types:
         raise OptionError("This model was fitted on a separate target vector. Pass the target of data= as y=.")

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.runtime.arrays import Ints
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.source import Batch
 
 MOST_LEVELS = 100_000
+
+
+def number_keys(numbers: Floats) -> list[str | float | None]:
+    return [None if np.isnan(number) else number for number in numbers]
 
 
 class LevelCounts:
@@ -26,11 +30,7 @@ class LevelCounts:
                 for place in np.flatnonzero(sizes).tolist():
                     counts[keys[place - 1] if place else None] += int(sizes[place])
             else:
-                rest = (values := batch.numbers(name)[rows])[~np.isnan(values)]
-                counts += {None: len(values) - len(rest)}
-                for _ in range(3):  # a third value is enough to stop counting
-                    if len(rest):
-                        counts[float(rest[0])] += int(np.count_nonzero(same := rest == rest[0]))
-                        rest = rest[~same]
+                values, sizes = np.unique(batch.numbers(name)[rows], return_counts=True)
+                counts.update(dict(zip(number_keys(values[:3]), sizes, strict=False)))  # a third stops the count
             if len(counts) - (None in counts) > (MOST_LEVELS if name in self._coded else 2):
                 del self.counts[name]
