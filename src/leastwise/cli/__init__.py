@@ -10,7 +10,8 @@ from typing import Any
 from leastwise.errors import LeastwiseError, LeastwiseWarning, inert
 from leastwise.runtime.files import remove_temporaries
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def _say(label: str, message: Any) -> None:

@@ -2,23 +2,30 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import typer
 
 import leastwise as lw
-from leastwise.cli.flags import METHOD, FittingFlags, MethodFlags, ReadingFlags, Text, Texts, flag, with_groups
+from leastwise.cli.flags import (
+    FileFlags,
+    FittingFlags,
+    MethodFlags,
+    ReadingFlags,
+    Text,
+    Texts,
+    method_flag,
+    output_flag,
+    with_groups,
+)
 from leastwise.errors import OptionError
 from leastwise.runtime.files import atomic_write, check_outputs
 
-OUTPUT = "Output"
 METHODS = "auto (default), ols, mle, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
 ModelFile = Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")]
-Json = Annotated[bool, flag(OUTPUT, "Print JSON, and nothing else, on standard output.", None, "--json")]
-Save = Annotated[Text, flag(OUTPUT, "Save the model.", "M.json")]
-Report = Annotated[Text, flag(OUTPUT, "Write a report that works offline.", "R.html")]
-Plot = Annotated[Text, flag(OUTPUT, "Draw a picture: .png, .svg or .pdf.", "FILE")]
+Json = Annotated[bool, output_flag("Print JSON, and nothing else, on standard output.", None, "--json")]
 
 
 def examples(*lines: str) -> str:
@@ -57,34 +64,17 @@ def _print_json(value: Any) -> None:
 
 
 def _model_json(model: "lw.Model") -> dict[str, Any]:
+    from leastwise.families.description import description
+
     found: dict[str, Any] = {"formula": model.formula} if model.method == "smooth" else {}
-    if model.family != "gaussian":
-        function = model.predictor.function
-        found |= {"family": function.family_name, "power": None, "positive": function.positive}
-        found |= {} if function.family_name in ("poisson", "gamma") else function.parameters
-    return {
-        **found,
-        "method": model.method,
-        "alpha": model.alpha,
-        "intercept": model.intercept,
-        "coefficients": dict(zip(model.terms, model.coef.tolist(), strict=True)),
-        **({} if model.account.inference is None else {"inference": model.coefficients().to_dicts()}),
-        **({"absorbed": {each.term: each.levels for each in model.account.absorbed}} if model.account.absorbed else {}),
-        "metrics": model.metrics,
-        "notes": model.notes,
-    }
-
-
-def _write(model: "lw.Model", save: Text, report: Text, plot: Text, draw: Any) -> None:
-    """The model goes first, so that a picture which cannot be drawn does not cost the fit."""
-    if save is not None:
-        model.save(save)
-    if report is not None:
-        model.report(report)
-    if plot is not None:
-        from leastwise.report.plots.style import save_figure
-
-        save_figure(draw(), plot)
+    found |= description(model.function.family, model.positive)
+    found |= {"method": model.method, "alpha": model.alpha, "intercept": model.intercept}
+    found["coefficients"] = dict(zip(model.terms, model.coef.tolist(), strict=True))
+    if model.account.inference:
+        found["inference"] = model.coefficients().to_dicts()
+    if model.account.absorbed:
+        found["absorbed"] = {each.term: each.levels for each in model.account.absorbed}
+    return found | {"metrics": model.metrics, "notes": model.notes}
 
 
 def _load_model(model_file: str) -> "lw.Model":
@@ -92,15 +82,6 @@ def _load_model(model_file: str) -> "lw.Model":
     if not isinstance(model, lw.Model):
         raise OptionError(f"{model_file} is a scan, not a model. Fit it in Python with lw.fit, and save that.")
     return model
-
-
-def _check_plot(plot: Text, kind: str) -> None:
-    if plot is not None:
-        from leastwise.report.plots.kinds import check_kind
-        from leastwise.report.plots.style import picture_format
-
-        picture_format(plot)
-        check_kind(kind)
 
 
 @app.command(
@@ -118,22 +99,19 @@ def fit(
         str,
         typer.Argument(metavar="TARGET", help='A column, to find its features; or a formula such as "y ~ a + b".'),
     ],
-    method: Annotated[str, flag(METHOD, METHODS, "M")] = "auto",
-    save: Save = None,
-    report: Report = None,
-    plot: Plot = None,
-    plot_kind: Annotated[str, flag(OUTPUT, "What --plot draws: fit (default), residuals, roc, ...", "KIND")] = "fit",
+    method: Annotated[str, method_flag(METHODS, "M")] = "auto",
+    files: FileFlags,
+    plot_kind: Annotated[str, output_flag("What --plot draws: fit (default), residuals, roc, ...", "KIND")] = "fit",
     as_json: Json = False,
     settings: MethodFlags,
     fitting: FittingFlags,
     reading: ReadingFlags,
 ) -> None:
     """Fit a validated model of one column of a table."""
-    check_outputs([save, report, plot], [*data, fitting.test])
-    _check_plot(plot, plot_kind)
+    files.check([*data, fitting.test], plot_kind)
     with fitting.keywords(reading) as keywords:
         model = lw.fit(reading.table(data), target, *settings.methods([method]), **keywords)
-        _write(model, save, report, plot, lambda: model.plot(plot_kind))
+        files.write(model, lambda: model.plot(plot_kind))
     _print_json(_model_json(model)) if as_json else print(model)
 
 
@@ -146,10 +124,10 @@ def predict(
     model_file: ModelFile,
     data: Data,
     output: Annotated[
-        Text, flag(OUTPUT, "A .csv, .tsv or .parquet file (default: print).", "OUT", "-o", "--output")
+        Text, output_flag("A .csv, .tsv or .parquet file (default: print).", "OUT", "-o", "--output")
     ] = None,
-    keep: Annotated[Texts, flag(OUTPUT, "Copy this column to the output. Repeatable.", "COLUMN")] = None,
-    interval: Annotated[float | None, flag(OUTPUT, "Add low and high, with this coverage.", "LEVEL")] = None,
+    keep: Annotated[Texts, output_flag("Copy this column to the output. Repeatable.", "COLUMN")] = None,
+    interval: Annotated[float | None, output_flag("Add low and high, with this coverage.", "LEVEL")] = None,
     as_json: Json = False,
     reading: ReadingFlags,
 ) -> None:
@@ -165,7 +143,7 @@ def predict(
     model = _load_model(model_file)
     source = model.predictor.open(reading.table(data))
     kept = list(dict.fromkeys(find_column(name, source.names, source.label) for name in keep or ()))
-    added = ["prediction", *(["low", "high"] if interval is not None else [])]
+    added = ["prediction"] if interval is None else ["prediction", "low", "high"]
     headings = [f"{name}_kept" if name in added else name for name in kept]
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -179,10 +157,8 @@ def predict(
 
     if not as_json:
         write_table(frames(), output)
-    elif output is None:
-        _write_json(frames(), sys.stdout.buffer)
     else:
-        with atomic_write(output) as file:
+        with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
             _write_json(frames(), file)
 
 
@@ -199,10 +175,10 @@ def _write_json(frames: Iterator[Any], file: Any) -> None:
 @app.command(epilog=examples("sql m.json --table houses", "sql m.json --table shop.sales --dialect postgres"))
 def sql(
     model_file: ModelFile,
-    table: Annotated[str, flag(OUTPUT, "The table or view to predict, as name or schema.name.", "T")],
-    dialect: Annotated[str, flag(OUTPUT, "duckdb (default), sqlite or postgres.", "D")] = "duckdb",
-    column: Annotated[str, flag(OUTPUT, "What to call the new column (default: prediction).", "NAME")] = "prediction",
-    typed: Annotated[bool, flag(OUTPUT, "Fitted text is stored as numbers and dates.", None, "--typed")] = False,
+    table: Annotated[str, output_flag("The table or view to predict, as name or schema.name.", "T")],
+    dialect: Annotated[str, output_flag("duckdb (default), sqlite or postgres.", "D")] = "duckdb",
+    column: Annotated[str, output_flag("What to call the new column (default: prediction).", "NAME")] = "prediction",
+    typed: Annotated[bool, output_flag("Fitted text is stored as numbers and dates.", None, "--typed")] = False,
 ) -> None:
     """Print a SELECT that adds a saved model's prediction to a table's columns."""
     query = _load_model(model_file).to_sql(table, dialect, column=column, typed=typed)
@@ -215,22 +191,19 @@ def compare(
     *,
     data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a quoted glob, or - for standard input.")],
     formulas: Annotated[list[str], typer.Argument(metavar="FORMULA...", help="The formulas to compare.")],
-    method: Annotated[Texts, flag(METHOD, METHODS + " Repeatable.", "M")] = None,
-    save: Save = None,
-    report: Report = None,
-    plot: Plot = None,
+    method: Annotated[Texts, method_flag(METHODS + " Repeatable.", "M")] = None,
+    files: FileFlags,
     as_json: Json = False,
     settings: MethodFlags,
     fitting: FittingFlags,
     reading: ReadingFlags,
 ) -> None:
     """Compare formulas on the same rows and folds. --save and --report take the best."""
-    check_outputs([save, report, plot], [data, fitting.test])
-    _check_plot(plot, "fit")
+    files.check([data, fitting.test])
     methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")])
     with fitting.keywords(reading) as keywords:
         comparison = lw.compare(reading.table([data]), formulas, methods, **keywords)
-        _write(comparison.best, save, report, plot, comparison.plot)
+        files.write(comparison.best, comparison.plot)
     if as_json:
         best = {"formula": comparison.best.formula, **_model_json(comparison.best)}
         _print_json({"table": comparison.table.to_dicts(), "best": best})
@@ -241,8 +214,8 @@ def compare(
 @app.command(epilog=examples("table pooled.json within.json", "table pooled.json within.json --format latex"))
 def table(
     model_files: Annotated[list[str], typer.Argument(metavar="M.json...", help="Models that fit saved.")],
-    form: Annotated[str, flag(OUTPUT, "text (default), markdown, latex or html.", "F", "--format")] = "text",
-    digits: Annotated[int, flag(OUTPUT, "Significant digits of each standard error (default: 3).", "N")] = 3,
+    form: Annotated[str, output_flag("text (default), markdown, latex or html.", "F", "--format")] = "text",
+    digits: Annotated[int, output_flag("Significant digits of each standard error (default: 3).", "N")] = 3,
 ) -> None:
     """Set saved models side by side, with estimates over their standard errors."""
     if (form := form.lower()) not in ("text", "markdown", "latex", "html"):

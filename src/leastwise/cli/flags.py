@@ -2,29 +2,42 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, fields, is_dataclass
-from functools import wraps
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, astuple, dataclass, fields, is_dataclass
+from functools import partial, wraps
 from typing import Annotated, Any
 
 import typer
 
 from leastwise.errors import OptionError
+from leastwise.runtime.files import check_outputs
 
 Text = str | None
 Texts = list[str] | None
 
 
-def flag(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
+def _option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+reading_flag = partial(_option, "Reading")
+method_flag = partial(_option, "Method")
+validation_flag = partial(_option, "Validation")
+fitting_flag = partial(_option, "Fitting")
+descent_flag = partial(_option, "Gradient descent")
+output_flag = partial(_option, "Output")
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show each dataclass parameter of a command to Typer as its fields."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        parameter.name: parameter.annotation for parameter in own if is_dataclass(parameter.annotation)
-    }
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter)
 
     @wraps(command)
     def gathered(**values: Any) -> None:
@@ -32,27 +45,49 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         with suppress(BrokenPipeError):  # the reader has seen enough
             command(**values, **made)
 
-    parameters = [parameter for parameter in own if parameter.name not in groups]
-    parameters += [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
     gathered.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gathered
 
 
-READING, METHOD, VALIDATION, FITTING, DESCENT = "Reading", "Method", "Validation", "Fitting", "Gradient descent"
+@dataclass
+class FileFlags:
+    save: Annotated[Text, output_flag("Save the model.", "M.json")] = None
+    report: Annotated[Text, output_flag("Write a report that works offline.", "R.html")] = None
+    plot: Annotated[Text, output_flag("Draw a picture: .png, .svg or .pdf.", "FILE")] = None
+
+    def check(self, inputs: list[Text], plot_kind: str = "fit") -> None:
+        """Before fitting, so that a mistake costs no time."""
+        check_outputs(astuple(self), inputs)
+        if self.plot is not None:
+            from leastwise.report.plots import kinds, style
+
+            style.picture_format(self.plot)
+            kinds.check_kind(plot_kind)
+
+    def write(self, model: Any, draw: Callable) -> None:
+        """The model goes first, so that a picture which cannot be drawn does not cost the fit."""
+        if self.save is not None:
+            model.save(self.save)
+        if self.report is not None:
+            model.report(self.report)
+        if self.plot is not None:
+            from leastwise.report.plots.style import save_figure
+
+            save_figure(draw(), self.plot)
 
 
 @dataclass
 class ReadingFlags:
-    separator: Annotated[Text, flag(READING, "The character between cells, or 'tab'.", "CHAR")] = None
-    decimal: Annotated[Text, flag(READING, "The decimal mark: . or ,", "CHAR")] = None
-    encoding: Annotated[Text, flag(READING, "The text encoding, if it is not UTF-8.", "NAME")] = None
-    na: Annotated[Texts, flag(READING, "A value that marks a gap. Repeatable.", "VALUE")] = None
-    categorical: Annotated[Texts, flag(READING, "A column to read as categories. Repeatable.", "COLUMN")] = None
-    date_format: Annotated[Text, flag(READING, "How dates are written, such as %d/%m/%Y.", "FORMAT")] = None
-    first_year: Annotated[int | None, flag(READING, "The earliest year that two digits may stand for.", "YEAR")] = None
-    sheet: Annotated[Text, flag(READING, "A workbook's sheet, by name or number.", "SHEET")] = None
-    header: Annotated[bool | None, flag(READING, "Whether the first row holds the columns' names.")] = None
+    separator: Annotated[Text, reading_flag("The character between cells, or 'tab'.", "CHAR")] = None
+    decimal: Annotated[Text, reading_flag("The decimal mark: . or ,", "CHAR")] = None
+    encoding: Annotated[Text, reading_flag("The text encoding, if it is not UTF-8.", "NAME")] = None
+    na: Annotated[Texts, reading_flag("A value that marks a gap. Repeatable.", "VALUE")] = None
+    categorical: Annotated[Texts, reading_flag("A column to read as categories. Repeatable.", "COLUMN")] = None
+    date_format: Annotated[Text, reading_flag("How dates are written, such as %d/%m/%Y.", "FORMAT")] = None
+    first_year: Annotated[int | None, reading_flag("The earliest year that two digits may stand for.", "YEAR")] = None
+    sheet: Annotated[Text, reading_flag("A workbook's sheet, by name or number.", "SHEET")] = None
+    header: Annotated[bool | None, reading_flag("Whether the first row holds the columns' names.")] = None
 
     def table(self, paths: list[str]) -> Any:
         from leastwise.tables import Table
@@ -64,15 +99,15 @@ class ReadingFlags:
 
 @dataclass
 class MethodFlags:
-    alpha: Annotated[Text, flag(METHOD, "The penalty, a grid such as 0.1,1,10, or 1se.", "A")] = None
-    l1_ratio: Annotated[Text, flag(METHOD, "The elastic net's share of lasso, or a grid.", "R")] = None
-    components: Annotated[Text, flag(METHOD, "For pcr and pls: a number, or a grid.", "K")] = None
-    order: Annotated[int | None, flag(METHOD, "For discover: the most variables in a term (default 3).", "K")] = None
-    penalty_factor: Annotated[Texts, flag(METHOD, "Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
-    bounds: Annotated[Texts, flag(METHOD, "As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
-    se: Annotated[Text, flag(METHOD, "Standard errors: classical, HC0, HC1, HC2, HC3 or HAC.", "KIND")] = None
-    lags: Annotated[int | None, flag(METHOD, "For --se HAC: how many rows apart errors are related.", "L")] = None
-    cluster: Annotated[Texts, flag(METHOD, "Cluster the standard errors by this. Once or twice.", "COLUMN")] = None
+    alpha: Annotated[Text, method_flag("The penalty, a grid such as 0.1,1,10, or 1se.", "A")] = None
+    l1_ratio: Annotated[Text, method_flag("The elastic net's share of lasso, or a grid.", "R")] = None
+    components: Annotated[Text, method_flag("For pcr and pls: a number, or a grid.", "K")] = None
+    order: Annotated[int | None, method_flag("For discover: the most variables in a term (default 3).", "K")] = None
+    penalty_factor: Annotated[Texts, method_flag("Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
+    bounds: Annotated[Texts, method_flag("As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
+    se: Annotated[Text, method_flag("Standard errors: classical, HC0, HC1, HC2, HC3 or HAC.", "KIND")] = None
+    lags: Annotated[int | None, method_flag("For --se HAC: how many rows apart errors are related.", "L")] = None
+    cluster: Annotated[Texts, method_flag("Cluster the standard errors by this. Once or twice.", "COLUMN")] = None
 
     def methods(self, names: list[str]) -> list[Any]:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
@@ -127,43 +162,39 @@ def _bounds(texts: list[str]) -> Any:
 
 @dataclass
 class FittingFlags:
-    cv: Annotated[Text, flag(VALIDATION, "A number of folds (default 10), loo, or none.", "K")] = None
-    by_group: Annotated[Text, flag(VALIDATION, "Keep each of this column's groups in one fold.", "COLUMN")] = None
-    by_time: Annotated[Text, flag(VALIDATION, "Train on the past only, by this column.", "COLUMN")] = None
-    fold_column: Annotated[Text, flag(VALIDATION, "Take each row's fold from this column.", "COLUMN")] = None
-    test: Annotated[Text, flag(VALIDATION, "Rows that take no part in fitting.", "FILE|FRACTION")] = None
-    seed: Annotated[int, flag(VALIDATION, "Seeds the folds and the test rows (default 0).", "N")] = 0
+    cv: Annotated[Text, validation_flag("A number of folds (default 10), loo, or none.", "K")] = None
+    by_group: Annotated[Text, validation_flag("Keep each of this column's groups in one fold.", "COLUMN")] = None
+    by_time: Annotated[Text, validation_flag("Train on the past only, by this column.", "COLUMN")] = None
+    fold_column: Annotated[Text, validation_flag("Take each row's fold from this column.", "COLUMN")] = None
+    test: Annotated[Text, validation_flag("Rows that take no part in fitting.", "FILE|FRACTION")] = None
+    seed: Annotated[int, validation_flag("Seeds the folds and the test rows (default 0).", "N")] = 0
     family: Annotated[
-        str, flag(FITTING, "auto (default), gaussian, binomial, poisson, negbin, gamma or tweedie:1.5.", "F")
+        str, fitting_flag("auto (default), gaussian, binomial, poisson, negbin, gamma or tweedie:1.5.", "F")
     ] = "auto"
-    weights: Annotated[Text, flag(FITTING, "Precision weights.", "COLUMN")] = None
-    missing: Annotated[str, flag(FITTING, "auto (default), fill, drop or error.", "RULE")] = "auto"
-    standardize: Annotated[bool, flag(FITTING, "Penalise standardised coefficients (default).")] = True
-    intercept: Annotated[bool, flag(FITTING, "Fit an intercept (default).")] = True
-    scheduler: Annotated[Text, flag(FITTING, "Read the files on this Dask cluster.", "ADDRESS")] = None
-    progress: Annotated[bool | None, flag(FITTING, "Show a bar for long work (default on a terminal).")] = None
-    solver: Annotated[Text, flag(DESCENT, "Fit by gradient descent.", "gd")] = None
-    step: Annotated[float | None, flag(DESCENT, "A fixed step size.", "X")] = None
-    tol: Annotated[float | None, flag(DESCENT, "The tolerance to stop at.", "X")] = None
-    max_steps: Annotated[int | None, flag(DESCENT, "The most steps to take.", "N")] = None
-    momentum: Annotated[float | None, flag(DESCENT, "A fixed momentum; 0 for none.", "X")] = None
-    batch_size: Annotated[int | None, flag(DESCENT, "Descend on minibatches of this many rows.", "N")] = None
+    weights: Annotated[Text, fitting_flag("Precision weights.", "COLUMN")] = None
+    missing: Annotated[str, fitting_flag("auto (default), fill, drop or error.", "RULE")] = "auto"
+    standardize: Annotated[bool, fitting_flag("Penalise standardised coefficients (default).")] = True
+    intercept: Annotated[bool, fitting_flag("Fit an intercept (default).")] = True
+    scheduler: Annotated[Text, fitting_flag("Read the files on this Dask cluster.", "ADDRESS")] = None
+    progress: Annotated[bool | None, fitting_flag("Show a bar for long work (default on a terminal).")] = None
+    solver: Annotated[Text, descent_flag("Fit by gradient descent.", "gd")] = None
+    step: Annotated[float | None, descent_flag("A fixed step size.", "X")] = None
+    tol: Annotated[float | None, descent_flag("The tolerance to stop at.", "X")] = None
+    max_steps: Annotated[int | None, descent_flag("The most steps to take.", "N")] = None
+    momentum: Annotated[float | None, descent_flag("A fixed momentum; 0 for none.", "X")] = None
+    batch_size: Annotated[int | None, descent_flag("Descend on minibatches of this many rows.", "N")] = None
 
     @contextmanager
     def keywords(self, reading: ReadingFlags) -> Iterator[dict[str, Any]]:
         """The keyword arguments of `fit`, with any cluster connected for as long as the block lasts."""
-        names = ("seed", "weights", "missing", "standardize", "intercept", "progress")
+        names = ("seed", "family", "weights", "missing", "standardize", "intercept", "progress")
         keywords = {name: getattr(self, name) for name in names} | {"cv": self._cv(), "solver": self._solver()}
-        keywords["family"] = self.family
         if self.test is not None:
             try:
                 keywords["test"] = float(self.test)
             except ValueError:
                 keywords["test"] = reading.table([self.test])
-        if self.scheduler is None:
-            yield keywords
-            return
-        with _connect(self.scheduler) as client:
+        with nullcontext() if self.scheduler is None else _connect(self.scheduler) as client:
             yield keywords | {"client": client}
 
     def _cv(self) -> Any:

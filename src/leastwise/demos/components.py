@@ -32,7 +32,8 @@ def noise() -> Demo:
     errors = np.array([[model.metrics["cv_rmse"] for model in one_direction(level)] for level in levels])
 
     def view(fits: list[lw.Model], level: float) -> View:
-        data, own = two_columns(level), errors[levels.index(level)]
+        data = two_columns(level)
+        own = errors[levels.index(level)]
         directions = [np.outer(model.coef / np.linalg.norm(model.coef), [-7, 7]) for model in fits]
         rays = [
             mark("line", a, b, colour, name, width)

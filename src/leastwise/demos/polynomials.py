@@ -118,7 +118,7 @@ def _height(limit: int) -> Scale:
 
 
 def wildness() -> Demo:
-    sizes, orders = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500], [1, 2, 3, 5, 9, 15, 25]
+    sizes = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500]
 
     def view(drawn: np.ndarray, degree: int, size: float) -> View:
         swings = [swing(random_curves(degree, each)) for each in sizes]
@@ -140,7 +140,7 @@ def wildness() -> Demo:
         [swing],
         random_curves,
         average_swing,
-        [Slider("Degree", orders, 9), Slider("Mean squared coefficient", sizes, 1)],
+        [Slider("Degree", [1, 2, 3, 5, 9, 15, 25], 9), Slider("Mean squared coefficient", sizes, 1)],
         [
             Chart(X, _height(10)),
             Chart(
