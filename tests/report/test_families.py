@@ -65,7 +65,7 @@ def drawn(model, kind, **given):
 
 def with_metrics(model, **metrics):
     account = msgspec.structs.replace(model.account, metrics=model.metrics | metrics, steady_gain=True)
-    explanation = model._explained()._replace(account=account)
+    explanation = model._described()._replace(account=account)
     return lw.Model(model.predictor.function, model._choice, explanation, {})
 
 

@@ -14,12 +14,12 @@ from leastwise.inference.effects import cancelling_variables, term_effects
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.variables import VariableEffects
 from leastwise.inference.verdict import is_steady
-from leastwise.results.fitted import Explanation
-from leastwise.results.record import Account
+from leastwise.results.fitted import Description
+from leastwise.results.record import FitSummary
 from leastwise.routes.result import Result, finite
 
 
-def explain(
+def describe_fit(
     result: Result,
     formula: str,
     call: str,
@@ -28,7 +28,7 @@ def explain(
     further: Metrics,
     weights: str | None,
     standardized: bool,
-) -> Explanation:
+) -> Description:
     """The `warnings`, `notes` and `further` metrics are those that had to be settled while the rows were at hand."""
     dataset = result.dataset
     family = result.spec.family
@@ -40,7 +40,7 @@ def explain(
         metrics = _loss_metrics(result, losses) | further
         overfit = overfit_warnings(metrics, family)
         effects = term_effects(estimate)
-        account = Account(
+        account = FitSummary(
             formula=formula,
             call=call,
             validation=None if np.isnan(losses.validated[0]) else validation_words(result, len(losses.held_out)),
@@ -78,7 +78,7 @@ def explain(
         function = msgspec.structs.replace(result.function, offset=result.spec.offset)
         by_rows = not details.has_working_weights
         variables = VariableEffects(function, account.term_effects, estimate, dataset.kept, keeps_all, by_rows)
-        return Explanation(account, variables)
+        return Description(account, variables)
 
 
 def _loss_metrics(result: Result, losses: Losses) -> Metrics:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from leastwise.api.account import explain
+from leastwise.api.account import describe_fit
 from leastwise.api.call import without_folders
 from leastwise.api.families import positive_class
 from leastwise.api.model import Model
@@ -57,10 +57,10 @@ def build_model(
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
     formula = statement.formula if result.plain_loss is None else _found_formula(result)
-    explained = partial(explain, result, formula, call, warnings, notes, metrics, weights, standardized)
+    describe = partial(describe_fit, result, formula, call, warnings, notes, metrics, weights, standardized)
     selector = result.selector or (dataset.rows("")[1] if dataset.has_rows else None)
-    explanation = explained if result.is_light else explained()
-    return Model(function, result.choice, explanation, predictor.functions, source, selector)
+    description = describe if result.is_light else describe()
+    return Model(function, result.choice, description, predictor.functions, source, selector)
 
 
 def _found_formula(result: Result) -> str:
@@ -100,7 +100,7 @@ def _function(result: Result, statement: ModelStatement, source: Source | None) 
         sorted(called.difference(FUNCTIONS)),
         spec.gaps,
         evaluator.bases,
-        linear,
+        [linear],
         _ranges(linear, inputs, encoder),
         spec.family.name,
         spec.family.parameters,

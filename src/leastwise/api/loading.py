@@ -6,7 +6,7 @@ from typing import Any
 from leastwise.api.model import Model
 from leastwise.designs.expressions import Functions
 from leastwise.results import model_file
-from leastwise.results.fitted import Explanation
+from leastwise.results.fitted import Description
 from leastwise.runtime.files import Path
 
 
@@ -20,4 +20,4 @@ def load(path: Path, functions: Functions | None = None) -> Any:
 
         return Scan(**vars(read_scan(content, name, functions or {})))
     record = model_file.read_record(content, name)
-    return Model(record.function, record.choice, Explanation(record.account, record.variables), functions or {})
+    return Model(record.function, record.choice, Description(record.account, record.variables), functions or {})

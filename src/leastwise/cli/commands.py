@@ -64,10 +64,8 @@ def _print_json(value: Any) -> None:
 
 
 def _model_json(model: "lw.Model") -> dict[str, Any]:
-    from leastwise.families.description import description
-
     found: dict[str, Any] = {"formula": model.formula} if model.method == "smooth" else {}
-    found |= description(model.function.family, model.positive)
+    found |= model.function.family.as_json(model.positive)
     found |= {"method": model.method, "alpha": model.alpha, "intercept": model.intercept}
     found["coefficients"] = dict(zip(model.terms, model.coef.tolist(), strict=True))
     if model.account.inference:

@@ -113,12 +113,6 @@ class Dataset:
         """For each split, the held-out sum of squares of predicting its training mean."""
         return mean_losses(self.storage.target_sums(self.encoder.targets[target]), splits)
 
-    def is_binary(self, target: Expression) -> bool:
-        """Whether the mean of y (1 - y) over the fitted rows is 0, as it is if every y is 0 or 1."""
-        weight, total, squares = self.target_sums(target, [self.fitted])[:, 0]
-        shift = self.storage.shift[self.encoder.targets[target]]
-        return bool(shift in (0, 1) and abs(squares - total * (1 - 2 * shift)) <= 1e-12 * weight)
-
     def tested_rows(self, splits: Sequence[Split]) -> int | None:
         """How many rows these splits hold out. None with no splits."""
         return int(self.storage.counts[list({cell for split in splits for cell in split.test})].sum()) or None

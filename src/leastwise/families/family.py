@@ -88,6 +88,11 @@ class Family(ABC):
         """As `fit` takes it."""
         return self.name
 
+    def as_json(self, positive: Any) -> dict[str, Any]:
+        """For the command line: its name, the modelled class, and the parameters that the name does not imply."""
+        is_implied = self.as_argument == self.name and not self.estimated_parameters
+        return {"family": self.name, "power": None, "positive": positive} | ({} if is_implied else self.parameters)
+
     @property
     def has_dispersion(self) -> bool:
         """Whether its variance has a scale that Pearson's statistic estimates."""

@@ -32,6 +32,9 @@ class Gaussian(Family, names=("gaussian",)):
     has_dispersion = True
     formulas = Formulas(_loss, _slopes)
 
+    def as_json(self, positive: Any) -> dict[str, Any]:
+        return {}
+
     def variance(self, mean: float) -> float:
         return 1.0
 

@@ -26,6 +26,8 @@ class Link(ABC):
     name: ClassVar[str]
     limits: ClassVar[tuple[float, float]]
     """Of the mean."""
+    predictors: ClassVar[int] = 1
+    """How many linear predictors it takes."""
     doubling: ClassVar[float] = math.inf
     """The rise in eta that doubles any mean, if there is one."""
 

@@ -25,7 +25,7 @@ JUMP = 1e-3
 """A difference of this share of the terms' whole range, within one step, is a jump."""
 
 
-class Response:
+class PartialDependence:
     """What one variable's terms add to the prediction, as a function of its value, for each row of a `table`.
 
     `parts` are its ordinary terms. Its `s` terms are kept, where they can be, as a sum of products of a feature of the

@@ -15,7 +15,7 @@ from leastwise.formula import columns_of, spell, spell_term
 from leastwise.formula.terms import SmoothTerm, Term
 from leastwise.inference.effects import joint_size
 from leastwise.inference.records import Effect, VariableEffect
-from leastwise.inference.substitution import Response
+from leastwise.inference.substitution import PartialDependence
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.tables.excerpt import Excerpt
@@ -87,11 +87,11 @@ class VariableEffects:
             slope = self.slopes.get(name)
             if self.rows is not None:
                 parts = [use.part for use in uses if use.part]
-                response = Response(name, parts, self.linear.smooth, self.evaluator, *self.rows)
+                dependence = PartialDependence(name, parts, self.linear.smooth, self.evaluator, *self.rows)
                 if size is None:
                     operations = OPERATIONS / max(len(self.uses) - len(self.additive), 1)
-                    size = response.spread() if name in self.additive else response.effect(operations)
-                slope = response.slope() if slope is None else slope
+                    size = dependence.spread() if name in self.additive else dependence.effect(operations)
+                slope = dependence.slope() if slope is None else slope
             found.append(VariableEffect(name, size, slope))
         return sorted(found, key=lambda effect: -np.inf if effect.size is None else -effect.size)
 
@@ -146,7 +146,7 @@ def _slope_from_moments(name: str, uses: Sequence[_Use], estimate: Estimate) -> 
         at = places.get(part.term) or columns.plain[[columns.spec.plain.index(name)]]
         centred.append(evaluator.columns(part.term, part.term, grid, unused, str)[0] - means[at, None])
     basis = np.vstack(centred).T
-    slopes: Floats = Response(name, parts, None, evaluator, grid, np.ones(GRID_POINTS)).derivatives(grid)
+    slopes: Floats = PartialDependence(name, parts, None, evaluator, grid, np.ones(GRID_POINTS)).derivatives(grid)
     if not np.isfinite(basis.sum() + slopes.sum()):
         return None
     basis /= np.maximum(np.abs(basis).max(axis=0), np.finfo(float).tiny)

@@ -15,7 +15,7 @@ from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import Account, Choice, Function, Record
+from leastwise.results.record import Choice, FitSummary, Function, Record
 from leastwise.results.surprises import RARE_GAPS
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.files import Path, refuse_overwrite
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class Explanation(NamedTuple):
-    account: Account
+class Description(NamedTuple):
+    account: FitSummary
     variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
     """Their effects, or what works them out when they are first asked for."""
 
@@ -39,7 +39,7 @@ class FittedModel:
         self,
         function: Function,
         choice: Choice,
-        explanation: Explanation | Callable[[], Explanation],
+        description: Description | Callable[[], Description],
         functions: Functions,
         source: Source | None = None,
         selector: Selector | None = None,
@@ -47,27 +47,27 @@ class FittedModel:
         self.function = function
         self.predictor = Predictor(function, functions)
         self._choice = choice
-        self._explanation = explanation
+        self._description = description
         self.source = source
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
         self.selector = selector
         """Which of that table's rows were fitted, and with what weight."""
 
-    def _explained(self) -> Explanation:
-        if not isinstance(explanation := self._explanation, Explanation):
-            self._explanation = explanation = explanation()
-        return explanation
+    def _described(self) -> Description:
+        if not isinstance(description := self._description, Description):
+            self._description = description = description()
+        return description
 
     @property
-    def account(self) -> Account:
-        return self._explained().account
+    def account(self) -> FitSummary:
+        return self._described().account
 
     @property
     def variables(self) -> list[VariableEffect] | None:
         """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
-        account, variables = self._explained()
+        account, variables = self._described()
         if callable(variables):
-            self._explanation = Explanation(account, variables := variables())
+            self._description = Description(account, variables := variables())
         return variables
 
     @property
@@ -315,8 +315,8 @@ class FittedModel:
         model_file.write_record(record, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        explanation = Explanation(self.account, self.variables)
-        return type(self), (self.function, self._choice, explanation, self.predictor.functions)
+        description = Description(self.account, self.variables)
+        return type(self), (self.function, self._choice, description, self.predictor.functions)
 
 
 def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":

@@ -17,7 +17,7 @@ from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
 from leastwise.inference.records import LOG_ODDS
-from leastwise.results.record import Account, Function, Record
+from leastwise.results.record import FitSummary, Function, Record
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.names import ArrayTypes
 from leastwise.tables.source import ColumnType
@@ -26,10 +26,10 @@ FORMAT, VERSION = "leastwise-model", 3
 SERIOUS_IN_VERSION_1 = ("The target is reproduced exactly", "Training error is far below")
 ADDED = {
     2: """Record.variables Function.ranges Function.family Function.parameters Function.positive Function.undetermined
-        Account.warnings Account.steady_gain Account.held_out_rows Account.cancelling Account.error_quantiles
-        Account.unestimated Account.absorbed Account.weights Account.standardized Account.ridge Linear.smooth
-        Linear.offset Candidate.cv_deviance Inference.covariance _Description.settings _Description.ranges
-        _Description.offset""",
+        FitSummary.warnings FitSummary.steady_gain FitSummary.held_out_rows FitSummary.cancelling
+        FitSummary.error_quantiles FitSummary.unestimated FitSummary.absorbed FitSummary.weights
+        FitSummary.standardized FitSummary.ridge Linear.smooth Linear.offset Candidate.cv_deviance
+        Inference.covariance _SavedScan.settings _SavedScan.ranges _SavedScan.offset""",
     3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
         ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
         Function.target_range""",
@@ -83,7 +83,7 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
             )
         written = msgspec.json.decode(content)
         if header.version < 3 and isinstance(function := written.get("function"), dict):
-            _power_as_parameter(function)
+            _function_from_version_2(function)
         value = msgspec.convert(written, type, dec_hook=_array)
         fields = set(_fields([value], [written]))
     except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError, OverflowError) as failure:
@@ -93,8 +93,10 @@ def decode(content: bytes, type: Any, kind: str, version: int, name: str) -> Any
     return value
 
 
-def _power_as_parameter(function: dict[str, Any]) -> None:
-    """Version 2 had a field for the power, which was null unless the family's name left it open."""
+def _function_from_version_2(function: dict[str, Any]) -> None:
+    """It had one predictor, and a field for the power, which was null unless the family's name left it open."""
+    if "linear" in function:
+        function["predictors"] = [function.pop("linear")]
     if "power" in function:
         power = function.pop("power") or {"poisson": 1, "gamma": 2}.get(str(function.get("family")))
         function["parameters"] = {} if power is None else {"power": power}
@@ -133,7 +135,7 @@ def _record_fields(records: list[msgspec.Struct], written: list[Any]) -> Iterato
 def _not_yet_added(header: Header, fields: set[tuple[str, bool]]) -> set[str]:
     """The fields that did not exist when a file was written."""
     later = {field for version, added in ADDED.items() if version > header.version for field in added.split()}
-    late = set(ADDED[2].split()) - {"Linear.smooth", "_Description.settings"}
+    late = set(ADDED[2].split()) - {"Linear.smooth", "_SavedScan.settings"}
     if header.written_by == "0.1.0" and not any((field, True) in fields for field in late):
         return later.union(ADDED[2].split())  # version 2 had few of its fields until 0.2.0 was released
     return later
@@ -200,7 +202,10 @@ def _check(record: Record) -> None:
     inference = record.account.inference
     trail = record.account.trail
     _expect(record.choice.coef, (count,), "coef", finite=record.choice.method != "mle")
-    _check_linear(record.function.linear, record.function, ())
+    if len(record.function.predictors) != record.function.family.link.predictors:
+        raise ValueError("the predictors do not match the link")
+    for linear in record.function.predictors:
+        _check_linear(linear, record.function, ())
     _check_metrics(record.account, record.function)
     _check_nulls(record)
     if record.function.family.parameters != record.function.parameters:
@@ -238,7 +243,7 @@ def _check(record: Record) -> None:
         _check_linear(inference.spread, record.function, (inference.spread.base.size,))
 
 
-def _check_metrics(account: Account, function: Function) -> None:
+def _check_metrics(account: FitSummary, function: Function) -> None:
     metrics = account.metrics
     for place, group in enumerate(map(str.split, METRICS)):
         if (absent := set(group) - set(metrics)) and (place == 0 or len(absent) < len(group)):

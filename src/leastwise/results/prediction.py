@@ -12,7 +12,7 @@ from leastwise.designs.evaluator import Evaluator, Locate
 from leastwise.designs.expressions import Functions, untransformed
 from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
-from leastwise.designs.spec import Plain, Spec, union
+from leastwise.designs.spec import GapPolicy, Plain, Spec, union
 from leastwise.errors import DataError, OptionError, warn
 from leastwise.fitters.ranking import Ranking
 from leastwise.formula import columns_of
@@ -48,15 +48,8 @@ class Predictor:
 
     @cached_property
     def selector(self) -> Selector:
-        function = self.function
-        linear = self.function.linear
-        terms: list[Plain | Term] = [
-            Plain(linear.plain.names),
-            *(part.term for part in linear.with_offset),
-            *(part.term for part in linear.coded),
-        ]
-        smooths = tuple(SmoothTerm((margin.variable,)) for margin in linear.smooth.margins) if linear.smooth else ()
-        return Selector.of([Spec((), terms, True, function.missing, smooths)], function.types, None, str)
+        specs = [_spec_of(linear, self.function.missing) for linear in self.function.predictors]
+        return Selector.of(specs, self.function.types, None, str)
 
     @cached_property
     def _one_row(self) -> OneRow:
@@ -208,6 +201,13 @@ class Predictor:
         if "deviance" in family.metrics:
             scores["deviance"] = deviance
         return scores if self.function.positive is None else scores | {"log_loss": deviance / 2, "auc": ranking.auc()}
+
+
+def _spec_of(linear: Linear, gaps: GapPolicy) -> Spec:
+    terms: list[Plain | Term] = [Plain(linear.plain.names), *(part.term for part in linear.with_offset)]
+    terms += [part.term for part in linear.coded]
+    smooths = tuple(SmoothTerm((margin.variable,)) for margin in linear.smooth.margins) if linear.smooth else ()
+    return Spec((), terms, True, gaps, smooths)
 
 
 def target_values(truth: Value, evaluator: Evaluator, batch: Batch, used: Bools, locate: Locate) -> Floats:

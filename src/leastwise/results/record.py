@@ -29,7 +29,8 @@ class Function(msgspec.Struct, dict=True):
     """The names of the user's own functions."""
     missing: GapPolicy
     bases: Bases
-    linear: Linear
+    predictors: list[Linear]
+    """The linear predictors, as many as the family's link takes."""
     ranges: np.ndarray | None = None
     """The least and greatest fitted value of each of `types`, as two rows. NaN for one that is not a number in use."""
     family_name: str = msgspec.field(default="gaussian", name="family")
@@ -47,6 +48,11 @@ class Function(msgspec.Struct, dict=True):
     @cached_property
     def family(self) -> Family:
         return KINDS[self.family_name](**self.parameters)
+
+    @property
+    def linear(self) -> Linear:
+        """The first predictor, which is the whole of a model with one mean."""
+        return self.predictors[0]
 
     def predictions(self, fitted: Floats) -> Floats:
         """From the fitted scale to the target's own units."""
@@ -101,7 +107,7 @@ class Absorbed(msgspec.Struct):
     """If it stood before any bar: where its levels are among the terms."""
 
 
-class Account(msgspec.Struct):
+class FitSummary(msgspec.Struct):
     """What describes the fit."""
 
     formula: str
@@ -142,7 +148,7 @@ class Record(msgspec.Struct):
     version: int
     written_by: str
     choice: Choice
-    account: Account
+    account: FitSummary
     function: Function
     variables: list[VariableEffect] | None = None
     """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""

@@ -40,7 +40,7 @@ class _SavedFolds(msgspec.Struct):
     labels: list[str]
 
 
-class _Description(msgspec.Struct):
+class _SavedScan(msgspec.Struct):
     format: str
     version: int
     written_by: str
@@ -72,7 +72,7 @@ class _Description(msgspec.Struct):
 def write_scan(scan: ScanData, path: Path) -> None:
     encoder = scan.moments.encoder
     folds = scan.partition
-    description = _Description(
+    description = _SavedScan(
         FORMAT,
         VERSION,
         __version__,
@@ -107,7 +107,7 @@ def write_scan(scan: ScanData, path: Path) -> None:
 def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            saved: _Description = model_file.decode(archive.read("scan.json"), _Description, FORMAT, VERSION, name)
+            saved: _SavedScan = model_file.decode(archive.read("scan.json"), _SavedScan, FORMAT, VERSION, name)
             with archive.open("moments.npy") as member:
                 gram = np.load(member, allow_pickle=False)
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, NotImplementedError) as failure:
@@ -139,7 +139,7 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     return ScanData(saved.formula, spec, saved.vector_target, saved.missing, saved.notes, settings, partition, moments)
 
 
-def _problem(saved: _Description) -> str | None:
+def _problem(saved: _SavedScan) -> str | None:
     """What is amiss that the types of the fields do not show."""
     plain = [name for term in saved.terms if isinstance(term, _PlainNames) for name in term.plain]
     if unknown := {*plain, *columns_of([saved.target, saved.terms])}.difference(saved.types):
@@ -156,7 +156,7 @@ def _problem(saved: _Description) -> str | None:
     return None
 
 
-def _settings_from_version_1(saved: _Description, spec: Spec, moments: Moments) -> ScanSettings:
+def _settings_from_version_1(saved: _SavedScan, spec: Spec, moments: Moments) -> ScanSettings:
     """Version 1 kept no settings. The weights are the one column with a type and no other part to play."""
     others = set(saved.types) - {*spec.inputs(), *columns_of(saved.target), *saved.folds.columns}
     one = len(saved.shift)

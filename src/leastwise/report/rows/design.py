@@ -25,12 +25,12 @@ class Design(NamedTuple):
     """A row for each."""
     coef: Floats
     ridge: Floats
-    """As in `Account.ridge`."""
+    """As in `FitSummary.ridge`."""
     is_number: Bools
 
 
 class _Places:
-    """Where each term's columns are among `Account.terms`."""
+    """Where each term's columns are among `FitSummary.terms`."""
 
     def __init__(self, model: FittedModel) -> None:
         linear = model.function.linear
