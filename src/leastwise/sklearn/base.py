@@ -31,7 +31,7 @@ class EstimatorConvergenceWarning(errors.ConvergenceWarning, exceptions.Converge
 
 
 def warn_if_unconverged(warnings: Iterable[str | None]) -> None:
-    if (warning := next(filter(None, warnings), None)) is not None:
+    if warning := next(filter(None, warnings), None):
         errors.warn(warning, EstimatorConvergenceWarning)
 
 
@@ -46,7 +46,7 @@ def warn_if_separated(separated: bool, remedy: str) -> None:
 
 def solves(estimate: Estimate) -> int:
     """What `n_iter_` counts: 2 if double precision was not enough."""
-    return 1 + estimate.refined
+    return 2 if estimate.refined else 1
 
 
 def is_routing(metadata: Mapping[str, Any]) -> bool:
@@ -96,16 +96,17 @@ class LinearRegressor(RegressorMixin, LinearEstimator):
     def predict(self, X: Any) -> Floats:
         return self._linear_predictor(X)
 
-    def _keep_estimate(self, inputs: Inputs, estimate: Estimate, flat: bool | None = None) -> None:
+    def _keep_estimate(self, inputs: Inputs, estimate: Estimate) -> None:
         warn_if_unconverged([estimate.path.warning])
-        self._keep(inputs, estimate.coef, estimate.intercept, flat)
+        self._keep(inputs, estimate.coef, estimate.intercept)
 
-    def _keep(self, inputs: Inputs, coef: Floats, intercepts: Floats, flat: bool | None = None) -> None:
-        """`flat` makes `coef_` a vector, as it is by default for one target. The namesakes disagree on that."""
-        flat = len(intercepts) == 1 if flat is None else flat
-        coef, intercepts = np.array(coef.T, inputs.dtype, order="C"), intercepts.astype(inputs.dtype)
-        self.coef_ = coef[0] if flat else coef
-        self.intercept_ = 0.0 if not self.fit_intercept else intercepts[0] if inputs.y.ndim == 1 else intercepts
+    def _keep(self, inputs: Inputs, coef: Floats, intercepts: Floats) -> None:
+        coef = np.array(coef.T, inputs.dtype, order="C")
+        intercepts = intercepts.astype(inputs.dtype)
+        self.coef_ = coef[0] if len(coef) == 1 else coef
+        self.intercept_: Any = 0.0
+        if self.fit_intercept:
+            self.intercept_ = intercepts[0] if inputs.y.ndim == 1 else intercepts
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

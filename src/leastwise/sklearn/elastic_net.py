@@ -1,6 +1,6 @@
 """The lasso and the elastic net, with a given penalty or one chosen by cross-validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import field
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -12,12 +12,12 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, process_routing
 
 from leastwise.errors import OptionError
-from leastwise.fitters.fitter import Estimate, Fitter
+from leastwise.fitters.fitter import Fitter
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.base import LinearRegressor, is_routing, parameters, router, solves, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial, penalised
 from leastwise.sklearn.folds import rounds
-from leastwise.sklearn.inputs import checked, non_negative
+from leastwise.sklearn.inputs import Inputs, checked, non_negative
 from leastwise.sklearn.parameters import SEVERAL, SHARE, check_parameters
 from leastwise.solvers.elastic_net.duality import duality_gap
 from leastwise.solvers.elastic_net.path import top_alpha
@@ -25,13 +25,6 @@ from leastwise.solvers.problem import Problem
 
 LEAST_TOP = 1e-15
 """scikit-learn's grid is this value throughout when no column is related to the target."""
-
-
-def _duality_gaps(fitter: Fitter, estimate: Estimate, alpha: float, l1_ratio: float, positive: bool) -> list[float]:
-    problems: Sequence[Problem] = estimate.fold.problem.by_target()
-    fits = zip(problems, estimate.fold.for_solver(estimate.coef).T, estimate.loss, strict=True)
-    with fitter.dataset.quiet_blas():
-        return [duality_gap(problem, coef, alpha, l1_ratio, loss, positive) for problem, coef, loss in fits]
 
 
 @parameters
@@ -43,6 +36,18 @@ class _Sparse(LinearRegressor):
     positive: bool = False
     random_state: Any = None
     selection: str = "cyclic"
+
+    path = staticmethod(enet_path)
+
+    def _keep_trial(self, inputs: Inputs, trial: Trial, place: int, alpha: float, l1_ratio: float) -> None:
+        estimate = trial.estimate(place)
+        self._keep_estimate(inputs, estimate)
+        problems: Sequence[Problem] = estimate.fold.problem.by_target()
+        fits = zip(problems, estimate.fold.for_solver(estimate.coef).T, estimate.loss, strict=True)
+        with trial.fitter.dataset.quiet_blas():
+            gaps = [duality_gap(problem, coef, alpha, l1_ratio, loss, self.positive) for problem, coef, loss in fits]
+        self.dual_gap_ = inputs.dtype(gaps[0] if len(gaps) == 1 else gaps)
+        self.n_iter_ = solves(estimate) if len(gaps) == 1 else [solves(estimate)] * len(gaps)
 
 
 @parameters
@@ -58,13 +63,9 @@ class _GivenAlpha(_Sparse):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         check_parameters(self)
-        inputs, alphas = checked(self, X, y, sample_weight), np.array([self.alpha], np.float64)
-        fitter = inputs.fitter()
-        estimate = Trial.of(fitter, alphas, self.l1_ratio, self.positive).estimate(0)
-        self._keep_estimate(inputs, estimate)
-        gaps = _duality_gaps(fitter, estimate, alphas[0], self.l1_ratio, self.positive)
-        self.dual_gap_ = inputs.dtype(gaps[0] if len(gaps) == 1 else gaps)
-        self.n_iter_ = solves(estimate) if len(gaps) == 1 else [solves(estimate)] * len(gaps)
+        inputs = checked(self, X, y, sample_weight)
+        trial = Trial(inputs.fitter(), non_negative(self.alpha, "alpha"), self.l1_ratio, self.positive)
+        self._keep_trial(inputs, trial, 0, self.alpha, self.l1_ratio)
         return self
 
 
@@ -77,14 +78,12 @@ class ElasticNet(_GivenAlpha):
     """
 
     l1_ratio: float = 0.5
-    path = staticmethod(enet_path)
 
 
 class Lasso(_GivenAlpha):
     """Minimises sum(w r^2) / (2 sum(w)) + alpha * sum(|b|). In all else it is `ElasticNet`."""
 
     l1_ratio = 1.0
-    path = staticmethod(enet_path)
 
 
 @parameters
@@ -103,36 +102,40 @@ class _CrossValidated(_Sparse):
     def get_metadata_routing(self) -> Any:
         return router(self)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, metadata: Mapping[str, Any], l1_ratios: Floats) -> int:
-        """Gives the place of the best ratio."""
-        inputs, splitter = checked(self, X, y, sample_weight, one_target=True), check_cv(self.cv)
-        if is_routing(metadata):
-            metadata = process_routing(self, "fit", sample_weight=sample_weight, **metadata).splitter.split
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        check_parameters(self, l1_ratio=SHARE | SEVERAL)
+        l1_ratios = non_negative(getattr(self, "l1_ratio", 1.0), "l1_ratio")
+        inputs = checked(self, X, y, sample_weight)
+        splitter = check_cv(self.cv)
+        if is_routing(params):
+            params = process_routing(self, "fit", sample_weight=sample_weight, **params).splitter.split
         grids: Floats | None = None
         on_all_rows: list[Trial] = []
         errors = []
-        for each in rounds(splitter, inputs, metadata):
+        for each in rounds(splitter, inputs, params):
             fitter = each.inputs.fitter(each.cv)
             if grids is None:
                 grids = self._grids(fitter if each.taken is None else inputs.fitter(), l1_ratios)
-            trials = [Trial.of(fitter, *setting, self.positive) for setting in zip(grids, l1_ratios, strict=True)]
+            trials = [Trial(fitter, *setting, self.positive) for setting in zip(grids, l1_ratios, strict=True)]
             warn_if_unconverged(warning for trial in trials for warning in trial.curve.warnings)
             errors.append([trial.mean_squares()[:, 0] for trial in trials])
-            on_all_rows = trials if each.taken is None else on_all_rows
+            if each.taken is None:
+                on_all_rows = trials
         assert grids is not None
         path = np.concatenate(errors, axis=1)  # by ratio, split and alpha
         best, place = map(int, np.unravel_index(path.mean(axis=1).argmin(), grids.shape))
-        self.mse_path_, self.alpha_ = np.squeeze(path.transpose(0, 2, 1)), grids[best, place]
+        self.mse_path_ = np.squeeze(path.transpose(0, 2, 1))
+        self.alpha_ = grids[best, place]
         self.alphas_ = grids if len(grids) > 1 and isinstance(self.alphas, Integral) else grids[0]
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = l1_ratios[best]
         if on_all_rows:
             trial = on_all_rows[best]
         else:
-            trial, place = Trial.of(inputs.fitter(), grids[best, [place]], l1_ratios[best], self.positive), 0
-        estimate = trial.estimate(place)
-        self._keep_estimate(inputs, estimate)
-        (gap,) = _duality_gaps(trial.fitter, estimate, self.alpha_, l1_ratios[best], self.positive)
-        self.dual_gap_, self.n_iter_ = inputs.dtype(gap), solves(estimate)
-        return best
+            trial = Trial(inputs.fitter(), grids[best, [place]], l1_ratios[best], self.positive)
+            place = 0
+        self._keep_trial(inputs, trial, place, self.alpha_, l1_ratios[best])
+        return self
 
     def _grids(self, fitter: Fitter, l1_ratios: Floats) -> Floats:
         """Descending alphas for each ratio."""
@@ -154,21 +157,9 @@ class LassoCV(_CrossValidated):
 
     path = staticmethod(lasso_path)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        check_parameters(self)
-        self._fit(X, y, sample_weight, params, np.ones(1))
-        return self
-
 
 @parameters
 class ElasticNetCV(_CrossValidated):
     """`ElasticNet`, with `alpha_` and `l1_ratio_` chosen by cross-validation. In all else it is `LassoCV`."""
 
     l1_ratio: Any = 0.5
-    path = staticmethod(enet_path)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        check_parameters(self, l1_ratio=SHARE | SEVERAL)
-        l1_ratios = non_negative(self.l1_ratio, "l1_ratio")
-        self.l1_ratio_ = l1_ratios[self._fit(X, y, sample_weight, params, l1_ratios)]
-        return self

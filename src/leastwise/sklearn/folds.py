@@ -5,8 +5,7 @@ the number of those sets with every split, so they go in separate rounds. Ordina
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import KFold, PredefinedSplit
@@ -22,8 +21,7 @@ MOST_SPLITS = 50
 Pair = tuple[Ints, Ints]
 
 
-@dataclass
-class Round:
+class Round(NamedTuple):
     inputs: Inputs
     cv: Ints | Splits
     """A fold label for each row, or the splits themselves."""
@@ -43,22 +41,26 @@ def rounds(splitter: Any, inputs: Inputs, metadata: Mapping[str, Any]) -> Iterat
         folds = np.arange(splitter.n_splits, dtype=np.int32)
         yield Round(inputs, folds.repeat(inputs.rows // len(folds) + (folds < inputs.rows % len(folds))))
         return
-    if type(splitter) is PredefinedSplit and len(splitter.test_fold) == inputs.rows and splitter.test_fold.min() >= 0:
-        folds = splitter.unique_folds
-        if 2 <= len(folds) <= MOST_SPLITS:
-            yield Round(inputs, np.searchsorted(folds, splitter.test_fold).astype(np.int32))
-            return
+    if (
+        type(splitter) is PredefinedSplit
+        and len(splitter.test_fold) == inputs.rows
+        and splitter.test_fold.min() >= 0
+        and 2 <= len(splitter.unique_folds) <= MOST_SPLITS
+    ):
+        yield Round(inputs, np.searchsorted(splitter.unique_folds, splitter.test_fold).astype(np.int32))
+        return
     waiting: list[Pair] = []
     labels = np.full(inputs.rows, -1, np.int32)
     for train, test in pairs(splitter, inputs.X, inputs.y, metadata):
         repeats = has_repeats((train, test), inputs.rows)
         if waiting and (repeats or len(waiting) == MOST_SPLITS or labels[test].max() >= 0):
             yield _round(inputs, waiting, labels)
-            waiting, labels = [], np.full(inputs.rows, -1, np.int32)
+            waiting = []
+            labels = np.full_like(labels, -1)
         if repeats:
             rows = np.concatenate([train, test])
-            places = np.arange(len(rows))
-            yield Round(inputs.take(rows), Splits([(places[: len(train)], places[len(train) :])], len(rows)), rows)
+            sides = np.arange(len(train)), np.arange(len(train), len(rows))
+            yield Round(inputs.take(rows), Splits([sides], len(rows)), rows)
         else:
             labels[test] = len(waiting)
             waiting.append((train, test))

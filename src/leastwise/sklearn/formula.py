@@ -69,7 +69,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
             functions=self.functions,
             progress=False,
         )
-        self.coef_, self.intercept_ = self.model_.coef, self.model_.intercept
+        self.coef_ = self.model_.coef
+        self.intercept_ = self.model_.intercept
         return self
 
     @property
@@ -81,7 +82,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None)
         if names is None or not _has_names(X):
-            X, wanted = self._matrix(X, reset=False), self.model_.predictor.function.types
+            X = self._matrix(X, reset=False)
+            wanted = self.model_.predictor.function.types
             if not isinstance(wanted, ArrayTypes):  # the model reads only its own columns, in its own order
                 places = {name: at for at, name in enumerate(ArrayTypes(X.shape[1]) if names is None else names)}
                 X = X[:, [places[name] for name in wanted]]
@@ -92,9 +94,11 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
 
     def _statement(self, X: Any, y: Floats) -> tuple[Any, Any]:
         """The table and the target, as `lw.fit` takes them."""
-        table, left = open_table(X), parse(self.formula, self.functions or ()).target
+        table = open_table(X)
+        left = parse(self.formula, self.functions or ()).target
         if left is None:
-            name, terms = "y", self.formula.strip().removeprefix("~").strip()
+            name = "y"
+            terms = self.formula.strip().removeprefix("~").strip()
             if terms == "." and not _has_names(X):
                 return table, y
             while name in table.types:
@@ -118,7 +122,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing != "error"
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "error"
         return tags
 
 

@@ -30,14 +30,15 @@ class _Generalised(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self, solver=one_of(*NEWTON_SOLVERS))
-        family, inputs = self._family, checked(self, X, y, sample_weight, one_target=True)
+        family = self._family
+        inputs = checked(self, X, y, sample_weight)
         outside, allowed = family.outside(inputs.y)
         if outside.any():
             raise DataError(
                 f"Some value(s) of y are out of the valid range of the loss: the {family.name} family needs values "
                 f"{allowed}; got {inputs.y[outside][0]:g}."
             )
-        estimate = Trial.of(inputs.fitter_of(family), non_negative(self.alpha, "alpha"), self.l1_ratio).estimate(0)
+        estimate = Trial(inputs.fitter_of(family), non_negative(self.alpha, "alpha"), self.l1_ratio).estimate()
         warn_if_separated(estimate.separated, "an alpha above 0")
         self._keep_estimate(inputs, estimate)
         self.n_iter_ = solves(estimate)
@@ -85,7 +86,9 @@ class TweedieRegressor(_Generalised):
 
     @property
     def _family(self) -> Family:
-        link = self.link if self.link != "auto" else "log" if self.power > 0 else "identity"
+        link = self.link
+        if link == "auto":
+            link = "log" if self.power > 0 else "identity"
         if link == "identity" and self.power == 0:
             return GAUSSIAN
         if link == "log" and self.power >= 1:

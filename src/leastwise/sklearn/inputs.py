@@ -8,16 +8,23 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from leastwise.api.options import Options
+from leastwise.api.pipeline import read
+from leastwise.api.request import ModelStatement, Request
 from leastwise.data.dataset import Dataset
 from leastwise.data.storage import Need
-from leastwise.designs.spec import Spec
+from leastwise.designs.spec import Plain, Spec
 from leastwise.errors import DataError, OptionError
 from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.least_squares.fitter import LeastSquares
+from leastwise.fitters.method import Settings
+from leastwise.formula.terms import Column
 from leastwise.routes.choice import new_fitter
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.sklearn.fitting import SETTINGS, read_arrays
+from leastwise.tables.sources.attached import with_matrix
+
+SETTINGS = Settings(standardize=False, minimum_norm=True)
 
 
 @dataclass
@@ -57,8 +64,21 @@ class Inputs:
 
     def _read(self, family: Family, cv: Any, need: Need) -> tuple[Dataset, Spec]:
         """The pass notices what is not finite, and only then is X searched, to raise scikit-learn's own error."""
+        names = [f"y{place}" for place in range(self.targets.shape[1])]
+        options = Options(self.weights, cv, standardize=False, intercept=self.intercept, progress=False)
         try:
-            return read_arrays(self.X, self.targets, self.weights, self.intercept, family, cv, need)
+            request = Request(self.X, options)
+            request.source = with_matrix(request.source, names, self.targets)
+            spec = Spec(
+                tuple(map(Column, names)), [Plain(request.source.names)], bool(self.intercept), "error", family=family
+            )
+            dataset, _ = read(request, lambda: [ModelStatement("", spec)], need)
+            partition = dataset.partition
+            if len(dataset.splits) < len(partition.given) or (partition.labels and not dataset.storage.counts.all()):
+                raise DataError(
+                    "A split has no row of weight above 0 to train on, or none to test on. Use other folds."
+                )
+            return dataset, spec
         except DataError as error:
             failure = error
         self.check_finite()
@@ -68,9 +88,7 @@ class Inputs:
         assert_all_finite(self.X, estimator_name=self.owner, input_name="X")
 
 
-def checked(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, one_target: bool = False, least_rows: int = 1
-) -> Inputs:
+def checked(estimator: Any, X: Any, y: Any, sample_weight: Any, least_rows: int = 1) -> Inputs:
     """Also records `n_features_in_` and `feature_names_in_` on the estimator."""
     if _are_plain(X, y) and len(y) >= least_rows:
         estimator.n_features_in_ = X.shape[1]
@@ -82,7 +100,7 @@ def checked(
         X, y = validate_data(estimator, X, y, validate_separately=(for_x, {"ensure_2d": False, "dtype": np.float64}))
         check_consistent_length(X, y)
     name = type(estimator).__name__
-    if one_target and y.ndim > 1:
+    if y.ndim > 1 and not estimator._many_targets:
         if y.shape[1] > 1:
             raise OptionError(f"{name} takes one target. For several, wrap it in MultiOutputRegressor.")
         y = column_or_1d(y, warn=True)
@@ -108,8 +126,9 @@ def checked_weights(sample_weight: Any, y: Floats) -> Floats | None:
 
 def non_negative(given: Any, name: str) -> Floats:
     """A parameter that holds one number or several, as a vector."""
-    plain = isinstance(given, int | float)
-    alphas = np.ravel(float(given) if plain else check_array(np.ravel(given), ensure_2d=False, input_name=name))
+    alphas = np.ravel(given)
+    if not isinstance(given, int | float):
+        alphas = check_array(alphas, ensure_2d=False, input_name=name)
     if alphas.min() < 0:
         raise OptionError(f"{name} must not be negative; got {alphas.min():g}.")
     return alphas.astype(np.float64)

@@ -1,6 +1,7 @@
 """Ordinary least squares."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -14,6 +15,9 @@ from leastwise.sklearn.base import LinearRegressor, parameters
 from leastwise.sklearn.fitting import penalised
 from leastwise.sklearn.inputs import checked
 from leastwise.sklearn.parameters import check_parameters
+from leastwise.solvers.direct.compression import compress
+from leastwise.solvers.direct.exact_least_squares import exact_least_squares
+from leastwise.solvers.direct.spectrum import eigenpairs
 from leastwise.solvers.problem import Gram
 
 
@@ -33,18 +37,19 @@ class LinearRegression(LinearRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self)
         inputs = checked(self, X, y, sample_weight)
-        fitter, method = inputs.fitter(), penalised(np.zeros(1), 0.0, True) if self.positive else OLS()
+        fitter = inputs.fitter()
+        method = penalised(np.zeros(1), 0.0, True) if self.positive else OLS()
         (grid,) = method.grids(fitter.whole(method), fitter.settings)
         estimate = fitter.estimate(grid, 0)
-        self._keep_estimate(inputs, estimate, flat=inputs.y.ndim == 1)
+        self._keep_estimate(inputs, estimate)
+        self.coef_ = self.coef_.reshape(*inputs.y.shape[1:], -1)  # unlike the others, it keeps a lone target's axis
         has_spectrum = isinstance(inputs.X, np.ndarray) and not self.positive
-        self._spectrum = _SingularValues.of(estimate.fold) if has_spectrum else None
+        self._spectrum = _spectrum(estimate.fold) if has_spectrum else None
         self._most_rank = min(inputs.X.shape)
         return self
 
     def _singular_values(self, name: str) -> Floats:
-        spectrum: _SingularValues | None = getattr(self, "_spectrum", None)
-        if spectrum is None:
+        if (spectrum := getattr(self, "_spectrum", None)) is None:
             raise AttributeError(f"{name} exists after a fit on dense X without positive=True.")
         return spectrum.values
 
@@ -60,43 +65,37 @@ class LinearRegression(LinearRegressor):
         return np.pad(values, (0, self._most_rank - len(values))).astype(self.coef_.dtype)
 
 
+@dataclass
 class _SingularValues:
     """Of sqrt(W) X, centred if there is an intercept. It holds no rows, and waits to be asked."""
 
-    def __init__(self, find: Callable[[], Floats], weight: float) -> None:
-        self._find, self._weight = find, weight
-
-    @classmethod
-    def of(cls, fold: Fold) -> "_SingularValues | None":
-        """None if the matrix has both too many rows and too many columns to have been factorised."""
-        if fold.exact is not None:
-            targets = len(fold.problem.spreads)
-            return cls(partial(_from_factor, fold.exact, fold.noise, fold.active, targets), fold.weight)
-        if isinstance(fold.problem, Gram):
-            return cls(partial(_from_gram, fold.problem.matrix), fold.weight)
-        from leastwise.solvers.direct.compression import compress
-
-        small = compress(fold.problem, np.ones(fold.columns.count))
-        return None if small is None else cls(partial(_from_gram, small.gram.matrix), fold.weight)
+    find: Callable[[], Floats]
+    weight: float
 
     @cached_property
     def values(self) -> Floats:
         """Descending, with one for each independent column."""
-        return self._find() * self._weight**0.5
+        return self.find() * self.weight**0.5
 
     def __getstate__(self) -> dict[str, Floats]:
         return {"values": self.values}  # and not the matrix
 
 
-def _from_gram(matrix: Floats) -> Floats:
-    from leastwise.solvers.direct.spectrum import eigenpairs
-
-    return np.sqrt(eigenpairs(matrix)[0])
+def _spectrum(fold: Fold) -> _SingularValues | None:
+    """None if the matrix has both too many rows and too many columns to have been factorised."""
+    if fold.exact is not None:
+        find = partial(_from_factor, fold.exact, fold.noise, fold.active, len(fold.problem.spreads))
+        return _SingularValues(find, fold.weight)
+    if isinstance(fold.problem, Gram):
+        matrix = fold.problem.matrix
+    elif small := compress(fold.problem, np.ones(fold.columns.count)):
+        matrix = small.gram.matrix
+    else:
+        return None
+    return _SingularValues(lambda: np.sqrt(eigenpairs(matrix)[0]), fold.weight)
 
 
 def _from_factor(moments: Double, noise: Floats, active: Ints, targets: int) -> Floats:
     """The triangular factor's condition number is that of X, and not its square."""
-    from leastwise.solvers.direct.exact_least_squares import exact_least_squares
-
     upper = exact_least_squares(moments, noise, active, targets)[1]
-    return np.asarray(np.linalg.svd(upper[:, :-targets], compute_uv=False), np.float64)
+    return np.linalg.svdvals(upper[:, :-targets])

@@ -18,9 +18,8 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.sklearn.base import is_routing, parameters, router, takes
 from leastwise.sklearn.folds import on_rows, pairs
 from leastwise.sklearn.inputs import Inputs, non_negative
-from leastwise.sklearn.logistic import LogisticRegression
+from leastwise.sklearn.logistic import NAMED_RATIOS, SOLVERS, LogisticRegression, TwoClasses
 from leastwise.sklearn.parameters import MARK, UNSET, check_parameters, one_of
-from leastwise.sklearn.two_classes import NAMED_RATIOS, SOLVERS, TwoClasses
 
 BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
 """scikit-learn 1.10 changed the default layout of the fitted attributes, and let class weights count in a score."""
@@ -60,7 +59,25 @@ class LogisticRegressionCV(TwoClasses):
         else:
             self._keep_line(lines[np.arange(len(lines)), at_alpha, at_ratio].mean(axis=0))
         self.l1_ratios_ = np.array([None]) if given is None else given
-        self._keep_search(alpha, C, ratio, lines if self.fit_intercept else lines[..., :-1], scores, given is not None)
+        if not self.fit_intercept:
+            lines = lines[..., :-1]
+        if self.use_legacy_attributes in (True, "warn"):
+            if given is None:
+                lines = lines[:, :, 0]
+                scores = scores[:, :, 0]
+            self.alpha_: Any = np.array([alpha])
+            self.C_: Any = np.array([C])
+            self.l1_ratio_: Any = np.array([None if given is None and self.refit else ratio])
+            self.coefs_paths_: Any = {self.classes_[1]: lines}
+            self.scores_: Any = {self.classes_[1]: scores}
+            self.n_iter_ = np.ones((1, *scores.shape), np.int32)
+        else:
+            self.alpha_ = float(alpha)
+            self.C_ = float(C)
+            self.l1_ratio_ = ratio
+            self.coefs_paths_ = lines.swapaxes(1, 2)[:, :, :, None]
+            self.scores_ = scores.swapaxes(1, 2)
+            self.n_iter_ = np.ones(self.scores_.shape, np.int32)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
@@ -114,7 +131,8 @@ class LogisticRegressionCV(TwoClasses):
         if is_routing(params):
             routed = process_routing(self, "fit", **for_scorer, **params)
             for_splitter = routed.splitter.split
-            for_scorer = for_scorer if self.scoring in (None, "warn") else routed.scorer.score
+            if self.scoring not in (None, "warn"):
+                for_scorer = routed.scorer.score
         scorer = self._scorer()
         codes = inputs.y.astype(np.intp)
         model = LogisticRegression()
@@ -131,26 +149,6 @@ class LogisticRegressionCV(TwoClasses):
                 model._keep_line(lines[-1][at_alpha, at_ratio])
                 scores.append(scorer(model, X, y, **metadata))
         return np.array(lines), np.reshape(scores, (len(lines), len(self.alphas_), len(ratios)))
-
-    def _keep_search(
-        self, alpha: float, C: float, ratio: float, lines: Floats, scores: Floats, has_ratios: bool
-    ) -> None:
-        """In either of scikit-learn's two layouts."""
-        self.alpha_: Any = float(alpha)
-        self.C_: Any = float(C)
-        self.l1_ratio_: Any = ratio
-        self.coefs_paths_: Any = lines.swapaxes(1, 2)[:, :, :, None]
-        self.scores_: Any = scores.swapaxes(1, 2)
-        self.n_iter_ = np.ones(self.scores_.shape, np.int32)
-        if self.use_legacy_attributes in (True, "warn"):
-            if not has_ratios:
-                lines, scores = lines[:, :, 0], scores[:, :, 0]
-            self.alpha_ = np.array([alpha])
-            self.C_ = np.array([C])
-            self.l1_ratio_ = np.array([ratio if has_ratios or not self.refit else None])
-            self.coefs_paths_ = {self.classes_[1]: lines}
-            self.scores_ = {self.classes_[1]: scores}
-            self.n_iter_ = np.ones((1, *scores.shape), np.int32)
 
 
 def _with_inverse(values: Any) -> tuple[Any, Any]:

@@ -34,19 +34,22 @@ class Ridge(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self, alpha=NON_NEGATIVE | SEVERAL, solver=SOLVERS)
-        inputs, alphas = checked(self, X, y, sample_weight), non_negative(self.alpha, "alpha")
+        inputs = checked(self, X, y, sample_weight)
+        alphas = non_negative(self.alpha, "alpha")
         count = inputs.targets.shape[1]
         if len(alphas) not in (1, count):
             raise OptionError(f"alpha has {len(alphas)} values for {count} targets. Give one, or one for each.")
-        fitter, estimates = inputs.fitter(summed_loss=True), []
+        fitter = inputs.fitter(summed_loss=True)
+        estimates = []
         step = count if len(alphas) == 1 else TARGETS_AT_ONCE
         for first in range(0, count, step):
             spec = replace(fitter.spec, targets=fitter.spec.targets[first : first + step])
             own = new_fitter(fitter.dataset, spec, fitter.settings)
-            trial = Trial.of(own, alphas[first : first + step], positive=self.positive)
+            trial = Trial(own, alphas[first : first + step], positive=self.positive)
             estimates.append(trial.estimate(np.arange(len(trial.places))))
         warn_if_unconverged(estimate.path.warning for estimate in estimates)
         coef = np.hstack([estimate.coef for estimate in estimates])
         self._keep(inputs, coef, np.hstack([estimate.intercept for estimate in estimates]))
-        self.n_iter_, self.solver_ = np.full(count, max(map(solves, estimates))), "leastwise"
+        self.n_iter_ = np.full(count, max(map(solves, estimates)))
+        self.solver_ = "leastwise"
         return self

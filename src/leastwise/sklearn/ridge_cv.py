@@ -55,12 +55,11 @@ class RidgeCV(LinearRegressor):
         check_parameters(self, alphas=POSITIVE | SEVERAL)
         inputs = checked(self, X, y, sample_weight, least_rows=2)
         alphas = non_negative(self.alphas, "alphas")
-        splitter = None if self.cv is None else check_cv(self.cv)
         for_scorer, for_splitter = self._route(inputs, params)
-        if splitter is None:
+        if self.cv is None:
             estimate = self._leave_one_out(inputs, alphas, for_scorer)
         else:
-            estimate = self._by_folds(inputs, alphas, rounds(splitter, inputs, for_splitter), for_scorer)
+            estimate = self._by_folds(inputs, alphas, rounds(check_cv(self.cv), inputs, for_splitter), for_scorer)
         self._keep_estimate(inputs, estimate)
         return self
 
@@ -85,16 +84,19 @@ class RidgeCV(LinearRegressor):
         if not alphas.all():
             raise OptionError("With cv=None, alphas must be above 0. Leave out 0, or give a number of folds.")
         fitter = inputs.fitter("loo", summed_loss=True, need="gram")
-        trial, apart = Trial.of(fitter, alphas), self.alpha_per_target and inputs.targets.shape[1] > 1
+        trial = Trial(fitter, alphas)
+        apart = self.alpha_per_target and inputs.targets.shape[1] > 1
         if self.scoring is not None or self.store_cv_results:
             by_row = _left_out_residuals(inputs, fitter, trial)
         if self.scoring is None:
             scores = -trial.by_alpha(trial.curve.losses.sum(axis=0)) / inputs.rows
-            scores = scores if apart else scores.mean(axis=0, keepdims=True)
+            if not apart:
+                scores = scores.mean(axis=0, keepdims=True)
             if self.store_cv_results:
                 by_row = np.square(by_row) * (1.0 if inputs.weights is None else inputs.weights[:, None, None])
         else:
-            by_row, scorer = inputs.targets[:, :, None] - by_row, get_scorer(self.scoring)
+            by_row = inputs.targets[:, :, None] - by_row
+            scorer = get_scorer(self.scoring)
             parts = zip(by_row.swapaxes(0, 1), inputs.targets.T, strict=True) if apart else [(by_row, inputs.y)]
             scores = np.array(
                 [
@@ -119,17 +121,19 @@ class RidgeCV(LinearRegressor):
         same_weights = set(metadata) == (set() if inputs.weights is None else {"sample_weight"})
         for each in plan:
             fitter = each.inputs.fitter(each.cv, summed_loss=True)
-            trial = Trial.of(fitter, alphas)
+            trial = Trial(fitter, alphas)
             warn_if_unconverged(trial.curve.warnings)
             quick = _scores_from_moments(self.scoring or "r2", trial) if same_weights else None
             scores.extend(self._scores_from_rows(inputs, each, fitter, trial, metadata) if quick is None else quick)
-            on_all_rows = trial if each.taken is None else on_all_rows
+            if each.taken is None:
+                on_all_rows = trial
         means = np.mean(scores, axis=0)
         place = int(_best(means))
-        self.alpha_, self.best_score_ = alphas[place], means[place]
-        if on_all_rows is not None:
+        self.alpha_ = alphas[place]
+        self.best_score_ = means[place]
+        if on_all_rows:
             return on_all_rows.estimate(place)
-        return Trial.of(inputs.fitter(summed_loss=True), alphas[[place]]).estimate(0)
+        return Trial(inputs.fitter(summed_loss=True), alphas[[place]]).estimate()
 
     def _scores_from_rows(
         self, inputs: Inputs, each: Round, fitter: LeastSquares, trial: Trial, metadata: Metadata
@@ -137,10 +141,11 @@ class RidgeCV(LinearRegressor):
         """For each split, the scorer's verdict on a fitted `Ridge` for each alpha."""
         scorer = get_scorer(self.scoring or "r2")
         for split, rows in zip(fitter.dataset.splits, each.tests(), strict=True):
-            test, lines = inputs.take(rows), _lines(fitter, trial, split.train)
+            test = inputs.take(rows)
+            lines = _lines(fitter, trial, split.train)
             own = on_rows(metadata, rows, inputs.rows)
             scores = []
-            for place, alpha in enumerate(trial.curve.grid.values[trial.places]):
+            for place, alpha in enumerate(trial.grid.values[trial.places]):
                 model = Ridge(alpha, fit_intercept=self.fit_intercept)
                 model._keep(test, lines[1:, :, place], lines[0, :, place])
                 model.n_features_in_ = self.n_features_in_
@@ -150,13 +155,14 @@ class RidgeCV(LinearRegressor):
 
 def _lines(fitter: LeastSquares, trial: Trial, cells: tuple[int, ...]) -> Floats:
     """The intercepts (row 0) and coefficients fitted to these cells, by target and alpha."""
-    fold, path = fitter.solve(trial.curve.grid, cells)
+    fold, path = fitter.solve(trial.grid, cells)
     return trial.by_alpha(fold.reported(path))
 
 
 def _scores_from_moments(scoring: Any, trial: Trial) -> Floats | None:
     """By split and alpha, for the scores that squared errors determine. Targets count alike."""
-    errors, dataset = trial.mean_squares(), trial.fitter.dataset
+    errors = trial.mean_squares()
+    dataset = trial.fitter.dataset
     if scoring == "neg_mean_squared_error":
         return -errors.mean(axis=1)
     if scoring == "neg_root_mean_squared_error":
@@ -173,7 +179,7 @@ def _scores_from_moments(scoring: Any, trial: Trial) -> Floats | None:
 def _left_out_residuals(inputs: Inputs, fitter: LeastSquares, trial: Trial) -> Floats:
     """By row, target and alpha. Rows that the closed form does not cover are predicted from a fit."""
     residuals = np.full((*inputs.targets.shape, len(trial.places)), np.nan)
-    if (closed := fitter.closed_form(trial.curve.grid)) is not None:
+    if (closed := fitter.closed_form(trial.grid)) is not None:
 
         def keep(rows: FittedRows) -> tuple[()]:
             own, refit = closed.residuals(rows)
