@@ -68,8 +68,8 @@ class ScanData:
             return NotImplemented
         self._check_alike(other)
         labels = list(dict.fromkeys([*self.partition.labels, *other.partition.labels]))
-        partition = replace(self.partition, folds=len(labels) or max(self.partition.folds, other.partition.folds))
-        partition.labels = labels
+        folds = len(labels) or max(self.partition.folds, other.partition.folds)
+        partition = replace(self.partition, folds=folds, labels=labels)
         types = joint_types(self.moments.encoder, other.moments.encoder)
         ours, theirs = (with_types(scan._in_cells(partition), types) for scan in (self, other))
         settings = msgspec.structs.replace(self.settings, rows_read=self.settings.rows_read + other.settings.rows_read)
@@ -78,7 +78,8 @@ class ScanData:
 
     def _check_alike(self, other: "ScanData") -> None:
         def traits(scan: ScanData) -> dict[str, Any]:
-            encoder, partition = scan.moments.encoder, scan.partition
+            encoder = scan.moments.encoder
+            partition = scan.partition
             return {
                 "columns": (list(encoder.plain), encoder.derived, encoder.coded, encoder.targets, encoder.sparse),
                 "intercepts": scan.spec.intercept,
@@ -103,11 +104,15 @@ class ScanData:
             )
 
     def _in_cells(self, partition: Partition) -> Moments:
-        own, moments = self.partition, self.moments
+        own = self.partition
+        moments = self.moments
         places = [partition.labels.index(label) for label in own.labels] or list(range(own.folds))
-        places += [partition.folds] * own.has_test
-        gram, counts = np.zeros((partition.cells, *moments.gram.shape[1:])), np.zeros(partition.cells, dtype=np.int64)
-        gram[places], counts[places] = moments.gram, moments.counts
+        if own.has_test:
+            places.append(partition.folds)
+        gram = np.zeros((partition.cells, *moments.gram.shape[1:]))
+        counts = np.zeros(partition.cells, dtype=np.int64)
+        gram[places] = moments.gram
+        counts[places] = moments.counts
         return Moments(moments.encoder, moments.shift, gram, counts)
 
 

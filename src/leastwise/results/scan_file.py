@@ -24,7 +24,8 @@ from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.source import ColumnType
 from leastwise.version import __version__
 
-FORMAT, VERSION = "leastwise-scan", model_file.VERSION
+FORMAT = "leastwise-scan"
+VERSION = model_file.VERSION
 
 
 class _PlainNames(msgspec.Struct):
@@ -69,21 +70,20 @@ class _Description(msgspec.Struct):
 
 
 def write_scan(scan: ScanData, path: Path) -> None:
-    encoder, spec, partition = scan.moments.encoder, scan.spec, scan.partition
+    encoder = scan.moments.encoder
+    folds = scan.partition
     description = _Description(
         FORMAT,
         VERSION,
         __version__,
         scan.formula,
-        spec.targets[0],
-        [_PlainNames(list(term.names)) if isinstance(term, Plain) else term for term in spec.terms],
-        spec.intercept,
+        scan.spec.targets[0],
+        [_PlainNames(list(term.names)) if isinstance(term, Plain) else term for term in scan.spec.terms],
+        scan.spec.intercept,
         scan.vector_target,
         scan.missing,
         scan.notes,
-        _SavedFolds(
-            partition.scheme, partition.folds, partition.has_test, list(partition.columns), list(partition.labels)
-        ),
+        _SavedFolds(folds.scheme, folds.folds, folds.has_test, list(folds.columns), list(folds.labels)),
         dict(encoder.types),
         encoder.evaluator.bases,
         encoder.sparse,
@@ -96,7 +96,7 @@ def write_scan(scan: ScanData, path: Path) -> None:
         scan.moments.counts.tolist(),
         scan.settings,
         None if np.isinf(encoder.ranges).any() else encoder.ranges,
-        spec.offset,
+        scan.spec.offset,
     )
     with atomic_write(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("scan.json", model_file.encode(description))
@@ -122,12 +122,10 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
     encoder.spellings = dict(saved.spellings)
     encoder.gaps = {owner: column for owner, column, _ in saved.gaps}
     encoder.filled = Counter({owner: rows for owner, _, rows in saved.gaps})
-    encoder.left_out, encoder.log_weights = Counter(saved.left_out), saved.log_weights
+    encoder.left_out = Counter(saved.left_out)
+    encoder.log_weights = saved.log_weights
     encoder.size += len(saved.gaps) + sum(len(levels) * encoder.coded.get(term, 0) for term, levels in saved.levels)
-    folds = saved.folds
-    partition = Partition(
-        folds.scheme, folds.folds, has_test=folds.has_test, columns=folds.columns, labels=folds.labels
-    )
+    partition = Partition(**msgspec.structs.asdict(saved.folds))
     if gram.dtype != np.float64 or gram.shape != (partition.cells, encoder.size, encoder.size):
         raise model_file.damaged(name, "its moments do not match its columns")
     if saved.ranges is None:  # unknown, whatever is added later
@@ -143,10 +141,8 @@ def read_scan(content: bytes, name: str, functions: Functions) -> ScanData:
 
 def _problem(saved: _Description) -> str | None:
     """What is amiss that the types of the fields do not show."""
-    factors = [factor for term in saved.terms if not isinstance(term, _PlainNames) for factor in term]
     plain = [name for term in saved.terms if isinstance(term, _PlainNames) for name in term.plain]
-    used = [*plain, *(name for part in (saved.target, *factors) for name in columns_of(part))]
-    if unknown := set(used) - set(saved.types):
+    if unknown := {*plain, *columns_of([saved.target, saved.terms])}.difference(saved.types):
         return f"column {min(unknown)!r} has no type"
     keys = {key for _, levels in saved.levels for level, _ in levels for key in level if key is not None}
     if keys.difference(*(spellings for _, spellings in saved.spellings)):

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.designs.encoder import widened
 from leastwise.designs.levels import Unseen
 from leastwise.designs.linear import kernel_pieces
-from leastwise.errors import listing
+from leastwise.errors import count, listing
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Term
 from leastwise.results.record import Function
@@ -26,17 +26,16 @@ class Fences:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.types = function.types
         self.names = function.types.names if isinstance(function.types, ArrayTypes) else list(function.types)
         self.ranges = (
             np.full((2, len(self.names)), np.nan) if function.ranges is None else function.ranges.reshape(2, -1)
         )
         with np.errstate(all="ignore"):
             width = self.ranges[1] - self.ranges[0]
-            self.watched = np.flatnonzero((width > 0) & (width < np.inf))
-            self.low, self.high = np.full(len(width), -np.inf), np.full(len(width), np.inf)
-            self.low[self.watched] = (self.ranges[0] - width)[self.watched]
-            self.high[self.watched] = (self.ranges[1] + width)[self.watched]
+            has_width = (width > 0) & (width < np.inf)
+            self.low = np.where(has_width, self.ranges[0] - width, -np.inf)
+            self.high = np.where(has_width, self.ranges[1] + width, np.inf)
+        self.watched = np.flatnonzero(has_width)
         if function.linear.offset is not None:
             self.watched = np.union1d(self.watched, list(map(self.names.index, columns_of(function.linear.offset))))
         self.gap_shares = np.ones(len(self.names)) if function.gap_shares is None else function.gap_shares
@@ -65,17 +64,13 @@ class Fences:
             if not self.low[place] <= values.min(initial=np.inf) or not values.max(initial=-np.inf) <= self.high[place]:
                 yield place, values
 
-    def describe(self, place: int, count: int) -> str:
-        name, ends = self.names[place], self.ranges[:, place]
+    def describe(self, place: int, rows: int) -> str:
+        name = self.names[place]
+        ends = self.ranges[:, place]
         shown = list(map(_shown, ends))
-        if self.types[name].kind == "date":
+        if self.function.types[name].kind == "date":
             shown = np.datetime_as_string(np.floor(ends).astype("datetime64[D]")).tolist()
-        return f"{name} in {_rows(count)} (fitted on {shown[0]} to {shown[1]})"
-
-    def are_new(self, place: int, gaps: int, rows: int) -> bool:
-        """Whether a column has gaps where it had none, or far more than it had."""
-        share = self.gap_shares[place]
-        return bool(share == 0 or gaps > 5 + (0.1 + 2 * share) * rows)
+        return f"{name} in {count(rows, 'row')} (fitted on {shown[0]} to {shown[1]})"
 
 
 @dataclass
@@ -114,46 +109,49 @@ class Surprises:
         self.undefined += later.undefined
         self.undetermined += later.undetermined
         self.first_undetermined = self.first_undetermined or later.first_undetermined
-        self.examples |= {term: where for term, where in later.examples.items() if term not in self.examples}
+        self.examples |= later.examples | self.examples  # the earlier example stays
 
     def warnings(self, fences: Fences) -> Iterator[str]:
         if self.unseen:
             parts = [f"{term}: {listing(sorted(labels))}" for term, labels in self.unseen.items()]
             yield f"Levels that fitting never saw get their column's average effect. {listing(parts, 8, '; ')}."
         if self.far:
-            parts = [fences.describe(place, count) for place, count in self.far.most_common()]
+            parts = [fences.describe(place, rows) for place, rows in self.far.most_common()]
             yield (
                 f"Some values lie far outside the training range: {listing(parts, 8, '; ')}. "
                 "Check them for typing mistakes or other units, since the model knows nothing of such values."
             )
         if self.wild and not self.far and (ends := fences.function.target_range) is not None:
             yield (
-                f"The prediction for {_rows(self.wild)} lies far outside the targets that were fitted, which ran from "
-                f"{_shown(ends[0])} to {_shown(ends[1])}. Check its inputs: the model knows nothing of such rows."
+                f"The prediction for {count(self.wild, 'row')} lies far outside the targets that were fitted, which "
+                f"ran from {_shown(ends[0])} to {_shown(ends[1])}. "
+                "Check its inputs: the model knows nothing of such rows."
             )
-        gaps = [(place, count) for place, count in self.gaps.most_common() if fences.are_new(place, count, self.rows)]
-        if gaps:
-            parts = [f"{fences.names[place]} in {count:,} of {_rows(self.rows)}" for place, count in gaps]
+        parts = [
+            f"{fences.names[place]} in {gaps:,} of {count(self.rows, 'row')}"
+            for place, gaps in self.gaps.most_common()
+            if fences.gap_shares[place] == 0 or gaps > 5 + (0.1 + 2 * fences.gap_shares[place]) * self.rows
+        ]
+        if parts:  # gaps where there were none, or far more than there were
             yield (
                 f"A column has gaps where fitting met few or none: {listing(parts, 8, '; ')}. Such a row's prediction "
                 "lacks its effect, or is NaN where gaps are not filled. Check where the column comes from."
             )
         if self.undetermined:
             yield (
-                f"The prediction is NaN for {_rows(self.undetermined)}, first at {self.first_undetermined}: the data "
-                "do not determine that combination of levels, as no fitted rows have it or link them. "
+                f"The prediction is NaN for {count(self.undetermined, 'row')}, first at {self.first_undetermined}: "
+                "the data do not determine that combination of levels, as no fitted rows have it or link them. "
                 "A penalised method would guess."
             )
         if self.undefined:
             yield (
-                f"The prediction is NaN for {_rows(self.undefined)}: {listing(list(self.examples.values()), 3, '; ')}. "
+                f"The prediction is NaN for {count(self.undefined, 'row')}: "
+                f"{listing(list(self.examples.values()), 3, '; ')}. "
                 "Correct such values, or change the term (a log needs values above 0; log1p allows 0)."
             )
 
 
 def _shown(value: float) -> str:
-    return f"{value:,.6g}" if abs(value) < 1e6 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.4g}"
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    if abs(value) < 1e6:
+        return f"{value:,.6g}"
+    return f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.4g}"

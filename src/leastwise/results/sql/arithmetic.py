@@ -17,7 +17,9 @@ class SqlCalculator:
     """The counterpart of `Calculator`. Every value is a name for a double, or a constant."""
 
     def __init__(self, inputs: SqlInputs) -> None:
-        self.inputs, self.steps, self.dialect = inputs, inputs.steps, inputs.dialect
+        self.inputs = inputs
+        self.steps = inputs.steps
+        self.dialect = inputs.dialect
         self._infinity = self.dialect.number(math.inf)
         self.value = cache(self._value)
 
@@ -42,39 +44,35 @@ class SqlCalculator:
             case Negation(operand):
                 return self.steps.let(op("*", -1, self.value(operand, clock)))
             case Operation(operator, left, right) if operator in COMPARISONS:
-                return self.steps.let(cast(self._comparison(expression, clock), self.dialect.double))
+                bit = self._comparison(operator, left, right, self.on_clock(expression, clock))
+                return self.steps.let(cast(bit, self.dialect.double))
             case Operation(operator, left, right):
-                result = self._operation(operator, self.operand(left, clock), self.operand(right, clock))
+                a, b = self.operand(left, clock), self.operand(right, clock)
+                result = self.power(a, b) if operator == "^" else op(operator, a, b)
+                if operator == "/":
+                    result = case((op("==", b, 0), op("*", a, self._infinity)), otherwise=result)
             case Call(function, (argument,)):
                 clock = self.on_clock(argument, clock) if function in CYCLES else clock
                 result = self.function(function, self.value(argument, clock))
         return self.steps.let(self.dialect.without_nan(result))
 
-    def _comparison(self, comparison: Operation, clock: str | None) -> Sql:
-        operator, left, right, types = comparison.operator, comparison.left, comparison.right, self.inputs.types
-        for column, level in ((left, right), (right, left)):
-            if isinstance(column, Column) and isinstance(level, Text) and types[column.name].kind != "date":
-                found, (wanted,) = self.inputs.level(column.name, [level_key(level.value, types[column.name])])
+    def _comparison(self, operator: str, left: Expression, right: Expression, clock: str | None) -> Sql:
+        types = self.inputs.types
+        match left, right:
+            case Column(name), Text(level) if types[name].kind != "date":
+                found, (wanted,) = self.inputs.level(name, [level_key(level, types[name])])
                 return case((op("==", found, wanted), int(operator == "==")), otherwise=int(operator != "=="))
-        clock = self.on_clock(comparison, clock)
-        a, b = self.value(left, clock), self.value(right, clock)
-        if isinstance(left, Column) and isinstance(right, Text):
-            time = datetime.datetime.fromisoformat(right.value)
-            if is_instant(time, types[left.name]):
-                a, b = self.value(left, None), self.inputs.moment(time, on_clock=False)
-        return cast(op(operator, a, b), "INTEGER")
-
-    def _operation(self, operator: str, a: Sql, b: Sql) -> Sql:
-        if operator == "/":
-            return case((op("==", b, 0), op("*", a, self._infinity)), otherwise=op("/", a, b))
-        return self.power(a, b) if operator == "^" else op(operator, a, b)
+            case Column(name), Text(text) if is_instant(time := datetime.datetime.fromisoformat(text), types[name]):
+                return cast(op(operator, self.value(left, None), self.inputs.moment(time, on_clock=False)), "INTEGER")
+        return cast(op(operator, self.value(left, clock), self.value(right, clock)), "INTEGER")
 
     def power(self, a: Sql, b: Sql) -> Sql:
         power = call("POWER", a, b)
         pole = (op("and", op("==", a, 0), op("<", b, 0)), self._infinity)
         if self.dialect.bound is None:
             return case(pole, otherwise=power)
-        size, limit = op("*", b, call("LN", call("ABS", a))), self.dialect.number(700)
+        size = op("*", b, call("LN", call("ABS", a)))
+        limit = self.dialect.number(700)
         return case(
             pole,
             (op("and", op("<", a, 0), op("!=", b, call("FLOOR", b))), NULL),
@@ -95,7 +93,8 @@ class SqlCalculator:
                 far = self.function("log", op("+", 1, x))
                 return case((op("<", call("ABS", x), number(1e-5)), series), otherwise=far)
             case "exp":
-                overflows, vanishes = op(">", x, number(709.782712893384)), op("<", x, -745)
+                overflows = op(">", x, number(709.782712893384))
+                vanishes = op("<", x, -745)
                 return case((overflows, self._infinity), (vanishes, 0), otherwise=call("EXP", x))
             case "sqrt":
                 return case((op(">=", x, 0), call("SQRT", x)))

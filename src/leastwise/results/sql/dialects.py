@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from sqlglot import exp
 
 from leastwise.errors import OptionError
-from leastwise.results.sql.nodes import NULL, Sql, among, call, case, cast, known, op, search
+from leastwise.results.sql.nodes import NULL, Sql, among, call, case, cast, known, op, search, without_last
 
 Storage = Literal["text", "boolean", "single", "float", "decimal", "duration", "time"]
 Let = Callable[[Sql], Sql]
@@ -108,9 +108,9 @@ class SqlDialect:
     def microseconds(self, time: Sql, clock: Sql, instant: bool) -> Sql:
         """Since 1970, of an ISO `time` whose text without any offset is `clock`."""
         local = self._epoch(cast(clock, "TIMESTAMP"))
-        return (
-            case((op("==", time, clock), local), otherwise=self._epoch(cast(time, "TIMESTAMPTZ"))) if instant else local
-        )
+        if not instant:
+            return local
+        return case((op("==", time, clock), local), otherwise=self._epoch(cast(time, "TIMESTAMPTZ")))
 
     def _epoch(self, timestamp: Sql) -> Sql:
         return op("*", exp.Extract(this=exp.Var(this="EPOCH"), expression=timestamp), 1_000_000)
@@ -221,7 +221,7 @@ class Sqlite(SqlDialect):
             rest = call("SUBSTR", text, start + 1)
             is_short = op("glob", op("||", rest, " "), "[0-9][^0-9]*")
             text = let(case((is_short, op("||", before, "0", rest)), otherwise=text))
-        with_colon = op("||", call("SUBSTR", text, 1, op("-", call("LENGTH", text), 2)), ":", call("SUBSTR", text, -2))
+        with_colon = op("||", without_last(text, 2), ":", call("SUBSTR", text, -2))
         in_hours = (op("glob", text, "*:*[+-][0-9][0-9]"), op("||", text, ":00"))
         text = let(case(in_hours, (op("glob", text, "*:*[+-][0-9][0-9][0-9][0-9]"), with_colon), otherwise=text))
         exists = op("==", call("DATE", call("SUBSTR", text, 1, 16), "+0 days"), call("SUBSTR", text, 1, 10))
@@ -229,7 +229,7 @@ class Sqlite(SqlDialect):
 
     def without_offset(self, time: Sql) -> Sql:
         zoned = op("glob", time, "*:*[+-][0-9][0-9]:[0-9][0-9]")
-        return case((zoned, call("SUBSTR", time, 1, op("-", call("LENGTH", time), 6))), otherwise=time)
+        return case((zoned, without_last(time, 6)), otherwise=time)
 
     def microseconds(self, time: Sql, clock: Sql, instant: bool) -> Sql:
         """Its functions keep only milliseconds, so the fraction of a second is read apart."""

@@ -34,7 +34,7 @@ class SqlFactors(SqlCalculator):
 
     def missing(self, factors: Term) -> Sql | None:
         """Whether a gap makes these factors missing, or None if none can."""
-        names = dict.fromkeys(number_inputs(factors, self.inputs.types))
+        names = number_inputs(factors, self.inputs.types)
         return op("or", *map(self.inputs.gap, names)) if names else None
 
     def slot(self, factors: Term, levels: Sequence[Level]) -> Sql:
@@ -90,7 +90,8 @@ class SqlFactors(SqlCalculator):
 
     def _powers(self, poly: Poly, variable: int, stable: bool) -> list[Sql]:
         """Newton's polynomials of one variable, or its plain powers."""
-        x, number = self.operand(poly.expressions[variable]), self.dialect.number
+        x = self.operand(poly.expressions[variable])
+        number = self.dialect.number
         powers: list[Sql] = []
         for power in range(poly.degree):
             step = x

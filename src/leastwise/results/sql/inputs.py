@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from leastwise.results.sql.dialects import MICROSECONDS
-from leastwise.results.sql.labels import label_of, unmarked_number
+from leastwise.results.sql.labels import key_of, label_of, unmarked_number
 from leastwise.results.sql.nodes import NULL, Sql, among, call, case, cast, is_null, known, op
-from leastwise.results.sql.spellings import key_of
 from leastwise.results.sql.steps import SqlSteps, stored_column
 from leastwise.tables import ColumnType, spell_level
 from leastwise.tables.kinds.numerals import GAPS, TRUTH, is_plain, read_number
@@ -20,7 +19,9 @@ _BITS = TRUTH | {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
 
 class SqlInputs:
     def __init__(self, steps: SqlSteps, types: Mapping[str, ColumnType]) -> None:
-        self.steps, self.dialect, self.types = steps, steps.dialect, types
+        self.steps = steps
+        self.dialect = steps.dialect
+        self.types = types
         self.readable: list[Sql] = []
         """Conditions that fail where a cell is neither a value nor a gap."""
         self.calendar = cache(self._calendar)
@@ -68,7 +69,8 @@ class SqlInputs:
 
     def _calendar(self, name: str, part: str) -> Sql:
         """As `calendar_numbers` gives it."""
-        clock, number = self.number(name, True), self.dialect.number
+        clock = self.number(name, True)
+        number = self.dialect.number
         day = call("FLOOR", clock)
         if part == "hour":  # to the nearest millisecond first
             hours = op("/", op("+", op("*", op("-", clock, day), 86_400_000), number(0.5)), 3_600_000)

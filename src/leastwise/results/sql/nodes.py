@@ -99,6 +99,10 @@ def among(value: Sql, options: Iterable[Sql]) -> Sql:
     return exp.In(this=_operand(value), expressions=list(map(_node, options)))
 
 
+def without_last(text: Sql, letters: Sql) -> Sql:
+    return call("SUBSTR", text, 1, op("-", call("LENGTH", text), letters))
+
+
 def search(value: Sql, edges: Sequence[Sql], results: Sequence[Sql]) -> Sql:
     """The result for the first edge above the value, or else the last, in about 8 comparisons for each tier."""
     if len(edges) < 12:

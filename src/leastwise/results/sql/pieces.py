@@ -47,7 +47,8 @@ def spline(steps: SqlSteps, x: Sql, knot_list: Sequence[float]) -> list[Sql]:
     """Each cubic is found from four values of `spline_columns`, and the straight line at either end from two."""
     knots = np.array(knot_list)
     span = knots[-1] - knots[0]
-    starts, widths = np.append(knots[0], knots), np.array([-span, *np.diff(knots), span])
+    starts = np.append(knots[0], knots)
+    widths = np.array([-span, *np.diff(knots), span])
     coef = np.zeros((len(knots) - 1, 4, len(starts)))
     for slot, (start, width) in enumerate(zip(starts, widths, strict=True)):
         points = start + width * np.linspace(0, 1, 4 if 0 < slot < len(knots) else 2)

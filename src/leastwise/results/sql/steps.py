@@ -1,4 +1,4 @@
-"""NamedValue values, each computed once for a row, and the chain of SELECTs that computes them.
+"""Named values, each computed once for a row, and the chain of SELECTs that computes them.
 
 A value is computed in the step after the last one that it uses, and is passed on for as long as it is needed.
 Only the first step reads the table, so no name of ours can meet one of the table's.
@@ -53,7 +53,9 @@ class SqlSteps:
 
     def bounded(self, value: Sql) -> Sql:
         """A name for a number that is safe to multiply: one beyond the database's `bound` becomes 0 or infinite."""
-        value, bound, number = self.let(value), self.dialect.bound, self.dialect.number
+        value = self.let(value)
+        bound = self.dialect.bound
+        number = self.dialect.number
         if bound is None:
             return value
         if value.name not in self._bounded:
@@ -91,7 +93,8 @@ class SqlSteps:
         return exp.Subquery(this=self._chain(value, None, [value]))
 
     def _needed(self, numbers: Iterable[int]) -> set[int]:
-        needed, new = set[int](), set(numbers)
+        needed = set[int]()
+        new = set(numbers)
         while new:
             needed |= new
             new = {used for number in new for used in self._named[number].uses} - needed
@@ -99,7 +102,8 @@ class SqlSteps:
 
     def _chain(self, value: Sql, table: Sql, outputs: list[Sql]) -> Sql:
         """The steps that lead to a value. The rows of a `table` travel through them whole, as one struct."""
-        live, by_step = _uses(value), defaultdict(set)
+        live = _uses(value)
+        by_step = defaultdict(set)
         for number in self._needed(live):
             by_step[self._named[number].step].add(number)
         selects = [exp.Select(expressions=outputs)]

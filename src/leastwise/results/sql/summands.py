@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import Margin, SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.formula.terms import Category, Column, DatePart, Term
+from leastwise.formula.terms import Category, DatePart, Term
 from leastwise.results.sql.factors import SqlFactors
 from leastwise.results.sql.nodes import RUN, Sql, case, op
 from leastwise.results.sql.pieces import KnotPlace, between_knots, polynomial
@@ -17,18 +17,16 @@ from leastwise.runtime.arrays import Floats
 
 
 def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
-    inputs, dialect, plain = factors.inputs, factors.dialect, linear.plain
-
-    def weighted(column: Sql, shift: float, coef: float) -> Sql:
-        return op("*", op("-", column, dialect.number(shift)) if shift else column, dialect.number(coef))
-
+    dialect = factors.dialect
+    plain = linear.plain
     yield dialect.number(float(linear.base))
-    for name, shift, coef, gap in zip(plain.names, plain.shift, plain.coef, plain.gap, strict=True):
-        if coef or gap:  # NaN counts
-            yield _or_gap(factors, weighted(factors.operand(Column(name)), shift, coef), inputs.gap(name), gap)
-    for part in linear.with_offset:
-        columns = zip(factors.columns(part.term), part.shift, part.coef, strict=True)
-        yield from _runs(factors, part.term, [weighted(*column) for column in columns], float(part.gap))
+    in_use = np.flatnonzero(np.logical_or(plain.coef, plain.gap))  # NaN counts
+    for part in [*map(plain.part, in_use.tolist()), *linear.with_offset]:
+        products = [
+            op("*", op("-", column, dialect.number(shift)) if shift else column, dialect.number(coef))
+            for column, shift, coef in zip(factors.columns(part.term), part.shift, part.coef, strict=True)
+        ]
+        yield from _runs(factors, part.term, products, float(part.gap))
     for coded in linear.coded:
         slot = factors.slot(categories(coded.term), coded.levels)
         coefs = [dialect.pick(slot, column) for column in coded.coef.T]
@@ -41,17 +39,18 @@ def summands(linear: Linear, factors: SqlFactors) -> Iterator[Sql]:
         yield from _smooth(linear.smooth, factors)
 
 
-def _or_gap(factors: SqlFactors, value: Sql, missing: Sql | None, gap: float) -> Sql:
-    return value if missing is None else case((missing, factors.dialect.number(gap)), otherwise=value)
-
-
 def _runs(factors: SqlFactors, term: Term, products: Sequence[Sql], gap: float) -> Iterator[Sql]:
     """A term in short runs, so that a wide one can be split among subqueries. The first adds its `gap`."""
     missing = factors.missing(numerics(term))
     if missing is not None and len(products) > RUN:
         missing = factors.steps.let(missing)
     for start in range(0, len(products), RUN):
-        yield _or_gap(factors, op("+", *products[start : start + RUN]), missing, 0.0 if start else gap)
+        total = op("+", *products[start : start + RUN])
+        yield (
+            total
+            if missing is None
+            else case((missing, factors.dialect.number(0.0 if start else gap)), otherwise=total)
+        )
 
 
 def _piece(margin: Margin, factors: SqlFactors) -> KnotPlace:
@@ -66,7 +65,8 @@ def _piece(margin: Margin, factors: SqlFactors) -> KnotPlace:
 
 
 def _smooth(smooth: SmoothPart, factors: SqlFactors) -> Iterator[Sql]:
-    steps, pieces = factors.steps, [_piece(margin, factors) for margin in smooth.margins]
+    steps = factors.steps
+    pieces = [_piece(margin, factors) for margin in smooth.margins]
 
     def read(margin: int, table: Floats) -> Sql:
         rises = [] if pieces[margin].share is None else [np.append(np.diff(table[:-1]), [0.0, 0.0])]
