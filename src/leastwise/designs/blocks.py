@@ -64,7 +64,8 @@ class _BlockBuilder:
         """Rows, and the raw columns of their gap indicators."""
 
     def block(self) -> Block:
-        encoder, rows = self.encoder, self.rows
+        encoder = self.encoder
+        rows = self.rows
         encoder.left_out.update(rows.left_out)
         if rows.weights is not None:
             encoder.log_weights += float(np.log(rows.weights[self._fitted]).sum())
@@ -107,14 +108,16 @@ class _BlockBuilder:
         return self._numbers(term, column)
 
     def _coded(self) -> tuple[Ints, Floats]:
-        encoder, batch = self.encoder, self.batch
+        encoder = self.encoder
+        batch = self.batch
         valued = [term for term in encoder.coded if numerics(term)]
         coded = np.empty((sum(encoder.coded.values()), batch.rows), dtype=np.int32)
         values = np.empty((sum(encoder.coded[term] for term in valued), batch.rows))
         found: dict[Term, tuple[Levels, Ints]] = {}
         place = 0
         for term in dict.fromkeys([*valued, *encoder.coded]):
-            count, factors = encoder.coded[term], categories(term)
+            count = encoder.coded[term]
+            factors = categories(term)
             if factors not in found:
                 levels = term_levels(factors, batch, encoder.evaluator)
                 found[factors] = levels, levels.occurring(self.rows.used)
@@ -128,7 +131,8 @@ class _BlockBuilder:
 
     def _plain(self) -> tuple[list[np.ndarray], Any]:
         """The plain columns as dense matrices, or as one sparse matrix."""
-        names, batch = self.encoder.plain, self.batch
+        names = self.encoder.plain
+        batch = self.batch
         if not len(names):
             return [], None
         matrix = batch.matrix(names)

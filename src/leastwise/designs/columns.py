@@ -52,12 +52,13 @@ class Columns:
     """With `baselines`, categories are coded for OLS: a level is left out wherever earlier terms already span it."""
 
     def __init__(self, spec: Spec, encoder: Encoder, present: Bools, baselines: bool) -> None:
-        self.spec, self.encoder = spec, encoder
+        self.spec = spec
+        self.encoder = encoder
         self._present = present
         self._parts = [np.empty((4, 0), np.int64)]
         self.spans: list[TermSpan] = []
         self.count = self.term_count = 0
-        earlier: list[tuple[set[Factor], set[Factor]]] = [(set(), set())] if spec.intercept else []
+        earlier: list[set[Factor]] = [set()] if spec.intercept else []
         for term in spec.terms:
             if isinstance(term, Plain):
                 self._add_plain(term)
@@ -68,7 +69,7 @@ class Columns:
                 first = encoder.derived[encoder.shared(term)]
                 span = TermSpan(term, self.term_count, self._next(width(term)))
                 self._add(span, first + np.arange(width(term)), first)
-            earlier.append((set(numerics(term)), set(categories(term))))
+            earlier.append(set(term))
         self.raw, gap, self.role, self.term = np.hstack(self._parts)
         """For each column: its raw column, its role, and its term."""
         self.one = np.array([encoder.one])
@@ -85,8 +86,10 @@ class Columns:
 
     def changes(self, source: Form, result: Form) -> list[tuple[slice, Double]]:
         """For each polynomial term, its columns and the change of basis between two forms."""
+        if source == result:
+            return []
         changes = []
-        for at, poly in self.polys if source != result else ():
+        for at, poly in self.polys:
             change = change_of_basis(self.encoder.evaluator.axes(poly), poly.degree, source, result)
             if not self.spec.intercept:  # every column is taken less its value at 0
                 change[0] = 0.0
@@ -96,10 +99,12 @@ class Columns:
     def convert(self, coef: Reals, source: Form, result: Form) -> tuple[Reals, Reals]:
         """Columns of coefficients in another polynomial form: the constant that each then needs, and themselves."""
         changes = self.changes(source, result)
-        constant, converted = like(coef, np.zeros(coef.shape[1])), coef.copy() if changes else coef
+        constant = like(coef, np.zeros(coef.shape[1]))
+        converted = coef.copy() if changes else coef
         for at, change in changes:
             both = like(coef, change) @ coef[at]
-            constant, converted[at] = constant + both[0], both[1:]
+            constant = constant + both[0]
+            converted[at] = both[1:]
         return constant, converted
 
     def in_polynomial(self, column: int) -> bool:
@@ -183,8 +188,9 @@ class Columns:
             self._append([gap], -1, GAP, span.index)
         self.term_count += 1
 
-    def _add_coded(self, term: Term, earlier: list[tuple[set[Factor], set[Factor]]] | None) -> None:
-        encoder, factors = self.encoder, categories(term)
+    def _add_coded(self, term: Term, earlier: list[set[Factor]] | None) -> None:
+        encoder = self.encoder
+        factors = categories(term)
         labels = [encoder.labels(factor) for factor in factors]
         places = [ranks(factor, own, encoder.types) for factor, own in zip(factors, labels, strict=True)]
         levels = sorted(encoder.levels[term], key=lambda level: list(map(dict.__getitem__, places, level)))
@@ -233,10 +239,8 @@ def _gap_label(labels: dict[str, str]) -> str:
     return "(missing)" if labels.get("missing") == "missing" else "missing"
 
 
-def _spanned(factors: set[Factor], earlier: list[tuple[set[Factor], set[Factor]]], plain: set[str]) -> bool:
-    """Whether the product of `factors` is in the span of the intercept, plain columns and earlier terms."""
-    levels = set(filter(has_levels, factors))
-    numbers = factors - levels
-    if not levels and len(numbers) == 1 and plain_name(tuple(numbers)) in plain:
-        return True
-    return any(numbers == own_numbers and levels <= own_levels for own_numbers, own_levels in earlier)
+def _spanned(factors: set[Factor], earlier: list[set[Factor]], plain: set[str]) -> bool:
+    """Whether the product of `factors` is a plain column, or is an earlier term summed over some of its categories."""
+    return plain_name(tuple(factors)) in plain or any(
+        factors <= term and all(map(has_levels, term - factors)) for term in earlier
+    )

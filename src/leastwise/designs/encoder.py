@@ -52,7 +52,8 @@ class Encoder:
     """
 
     def __init__(self, specs: Sequence[Spec], evaluator: Evaluator, sparse: bool) -> None:
-        self.evaluator, self.sparse = evaluator, sparse
+        self.evaluator = evaluator
+        self.sparse = sparse
         self.plain = union([spec.plain for spec in specs])
         factors = [factor for spec in specs for factor in spec.factors if not has_levels(factor)]
         self.numbers = [name for name in number_inputs(factors, self.types) if name not in self.plain]
@@ -141,8 +142,10 @@ class Encoder:
         """An encoder that keeps our numbering, and where each of the other's raw columns is in it."""
         merged = copy(self)
         merged.levels = {term: dict(levels) for term, levels in self.levels.items()}
-        merged.gaps, merged._labels_met = dict(self.gaps), {}
-        merged.left_out, merged.filled = self.left_out + other.left_out, self.filled + other.filled
+        merged.gaps = dict(self.gaps)
+        merged._labels_met = {}
+        merged.left_out = self.left_out + other.left_out
+        merged.filled = self.filled + other.filled
         merged.log_weights += other.log_weights
         merged.ranges = widened(self.ranges, other.ranges)
         merged.target_ranges = {
@@ -169,7 +172,8 @@ class Encoder:
 
     def level_columns(self, term: Term, levels: Levels, occurring: Ints) -> Ints:
         """The first raw column of each of a batch's levels."""
-        known, count = self.levels[term], self.coded[term]
+        known = self.levels[term]
+        count = self.coded[term]
         chosen = occurring.tolist()
         columns = np.zeros(len(levels.keys), dtype=np.int32)
         columns[occurring] = [known.get(key := levels.keys[code]) or self.number(known, key, count) for code in chosen]
@@ -213,7 +217,7 @@ class Encoder:
 
     def dense_gaps(self) -> Ints:
         """Each dense column's gap indicator, or -1."""
-        owners = np.arange(self.one)
-        for first in self.derived.values():
-            owners[first : self.predictors] = first
-        return np.array([self.gaps.get(owner, -1) for owner in owners.tolist()], dtype=np.int64)
+        gaps = np.array([self.gaps.get(column, -1) for column in range(self.one)], np.int64)
+        for term, first in self.derived.items():
+            gaps[first : first + width(term)] = gaps[first]
+        return gaps

@@ -59,7 +59,8 @@ class Evaluator(Calculator):
     def __init__(self, types: Mapping[str, ColumnType], functions: Functions, bases: Bases) -> None:
         super().__init__(types, functions)
         self.bases = bases
-        self._axes, self._knots = dict(bases.axes), dict(bases.knots)
+        self._axes = dict(bases.axes)
+        self._knots = dict(bases.knots)
 
     def axes(self, poly: Poly) -> tuple[Axis, ...]:
         return tuple(self._axes[expression] for expression in poly.expressions)

@@ -92,7 +92,8 @@ class Calculator:
     """Gives NaN or infinity where an operation is undefined; callers decide whether that is a gap or an error."""
 
     def __init__(self, types: Mapping[str, ColumnType], functions: Functions) -> None:
-        self.types, self.functions = types, functions
+        self.types = types
+        self.functions = functions
 
     def evaluate(self, expression: Expression, batch: Batch) -> Floats:
         if isinstance(expression, Column):

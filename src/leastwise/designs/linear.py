@@ -21,7 +21,8 @@ from leastwise.formula.terms import Column, Expression, Term, Value
 from leastwise.runtime.arrays import Bools, Ints
 from leastwise.tables.source import Batch
 
-LONG_BATCH, LARGE_BATCH = 4096, 1 << 18
+LONG_BATCH = 4096
+LARGE_BATCH = 1 << 18
 
 
 class PlainPart(msgspec.Struct):
@@ -75,7 +76,8 @@ class Linear(msgspec.Struct):
     def of(cls, parts: Sequence[DerivedPart | CodedPart], smooth: SmoothPart | None = None) -> "Linear":
         """The sum of some terms of one function."""
         derived = [part for part in parts if isinstance(part, DerivedPart)]
-        coded, none = [part for part in parts if isinstance(part, CodedPart)], np.empty(0)
+        coded = [part for part in parts if isinstance(part, CodedPart)]
+        none = np.empty(0)
         return cls(np.zeros(()), PlainPart([], none, none, none), derived, coded, smooth)
 
     def apply(
@@ -165,9 +167,8 @@ class Linear(msgspec.Struct):
 
             add_weighted_columns(describe(pieces), part.shift, part.coef, out)
             return out
-        scratch = np.empty(batch.rows)
         for name, shift, coef in zip(part.names, part.shift, part.coef, strict=True):
-            out += np.multiply(np.subtract(batch.numbers(name), shift, out=scratch), coef, out=scratch)
+            out += (batch.numbers(name) - shift) * coef
         return out
 
     def _sparse(self, matrix: Any) -> np.ndarray:

@@ -101,7 +101,8 @@ def _changes_by_axis(axes: tuple[Axis, ...], degree: int, source: Form, result: 
     """For each axis, column e holds the coefficients in the `result` form of the `source` polynomial of degree e."""
     nodes, gains = _recurrences(axes, source, degree)
     new_nodes, new_gains = _recurrences(axes, result, degree)
-    change, steps = Double(np.zeros((len(axes), degree + 1, degree + 1))), new_nodes[:, None] - nodes[:, :, None]
+    change = Double(np.zeros((len(axes), degree + 1, degree + 1)))
+    steps = new_nodes[:, None] - nodes[:, :, None]
     change[:, 0, 0] = 1.0
     for power in range(degree):  # x N_k = node_k N_k + N_(k+1) / gain_k
         previous = change[:, :-1, power] * gains[:, [power]]
@@ -116,7 +117,9 @@ def _pattern(variables: int, degree: int) -> tuple[Ints, Ints, Ints]:
     terms = monomials(variables, degree)
     place = {term: row for row, term in enumerate([(), *terms])}
     padding = [(0, 0, 0)] * min(variables, degree)
-    rows, columns, factors = [], [], []
+    rows = []
+    columns = []
+    factors = []
     for column, term in enumerate(terms):
         for powers in product(*(range(power + 1) for _, power in term)):
             parts = [(variable, new, old) for (variable, old), new in zip(term, powers, strict=True)]

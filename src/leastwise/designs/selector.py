@@ -54,7 +54,9 @@ def not_finite(matrix: Any) -> tuple[Ints, Ints, Floats]:
 
 
 class OneCell:
-    cells, columns, test_cell = 1, (), None
+    cells = 1
+    columns = ()
+    test_cell = None
 
     def assign(self, batch: Batch) -> Ints:
         return np.zeros(batch.rows, dtype=np.int32)

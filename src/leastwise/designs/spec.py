@@ -64,7 +64,8 @@ class Spec:
         for plain, run in groupby(others, lambda term: plain_name(term) is not None):
             members = list(run)
             terms += [Plain([plain_name(term) or "" for term in members])] if plain else members
-        target, offset = expansion.target, expansion.offset
+        target = expansion.target
+        offset = expansion.offset
         targets = () if target is None else (Operation("-", target, offset) if offset else target,)
         return cls(
             targets, terms, intercept and expansion.intercept, gaps, smooths, offset, absorbed=expansion.absorbed

@@ -66,7 +66,8 @@ class Transform:
             gap_share = like(known_mean, np.zeros(len(shift)))
             gap_share[gappy] = raw_means[columns.gap[gappy]]
             mean = known_mean + (fill - known_mean) * gap_share
-        centre, level = mean, mean + shift
+        centre = mean
+        level = mean + shift
         if changes := columns.changes(coding.form, "stable"):
             centre = mean.copy()
             for at, change in changes:
@@ -86,7 +87,8 @@ class Transform:
             scale = np.ones(len(variance))
             if self.coding.standardize:
                 np.divide(1.0, np.sqrt(square), out=scale, where=self.columns.is_number & ~idle)
-        self.variance, self.scale = variance, np.where(idle, 0.0, scale)
+        self.variance = variance
+        self.scale = np.where(idle, 0.0, scale)
         self.active = self.scale[: self.columns.count].nonzero()[0]
 
     @property
@@ -105,7 +107,8 @@ class Transform:
 
     def to_columns(self, matrix: Reals) -> Reals:
         """(FB)' @ matrix, for a matrix with a row for each raw column."""
-        columns, gappy = self.columns, self.columns.gappy
+        columns = self.columns
+        gappy = self.columns.gappy
         result = like(matrix, matrix.take(columns.index, 0))
         result[gappy] += matrix.take(columns.gap[gappy], 0) * self.fill[gappy][:, None]
         for at, change in columns.changes(self.coding.form, "stable"):
@@ -158,7 +161,8 @@ class Transform:
             plain = np.setdiff1d(plain, places)
         parts.append((plain, plain, np.ones(len(plain))))
         places, sources, values = map(np.concatenate, zip(*parts, strict=True))
-        gappy, every = columns.gap[sources] >= 0, np.arange(count + columns.spec.intercept)
+        gappy = columns.gap[sources] >= 0
+        every = np.arange(count + columns.spec.intercept)
         constants = -rounded(self.centre)[:count] + (0.0 if columns.spec.intercept else self.level[:count])
         values = np.concatenate(
             [values, (values * rounded(self.fill)[sources])[gappy], np.append(constants, 1.0)[every]]
@@ -180,13 +184,15 @@ class Transform:
 
     def function(self, coef: Floats, at_origin: Floats | float) -> Linear:
         """`at_origin + (u'F - origin) @ coef`, in the form that is applied to a table's rows."""
-        columns, count = self.columns, self.columns.count
+        columns = self.columns
+        count = self.columns.count
         # Where a term is missing it adds its filled columns and its indicator.
         in_gap = (np.where(columns.role == GAP, 1.0, rounded(self.fill)[:count]) * coef.T).T
         plain: slice | Ints = slice(count)
         plain_terms: slice | Ints = slice(None)
         if columns.term_count < count or columns.spans:
-            plain, plain_terms = columns.plain, columns.term[columns.plain]
+            plain = columns.plain
+            plain_terms = columns.term[columns.plain]
             by_term = np.zeros((columns.term_count, *coef.shape[1:]))
             np.add.at(by_term, columns.term, in_gap)
             in_gap = by_term
@@ -202,11 +208,13 @@ class Transform:
         )
 
     def _coded_part(self, span: LevelSpan, coef: Floats, gap: Floats) -> CodedPart:
-        width, further = span.raw.shape[1], coef.shape[1:]
+        width = span.raw.shape[1]
+        further = coef.shape[1:]
+        shares = self.raw_means[span.counters]
         table = np.zeros((len(span.levels) + 1, width, *further))
         table[span.kept] = coef[span.at].reshape(len(span.kept), width, *further)
-        table[-1] = self._mean_effect(span, np.arange(span.at.start, span.at.stop), coef[span.at])
-        seen = np.flatnonzero(self.raw_means[span.counters] > 0)
+        table[-1] = np.tensordot(shares, table[:-1], 1)
+        seen = np.flatnonzero(shares > 0)
         levels = [span.levels[place] for place in seen.tolist()]
         return CodedPart(span.term, levels, table[np.append(seen, -1)], gap if numerics(span.term) else 0 * gap)
 

@@ -9,7 +9,7 @@ from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate
 from leastwise.formula import columns_of
 from leastwise.inference.records import Effect
-from leastwise.runtime.arrays import EPS, Floats, Ints
+from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.solvers.rows.problem import RowProblem
 
@@ -49,11 +49,16 @@ def _covariances(estimate: Estimate, groups: Ints, count: int, most_rows: float 
     return products - np.outer(means, means)
 
 
+def _variance(estimate: Estimate, chosen: Bools) -> float:
+    """Of what the chosen columns add to the prediction."""
+    return max(_covariances(estimate, np.where(chosen, 0, -1), 1).item(), 0.0)
+
+
 def joint_size(estimate: Estimate, terms: Sequence[str]) -> float:
     """The standard deviation, over the rows, of what these terms add to the prediction together."""
     columns = estimate.fold.columns
     chosen = np.isin(columns.term, [columns.term_names.index(term) for term in terms])
-    return max(_covariances(estimate, chosen - 1, 1).item(), 0.0) ** 0.5
+    return _variance(estimate, chosen) ** 0.5
 
 
 def term_effects(estimate: Estimate) -> list[Effect]:
@@ -70,7 +75,7 @@ def term_effects(estimate: Estimate) -> list[Effect]:
         if span.at.stop - span.at.start > 1:
             slopes[span.index] = None
             if variances[span.index]:
-                variances[span.index] = _covariances(estimate, (columns.term == span.index) - 1, 1).item()
+                variances[span.index] = _variance(estimate, columns.term == span.index)
     sizes = np.sqrt(np.maximum(variances, 0.0))
     moving = np.count_nonzero(sizes > EPS * sizes.max(initial=0.0))
     ranked = np.argsort(-sizes, kind="stable")[:moving].tolist()

@@ -20,8 +20,10 @@ from leastwise.solvers.direct.least_squares import Solution
 
 def null_vector(fold: Fold, solution: Solution) -> Floats:
     """Coefficients that give 0 on every fitted row: a random mix of the linear dependencies among levels."""
-    vector, is_level = np.zeros(fold.columns.count), fold.columns.role == LEVEL
-    sd, random = np.sqrt(fold.transform.variance), np.random.default_rng(0)
+    vector = np.zeros(fold.columns.count)
+    is_level = fold.columns.role == LEVEL
+    sd = np.sqrt(fold.transform.variance)
+    random = np.random.default_rng(0)
     for place, weights in solution.dependencies.items():
         matter = np.abs(weights) * sd[solution.kept] > 1e-7 * sd[place]
         if is_level[place] and is_level[solution.kept[matter]].all():

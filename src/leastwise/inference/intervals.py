@@ -10,7 +10,8 @@ from leastwise.data.held_out import HeldOut
 from leastwise.inference.records import LOG_ODDS, ErrorQuantiles
 from leastwise.runtime.arrays import Floats, group_sums
 
-MOST_BINS, BIN_ROWS = 8, 40
+MOST_BINS = 8
+BIN_ROWS = 40
 TAIL_SHARE = 0.1
 
 
@@ -21,7 +22,8 @@ def error_quantiles(held_out: HeldOut) -> ErrorQuantiles | None:
         return None
     order = np.argsort(held_out.predicted[known], kind="stable")
     target, predicted, weights = (values[known][order] for values in held_out)
-    residuals, shares = target - predicted, weights / weights.sum()
+    residuals = target - predicted
+    shares = weights / weights.sum()
     rows = 1 / (shares @ shares)  # Kish's effective sample size
     found = ErrorQuantiles(*_scales(predicted, np.abs(residuals), shares, rows), np.empty(0))
     found.quantiles = _quantiles(residuals / found.scale(predicted), shares, rows)
@@ -34,7 +36,8 @@ def _scales(predicted: Floats, sizes: Floats, shares: Floats, rows: float) -> tu
     midranks = np.cumsum(shares) - shares / 2
     bins = (midranks * count).astype(np.intp)[np.searchsorted(predicted, predicted)]
     weight, centres, scales = (group_sums(bins, shares * values) for values in (1.0, predicted, sizes))
-    filled, overall = weight > 0, float(shares @ sizes)
+    filled = weight > 0
+    overall = float(shares @ sizes)
     centres, first = np.unique(centres[filled] / weight[filled], return_index=True)
     scales = ((scales + overall / rows) / (weight + 1 / rows))[filled][first]  # as if each had one more, typical, row
     return centres, np.maximum(scales, np.finfo(float).tiny)
@@ -47,7 +50,8 @@ def _quantiles(values: Floats, shares: Floats, rows: float) -> Floats:
     excess of the outermost tenth of the values.
     """
     order = np.argsort(values)
-    values, shares = values[order], shares[order]
+    values = values[order]
+    shares = shares[order]
     chances = ((np.cumsum(shares) - shares / 2) * rows + 0.5) / (rows + 1)
     odds = np.log(chances / (1 - chances))
     inner = np.interp(LOG_ODDS, odds, values)

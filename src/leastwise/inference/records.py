@@ -43,16 +43,19 @@ class ErrorQuantiles(msgspec.Struct):
 
     def scale(self, predicted: Floats) -> Floats:
         """The mean absolute residual at these predictions. Beyond the `centres` it may grow, but not shrink."""
-        centres, scales, middle = self.centres, self.scales, (len(self.centres) - 1) / 2
+        centres = self.centres
+        scales = self.scales
         scale = np.interp(predicted, centres, scales)
-        for end, inner in ((0, math.ceil(middle)), (-1, math.floor(middle))) if middle else ():
-            beyond = np.maximum((predicted - centres[end]) / (centres[end] - centres[inner]), 0.0)
-            scale += max(scales[end] - scales[inner], 0.0) * beyond
+        if middle := (len(centres) - 1) / 2:
+            for end, inner in (0, math.ceil(middle)), (-1, math.floor(middle)):
+                beyond = np.maximum((predicted - centres[end]) / (centres[end] - centres[inner]), 0.0)
+                scale += max(scales[end] - scales[inner], 0.0) * beyond
         return scale
 
     def bounds(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
         """Equal-tailed prediction intervals, widened if need be so that they hold the predictions."""
-        odds, scale = math.log((1 + level) / (1 - level)), self.scale(predicted)
+        odds = math.log((1 + level) / (1 - level))
+        scale = self.scale(predicted)
         low, high = np.interp([-odds, odds], LOG_ODDS, self.quantiles)
         return predicted + min(low, 0.0) * scale, predicted + max(high, 0.0) * scale
 

@@ -47,7 +47,9 @@ class _RestrictionReader:
     """A recursive-descent parser. Each rule gives a linear form: its weight on each coefficient, then its constant."""
 
     def __init__(self, text: str, names: Sequence[str], every_name: Sequence[str]) -> None:
-        self.rest, self.places, self.known = text.strip(), {name: at for at, name in enumerate(names)}, set(every_name)
+        self.rest = text.strip()
+        self.places = {name: at for at, name in enumerate(names)}
+        self.known = set(every_name)
         self.lengths = sorted({len(name) for name in every_name}, reverse=True)
 
     def accept(self, *symbols: str) -> str:

@@ -92,14 +92,14 @@ class Response:
         return found if self.products is None else found + self.partners[:, rows].T @ self._features(values)
 
     def spread(self) -> float:
-        """The standard deviation of what the terms add: the effect of a variable that interacts with none."""
+        """The effect of a variable with no interactions: the standard deviation of what its terms add."""
         added = self.on_rows(self.column)
         return float(np.average((added - np.average(added, weights=self.weights)) ** 2, weights=self.weights) ** 0.5)
 
     def effect(self, operations: float) -> float | None:
         """The root of half the mean squared change in a row's prediction, when it takes another row's value.
 
-        Pairs of rows are sampled so as to take about so many `operations`. Those where a term is undefined are left out.
+        Pairs of rows are sampled, so that it takes about so many `operations`. Undefined pairs are left out.
         """
         count = self.table.rows
         pairs = min(MOST_PAIRS, operations / (self.cost or 1))

@@ -26,7 +26,8 @@ def is_steady(losses: Floats, baselines: Floats) -> bool:
     A gain is taken as a log ratio, so that one wild row cannot make a large gain look unsure.
     """
     parts = np.arange(len(losses)) % MOST_PARTS
-    losses, baselines = group_sums(parts, losses), group_sums(parts, baselines)
+    losses = group_sums(parts, losses)
+    baselines = group_sums(parts, baselines)
     if len(losses) < 2:
         return True
     floor = 1e-3 * baselines.mean() or 1.0

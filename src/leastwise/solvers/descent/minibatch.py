@@ -12,7 +12,7 @@ from leastwise.solvers.descent.diagnosis import diagnose_fit
 from leastwise.solvers.descent.loop import State, follow
 from leastwise.solvers.descent.momentum import Walker
 from leastwise.solvers.descent.objective import PenalisedLoss
-from leastwise.solvers.descent.row_kernels import ProximalStep, minibatches
+from leastwise.solvers.descent.row_kernels import minibatches
 from leastwise.solvers.descent.row_sampler import RowSampler
 from leastwise.solvers.descent.settings import GradientDescent
 from leastwise.solvers.descent.shortfall import flat_columns
@@ -103,7 +103,7 @@ class _Rounds:
         l1, l2, low, high = (array[:, 0] for array in (objective.l1, objective.l2, objective.low, objective.high))
         start = anchor[:, 0]
         scale = self.sampler.scale
-        rule = ProximalStep(*np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high]))
+        rule = np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high])
 
         def walk(random: np.random.Generator) -> tuple[Floats, Floats]:
             last = start.copy()

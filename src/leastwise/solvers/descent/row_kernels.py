@@ -4,7 +4,7 @@ Dense entries are centred one by one, so a large offset costs no digits. Sparse 
 row costs only its stored entries.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from leastwise.runtime.arrays import Floats, Ints
-from leastwise.runtime.jit import fast_kernel
+from leastwise.runtime.jit import fast_kernel, inline_kernel
 
 Sparse = tuple[Ints, Ints, Floats]
 
@@ -32,25 +32,13 @@ def _prefetch(_context: Any, _address: Any) -> Any:
     return types.void(types.intp), generate
 
 
-@fast_kernel
-def _ask_for(address: int, length: int) -> None:
-    for offset in range(0, length if length < 2048 else 2048, 64):  # the processor follows a longer row by itself
-        _prefetch(address + offset)
-
-
-class ProximalStep(NamedTuple):
-    """b <- clip(soft_threshold(b - step * estimated gradient, threshold) * shrink). An entry for each column."""
-
-    scale: Floats
-    """From the centred columns to Z."""
-    anchor: Floats
-    gradient: Floats
-    """Exact, at the anchor."""
-    step: Floats
-    threshold: Floats
-    shrink: Floats
-    low: Floats
-    high: Floats
+@inline_kernel
+def _ask_ahead(dense: np.ndarray, rows: Ints, position: int) -> None:
+    if position + _AHEAD < len(rows):
+        width = dense.shape[1] * dense.itemsize
+        address = np.intp(dense.ctypes.data) + np.intp(rows[position + _AHEAD]) * width
+        for offset in range(0, width if width < 2048 else 2048, 64):  # the processor follows a longer row by itself
+            _prefetch(address + offset)
 
 
 @fast_kernel
@@ -67,8 +55,6 @@ def accumulate(
 ) -> None:
     """out = sum of weight * x * (x'coef) over `rows[first:last]`, for centred x."""
     starts, columns, values = sparse
-    base = np.intp(dense.ctypes.data)
-    width = dense.shape[1] * dense.itemsize
     split = dense.shape[1]
     shift = 0.0
     total = 0.0
@@ -77,8 +63,7 @@ def accumulate(
     for j in range(np.uintp(split), np.uintp(len(out))):
         shift += centre[j] * coef[j]
     for position in range(first, last):
-        if position + _AHEAD < len(rows):
-            _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
+        _ask_ahead(dense, rows, position)
         i = rows[position]
         fitted = -shift
         for j in range(split):
@@ -108,16 +93,13 @@ def survey(
 ) -> None:
     """For each centred x of `rows`, add target * x to `out` and set its length to sum(precision * x^2)."""
     starts, columns, values = sparse
-    base = np.intp(dense.ctypes.data)
-    width = dense.shape[1] * dense.itemsize
     split = dense.shape[1]
     empty = 0.0
     total = 0.0
     for j in range(np.uintp(split), np.uintp(len(out))):
         empty += precision[j] * centre[j] * centre[j]
     for position in range(len(rows)):
-        if position + _AHEAD < len(rows):
-            _ask_for(base + np.intp(rows[position + _AHEAD]) * width, width)
+        _ask_ahead(dense, rows, position)
         i = rows[position]
         target = targets[position]
         length = empty
@@ -144,14 +126,17 @@ def minibatches(
     weights: Floats,
     size: int,
     momentum: float,
-    rule: ProximalStep,
+    rule: Floats,
     coef: Floats,
     average: Floats,
 ) -> None:
     """Take a proximal step for each `size` of `rows`, and average the iterates after the first quarter.
 
-    The gradient at b is estimated as gradient + G_batch (b - anchor). `coef` starts at the anchor, and `average` is
-    measured from it.
+        b <- clip(soft_threshold(b - step * estimated gradient, threshold) * shrink, low, high)
+
+    The gradient at b is estimated as the exact one at the anchor, plus G_batch (b - anchor). `rule` has a row for each
+    vector, of which `scale` leads from the centred columns to Z. `coef` starts at the anchor, and `average` is measured
+    from it.
     """
     scale, anchor, gradient, step, threshold, shrink, low, high = rule
     stride, offset, product = np.zeros((3, len(coef)))

@@ -10,15 +10,11 @@ import numpy as np
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.descent.diagnosis import Diverged
-from leastwise.solvers.descent.loop import Trajectory, follow
+from leastwise.solvers.descent.loop import Trajectory
 from leastwise.solvers.descent.settings import GradientDescent, whole_number
 from leastwise.solvers.minimize.advice import advise
-from leastwise.solvers.minimize.fixed_step import fixed_steps
 from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, real_array, rounding
-from leastwise.solvers.minimize.line_search import searched_steps
-from leastwise.solvers.minimize.outlook import judged, look_ahead
-
-MAX_STEPS = 10_000
+from leastwise.solvers.minimize.outlook import MAX_STEPS, judged_run, look_ahead
 
 
 class Minimum(NamedTuple):
@@ -127,12 +123,7 @@ def _scatter(origin: Floats, count: int, random: np.random.Generator) -> Floats:
 
 
 def _run(function: UserFunction, start: Floats, settings: GradientDescent) -> Trajectory:
-    if settings.step is None:
-        states = searched_steps(function, start, settings.tol)
-    else:
-        states = fixed_steps(function, start, settings.step, settings.tol)
-    run = follow(states, settings.max_steps or MAX_STEPS, keep_points=True)
-    run = judged(function, run, searched=settings.step is None)
+    run = judged_run(function, start, settings)
     if run.ending not in ("converged", "saddle", "unbounded"):
         run.ahead = look_ahead(function, run.lowest)
         if run.ahead and run.ahead.ending == "unbounded":

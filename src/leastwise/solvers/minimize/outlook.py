@@ -1,34 +1,41 @@
 """How a run really ended: whether it came to rest at a minimum, and if it failed, where it was heading."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.descent.loop import Ending, Trajectory, follow
+from leastwise.solvers.descent.settings import GradientDescent
+from leastwise.solvers.minimize.fixed_step import fixed_steps
 from leastwise.solvers.minimize.function import OutOfDomain, UserFunction, reach, rounding
 from leastwise.solvers.minimize.line_search import searched_steps
 
+MAX_STEPS = 10_000
 _DISTANCES = 1e-7 * 2.0 ** np.arange(28)
-_STEPS = 50
 _HORIZON = 1e50
 """A search that is still falling this many times further out than its start has no end."""
 
 
-def judged(function: UserFunction, run: Trajectory, searched: bool) -> Trajectory:
+def judged_run(function: UserFunction, start: Floats, settings: GradientDescent) -> Trajectory:
     """With the endings that `follow` cannot see: a fall as slow as -log(w), and a rest that is no minimum."""
-    far = searched and reach(run.point) > _HORIZON * reach(run.points[0])
+    if settings.step is None:
+        states = searched_steps(function, start, settings.tol)
+    else:
+        states = fixed_steps(function, start, settings.step, settings.tol)
+    run = follow(states, settings.max_steps or MAX_STEPS, keep_points=True)
+    far = settings.step is None and reach(run.point) > _HORIZON * reach(start)
     if far and not function.value(2 * run.point) > run.value:
-        return replace(run, ending="unbounded")
-    return replace(run, ending=_examine(function, run)) if run.ending == "converged" else run
+        run.ending = "unbounded"
+    elif run.ending == "converged":
+        run.ending = _examine(function, run)
+    return run
 
 
 def look_ahead(function: UserFunction, point: Floats) -> Trajectory | None:
     """A short line search from a point. None if the way down leaves the function's domain."""
     with suppress(OutOfDomain, ValueError, ArithmeticError):
-        states = searched_steps(function, point, None)
-        return judged(function, follow(states, _STEPS, keep_points=True), searched=True)
+        return judged_run(function, point, GradientDescent(max_steps=50))
     return None
 
 
