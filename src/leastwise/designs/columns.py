@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from leastwise.designs.encoder import Encoder, GapOwner
 from leastwise.designs.evaluator import factor_names, lone_poly, width
@@ -154,10 +153,10 @@ class Columns:
     def _next(self, count: int) -> slice:
         return slice(self.count, self.count + count)
 
-    def _append(self, *fields: ArrayLike) -> None:
-        """Columns, given by their raw columns, their terms' gap indicators, their roles and their terms."""
-        self._parts.append(np.array(np.broadcast_arrays(*fields), np.int64))
-        self.count += self._parts[-1].shape[1]
+    def _append(self, raw: Ints, gap: Ints | int, role: Ints | int, term: Ints | int) -> None:
+        zeros = np.zeros(len(raw), np.int64)  # to spread a lone number over the columns
+        self._parts.append(np.array([raw, zeros + gap, zeros + role, zeros + term]))
+        self.count += len(raw)
 
     def _add_plain(self, plain: Plain) -> None:
         encoder = self.encoder
@@ -185,7 +184,7 @@ class Columns:
         gap = self.encoder.gaps.get(owner, -1)
         self._append(raw, gap, NUMBER if numerics(span.term) else LEVEL, span.index)
         if gap >= 0 and self._present[gap]:
-            self._append([gap], -1, GAP, span.index)
+            self._append(np.array([gap]), -1, GAP, span.index)
         self.term_count += 1
 
     def _add_coded(self, term: Term, earlier: list[set[Factor]] | None) -> None:

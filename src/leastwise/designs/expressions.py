@@ -132,11 +132,8 @@ class Calculator:
                 return ARITHMETIC[operator](self._value(left, batch), self._value(right, batch))
             case Operation(operator, left, right) if operator in COMPARISONS:
                 return self._compare(operator, left, right, batch)
-            case Call(function, arguments) if function in self.functions:
-                batch = self.on_clock(expression, batch)
-                return self._call(
-                    expression, [self.evaluate(argument, batch).astype(np.float64) for argument in arguments]
-                )
+            case Call(function) if function in self.functions:
+                return self._call(expression, self.on_clock(expression, batch))
             case Call(function, (argument,)) if function in FUNCTIONS:
                 batch = self.on_clock(argument, batch) if function in CYCLES else batch
                 return getattr(np, function)(self._value(argument, batch))
@@ -158,16 +155,18 @@ class Calculator:
                 a, b = self._value(left, batch), self._value(right, batch)
         return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b))
 
-    def _call(self, call: Call, arguments: list[Floats]) -> Floats:
+    def _call(self, call: Call, batch: Batch) -> Floats:
+        """One of the user's functions. It gets copies, which it may change."""
+        arguments = [self.evaluate(argument, batch).astype(np.float64) for argument in call.arguments]
         try:
             result = np.asarray(self.functions[call.function](*arguments), dtype=np.float64)
         except LeastwiseError:
             raise
         except Exception as failure:
             raise DataError(f"{spell(call)} failed: {failure}. A function must accept NumPy vectors.") from failure
-        if arguments and result.shape != arguments[0].shape:
+        if result.shape != (batch.rows,):
             raise DataError(
-                f"{spell(call)} gave shape {result.shape} for {len(arguments[0])} rows. It must give one number a row."
+                f"{spell(call)} gave shape {result.shape} for {batch.rows} rows. It must give one number a row."
             )
         return result
 

@@ -123,10 +123,11 @@ class Linear(msgspec.Struct):
 
         def refuse_infinite(values: Any, rows: Ints) -> None:
             at, columns, found = not_finite(values)
-            infinite = np.isinf(found) if used is None else np.isinf(found) & used[rows[at]]
+            at = rows[at]
+            infinite = np.isinf(found) if used is None else np.isinf(found) & used[at]
             if infinite.any():
                 entry = infinite.argmax()
-                raise infinite_value(part.names[columns[entry]], locate(batch.start + int(rows[at[entry]])))
+                raise infinite_value(part.names[columns[entry]], locate(batch.start + int(at[entry])))
 
         matrix = batch.matrix(part.names)
         if matrix is not None and not isinstance(matrix, np.ndarray):

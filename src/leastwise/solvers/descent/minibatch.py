@@ -103,7 +103,7 @@ class _Rounds:
         l1, l2, low, high = (array[:, 0] for array in (objective.l1, objective.l2, objective.low, objective.high))
         start = anchor[:, 0]
         scale = self.sampler.scale
-        rule = np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high])
+        rule = tuple(np.array([scale, start, gradient[:, 0], step, step * l1, 1 / (1 + step * l2), low, high]))
 
         def walk(random: np.random.Generator) -> tuple[Floats, Floats]:
             last = start.copy()

@@ -98,10 +98,17 @@ class Uncentred(PenalisedLoss):
         def extended(array: Floats, last: float) -> Floats:
             return np.vstack([array, np.full(array.shape[1], last)])
 
-        rows = (centred.cross, 0), (centred.diagonal, 1), (centred.l1, 0), (centred.l2, 0)
-        cross, diagonal, l1, l2 = (extended(*pair) for pair in rows)
-        low, high = extended(centred.low, -np.inf), extended(centred.high, np.inf)
-        return cls(centred.problem, cross, diagonal, l1, l2, low, high, extended(means[:, None], 1), target_mean)
+        return cls(
+            centred.problem,
+            extended(centred.cross, 0),
+            extended(centred.diagonal, 1),
+            extended(centred.l1, 0),
+            extended(centred.l2, 0),
+            extended(centred.low, -np.inf),
+            extended(centred.high, np.inf),
+            extended(means[:, None], 1),
+            target_mean,
+        )
 
     def times(self, coef: Floats) -> Floats:
         return self._centred_times(coef) + self.means * (self.means.T @ coef)

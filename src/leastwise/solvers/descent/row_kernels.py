@@ -126,7 +126,7 @@ def minibatches(
     weights: Floats,
     size: int,
     momentum: float,
-    rule: Floats,
+    rule: tuple[Floats, ...],
     coef: Floats,
     average: Floats,
 ) -> None:
@@ -134,12 +134,14 @@ def minibatches(
 
         b <- clip(soft_threshold(b - step * estimated gradient, threshold) * shrink, low, high)
 
-    The gradient at b is estimated as the exact one at the anchor, plus G_batch (b - anchor). `rule` has a row for each
-    vector, of which `scale` leads from the centred columns to Z. `coef` starts at the anchor, and `average` is measured
-    from it.
+    The gradient at b is estimated as the exact one at the anchor, plus G_batch (b - anchor). `rule` holds contiguous
+    vectors, of which `scale` leads from the centred columns to Z. `coef` starts at the anchor, and `average` is
+    measured from it.
     """
     scale, anchor, gradient, step, threshold, shrink, low, high = rule
-    stride, offset, product = np.zeros((3, len(coef)))
+    stride = np.zeros(len(coef))
+    offset = np.zeros(len(coef))
+    product = np.zeros(len(coef))
     count = len(rows) // size
     for batch in range(count):
         accumulate(dense, sparse, centre, rows, weights, batch * size, (batch + 1) * size, offset, product)

@@ -63,8 +63,7 @@ def _limits(function: UserFunction, run: Trajectory, ahead: Trajectory | None) -
 
 
 def _stated(limits: list[Limit]) -> str:
-    listed = " and ".join(f"{limit.step:.4g} {limit.where}" for limit in limits)
-    return f"The largest stable step is {listed}"
+    return "The largest stable step is " + " and ".join(f"{limit.step:.4g} {limit.where}" for limit in limits)
 
 
 def _smaller(run: Trajectory, step: float, limits: list[Limit]) -> str:
