@@ -74,7 +74,7 @@ class _BlockBuilder:
         made = [self._numbers(term, first) for term, first in encoder.derived.items()]
         for offset in encoder.offsets:  # so that an error names it alone
             term = (Value(offset),)
-            encoder.evaluator.columns(term, term, self.batch, rows.used, self.selector.locate)
+            encoder.evaluator.columns(term, self.batch, rows.used, self.selector.locate)
         if (stacked := self.batch.stacked(self.selector.targets)) is not None:
             made.append(stacked.T)
         else:
@@ -96,7 +96,7 @@ class _BlockBuilder:
 
     def _numbers(self, term: Term, owner: GapOwner) -> Reals:
         values, missing = self.encoder.evaluator.columns(
-            term, numerics(term), self.batch, self.rows.used, self.selector.locate, self.exact
+            term, self.batch, self.rows.used, self.selector.locate, self.exact
         )
         if missing is not None and len(found := np.flatnonzero(missing)):
             self.gaps.append((found, np.full(len(found), self.encoder.gap_column(owner, len(found)))))

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.designs.curves import fourier_columns, spline_columns
 from leastwise.designs.expressions import Calculator, Functions
 from leastwise.designs.polynomial import Axis, monomials, polynomial_columns
-from leastwise.designs.spec import number_inputs
+from leastwise.designs.spec import number_inputs, numerics
 from leastwise.errors import DataError
 from leastwise.formula import spell, spell_term
 from leastwise.formula.factors import factor_width
@@ -66,12 +66,13 @@ class Evaluator(Calculator):
         return tuple(self._axes[expression] for expression in poly.expressions)
 
     def columns(
-        self, term: Term, factors: Term, batch: Batch, used: Bools | None, locate: Locate, exact: bool = False
+        self, term: Term, batch: Batch, used: Bools | None, locate: Locate, exact: bool = False
     ) -> tuple[Any, Bools | None]:
-        """The product of `term`'s number `factors`, a row for each column, and the rows where it is missing.
+        """The product of `term`'s number factors, a row for each column, and the rows where it is missing.
 
         Missing and unused rows hold NaN. Any other value that is not finite is an error.
         """
+        factors = numerics(term)
         with np.errstate(all="ignore"):
             values = self._factor(factors[0], batch, lone_poly(term) is not None, exact)
             for factor in factors[1:]:

@@ -92,7 +92,7 @@ class Linear(msgspec.Struct):
         with np.errstate(all="ignore"):
             out = self._plain(batch, used, locate)
             for part in self.with_offset:
-                values, missing = evaluator.columns(part.term, part.term, batch, used, locate)
+                values, missing = evaluator.columns(part.term, batch, used, locate)
                 values = values - part.shift[:, None]
                 total = values.T @ part.coef if self.base.ndim else sum(map(np.multiply, values, part.coef))
                 out += _or_gap(total, missing, part.gap)
@@ -206,9 +206,9 @@ def _coded(
     levels = term_levels(categories(part.term), batch, evaluator)
     places = np.array([part.places.get(level, -1) for level in levels.keys], dtype=np.intp)
     levels.note_unseen(categories(part.term), places < 0, used, unseen)
-    if not (factors := numerics(part.term)):
+    if not numerics(part.term):
         return part.coef[places, 0].take(levels.codes, axis=0)
-    values, missing = evaluator.columns(part.term, factors, batch, used, locate)
+    values, missing = evaluator.columns(part.term, batch, used, locate)
     rows = places[levels.codes]
     total = sum((part.coef[rows, column].T * value).T for column, value in enumerate(values))
     return _or_gap(total, missing, part.gap)

@@ -37,7 +37,7 @@ def variable_values(
         return found[levels.codes]
     if isinstance(variable, DatePart) and variable.part != "trend":
         return calendar_numbers(variable, batch)
-    return evaluator.columns((variable,), (variable,), batch, used, locate)[0][0]
+    return evaluator.columns((variable,), batch, used, locate)[0][0]
 
 
 class Margin(msgspec.Struct, dict=True):

@@ -27,7 +27,7 @@ NEGATIVE = "is negative, as two-way clustering can make it. Cluster one way, or 
 VANISHING = "is 0, because the model's terms make the scores cancel. Use more clusters, or no clusters"
 
 
-class Whitened(NamedTuple):
+class InformationRoot(NamedTuple):
     """A fit's information, factorised, with what else its classical covariance and tests need."""
 
     root: Reals
@@ -50,7 +50,7 @@ def needs_rows(method: PathMethod) -> bool:
 
 
 def standard_errors(
-    estimate: Estimate, basis: Whitened, robust: Sandwich | None
+    estimate: Estimate, basis: InformationRoot, robust: Sandwich | None
 ) -> tuple[Inference, JointTest, list[str]]:
     """Inference by the `robust` covariance, or else by the classical one; the test that every slope is 0; and notes.
 

@@ -12,7 +12,7 @@ from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Grid
 from leastwise.fitters.scoring import Metrics
-from leastwise.inference.errors import Whitened
+from leastwise.inference.errors import InformationRoot
 from leastwise.runtime.arrays import Floats
 
 OVERDISPERSED = 1.5
@@ -43,15 +43,15 @@ def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
     return (np.array([pearson, spec.family.saturated(target, weights)]),)
 
 
-def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> Whitened:
+def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> InformationRoot:
     assert estimate.information is not None
     (matrix, root, _) = estimate.information
     family = estimate.fold.columns.spec.family
     gram = matrix[1:, 1:] - np.outer(matrix[0, 1:], matrix[0, 1:]) / (matrix[0, 0] or 1.0)
     if not family.has_dispersion:
-        return Whitened(root, gram, 1.0, dof, False, True)
+        return InformationRoot(root, gram, 1.0, dof, False, True)
     is_exact = estimate.loss[0] <= 1e-14 * estimate.fold.problem.spread
-    return Whitened(root, gram, metrics["dispersion"] or 0.0, dof, True, not is_exact)
+    return InformationRoot(root, gram, metrics["dispersion"] or 0.0, dof, True, not is_exact)
 
 
 def dispersion_notes(spec: Spec, kind: str, metrics: Metrics) -> list[str]:

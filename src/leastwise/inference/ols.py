@@ -13,7 +13,7 @@ from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.least_squares.ols import on_all_columns
 from leastwise.fitters.method import PathMethod, Settings
 from leastwise.fitters.scoring import Metrics
-from leastwise.inference.errors import Whitened, needs_rows, standard_errors
+from leastwise.inference.errors import InformationRoot, needs_rows, standard_errors
 from leastwise.inference.glm import likelihood_metrics, whitened_glm
 from leastwise.inference.records import Inference, JointTest
 from leastwise.inference.sandwich import sandwich
@@ -125,7 +125,7 @@ def gaussian_metrics(estimate: Estimate, dof: int, spread: float, log_weights: f
     return metrics
 
 
-def whitened(estimate: Estimate, dof: int) -> Whitened:
+def whitened(estimate: Estimate, dof: int) -> InformationRoot:
     fold = estimate.fold
     solution = estimate.solution
     assert solution is not None and isinstance(fold.problem, Gram)
@@ -134,4 +134,4 @@ def whitened(estimate: Estimate, dof: int) -> Whitened:
     root[1:, lead:] = on_all_columns(fold, solution, solution.root)
     root[0, :lead] = 1.0  # the intercept's score is the constant 1
     variance = float(estimate.loss[0]) * fold.weight / dof
-    return Whitened(root, fold.problem.matrix, variance, dof, True, not _is_exact(estimate))
+    return InformationRoot(root, fold.problem.matrix, variance, dof, True, not _is_exact(estimate))

@@ -25,10 +25,6 @@ OPERATIONS = 1e8
 GRID_POINTS = 257
 
 
-def _variables(term: Term) -> list[str]:
-    return list(dict.fromkeys(name for factor in term for name in columns_of(factor)))
-
-
 class _Use(NamedTuple):
     """A term with an effect."""
 
@@ -63,7 +59,7 @@ class VariableEffects:
         self.slopes: dict[str, float | None] = {}
         in_moments = set(estimate.fold.columns.term_names) if self.uses else ()  # absorbed terms are not
         for name, uses in self.uses.items():
-            if any(_variables(use.term) != [name] for use in uses):
+            if any(columns_of(use.term) != [name] for use in uses):
                 continue
             self.additive.add(name)
             if len(uses) == 1 and (uses[0].part or sized_by_rows) and uses[0].effect.size:
@@ -111,10 +107,10 @@ def _uses(linear: Linear, terms: Sequence[Effect], evaluator: Evaluator) -> dict
     uses = defaultdict(list)
     effects = {effect.term: effect for effect in terms}
     for label in (label for label in named if label in effects):
-        for name in _variables(named[label][0]):
+        for name in columns_of(named[label][0]):
             uses[name].append(_Use(effects[label], *named[label]))
     for offset in linear.with_offset[len(linear.derived) :]:  # it is not among the terms, and has no size
-        for name in _variables(offset.term):
+        for name in columns_of(offset.term):
             uses[name].append(_Use(Effect("", 0.0, None), offset.term, offset))
     for name in (name for name in uses if name in effects and name not in named):
         part = linear.plain.part(linear.plain.names.index(name))
@@ -144,7 +140,7 @@ def _slope_from_moments(name: str, uses: Sequence[_Use], estimate: Estimate) -> 
     unused = np.zeros(GRID_POINTS, dtype=bool)
     for part in parts:
         at = places.get(part.term) or columns.plain[[columns.spec.plain.index(name)]]
-        centred.append(evaluator.columns(part.term, part.term, grid, unused, str)[0] - means[at, None])
+        centred.append(evaluator.columns(part.term, grid, unused, str)[0] - means[at, None])
     basis = np.vstack(centred).T
     slopes: Floats = PartialDependence(name, parts, None, evaluator, grid, np.ones(GRID_POINTS)).derivatives(grid)
     if not np.isfinite(basis.sum() + slopes.sum()):

@@ -214,4 +214,4 @@ def target_values(truth: Value, evaluator: Evaluator, batch: Batch, used: Bools,
     """NaN in a gap."""
     if isinstance(truth.expression, Outcome):
         return evaluator.evaluate(truth.expression, batch)
-    return evaluator.columns((truth,), (truth,), batch, used, locate)[0][0]
+    return evaluator.columns((truth,), batch, used, locate)[0][0]

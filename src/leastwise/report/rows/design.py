@@ -84,7 +84,7 @@ def fitted_design(model: FittedModel, parts: Sequence[Part], batch: Batch, weigh
         at = places.columns(part)
         values = np.ones((1, len(weights)))
         if factors := numerics(part.term):
-            values = evaluator.columns(part.term, factors, batch, unused(batch), str)[0][:, fitted]
+            values = evaluator.columns(part.term, batch, unused(batch), str)[0][:, fitted]
         gaps = np.isnan(values[0])
         if isinstance(part, CodedPart):
             levels = term_levels(categories(part.term), batch, evaluator)
