@@ -151,7 +151,7 @@ SMOOTH = SAVED / "v2" / "smooth-surfaces.model.json"
 )
 def test_damaged_smooth_parts_are_refused(tmp_path, part, field, damage):
     record = json.loads(SMOOTH.read_text("utf-8"))
-    smooth = record["function"]["predictors"][0]["smooth"]
+    smooth = record["function"]["linear"]["smooth"]
     surface = smooth["surfaces"][0]
     number, category = (smooth["margins"][place] for place in surface["margins"])
     assert number["knots"] and category["levels"]
@@ -168,7 +168,7 @@ def test_damage_anywhere_in_a_smooth_part_gives_only_our_errors(tmp_path):
     rng = random.Random(0)
     for _ in range(300):
         record = json.loads(text)
-        node, key = rng.choice(list(places(record["function"]["predictors"][0]["smooth"])))
+        node, key = rng.choice(list(places(record["function"]["linear"]["smooth"])))
         node[key] = rng.choice([None, "__import__", "g", "x", "when", -1, 10**9, [], {}])
         path.write_text(json.dumps(record))
         try:

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from leastwise.solvers.direct import diagonal_block, lanczos
+from leastwise.solvers.direct import diagonal_block
 from leastwise.solvers.direct.minimum_norm import _by_elimination, minimum_norm
 from leastwise.solvers.direct.ridge import ridge_path
 from leastwise.solvers.rows.problem import RowProblem
@@ -54,14 +54,3 @@ def test_least_squares_with_columns_that_the_levels_determine(seed, wobble, monk
     assert (found is None) == (wobble == 1e-9)
     if found is not None:
         assert_allclose(found, np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-12)[0], atol=1e-9)
-
-
-@pytest.mark.parametrize(("condition", "solved"), [(1, True), (3, True), (1e5, False)])
-def test_lanczos_is_exact_or_gives_up(condition, solved, monkeypatch):
-    monkeypatch.setattr(lanczos, "LEAST_ORDER", 0)
-    random, values = np.random.default_rng(0), np.geomspace(1, 1 / condition, 400)
-    vectors, right = np.linalg.qr(random.normal(size=(400, 400)))[0], random.normal(size=400)
-    found = lanczos.lanczos(vectors * values @ vectors.T, right, ALPHAS)
-    assert (found is not None) == solved
-    if solved:
-        assert_allclose(found, right @ vectors / (values + ALPHAS[:, None]) @ vectors.T, atol=1e-9)

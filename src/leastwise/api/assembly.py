@@ -56,9 +56,9 @@ def build_model(
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
-    formula = statement.formula if result.plain_loss is None else _found_formula(result)
+    formula = _found_formula(result) if result.was_discovered else statement.formula
     describe = partial(describe_fit, result, formula, call, warnings, notes, metrics, weights, standardized)
-    selector = result.selector or (dataset.rows("")[1] if dataset.has_rows else None)
+    selector = result.selector or (dataset.selector if dataset.has_rows else None)
     description = describe if result.is_light else describe()
     return Model(function, result.choice, description, predictor.functions, source, selector)
 

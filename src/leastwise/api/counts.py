@@ -38,9 +38,7 @@ def respect_counts(request: Request, specs: Sequence[Spec], methods: Sequence[Me
     calculator = Calculator(
         {name: source.types[name] for name in columns_of(spec.outcome)}, request.options.functions or {}
     )
-    target, counts, codes = request.passes.on_head(
-        source.names, partial(_read, calculator, spec.outcome, request.weights, names)
-    )
+    target, counts, codes = request.passes.on_head(partial(_read, calculator, spec.outcome, request.weights, names))
     if not (np.isfinite(counts) & (counts == np.abs(counts).round())).all() or not (counts > 1).any():
         return
     if ((target > 0) & (target < 1)).any():

@@ -22,7 +22,7 @@ from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome
 from leastwise.selection.methods import MLE, Discover, Smooth
 from leastwise.selection.methods.penalised import Penalised
-from leastwise.tables import spell_level
+from leastwise.tables import count_codes, spell_level
 from leastwise.tables.kinds.numerals import is_gap
 from leastwise.tables.source import Batch
 
@@ -119,13 +119,13 @@ def _two_values(request: Request, target: Expression) -> list[float] | None:
 def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:
     """The keys and labels of a few of the levels that occur."""
     codes, labels, keys = batch.codes(name)
-    return {(keys[code], labels[code]) for code in np.flatnonzero(np.bincount(codes + 1)[1:])[:100].tolist()}
+    return {(keys[code], labels[code]) for code in np.flatnonzero(count_codes(codes))[:100].tolist()}
 
 
 def _text_classes(request: Request, column: Column) -> Outcome:
     """The two classes of a column of text. Any third that comes later is an error then."""
     task = partial(_spellings, column.name)
-    found = request.passes.on_head([column.name], task)
+    found = request.passes.on_head(task)
     if len({key for key, label in found if not is_gap(label)}) < 2:
         found = request.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
     labels = {key: preferred_label(label for other, label in found if other == key) for key in dict(found)}
@@ -148,7 +148,7 @@ def positive_class(request: Request, target: Expression) -> bool | int | float |
         return int(value) if (value := float(target.positive)).is_integer() else value
     if not isinstance(target, Column) or request.source.types[target.name].kind != "boolean":
         return True if isinstance(target, Operation) and target.operator not in "+-*/^" else 1
-    return request.passes.on_head([target.name], partial(_written_as, target.name))
+    return request.passes.on_head(partial(_written_as, target.name))
 
 
 def _written_as(name: str, batch: Batch) -> bool | str:

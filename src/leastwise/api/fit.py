@@ -43,7 +43,8 @@ def fit(
     """Fit a validated model.
 
     data: a path, glob or list of paths, a `Table`, a frame, a dict of columns, an array, a sparse matrix or a scan.
-    target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name, which has features found.
+    target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name.
+        A name alone also searches for curves and interactions, which "y ~ ." does not.
     method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "mle", "smooth", "discover", or one with
         settings, such as `Lasso(0.1)`.
     family: "auto", "gaussian", "binomial", "poisson", "negbin", "gamma" or `Tweedie(power)`.
@@ -127,5 +128,6 @@ def _read(request: Request, target: Target, method: Method | None) -> tuple[Data
             raise OptionError("Absorbed categories need a number target and no s terms. Write them as terms instead.")
         return [statement]
 
-    dataset, (statement,) = read(request, state, need, keeps=isinstance(method, Discover) or None, screens=True)
+    is_search = isinstance(method, Discover)
+    dataset, (statement,) = read(request, state, need, keeps="always" if is_search else "if useful", screens=True)
     return dataset, statement

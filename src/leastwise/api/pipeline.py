@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from typing import Literal
 
 from leastwise.api.notes import left_out_rows
 from leastwise.api.request import ModelStatement, Request, with_absorbed
@@ -55,13 +56,13 @@ def read(
     state: Callable[[], list[ModelStatement]],
     need: Need = "either",
     bases: Bases | None = None,
-    keeps: bool | None = False,
+    keeps: Literal["always", "if useful", "never"] = "never",
     screens: bool = False,
 ) -> tuple[Dataset, list[ModelStatement]]:
     """Make the main pass over the table, for the statements that `state` spells out.
 
     The pass may show that a column's type was misjudged from its first rows. Then `state` is called again.
-    `keeps` asks for a few thousand rows to be kept for intervals and effects, and None for that only if it is of use.
+    `keeps` says whether a few thousand rows are kept for intervals and effects.
     `screens` asks for the statements to come back with warnings about the data.
     """
     if request.options.solver is not None and request.options.solver.batch_size is not None:
@@ -73,7 +74,7 @@ def read(
         specs = [statement.spec for statement in statements]
         seeks_leaks = screens and any(statement.uses_dot for statement in statements)
         reservoir = None
-        if keeps or seeks_leaks or (keeps is None and _uses_kept_rows(specs[0], partition)):
+        if keeps == "always" or seeks_leaks or (keeps == "if useful" and _uses_kept_rows(specs[0], partition)):
             reservoir = Reservoir.of(specs, encoder.types, selector)
         passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
         needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need

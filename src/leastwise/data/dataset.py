@@ -89,6 +89,10 @@ class Dataset:
             raise DataError(f"{purpose} needs the rows, and a scan holds only their moments. Fit on the data itself.")
         return self._rows
 
+    @property
+    def selector(self) -> Selector:
+        return self.rows("This")[1]
+
     @cached_property
     def kept(self) -> KeptRows | None:
         reservoir = self.storage.reservoir
@@ -98,7 +102,7 @@ class Dataset:
         """The kept rows, in the form that `reduce` hands to its function. Nothing is read again."""
         if (kept := self.kept) is None:
             return None
-        selector = kept_selector(kept, self.rows("")[1])
+        selector = kept_selector(kept, self.selector)
         used = np.ones(kept.table.rows, dtype=bool)
         return FittedRows(kept.table, kept.cells, used, kept.weights, selector, self.encoder.evaluator)
 

@@ -69,7 +69,7 @@ class Passes:
 
         return feed
 
-    def on_head(self, names: Sequence[str], task: Callable[[Batch], Sum]) -> Sum:
+    def on_head(self, task: Callable[[Batch], Sum]) -> Sum:
         """`task` on the table's first rows, run where they are."""
         return on_head(self.source, task)
 

@@ -59,8 +59,10 @@ class Sample:
     """For each variable, the label of every level in all the fitted rows, by key and in order. A number has none."""
     values: Floats
     """A row for each variable, where a level is its place."""
-    functions: list[Floats]
-    """The values of some functions of a row, with the rows last."""
+    fixed: Floats
+    """The unpenalised columns."""
+    rivals: list[Floats]
+    """The values of the functions that a fit is to be compared with."""
     target: Floats
     offsets: Floats
     weights: Floats
@@ -73,7 +75,7 @@ class Sample:
     """It holds every fitted row."""
     marginals: list[Marginal]
     outermost: Floats
-    """For each value of the first function, all its values on the fitted row where that one is furthest from 0."""
+    """For each unpenalised column, all those columns on the fitted row where that one is furthest from 0."""
 
     @property
     def rows(self) -> int:
@@ -91,7 +93,8 @@ class Sample:
         return replace(
             self,
             values=self.values.compress(rows, axis=1),
-            functions=[values.compress(rows, axis=-1) for values in self.functions],
+            fixed=self.fixed.compress(rows, axis=1),
+            rivals=[values[rows] for values in self.rivals],
             target=self.target[rows],
             offsets=self.offsets[rows],
             weights=self.weights[rows],
@@ -158,7 +161,10 @@ def _least(values: Floats) -> Floats:
 def draw_sample(
     dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
 ) -> Sample:
-    """Sample the variables and the `functions` in one pass, which also takes each marginal over all the rows."""
+    """Sample the variables and the `functions` in one pass, which also takes each marginal over all the rows.
+
+    The first function gives the unpenalised columns, and the others are rivals.
+    """
     partition = dataset.partition
     rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
     width = len(variables) + sum(function.base.size for function in functions) + 1
@@ -198,12 +204,13 @@ def draw_sample(
         )
 
     joined = list(map(_joined, zip(*pieces, strict=True), chain(levels, repeat({}))))
-    target, offsets, weights, presence, cells, *applied = joined[len(variables) + len(group) :]
+    target, offsets, weights, presence, cells, fixed, *rivals = joined[len(variables) + len(group) :]
     return Sample(
         variables,
         levels,
         np.array(joined[: len(variables)], np.float64).reshape(len(variables), len(target)),
-        applied,
+        fixed,
+        rivals,
         target,
         offsets,
         weights,

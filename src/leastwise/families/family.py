@@ -25,8 +25,8 @@ LARGEST_EXPONENT = 300.0
 KINDS: dict[str, Callable[..., "Family"]] = {}
 """By name, what makes a family from its saved `parameters`."""
 
-Total = Callable[[Callable[[Floats, Floats], Floats]], Floats]
-"""The weighted sum over the fitted rows of a function of their targets and eta."""
+Total = Callable[[Callable[[Floats, Floats, Floats], Floats]], Floats]
+"""Adds up, over slices of the fitted rows, a function of their targets, eta and weights."""
 Dispersion = Literal["estimated", "nominal", "fixed"]
 """A nominal one is 1 unless the rows vary far more than that. A fixed one is always 1, as for a yes or no."""
 

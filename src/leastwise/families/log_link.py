@@ -124,8 +124,8 @@ def _negbin_slopes(target: Any, eta: Any, theta: float) -> Any:
     return target * failure - theta * success, theta * success, (target + theta) * success * failure
 
 
-def _theta_slopes(theta: float, target: Floats, eta: Floats) -> Floats:
-    """Each row's first and second derivative of the log likelihood in log theta, and a 1."""
+def _theta_slopes(theta: float, target: Floats, eta: Floats, weights: Floats) -> Floats:
+    """The first and second derivative of the log likelihood in log theta, and the rows' weight."""
     from scipy.special import digamma, polygamma
 
     mean = np.exp(np.minimum(eta, LARGEST_EXPONENT))
@@ -133,7 +133,7 @@ def _theta_slopes(theta: float, target: Floats, eta: Floats) -> Floats:
     counts, places = np.unique(target, return_inverse=True)
     first = (digamma(counts + theta) - digamma(theta))[places] - np.log1p(mean / theta) - excess
     second = (polygamma(1, counts + theta) - polygamma(1, theta))[places] + (mean / theta + excess) / (mean + theta)
-    return np.stack([theta * first, theta * first + theta**2 * second, np.ones(len(target))])
+    return np.stack([theta * first, theta * first + theta**2 * second, np.ones(len(target))]) @ weights
 
 
 @dataclass(frozen=True)

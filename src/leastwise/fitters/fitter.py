@@ -64,7 +64,7 @@ class Fitter(ABC):
     """A full search of every method's grid would take long enough to notice."""
     has_cheap_paths = False
     """Filling in a stretch of a path costs little, and the end of ridge's shows how the unpenalised fit would do."""
-    unvalidated: str | None = None
+    why_unusable: str | None = None
     """Why the dataset's splits cannot be used, if they cannot."""
     has_classes = False
     """It models the chance of one of two classes."""
@@ -77,7 +77,7 @@ class Fitter(ABC):
 
     @property
     @abstractmethod
-    def weights(self) -> Floats:
+    def test_weights(self) -> Floats:
         """The weight of each split's test rows. It is empty if nothing is validated."""
 
     @property
@@ -88,7 +88,7 @@ class Fitter(ABC):
     @cached_property
     def baseline(self) -> float:
         """Their mean. NaN if nothing is validated."""
-        return float(pooled(self.baseline_losses[:, None], self.weights)[0])
+        return float(pooled(self.baseline_losses[:, None], self.test_weights)[0])
 
     @property
     @abstractmethod

@@ -1,8 +1,7 @@
 """Score fitted functions on rows, in one further pass. The functions leave out any offset."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from leastwise.designs.spec import Spec
 from leastwise.fitters.method import pooled, standard_error
 from leastwise.fitters.ranking import Ranking
 from leastwise.runtime.arrays import Floats, group_sums
-from leastwise.tables.excerpt import Excerpt, Wanted
+from leastwise.tables.excerpt import Excerpt
 
 Metrics = dict[str, float | None]
 Test = tuple[Linear, Sequence[int]]
@@ -90,11 +89,51 @@ def score_functions(
     origin = dataset.storage.shift[[dataset.encoder.targets[spec.targets[0]]]]
     origin = in_own_units(spec.outcome, origin) if own_units else origin
     wanted = reservoir.wanted if (reservoir := dataset.storage.reservoir) and len(tests) > 1 else None
-    function = partial(_scores, tests, spec, wanted, own_units, origin.item(), dataset.partition.cells)
-    purpose = "Testing" if test_rows else "Scoring"
+    family = spec.family
+    outcome = spec.outcome
+    cells = dataset.partition.cells
+
+    def on_slice(rows: FittedRows) -> Scores:
+        truth = rows.evaluate(untransformed(outcome) if own_units else outcome)
+        offsets = rows.offsets(spec)
+        sums = np.zeros((3, len(tests)))
+        ranking = Ranking([])
+        for place, (function, own) in enumerate(tests):
+            if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
+                continue
+            if wanted is not None and 2 * len(at) <= len(tested):
+                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str) + offsets[at]
+            else:
+                eta = rows.apply(function, tested)[at] + offsets[at]
+            weights = rows.weights[at]
+            with np.errstate(over="ignore"):
+                squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
+                deviances = squares if own_units else family.deviance(truth[at], eta)
+                sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
+            if "auc" in family.metrics:
+                ranking += Ranking.of(eta, truth[at], weights)
+        used = rows.used
+        moved = truth[used] - origin
+        with np.errstate(over="ignore"):
+            by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
+        return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking)
+
     width = dataset.encoder.one + len(dataset.encoder.coded) + 16
     rows = int(np.clip((1 << 22) // width, 256, 1 << 16))
-    return Scores(*dataset.reduce(function, purpose, width, slice_rows=rows, test_rows=test_rows))
+    purpose = "Testing" if test_rows else "Scoring"
+    return Scores(*dataset.reduce(on_slice, purpose, width, slice_rows=rows, test_rows=test_rows))
+
+
+def total_over_rows(
+    dataset: Dataset, spec: Spec, function: Linear, of_rows: Callable[[Floats, Floats, Floats], Floats]
+) -> Floats:
+    """The sum over slices of the fitted rows of a function of their targets, linear predictors and weights."""
+
+    def on_slice(rows: FittedRows) -> tuple[Floats]:
+        eta = rows.apply(function) + rows.offsets(spec)
+        return (of_rows(rows.evaluate(spec.outcome)[rows.used], eta[rows.used], rows.weights[rows.used]),)
+
+    return dataset.reduce(on_slice, "Scoring", 16, slice_rows=1 << 16)[0]
 
 
 def errors_in_own_units(
@@ -106,38 +145,3 @@ def errors_in_own_units(
         baseline = mean_losses(sums, splits or [Split(dataset.fitted, dataset.fitted)]).sum()
     baseline /= weights[1:].sum() if splits else weights[0]
     return Errors(float(squares[0] / weights[0]), squares[1:, None], weights[1:], float(baseline))
-
-
-def _scores(
-    tests: Sequence[Test],
-    spec: Spec,
-    wanted: Wanted | None,
-    own_units: bool,
-    origin: float,
-    cells: int,
-    rows: FittedRows,
-) -> Scores:
-    family = spec.family
-    outcome = spec.outcome
-    truth = rows.evaluate(untransformed(outcome) if own_units else outcome)
-    offsets = rows.offsets(spec)
-    sums = np.zeros((3, len(tests)))
-    ranking = Ranking([])
-    with np.errstate(over="ignore"):
-        for place, (function, own) in enumerate(tests):
-            if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
-                continue
-            if wanted is not None and 2 * len(at) <= len(tested):
-                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str) + offsets[at]
-            else:
-                eta = rows.apply(function, tested)[at] + offsets[at]
-            squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
-            deviances = squares if own_units else family.deviance(truth[at], eta)
-            weights = rows.weights[at]
-            sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
-            if "auc" in family.metrics:
-                ranking += Ranking.of(eta, truth[at], weights)
-        used = rows.used
-        moved = truth[rows.used] - origin
-        by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
-    return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking)

@@ -118,7 +118,7 @@ class AbsorbedInference:
     def _sandwich(self) -> Sandwich | str:
         """The slopes' robust covariance, or why there is none."""
         method = self.method
-        locate = self.fit.dataset.rows("")[1].locate
+        locate = self.fit.dataset.selector.locate
         if method.se in LEVERAGE_POWER and len(self.sizes) > 1:
             return f'{method.se} errors need leverages, which are known for one large category only. Use se="HC1".'
         for codes, gap in self.panel.clusters:

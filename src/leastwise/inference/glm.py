@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.data.dataset import FittedRows
-from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
+from leastwise.families import Family
 from leastwise.fitters.fitter import Estimate, Fitter
 from leastwise.fitters.method import Grid
-from leastwise.fitters.scoring import Metrics
+from leastwise.fitters.scoring import Metrics, total_over_rows
 from leastwise.inference.errors import InformationRoot
 from leastwise.runtime.arrays import Floats
 
@@ -25,8 +24,7 @@ def likelihood_metrics(fitter: Fitter, estimate: Estimate, dof: int) -> Metrics:
     metrics: Metrics = dict.fromkeys(("dispersion", "aic", "bic"))
     saturated = 0.0
     if not fitter.has_classes:  # which show no dispersion, and have a saturated likelihood of 1
-        function = partial(_sums, estimate.function(), spec)
-        ((pearson, saturated),) = fitter.dataset.reduce(function, "Scoring", 16, slice_rows=1 << 16)
+        pearson, saturated = total_over_rows(fitter.dataset, spec, estimate.function(), partial(_sums, spec.family))
         metrics["dispersion"] = float(pearson) / dof if dof > 0 else None
     if math.isfinite(deviance := float(estimate.loss[0] * fold.weight - 2 * saturated)):
         count = fold.rows - dof + spec.family.estimated_parameters
@@ -34,13 +32,10 @@ def likelihood_metrics(fitter: Fitter, estimate: Estimate, dof: int) -> Metrics:
     return metrics
 
 
-def _sums(function: Linear, spec: Spec, rows: FittedRows) -> tuple[Floats]:
+def _sums(family: Family, target: Floats, eta: Floats, weights: Floats) -> Floats:
     """Pearson's statistic, and the log likelihood where each mean is its target."""
-    target = rows.evaluate(spec.outcome)[rows.used]
-    weights = rows.weights[rows.used]
-    scores, information = spec.family.scores(target, (rows.apply(function) + rows.offsets(spec))[rows.used])
-    pearson = weights @ (scores**2 / np.maximum(information, 1e-300))
-    return (np.array([pearson, spec.family.saturated(target, weights)]),)
+    scores, information = family.scores(target, eta)
+    return np.array([weights @ (scores**2 / np.maximum(information, 1e-300)), family.saturated(target, weights)])
 
 
 def whitened_glm(estimate: Estimate, metrics: Metrics, dof: int) -> InformationRoot:

@@ -86,7 +86,7 @@ def unlabelled(where: str) -> DataError:
 
 
 def sandwich(dataset: Dataset, estimate: Estimate, method: OLS, root: Floats, dof: int) -> Sandwich | str:
-    """The covariance that `method` asks for, by a pass over the rows, or why there is none. See `InformationRoot.root`."""
+    """The covariance that `method` asks for, by a pass over the rows, or why there is none."""
     fold = estimate.fold
     at_origin = np.append(root[0], fold.at_origin(estimate.path))
     functions = fold.transform.function(np.hstack([root[1:], estimate.stable]), at_origin)

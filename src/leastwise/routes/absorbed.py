@@ -63,7 +63,7 @@ def _selector(fit: AbsorbedFit) -> Selector | None:
     if not (fit.panel.singletons or fit.panel.unplaced):
         return None
     assignment = replace(fit.dataset.partition, rule=partial(listed_cells, fit.panel.cells), test_rule=None, columns=())
-    return replace(fit.dataset.rows("")[1], assignment=assignment)
+    return replace(fit.dataset.selector, assignment=assignment)
 
 
 def _null_function(fit: AbsorbedFit) -> Linear:

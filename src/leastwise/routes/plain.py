@@ -104,8 +104,8 @@ def _notes(selection: Selection) -> Iterator[str]:
     if curve.grid.l1_ratio == 1:
         yield from twin_notes(selection.estimate)
     yield from selection.method.notes(curve, selection.estimate.fold, fitter.baseline)
-    if fitter.unvalidated:
-        yield f"{fitter.unvalidated} So there is no held-out error."
+    if fitter.why_unusable:
+        yield f"{fitter.why_unusable} So there is no held-out error."
     elif np.isnan(curve.losses[:, selection.place]).any():
         yield "Under separation, in all the rows or in a fold, there is no held-out error. A penalised method has one."
     elif selection.skipped:

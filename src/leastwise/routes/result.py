@@ -90,9 +90,13 @@ class Result:
     """Validation or smoothing chose something."""
 
     @property
+    def was_discovered(self) -> bool:
+        return self.plain_loss is not None
+
+    @property
     def method(self) -> str:
         """As a user would ask for it."""
-        return self.choice.method if self.plain_loss is None else "discover"
+        return "discover" if self.was_discovered else self.choice.method
 
 
 def finite(value: float) -> float | None:

@@ -71,14 +71,14 @@ def _separation(plain: Fitter) -> str | None:
 
 
 def _details(fit: SmoothFit, rivals: Selection | None, losses: Losses) -> Details:
-    fitter, validated, spec, unvalidated, _ = fit
+    fitter, validated, spec, why_unusable, _ = fit
     sample = fitter.sample
     smooth = validated.estimate
     coef, reported = fitter.coefficients(smooth)
     path = Path(np.arange(len(coef)), coef[:, None])
     estimate = replace(fitter.unpenalised, path=path, coef=reported[1:, None])
 
-    notes = [f"{unvalidated} So there is no held-out error."] if unvalidated else []
+    notes = [f"{why_unusable} So there is no held-out error."] if why_unusable else []
     if not sample.complete:
         chosen = "terms and their smoothing were" if rivals else "smoothing was"
         notes.append(f"The {chosen} chosen on a sample of {sample.rows:,} rows, and then fitted to all.")

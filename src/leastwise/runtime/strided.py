@@ -14,12 +14,12 @@ from numba.extending import intrinsic
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.jit import inline_kernel, kernel
 
-ADDRESS, ROW_STEP, COLUMN_STEP, WIDTH, ITEM = range(5)
 TILE = 32
 """Rows handled together when reading by columns, so that the rows being written stay in the first-level cache."""
 
 
 def describe(matrices: Sequence[np.ndarray]) -> Ints:
+    """For each matrix: its address, its steps between rows and columns, its width, and the bytes of a number."""
     rows = [(part.__array_interface__["data"][0], *part.strides, part.shape[1], part.itemsize) for part in matrices]
     return np.array(rows, dtype=np.int64).reshape(-1, 5)
 
@@ -70,11 +70,7 @@ def copy_shifted(pieces: Ints, first: int, places: Ints, shift: Floats, trusted:
         stop = min(start + TILE, len(places))
         column = 0
         for piece in range(len(pieces)):
-            address = pieces[piece, ADDRESS]
-            row_step = pieces[piece, ROW_STEP]
-            step = pieces[piece, COLUMN_STEP]
-            width = pieces[piece, WIDTH]
-            item = pieces[piece, ITEM]
+            address, row_step, step, width, item = pieces[piece]
             address += first * row_step
             gap = np.nan if column < trusted else 0.0
             if step == item and width > 1:
@@ -107,11 +103,7 @@ def add_weighted_columns(pieces: Ints, shift: Floats, coef: Floats, out: Floats)
     """out += (column - shift) * coef, with each row's terms added in the order of the columns."""
     column = 0
     for piece in range(len(pieces)):
-        address = pieces[piece, ADDRESS]
-        row_step = pieces[piece, ROW_STEP]
-        step = pieces[piece, COLUMN_STEP]
-        width = pieces[piece, WIDTH]
-        item = pieces[piece, ITEM]
+        address, row_step, step, width, item = pieces[piece]
         offsets = shift[column:]
         weights = coef[column:]
         tile = 8 if abs(step) < abs(row_step) and width > 1 else 2048
@@ -132,11 +124,7 @@ def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: In
     """For each column, add up how many of its values are NaN, below `low` or above `high`."""
     column = 0
     for piece in range(len(pieces)):
-        address = pieces[piece, ADDRESS]
-        row_step = pieces[piece, ROW_STEP]
-        step = pieces[piece, COLUMN_STEP]
-        width = pieces[piece, WIDTH]
-        item = pieces[piece, ITEM]
+        address, row_step, step, width, item = pieces[piece]
         lows = low[column:]
         highs = high[column:]
         own = counts[column:]

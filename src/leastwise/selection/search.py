@@ -50,12 +50,12 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         raise OptionError(
             f'The {method.name} method cannot fit s terms. Use "smooth", or spline(x, 5) for a curve of fixed size.'
         )
-    if method is None and fitter.unvalidated and fitter.spec.terms:
+    if method is None and fitter.why_unusable and fitter.spec.terms:
         raise _needs_validation(fitter, Lasso())
     with fitter.dataset.quiet_blas():
         methods = [method] if method else _automatic(fitter)
         grids = [grid for each in methods for grid in each.grids(fitter.whole(each), fitter.settings)]
-        if not len(fitter.weights) and (len(grids) > 1 or len(grids[0].values) > 1):
+        if not len(fitter.test_weights) and (len(grids) > 1 or len(grids[0].values) > 1):
             raise _needs_validation(fitter, grids[0].method)
         thrifty = method is None and fitter.is_costly and len(grids) > 4
         curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
@@ -78,11 +78,11 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
 
 def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     """Without validation, or without terms, there is nothing to choose."""
-    plain = cast(PathMethod, METHODS[fitter.spec.family.unpenalised]())
-    if not len(fitter.weights) or not fitter.spec.terms:
-        return [plain]
+    unpenalised = cast(PathMethod, METHODS[fitter.spec.family.unpenalised]())
+    if not len(fitter.test_weights) or not fitter.spec.terms:
+        return [unpenalised]
     penalised: list[PathMethod] = [Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [Ridge()]
-    return [plain, *penalised] if fitter.can_fit(plain) else penalised
+    return [unpenalised, *penalised] if fitter.can_fit(unpenalised) else penalised
 
 
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
@@ -91,9 +91,9 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
     other two are tried if it beats both. OLS is the end of ridge's path, so it is tried if that comes near to winning.
     """
-    *plain, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
+    *unpenalised, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
     pure = [grid if fitter.solves_at_once(grid) else stretch(grid, STRIDE) for grid in (for_ridge, for_lasso)]
-    *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if fitter.has_cheap_paths else [*plain, *pure]))
+    *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if fitter.has_cheap_paths else [*unpenalised, *pure]))
     curves += [ridge, lasso, *_elastic_nets(fitter, grids, ridge, lasso)]
     if not fitter.has_cheap_paths:
         return curves
@@ -101,7 +101,7 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     curves[place] = _filled(fitter, curves[place])
     near = (1 + 2 * OLS_MARGIN) * curves[place].least_loss + NEARLY_EXACT * fitter.baseline
     is_near = ridge.mean_loss()[-1] <= max(near, ridge.least_loss)
-    return [*fitter.evaluate(plain), *curves] if plain and is_near else curves
+    return [*fitter.evaluate(unpenalised), *curves] if unpenalised and is_near else curves
 
 
 def _elastic_nets(fitter: Fitter, grids: list[Grid], ridge: Curve, lasso: Curve) -> list[Curve]:
@@ -131,8 +131,8 @@ def _filled(fitter: Fitter, curve: Curve) -> Curve:
 
 def _needs_validation(fitter: Fitter, method: PathMethod) -> OptionError:
     lack = f"nothing can choose {method.name}'s settings. Give one {method.tuned}"
-    if fitter.unvalidated:
-        return OptionError(f"{fitter.unvalidated} Use other folds, or cv=None with a method whose settings are given.")
+    if fitter.why_unusable:
+        return OptionError(f"{fitter.why_unusable} Use other folds, or cv=None with a method whose settings are given.")
     if fitter.dataset.partition.scheme == "none":
         return OptionError(f"With cv=None {lack}, or a cv.")
     return OptionError(f"Every row is in one fold, so {lack}.")

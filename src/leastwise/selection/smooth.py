@@ -47,7 +47,7 @@ class SmoothFit(NamedTuple):
     validated: Validated
     spec: Spec
     """With the terms that were stated or found."""
-    unvalidated: str | None
+    why_unusable: str | None
     """Why the splits could not be used."""
     plain_loss: float = np.nan
     """After a search, the least mean deviance of the plain methods on the same held-out rows."""
@@ -77,31 +77,33 @@ def fit_stated(plain: Fitter, spec: Spec, new_fitter: NewFitter, as_given: bool)
     variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
     places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
     surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
-    splits, unvalidated = plain.usable(outer_splits(plain, as_given))
+    splits, why_unusable = plain.usable(outer_splits(plain, as_given))
     learn = partial(learn_stated, list(surfaces))
-    return SmoothFit(*_fit(spec, variables, new_fitter, learn, splits, [], "Smoothing"), spec, unvalidated)
+    return SmoothFit(*_fit(spec, variables, new_fitter, learn, splits, [], "Smoothing"), spec, why_unusable)
 
 
-def worth_searching(plain: Selection) -> bool:
+def worth_searching(contest: Selection) -> bool:
     """Whether "auto" can judge a search, and the plain model has left anything to find."""
-    fitter = plain.fitter
-    rows = plain.fitter.whole(plain.method).rows
+    fitter = contest.fitter
+    rows = contest.fitter.whole(contest.method).rows
     if not fitter.splits or fitter.settings.solver is not None or not fitter.spec.intercept:
         return False
     return (
-        bool(fitter.spec.terms) and rows >= LEAST_ROWS and plain.curve.mean_loss()[plain.place] > 1e-8 * fitter.baseline
+        bool(fitter.spec.terms)
+        and rows >= LEAST_ROWS
+        and contest.curve.mean_loss()[contest.place] > 1e-8 * fitter.baseline
     )
 
 
 def discover(
-    plain: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool, may_stop: bool = False
+    contest: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool, may_stop: bool = False
 ) -> SmoothFit:
     """Search among the spec's variables. Held-out rows take no part in the search."""
-    splits, unvalidated = plain.fitter.usable(outer_splits(plain.fitter, as_given))
-    plain_loss, plain_functions = _best_plain(plain, splits)
+    splits, why_unusable = contest.fitter.usable(outer_splits(contest.fitter, as_given))
+    plain_loss, plain_functions = _best_plain(contest, splits)
     variables = _variables(spec)
     bare = replace(spec, terms=[])
-    may_stop = may_stop and plain.fitter.whole(plain.method).rows > 2 * SAMPLE_ROWS
+    may_stop = may_stop and contest.fitter.whole(contest.method).rows > 2 * SAMPLE_ROWS
     least_gain = LEAST_GAIN / spec.family.error_power / 2  # half of what must win
 
     def learn(rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
@@ -113,19 +115,21 @@ def discover(
     fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
     found = sorted(validated.estimate.sizes(), key=len)
     smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
-    return SmoothFit(fitter, validated, replace(bare, smooths=smooths), unvalidated, plain_loss)
+    return SmoothFit(fitter, validated, replace(bare, smooths=smooths), why_unusable, plain_loss)
 
 
 def beats_plain(found: SmoothFit) -> bool:
     """By over 1% of the error, and by a standard error of the differences over rows or groups."""
     fitter, validated, spec, _, plain_loss = found
     sample = fitter.sample
+    if len(validated.splits) != len(sample.rivals):  # a split had no sampled row to learn from
+        return False
     weight = fitter.dataset.target_sums(spec.targets[0], [split.test for split in validated.splits])[0].sum()
     ratio = validated.deviances.sum() / weight / plain_loss if spec.smooths and weight else np.nan
     if not ratio**spec.family.error_power < 1 - LEAST_GAIN:
         return False
     plain = np.full(sample.rows, np.nan)
-    for split, predictions in zip(validated.splits, sample.functions[1:], strict=False):
+    for split, predictions in zip(validated.splits, sample.rivals, strict=True):
         tested = sample.in_cells(split.test)
         plain[tested] = predictions[tested]
     differences = (fitter.deviances(plain) - fitter.deviances(validated.predictions)) / plain_loss
@@ -183,10 +187,10 @@ def _variables(spec: Spec) -> list[Variable]:
     return [variable for variable in dict.fromkeys(variables) if skipped.isdisjoint(columns_of(variable))]
 
 
-def _best_plain(plain: Selection, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+def _best_plain(contest: Selection, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
     """Of each plain method at its best setting: the least loss on these splits, and the function fitted for each."""
     if not splits:
         return np.nan, []
-    grids = [curve.grid.only([curve.best]) for curve in plain.curves]
-    loss, tests = min((plain.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])
+    grids = [curve.grid.only([curve.best]) for curve in contest.curves]
+    loss, tests = min((contest.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])
     return loss, [function for function, _ in tests]

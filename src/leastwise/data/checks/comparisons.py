@@ -35,7 +35,7 @@ def check_compared_levels(passes: Passes, expansion: Expansion) -> None:
     for name, level in dict.fromkeys(compared_levels((expansion.target, expansion.terms, expansion.offset), types)):
         key = level_key(level, types[name])
         sample = partial(_sample_levels, name, key)
-        if key in passes.on_head([name], sample):
+        if key in passes.on_head(sample):
             continue
         if key not in (found := passes.reduce([name], sample, operator.or_, "Finding levels") or {}):
             levels = ", ".join(repr(found[other]) for other in sorted(found)[:SHOWN_LEVELS])

@@ -82,7 +82,7 @@ def _few(values: Floats) -> Floats:
 def find_gap_marks(dataset: Dataset, passes: Passes) -> GapMarks:
     """The main pass's ranges and the first rows rule most columns out. Any that are left cost one more pass."""
     suspects = _with_marks_at_an_end(dataset)
-    names = passes.on_head(list(suspects), partial(_not_ruled_out, suspects)) if suspects else []
+    names = passes.on_head(partial(_not_ruled_out, suspects)) if suspects else []
     if not names:
         return {}
 

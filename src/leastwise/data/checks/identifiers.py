@@ -112,7 +112,7 @@ class Identifiers:
         }
         if not types:
             return {}
-        found, rows = passes.on_head(list(types), lambda head: (_varieties(types, head), head.rows))
+        found, rows = passes.on_head(lambda head: (_varieties(types, head), head.rows))
         if rows >= HEAD_ROWS:
             uncounted = [name for name in types if found[name].whole and (name, types[name]) not in self._counted]
             self.doubts.update(name for name in uncounted if not presume or found[name].may_mislead())

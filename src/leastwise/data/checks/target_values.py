@@ -17,7 +17,7 @@ class TargetValues:
 
     def __init__(self, passes: Passes, target: Expression, calculator: Calculator) -> None:
         self._task = partial(_some_values, calculator, target)
-        self.values = passes.on_head(columns_of(target), self._task)
+        self.values = passes.on_head(self._task)
         is_open = len(self.values) <= 2 and (passes.source.rows or HEAD_ROWS) >= HEAD_ROWS
         self.names = columns_of(target) if is_open else []
 

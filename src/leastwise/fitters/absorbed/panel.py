@@ -70,7 +70,7 @@ class PanelRows:
         self.clusters = [coded[way] for way in ways]
 
     def fitted(self, cells: Ints) -> Bools:
-        return self.dataset.rows("")[1].fitted(cells)
+        return self.dataset.selector.fitted(cells)
 
     def _read(self, coders: dict[Factor, FactorCoder]) -> None:
         passes, selector = self.dataset.rows("Absorbing")
@@ -127,7 +127,7 @@ class PanelRows:
         for codes, gap in factors if self.spec.gaps != "fill" else ():
             if len(rows := np.flatnonzero(codes == gap)) and len(rows := rows[self.cells[rows] >= 0]):
                 if self.spec.gaps == "error":
-                    where = self.dataset.rows("")[1].locate(int(rows[0]))
+                    where = self.dataset.selector.locate(int(rows[0]))
                     raise DataError(f'An absorbed category has a gap at {where}, and missing is "error". Fill it.')
                 self.unplaced = self.unplaced + len(rows)
                 self.cells[rows] = -1

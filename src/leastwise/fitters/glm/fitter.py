@@ -48,7 +48,7 @@ class GLM(Fitter):
         self._folds = Folds(dataset, False, spec, settings)
         self.blocks = self.null.blocks
         self._folds.refinable = False
-        self.splits, self.unvalidated = self.usable(dataset.splits)
+        self.splits, self.why_unusable = self.usable(dataset.splits)
         self.has_classes = self.blocks.is_binary
         self._trainings: dict[tuple[Coding, Cells], Training] = {}
         self._growing: dict[Key, tuple[float, BlockPaths | RowPaths]] = {}
@@ -62,7 +62,7 @@ class GLM(Fitter):
         return self.null.losses(self.splits)
 
     @property
-    def weights(self) -> Floats:
+    def test_weights(self) -> Floats:
         return self._null_losses[2]
 
     @property
@@ -158,7 +158,7 @@ class GLM(Fitter):
             if solved.separated:
                 sums[:, place, grid.values == 0 if grid.values[-1] == 0 else slice(None)] = np.nan
         warnings = [solved.path.warning for solved in (whole, *folds) if solved.path.warning]
-        return Curve(grid, whole.path, sums[0], self.weights, warnings, squares=sums[1], separated=whole.separated)
+        return Curve(grid, whole.path, sums[0], self.test_weights, warnings, squares=sums[1], separated=whole.separated)
 
     def raw(self, fold: Fold, path: Path) -> Floats:
         """The path's functions on the raw columns."""

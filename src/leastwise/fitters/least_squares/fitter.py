@@ -60,7 +60,7 @@ class LeastSquares(Fitter):
         return outcome
 
     @cached_property
-    def weights(self) -> Floats:
+    def test_weights(self) -> Floats:
         return self._weights(self.splits) if self._row_groups is None else self._row_groups.weights
 
     def _weights(self, splits: Sequence[Split]) -> Floats:
@@ -104,7 +104,9 @@ class LeastSquares(Fitter):
                 if self._row_groups is not None:
                     losses, parts = self._left_out(grid, False)
                 held_out = [partial(_held_out, parts, at) for at in range(len(grid.values) if parts else 0)]
-                curves.append(Curve(grid, validation.path, losses, self.weights, validation.warnings, list(held_out)))
+                curves.append(
+                    Curve(grid, validation.path, losses, self.test_weights, validation.warnings, list(held_out))
+                )
         return curves
 
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
@@ -138,7 +140,7 @@ class LeastSquares(Fitter):
     def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
         if splits is self.splits:
             losses = self.baseline_losses
-            weights = self.weights
+            weights = self.test_weights
         else:
             losses = self.dataset.baseline(self.spec.targets[0], splits)
             weights = self._weights(splits)
@@ -176,7 +178,7 @@ class LeastSquares(Fitter):
         if self._row_groups is None:
             return errors
         inflation = (self._row_groups.rows / (self._row_groups.rows - 1)) ** 2  # exact if the weights are equal
-        return Errors(errors.train, self._left_out(grid, True)[0], self.weights, errors.baseline * inflation)
+        return Errors(errors.train, self._left_out(grid, True)[0], self.test_weights, errors.baseline * inflation)
 
     def closed_form(self, grid: Grid) -> ClosedForm | None:
         """For leave-one-out, if the method has one."""

@@ -75,7 +75,7 @@ class Folds:
         self._columns: dict[bool, Columns] = {}
         self._row_folds: dict[int, RowFolds] = {}
         self._kept: FoldCache = {}
-        self._kept_columns = dataset.kept and KeptColumns(dataset.kept, self.storage, dataset.rows("")[1])
+        self._kept_columns = dataset.kept and KeptColumns(dataset.kept, self.storage, dataset.selector)
         self._ends: dict[Hashable, dict[float, Floats]] = {}
 
     def whole(self, method: PathMethod) -> Fold | None:

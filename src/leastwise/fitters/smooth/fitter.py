@@ -95,7 +95,7 @@ class SmoothFitter:
     def _observations(self, sample: Sample, serves_all: bool = False) -> Observations:
         marginals = sample.marginals if serves_all else [None] * len(sample.values)
         outcomes = sample.target, sample.weights, sample.offsets, sample.presence
-        return Observations(sample.values, sample.functions[0], *outcomes, self.spec.family, marginals)
+        return Observations(sample.values, sample.fixed, *outcomes, self.spec.family, marginals)
 
     def _sampled(self, cells: Sequence[int], serves_all: bool = False) -> Observations:
         return self._observations(self.sample.take(self.sample.in_cells(cells)), serves_all)

@@ -9,7 +9,6 @@ import numpy as np
 
 from leastwise.runtime.arrays import EPS, Bools, Floats
 from leastwise.runtime.blas import INTEGER, lapack
-from leastwise.solvers.direct.lanczos import lanczos, solve_tridiagonal
 
 FEW = 6
 """Up to this many Cholesky factorisations cost less than one reduction."""
@@ -35,9 +34,6 @@ class ShiftedSystem:
         if not len(self.sizes):
             return solutions, doubtful
         if self._reduced is None and len(alphas) > FEW:
-            is_even = self.sizes.min() > 1e-4 * self.sizes.max()
-            if is_even and len(rights) == 1 and (found := lanczos(self.matrix, rights[0], alphas)) is not None:
-                return found[None], doubtful
             self._reduced = _Tridiagonal(self.matrix)
         if self._reduced is not None:
             shared = self._reduced.trusted(alphas, self.sizes.max())
@@ -107,6 +103,8 @@ class _Tridiagonal:
         return alphas + values[0] > needed
 
     def solve(self, rights: Floats, alphas: Floats) -> Floats:
-        """x[t, a] = Q (T + alpha_a I)^-1 Q' c_t."""
-        rows = solve_tridiagonal(self.diagonal, self.beside, self._rotate("T", np.array(rights, order="C")), alphas)
+        """x[t, a] = Q (T + alpha_a I)^-1 Q' c_t. The alphas' systems, laid end to end, are one tridiagonal system."""
+        rows = np.repeat(self._rotate("T", np.array(rights, order="C")), len(alphas), axis=0)
+        links = np.tile(self.beside, len(alphas))  # its last entry is 0
+        lapack("dptsv", len(links), len(rights), self.diagonal + alphas[:, None], links, rows, len(links))
         return self._rotate("N", rows).reshape(len(rights), len(alphas), -1)
