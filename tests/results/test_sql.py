@@ -283,7 +283,7 @@ def test_models_saved_by_each_release(database, path):
     if "born" in model.predictor.function.types:
         with pytest.raises(OptionError, match="'born' as DATE"):
             model.to_sql("rows", database.dialect)
-        days = model.predictor.open(rows).head(["born"]).numbers("born")
+        days = model.predictor.open(rows).head().numbers("born")
         rows = rows.with_columns(born=pl.Series(days).cast(pl.Int32).cast(pl.Date))
     database.check(model, rows, np.array(expected["predictions"], float), typed=True)
 

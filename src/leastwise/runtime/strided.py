@@ -129,7 +129,7 @@ def count_outside(pieces: Ints, rows: int, low: Floats, high: Floats, counts: In
         highs = high[column:]
         own = counts[column:]
         by_rows = step == item and width > 1
-        column = column + width
+        column += width
         for i in range(rows if by_rows else 0):
             for j in range(width):
                 value = _double(address + i * row_step, j) if item == 8 else _single(address + i * row_step, j)

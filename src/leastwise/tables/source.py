@@ -182,7 +182,7 @@ class Source(ABC):
         """Every row in order, with at least these columns. With no names, the batches still count the rows."""
 
     @abstractmethod
-    def head(self, names: Sequence[str]) -> Batch:
+    def head(self) -> Batch:
         """The first `HEAD_ROWS` rows, however the table is stored or split."""
 
     @abstractmethod

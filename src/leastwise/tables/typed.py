@@ -189,7 +189,7 @@ class TypedSource(Source):
     def _kept(self) -> list[ChunkBatch]:
         return list(self._typed(self._contents.kept))
 
-    def head(self, names: Sequence[str]) -> Batch:
+    def head(self) -> Batch:
         if self._head is None:
             batches = list(self._typed(self._contents.top))
             self._head = batches[0] if len(batches) == 1 else Joined(batches, self.start)

@@ -39,7 +39,7 @@ def test_periods_are_dates(read, write):
     assert {type.kind for type in open_table(path).types.values()} == {"date"}
     assert read(path) == read(pa.table(pd.DataFrame(columns))) == read(starts)
     assert read({"M": list(columns["M"])})["M"] == read(starts)["M"]
-    assert str(open_table(path).head([]).original("M")[0]) == "1965-05-01 00:00:00"
+    assert str(open_table(path).head().original("M")[0]) == "1965-05-01 00:00:00"
 
 
 @pytest.mark.parametrize("ordered", [True, False])
@@ -49,7 +49,7 @@ def test_categories_keep_their_order(read, write, ordered):
     source = open_table(path)
     assert source.types["size"].order == ("low", "mid", "high")
     assert read(source) == {"size": ["high", "low", None, "high"], "dose": ["2.5", "10", "2.5", None]}
-    assert source.head([]).original("dose").to_list() == [2.5, 10, 2.5, None]
+    assert source.head().original("dose").to_list() == [2.5, 10, 2.5, None]
 
 
 def test_a_name_that_looks_like_a_glob(read, write, tmp_path):
@@ -67,8 +67,8 @@ def test_a_zone_that_is_an_offset(read, write):
     path = write({"t": pd.to_datetime(["1970-01-03 00:00+05:30", None]), "x": [1, 2]})
     source = open_table(path)
     assert read(source) == {"t": [42.5 / 24, None], "x": [1, 2]}
-    assert source.head([]).clock("t")[0] == 2
-    assert source.head([]).original("t").to_list() == ["1970-01-03T00:00:00+05:30", None]
+    assert source.head().clock("t")[0] == 2
+    assert source.head().original("t").to_list() == ["1970-01-03T00:00:00+05:30", None]
     worker = "import pickle, sys; print(next(pickle.load(sys.stdin.buffer).batches(['t'])).clock('t')[0])"
     fresh = {name: value for name, value in os.environ.items() if "TIMEZONE" not in name}
     part = pickle.dumps(source.parts()[0])

@@ -52,7 +52,7 @@ def test_formats_agree_whole_and_in_parts(read, save, monkeypatch, format, kept)
     path = save(FORMATS[format](), f"[a].{format}")
     source = open_table(path)
     assert source.paths == [path] and source.expected_rows() in (None, pytest.approx(ROWS, 0.2))
-    assert source.head(source.names).numbers("x").tolist() == COLUMNS["x"][:HEAD_ROWS]
+    assert source.head().numbers("x").tolist() == COLUMNS["x"][:HEAD_ROWS]
     assert read(source) == COLUMNS
     assert sum(batch.rows for batch in source.batches([])) == source.rows == ROWS
     for part in pickle.loads(pickle.dumps(source.parts())):

@@ -202,15 +202,13 @@ def test_gap_marks_are_kept_in_the_type(read, column):
 )
 def test_spellings_of_a_level_share_a_key(column, cells, levels):
     source = open_table(Table(column(cells), categorical="v"))
-    _, labels, keys = source.head(["v"]).codes("v")
+    _, labels, keys = source.head().codes("v")
     assert len(set(keys)) == levels
     assert list(keys) == [level_key(label, source.types["v"]) for label in labels]
 
 
 def test_numbers_as_levels(column):
-    codes, labels, _ = (
-        open_table(column(["1", "1.0", "NA", "9007199254740993", "9007199254740992"])).head([]).codes("v")
-    )
+    codes, labels, _ = open_table(column(["1", "1.0", "NA", "9007199254740993", "9007199254740992"])).head().codes("v")
     assert [labels[code] if code >= 0 else None for code in codes] == [
         *("1", "1", None, "9007199254740993", "9007199254740992")
     ]

@@ -43,7 +43,7 @@ def in_days(times):
 
 
 def head(cells, types=None, **options):
-    return open_table(Table({"v": cells}, **options), types).head(["v"])
+    return open_table(Table({"v": cells}, **options), types).head()
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "America/St_Johns", dt.timezone(dt.timedelta(hours=5.5))])
@@ -249,7 +249,7 @@ def test_an_iso_week_is_its_monday(read):
 
 @pytest.mark.parametrize("offset", ["-06", "-0600", "-06:00"])
 def test_the_basic_format_keeps_its_instant_and_its_clock(offset):
-    batch = open_table({"t": [f"19700102T180000{offset}", f"19700103T060000{offset}"]}).head(["t"])
+    batch = open_table({"t": [f"19700102T180000{offset}", f"19700103T060000{offset}"]}).head()
     assert batch.numbers("t").tolist() == [2, 2.5]
     assert batch.clock("t").tolist() == [1.75, 2.25]
 

@@ -72,7 +72,7 @@ def test_without_a_client(read):
     source = open_table(frame[frame.x0 >= 0])
     assert set(gather(source, None)) == {os.getpid()}
     assert read(source) == FRAME.to_dict("list")
-    assert read(source, {"X0": NUMBER})["X0"] == source.head([]).numbers("x0").tolist() + list(range(HEAD_ROWS, ROWS))
+    assert read(source, {"X0": NUMBER})["X0"] == source.head().numbers("x0").tolist() + list(range(HEAD_ROWS, ROWS))
 
 
 @pytest.fixture(scope="module")

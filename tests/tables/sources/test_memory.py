@@ -133,7 +133,7 @@ def test_large_frames_come_in_batches_with_one_head(read, monkeypatch):
     columns = {"x": list(range(15_000)), "g": [f"g{index // 4000}" for index in range(15_000)]}
     source = open_table(pd.DataFrame(columns, index=range(15_000, 0, -1)))
     assert read(source) == columns
-    head = source.head(source.names)
+    head = source.head()
     codes, labels, _ = head.codes("g")
     assert head.numbers("x").tolist() == columns["x"][:HEAD_ROWS]
     assert [labels[code] for code in codes] == columns["g"][:HEAD_ROWS]
@@ -155,7 +155,7 @@ def test_a_file_is_read_by_the_types_of_a_model(read, save):
     types = {"Pool QC": CATEGORY, "class": CATEGORY, "area": NUMBER, "air": ColumnType("boolean")}
     path = save("AIR;extra;area;Class;pool qc \nyes;x;1,5;020;\n0;y;NA;60;\n")
     assert read(path, types) == {"Pool QC": [None] * 2, "class": ["020", "60"], "area": [1.5, None], "air": [1, 0]}
-    assert open_table(open_table(path), types).head([]).codes("class").keys == ["20", "60"]
+    assert open_table(open_table(path), types).head().codes("class").keys == ["20", "60"]
     assert read({"class": [20.0]}, {"class": CATEGORY}) == {"class": ["20"]}
     with pytest.raises(DataError, match=r"no column 'areas'.*Did you mean 'area'"):
         open_table(path, {"areas": NUMBER})
@@ -219,11 +219,11 @@ import sys
 import numpy as np
 from leastwise.tables import open_table, with_columns
 source = with_columns(open_table(np.eye(2)), {"y": [1, 2], "fold": ["a", "b"]})
-source.head(source.names).codes("fold")
+source.head().codes("fold")
 assert not {"polars", "pandas", "scipy", "numba"} & set(sys.modules)
 sys.modules["pyarrow"] = None
 import pandas as pd
-head = open_table(pd.DataFrame({"g": ["a", None] * 50, "x": ["1", "?"] * 50})).head([])
+head = open_table(pd.DataFrame({"g": ["a", None] * 50, "x": ["1", "?"] * 50})).head()
 assert head.codes("g").labels == ["a"] and head.numbers("x")[0] == 1 and "polars" not in sys.modules
 """)
 

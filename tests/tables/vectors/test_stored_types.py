@@ -20,7 +20,7 @@ DECIMAL_IDS = [None if value is None else Decimal(f"{value}.00") for value in ID
 
 
 def levels(table, **options):
-    codes, labels, _ = open_table(Table(table, **options)).head(["v"]).codes("v")
+    codes, labels, _ = open_table(Table(table, **options)).head().codes("v")
     assert all(type(label) is str for label in labels)
     return [labels[code] if code >= 0 else None for code in codes]
 

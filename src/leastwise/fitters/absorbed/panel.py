@@ -129,7 +129,7 @@ class PanelRows:
                 if self.spec.gaps == "error":
                     where = self.dataset.selector.locate(int(rows[0]))
                     raise DataError(f'An absorbed category has a gap at {where}, and missing is "error". Fill it.')
-                self.unplaced = self.unplaced + len(rows)
+                self.unplaced += len(rows)
                 self.cells[rows] = -1
         used = self.fitted(self.cells)
         alone = drop_singletons(

@@ -174,8 +174,8 @@ def add_scores(
         while count < tile and seen < len(places) and start + seen < stop:
             places[seen] = count if counted[cells[start + seen]] else -1
             order[count] = start + seen
-            count = count + (places[seen] >= 0)
-            seen = seen + 1
+            count += places[seen] >= 0
+            seen += 1
         copy_shifted(pieces, start, places[:seen], shift, UNTRUSTED, buffer)
         start += seen
         if not count:

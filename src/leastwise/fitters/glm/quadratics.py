@@ -14,6 +14,12 @@ LARGE = 100
 """From this many columns, the problems are worth solving on threads."""
 
 
+def _times(coefs: Floats, matrix: Floats) -> Floats:
+    """Reads only the rows of the matrix that some coefficient needs."""
+    used = coefs.any(axis=0)
+    return coefs[:, used] @ matrix[used]
+
+
 class Quadratics:
     """The part of a `Likelihood` that takes steps. A subclass fills the `hessians`."""
 
@@ -50,11 +56,11 @@ class Quadratics:
             at = np.flatnonzero(live[problem])
             matrix = self.hessians[problem]
             starts = coef[problem, at]
-            crosses = gradient[problem, at] + starts @ matrix
+            crosses = gradient[problem, at] + _times(starts, matrix)
             ends[problem, at], _ = quadratic_path(
                 matrix, crosses, self.weights[problem], alphas[at], self.l1_ratio, self.penalties[problem], starts[0]
             )
-            slopes[problem, at] = crosses - ends[problem, at] @ matrix
+            slopes[problem, at] = crosses - _times(ends[problem, at], matrix)
 
         in_parallel(run, np.flatnonzero(live.any(axis=1)).tolist(), 30.0 * live.sum() * size**2 * (size >= LARGE))
         return ends, slopes

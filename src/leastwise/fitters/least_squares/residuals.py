@@ -68,5 +68,5 @@ def correlate_residuals(vector: Double, encoder: Encoder, shift: Floats, rows: F
         lows = low_parts(block)
         _add_gradient(describe(block.dense), describe(lows), shift, block.sparse, weights, parts, sums)
         total = total + Double(*sums)
-        first = first + len(weights)
+        first += len(weights)
     return (total,)

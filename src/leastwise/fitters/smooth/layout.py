@@ -81,8 +81,8 @@ class Sums:
     def __iadd__(self, other: "Sums") -> "Sums":
         self.moments += other.moments
         self.by_level += other.by_level
-        self.pairs = self.pairs + other.pairs
-        self.rows = self.rows + other.rows
+        self.pairs += other.pairs
+        self.rows += other.rows
         return self
 
     @property

@@ -173,7 +173,7 @@ def _remoteness(source: Source, names: Sequence[str]) -> Callable[[Batch], Float
     """Squared distance from the first rows' middle, in their spreads. It finds rows of high leverage cheaply."""
     if not names:
         return lambda batch: np.zeros(batch.rows)
-    head = np.ma.masked_invalid(number_block(source.head(names), names, slice(None)))
+    head = np.ma.masked_invalid(number_block(source.head(), names, slice(None)))
     middle, spread = (figure(axis=1).filled(0.0)[:, None] for figure in (head.mean, head.std))
     spread[spread == 0] = 1.0
 

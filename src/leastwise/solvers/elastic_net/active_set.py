@@ -299,7 +299,7 @@ def _follow(
                 break
             size, extra = _minimise(state, free, scratch, size, l1, l2)
             held = size
-            stale_steps = stale_steps + extra
+            stale_steps += extra
             trend = 0.0
             _refresh(matrix, cross, state.coef, state.gradient, used)
             ratio = _check(state, l1, l2, target_sd)

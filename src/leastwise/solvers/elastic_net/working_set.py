@@ -21,7 +21,7 @@ from leastwise.solvers.rows.store import TILE, spans
 
 RUN, REACH = LANES, 0.6
 """A run has at most this many alphas, and ends no lower than this fraction of the last one solved."""
-NEAR = 0.97
+NEAR = 0.99
 """A column joins the set when its gradient is forecast to reach this fraction of its threshold."""
 INTAKE = 100
 """At most this many join at once, or as many as there are non-zero columns."""
@@ -76,7 +76,7 @@ def rows_path(
         if good:
             kept = coefs[:good].any(axis=0)
             solved.append(Path(columns[kept], coefs[:good, kept].T))
-            done = done + good
+            done += good
             worst = max(worst, ratio)
 
         # Even a rejected solution is the best start for its own alpha.

@@ -13,6 +13,12 @@ LANES = 8
 LARGEST = 32767
 
 
+def _aligned_zeros(rows: int, columns: int, dtype: type) -> np.ndarray:
+    """They start on a cache line, so that no vector load straddles two."""
+    room: np.ndarray = np.zeros(rows * columns + 64, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][: rows * columns].reshape(rows, columns)
+
+
 class Sketch:
     """Dense columns as `codes * unit + shift`, right to half a unit, with a row of codes for each column."""
 
@@ -21,13 +27,13 @@ class Sketch:
         low, high = np.array([dense.min(axis=0), dense.max(axis=0)], np.float64)
         self.shift = low / 2 + high / 2
         self.unit = (high - low) / (2 * LARGEST - 2)
-        self.codes = np.zeros((columns, -(-self.rows // 16) * 16), np.int16)  # whole vectors, for the product
+        self.codes = _aligned_zeros(columns, -(-self.rows // 16) * 16, np.int16)  # whole vectors, for the product
         _encode(dense, self.shift, reciprocal(self.unit), self.codes)
 
     def multiply(self, vectors: Floats, out: Floats) -> None:
         """out[:, :columns] = vectors @ (X - shift), for LANES rows of `vectors`."""
         sizes = np.abs(vectors).max(axis=1, initial=1e-300)  # dividing by them gives single precision the range
-        singles = np.zeros((LANES, self.codes.shape[1]), np.float32)
+        singles = _aligned_zeros(LANES, self.codes.shape[1], np.float32)
         singles[:, : self.rows] = vectors / sizes[:, None]
         _dense_product(self.codes, self.unit, singles, sizes, out)
 
@@ -50,14 +56,14 @@ def _dense_product(codes: np.ndarray, unit: Floats, v: np.ndarray, sizes: Floats
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = np.float32(0)
         for i in range(codes.shape[1]):
             x = np.float32(codes[j, i])
-            s0 = s0 + x * v[0, i]
-            s1 = s1 + x * v[1, i]
-            s2 = s2 + x * v[2, i]
-            s3 = s3 + x * v[3, i]
-            s4 = s4 + x * v[4, i]
-            s5 = s5 + x * v[5, i]
-            s6 = s6 + x * v[6, i]
-            s7 = s7 + x * v[7, i]
+            s0 += x * v[0, i]
+            s1 += x * v[1, i]
+            s2 += x * v[2, i]
+            s3 += x * v[3, i]
+            s4 += x * v[4, i]
+            s5 += x * v[5, i]
+            s6 += x * v[6, i]
+            s7 += x * v[7, i]
         sums = (s0, s1, s2, s3, s4, s5, s6, s7)
         for lane in range(LANES):
             out[lane, j] = sums[lane] * sizes[lane] * unit[j]

@@ -122,7 +122,7 @@ class ArraySource(Source):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return self._runs(self.rows if self.ready else CONVERTED_CELLS // max(1, len(self.names)))
 
-    def head(self, names: Sequence[str]) -> Batch:
+    def head(self) -> Batch:
         return ArrayBatch(self, self.values, self.start).slice(0, HEAD_ROWS)
 
     def parts(self, mapper: Mapper = map) -> list[Source]:

@@ -46,7 +46,7 @@ def with_matrix(source: Source, names: Sequence[str], matrix: Floats) -> Source:
 
 def repeated(source: Source, rows: Ints, replaced: Mapping[str, Floats]) -> Source:
     """These rows, which may repeat, of a table that its head holds whole. Some columns' values are `replaced`."""
-    head = source.head(source.names)
+    head = source.head()
     attached = source.vectors if isinstance(source, Attached) else {}
     columns = {
         name: replaced[name] if name in replaced else head.original(name).gather(rows)
@@ -233,18 +233,16 @@ class Attached(Source):
         extra = ChunkBatch(chunk, batch.start, self.fields.__getitem__, lambda place: row_number(batch.start + place))
         return AttachedBatch(batch, extra, self.vectors, self.stacked)
 
-    def _own(self, names: Sequence[str]) -> Sequence[str]:
-        return names if names is self.names else [name for name in names if name not in self.vectors]
-
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         rows = 0
-        for batch in self.base.batches(self._own(names)):
+        own = names if names is self.names else [name for name in names if name not in self.vectors]
+        for batch in self.base.batches(own):
             rows += batch.rows
             yield self._attach(batch)
         self._check_rows(rows)
 
-    def head(self, names: Sequence[str]) -> Batch:
-        return self._attach(self.base.head(self._own(names)))
+    def head(self) -> Batch:
+        return self._attach(self.base.head())
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
         parts = self.base.parts(mapper)

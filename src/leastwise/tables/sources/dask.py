@@ -104,8 +104,8 @@ class DaskSource(Source):
             yield from _open(self.options, self.types, self._verdicts, start, partition).batches(names)
             start += rows
 
-    def head(self, names: Sequence[str]) -> Batch:
-        return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head(names)
+    def head(self) -> Batch:
+        return compute(self.client, [self.opened(HEAD_ROWS, self.types)])[0].head()
 
     def parts(self, mapper: Mapper = map) -> list[Source]:
         parts: list[Source] = []
@@ -191,7 +191,7 @@ def on_head(source: Source, task: Callable[[Batch], Result]) -> Result:
     """`task` on the source's head, run where its rows are."""
 
     def run(top: Source) -> Result:
-        return task(top.head(top.names))
+        return task(top.head())
 
     if not source.distributed:
         return run(source)
