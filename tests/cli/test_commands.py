@@ -189,7 +189,7 @@ def test_help_and_version(command):
 
 def test_pipes(tmp_path):
     """Standard input is read twice for the basis, and a reader that stops early causes no complaint."""
-    saved, text = str(tmp_path / "m.json"), "x,y\n" + "".join(f"{i},{np.sin(i)}\n" for i in range(50_000))
+    saved, text = str(tmp_path / "m.json"), "x,y\n" + "".join(f"{i},{np.sin(i * i)}\n" for i in range(50_000))
     done = subprocess.run(
         [*COMMAND, "fit", "-", "y ~ poly(x, 2)", "--save", saved], input=text, capture_output=True, text=True
     )

@@ -111,7 +111,7 @@ def test_identifiers_are_left_out_of_the_dot(rows):
     }
     table |= {"shop": [f"s{i}" for i in count % (rows // 3)], "y": rng.normal(size=rows)}
     model = lw.fit(table, "y", lw.Ridge(1), cv=None)
-    assert {term.split("[")[0] for term in model.terms} == {"x", "id", "shop"}
+    assert {term.split("[")[0] for term in model.terms} == {"x", "C(id)", "shop"}
     assert all(name in model.notes[0] for name in ("Order", "user_id", "name"))
     assert "Order" in lw.fit(table, "y ~ . + Order - shop", "ols").terms
 

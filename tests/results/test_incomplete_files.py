@@ -20,13 +20,14 @@ FUNCTIONS = {"hypot": np.hypot}
 MAY_BE_NULL = re.compile(
     r"choice\.(alpha|l1_ratio|components|intercept)|variables|.*\.(baseline|first_year)"
     r"|function\.(ranges|gap_shares|target_range)"
-    r"|account\.(validation|trail|trace|held_out_rows|error_quantiles|ridge|weights|absorbed\.0\.labels)"
+    r"|account\.(validation|trail|trace|held_out_rows|error_quantiles|ridge|unseen|weights|absorbed\.0\.labels)"
     r"|account\.inference\.covariance(\.signs)?|account\.metrics\.(?!rows|train_rmse|deviance|baseline).*"
-    r"|settings\.(weights|test)|ranges"
+    r"|.*\.(repeated|series)|settings\.(weights|test)|ranges"
 )
 """Some valid file has a null in each of these."""
 MAY_BE_ABSENT = re.compile(
-    r"account\.metrics\.(within_r2|cv_auc|test_auc|dispersion|plain_rmse)|function\.target_types\.\w+|types\.w"
+    r"account\.metrics\.(within_r2|cv_auc|test_auc|dispersion|unseen_deviance|(plain|naive|unseen)_rmse)"
+    r"|function\.target_types\.\w+|types\.w"
     r"|function\.bases\.knots\.0\.0\.is"
 )
 """Entries that some valid file lacks, and a tag that its place implies."""

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 from databases import DIALECTS, Database, quote, row_by_row
+from dependent import sales
 from numpy.testing import assert_allclose
 
 import leastwise as lw
@@ -264,6 +265,27 @@ def test_an_array_whose_values_outnumber_the_columns_of_sqlite():
     array = np.random.default_rng(0).normal(size=(4, 1010))
     model = lw.fit(array, array[:, 0], RIDGE, cv=None)
     Database("sqlite").check(model, pl.DataFrame(array, schema=[f"x{n}" for n in range(1010)]), model.predict(array))
+
+
+def test_repeated_values(database):
+    rng = np.random.default_rng(0)
+    values = np.array([*rng.normal(size=30) * 10.0 ** rng.integers(-3, 5, 30), 0, 2**40, 2**40 + 1])
+    which = rng.integers(33, size=600)
+    model = lw.fit({"x": values[which], "y": rng.normal(0, 5, 33)[which] + rng.normal(size=600)}, "y ~ s(x)")
+    assert "own_effect" in model.curve("x").columns
+    near = [*values, *values * (1 + 1e-7), *values * (1 + 3e-5), *values + 2, None]
+    database.check(model, pl.DataFrame({"x": near}, {"x": pl.Float64}))
+
+
+def test_the_calendar_and_a_carried_level(database):
+    rows = sales(0, days=450).with_columns(
+        pl.col("date").cast(pl.Datetime) + pl.duration(minutes=pl.int_range(2700) * 37 % 1440)
+    )
+    rows = rows.with_columns(pl.col("y") + 9 * (pl.col("date").dt.hour() / 4).sin())
+    model = lw.fit(rows, "y ~ s(date, shop) + s(dayofyear(date)) + s(hour(date), weekday(date))")
+    assert model.function.linear.smooth.series is not None
+    later = rows[::23].with_columns(pl.col("date") + pl.duration(days=pl.int_range(pl.len()) * 11))
+    database.check(model, later.with_columns(later["date"].scatter(3, None)))
 
 
 @pytest.mark.parametrize(

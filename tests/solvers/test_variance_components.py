@@ -25,21 +25,25 @@ def problem(level_counts, dtype=np.float64):
 
 @pytest.mark.parametrize("level_counts", [(), (12,), (12, 30)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-7), (np.float32, 2e-2)])
-def test_the_posterior_matches_a_dense_solve(level_counts, dtype, tolerance):
+@pytest.mark.parametrize("most_dense", [0, 500])
+def test_the_posterior_matches_a_dense_solve(level_counts, dtype, tolerance, most_dense, monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.variance_components.DENSE_LEVELS", most_dense)
     equations, columns, y, variances = problem(level_counts, dtype)
     fit = posterior(equations, variances, NOISE)
     coef = np.linalg.solve(columns @ columns.T + np.diag(NOISE / variances), columns @ y)
     assert fit.converged
     assert_allclose(fit.coef, coef, atol=tolerance)
-    covariance = np.linalg.inv(columns[:COLUMNS] @ columns[:COLUMNS].T / NOISE + np.diag(1 / variances[:COLUMNS]))
+    dense = slice(None if most_dense else COLUMNS)
+    covariance = np.linalg.inv(columns[dense] @ columns[dense].T / NOISE + np.diag(1 / variances[dense]))
     assert_allclose(fit.root.T @ fit.root, covariance, atol=tolerance * covariance.max())
-    assert_allclose(fit.dof[:COLUMNS], 1 - covariance.diagonal() / variances[:COLUMNS], atol=tolerance)
+    assert_allclose(fit.dof[dense], 1 - covariance.diagonal() / variances[dense], atol=tolerance)
     squares = np.square(y - coef @ columns).sum()
     assert fit.noise == pytest.approx(squares / (ROWS - 1 - fit.dof.sum()), rel=5 * tolerance)
 
 
 def test_levels_that_run_out_of_steps_say_so(monkeypatch):
     monkeypatch.setattr("leastwise.solvers.variance_components.MOST_STEPS", 1)
+    monkeypatch.setattr("leastwise.solvers.variance_components.DENSE_LEVELS", 0)
     equations, _, _, variances = problem((12, 30))
     assert not posterior(equations, variances, NOISE).converged
 

@@ -148,7 +148,7 @@ def test_an_identifier_that_repeats_in_waves_is_used(fit):
     y = ids / 1000 + noise(len(ids))
     model = fit({"customer_id": ids, "row": np.arange(len(ids)), "y": y}, "y")
     assert list(types(model)) == ["customer_id"]
-    assert model.coef[0] == pytest.approx(np.polyfit(ids, y, 1)[0])
+    assert model.predict({"customer_id": [7]}) == pytest.approx(y[ids == 7].mean())
 
 
 def test_text_that_is_distinct_only_later_is_left_out(fit):

@@ -12,6 +12,7 @@ from leastwise.fitters.scoring import Losses, Metrics
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
 from leastwise.inference.effects import cancelling_variables, term_effects
 from leastwise.inference.intervals import error_quantiles
+from leastwise.inference.unseen import unseen_levels
 from leastwise.inference.variables import VariableEffects
 from leastwise.inference.verdict import is_steady
 from leastwise.results.fitted import Description
@@ -38,6 +39,7 @@ def describe_fit(
         estimate = details.estimate
         found, of_inference, remarks = details.inferred
         metrics = _loss_metrics(result, losses) | further
+        unseen, at_unseen = unseen_levels(dataset, result.spec, result.function, metrics)
         overfit = overfit_warnings(metrics, family)
         effects = term_effects(estimate)
         account = FitSummary(
@@ -46,7 +48,7 @@ def describe_fit(
             validation=None if np.isnan(losses.validated[0]) else validation_words(result, len(losses.held_out)),
             has_intercept=details.has_intercept,
             terms=details.terms,
-            metrics={"rows": details.rows, **metrics, **of_inference},
+            metrics={"rows": details.rows, **metrics, **at_unseen, **of_inference},
             notes=[
                 *warnings,
                 *notes,
@@ -73,6 +75,7 @@ def describe_fit(
             weights=weights,
             standardized=standardized,
             ridge=details.ridge,
+            unseen=unseen,
         )
         keeps_all = dataset.kept is not None and dataset.kept.table.rows == details.rows
         function = msgspec.structs.replace(result.function, offset=result.spec.offset)

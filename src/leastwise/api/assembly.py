@@ -25,6 +25,8 @@ from leastwise.fitters.scoring import Metrics, score_functions
 from leastwise.formula import as_typed, columns_of
 from leastwise.formula.terms import FUNCTIONS, Call, walk
 from leastwise.inference.diagnosis import LEAK, leak_warning
+from leastwise.inference.naive import naive_errors
+from leastwise.inference.neighbours import neighbours_warning
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Function
 from leastwise.routes.result import Result, finite
@@ -53,6 +55,10 @@ def build_model(
     notes = [*(without_folders(source.notes, source.paths) if source else ()), *statement.notes, *result.notes]
     weights = request.weights if request and isinstance(request.options.weights, str) else statement.weights
     metrics = _metrics_from_rows(result, predictor, request and request.options.test, weights)
+    naive, which = naive_errors(dataset, result.spec, result.splits)
+    metrics |= naive
+    if which:
+        notes.append(which)
     if dataset.lacked_digits:
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
@@ -147,6 +153,8 @@ def _issue_warnings(result: Result, statement: ModelStatement) -> list[str]:
         warnings.append(leak_warning(status.perfect_terms))
     if status.separation:
         warnings.append(status.separation)
+    if result.splits or result.dataset.partition.scheme == "loo":
+        warnings += filter(None, [neighbours_warning(result.dataset, result.spec, result.function)])
     for warning in warnings:
         warn(warning)
     if status.unconverged:

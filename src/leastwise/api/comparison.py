@@ -22,7 +22,7 @@ from leastwise.formula import spell
 from leastwise.results.comparison import Entry, Standings
 from leastwise.routes.choice import fit_route, with_family_settled
 from leastwise.routes.result import Result
-from leastwise.selection.methods import read_method
+from leastwise.selection.methods import Discover, read_method
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,6 +66,8 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
     gaps = gap_policy(options.missing)
     chosen = [request.with_cluster(method) for method in stated]
     targets = [request.target(formula) for formula in formulas]
+
+    request.searches = any(target.bare for target in targets) or any(isinstance(each, Discover) for each in chosen)
 
     def state() -> list[ModelStatement]:
         return with_family(

@@ -50,4 +50,6 @@ def _hold(request: Request, target: Target) -> tuple[Spec, HeldRows]:
     placed = encoder.evaluator
     encoder.evaluator = Evaluator(placed.types, placed.functions, Bases(knots=placed.bases.knots))  # plain powers
     start = partial(Holder, encoder, selector, request.source.rows, np.zeros(encoder.one))
-    return statement.spec, request.checking(encoder, selector).gather(selector.columns, start, "Reading")
+    return statement.spec, request.checking(encoder, selector, request.passes).gather(
+        selector.columns, start, "Reading"
+    )

@@ -129,5 +129,6 @@ def _read(request: Request, target: Target, method: Method | None) -> tuple[Data
         return [statement]
 
     is_search = isinstance(method, Discover)
+    request.searches = is_search or (target.bare and method is None)
     dataset, (statement,) = read(request, state, need, keeps="always" if is_search else "if useful", screens=True)
     return dataset, statement

@@ -51,6 +51,10 @@ def validation_words(result: Result, splits: int) -> str:
     partition = result.dataset.partition
     column = "".join(partition.columns)
     rows = result.dataset.tested_rows(result.splits) or 0
+    length = ""
+    if partition.horizon:
+        unit = " days" if result.dataset.encoder.types[column].kind == "date" else ""
+        length = f", each of {partition.horizon:g}{unit}"
     if result.repeated and splits == 1:
         which = {
             "time": f"the latest {rows:,} rows by {column}",
@@ -61,7 +65,7 @@ def validation_words(result: Result, splits: int) -> str:
         words = {
             "loo": "leave-one-out validation",
             "groups": f"{splits}-fold validation by {column}",
-            "time": f"validation on {count(splits, 'later period')} of {column}",
+            "time": f"validation on {count(splits, 'later period')} of {column}{length}",
         }.get(partition.scheme, f"{splits}-fold validation")
         words += f", repeating {result.repeated} in each" if result.repeated else ""
     events = result.events(list({cell for split in result.splits for cell in split.test})) if result.events else rows

@@ -5,9 +5,12 @@ from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
+import numpy as np
+
 from leastwise.api.notes import left_out_rows
 from leastwise.api.request import ModelStatement, Request, with_absorbed
 from leastwise.api.screening import screened
+from leastwise.data.checks.copies import RepeatCheck, RowHasher
 from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
 from leastwise.data.kept import Reservoir, wanted_columns
@@ -42,6 +45,11 @@ def plan(
     specs = [statement.spec for statement in statements]
     selector = Selector.of(specs, types, request.weights, locate)
     partition = partition_rows(request.cv, options.test_share, options.seed, passes, selector, request.rows_before)
+    if (originals := request.originals) is not None:
+        if all(statement.bare for statement in statements):
+            selector = replace(selector, copies=originals != np.arange(len(originals)))
+        else:
+            partition = partition.with_copies(originals)
     selector = replace(selector, assignment=partition)
     if bases is None:
         bases = Bases()
@@ -76,10 +84,16 @@ def read(
         reservoir = None
         if keeps == "always" or seeks_leaks or (keeps == "if useful" and _uses_kept_rows(specs[0], partition)):
             reservoir = Reservoir.of(specs, encoder.types, selector)
+            selector = replace(selector, further=encoder.absorbed) if encoder.absorbed else selector
         passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
         needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need
+        repeats = None
+        if screens and reservoir and not request.is_scan and request.originals is None:
+            repeats = RepeatCheck(RowHasher.of(specs, encoder.types, selector))
+        may_memorise = request.searches or any(statement.spec.smooths for statement in statements)
+        checked = request.checking(encoder, selector, passes, repeats if may_memorise else None)
         try:
-            storage = collect(request.checking(encoder, selector, passes), encoder, selector, needed, reservoir)
+            storage = collect(checked, encoder, selector, needed, reservoir)
         except TooWide as stop:
             request.absorb(stated[0], *stop.args)
             raise Revised from None
@@ -87,7 +101,7 @@ def read(
             passes.replays = True
         dataset = Dataset(storage, partition, (passes, selector))
         if screens and dataset.fitted:
-            statements = screened(request, dataset, statements)
+            statements = screened(request, dataset, statements, repeats)
         return dataset, statements
 
     dataset, statements = request.settled(attempt)

@@ -20,6 +20,7 @@ from leastwise.errors import DataError, FormulaError, LeastwiseError, LimitError
 from leastwise.fitters.method import Method
 from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column, Term
+from leastwise.runtime.arrays import Ints
 from leastwise.selection.methods import OLS
 from leastwise.tables import ColumnType, find_column, open_table, with_columns
 from leastwise.tables.names import ArrayNames
@@ -94,7 +95,9 @@ class Request:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         """Like the `notes`, on how the table came to be read."""
-        self.uses_identifiers = self.is_scan = self.may_absorb = False
+        self.uses_identifiers = self.is_scan = self.may_absorb = self.searches = False
+        self.originals: Ints | None = None
+        """Once copies are found: for each row, the position of the first that it is a copy of, or else its own."""
         self.target_values: TargetValues | None = None
         self.large_categories: list[Term] = []
         """Terms that a pass has shown to have so many levels that they are absorbed, if the call `may_absorb`."""
@@ -186,12 +189,25 @@ class Request:
 
         formula = parse(text, self.options.functions or ())
         notes = []
-        skipped = self.identifiers() | self.reserved if formula.uses_dot else {}
-        if skipped:
-            named = formula.named_columns(source.types)
+        warnings = []
+        dot = []
+        if formula.uses_dot:
+            skipped = self.identifiers() | self.reserved
+            dot = [name for name in source.names if name not in skipped]
+            named = formula.named_columns(source.types) if skipped or self._finder.codes else ()
             if left_out := [f"{name} ({why})" for name, why in skipped.items() if name not in named]:
                 notes.append(f"Left out {listing(left_out, 8)}.")
-        dot = [name for name in source.names if name not in skipped] if formula.uses_dot else []
+            codes = [name for name in self._finder.codes if name not in skipped and name not in named]
+            if codes and target.bare:
+                text += "".join(f" - {name} + C({name})" for name in map(quote, codes))
+                formula = parse(text)
+                notes.append(f"Read as labels, not as amounts: {listing(codes, 8)}.")
+            elif codes:
+                first = quote(codes[0])
+                warnings.append(
+                    f"Fitted as amounts, though they look like labels: {listing(codes, 8)}. "
+                    f"For a category, write '. - {first} + C({first})'."
+                )
         expansion = formula.expand(source.types, dot)
         if needs_target and expansion.target is None:
             raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
@@ -201,7 +217,13 @@ class Request:
         if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")
         return ModelStatement(
-            text, spec, formula.uses_dot and not is_array, target.vector is not None, notes, target.bare
+            text,
+            spec,
+            formula.uses_dot and not is_array,
+            target.vector is not None,
+            notes,
+            target.bare,
+            warnings=warnings,
         )
 
     def absorb(self, statement: ModelStatement, encoder: Encoder) -> None:
@@ -221,18 +243,18 @@ class Request:
             self._identifiers = self._finder.find(self.passes, self.source.names)
         return {} if self.uses_identifiers else self._identifiers
 
-    def checking(self, encoder: Encoder, selector: Selector, passes: Passes | None = None) -> Passes:
+    def checking(self, encoder: Encoder, selector: Selector, passes: Passes, further: Check | None = None) -> Passes:
         """For the main pass: it checks against all the rows what was concluded from the first ones."""
         checks: list[Check] = [self.target_values] if self.target_values and self.target_values.names else []
+        if further:
+            checks.append(further)
         if not (base_of(self.source).revisable or encoder.coded or checks):
-            return passes or self.passes
+            return passes
         self._finder.watch(selector.columns)
         read_later = [*self.reserved, *encoder.absorbed]
         names = union([selector.columns, read_later, self._finder.names])
         types = TypeCheck(self.passes, names, most_levels=MAX_LEVELS)
-        return checked(
-            passes or self.passes, [LevelCheck(self.passes, encoder, selector), types, self._finder, *checks]
-        )
+        return checked(passes, [LevelCheck(self.passes, encoder, selector), types, self._finder, *checks])
 
     def settled(self, work: Callable[[], Done]) -> Done:
         """The one place that reads again: do `work` until the rows no longer overturn what it assumed of them."""

@@ -3,23 +3,30 @@
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 
 from leastwise.api.request import ModelStatement, Request
+from leastwise.data.checks.copies import RepeatCheck, find_copies
 from leastwise.data.checks.gap_marks import GapMarks, find_gap_marks
 from leastwise.data.checks.leaks import find_leaks
 from leastwise.data.checks.revision import Revised
 from leastwise.data.dataset import Dataset
 from leastwise.errors import listing
 from leastwise.inference.diagnosis import leak_warning
+from leastwise.runtime.arrays import Ints
 from leastwise.runtime.threads import serial_blas
 from leastwise.tables.options import option
 from leastwise.tables.sources.attached import base_of
 
 MARKS = "Some values look like marks for gaps"
+SAFE_ROWS = 100
+"""With more for each column, a plain fit cannot memorise copies."""
 
 
-def screened(request: Request, dataset: Dataset, statements: list[ModelStatement]) -> list[ModelStatement]:
-    """The statements with their warnings. A bare target has gap marks read as gaps, and the pass starts again."""
+def screened(
+    request: Request, dataset: Dataset, statements: list[ModelStatement], repeats: RepeatCheck | None
+) -> list[ModelStatement]:
+    """The statements with their warnings. The pass starts again for copies, and for a bare target's gap marks."""
     warnings = list(request.warnings)
     if marks := find_gap_marks(dataset, request.passes):
         base = base_of(request.source)
@@ -31,12 +38,34 @@ def screened(request: Request, dataset: Dataset, statements: list[ModelStatement
         warnings.append(
             f"{_suspected(marks)} They were fitted as numbers. If they are gaps, use {option('na', first)}."
         )
+    has_few_rows = dataset.rows_fitted <= SAFE_ROWS * dataset.encoder.size
+    if repeats and (repeats.has_repeats is not None or has_few_rows):
+        request.originals = find_copies(dataset, request.passes, statements[0].spec, repeats)
+        if request.originals is not None:
+            _remark_on_copies(request, request.originals, all(statement.bare for statement in statements))
+            raise Revised
     if not (warnings or request.notes or any(statement.uses_dot for statement in statements)):
         return statements
     return [
-        replace(statement, notes=[*statement.notes, *request.notes], warnings=[*warnings, *_leaks(dataset, statement)])
+        replace(
+            statement,
+            notes=[*statement.notes, *request.notes],
+            warnings=[*warnings, *statement.warnings, *_leaks(dataset, statement)],
+        )
         for statement in statements
     ]
+
+
+def _remark_on_copies(request: Request, originals: Ints, is_bare: bool) -> None:
+    copies = f"{np.count_nonzero(originals != np.arange(len(originals))):,} rows are copies of earlier ones"
+    if is_bare:
+        treatment = "and were left out"
+    elif hasattr(request.cv, "__len__"):  # labels, or "loo"
+        treatment = "and were all fitted"
+        request.warnings.append("Your folds may part rows from their copies, and then the held-out error is too low.")
+    else:
+        treatment = "and were all fitted, in the folds of those"
+    request.notes.append(f"{copies}, {treatment}. If they are separate observations, count them with weights=.")
 
 
 def _suspected(marks: GapMarks) -> str:
@@ -55,7 +84,6 @@ def _read_as_gaps(request: Request, marks: GapMarks) -> None:
 def _leaks(dataset: Dataset, statement: ModelStatement) -> list[str]:
     if not statement.uses_dot or dataset.kept is None:
         return []
-    is_whole = dataset.kept.table.rows == dataset.storage.counts[list(dataset.fitted)].sum()
     with serial_blas():  # its threads would spin on, in the way of the fit
-        names = find_leaks(dataset.kept.table, is_whole, dataset.encoder.evaluator, statement.spec)
+        names = find_leaks(dataset.kept.table, dataset.keeps_all, dataset.encoder.evaluator, statement.spec)
     return [leak_warning(names)] if names else []

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import asdict, astuple, dataclass, fields, is_dataclass
+from dataclasses import asdict, astuple, dataclass, fields, is_dataclass, replace
 from functools import partial, wraps
 from typing import Annotated, Any
 
@@ -165,6 +165,7 @@ class FittingFlags:
     cv: Annotated[Text, validation_flag("A number of folds (default 10), loo, or none.", "K")] = None
     by_group: Annotated[Text, validation_flag("Keep each of this column's groups in one fold.", "COLUMN")] = None
     by_time: Annotated[Text, validation_flag("Train on the past only, by this column.", "COLUMN")] = None
+    horizon: Annotated[float | None, validation_flag("With --by-time, how many days each fold predicts.", "N")] = None
     fold_column: Annotated[Text, validation_flag("Take each row's fold from this column.", "COLUMN")] = None
     test: Annotated[Text, validation_flag("Rows that take no part in fitting.", "FILE|FRACTION")] = None
     seed: Annotated[int, validation_flag("Seeds the folds and the test rows (default 0).", "N")] = 0
@@ -210,10 +211,14 @@ class FittingFlags:
         columns = [column for column in (self.by_group, self.by_time, self.fold_column) if column is not None]
         if len(columns) + bool(text and (not count or self.fold_column)) > 1:
             raise OptionError("Choose one of --by-group, --by-time, --fold-column, --cv loo and --cv none.")
+        if self.by_time is not None:
+            return replace(ByTime(self.by_time, *count), horizon=self.horizon)
+        if self.horizon is not None:
+            raise OptionError("--horizon is the length of a fold in time. Add --by-time with the column of dates.")
         if self.fold_column is not None:
             return ByGroup(self.fold_column, MAX_FOLDS)
-        if columns:
-            return (ByTime if self.by_group is None else ByGroup)(columns[0], *count)
+        if self.by_group is not None:
+            return ByGroup(self.by_group, *count)
         return count[0] if count else {"": FOLDS, "loo": "loo", "none": None}[text]
 
     def _solver(self) -> Any:

@@ -98,6 +98,14 @@ class Dataset:
         reservoir = self.storage.reservoir
         return reservoir.rows() if reservoir and self.has_rows else None
 
+    @property
+    def rows_fitted(self) -> int:
+        return int(self.storage.counts[list(self.fitted)].sum())
+
+    @property
+    def keeps_all(self) -> bool:
+        return self.kept is not None and self.kept.table.rows == self.rows_fitted
+
     def kept_rows(self) -> FittedRows | None:
         """The kept rows, in the form that `reduce` hands to its function. Nothing is read again."""
         if (kept := self.kept) is None:

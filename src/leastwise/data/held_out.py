@@ -65,4 +65,4 @@ class KeptColumns:
 def kept_selector(kept: KeptRows, selector: Selector) -> Selector:
     """A selector for the kept rows as a table of their own. It uses them all, unweighted and in the same cells."""
     partition = Partition("given", selector.assignment.cells, partial(listed_cells, kept.cells))
-    return replace(selector, assignment=partition, weights=None, policy="fill")
+    return replace(selector, assignment=partition, weights=None, policy="fill", copies=None)

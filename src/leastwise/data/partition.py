@@ -1,7 +1,8 @@
 """Cells of rows, and the splits made from them. A row's cell depends on its position and its own values alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from leastwise.errors import DataError
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.jit import kernel
 from leastwise.tables import Batch
+from leastwise.tables.excerpt import Excerpt
 
 
 class Split(NamedTuple):
@@ -34,6 +36,10 @@ class Partition:
     """The number of rows that a vector of fold labels describes."""
     groups: int | None = None
     """Under `ByGroup`, the number of groups that are fitted."""
+    horizon: float | None = None
+    """Under `ByTime`, the length of each fold, if one was given."""
+    originals: Ints | None = None
+    """If copies are fitted: for each row, the position of the first that it is a copy of, or else its own."""
 
     @property
     def cells(self) -> int:
@@ -65,6 +71,13 @@ class Partition:
         return [
             Split(cells[:place] + cells[place + 1 :], (cell,)) for place, cell in enumerate(cells) if len(cells) > 1
         ]
+
+    def with_copies(self, originals: Ints) -> "Partition":
+        """Where rows are placed at random, each copy goes with its original."""
+        if self.scheme not in ("random", "none", "loo"):
+            return replace(self, originals=originals)
+        cells = self.assign(Excerpt(len(originals), {}, {}))[originals]
+        return replace(self, rule=partial(listed_cells, cells), test_rule=None, originals=originals)
 
     def only(self, split: Split) -> "Partition":
         """One split's training rows as the only fitted cell, and its test rows as the test cell."""

@@ -69,6 +69,8 @@ class Sample:
     presence: Floats
     """Below 1 for a rare kind of row, of which the sample has more than its share."""
     cells: Ints
+    originals: Ints
+    """Copies share a number."""
     groups: Ints
     """Rows that are not independent share a number."""
     complete: bool
@@ -100,6 +102,7 @@ class Sample:
             weights=self.weights[rows],
             presence=self.presence[rows],
             cells=self.cells[rows],
+            originals=self.originals[rows],
             groups=self.groups[rows],
         )
 
@@ -166,7 +169,7 @@ def draw_sample(
     The first function gives the unpenalised columns, and the others are rivals.
     """
     partition = dataset.partition
-    rows = int(dataset.storage.counts[list(dataset.fitted)].sum())
+    rows = dataset.rows_fitted
     width = len(variables) + sum(function.base.size for function in functions) + 1
     share = min(SAMPLE_ROWS, max(SAMPLE_NUMBERS // width, 1000)) / rows
     group = [Category(Column(partition.columns[0]))] if partition.scheme == "groups" else []
@@ -182,10 +185,12 @@ def draw_sample(
         chances = np.full(fitted.batch.rows, share)
         for place, own in common.items():
             chances[~_is_common(columns[place], own)] = min(RARE_SHARE * share, 1.0)
-        taken = np.flatnonzero(fitted.used & draw.by_chance(fitted.batch.positions(), chances))
+        positions = fitted.batch.positions()
+        taken = np.flatnonzero(fitted.used & draw.by_chance(positions, chances))
         if not len(taken):
             return [], census
         outcomes = [fitted.evaluate(spec.outcome), fitted.offsets(spec), fitted.weights, share / chances, fitted.cells]
+        outcomes.append(positions if partition.originals is None else partition.originals[positions])
         everything = chain(columns, outcomes, [first], map(fitted.apply, functions[1:]))
         return [[own.take(taken) if isinstance(own, Codes) else own[taken].T for own in everything]], census
 
@@ -204,7 +209,7 @@ def draw_sample(
         )
 
     joined = list(map(_joined, zip(*pieces, strict=True), chain(levels, repeat({}))))
-    target, offsets, weights, presence, cells, fixed, *rivals = joined[len(variables) + len(group) :]
+    target, offsets, weights, presence, cells, originals, fixed, *rivals = joined[len(variables) + len(group) :]
     return Sample(
         variables,
         levels,
@@ -216,7 +221,8 @@ def draw_sample(
         weights,
         presence,
         cells,
-        joined[len(variables)] if group else np.arange(len(target)),
+        originals,
+        joined[len(variables)] if group else originals,
         complete=share >= 1,
         marginals=marginals,
         outermost=census.outermost,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -48,13 +48,22 @@ class ByGroup:
 
 @dataclass(frozen=True)
 class ByTime:
-    """Cut the rows into `folds + 1` periods by `column`, and predict each period from those before it."""
+    """Cut the rows into `folds + 1` periods by `column`, and predict each period from those before it.
+
+    With a `horizon`, in days for a date, each predicted period is that long and the last ends with the data.
+    """
 
     column: Any
     folds: int = 5
+    horizon: float | None = None
 
     def __post_init__(self) -> None:
         fold_count(self.folds, "ByTime", 1)
+        horizon = self.horizon
+        if horizon is not None and (
+            isinstance(horizon, bool) or not (isinstance(horizon, Real) and 0 < horizon < np.inf)
+        ):
+            raise OptionError(f"horizon must be a number above 0, in days for a date; got {horizon!r}.")
 
 
 @dataclass(frozen=True)
@@ -182,7 +191,7 @@ def _time_cells(column: str, cuts: np.ndarray, batch: Batch) -> Ints:
 
 
 def _by_time(cv: ByTime, share: float | None, passes: Passes, selector: Selector) -> Partition:
-    """Consecutive periods of about equal weight. Rows of one moment stay together."""
+    """Consecutive periods, of about equal weight unless there is a horizon. Rows of one moment stay together."""
     types = {cv.column: passes.source.types[cv.column]}
     if types[cv.column].kind == "category":
         raise DataError(
@@ -193,6 +202,11 @@ def _by_time(cv: ByTime, share: float | None, passes: Passes, selector: Selector
     cuts = np.empty(0)
     if times.weight:
         cuts = np.unique(times.quantiles(np.linspace(0, 1 - (share or 0), _within_limit(cv.folds) + 2)[1:]))
+        if cv.horizon is not None:
+            cuts = cuts[-1] - cv.horizon * np.arange(cv.folds, -1, -1)
+            cuts = cuts[cuts >= times.low]
+            if len(cuts) < 2:
+                raise DataError(f"A horizon of {cv.horizon:g} leaves no earlier rows of {cv.column!r}. Shorten it.")
         if share is None or cuts[-1] == times.high:
             cuts = cuts[cuts < times.high]
     folds = len(cuts) + (share is None)
@@ -200,4 +214,5 @@ def _by_time(cv: ByTime, share: float | None, passes: Passes, selector: Selector
         raise DataError(
             f"{cv.column!r} has too few distinct times for ByTime. Use another column or a number of folds."
         )
-    return Partition("time", folds, partial(_time_cells, cv.column, cuts), share is not None, columns=[cv.column])
+    rule = partial(_time_cells, cv.column, cuts)
+    return Partition("time", folds, rule, share is not None, columns=[cv.column], horizon=cv.horizon)

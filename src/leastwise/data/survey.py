@@ -17,7 +17,7 @@ from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Plain, Spec, union
 from leastwise.errors import DataError
 from leastwise.formula import columns_of, spell
-from leastwise.formula.terms import Date, DatePart, Expression, Factor, Spline, Term
+from leastwise.formula.terms import YEAR, Date, DatePart, Expression, Factor, Spline, Term
 from leastwise.runtime.arrays import Floats
 from leastwise.tables import Batch
 
@@ -164,6 +164,6 @@ def _date_parts(date: Date, spread: Distribution) -> list[Factor]:
         spacing = np.median(np.diff(days))
         if span >= 14 and spacing < 7:
             parts.append("weekday")
-        if span >= 360 and spacing < 360:
+        if spacing < YEAR <= span:
             parts.append("month")
     return [DatePart(date.name, part) for part in parts]

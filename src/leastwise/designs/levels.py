@@ -93,13 +93,18 @@ def _number_codes(numbers: Floats) -> Codes:
 
 
 def calendar_numbers(date: DatePart, batch: Batch) -> Floats:
-    """The hour from 0, the weekday from Monday's 1, the month from 1, or the year. NaN for a gap."""
+    """The hour from 0, the weekday from Monday's 1, the month or day of the year from 1, or the year. NaN for a gap."""
     clock = batch.clock(date.name)
     known = np.isfinite(clock)
     clock = np.where(known, clock, 0.0)
     days = np.floor(clock).astype(np.int64)
+    numbers: np.ndarray
     if date.part == "hour":
         numbers = hours_of_day(clock)
+    elif date.part == "time":
+        numbers = np.floor(clock % 1 * 86_400 + 0.5) / 3600
+    elif date.part == "dayofyear":
+        numbers = days + 1 - days.astype("datetime64[D]").astype("datetime64[Y]").astype("datetime64[D]").astype(int)
     elif date.part == "weekday":
         numbers = (days + 3) % 7 + 1  # 1970 began on a Thursday
     else:

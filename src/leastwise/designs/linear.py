@@ -90,7 +90,7 @@ class Linear(msgspec.Struct):
     ) -> np.ndarray:
         """The values for every row. Rows outside `used` raise no error, and their values mean nothing."""
         with np.errstate(all="ignore"):
-            out = self._plain(batch, used, locate)
+            out = self.of_plain(batch, used, locate)
             for part in self.with_offset:
                 values, missing = evaluator.columns(part.term, batch, used, locate)
                 values = values - part.shift[:, None]
@@ -116,7 +116,8 @@ class Linear(msgspec.Struct):
         out[lenient.undefined] = np.nan
         return out, lenient
 
-    def _plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
+    def of_plain(self, batch: Batch, used: Bools | None, locate: Locate) -> np.ndarray:
+        """The base, and what the plain columns add to it."""
         part = self.plain
         if not len(part.names):
             return np.full((batch.rows, *self.base.shape), self.base)

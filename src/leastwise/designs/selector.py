@@ -75,6 +75,10 @@ class Selector:
     locate: Locate
     outcomes: Sequence[tuple[Outcome, ColumnType]] = ()
     """Targets of two levels."""
+    copies: Bools | None = None
+    """By position, the rows that are left out as copies of earlier ones."""
+    further: Sequence[str] = ()
+    """Columns that are only read, for the kept rows."""
 
     @classmethod
     def of(
@@ -97,7 +101,8 @@ class Selector:
     @cached_property
     def columns(self) -> Sequence[str]:
         weights = [] if self.weights is None else [self.weights]
-        return union([self.plain, self.numbers, self.categories, self.targets, weights, self.assignment.columns])
+        others = [self.numbers, self.categories, self.targets, weights, self.assignment.columns, self.further]
+        return union([self.plain, *others])
 
     def select(self, batch: Batch, trust_plain: bool = False) -> Selected:
         """`trust_plain` skips the search for gaps in plain columns, for callers that would notice them anyway."""
@@ -119,6 +124,8 @@ class Selector:
                 )
             leave_out(gaps, *reasons)
 
+        if self.copies is not None:
+            leave_out(self.copies[batch.start : batch.start + batch.rows])
         weights = None
         if self.weights is not None:
             weights = self._weights(self.weights, batch)

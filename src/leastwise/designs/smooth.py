@@ -14,6 +14,7 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
 from leastwise.designs.levels import Unseen, calendar_numbers, term_levels
+from leastwise.designs.repeated import RepeatedValues
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.formula.terms import Category, DatePart, Variable
 from leastwise.runtime.arrays import Bools, Floats
@@ -56,6 +57,14 @@ class Margin(msgspec.Struct, dict=True):
     """The posterior standard deviation of `effect`."""
     features: np.ndarray
     """A row for each feature that a surface uses."""
+    repeated: RepeatedValues | None = None
+    carried: bool = False
+    """It is time, and has one more knot just past its last moment, where it steps to its recent level."""
+
+    @property
+    def fitted(self) -> slice:
+        """A number's slots within its fitted range."""
+        return slice(1, len(self.knots) - 1 - self.carried)
 
     @cached_property
     def places(self) -> dict[str | None, int]:
@@ -73,6 +82,8 @@ class Surface(msgspec.Struct):
 class SmoothPart(msgspec.Struct, dict=True):
     margins: list[Margin]
     surfaces: list[Surface]
+    series: int | None = None
+    """The margin whose levels are each carried forward on their own, by the last surface."""
 
     @cached_property
     def _products(self) -> tuple[list[Product], Floats]:
@@ -109,7 +120,12 @@ class SmoothPart(msgspec.Struct, dict=True):
 
     def at(self, values: Floats) -> Floats:
         """The sum of all the terms, given a row of `variable_values` for each margin."""
-        return self._whole.times(values, self._products[1])
+        return self._whole.times(values, self._products[1]) + self.of_repeated(values)
+
+    def of_repeated(self, values: Floats) -> Floats:
+        """What repeated values add."""
+        pairs = zip(self.margins, values, strict=True)
+        return sum((margin.repeated.at(own) for margin, own in pairs if margin.repeated), np.zeros(values.shape[1]))
 
     def values(
         self, batch: Batch, evaluator: Evaluator, locate: Locate, used: Bools | None, unseen: Unseen | None = None

@@ -25,6 +25,7 @@ from leastwise.formula.terms import (
     Spline,
     Value,
     Variable,
+    as_variable,
 )
 from leastwise.formula.tree import Syntax
 
@@ -147,13 +148,9 @@ def _smooth(call: Syntax, scope: Scope, read_dot: DotReader) -> SmoothTerm:
         if part.kind in ("keyword", "number"):
             raise part.error("s has no settings, as the data choose its smoothing. For a fixed size, use spline.")
         factor = read_factor(part.ungrouped(), scope, read_dot)
-        if isinstance(factor, Date):
-            factor = DatePart(factor.name, "trend")
-        elif isinstance(factor, Category):
-            factor = Category(factor.expression)  # every level is shrunk alike, so none is a baseline
-        if not isinstance(factor, Value | Category | DatePart):
+        if not isinstance(factor, Date | Variable):
             raise part.error("s takes numbers, categories and parts of dates. Give it the column itself.")
-        variables[factor] = None
+        variables[as_variable(factor)] = None
     if not 1 <= len(variables) <= MAX_ORDER:
         raise call.error(f"s takes 1 to {MAX_ORDER} variables, as in s(x) or s(x, z). Use several s terms.")
     return SmoothTerm(tuple(variables))

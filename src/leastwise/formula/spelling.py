@@ -50,6 +50,8 @@ def spell(node: Expression | Factor, types: Mapping[str, ColumnType] | None = No
             return f"C({_arithmetic(expression, typed=typed)})"
         case DatePart(name, "trend"):
             return quote(name) if typed else f"{name}[trend]"
+        case DatePart(name, "time"):
+            return f"hour({written(name)})"
         case DatePart(name, part):
             return f"{part}({written(name)})"
         case Poly(expressions, degree):

@@ -76,11 +76,16 @@ class Date(Node, frozen=True):
 class DatePart(Node, frozen=True):
     name: str
     part: str
-    """Either "trend", which is a number of days, or one of `CALENDAR_PARTS`."""
+    """"trend" for a number of days, one of `CALENDAR_PARTS`, or "time": the hour with its minutes."""
 
 
-CALENDAR_PARTS = ("hour", "weekday", "month", "year")
+CALENDAR_PARTS = ("hour", "weekday", "month", "dayofyear", "year")
 """Categories in a term of their own, and ordered values inside `s`."""
+PERIODS = {"time": 24, "weekday": 7, "month": 12, "dayofyear": 366}
+"""Of the parts that wrap round inside `s`."""
+SEASONS = ("month", "dayofyear")
+YEAR = 360
+"""The days that dates must span for those to be told from the trend."""
 
 
 class Poly(Node, frozen=True):
@@ -100,6 +105,18 @@ class Fourier(Node, frozen=True):
 
 
 Variable = Value | Category | DatePart
+
+
+def as_variable(factor: Date | Variable) -> Variable:
+    """As `s` reads it. Every level is shrunk alike, so none is a baseline."""
+    match factor:
+        case Date(name):
+            return DatePart(name, "trend")
+        case DatePart(name, "hour"):
+            return DatePart(name, "time")
+        case Category(expression):
+            return Category(expression)
+    return factor
 
 
 class SmoothTerm(Node, frozen=True):

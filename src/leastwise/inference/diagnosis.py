@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.data.checks.identifiers import in_words
 from leastwise.data.dataset import Dataset
 from leastwise.designs.spec import Spec
 from leastwise.errors import listing
@@ -16,13 +17,17 @@ from leastwise.formula.terms import DatePart
 from leastwise.inference.effects import term_effects
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.problem import Gram
+from leastwise.tables.names import ArrayNames
 
 LEAK = "The target is reproduced"
 OVERFIT_RATIO = 1.5
 """Of held-out to training RMSE."""
+TIME_WORDS = {"t", "time", "timestamp", "date", "day", "week", "year", "period", "epoch"}
+LEAST_TIMES = 10
+TIME_STAMPS = ((1900_01_01, 2100_12_31), (6e8, 4e9))
 OVERFIT = (
     "Training error is far below held-out error, so the model overfits or the held-out rows differ. "
-    "Trust the held-out figure; fewer terms or a penalty may help."
+    "Fewer terms or a penalty may help."
 )
 
 
@@ -86,9 +91,21 @@ def overfit_warnings(metrics: Mapping[str, Any], family: Family) -> list[str]:
     return [OVERFIT] if held_out**power > least else []
 
 
+def _counts_time(name: str, low: float, high: float) -> bool:
+    """Whether a number column with this range counts time: by its name, or as yyyymmdd or seconds since 1970."""
+    is_named = in_words(name).rpartition(" ")[2] in TIME_WORDS and high - low >= LEAST_TIMES
+    is_stamp = any(first <= low < high <= last for first, last in TIME_STAMPS) and not (low % 1 or high % 1)
+    return is_named or is_stamp
+
+
 def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
+    if dataset.partition.scheme not in ("random", "loo"):
+        return
     dates = [factor.name for factor in spec.factors if isinstance(factor, DatePart)]
-    if dates and dataset.partition.scheme in ("random", "loo"):
+    if not isinstance(names := spec.inputs(), ArrayNames):
+        numbers = (name for name in names if dataset.encoder.types[name].kind == "number")
+        dates += [name for name in numbers if _counts_time(name, *dataset.encoder.range_of(name))]
+    if dates:
         yield (
             "Random folds mix past and future, so the held-out error is not a forecast's. "
             f"For that, use cv=lw.ByTime({dates[0]!r}) or --by-time."

@@ -6,9 +6,12 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.linear import Linear
-from leastwise.runtime.arrays import Floats
+from leastwise.formula.terms import Variable
+from leastwise.runtime.arrays import Bools, Floats
 
 LOG_ODDS = np.linspace(-12, 12, 97)
+TOGETHER = 0.7
+"""The correlation between the effects of variables that stand for one person."""
 
 
 class Effect(msgspec.Struct, array_like=True):
@@ -58,6 +61,22 @@ class ErrorQuantiles(msgspec.Struct):
         scale = self.scale(predicted)
         low, high = np.interp([-odds, odds], LOG_ODDS, self.quantiles)
         return predicted + min(low, 0.0) * scale, predicted + max(high, 0.0) * scale
+
+
+class UnseenLevels(msgspec.Struct):
+    """What a prediction lacks where a category has a level, or a number a value, that fitting never saw."""
+
+    variables: list[Variable]
+    covariance: np.ndarray
+    """Of what the variables' levels add to the fitted rows. Several may stand for one person."""
+    columns: list[str]
+    """Those that the error at unseen levels is for, if the model reports one."""
+
+    def variances(self, is_new: Bools) -> Floats:
+        """For each column of `is_new`. Of variables that stand for one person, all are new if any is."""
+        sizes = np.sqrt(self.covariance.diagonal())
+        is_new = (self.covariance > TOGETHER * np.outer(sizes, sizes)) @ is_new
+        return np.einsum("ij,ij->j", self.covariance @ is_new, is_new).clip(0)
 
 
 class JointTest(msgspec.Struct, array_like=True):

@@ -38,6 +38,9 @@ class Headline:
         self.change = 1 - self.error / self.baseline if self.baseline else 0.0
         self.r2, self.auc, self.test_auc = map(loss.others.get, ("r2", "cv_auc", "test_auc"))
         self.rmse = loss.others.get("cv_rmse") if self.is_validated else None
+        self.naive = metrics.get("own_naive_rmse" if self.in_own_units else "naive_rmse")
+        self.unseen = loss.error("unseen")
+        self.newcomer = f"a new {' or '.join(self.account.unseen.columns[:3])}" if self.account.unseen else ""
         self.predicted = loss.predicted
         if (rate := loss.others.get("base_rate")) is not None:
             self.predicted += f" (base rate {figure(100 * rate, 3)}%)"
@@ -72,9 +75,18 @@ class Headline:
         error, baseline = map(self.loss.error, ("cv", "baseline"))
         return error is not None and baseline > 0 and not self._is_clear(error, baseline)
 
+    def _against_naive(self, rmse: float) -> str:
+        change = 1 - rmse / self.naive if self.naive else -float(rmse > 0)
+        size = f"{_share(change)} {'less' if change > 0 else 'more'} than"
+        size = "no better than" if abs(change) < LEAST_CHANGE else size
+        return f"{size} a naive forecast, which misses by {figure(self.naive)}"
+
     @property
     def _verdict(self) -> str:
-        """How the error compares with the baseline's."""
+        """How the error compares with the baseline's, which for a forecast is the naive one's."""
+        is_leaked = any(warning.startswith(LEAK) for warning in self.account.warnings)
+        if self.naive is not None and self.is_validated and self.rmse is None and not is_leaked:
+            return self._against_naive(self.error)
         if not self.baseline:
             return "the target is constant"
         guess = f"{self.guess}, which {self.loss.scores} {figure(self.baseline)}"
@@ -85,7 +97,7 @@ class Headline:
             if is_sure:
                 return f"a small but sure gain, {figure(100 * self.change, 2)}% less than {guess}"
             return f"no better than {guess}"
-        if any(warning.startswith(LEAK) for warning in self.account.warnings):
+        if is_leaked:
             return "too good to be true: see the warning"
         if self.is_validated and not is_sure:
             return f"no better than {guess}, once chance is allowed for"
@@ -98,6 +110,11 @@ class Headline:
         change = 1 - error / self.loss.plain if self.loss.plain else 0.0
         size = f"{_share(change)} {'less' if change > 0 else 'more'}"
         return f"the found terms {self.loss.score} {'about the same' if abs(change) < LEAST_CHANGE else size}"
+
+    @property
+    def _naive_beside_rmse(self) -> str:
+        """Where the model is judged by another loss."""
+        return "" if self.naive is None or self.rmse is None else self._against_naive(self.rmse)
 
     @property
     def warnings(self) -> list[str]:
@@ -121,19 +138,26 @@ class Headline:
             ("training", self.train, explained if self.is_validated else joined("; ", explained, self._verdict)),
             ("held-out AUC", self.auc, "guessing gets 0.5"),
             ("test AUC", self.test_auc, ""),
-            ("held-out RMSE", self.rmse, f"in {self.target}"),
+            ("held-out RMSE", self.rmse, joined("; ", f"in {self.target}", self._naive_beside_rmse)),
         ]
         plain = ("best plain model", self.loss.plain, f"on the same rows; {self._against_plain}")
+        unseen = ("unseen", self.unseen, f"for {self.newcomer}, which fitting never saw")
         if self.in_own_units:
             remark = f"in {self.fitted}, where {self.guess} misses by {figure(self.loss.error('baseline'))}"
-            rows += [("held out", self.loss.error("cv"), remark), plain]
+            rows += [("held out", self.loss.error("cv"), remark), unseen, plain]
         elif self.is_validated:
-            rows.insert(1, plain)
+            rows[1:1] = [unseen, plain]
         return [(name, value, remark) for name, value, remark in rows if value is not None]
 
     def sentences(self) -> str:
         """For a page."""
         sentences = [f"{self._say(self.loss.result)}: {self._verdict}."]
+        if self.unseen is not None:
+            scale = f" in {self.fitted}" if self.in_own_units else ""
+            result = f"{self._say(self.loss.test_result)} {figure(self.unseen)}{scale}"
+            sentences.append(f"For {self.newcomer}, which fitting never saw, {result}.")
+        if self._naive_beside_rmse:
+            sentences.append(f"It typically misses by {figure(self.rmse)}: {self._naive_beside_rmse}.")
         if self.auc is not None:
             sentences.append(
                 f"Given a row with {outcome(self.model)} and a row without, it puts them in the right order "
@@ -156,6 +180,8 @@ class Headline:
             own, fitted = f" in {self.target}", f" in {self.fitted}"
         tiles = {
             f"held-out {name}{own}": self.held_out,
+            f"{name}{fitted} for {self.newcomer}": self.unseen,
+            f"naive forecast's RMSE{own}": self.naive,
             f"test {name}{own}": self.test,
             self._say(self.loss.baseline_title) + own: self.baseline,
             f"training {name}{own}": self.train,

@@ -96,7 +96,7 @@ class Loss:
         return self.shown(error)
 
     def error(self, which: str) -> Any:
-        """The "train", "cv", "test", "baseline" or "plain" error as it is shown, or None."""
+        """The "train", "cv", "test", "baseline", "unseen" or "plain" error as it is shown, or None."""
         deviance = self.metrics.get("deviance" if which == "train" else f"{which}_deviance")
         return None if deviance is None else self.shown(deviance)
 

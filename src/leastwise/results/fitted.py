@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.designs.expressions import Functions
 from leastwise.designs.linear import CodedPart, Linear
+from leastwise.designs.seen import is_unseen
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError
 from leastwise.families import GAUSSIAN, Family
@@ -290,13 +291,17 @@ class FittedModel:
         return low, high
 
     def _lost_variance(self, batch: Batch) -> Floats:
-        """For each row, that of the effects which it lacks for gaps that fitting seldom met."""
+        """For each row, that of the effects which it lacks for gaps that fitting seldom met, and unseen levels."""
         fences = self.predictor.fences
         lost = np.zeros(batch.rows)
         for place, values in fences.suspects(batch):
             if fences.gap_shares[place] < RARE_GAPS:
                 sizes = (effect.size or 0.0 for effect in self.variables or () if effect.term == fences.names[place])
                 lost += np.isnan(values) * next(sizes, 0.0) ** 2
+        if unseen := self.account.unseen:
+            is_new = np.array(list(is_unseen(self.function.linear, unseen.variables, batch, self.predictor.evaluator)))
+            rows = is_new.any(axis=0)
+            lost[rows] += unseen.variances(is_new[:, rows])
         return lost
 
     def residuals(self, data: Any, y: Any = None) -> Floats:

@@ -32,7 +32,7 @@ ADDED = {
         Inference.covariance _SavedScan.settings _SavedScan.ranges _SavedScan.offset""",
     3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
         ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
-        Function.target_range""",
+        Function.target_range FitSummary.unseen Margin.repeated Margin.carried SmoothPart.series""",
 }
 """The fields of a model or scan that each version began to require. An older file gets their defaults."""
 BARE_NUMBER = {"kind": "number"}
@@ -226,6 +226,10 @@ def _check(record: Record) -> None:
         _expect(record.function.target_range, (2,), "target_range")
     if record.account.ridge is not None:
         _expect(record.account.ridge, (count,), "ridge")
+    if (unseen := record.account.unseen) is not None:
+        _expect(unseen.covariance, (len(unseen.variables),) * 2, "the covariance of unseen levels")
+        if not set(columns_of(unseen.variables)) <= set(record.function.types):
+            raise ValueError("an unseen level's column has no type")
     if (errors := record.account.error_quantiles) is not None:
         _expect(errors.quantiles, LOG_ODDS.shape, "quantiles")
         for values in (errors.centres, errors.scales):
@@ -330,6 +334,11 @@ def _check_smooth(smooth: SmoothPart) -> None:
         for values in (margin.shares, margin.effect, margin.error):
             _expect(values, (count + 1,), "a curve")
         _expect(margin.features, (margin.features.size // (count + 1), count + 1), "features")
+        if margin.carried and count < 4:
+            raise ValueError("a trend has too few knots")
+        if margin.repeated is not None:
+            for values in msgspec.structs.astuple(margin.repeated):
+                _expect(values, (margin.repeated.values.size,), "repeated values")
     for surface in smooth.surfaces:
         if not 2 <= len(surface.margins) == len(surface.features) <= MAX_ORDER or min(surface.margins) < 0:
             raise ValueError("a surface does not match its variables")

@@ -12,7 +12,7 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.spec import GapPolicy
 from leastwise.families import KINDS, Family
 from leastwise.formula.terms import Expression
-from leastwise.inference.records import Effect, ErrorQuantiles, Inference, VariableEffect
+from leastwise.inference.records import Effect, ErrorQuantiles, Inference, UnseenLevels, VariableEffect
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import ColumnType
 
@@ -141,6 +141,7 @@ class FitSummary(msgspec.Struct):
     standardized: bool = True
     ridge: np.ndarray | None = None
     """What a quadratic penalty adds to each column's diagonal entry of the Gram matrix, as a share of that entry."""
+    unseen: UnseenLevels | None = None
 
 
 class Record(msgspec.Struct):

@@ -8,7 +8,8 @@ import numpy as np
 from leastwise.data.held_out import HeldOut
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.scoring import Losses, errors_in_own_units
-from leastwise.formula import spell
+from leastwise.fitters.smooth.estimate import SmoothFunction
+from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import SmoothTerm
 from leastwise.inference.diagnosis import perfect_classifiers
 from leastwise.inference.glm import separation_warning
@@ -34,7 +35,9 @@ NO_INFERENCE = (
 def smooth_result(fit: SmoothFit, plain: Fitter, rivals: Selection | None = None) -> Result:
     """`plain` fits the terms outside `s`; or, after a search, the plain models that were its `rivals`."""
     fitter, validated, *_ = fit
-    function, reported = fitter.function(validated.estimate)
+    smooth = fitter.carried(fitter.function(validated.estimate, with_errors=True), plain.dataset.fitted)
+    function = fitter.linear(smooth)
+    reported = fitter.coefficients(smooth)[1]
 
     @cache
     def losses() -> Losses:
@@ -53,7 +56,7 @@ def smooth_result(fit: SmoothFit, plain: Fitter, rivals: Selection | None = None
         validated.splits,
         losses,
         partial(errors_in_own_units, plain.dataset, fit.spec, function, validated.tests, validated.splits),
-        lambda: _details(fit, rivals, losses()),
+        lambda: _details(fit, smooth, rivals, losses()),
         plain.events,
         plain.has_classes,
         repeated="the search" if rivals else "the smoothing",
@@ -70,11 +73,11 @@ def _separation(plain: Fitter) -> str | None:
     return separation_warning(estimate, grid, is_smooth=True) if estimate.separated else None
 
 
-def _details(fit: SmoothFit, rivals: Selection | None, losses: Losses) -> Details:
+def _details(fit: SmoothFit, function: SmoothFunction, rivals: Selection | None, losses: Losses) -> Details:
     fitter, validated, spec, why_unusable, _ = fit
     sample = fitter.sample
     smooth = validated.estimate
-    coef, reported = fitter.coefficients(smooth)
+    coef, reported = fitter.coefficients(function)
     path = Path(np.arange(len(coef)), coef[:, None])
     estimate = replace(fitter.unpenalised, path=path, coef=reported[1:, None])
 
@@ -82,6 +85,12 @@ def _details(fit: SmoothFit, rivals: Selection | None, losses: Losses) -> Detail
     if not sample.complete:
         chosen = "terms and their smoothing were" if rivals else "smoothing was"
         notes.append(f"The {chosen} chosen on a sample of {sample.rows:,} rows, and then fitted to all.")
+    margins = function.part.margins
+    if time := next((margin.variable for margin in margins if margin.carried), None):
+        level = "its recent level"
+        if (series := function.part.series) is not None:
+            level = f"the recent level of each {columns_of(margins[series].variable)[0]}, which names the series"
+        notes.append(f"Past the last {columns_of(time)[0]}, the trend carries on from {level}.")
 
     deviance, squares = map(finite, losses.validated)
     figures = squares, finite(losses.standard_error), deviance if "deviance" in spec.family.metrics else None

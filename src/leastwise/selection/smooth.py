@@ -17,9 +17,21 @@ from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import Layout, Observations
+from leastwise.fitters.smooth.levels import nested_variables
 from leastwise.fitters.smooth.scoring import SmoothGLM
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Category, Column, DatePart, Fourier, Poly, SmoothTerm, Spline, Value, Variable
+from leastwise.formula.terms import (
+    Category,
+    Column,
+    DatePart,
+    Fourier,
+    Poly,
+    SmoothTerm,
+    Spline,
+    Value,
+    Variable,
+    as_variable,
+)
 from leastwise.runtime.arrays import group_sums
 from leastwise.runtime.threads import serial_blas
 from leastwise.selection.methods import OLS
@@ -34,6 +46,7 @@ HOLDOUT_GROUPS = 10
 LEAST_ROWS = 30
 LEAST_GAIN = 0.01
 """Of the error as users see it, for a found model to replace the plain one."""
+TIE, TYPICAL_GAIN = 0.02, 0.05
 
 NewFitter = Callable[[Spec], Fitter]
 
@@ -57,7 +70,7 @@ def outer_splits(plain: Fitter, as_given: bool) -> Sequence[Split]:
     """Five outer folds, or only the last one if it has enough rows and events. `as_given` keeps the dataset's own."""
     dataset = plain.dataset
     scheme = dataset.partition.scheme
-    if scheme == "given" or not dataset.splits or as_given:
+    if scheme == "given" or dataset.partition.horizon or not dataset.splits or as_given:
         return dataset.splits
     cells = dataset.fitted
     counts = dataset.storage.counts[list(cells)]
@@ -119,20 +132,34 @@ def discover(
 
 
 def beats_plain(found: SmoothFit) -> bool:
-    """By over 1% of the error, and by a standard error of the differences over rows or groups."""
+    """By over 1% of the error, and by a standard error of the differences over rows or groups.
+
+    A tie is enough if some variables describe a category's levels, since only shrunk levels leave those their effects.
+    Folds in time may win by the geometric mean of their ratios, since one hard period can outweigh all the others.
+    """
     fitter, validated, spec, _, plain_loss = found
     sample = fitter.sample
     if len(validated.splits) != len(sample.rivals):  # a split had no sampled row to learn from
         return False
-    weight = fitter.dataset.target_sums(spec.targets[0], [split.test for split in validated.splits])[0].sum()
-    ratio = validated.deviances.sum() / weight / plain_loss if spec.smooths and weight else np.nan
-    if not ratio**spec.family.error_power < 1 - LEAST_GAIN:
+    if not spec.smooths or not validated.splits:
         return False
     plain = np.full(sample.rows, np.nan)
-    for split, predictions in zip(validated.splits, sample.rivals, strict=True):
-        tested = sample.in_cells(split.test)
+    tests = [sample.in_cells(split.test) for split in validated.splits]
+    for tested, predictions in zip(tests, sample.rivals, strict=True):
         plain[tested] = predictions[tested]
-    differences = (fitter.deviances(plain) - fitter.deviances(validated.predictions)) / plain_loss
+    own, rival = map(fitter.deviances, (validated.predictions, plain))
+    weight = fitter.dataset.target_sums(spec.targets[0], [split.test for split in validated.splits])[0].sum()
+    ratio = validated.deviances.sum() / weight / plain_loss
+    if ratio**spec.family.error_power < 1 + TIE and _describes_levels(found):
+        return True
+    if fitter.dataset.partition.scheme == "time" and len(tests) > 1:
+        with np.errstate(all="ignore"):
+            logs = np.log([(sample.weights * own)[rows].sum() / (sample.weights * rival)[rows].sum() for rows in tests])
+        if np.exp(logs.mean() * spec.family.error_power) < 1 - TYPICAL_GAIN:
+            return True
+    if not ratio**spec.family.error_power < 1 - LEAST_GAIN:
+        return False
+    differences = (rival - own) / plain_loss
     held_out = ~np.isnan(differences)
     differences = differences[held_out]
     shares = sample.true_weights[held_out] / sample.true_weights[held_out].sum()
@@ -141,6 +168,12 @@ def beats_plain(found: SmoothFit) -> bool:
         return False
     variance = np.square(group_sums(groups, shares * (differences - shares @ differences))).sum()
     return bool(1 - ratio > np.sqrt(variance * count / (count - 1)))
+
+
+def _describes_levels(found: SmoothFit) -> bool:
+    used = [term[0] for term in found.validated.estimate.sizes() if len(term) == 1]
+    levels = [found.fitter.levels[place] for place in used]
+    return next(nested_variables(found.fitter.sample.values[used], levels), None) is not None
 
 
 def _fit(
@@ -175,10 +208,10 @@ def _variables(spec: Spec) -> list[Variable]:
     variables: list[Variable] = [Value(Column(name)) for name in spec.plain]
     for factor in spec.factors:
         match factor:
-            case Value() | DatePart():
-                variables.append(factor)
-            case Category(expression):
-                variables.append(Category(expression))
+            case DatePart(name, "month") if DatePart(name, "trend") in spec.factors:
+                variables += [factor, DatePart(name, "dayofyear")]
+            case Value() | DatePart() | Category():
+                variables.append(as_variable(factor))
             case Poly(expressions):
                 variables += map(Value, expressions)
             case Spline(expression) | Fourier(expression):

@@ -54,7 +54,10 @@ def learn_found(order: int, rows: Observations, levels: Sequence[int], most_colu
         screen = screen if screen.root is workspace.response.root else InteractionScreen(workspace)
         gains = screen.gains(order)
         misfit = workspace.response.misfit
-        new = sorted(gains.keys() - tried, key=lambda term: (-gains[term], term))[:TERMS_A_ROUND]
+        new = sorted(
+            (term for term in gains.keys() - tried if not rows.lets_trend_cancel(term)),
+            key=lambda term: (-gains[term], term),
+        )[:TERMS_A_ROUND]
         for term in new:
             workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.response.noise))
         tried.update(new)

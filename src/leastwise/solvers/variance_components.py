@@ -30,6 +30,8 @@ ROUNDING = 32
 """Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
 SCORING_STEPS, MOST_STEPS = 3, 1000
 LEAST_NOISE = 1e-10
+DENSE_LEVELS = 500
+"""So few are treated as columns, which makes their degrees of freedom exact."""
 
 
 class Group(NamedTuple):
@@ -58,8 +60,15 @@ class NormalEquations(NamedTuple):
     cross: Floats
     squares: float
     weight: float
-    rows: int
+    rows: float
     levels: LevelBlock | None = None
+
+    def with_levels_as_columns(self) -> "NormalEquations":
+        assert self.levels is not None
+        cross, weights, pairs, sums = self.levels
+        own = pairs.toarray() + np.diag(weights) - np.outer(weights, weights / self.weight)
+        gram = np.block([[self.gram, cross], [cross.T, own.astype(self.gram.dtype)]])
+        return self._replace(gram=gram, cross=np.append(self.cross, sums), levels=None)
 
 
 @dataclass
@@ -80,6 +89,8 @@ class Posterior:
 
 def posterior(equations: NormalEquations, variances: Floats, noise: float, start: Floats | float = 0.0) -> Posterior:
     """`start` is a guess at the levels' effects."""
+    if equations.levels and len(equations.levels.weights) <= DENSE_LEVELS:
+        equations = equations.with_levels_as_columns()
     gram = equations.gram
     levels = equations.levels
     count = len(equations.cross)
@@ -104,7 +115,7 @@ def posterior(equations: NormalEquations, variances: Floats, noise: float, start
 
         def schur(effects: Floats) -> Floats:
             centred = levels.weights * (effects - levels.weights @ effects / equations.weight) + levels.pairs @ effects
-            return centred + ridge * effects - solve(cross @ effects) @ cross
+            return centred + ridge * effects - solve(cross @ effects.astype(cross.dtype)) @ cross
 
         def solve_schur(right: Floats) -> Floats:
             nonlocal converged

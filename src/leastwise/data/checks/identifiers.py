@@ -1,7 +1,6 @@
-"""Columns that `.` leaves out because they name rows rather than describe them."""
+"""Identifiers, which `.` leaves out because they name rows; and codes, which are whole numbers that name levels."""
 
 import re
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 
 from leastwise.data.checks.revision import Revised, TypeCheck, checked
 from leastwise.data.checks.sketch import DistinctCount
+from leastwise.data.hashing import text_hashes
 from leastwise.data.passes import Findings, Passes, Reduction, Starter
 from leastwise.tables import HEAD_ROWS, Batch, ColumnType, count_codes
 
@@ -17,8 +17,15 @@ ID_NAME = re.compile(
     r"(?i:|id|idx|index|order|row|row[ _.]?(names?|num|number|no)|no\.?|nr|#|obs|record|instant|serial|key|"
     r"unnamed: \d+|column_\d+|__index_level_\d+__|\.\.\.\d+|.*[ _.-](id|no\.?|index))|.*[a-z](Id|ID)"
 )
+CODE_NAME = re.compile(r"(.* )?(id|zip|(zip|post) ?code|store|subject)|.*#")
+WORD_BREAK = re.compile(r"[^\w#]+|_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 NEAR_UNIQUE = 0.7
 FLOOD = 1000
+
+
+def in_words(name: str) -> str:
+    """In lower case, with a space at each punctuation mark and change of case."""
+    return " ".join(WORD_BREAK.sub(" ", name).lower().split())
 
 
 class Variety(NamedTuple):
@@ -37,9 +44,7 @@ class Variety(NamedTuple):
             codes, _, keys = batch.codes(name)
             if len(keys) > len(codes) // 100:  # among fewer, unused ones cannot move the count by over 1%
                 keys = [keys[code] for code in np.flatnonzero(count_codes(codes)).tolist()]
-            texts = [key.encode(errors="replace") for key in keys]
-            hashes = np.array([zlib.crc32(text) << 32 | zlib.crc32(text[::-1]) for text in texts], np.uint64)
-            return cls(True, DistinctCount.of(hashes), int(np.count_nonzero(codes >= 0)))
+            return cls(True, DistinctCount.of(text_hashes(keys)), int(np.count_nonzero(codes >= 0)))
         values = batch.numbers(name)
         values = values[np.isfinite(values)]
         whole = np.array_equal(values, np.floor(values))
@@ -72,9 +77,24 @@ class Variety(NamedTuple):
             return "nearly every row has its own text" if self._near_unique() else None
         return "it numbers the rows" if self._counts_rows(10) else None
 
+    def is_code(self) -> bool:
+        """Whole numbers that repeat. Two values make the same model either way."""
+        return not self.is_text and self.whole and 2 < self.sketch.distinct <= NEAR_UNIQUE * self.filled
+
+    def verdict(self) -> tuple[str | None, bool]:
+        return self.reason(), self.is_code()
+
     def may_mislead(self) -> bool:
         """Whether a head like this is as likely to be wrong as right. Many levels in few rows look like identifiers."""
         return self._near_unique() if self.is_text else self._counts_rows(np.inf) and not self._counts_rows(1)
+
+
+def _is_id(name: str) -> bool:
+    return bool(ID_NAME.fullmatch(name.strip()))
+
+
+def _is_label(name: str) -> bool:
+    return bool(CODE_NAME.fullmatch(in_words(name)))
 
 
 def _varieties(types: dict[str, ColumnType], batch: Batch, wary: bool = False) -> Findings:
@@ -92,6 +112,8 @@ class Identifiers:
 
     def __init__(self) -> None:
         self.names: Sequence[str] = []
+        self.codes: list[str] = []
+        """Of the last `find`."""
         self.doubts: set[str] = set()
         """Columns to count in a pass of their own."""
         self._types: dict[str, ColumnType] = {}
@@ -103,12 +125,13 @@ class Identifiers:
     def find(self, passes: Passes, names: Sequence[str], presume: bool = True) -> dict[str, str]:
         """The reason for leaving out each identifier among `names`."""
         self.names = []
+        self.codes = []
         self._presumed = {}
         self._types = types = {
             name: type
             for name in names
             if (type := passes.source.types[name]).kind == "category"
-            or (type.kind == "number" and ID_NAME.fullmatch(name.strip()))
+            or (type.kind == "number" and (_is_id(name) or _is_label(name)))
         }
         if not types:
             return {}
@@ -123,7 +146,8 @@ class Identifiers:
                 )
             self._presumed = {name: found[name] for name in uncounted if name not in unsure}
             found = Findings({name: self._counted.get((name, type), found[name]) for name, type in types.items()})
-        return {name: reason for name, variety in found.items() if (reason := variety.reason())}
+        self.codes = [name for name, variety in found.items() if variety.is_code() and _is_label(name)]
+        return {name: why for name, own in found.items() if (own.is_text or _is_id(name)) and (why := own.reason())}
 
     def _note(self, counted: Any) -> None:
         """Remember what all the rows have shown of some columns."""
@@ -147,7 +171,7 @@ class Identifiers:
     def overturned_by(self, found: Reduction) -> bool:
         self.names = []
         self._note(found.total)
-        changed = [self._presumed.pop(name).reason() != variety.reason() for name, variety in found.total.items()]
+        changed = [self._presumed.pop(name).verdict() != variety.verdict() for name, variety in found.total.items()]
         return any(changed)
 
 

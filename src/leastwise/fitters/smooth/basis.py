@@ -51,26 +51,34 @@ class Features(NamedTuple):
 class Basis:
     """`values` are a row of a sample. A category has `levels` of them, and a number has 0.
 
-    The `marginal` of all the rows adds what the sample has missed.
+    The `marginal` of all the rows adds what the sample has missed. A number with a `period` wraps round.
     """
 
     def __init__(
-        self, values: Floats, weights: Floats, levels: int, marginal: Marginal | None, curved: bool, knots: int
+        self,
+        values: Floats,
+        weights: Floats,
+        levels: int,
+        marginal: Marginal | None,
+        curved: bool,
+        knots: int,
+        period: float = 0.0,
     ) -> None:
         self.is_category = levels > 0
         self.knots = np.empty(0)
+        self.period = period
         self._levels = levels
         every_value, every_weight = marginal.completed(values, weights) if marginal else (values, weights)
         if not self.is_category:
             self._place_knots(np.sort(every_value[~np.isnan(every_value)]), curved, knots)
-        self.curved = curved and len(self.knots) > 2
+        self.curved = curved and len(self.knots) > (1 if period else 2)
         self.shares = self._shares(every_value, every_weight)
         self.sampled = (self._shares(values, weights) if marginal else self.shares) > 0
         """The slots that have rows in the sample."""
 
     def _place_knots(self, known: Floats, curved: bool, most: int) -> None:
         known = known if len(known) else np.zeros(1)
-        edges = _edges(known)
+        edges = known[[0, -1]].repeat(3) if self.period else _edges(known)
         self.edges = edges
         """Of its five stretches."""
         lengths = np.diff(edges)
@@ -112,7 +120,7 @@ class Basis:
             groups = [self.indicators()]
         else:
             lines = np.vstack([self._line(self.slopes), self._gap()])
-            groups = [Features(lines, np.ones(len(lines)) / len(lines))]
+            groups = [Features(lines, np.ones(len(lines)) / max(len(lines), 1))]
             groups += [Features(self._line(np.eye(5)[tail]), np.ones(1)) for tail in self.tails]
         return [group for group in groups if len(group.table)]
 
@@ -148,7 +156,8 @@ class Basis:
         return float(np.square(self._heights(slopes)) @ self.shares) ** -0.5
 
     def _line(self, slopes: Floats) -> Floats:
-        return self._standardised(self._heights(slopes)) if len(self.knots) > 1 else np.empty((0, self.slots))
+        has_line = len(self.knots) > 1 and not self.period
+        return self._standardised(self._heights(slopes)) if has_line else np.empty((0, self.slots))
 
     def _gap(self) -> Floats:
         if not 0 < self.shares[-1] < 1 - 1e-12:
@@ -206,11 +215,17 @@ class Basis:
         return np.cumsum(shares) - shares / 2
 
     def _waves(self, times: Floats) -> Features:
-        """The eigenfunctions, under the rows' shares, of centred Brownian motion at these times. A gap gets 0."""
+        """The eigenfunctions, under the rows' shares, of centred Brownian motion at these times. A gap gets 0.
+
+        With a period it is a Brownian bridge, which ends where it began, and the times are the knots themselves.
+        """
         if len(times) < 2:
             return Features(np.empty((0, self.slots)), np.empty(0))
         shares = self.shares[:-1] / self.shares[:-1].sum()
+        times = self.knots / self.period if self.period else times
         covariance = -np.abs(times[:, None] - times)
+        if self.period:
+            covariance *= 1 + covariance
         means = covariance @ shares
         covariance += means @ shares - means - means[:, None]
         root = np.sqrt(shares + 1e-3 / len(shares))
@@ -220,8 +235,26 @@ class Basis:
         table[:, :-1] = vectors[:, kept].T / root
         return Features(table, values[kept] / values[kept].sum())
 
-    def extended(self, effect: Floats, most_rise: float) -> tuple[Floats, Floats]:
-        """The knots with one more beyond each end, and how far a number's main effect rises to each of those."""
+    def extended(self, slots: Floats, most_rise: float) -> tuple[Floats, Floats]:
+        """The knots and the rows of `slots`, with one more knot beyond each end. Shares and effects come first.
+
+        With a period, each new knot is the other end's. Otherwise only the main effect differs from its own end's.
+        """
+        knots = self.knots
+        last = len(knots) - 1
+        if self.period:
+            before, after = knots[-1] - self.period, max(knots[0] + self.period, knots[-1] + 1e-6)
+            slots = slots[:, [last, *range(last + 1), 0, -1]]
+            before = min(before, knots[0] - 1e-6)
+        else:
+            before, after, rise = self._beyond(slots[1], most_rise)
+            slots = slots[:, [0, *range(last + 1), last, -1]]
+            slots[1, [0, -2]] += rise
+        slots[0, [0, -2]] = 0.0
+        return np.concatenate([[before], knots, [after]]), slots
+
+    def _beyond(self, effect: Floats, most_rise: float) -> tuple[float, float, Floats]:
+        """A point beyond each end, and how far a number's main effect rises to each of those."""
         knots = self.knots
         span = np.full(2, (knots[-1] - knots[0]) or max(abs(knots[0]), 1.0))
         rise = np.zeros(2)
@@ -233,7 +266,7 @@ class Basis:
                 rise[1] = _onward(along_line, (knots[-1] - knots[-2::-1]) / span[1], effect[-2] - effect[-3::-1])
         kept = np.where(rise > most_rise, most_rise / np.maximum(rise, 1e-300), 1.0)
         before, after = span * kept
-        return np.concatenate([[knots[0] - before], knots, [knots[-1] + after]]), rise * kept
+        return knots[0] - before, knots[-1] + after, rise * kept
 
 
 def _onward(along_line: float, distances: Floats, rises: Floats) -> float:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.designs.repeated import RepeatedValues
 from leastwise.designs.smooth import Margin, SmoothPart, Surface
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums
 from leastwise.formula.terms import Variable
@@ -13,6 +15,20 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.variance_components import LEAST_NOISE, Posterior, posterior, relearn
 
 NOISE_STEPS = 4
+
+
+class SmoothFunction(NamedTuple):
+    """In the target's units."""
+
+    part: SmoothPart
+    used: list[int]
+    """The variable of each of its margins."""
+    constant: float
+    fixed: Floats
+    """The coefficients of the unpenalised columns."""
+
+    def at(self, rows: Observations) -> Floats:
+        return self.constant + self.fixed @ rows.fixed + self.part.at(rows.values[self.used])
 
 
 @dataclass
@@ -53,9 +69,7 @@ class SmoothEstimate:
         return sums.squared_error(self.fit.coef, self.intercept) / sums.weight * self.layout.scale**2
 
     def predict(self, rows: Observations, variables: Sequence[Variable]) -> Floats:
-        """By the very function that a model would hold."""
-        part, used, constant = self.function(variables, [{}] * len(variables), with_errors=False)
-        return constant + self.layout.scale * self.fit.coef[: self.fixed] @ rows.fixed + part.at(rows.values[used])
+        return self.function(variables, [{}] * len(variables), with_errors=False).at(rows)
 
     def largest_move(self, earlier: "SmoothEstimate", outermost: Floats) -> float:
         """Since an `earlier` fit: of a main effect at any knot or level, or on the fixed columns' `outermost` rows."""
@@ -88,14 +102,16 @@ class SmoothEstimate:
     def sizes(self) -> dict[tuple[int, ...], float]:
         """The standard deviation of what each term adds, in the target's units, largest first."""
         sums = self.sums
-        variances = {}
+        variances: dict[tuple[int, ...], float] = {}
         for term, places in self._terms().items():
             at = places + self.fixed
             coef = self.fit.coef[at]
             variances[term] = coef @ sums.moments[np.ix_(at, at)] @ coef / sums.weight - (coef @ sums.means[at]) ** 2
         for variable in self.layout.large.variables:
             effects, _, shares = self._level_effects(variable)
-            variances[variable,] = shares @ (effects - shares @ effects) ** 2
+            variances[variable,] = variances.get((variable,), 0.0) + float(
+                shares @ effects**2 - (shares @ effects) ** 2
+            )
         ranked = sorted(variances, key=variances.__getitem__, reverse=True)
         return {term: self.layout.scale * float(variances[term]) ** 0.5 for term in ranked if variances[term] > 1e-14}
 
@@ -110,8 +126,7 @@ class SmoothEstimate:
 
     def function(
         self, variables: Sequence[Variable], levels: Sequence[dict[str | None, str | None]], with_errors: bool = True
-    ) -> tuple[SmoothPart, list[int], float]:
-        """In the target's units: the terms, the variables that they use, and the constant that goes with them."""
+    ) -> SmoothFunction:
         layout = self.layout
         terms = self._terms()
         sizes = self.sizes()
@@ -133,9 +148,9 @@ class SmoothEstimate:
         for variable in used:
             basis = layout.bases[variable]
             table = layout.tables[variable]
-            if variable in layout.large.variables:
+            if basis.is_category and variable in layout.large.variables:
                 effect, variance, shares = (np.append(each, 0.0) for each in self._level_effects(variable))
-                constant += shares @ effect
+                constant += float(shares @ effect)
                 effect[:-1] -= shares @ effect
             else:
                 places = terms.get((variable,), np.empty(0, np.intp))
@@ -147,15 +162,18 @@ class SmoothEstimate:
                 [shares, layout.scale * effect, layout.scale * np.sqrt(variance), table[list(features[variable])]]
             )
             knots = basis.knots
-            if not basis.is_category:  # past each end, all but the main effect hold their end values
-                knots, rise = basis.extended(slots[1], layout.most_rise)
-                slots = slots[:, [0, *range(len(basis.knots)), len(basis.knots) - 1, len(basis.knots)]]
-                slots[0, [0, -2]] = 0.0
-                slots[1, [0, -2]] += rise
+            if not basis.is_category:
+                knots, slots = basis.extended(slots, layout.most_rise)
             keys = list(levels[variable])
             labels = list(levels[variable].values())
             margins.append(Margin(variables[variable], knots, keys, labels, slots[0], slots[1], slots[2], slots[3:]))
-        return SmoothPart(margins, surfaces), used, layout.centre + layout.scale * constant
+            if (values := layout.large.values.get(variable)) is not None:
+                effect, variance, shares = self._level_effects(variable)
+                margins[-1].repeated = RepeatedValues(values, layout.scale * effect, layout.scale * np.sqrt(variance))
+                margins[-1].effect -= layout.scale * (shares @ effect)  # so that the two together have mean 0
+                constant += float(shares @ effect)
+        fixed = layout.scale * self.fit.coef[: self.fixed]
+        return SmoothFunction(SmoothPart(margins, surfaces), used, layout.centre + layout.scale * constant, fixed)
 
     def _variance(self, places: Ints, table: Floats) -> Floats:
         """Of coef[places] @ table, by the posterior."""

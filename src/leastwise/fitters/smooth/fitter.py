@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
-from leastwise.data.partition import Split
+from leastwise.data.partition import Partition, Split
 from leastwise.data.sample import Sample, draw_sample
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import variable_values
@@ -17,9 +17,10 @@ from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.scoring import Losses, NullLosses, Test, score_functions, twice
-from leastwise.fitters.smooth.estimate import SmoothEstimate
+from leastwise.fitters.smooth.carry import History, carried_forward
+from leastwise.fitters.smooth.estimate import SmoothEstimate, SmoothFunction
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
-from leastwise.formula.terms import Call, Variable
+from leastwise.formula.terms import PERIODS, SEASONS, YEAR, Call, Column, DatePart, Value, Variable
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -88,6 +89,11 @@ class SmoothFitter:
         self.spec = spec
         self.sample = draw_sample(dataset, variables, spec, [self.fixed, *others], seed)
         self.converged = True
+        self._periods = [PERIODS.get(each.part, 0) if isinstance(each, DatePart) else 0 for each in variables]
+        self._time = _time(variables, dataset.partition)
+        self._dates = [
+            place for place, each in enumerate(variables) if isinstance(each, DatePart) or place == self._time
+        ]
         self.levels = [len(own) for own in self.sample.levels]
         room = min((PASS_OPERATIONS / fold.rows) ** 0.5, LEVEL_SUMS / (sum(self.levels) + 1))
         self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
@@ -95,18 +101,30 @@ class SmoothFitter:
     def _observations(self, sample: Sample, serves_all: bool = False) -> Observations:
         marginals = sample.marginals if serves_all else [None] * len(sample.values)
         outcomes = sample.target, sample.weights, sample.offsets, sample.presence
-        return Observations(sample.values, sample.fixed, *outcomes, self.spec.family, marginals)
+        return Observations(
+            sample.values, sample.fixed, *outcomes, self.spec.family, marginals, self._periods, self._dates
+        )
 
-    def _sampled(self, cells: Sequence[int], serves_all: bool = False) -> Observations:
-        return self._observations(self.sample.take(self.sample.in_cells(cells)), serves_all)
+    def _sampled(self, cells: Sequence[int]) -> Observations:
+        return self._observations(self.sample.take(self.sample.in_cells(cells)))
 
     def deviances(self, fitted: Floats) -> Floats:
         """Of the sample's rows, given a function's values on them."""
         return self.spec.family.deviance(self.sample.target, fitted + self.sample.offsets)
 
     def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Layout:
-        """From the sample's rows in these cells. If it `serves_all` the rows, it has room for all their values."""
-        layout = learn(self._sampled(cells, serves_all), self.levels, self.most_columns)
+        """From the sample's distinct rows in these cells. If it `serves_all` rows, it has room for their values."""
+        sample = self.sample.take(self.sample.in_cells(cells))
+        _, first, places = np.unique(sample.originals, return_index=True, return_inverse=True)
+        is_first = first[places] == np.arange(sample.rows)
+        rows = self._observations(sample.take(is_first), serves_all)
+        if not self.spec.smooths and (unsupported := _seasons_too_soon(sample)):
+            rows = rows.without(unsupported)
+        layout = learn(rows, self.levels, self.most_columns)
+        if (originals := self.dataset.partition.originals) is not None:
+            layout.fitted = layout.fitted[np.cumsum(is_first)[first[places]] - 1]
+            layout.multiplicity = len(originals) / np.count_nonzero(originals == np.arange(len(originals)))
+            layout.unit_weight *= layout.multiplicity
         if self.most_columns < MOST_COLUMNS:
             layout.trim(IDLE_SHARE)
         if serves_all or not self.sample.complete:
@@ -142,7 +160,10 @@ class SmoothFitter:
 
     def _tested(self, trained: SmoothEstimate, split: Split) -> tuple[Floats, Linear]:
         """Its values on the sample's test rows, and its function."""
-        return trained.predict(self._sampled(split.test), self.sample.variables), self.function(trained, False)[0]
+        function = self.function(trained)
+        if self.dataset.partition.scheme == "time":
+            function = self.carried(function, split.train)
+        return function.at(self._sampled(split.test)), self.linear(function)
 
     def _validated(
         self,
@@ -196,18 +217,68 @@ class SmoothFitter:
         slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
         return self.dataset.reduce(function, "Fitting", len(layout.columns) + 50, slice_rows=slice_rows)
 
-    def coefficients(self, estimate: SmoothEstimate, at_origin: float = 0.0) -> tuple[Floats, Floats]:
-        """Of the unpenalised terms: in the stable basis, and as users see them, after the intercept."""
-        coef = self.root @ estimate.fit.coef[: estimate.fixed] * estimate.layout.scale
-        return coef, rounded(self.unpenalised.fold.transform.reported(coef[:, None], np.array([at_origin])))[:, 0]
+    def function(self, estimate: SmoothEstimate, with_errors: bool = False) -> SmoothFunction:
+        return estimate.function(self.sample.variables, self.sample.levels, with_errors)
 
-    def function(self, estimate: SmoothEstimate, with_errors: bool = True) -> tuple[Linear, Floats]:
-        """The fitted function, and its intercept and unpenalised coefficients."""
-        smooth, _, constant = estimate.function(self.sample.variables, self.sample.levels, with_errors)
-        coef, reported = self.coefficients(estimate, constant)
-        linear = self.unpenalised.fold.transform.function(coef, constant)
-        linear.smooth = smooth
-        return linear, reported
+    def carried(self, function: SmoothFunction, cells: Sequence[int]) -> SmoothFunction:
+        """Of a fit to these cells, with time carried forward. A stated formula has only the series that it names."""
+        if self._time not in function.used:
+            return function
+        rows = self._sampled(cells)
+        fitted = function.at(rows)
+        working = rows.working(fitted)
+        time = function.used.index(self._time)
+        margins = function.part.margins
+        stated = [term.variables for term in self.spec.smooths if margins[time].variable in term.variables]
+        series = [
+            place
+            for place, margin in enumerate(margins)
+            if not self.spec.smooths or any(margin.variable in term for term in stated)
+        ]
+        history = History(rows.values[function.used], working.target - fitted, working.weights * rows.presence)
+        horizon = self.dataset.partition.horizon
+        return function._replace(
+            part=carried_forward(function.part, time, series, history, horizon, _doubling(self.spec))
+        )
+
+    def coefficients(self, function: SmoothFunction) -> tuple[Floats, Floats]:
+        """Of the unpenalised terms: in the stable basis, and as users see them, after the intercept."""
+        coef = self.root @ function.fixed
+        reported = self.unpenalised.fold.transform.reported(coef[:, None], np.array([function.constant]))
+        return coef, rounded(reported)[:, 0]
+
+    def linear(self, function: SmoothFunction) -> Linear:
+        """As a model holds it."""
+        linear = self.unpenalised.fold.transform.function(self.root @ function.fixed, function.constant)
+        linear.smooth = function.part
+        return linear
+
+
+def _time(variables: Sequence[Variable], partition: Partition) -> int | None:
+    """The variable that is carried forward: the column of `ByTime`, or else the only date."""
+    if partition.scheme == "time":
+        (name,) = partition.columns
+        found = [
+            place for place, each in enumerate(variables) if each in (DatePart(name, "trend"), Value(Column(name)))
+        ]
+    else:
+        found = [place for place, each in enumerate(variables) if isinstance(each, DatePart) and each.part == "trend"]
+    return found[0] if len(found) == 1 else None
+
+
+def _seasons_too_soon(sample: Sample) -> list[int]:
+    """The times of year whose dates do not span a year, as in an early fold. They would stand in for the trend."""
+    pairs = zip(sample.variables, sample.values, strict=True)
+    spans = {
+        variable: np.fmax.reduce(values) - np.fmin.reduce(values)
+        for variable, values in pairs
+        if isinstance(variable, DatePart)
+    }
+    return [
+        place
+        for place, each in enumerate(sample.variables)
+        if isinstance(each, DatePart) and each.part in SEASONS and spans.get(DatePart(each.name, "trend"), YEAR) < YEAR
+    ]
 
 
 def _doubling(spec: Spec) -> float:

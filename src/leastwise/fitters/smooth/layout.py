@@ -1,7 +1,7 @@
 """The columns of a smooth model and their prior, and the sums that fitting them needs from any rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
@@ -9,9 +9,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from leastwise.data.sample import Marginal
+from leastwise.designs.repeated import edges_of, matches
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.families import Family
 from leastwise.fitters.smooth.basis import Basis
+from leastwise.formula.terms import PERIODS, SEASONS
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
 
@@ -36,10 +38,14 @@ class Observations(NamedTuple):
     family: Family
     marginals: Sequence[Marginal | None]
     """For each variable, if the layout is to serve rows beyond these."""
+    periods: Sequence[float] = ()
+    """For each variable, 0 unless it wraps round."""
+    dates: Sequence[int] = ()
+    """The variables that are time, or parts of it."""
 
     def take(self, rows: Bools) -> "Observations":
         values, fixed, target, weights, offsets, presence = (part.compress(rows, -1) for part in self[:6])
-        return Observations(values, fixed, target, weights, offsets, presence, self.family, self.marginals)
+        return Observations(values, fixed, target, weights, offsets, presence, *self[6:])
 
     def without(self, variables: Sequence[int]) -> "Observations":
         """These variables are made constant."""
@@ -53,6 +59,12 @@ class Observations(NamedTuple):
         scores, information = self.family.scores(self.target, fitted + self.offsets)
         information = np.maximum(information, LEAST_INFORMATION * information.mean() if len(scores) else 0.0)
         return self._replace(target=fitted + scores / information, weights=self.weights * information)
+
+    def lets_trend_cancel(self, term: Sequence[int]) -> bool:
+        """Whether a surface would pair the time of year with time, which can fit any history, or with itself."""
+        periods = [self.periods[place] for place in term if place in self.dates]
+        seasons = sum(PERIODS[part] in periods for part in SEASONS)
+        return seasons + (0 in periods) > 1
 
     def first_guess(self) -> Floats:
         return self.family.first_guess(self.target, self.weights, self.offsets)
@@ -72,7 +84,7 @@ class Sums:
     """For each level of the large categories."""
     pairs: Any
     """The weight that each two of those levels share, as a sparse matrix."""
-    rows: int
+    rows: float
 
     def __add__(self, other: "Sums") -> "Sums":
         parts = (self.moments + other.moments, self.by_level + other.by_level, self.pairs + other.pairs)
@@ -114,21 +126,33 @@ class Sums:
 
 @dataclass
 class LargeCategories:
-    """Those whose levels are not columns. They are numbered one after another."""
+    """Variables whose levels are not columns. They are numbered one after another."""
 
     variables: list[int]
     starts: Ints
     """For each, and one more."""
+    values: dict[int, Floats] = field(default_factory=dict)
+    """For a number, its repeated values, which are its levels. Its other rows have none."""
 
     @property
     def levels(self) -> int:
         return int(self.starts[-1])
 
+    def with_values(self, values: dict[int, Floats]) -> "LargeCategories":
+        """The categories, followed by these numbers in place of any others."""
+        count = len(self.variables) - len(self.values)
+        starts = self.starts[count] + np.cumsum([len(own) for own in values.values()], dtype=np.intp)
+        return LargeCategories([*self.variables[:count], *values], np.append(self.starts[: count + 1], starts), values)
+
     def indicators(self, values: Floats, scales: Floats) -> Any:
         """C', with each row of the table times its scale."""
-        codes = values[self.variables].astype(np.intp) + self.starts[:-1, None]
-        rows = np.tile(np.arange(len(scales)), len(codes))
-        return csr_array((np.tile(scales, len(codes)), (codes.ravel(), rows)), (self.levels, len(scales)))
+        codes = values[self.variables]
+        for own, variable in zip(codes, self.variables, strict=True):
+            if variable in self.values:
+                own[:] = matches(edges_of(self.values[variable]), own)
+        places, rows = np.nonzero(codes >= 0)
+        levels = codes[places, rows].astype(np.intp) + self.starts[places]
+        return csr_array((scales[rows], (levels, rows)), (self.levels, len(scales)))
 
     def pairs(self, indicators: Any) -> Any:
         if len(self.variables) < 2:
@@ -163,6 +187,8 @@ class Layout:
     """How far a curve may go on rising past its end, in the target's units."""
     groups: Sequence[Group] = ()
     """The variances that all the rows are to settle, since a sample chose the layout."""
+    multiplicity: float = 1.0
+    """The rows for each observation, where copies are fitted. It is part of `unit_weight`."""
 
     @property
     def _fixed(self) -> int:
@@ -189,7 +215,7 @@ class Layout:
         groups = []
         for variable, basis in enumerate(self.bases):
             row = 0
-            for table, spectrum in () if variable in self.large.variables else basis.linear():
+            for table, spectrum in () if basis.is_category and variable in self.large.variables else basis.linear():
                 features = [(variable, row + place) for place in range(len(table))]
                 unseen = np.ptp(table[:, basis.sampled], axis=1) == 0
                 if was_sampled:
@@ -237,4 +263,4 @@ def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
         moments += matrix @ matrix.T
         if large.levels:
             by_level += large.indicators(rows.values[:, some], root[some]) @ matrix.T
-    return Sums(moments, by_level, large.pairs(large.indicators(rows.values, root)), len(root))
+    return Sums(moments, by_level, large.pairs(large.indicators(rows.values, root)), len(root) / layout.multiplicity)

@@ -19,12 +19,21 @@ class ModelMatrix:
     def __init__(self, large: LargeCategories, values: Floats, root: Floats) -> None:
         self.root = root
         self.rows = len(root)
-        self.levels = large.levels
-        self.indicators = large.indicators(values, root)
-        self.pairs = large.pairs(self.indicators)
         self.blocks: list[np.ndarray] = []
         self.gram = np.empty((0, 0), np.float32)
-        self.by_level = np.empty((0, large.levels))
+        self.set_levels(large, values)
+
+    def set_levels(self, large: LargeCategories, values: Floats) -> None:
+        self.levels = large.levels
+        self.indicators = large.indicators(values, self.root)
+        self.pairs = large.pairs(self.indicators)
+        self.by_level = np.vstack([np.empty((0, self.levels), np.float32), *map(self._by_level, self.blocks)])
+
+    def _by_level(self, block: np.ndarray) -> np.ndarray:
+        indicators = self.indicators.astype(np.float32)
+        return np.array([indicators @ column for column in block] if self.levels else (), np.float32).reshape(
+            len(block), self.levels
+        )
 
     def append(self, *new: np.ndarray) -> None:
         """Centre these blocks in place, and border the Gram matrix, a pair of blocks at a time."""
@@ -46,8 +55,7 @@ class ModelMatrix:
         pairs = [(late, early) for late in range(old, len(self.blocks)) for early in range(late + 1)]
         in_parallel(fill, pairs, 0.1 * self.rows * edges[-1] * (edges[-1] - edges[old]))
         self.gram = gram
-        by_level = [(self.indicators @ block.T).T if self.levels else np.empty((len(block), 0)) for block in new]
-        self.by_level = np.vstack([self.by_level, *by_level])
+        self.by_level = np.vstack([self.by_level, *map(self._by_level, new)])
 
     def keep(self, kept: Bools) -> None:
         old = self.blocks

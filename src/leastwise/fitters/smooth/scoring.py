@@ -53,7 +53,7 @@ class SmoothGLM(SmoothFitter):
         layout = estimate.layout
         for _ in range(MOST_STEPS):
             earlier = estimate
-            (sums,) = self._sums(layout, [cells], self.function(earlier, False)[0])
+            (sums,) = self._sums(layout, [cells], self.linear(self.function(earlier)))
             estimate = SmoothEstimate.of(layout, sums, relearns=True, noise_steps=1)
             move = estimate.largest_move(earlier, self.sample.outermost)
             change = self._step(rows, earlier.predict(rows, self.sample.variables), estimate)[1]

@@ -7,9 +7,11 @@ from itertools import compress
 
 import numpy as np
 
+from leastwise.designs.repeated import edges_of, matches
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
 from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
+from leastwise.fitters.smooth.levels import is_ordered_grid, nested_variables, promising_values
 from leastwise.fitters.smooth.model_matrix import BLOCK_COLUMNS, ModelMatrix
 from leastwise.fitters.smooth.response import response_of
 from leastwise.runtime.arrays import Floats, Ints
@@ -20,6 +22,15 @@ FIRST_VARIANCE = 0.02
 LATER_STEPS = 2
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
+YEAR_KNOTS = 122
+"""For the day of the year, so that a holiday week can have its own peak."""
+SLOW_WAVES = 8
+LEAST_VALUE_DOF = 0.1
+"""The mean degrees of freedom that a number's repeated values must use, to be kept."""
+HANDICAP = 0.01
+"""Where levels could explain a curve's bends, it starts with this share of their variance."""
+FEW_COLUMNS = 500
+"""With fewer, there is time for the further steps that settle a close contest between a curve and levels."""
 CURVE_SHARE = 0.65
 """Of the columns, for curves."""
 FIRST_COLUMNS, MOST_TERM_COLUMNS = 24, 400
@@ -55,11 +66,14 @@ class Workspace:
         self.values = rows.values
         self.rows = len(rows.target)
         weights = rows.weights * rows.presence / rows.weights.mean()
-        variables = zip(rows.values, levels, rows.marginals, curved or [False] * len(levels), strict=True)
+        variables = zip(rows.values, levels, rows.marginals, curved or [False] * len(levels), rows.periods, strict=True)
         knots = _knots(rows.values[np.flatnonzero(curved)], most_columns)
         if self.response.dispersion != "estimated":
             knots = int(min(knots, rows.family.most_knots))
-        self.bases = [Basis(values, weights, count, known, bends, knots) for values, count, known, bends in variables]
+        self.bases = [
+            Basis(values, weights, count, known, bends, YEAR_KNOTS if period > 360 else knots, period)
+            for values, count, known, bends, period in variables
+        ]
         for basis in () if curved else self.bases:
             basis.slopes = np.ones(5)
         self.large = _large_categories(levels)
@@ -71,6 +85,7 @@ class Workspace:
         self._matrix = ModelMatrix(self.large, self.values, self.response.root)
         self._fixed = len(rows.fixed)
         self._tail_components: list[int] = []
+        self._curve_components: dict[int, slice] = {}
         self._matrix.append((rows.fixed * self.response.root).astype(np.float32))
         self.tables, self.spectra = self._main_effects()
         self._main_features = [len(table) for table in self.tables]
@@ -81,11 +96,64 @@ class Workspace:
         self.coef: Floats
         self.dof: Floats
         self._last_variances: Floats
-        for steps in self.response.first_steps:
-            self.refit(steps, prunes=True)
+        nested = [place for place in nested_variables(rows.values, levels) if place in self._curve_components]
+        for variable in nested:
+            self.components[self._curve_components[variable]] *= HANDICAP
+        self._settle(is_contested=bool(nested), prunes=True)
+        self._add_repeated_values([place for place in self._curve_components if place not in rows.dates])
         if self._tail_components:
             self._settle_tails()
         self.refit(1, prunes=True)
+
+    def _settle(self, is_contested: bool, prunes: bool = False) -> None:
+        has_time = is_contested and len(self._matrix.gram) + self.large.levels < FEW_COLUMNS
+        for steps in self.response.first_steps:
+            self.refit(3 * steps if has_time else steps, prunes)
+
+    def _add_repeated_values(self, numbers: Sequence[int]) -> None:
+        """Give effects of their own to the values of each number that they seem to help, and keep those that do.
+
+        The number's curve may have bent to fit them already, so it starts again.
+        """
+        root = self.response.root
+        effects = self.main_effects()
+        numbers = [
+            each
+            for each in numbers
+            if not is_ordered_grid(self.values[each], self.bases[each].knots, effects[each][:-1])
+        ]
+        left = ((place, self.response.residuals + self._fast_waves(place) * root) for place in numbers)
+        chosen, variances = promising_values(self.values, left, root)
+        if not chosen:
+            return
+        for variable, variance in variances.items():
+            own = self._curve_components[variable]
+            self.components[own] = np.minimum(self.components[own], HANDICAP * variance)
+        self._set_values(chosen, variances)
+        self._settle(is_contested=True)
+        variances = dict(zip(self.large.variables, self.level_variances, strict=True))
+        dofs = dict(zip(self.large.variables, self._level_dof, strict=True))
+        kept = {place: own for place, own in chosen.items() if dofs[place] > LEAST_VALUE_DOF * len(own)}
+        if len(kept) < len(chosen):
+            self._set_values(kept, variances)
+            self.refit(2)
+
+    def _fast_waves(self, variable: int) -> Floats:
+        """What a curve's faster waves add to each row."""
+        knots = self.bases[variable].knots
+        first = self._main_features[variable] - len(knots) + min(SLOW_WAVES, len(knots) // 3)
+        table = np.zeros(len(knots) + 1)
+        for ((owner, row),), coef in zip(self.columns, self.coef[self._fixed :].tolist(), strict=True):
+            if owner == variable and row > first:
+                table += coef * self.tables[variable][row]
+        return np.nan_to_num(np.interp(self.values[variable], knots, table[:-1]))
+
+    def _set_values(self, values: dict[int, Floats], variances: dict[int, float]) -> None:
+        categories = len(self.large.variables) - len(self.large.values)
+        self.large = self.large.with_values(values)
+        self.level_variances = np.append(self.level_variances[:categories], [variances[place] for place in values])
+        self._effects = np.zeros(self.large.levels)
+        self._matrix.set_levels(self.large, self.values)
 
     def _settle_tails(self) -> None:
         """The tails have had slopes of their own. Now each line takes them in as far as they agree with it."""
@@ -113,7 +181,7 @@ class Workspace:
         self.spectra = np.hstack([self.spectra, spectra])
 
     def _main_effects(self) -> tuple[list[Floats], Floats]:
-        """A number has a line, and a curve that is smooth, rough or unordered. All the lines also share a component."""
+        """A number has a line, and a curve that is rough, smooth or jagged. All the lines also share a component."""
         tables = []
         components: list[tuple[int, Floats]] = []
         lines_at = []
@@ -123,7 +191,7 @@ class Workspace:
                 tables.append(np.empty((0, basis.slots)))
                 continue
             groups = basis.linear()
-            if groups and not basis.is_category:
+            if groups and not (basis.is_category or basis.period):
                 lines_at.append(first)
             self._tail_components += range(len(components) + 1, len(components) + len(groups))
             for table, spectrum in groups:
@@ -131,10 +199,11 @@ class Workspace:
                 first += len(table)
             waves, spectrum = basis.curve()
             if len(waves):
-                components.append((first, spectrum))
-                components.append((first, spectrum**SMOOTH_POWER / np.sum(spectrum**SMOOTH_POWER)))
-            if len(waves) > 3:
-                components.append((first, np.full(len(waves), 0.1 / len(waves))))
+                curves = [spectrum, spectrum**SMOOTH_POWER / np.sum(spectrum**SMOOTH_POWER)]
+                if len(waves) > 3:
+                    curves.append(np.full(len(waves), 0.1 / len(waves)))
+                self._curve_components[place] = slice(len(components), len(components) + len(curves))
+                components += [(first, own) for own in curves]
             first += len(waves)
             tables.append(np.vstack([*(group.table for group in groups), waves]))
         spectra = np.zeros((len(components) + 1, first))
@@ -191,6 +260,7 @@ class Workspace:
                     np.add.reduceat(each[count:], self.large.starts[:-1]) for each in (fit.coef**2, fit.dof)
                 )
                 self.level_variances = squares / np.maximum(dof, 1e-300)
+                self._level_dof = dof
         self.coef = fit.coef[:count]
         self.dof = fit.dof[:count]
         self._last_variances = variances[:count]
@@ -213,6 +283,12 @@ class Workspace:
             if len(column) == 1:
                 effects[column[0][0]] += coef * self.tables[column[0][0]][column[0][1]]
         for variable, start in zip(self.large.variables, self.large.starts, strict=False):
+            if (values := self.large.values.get(variable)) is not None:
+                knots = self.bases[variable].knots
+                if len(values) <= len(knots):  # so that a surface can make each value's own effect stronger or weaker
+                    own = np.append(self._effects[start : start + len(values)], 0.0)[matches(edges_of(values), knots)]
+                    effects[variable][:-1] += own - np.average(own, weights=self.bases[variable].shares[:-1])
+                continue
             shares = self.bases[variable].shares[:-1]
             own = self._effects[start : start + len(shares)]
             effects[variable][:-1] = (own - own @ shares) * (shares > 0)

@@ -46,6 +46,8 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     low, high = effect - found.reach.ravel(), effect + found.reach.ravel()
     columns = {"value": _shown(found.along)[step], "effect": effect, "low": low, "high": high}
     columns |= model.function.family.link.ratios(ratio=effect, ratio_low=low, ratio_high=high)
+    if found.own.any():
+        columns["own_effect"] = found.own.ravel()
     if found.across is not None:
         columns["by"] = _shown(found.across)[line]
     return pl.DataFrame(columns, nan_to_null=True)
@@ -81,4 +83,4 @@ def _shown(sweep: Sweep) -> pl.Series:
         times = pl.Series(as_dates(sweep.numbers))
         return times if np.nan_to_num(sweep.numbers % 1).any() else times.cast(pl.Date)
     numbers = pl.Series(sweep.numbers, nan_to_null=True)
-    return numbers if sweep.part is None else numbers.cast(pl.Int64)
+    return numbers if sweep.part is None or np.nan_to_num(sweep.numbers % 1).any() else numbers.cast(pl.Int64)

@@ -24,16 +24,19 @@ WAVY = "goes up and down"
 def curve_words(model: FittedModel, margin: Margin) -> str:
     """The shape of an `s` term of one variable, such as "rises, then levels off near 40"."""
     sweep, effect, reach = main_effect(model, margin)
-    if sweep.continuous or sweep.part in ("hour", "year"):
+    repeated = margin.repeated
+    if repeated and repeated.effects.var() > np.cov(effect, aweights=sweep.weights, bias=True):
+        return f"{len(repeated.values):,} values have effects of their own"
+    if sweep.continuous or sweep.part in ("hour", "time", "year"):
         words = _number(sweep, effect)
     else:
         high, low = sweep.labels[effect.argmax()], sweep.labels[effect.argmin()]
         words = f"highest for {high}, lowest for {low}"
         if len(sweep) == 2:
             words = scale_of(model).contrast(np.ptp(effect), high, low)
-    if not (abs(effect) < reach).all():
-        return words
-    return "no clear pattern" if words.startswith(WAVY) else f"{words} (uncertain)"
+    if (abs(effect) < reach).all():
+        words = "no clear pattern" if words.startswith(WAVY) else f"{words} (uncertain)"
+    return f"{words}; some values stand out" if repeated else words
 
 
 def _number(sweep: Sweep, effect: Floats) -> str:

@@ -53,9 +53,12 @@ class EffectShape(NamedTuple):
     reach: Floats
     """Of the 95% band, on each side of `values`. NaN where there is none."""
     holds_others: bool
+    own: Floats
+    """The part of `values` that belongs to a repeated value alone, and not to its neighbours."""
 
     def only(self, places: np.ndarray) -> "EffectShape":
-        return self._replace(along=self.along.only(places), values=self.values[:, places], reach=self.reach[:, places])
+        values, reach, own = (each[:, places] for each in (self.values, self.reach, self.own))
+        return self._replace(along=self.along.only(places), values=values, reach=reach, own=own)
 
 
 def needs_rows(model: FittedModel, panel: Panel) -> bool:
@@ -65,7 +68,7 @@ def needs_rows(model: FittedModel, panel: Panel) -> bool:
 
 def shape(model: FittedModel, rows: PlottedRows | None, panel: Panel, as_asked: bool = False) -> EffectShape:
     """Laid out for a picture, or else `as_asked`: along the first variable, at every level of the second."""
-    sweeps = _sweeps(model, rows, panel)
+    sweeps = _sweeps(model, rows, panel, as_asked or len(panel.varied) == 1)
     varied = [sweeps.pop(name) for name in panel.varied]
     held = [sweep.typical(1) for sweep in sweeps.values()]
     if as_asked:
@@ -75,7 +78,9 @@ def shape(model: FittedModel, rows: PlottedRows | None, panel: Panel, as_asked: 
         along, *rest = _for_picture(model, varied)
     grid = _crossed([*rest, along, *held])
     frame = _frame(rows, grid)
-    values, reach = _smooth_terms(model, {each.name: each for each in grid if each.name in panel.varied}, frame)
+    values, reach, own = _smooth_terms(
+        model, {each.name: each for each in grid if each.name in panel.varied}, frame, as_asked
+    )
     if panel.parts:
         parts = _own_calendars(panel.parts)
         if rows is not None and needs_rows(model, panel):
@@ -88,7 +93,9 @@ def shape(model: FittedModel, rows: PlottedRows | None, panel: Panel, as_asked: 
             reach = np.nan
         values = values + total(parts, frame, model.predictor.evaluator) - usual
     values = values.reshape(-1, len(along))
-    return EffectShape(along, rest[0] if rest else None, values, np.resize(reach, values.shape), bool(held))
+    return EffectShape(
+        along, rest[0] if rest else None, values, np.resize(reach, values.shape), bool(held), own.reshape(values.shape)
+    )
 
 
 def _for_picture(model: FittedModel, varied: list[Sweep]) -> list[Sweep]:
@@ -108,7 +115,7 @@ def main_effect(model: FittedModel, margin: Margin) -> tuple[Sweep, Floats, Floa
     return sweep, *_read(margin, _margin_values(model, margin, sweep, _frame(None, [sweep])))
 
 
-def _sweeps(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> dict[str, Sweep]:
+def _sweeps(model: FittedModel, rows: PlottedRows | None, panel: Panel, repeated: bool) -> dict[str, Sweep]:
     """For each variable that the panel varies, or that its terms use."""
     margins = margins_by_name(model)
     coded = level_columns(model)
@@ -117,7 +124,9 @@ def _sweeps(model: FittedModel, rows: PlottedRows | None, panel: Panel) -> dict[
     sweeps = {}
     for name in dict.fromkeys(panel.varied + in_parts):
         if name in margins:
-            sweeps[name] = from_margin(margins[name], model.function, name in in_parts, name in coded)
+            sweeps[name] = from_margin(
+                margins[name], model.function, name in in_parts, name in coded, repeated and name == panel.varied[0]
+            )
         else:
             assert rows is not None
             variable = factor if isinstance(factor := factors.get(name), DatePart) else name
@@ -179,17 +188,22 @@ def _least_squares_reach(model: FittedModel, rows: PlottedRows, panel: Panel, fr
     return quantile(0.975, inference.dof) * np.concatenate([np.linalg.norm(each, axis=1) for each in contrasts])
 
 
-def _smooth_terms(model: FittedModel, varied: dict[str, Sweep], frame: Excerpt) -> tuple[Floats, Floats | float]:
-    """Their sum, and its band's reach. A model keeps the uncertainty of each main effect, but not of their sums."""
+def _smooth_terms(
+    model: FittedModel, varied: dict[str, Sweep], frame: Excerpt, as_asked: bool
+) -> tuple[Floats, Floats | float, Floats]:
+    """Their sum, its band's reach, and repeated values' part of it. A model keeps a band only for a main effect."""
     smooth = model.function.linear.smooth
     places = [place for place, margin in enumerate(margins_of(model)) if margin_name(margin) in varied]
     if smooth is None or not places:
-        return np.zeros(frame.rows), np.nan
+        return np.zeros(frame.rows), np.nan, np.zeros(frame.rows)
     own = smooth.only(places)
     at = np.array([_margin_values(model, margin, varied[margin_name(margin)], frame) for margin in own.margins])
-    if len(places) > 1 or len(varied) > 1:
-        return own.at(at), np.nan
-    return _read(own.margins[0], at[0])
+    reach: Floats | float = np.nan
+    if len(places) == len(varied) == 1:
+        reach = _read(own.margins[0], at[0])[1]
+        if as_asked and (repeated := own.margins[0].repeated):
+            reach = np.hypot(reach, NORMAL_95 * repeated.error_at(at[0]))
+    return own.at(at), reach, own.of_repeated(at)
 
 
 def _margin_values(model: FittedModel, margin: Margin, sweep: Sweep, frame: Excerpt) -> Floats:

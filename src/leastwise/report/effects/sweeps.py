@@ -23,6 +23,14 @@ CURVE_POINTS = 200
 PERCENTS = np.linspace(0, 1, 101)
 DAY = 86_400_000
 GAP = "(missing)"
+DAYS_OF_PARTS = {
+    "hour": (0.5 / 24, 1 / 24),
+    "time": (0.0, 1 / 24),
+    "weekday": (3.0, 1.0),
+    "month": (-16.0, 30.0),
+    "dayofyear": (729.0, 1.0),
+}
+"""A time at which each part of the calendar would be 0, and its step. Days are counted in the leap year 1972."""
 Kind = Literal["number", "date", "ordered", "levels"]
 
 
@@ -117,7 +125,7 @@ class Sweep:
             return self.numbers
         if self.part == "year":
             return (self.numbers - 1970) * 365.25 + 180
-        first, step = {"hour": (0.5 / 24, 1 / 24), "weekday": (3.0, 1.0), "month": (-16.0, 30.0)}[self.part]
+        first, step = DAYS_OF_PARTS[self.part]
         return first + step * self.numbers
 
 
@@ -148,10 +156,12 @@ def _with_gap(sweep: Sweep, weight: float) -> Sweep:
     return sweep
 
 
-def from_margin(margin: Margin, function: Function, fine: bool = False, coded: bool = False) -> Sweep:
+def from_margin(
+    margin: Margin, function: Function, fine: bool = False, coded: bool = False, repeated: bool = False
+) -> Sweep:
     """Over the fitted range. A curve is straight between its knots, so only a `fine` sweep has further points.
 
-    A `coded` number can also be read as levels.
+    A `coded` number can also be read as levels. `repeated` adds the values that have effects of their own.
     """
     variable = margin.variable
     name = margin_name(margin)
@@ -159,14 +169,16 @@ def from_margin(margin: Margin, function: Function, fine: bool = False, coded: b
     kind = function.types[column].kind if column else "number"
     if isinstance(variable, Category):
         return _margin_levels(margin, name, function)
-    knots = margin.knots[1:-1]
-    shares = margin.shares[1:-2]
+    knots = margin.knots[margin.fitted]
+    shares = margin.shares[margin.fitted]
     gap = margin.shares[-1]
+    values = margin.repeated.values if repeated and margin.repeated else np.empty(0)
     if isinstance(variable, DatePart) and is_calendar(variable):
-        numbers = np.arange(knots[0], knots[-1] + 1)
+        numbers = np.union1d(np.arange(np.ceil(knots[0]), knots[-1]), knots)
         return _with_gap(_calendar(variable, numbers, _gathered(numbers, knots, shares)), gap)
     if column and isinstance(variable, Value) and not isinstance(variable.expression, Column):
         knots = in_own_units(variable.expression, knots)
+        values = in_own_units(variable.expression, values)
         fine = True
     if kind == "boolean" or (kind == "number" and knots.tolist() == [0, 1]):
         names: list[str | None] = [spell_level(bool(knot)) for knot in knots]
@@ -176,6 +188,7 @@ def from_margin(margin: Margin, function: Function, fine: bool = False, coded: b
         knots = np.rint(knots) if daily else knots
         numbers = np.linspace(knots[0], knots[-1], CURVE_POINTS if fine and not coded else 0)
         numbers = np.union1d(knots, np.rint(numbers) if daily else numbers)
+        numbers = np.union1d(numbers, values)
         places = np.searchsorted(np.cumsum(shares), PERCENTS * shares.sum()).clip(max=len(knots) - 1)
         sweep = Sweep(name, "date" if kind == "date" else "number", _gathered(numbers, knots, shares), numbers)
         sweep.percentiles = knots[places]

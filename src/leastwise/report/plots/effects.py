@@ -139,6 +139,10 @@ def _draw_lines(ax: Axes, found: EffectShape, model: FittedModel, rows: PlottedR
     _ticks(ax.xaxis, along)
     if along.continuous and apart.any():
         _name_gap(ax, rug[0], rug[-1], x[-1])
+    if across is None and (is_own := found.own[0] != 0).any():
+        ax.plot(x[is_own], found.values[0, is_own], "o", color=ORANGE, ms=2.5 if is_own.sum() > 50 else 4, zorder=1)
+        remarks.append("dots: values with effects of their own")
+    found = found._replace(values=found.values - found.own)
     marked = len(x) <= (MOST_LEVELS if along.continuous else 60)
     lines = []
     for line, (values, reach, colour, marker) in enumerate(
@@ -198,7 +202,7 @@ def _draw_heat(ax: Axes, found: EffectShape, across: Sweep, scale: EffectScale) 
     columns, lines = (np.flatnonzero(each.central()) for each in (found.along, across))
     trimmed = len(columns) < np.sum(~found.along.gaps) or len(lines) < np.sum(~across.gaps)
     along, across = found.along.only(columns), across.only(lines)
-    values = found.values[np.ix_(lines, columns)]
+    values = (found.values - found.own)[np.ix_(lines, columns)]
     x, y = (_on_axis(each, each.positions) for each in (along, across))
     mesh = ax.pcolormesh(x, y, values, shading="nearest", cmap=HEAT, norm=CenteredNorm(), rasterized=True)
     ax.grid(False)

@@ -116,8 +116,10 @@ class SqlDialect:
         return op("*", exp.Extract(this=exp.Var(this="EPOCH"), expression=timestamp), 1_000_000)
 
     def calendar(self, part: str, day: Sql) -> Sql:
-        """The month or year of a whole number of days since 1970."""
-        return call("DATE_PART", part, op("+", cast("1970-01-01", "DATE"), cast(day, "INTEGER")))
+        """The month, year or day of the year of a whole number of days since 1970."""
+        return call(
+            "DATE_PART", part.replace("dayofyear", "doy"), op("+", cast("1970-01-01", "DATE"), cast(day, "INTEGER"))
+        )
 
 
 class DuckDb(SqlDialect):
@@ -239,7 +241,7 @@ class Sqlite(SqlDialect):
         return op("+", op("*", op("-", seconds, offset) if instant else seconds, 1_000_000), fraction)
 
     def calendar(self, part: str, day: Sql) -> Sql:
-        field = {"month": "%m", "year": "%Y"}[part]
+        field = {"month": "%m", "year": "%Y", "dayofyear": "%j"}[part]
         return cast(call("STRFTIME", field, op("*", day, 86_400), "unixepoch"), self.double)
 
 

@@ -75,6 +75,8 @@ class SqlInputs:
         if part == "hour":  # to the nearest millisecond first
             hours = op("/", op("+", op("*", op("-", clock, day), 86_400_000), number(0.5)), 3_600_000)
             value = case((op(">=", hours, 23), 23), otherwise=call("FLOOR", hours))
+        elif part == "time":
+            value = op("/", call("FLOOR", op("+", op("*", op("-", clock, day), 86_400), number(0.5))), 3600)
         elif part == "weekday":
             value = op("-", op("+", day, 4), op("*", 7, call("FLOOR", op("/", op("+", day, 3), number(7)))))
         else:

@@ -9,9 +9,9 @@ import numpy as np
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import Margin, SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.formula.terms import Category, DatePart, Term
+from leastwise.formula.terms import Category, DatePart, Term, Variable
 from leastwise.results.sql.factors import SqlFactors
-from leastwise.results.sql.nodes import RUN, Sql, case, op
+from leastwise.results.sql.nodes import RUN, Sql, case, op, search
 from leastwise.results.sql.pieces import KnotPlace, between_knots, polynomial
 from leastwise.runtime.arrays import Floats
 
@@ -53,19 +53,22 @@ def _runs(factors: SqlFactors, term: Term, products: Sequence[Sql], gap: float) 
         )
 
 
+def _number(variable: Variable, factors: SqlFactors) -> Sql:
+    if isinstance(variable, DatePart) and variable.part != "trend":
+        return factors.inputs.calendar(variable.name, variable.part)
+    return factors.columns((variable,))[0]
+
+
 def _piece(margin: Margin, factors: SqlFactors) -> KnotPlace:
     variable = margin.variable
     if isinstance(variable, Category):
         return KnotPlace(factors.slot((variable,), [(key,) for key in margin.levels]))
-    if isinstance(variable, DatePart) and variable.part != "trend":
-        x = factors.inputs.calendar(variable.name, variable.part)
-    else:
-        (x,) = factors.columns((variable,))
-    return between_knots(factors.steps, x, factors.missing((variable,)), margin.knots)
+    return between_knots(factors.steps, _number(variable, factors), factors.missing((variable,)), margin.knots)
 
 
 def _smooth(smooth: SmoothPart, factors: SqlFactors) -> Iterator[Sql]:
     steps = factors.steps
+    number = factors.dialect.number
     pieces = [_piece(margin, factors) for margin in smooth.margins]
 
     def read(margin: int, table: Floats) -> Sql:
@@ -78,10 +81,13 @@ def _smooth(smooth: SmoothPart, factors: SqlFactors) -> Iterator[Sql]:
 
     for place, margin in enumerate(smooth.margins):
         yield read(place, margin.effect)
+        if repeated := margin.repeated:  # a gap passes every edge, and so adds nothing
+            between = np.insert(repeated.effects, np.arange(len(repeated.effects) + 1), 0.0)
+            yield search(_number(margin.variable, factors), [*map(number, repeated.edges)], [*map(number, between)])
     for surface in smooth.surfaces:
         *leading, last = surface.margins
         sharing = defaultdict(list)  # products that differ only in their last feature
         for coef, *rows, row in zip(surface.coef, *surface.features, strict=True):
-            sharing[tuple(rows)].append(op("*", feature(last, row), factors.dialect.number(coef)))
+            sharing[tuple(rows)].append(op("*", feature(last, row), number(coef)))
         for shared, products in sharing.items():
             yield op("*", *map(feature, leading, shared), op("+", *products))

@@ -1,0 +1,85 @@
+"""Whether neighbouring rows have alike errors, as rows of one person, place or period do. It reads the first rows."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, FittedRows
+from leastwise.data.hashing import cell_hashes
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.linear import Linear
+from leastwise.designs.selector import Selector
+from leastwise.designs.spec import Spec
+from leastwise.errors import DataError
+from leastwise.formula import columns_of
+from leastwise.runtime.arrays import Floats, Ints
+from leastwise.tables import Batch, ColumnType
+
+NEIGHBOURS = "Neighbouring rows have alike errors"
+MOST_ROWS, LEAST_ROWS = 4_000, 30
+MOST_COLUMNS = 100
+ALIKE, SURE = 0.25, 4.0
+"""The correlation between one row's residual and the next one's, and its number of standard errors."""
+SORTED = 0.2
+"""Values are sorted if their steps one way are fewer than this share of those the other way."""
+GROUPED = 0.15
+"""The correlation between a column's changing and the size of the residuals' step."""
+
+
+def neighbours_warning(dataset: Dataset, spec: Spec, function: Linear) -> str | None:
+    if not dataset.has_rows or dataset.partition.scheme not in ("random", "loo") or dataset.rows_fitted < LEAST_ROWS:
+        return None
+    passes, selector = dataset.rows("Checking the folds")
+    source = passes.source
+    names = islice((name for name in source.names if name not in columns_of(spec.outcome)), MOST_COLUMNS)
+    residuals, rows = passes.on_head(partial(_residuals, spec, function, selector, dataset.encoder.evaluator))
+    products = residuals[1:] * residuals[:-1]
+    if not products.sum() > max(ALIKE * residuals @ residuals, SURE * np.linalg.norm(products)):
+        return None
+    column = passes.on_head(partial(_likely_column, {name: source.types[name] for name in names}, residuals, rows))
+    cause = f", most likely through {column}" if column else ""
+    argument = repr(column) if column else "column"
+    return (
+        f"{NEIGHBOURS}{cause}, so random folds may understate the error for new groups or later times. "
+        f"To measure that, use cv=lw.ByGroup({argument}) or cv=lw.ByTime({argument}): --by-group or --by-time."
+    )
+
+
+def _is_sorted(values: Floats) -> bool:
+    steps = np.diff(values)
+    fewer, more = sorted([np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)])
+    return bool(fewer < SORTED * more)
+
+
+def _residuals(
+    spec: Spec, function: Linear, selector: Selector, evaluator: Evaluator, head: Batch
+) -> tuple[Floats, Ints]:
+    """Centred, with their rows. A run of equal rows counts once, and rows that are sorted by the target give none."""
+    batch = head.slice(0, MOST_ROWS)
+    cells = selector.select(batch).cells
+    fitted = FittedRows(batch, cells, selector.fitted(cells), np.ones(batch.rows), selector, evaluator)
+    target = fitted.evaluate(spec.outcome)
+    residuals = target - spec.family.mean(fitted.apply(function) + fitted.offsets(spec))
+    rows = np.flatnonzero(fitted.used & np.isfinite(residuals))
+    rows = rows[np.diff(residuals[rows], prepend=np.nan) != 0]
+    if len(rows) < LEAST_ROWS or _is_sorted(target[rows]) or np.ptp(residuals[rows]) < 1e-6 * np.ptp(target[rows]):
+        return np.empty(0), rows
+    scaled = residuals[rows] / np.abs(residuals[rows]).max()
+    return scaled - scaled.mean(), rows
+
+
+def _likely_column(types: Mapping[str, ColumnType], residuals: Floats, rows: Ints, head: Batch) -> str | None:
+    """The one at whose changes the residuals jump; or else one that the rows are sorted by, with dates first."""
+    jumps = np.abs(np.diff(residuals))
+    scores = {}
+    for name, type in types.items():
+        with suppress(DataError):  # a column that the model does not use may be unreadable
+            changes = np.diff(cell_hashes(head, types, name)[rows]) != 0
+            if 0 < changes.mean() < 0.9 and (score := np.corrcoef(changes, jumps)[0, 1]) > GROUPED:
+                scores[name] = score
+            elif type.kind != "category" and changes.mean() > 0.01 and _is_sorted(head.numbers(name)[rows]):
+                scores[name] = GROUPED * (1 if type.kind == "date" else changes.mean() / 2)
+    return max(scores, key=scores.__getitem__, default=None)
