@@ -22,7 +22,8 @@ SHORT = {"cv": 3, "weights": "w"}
 
 def assert_same(model, expected, table, rtol=1e-6):
     assert (model.terms, model.family, model.positive) == (expected.terms, expected.family, expected.positive)
-    assert model.metrics == pytest.approx(expected.metrics, rel=rtol)
+    found, wanted = ({name: value for name, value in m.metrics.items() if value is not None} for m in (model, expected))
+    assert found == pytest.approx(wanted, rel=rtol)
     assert_allclose(model.predict(table), expected.predict(table), rtol=rtol)
 
 
