@@ -1,5 +1,6 @@
 """Effects and slopes against brute force on the fitted function."""
 
+import re
 import warnings
 
 import numpy as np
@@ -149,20 +150,20 @@ def test_a_scan_has_none_only_for_variables_that_interact():
     assert "variables that interact have no effect figure" in " ".join(str(scanned).split())
 
 
-def test_columns_that_cancel_are_not_ranked(route):
+def test_columns_that_cancel_are_ranked_as_one(route):
     rng = np.random.default_rng(0)
     a, other, change = rng.normal(size=(3, 300))
     table = {"a": a, "b": a + 0.02 * change, "other": other, "y": change + 2 * other + 0.1 * rng.normal(size=300)}
     text = " ".join(str(lw.fit(table, "y ~ .", lw.Ridge(1e-9))).split())
-    assert "no single one can be credited, and they are not ranked: a, b." in text
-    assert text.count("####") == 4  # one full bar
+    assert "so they count as one" in text
+    assert float(re.search(r"other \S+ #{16} .* (?:a and b|b and a) (\S+) #", text)[1]) == pytest.approx(1, abs=0.1)
 
 
 def test_related_columns_that_add_up_are_ranked():
     rng = np.random.default_rng(0)
     a, change = rng.normal(size=(2, 300))
     table = {"a": a, "b": a + 0.1 * change, "y": 2 * a + 0.1 * change + 0.1 * rng.normal(size=300)}
-    assert "credited" not in str(lw.fit(table, "y ~ .", "ridge"))
+    assert "count as one" not in str(lw.fit(table, "y ~ .", "ridge"))
 
 
 def test_no_wavelength_of_a_spectrum_is_ranked():
@@ -170,8 +171,7 @@ def test_no_wavelength_of_a_spectrum_is_ranked():
     amounts = rng.normal(size=(150, 12))
     spectra = amounts @ np.exp(-(((waves - np.linspace(0, 1, 12)[:, None]) / 0.25) ** 2))
     text = " ".join(str(lw.fit(spectra + 1e-4 * rng.normal(size=(150, 100)), amounts[:, 5], "ridge")).split())
-    assert "no single one can be credited" in text
-    assert "#" not in text
+    assert re.search(r"x\d+ and x\d+ and 98 more \S+ #{16}", text) and text.count("#") == 16
 
 
 def test_the_lasso_names_identical_columns(route):

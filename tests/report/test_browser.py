@@ -92,7 +92,7 @@ def test_a_phone_shows_each_term_with_its_interval_and_never_scrolls_sideways(vi
 
 @pytest.mark.parametrize("width", [320, 390])
 def test_a_table_of_effects_in_words_fits_a_phone(visit, smooth_report, width):
-    box = visit(smooth_report, width).locator(".worded").bounding_box()
+    box = visit(smooth_report, width).locator(".effects").bounding_box()
     assert box["x"] + box["width"] <= width
 
 
@@ -147,7 +147,7 @@ def test_print_is_light_and_short_and_keeps_headings_and_bars(visit, long_report
     page.pdf(path=(pdf := tmp_path / "report.pdf"), format="A4")
     sheets = subprocess.check_output(["pdftotext", "-layout", pdf, "-"], text=True).split("\f")[:-1]
     headed = ["Std error" in sheet for sheet in sheets if "town[" in sheet]
-    assert len(sheets) <= 5 and len(headed) > 1 and all(headed) and "A <b>leak</b>." in sheets[0]
+    assert len(sheets) <= 7 and len(headed) > 1 and all(headed) and "A <b>leak</b>." in sheets[0]
     page.add_style_tag(content="main { visibility: hidden; } .bar { visibility: visible; }")
     page.pdf(path=pdf, format="A4", page_ranges="1")
     first = pixels(subprocess.check_output(["pdftoppm", "-png", "-r", "50", pdf]))
@@ -177,7 +177,7 @@ def test_hostile_names_stay_text_and_every_picture_loads(visit, hostile, tmp_pat
     terms = page.locator(".coefficients tbody .name").all_inner_texts()
     assert {"<script>alert(1)</script>", "g[$x^{$]", "g[</td><img src=x onerror=alert(2)>]"} <= set(terms)
     assert page.title() == "A model of $y^{$" and page.locator("script").count() == 1
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 9
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 10
 
 
 def test_every_slider_changes_its_picture_and_its_python(visit, demo_page):

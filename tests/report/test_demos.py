@@ -129,14 +129,21 @@ def test_the_best_degree_is_the_one_marked_and_praised(demo_page, demo_frames):
     assert [degree for degree, each in enumerate(demo_frames[2], 1) if "No degree" in each["verdict"]] == [best]
 
 
-def test_random_curves_and_weights_stay_on_their_charts(demo_page, demo_frames):
+def test_random_curves_keep_one_axis_and_weights_stay_on_their_chart(demo_page, demo_frames):
     tallest = max(np.abs(mark["y"]).max() for each in demo_frames[4] for mark in each["marks"][1])
     assert tallest < charts(demo_page, 4)[1]["y"]["high"]
     fixed = [chart["y"] for chart in charts(demo_page, 3)]
     for each in demo_frames[3]:
-        assert ("widened" in each["verdict"]) == ("height" in each)
-        for marks, y in zip(each["marks"], [each.get("height", fixed[0]), fixed[1]], strict=True):
-            assert all(y["low"] <= min(mark["y"]) and max(mark["y"]) <= y["high"] for mark in marks)
+        curves, swings = (
+            all(y["low"] <= min(mark["y"]) and max(mark["y"]) <= y["high"] for mark in marks)
+            for marks, y in zip(each["marks"], fixed, strict=True)
+        )
+        assert swings and curves != ("run off the chart" in each["verdict"])
+
+
+def test_a_run_that_wanders_first_is_not_said_to_overshoot_at_each_jump(demo_frames):
+    (verdict,) = (each["verdict"] for each in demo_frames[0] if "step=0.45, start=0.3" in each["call"])
+    assert "wanders" in verdict
 
 
 def test_higher_degrees_fit_better_and_predict_worse(demo_frames):

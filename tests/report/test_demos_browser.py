@@ -135,14 +135,21 @@ def test_the_best_degree_and_the_zero_line_are_drawn(page):
     assert zero["width"] > 300 and label["y"] < zero["y"] < label["y"] + label["height"]
 
 
-def test_random_curves_fit_and_other_marks_say_when_they_do_not(page):
+def test_marks_say_when_they_leave_the_chart(page):
     for slider in page.get_by_role("slider").all():
         slider.fill(slider.get_attribute("max"))
-    curves = page.locator("#demo-4 svg svg").first
-    box = curves.evaluate("area => [area.getBBox().y, area.getBBox().height, area.height.baseVal.value]")
-    assert box[0] >= 0 and box[2] / 6 < box[1] <= box[2] - box[0]
+    assert "run off the chart" in page.locator("#demo-4 .verdict").inner_text()
     assert "degree 25 (partly off the chart)" in page.locator("#demo-3 figcaption").first.inner_text()
-    assert "off the chart" not in page.locator("#demo-6").inner_text()
+    assert "off the chart" not in page.locator("#demo-6 figcaption").last.inner_text()
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (740, 360)])
+def test_tab_brings_a_slider_into_view_with_its_charts(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.locator("#demo-3 summary").focus()
+    page.keyboard.press("Tab")
+    for part in page.locator("#demo-4 input, #demo-4 figure > svg").all():
+        assert (box := part.bounding_box())["y"] >= -1 and box["y"] + box["height"] <= size[1] + 1
 
 
 def test_charts_take_their_colours_from_the_theme(page):

@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.report.plots.names import told_apart
-from leastwise.report.rows import sampling
+from leastwise.report.names import told_apart
 
 
 def names(labels):
@@ -35,14 +34,6 @@ def test_terms_that_share_variables_make_one_panel_with_a_line_for_each_level(ta
         x, change = line.get_data()
         expected = model.predict({"x": x, "g": [level] * len(x)}) - model.predict(table).mean()
         assert_allclose(change, expected, atol=1e-5)
-
-
-def test_further_variables_are_held_at_their_medians(table):
-    data = table | {"u": np.linspace(0, 3, 150), "y": table["y"] * table["z"] * np.linspace(0, 3, 150)}
-    model = lw.fit(data, "y ~ x:z:u", "ols")
-    x, change = model.plot("effects").axes[0].lines[2].get_data()
-    z, u = (np.quantile(data[name], 0.5, method="nearest") for name in "zu")
-    assert_allclose(change, model.coef[0] * (x * z * u - np.mean(data["x"] * data["z"] * data["u"])))
 
 
 def test_a_date_has_a_panel_for_each_part():
@@ -93,15 +84,18 @@ def test_shortened_names_differ_wherever_the_whole_ones_do(longest):
     assert len(set(short)) == len(whole) and max(map(len, short)) <= longest and "short" in short
 
 
-def test_a_sampled_table_has_its_own_counts(monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 500)
+def test_a_sampled_table_has_shares_and_a_weighted_one_still_counts_rows(monkeypatch, tmp_path):
     random = np.random.default_rng(0)
-    flag, g = (random.random(9000) < 0.3) * 1.0, random.choice(["u", "v"], 9000)
-    model = lw.fit({"flag": flag, "g": g, "y": 3 * flag + (g == "u") + random.normal(size=9000)}, "y ~ .", "ols")
-    first, second = model.plot("effects").axes
-    assert names(first.get_yticklabels()) == [f"{value} ({np.sum(flag == value):,})" for value in (1, 0)]
-    assert names(second.get_yticklabels()) == [f"{value} ({np.sum(g == value):,})" for value in "uv"]
-    assert first.get_ylabel() == "Level (rows)"
+    flag = (random.random(9000) < 0.11) * 1.0
+    data = {"flag": flag, "w": 1 + 49 * flag, "y": 3 * flag + random.normal(size=9000)}
+    model = lw.fit(data, "y ~ flag", "ols", weights="w")
+    (ax,) = model.plot("effects").axes
+    assert names(ax.get_yticklabels()) == [f"{value} ({np.sum(flag == value):,})" for value in (1, 0)]
+    model.report(tmp_path / "report.html")
+    assert "The fit is weighted by w" in (tmp_path / "report.html").read_text("utf-8")
+    monkeypatch.setattr("leastwise.data.kept.MOST_ROWS", 4000)
+    (ax,) = lw.fit(data, "y ~ flag", "ols", weights="w").plot("effects").axes
+    assert names(ax.get_yticklabels()) == ["1 (11%)", "0 (89%)"] and ax.get_ylabel() == "Level (share of rows)"
 
 
 @pytest.fixture(scope="module")

@@ -149,7 +149,7 @@ def test_influence_uses_working_weights(data, alpha):
 
 def test_curves_and_their_axes_are_ratios(data, logistic):
     curve, row = logistic.curve("x"), logistic.coefficients().row(1, named=True)
-    distance = curve["value"].to_numpy() - data["x"].mean()
+    distance = curve["value"].to_numpy() - np.average(data["x"], weights=data["w"])
     assert_allclose(curve["ratio"], row["ratio"] ** distance)
     assert_allclose(curve["ratio_high"][-1], np.exp(row["conf_high"] * distance[-1]))
     axis = logistic.plot("effects").axes[0].yaxis

@@ -27,7 +27,7 @@ def test_the_report_answers_first_and_holds_no_rows(ols, table, tmp_path):
     for name in ("cv_rmse", "baseline_rmse"):
         assert figure(ols.metrics[name]) in opening
     assert f"one more unit of x goes with {figure(ols.coef[0])} more y" in opening
-    assert ols.account.call in words(text) and text.count("<img") == 7
+    assert ols.account.call in words(text) and text.count("<img") == 8 and "One row's reasons" in text
     assert not any(f"{value:.6f}" in text for value in table["y"])
 
 
@@ -37,7 +37,7 @@ def test_no_slope_is_quoted_for_a_variable_in_several_terms(table):
 
 def test_without_rows_the_report_says_what_it_left_out(loaded, table, tmp_path):
     text = report(loaded, tmp_path)
-    assert "holds no rows" in text and "data=" in text and "<img" not in text and "g[Oak]" in text
+    assert "holds no rows" in text and "data=" in text and text.count("<img") == 3 and "g[Oak]" in text
     with pytest.raises(lw.LeastwiseError, match="no column"):
         loaded.report(tmp_path / "other.html", data={"x": table["x"]})
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]

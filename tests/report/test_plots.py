@@ -63,7 +63,7 @@ def test_a_plot_that_does_not_apply_names_the_remedy(table, kind, remedy):
 
 def test_every_kind_draws_on_given_axes_and_leaves_matplotlib_alone(descended):
     before = dict(matplotlib.rcParams)
-    for kind in (kind for kind in KINDS if kind not in ("calibration", "roc", "lift")):
+    for kind in (kind for kind in KINDS if kind not in ("calibration", "roc", "lift", "row")):
         figure = Figure()
         ax = figure.subfigures(1, 2)[0].add_subplot()
         assert descended.plot(kind, ax=ax) is figure

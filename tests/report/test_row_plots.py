@@ -59,7 +59,7 @@ def test_a_vector_target_is_remembered_but_needed_with_new_rows(table):
         model.plot(y=table["y"])
 
 
-@pytest.mark.parametrize("kind", ["fit", "residuals", "qq", "influence", "effects"])
+@pytest.mark.parametrize("kind", ["fit", "residuals", "qq", "influence"])
 def test_a_loaded_model_asks_for_data(loaded, ols, table, kind):
     with pytest.raises(lw.LeastwiseError, match="data="):
         loaded.plot(kind)
@@ -70,7 +70,7 @@ def test_rows_that_were_not_fitted_are_counted(table):
     model = lw.fit(table, "y ~ x + z", "ols", weights=np.arange(150) >= 7, test=0.2)
     unfitted = f"{143 - model.metrics['rows']} set aside to test and 7 of weight 0"
     assert remarks(model.plot()) == f"150 rows, with {unfitted}"
-    assert unfitted in remarks(model.plot("effects"))
+    assert model.curve("x")["rows"].sum() == model.metrics["rows"]
 
 
 @pytest.mark.parametrize("formula", ["y ~ d", "y ~ t + fourier(t, 7, 2)"])

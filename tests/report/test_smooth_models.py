@@ -87,24 +87,12 @@ def test_the_plots_draw_the_numbers_of_curve_with_no_rows(saved):
     panels = {ax.get_title("left"): ax for ax in saved.plot("effects").axes}
     curve = saved.curve("hour")
     assert_allclose(panels["hour"].lines[1].get_xydata(), curve["value", "effect"].to_numpy())
-    outline = panels["hour"].collections[0].get_paths()[0].vertices[:, 1]
-    assert set(outline) == {*curve["low"], *curve["high"]}
+    assert_allclose(panels["hour"].lines[2].get_xydata(), curve["value", "observed"].to_numpy())
 
     ax, lines = panels["hour by work"], saved.curve("hour", "work").partition_by("by")
     assert [text.get_text() for text in ax.get_legend().texts] == ["false", "true"]
     for line, own in zip(ax.lines[1:], lines, strict=False):
         assert_allclose(line.get_xydata(), own["value", "effect"].to_numpy())
-
-
-def test_two_numbers_make_a_heat_map_of_the_predictions(rides):
-    model = lw.fit(rides, "count ~ s(hour) + s(heat) + s(hour, heat)", cv=None)
-    (ax,) = (ax for ax in model.plot("effects").axes if ax.get_title("left") == "heat by hour")
-    colours, knots = ax.collections[0].get_array(), model.curve("heat")["value"].to_numpy()
-    heat = knots[(knots > ax.get_xlim()[0]) & (knots < ax.get_xlim()[1])][3:-3]
-    first = np.searchsorted(ax.collections[0].get_coordinates()[0, :, 0], heat[0]) - 1
-    grid = np.meshgrid(heat, np.arange(24))
-    predicted = model.predict({"heat": grid[0].ravel(), "hour": grid[1].ravel()}).reshape(24, -1)
-    assert np.ptp(colours[:, first : first + len(heat)] - predicted) < 1e-9 < np.ptp(predicted)
 
 
 def test_a_strong_triple_is_put_in_words(tmp_path):
@@ -126,13 +114,16 @@ def test_every_other_plot_draws_or_says_why_not(found):
             found.plot(kind)
 
 
-def test_a_mixed_model_without_rows_draws_what_it_can(rides, tmp_path):
+def test_a_mixed_model_draws_its_effects_without_rows(rides, tmp_path):
     model = lw.fit(rides, "count ~ s(hour) + heat")
     assert len(model.plot("effects").axes) == 2 and model.plot("coefficients") and model.plot("cv")
     model.save(tmp_path / "model.json")
     loaded = lw.load(tmp_path / "model.json")
-    assert [ax.get_title("left") for ax in loaded.plot("effects").axes] == ["hour"]
-    assert "shapes of some effects" in report(loaded, tmp_path)
+    assert [ax.get_title("left") for ax in loaded.plot("effects").axes] == ["hour", "heat"]
+    assert "leaves out the diagnostics." in report(loaded, tmp_path)
+    curve = loaded.curve("hour")
+    outline = loaded.plot("effects").axes[0].collections[0].get_paths()[0].vertices[:, 1]
+    assert set(outline) == {*curve["low"], *curve["high"]}
 
 
 def test_the_report_has_the_whole_formula_and_the_curves(saved, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 from scipy import stats
 
 import leastwise as lw
@@ -51,7 +52,7 @@ def moved(model, table, **values):
 def test_a_loaded_smooth_model_gives_its_curves_with_no_rows(table, tmp_path, formula, name):
     model = lw.fit(table, f"y ~ {formula}", cv=None)
     curve = reloaded(model, tmp_path).curve(name)
-    assert curve.columns == ["value", "effect", "low", "high"] and curve.equals(model.curve(name))
+    assert curve.columns == ["value", "effect", "low", "high", "observed", "rows"] and curve.equals(model.curve(name))
     assert curve["value"].null_count() == bool(table[name].null_count())
     if name not in ("x", "holed"):
         assert (curve["value"].min(), curve["value"].max()) == (table[name].min(), table[name].max())
@@ -71,9 +72,10 @@ def test_a_plain_model_gives_its_curves_from_rows(table, tmp_path, method, name)
     some = pl.concat([curve[::40], curve[-1]])
     assert_allclose(some["effect"], [moved(model, table, **{name: value}) for value in some["value"]], atol=1e-9)
     loaded = reloaded(model, tmp_path)
-    assert loaded.curve(name, data=table).equals(curve)
+    assert loaded.curve(name).equals(curve)
+    assert_frame_equal(loaded.curve(name, data=table), curve)
     with pytest.raises(lw.LeastwiseError, match=r"curve needs rows.*data="):
-        loaded.curve(name)
+        loaded.curve(name, by="z")
 
 
 def test_the_band_of_least_squares_is_that_of_the_contrast(table):
@@ -100,15 +102,14 @@ def test_a_smooth_band_covers_the_truth():
 
 
 @pytest.mark.parametrize("formula", ["s(x) + s(g) + s(x, g) + s(z)", "spline(x, 5) * g + z", "s(x) + s(g) + x:g"])
-@pytest.mark.parametrize("names", [("x", "g"), ("g", "x")])
-def test_by_gives_both_main_effects_and_their_pair(table, formula, names):
+def test_by_gives_each_level_the_predictions_of_its_own_rows(table, formula):
     model = lw.fit(table, f"y ~ {formula}", cv=None)
-    curve = model.curve(*names)
-    assert curve.columns[-1] == "by" and curve["by"].n_unique() == 3
-    some = curve[:: len(curve) // 9]
-    expected = [moved(model, table, **dict(zip(names, pair, strict=True))) for pair in some["value", "by"].rows()]
-    assert np.ptp(some["effect"].to_numpy() - expected) < 1e-9 and np.ptp(expected) > 0.5
-    assert abs(some["effect"][0] - expected[0]) < 0.1
+    for (level,), line in model.curve("x", "g").partition_by("by", as_dict=True).items():
+        own = table.filter(g=level)
+        assert (line["value"].min(), line["value"].max()) == (own["x"].min(), own["x"].max())
+        height = model.predict(own).mean() - model.predict(table).mean()
+        assert_allclose(line["effect"][::9], [moved(model, own, x=x) + height for x in line["value"][::9]], atol=1e-9)
+        assert line["rows"].sum() == own.height
 
 
 @pytest.mark.parametrize("wrap", ["s({})", "{}"])

@@ -23,6 +23,7 @@ MAY_BE_NULL = re.compile(
     r"|account\.(validation|trail|trace|held_out_rows|error_quantiles|ridge|unseen|weights|absorbed\.0\.labels)"
     r"|account\.inference\.covariance(\.signs)?|account\.metrics\.(?!rows|train_rmse|deviance|baseline).*"
     r"|.*\.(repeated|series)|settings\.(weights|test)|ranges"
+    r"|portrait(\.usual|\.curves\.\d\.(reach|own|observed|dots|(along|across)\.names))?"
 )
 """Some valid file has a null in each of these."""
 MAY_BE_ABSENT = re.compile(

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from leastwise.api.notes import data_notes, validation_words
+from leastwise.effects.rows import Rows
+from leastwise.effects.sizes import VariableEffects
+from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Losses, Metrics
 from leastwise.inference.diagnosis import overfit_warnings, rank_notes, validation_notes
-from leastwise.inference.effects import cancelling_variables, term_effects
+from leastwise.inference.effects import term_effects, term_means
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.unseen import unseen_levels
-from leastwise.inference.variables import VariableEffects
 from leastwise.inference.verdict import is_steady
+from leastwise.results.effects import Training
 from leastwise.results.fitted import Description
 from leastwise.results.record import FitSummary
 from leastwise.routes.result import Result, finite
@@ -68,7 +72,6 @@ def describe_fit(
             warnings=[*warnings, *overfit],
             steady_gain=is_steady(losses.held_out[:, 0], losses.null.held_out[:, 0]),
             held_out_rows=dataset.tested_rows(result.splits),
-            cancelling=cancelling_variables(estimate, effects),
             error_quantiles=error_quantiles(details.held_out()) if details.held_out and family.has_intervals else None,
             unestimated=details.unestimated,
             absorbed=details.absorbed,
@@ -81,7 +84,19 @@ def describe_fit(
         function = msgspec.structs.replace(result.function, offset=result.spec.offset)
         by_rows = not details.has_working_weights
         variables = VariableEffects(function, account.term_effects, estimate, dataset.kept, keeps_all, by_rows)
-        return Description(account, variables)
+        return Description(account, variables, _training(result, estimate, details.rows))
+
+
+def _training(result: Result, estimate: Estimate, rows: int) -> Training:
+    """It holds on to the kept rows, and to nothing larger."""
+    dataset = result.dataset
+    means = {} if result.spec.absorbed else term_means(estimate)
+    if not dataset.has_rows or (reservoir := dataset.storage.reservoir) is None:
+        return Training(None, means)
+    is_fitted = None if result.cells is None else dataset.selector.fitted(result.cells)
+    return Training(
+        partial(Rows.kept, reservoir, is_fitted, rows, result.spec, result.function, dataset.encoder.evaluator), means
+    )
 
 
 def _loss_metrics(result: Result, losses: Losses) -> Metrics:

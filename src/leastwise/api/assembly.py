@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -15,9 +16,11 @@ from leastwise.api.families import positive_class
 from leastwise.api.model import Model
 from leastwise.api.request import ModelStatement, Request
 from leastwise.data.dataset import Dataset
+from leastwise.data.partition import listed_cells
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
+from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.fitters.method import pooled
@@ -64,9 +67,20 @@ def build_model(
         notes.insert(0, LACKED_DIGITS)
     formula = _found_formula(result) if result.was_discovered else statement.formula
     describe = partial(describe_fit, result, formula, call, warnings, notes, metrics, weights, standardized)
-    selector = result.selector or (dataset.selector if dataset.has_rows else None)
     description = describe if result.is_light else describe()
-    return Model(function, result.choice, description, predictor.functions, source, selector)
+    model = Model(function, result.choice, description, predictor.functions, source, _selector(result))
+    if request and (test := request.options.test) is not None and dataset.partition.test_cell is None:
+        model.test_table = (test, None) if function.target_types else test
+    return model
+
+
+def _selector(result: Result) -> Selector | None:
+    """Says which of the source's rows were fitted."""
+    dataset = result.dataset
+    if result.cells is None:
+        return dataset.selector if dataset.has_rows else None
+    assignment = replace(dataset.partition, rule=partial(listed_cells, result.cells), test_rule=None, columns=())
+    return replace(dataset.selector, assignment=assignment)
 
 
 def _found_formula(result: Result) -> str:

@@ -76,7 +76,7 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
             chosen,
         )
 
-    dataset, statements = read(request, state, keeps="always", screens=True)
+    dataset, statements = read(request, state, keeps=True, screens=True)
 
     if not dataset.splits and not (dataset.partition.scheme == "loo" and dataset.storage.counts[0] > 1):
         raise OptionError("Every row is in one fold, so nothing can be compared. Use more rows or other folds.")

@@ -130,5 +130,5 @@ def _read(request: Request, target: Target, method: Method | None) -> tuple[Data
 
     is_search = isinstance(method, Discover)
     request.searches = is_search or (target.bare and method is None)
-    dataset, (statement,) = read(request, state, need, keeps="always" if is_search else "if useful", screens=True)
+    dataset, (statement,) = read(request, state, need, keeps=True, screens=True)
     return dataset, statement

@@ -20,4 +20,8 @@ def load(path: Path, functions: Functions | None = None) -> Any:
 
         return Scan(**vars(read_scan(content, name, functions or {})))
     record = model_file.read_record(content, name)
-    return Model(record.function, record.choice, Description(record.account, record.variables), functions or {})
+    description = Description(record.account, record.variables, record.portrait)
+    model = Model(record.function, record.choice, description, functions or {})
+    if record.portrait and not model.measured.fits_together():
+        raise model_file.damaged(name, "its averages do not match its terms")
+    return model

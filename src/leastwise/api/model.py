@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from leastwise.report.changes import Check
+
 
 class Model(FittedModel):
     """A fitted linear model. `lw.fit` and `lw.load` make them."""
@@ -17,18 +19,31 @@ class Model(FittedModel):
     def curve(self, variable: str, by: str | None = None, *, data: Any = None, y: Any = None) -> "pl.DataFrame":
         """What the effects plot draws: at each `value`, the `effect` and its 95% band from `low` to `high`.
 
-        An effect is the change from the average row's prediction, on the fitted scale. With `by`, there is a curve for
-        each level of that variable, or a few values of a number, in the column `by`. A null value is a gap. Variables
-        outside `s` terms take their range from the training rows, or from `data`.
+        An effect is the change from the average row's prediction, on the fitted scale, as the variable moves among the
+        training rows or those of `data`. `observed` is the target's mean there. With `by`, there is a curve among the
+        rows of each level of that variable, or around a few values of a number. A null value is a gap.
         """
         from leastwise.report.effects.curve_table import curve_table
 
         return curve_table(self, variable, by, data, y)
 
+    def check(self, data: Any, y: Any = None) -> "Check":
+        """What has changed since fitting: `.table` has a row for each variable, and `.ok` is false if any is flagged.
+
+        If the rows have a target, their `.error` is set beside the `.held_out_error`.
+        """
+        from leastwise.report.changes import Check
+        from leastwise.results.drift import find_changes
+
+        shapley, usual = self.measured.shapley("Checking", needs_usual=True)
+        assert usual is not None
+        return Check(**vars(find_changes(self.predictor, self.account, shapley, usual, data, y)))
+
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace".
 
-        A model of chances, counts or amounts also has "calibration" and "lift", and one of chances has "roc".
+        "row" gives the reasons for the one row in `data`. A model of chances, counts or amounts also has "calibration"
+        and "lift", and one of chances has "roc".
         """
         from leastwise.report.plots.kinds import plot_model
 

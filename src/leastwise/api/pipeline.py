@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from typing import Literal
 
 import numpy as np
 
@@ -64,7 +63,7 @@ def read(
     state: Callable[[], list[ModelStatement]],
     need: Need = "either",
     bases: Bases | None = None,
-    keeps: Literal["always", "if useful", "never"] = "never",
+    keeps: bool = False,
     screens: bool = False,
 ) -> tuple[Dataset, list[ModelStatement]]:
     """Make the main pass over the table, for the statements that `state` spells out.
@@ -82,15 +81,16 @@ def read(
         specs = [statement.spec for statement in statements]
         seeks_leaks = screens and any(statement.uses_dot for statement in statements)
         reservoir = None
-        if keeps == "always" or seeks_leaks or (keeps == "if useful" and _uses_kept_rows(specs[0], partition)):
+        if keeps or seeks_leaks:
             reservoir = Reservoir.of(specs, encoder.types, selector)
             selector = replace(selector, further=encoder.absorbed) if encoder.absorbed else selector
         passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
         needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need
         repeats = None
-        if screens and reservoir and not request.is_scan and request.originals is None:
-            repeats = RepeatCheck(RowHasher.of(specs, encoder.types, selector))
         may_memorise = request.searches or any(statement.spec.smooths for statement in statements)
+        minds_copies = seeks_leaks or may_memorise or partition.scheme != "none"
+        if screens and minds_copies and not request.is_scan and request.originals is None:
+            repeats = RepeatCheck(RowHasher.of(specs, encoder.types, selector))
         checked = request.checking(encoder, selector, passes, repeats if may_memorise else None)
         try:
             storage = collect(checked, encoder, selector, needed, reservoir)
@@ -112,11 +112,6 @@ def read(
     if not dataset.fitted:
         raise _no_rows(dataset, request.source.label)
     return dataset, statements
-
-
-def _uses_kept_rows(spec: Spec, partition: Partition) -> bool:
-    """Intervals need held-out rows, and the effects of all but plain columns need some rows to be measured on."""
-    return bool(partition.scheme != "none" or spec.smooths or spec.products or any(term[1:] for term in spec.absorbed))
 
 
 def _recording(request: Request, specs: list[Spec], selector: Selector) -> Recording:

@@ -20,14 +20,18 @@ def _say(label: str, message: Any) -> None:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run the command in this process, and give its exit status."""
-    from leastwise.cli.commands import app
+    from leastwise.cli.commands import app, with_explain_value
 
     with warnings.catch_warnings():
         warnings.simplefilter("default", LeastwiseWarning)
         warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
             # Typer would expand even quoted globs on Windows, and a formula such as y~a*b with them.
-            app(arguments, prog_name="leastwise", windows_expand_args=False)
+            app(
+                with_explain_value(sys.argv[1:] if arguments is None else arguments),
+                prog_name="leastwise",
+                windows_expand_args=False,
+            )
         except SystemExit as stop:
             return int(stop.code or 0)
         except LeastwiseError as error:

@@ -1,5 +1,6 @@
 """The commands and their help."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -23,6 +24,8 @@ from leastwise.errors import OptionError
 from leastwise.runtime.files import atomic_write, check_outputs
 
 METHODS = "auto (default), ols, mle, ridge, lasso, elastic_net, pcr, pls, smooth or discover."
+WHOLE_NUMBER = r"[+-]?[0-9]{1,9}"
+CHANGED = 1
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a quoted glob, or - for standard input.")]
 ModelFile = Annotated[str, typer.Argument(metavar="M.json", help="A model that fit saved.")]
 Json = Annotated[bool, output_flag("Print JSON, and nothing else, on standard output.", None, "--json")]
@@ -114,7 +117,11 @@ def fit(
 
 
 @app.command(
-    epilog=examples("predict m.json new.csv -o predictions.csv", "predict m.json new.csv --keep id --interval 0.95")
+    epilog=examples(
+        "predict m.json new.csv -o predictions.csv",
+        "predict m.json new.csv --keep id --interval 0.95",
+        "predict m.json new.csv --explain 3",
+    )
 )
 @with_groups
 def predict(
@@ -126,12 +133,16 @@ def predict(
     ] = None,
     keep: Annotated[Texts, output_flag("Copy this column to the output. Repeatable.", "COLUMN")] = None,
     interval: Annotated[float | None, output_flag("Add low and high, with this coverage.", "LEVEL")] = None,
+    explain: Annotated[
+        Text, output_flag("Add each variable's part, or the K that raise most (-K: lower).", "[K]")
+    ] = None,
     as_json: Json = False,
     reading: ReadingFlags,
 ) -> None:
     """Predict each row of a table with a saved model."""
     import polars as pl
 
+    from leastwise.results.explanation import explanation, in_pieces
     from leastwise.runtime.progress import Stage
     from leastwise.tables import find_column
     from leastwise.tables.output import write_table
@@ -141,23 +152,50 @@ def predict(
     model = _load_model(model_file)
     source = model.predictor.open(reading.table(data))
     kept = list(dict.fromkeys(find_column(name, source.names, source.label) for name in keep or ()))
-    added = ["prediction"] if interval is None else ["prediction", "low", "high"]
+    added = pl.DataFrame(
+        schema=dict.fromkeys(["prediction", "low", "high"][: 1 if interval is None else 3], pl.Float64)
+    )
+    if explain is not None:
+        top = _reasons_wanted(explain)
+        shapley, _ = model.measured.shapley("Explaining")
+        renamed = {name: f"{name}_" for name in added.columns if name in shapley.names}
+        added = added.hstack(explanation(shapley, [], top).rename(renamed, strict=False))
     headings = [f"{name}_kept" if name in added else name for name in kept]
 
     def frames() -> Iterator[pl.DataFrame]:
         printing = output is None and sys.stdout.isatty()
         with Stage(False if printing else None, "Predicting", source.expected_rows(), "rows") as stage:
-            for batch, columns in model.predict_batches(source, interval, kept):
-                yield pl.DataFrame(dict(zip(headings, map(batch.original, kept), strict=True)) | columns)
+            for batch, fitted, columns in model.predict_batches(source, interval, kept):
+                frame = pl.DataFrame(dict(zip(headings, map(batch.original, kept), strict=True)) | columns)
+                if explain is not None:
+                    reasons = explanation(shapley, in_pieces(shapley, batch, fitted), top)
+                    frame = frame.hstack(reasons.rename(renamed, strict=False))
+                yield frame
                 stage.advance(batch.rows)
         if not stage.done:
-            yield pl.DataFrame(schema=dict.fromkeys(headings, pl.String) | dict.fromkeys(added, pl.Float64))
+            yield pl.DataFrame(schema=dict.fromkeys(headings, pl.String) | dict(added.schema))
 
     if not as_json:
         write_table(frames(), output)
     else:
         with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
             _write_json(frames(), file)
+
+
+def _reasons_wanted(text: str) -> int | None:
+    from leastwise.results.explanation import check_top
+
+    top: Any = None if text == "all" else int(text) if re.fullmatch(WHOLE_NUMBER, text) else text
+    check_top(top)
+    return top
+
+
+def with_explain_value(arguments: list[str]) -> list[str]:
+    """Typer has no optional values, so a bare --explain is given one."""
+    pairs = zip(arguments, [*arguments[1:], ""], strict=False)
+    return [
+        f"{own}=all" if own == "--explain" and not re.fullmatch(WHOLE_NUMBER, later) else own for own, later in pairs
+    ]
 
 
 def _write_json(frames: Iterator[Any], file: Any) -> None:
@@ -168,6 +206,16 @@ def _write_json(frames: Iterator[Any], file: Any) -> None:
             file.write(opening + frame.fill_nan(None).write_json().encode()[1:-1])
             opening = b","
     file.write(b"]\n" if opening == b"," else b"[]\n")
+
+
+@app.command(epilog=examples("check m.json new.csv"))
+@with_groups
+def check(*, model_file: ModelFile, data: Data, as_json: Json = False, reading: ReadingFlags) -> None:
+    """Say what has changed since a saved model was fitted. The exit status is 1 if anything is flagged."""
+    check_outputs([], [model_file, *data])
+    found = _load_model(model_file).check(reading.table(data))
+    _print_json({"ok": found.ok, **vars(found), "table": found.table.to_dicts()}) if as_json else print(found)
+    raise typer.Exit(0 if found.ok else CHANGED)
 
 
 @app.command(epilog=examples("sql m.json --table houses", "sql m.json --table shop.sales --dialect postgres"))

@@ -96,7 +96,7 @@ class Dataset:
     @cached_property
     def kept(self) -> KeptRows | None:
         reservoir = self.storage.reservoir
-        return reservoir.rows() if reservoir and self.has_rows else None
+        return reservoir.checked_rows() if reservoir and self.has_rows else None
 
     @property
     def rows_fitted(self) -> int:

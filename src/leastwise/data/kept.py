@@ -1,4 +1,4 @@
-"""A few thousand of the fitted rows, kept as the main pass goes by, for intervals and effects.
+"""Some thousands of the fitted rows, kept as the main pass goes by, for intervals, checks and effects.
 
 An even `Draw` keeps the share of the rows that there is room for, which falls as more are seen.
 """
@@ -20,8 +20,12 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables import ColumnType
 from leastwise.tables.excerpt import Excerpt, Wanted
 
-MOST_ROWS, LEAST_ROWS = 4_000, 1_000
-MOST_NUMBERS = 1 << 18
+MOST_ROWS, LEAST_ROWS = 32_000, 1_000
+MOST_NUMBERS = 1 << 19
+FOR_EVENTS = 4
+"""Times as many are kept of counts and classes, where a row says less, and the fit costs more."""
+CHECKED_ROWS = 4_000
+"""Intervals and checks, which every fit pays for, take no more."""
 EVENLY = Draw(even=True)
 
 
@@ -30,6 +34,9 @@ class KeptRows(NamedTuple):
     positions: Ints
     cells: Ints
     weights: Floats
+
+    def take(self, rows: Ints) -> "KeptRows":
+        return KeptRows(self.table.take(rows), self.positions[rows], self.cells[rows], self.weights[rows])
 
 
 def wanted_columns(specs: Sequence[Spec], types: Mapping[str, ColumnType], plain: Sequence[str]) -> Wanted:
@@ -53,6 +60,7 @@ class Reservoir:
 
     wanted: Wanted
     room: int
+    checked: int
     seen: int = 0
     pieces: tuple[KeptRows, ...] = ()
 
@@ -60,7 +68,9 @@ class Reservoir:
     def of(cls, specs: Sequence[Spec], types: Mapping[str, ColumnType], selector: Selector) -> "Reservoir":
         wanted = wanted_columns(specs, types, selector.plain)
         width = len({*wanted.numbers, *wanted.coded}) + len(wanted.plain)
-        return cls(wanted, min(MOST_ROWS, max(MOST_NUMBERS // width, LEAST_ROWS)))
+        room = min(MOST_ROWS, max(MOST_NUMBERS // width, LEAST_ROWS))
+        checked = min(max(room // 2, LEAST_ROWS), CHECKED_ROWS)
+        return cls(wanted, room if specs[0].family.has_dispersion else FOR_EVENTS * room, checked)
 
     def with_block(self, block: Block, selector: Selector, borrows: bool = False) -> "Reservoir":
         """With the winners among a block's fitted rows. If it `borrows`, a matrix that is kept whole is not copied."""
@@ -83,9 +93,13 @@ class Reservoir:
 
     def rows(self) -> KeptRows:
         """The winners among all the rows seen. Earlier pieces were drawn at a higher chance, so they are thinned."""
-        if len(self.pieces) == 1:
-            return self.pieces[0]
-        tables, *vectors = zip(*self.pieces, strict=True)
-        positions, cells, weights = map(np.concatenate, vectors)
-        places = np.flatnonzero(EVENLY.by_chance(positions, self.room / max(self.seen, 1)))
-        return KeptRows(Excerpt.joined(tables).take(places), positions[places], cells[places], weights[places])
+        return self.pieces[0] if len(self.pieces) == 1 else self._thinned(self.room)
+
+    def checked_rows(self) -> KeptRows:
+        return self.rows() if self.seen <= self.checked else self._thinned(self.checked)
+
+    def _thinned(self, room: int) -> KeptRows:
+        chance = room / max(self.seen, 1)
+        thinned = (piece.take(np.flatnonzero(EVENLY.by_chance(piece.positions, chance))) for piece in self.pieces)
+        tables, *vectors = zip(*thinned, strict=True)
+        return KeptRows(Excerpt.joined(tables), *map(np.concatenate, vectors))

@@ -40,7 +40,7 @@ def noise() -> Demo:
             for (a, b), (name, colour), width in zip(directions, LOOKS, (4.5, 3, 1.6), strict=True)
         ]
         marks = [
-            [mark("dots", data["a"], data["b"], FAINT, size=2.6), *rays],
+            [mark("dots", data["a"], data["b"], FAINT, "rows", 2.6), *rays],
             [mark("dots", level, error, colour, size=5) for error, (_, colour) in zip(own, LOOKS, strict=True)],
         ]
         return View(marks)

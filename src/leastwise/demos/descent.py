@@ -48,7 +48,7 @@ def fall_and_limits(result: tuple[Descent, Any]) -> str:
     run, shape = result
     text = f"After {run.steps} steps, f(w) = {run.value:.3g}."
     if shape.convex:
-        text += f" The best step here is {shape.best_step:.3g}, and the limit is {shape.max_step:.3g}."
+        text += f" In the long run, the best step here is {shape.best_step:.3g}, and the limit is {shape.max_step:.3g}."
     elif run.value < 0:
         text += f" It sank below the centre at step {np.argmax(run.values < 0)}."
     return text

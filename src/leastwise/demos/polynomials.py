@@ -3,10 +3,11 @@
 import numpy as np
 
 import leastwise as lw
-from leastwise.demos.scene import Chart, Demo, Scale, Slider, View, mark, scale
+from leastwise.demos.scene import Chart, Demo, Slider, View, mark, scale
 from leastwise.report.palette import BLUE, FAINT, GREEN, INK, MUTED, ORANGE, SERIES
 
 GRID = {"x": np.linspace(-1, 1, 201)}
+HEIGHT = 20
 X = scale("x", -1, 1, [-1, -0.5, 0, 0.5, 1])
 
 
@@ -113,10 +114,6 @@ def degrees() -> Demo:
     )
 
 
-def _height(limit: int) -> Scale:
-    return scale("y", -limit, limit, np.linspace(-limit, limit, 5).tolist())
-
-
 def wildness() -> Demo:
     sizes = [1e-6, 1e-4, 0.01, 0.1, 1, 10, 100, 500]
 
@@ -129,12 +126,11 @@ def wildness() -> Demo:
                 mark("dots", np.log10(size), np.log10(swing(drawn)), INK, size=5),
             ],
         ]
-        limit = next(limit for limit in (10, 30, 100, 300, 900) if limit >= np.abs(drawn).max())
-        return View(marks) if limit == 10 else View(marks, "The y axis is widened to hold them.", _height(limit))
+        return View(marks, "They run off the chart." if np.abs(drawn).max() > HEIGHT else "")
 
     return Demo(
         "Large weights mean wild curves",
-        "Each curve is a polynomial with random coefficients, scaled so that the mean of their d + 1 squares is the "
+        "Each curve is a polynomial with random coefficients, scaled so that the mean of their squares is the "
         "size you choose. With small coefficients even degree 25 is almost flat. So instead of limiting the degree, "
         "a fit can limit the size of the weights.",
         [swing],
@@ -142,7 +138,7 @@ def wildness() -> Demo:
         average_swing,
         [Slider("Degree", [1, 2, 3, 5, 9, 15, 25], 9), Slider("Mean squared coefficient", sizes, 1)],
         [
-            Chart(X, _height(10)),
+            Chart(X, scale("y", -HEIGHT, HEIGHT, range(-HEIGHT, HEIGHT + 1, 10))),
             Chart(
                 scale("Mean squared coefficient (log scale)", 4e-7, 2e3, [1e-6, 1e-4, 0.01, 1, 100], log=True),
                 scale("Swing (log scale)", 5e-4, 400, [1e-3, 0.01, 0.1, 1, 10, 100], log=True),
@@ -173,8 +169,8 @@ def taming() -> Demo:
     return Demo(
         "Ridge and lasso tame degree 25",
         "The same 32 points, always with degree 25, but now large weights cost something. As alpha grows, ridge "
-        "shrinks every weight a little, while the lasso sets more and more of them to exactly zero. Too much of "
-        "either flattens the curve.",
+        "shrinks the weights as a whole, though small ones may grow as it spreads the work among them. The lasso "
+        "sets most of them to exactly zero. Too much of either flattens the curve.",
         [cubic, noisy_cubic],
         penalise,
         compare_penalties,

@@ -7,6 +7,7 @@ from leastwise.solvers.minimize.minimize import Descent
 NEAR = 0.025
 """Closer than this to a minimum, a dot looks to be on it."""
 DIVERGES = "The step is too large: each jump overshoots further, and the run diverges."
+WANDERS = "The step is too large: it wanders, until a jump lands so high that the run diverges."
 
 
 def _zigzags(points: np.ndarray) -> bool:
@@ -30,7 +31,7 @@ def _ending(run: Descent, bottom: float, name: str) -> str:
 def on_wells(run: Descent, lowest: float, ridge: float, other: float) -> str:
     """Of a curve with minima at `lowest` and `other`, and a `ridge` between them."""
     if run.value > 100 * abs(run.values[0]):
-        return DIVERGES
+        return DIVERGES if (np.diff(run.values) > 0).all() else WANDERS
     in_lower = (run.points < ridge) == (lowest < ridge)
     bottom, name = (lowest, "the global minimum") if in_lower[-1] else (other, "a local minimum, not the lowest")
     jumps = np.count_nonzero(np.diff(in_lower))

@@ -69,8 +69,6 @@ class View(NamedTuple):
     """Those that change, in each chart."""
     remark: str = ""
     """What the figures mean. It has none of its own, so the Python prints every number in a caption."""
-    height: Scale | None = None
-    """Replaces the first chart's vertical scale."""
 
 
 def _plain_source(function: Callable[..., Any]) -> str:
@@ -103,11 +101,10 @@ class Demo:
         # Runs that go wrong are the point here.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             result = self.run(*values)
-        marks, remark, height = self.view(result, *values)
+        marks, remark = self.view(result, *values)
         pairs = zip(inspect.signature(self.run).parameters, values, strict=True)
         call = f"result = {self.run.__name__}({', '.join(f'{name}={value!r}' for name, value in pairs)})"
-        frame = {"marks": marks, "verdict": f"{self.describe(result)} {remark}".rstrip(), "call": call}
-        return frame | {"height": height} if height else frame
+        return {"marks": marks, "verdict": f"{self.describe(result)} {remark}".rstrip(), "call": call}
 
     def as_json(self) -> dict[str, Any]:
         frames = [self._frame(values) for values in product(*(slider.values for slider in self.sliders))]

@@ -78,7 +78,8 @@ class Linear(msgspec.Struct):
         derived = [part for part in parts if isinstance(part, DerivedPart)]
         coded = [part for part in parts if isinstance(part, CodedPart)]
         none = np.empty(0)
-        return cls(np.zeros(()), PlainPart([], none, none, none), derived, coded, smooth)
+        base = np.zeros(parts[0].gap.shape if parts else ())
+        return cls(base, PlainPart([], none, none, none), derived, coded, smooth)
 
     def apply(
         self,

@@ -17,7 +17,7 @@ from leastwise.designs.levels import Unseen, calendar_numbers, term_levels
 from leastwise.designs.repeated import RepeatedValues
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.formula.terms import Category, DatePart, Variable
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.source import Batch
 
 
@@ -86,7 +86,7 @@ class SmoothPart(msgspec.Struct, dict=True):
     """The margin whose levels are each carried forward on their own, by the last surface."""
 
     @cached_property
-    def _products(self) -> tuple[list[Product], Floats]:
+    def products(self) -> tuple[list[Product], Floats]:
         """A margin's effect is its feature 0 there."""
         columns: list[Product] = [[(place, 0)] for place in range(len(self.margins))]
         for surface in self.surfaces:
@@ -94,7 +94,7 @@ class SmoothPart(msgspec.Struct, dict=True):
                 columns.append([(margin, row + 1) for margin, row in zip(surface.margins, features, strict=True)])
         return columns, np.concatenate([np.ones(len(self.margins)), *(surface.coef for surface in self.surfaces)])
 
-    def _tensor(self, columns: Sequence[Product]) -> Tensor:
+    def tensor(self, columns: Sequence[Product]) -> Tensor:
         tables = [
             np.vstack([margin.effect, margin.features.reshape(-1, len(margin.effect))]) for margin in self.margins
         ]
@@ -102,25 +102,22 @@ class SmoothPart(msgspec.Struct, dict=True):
 
     @cached_property
     def _whole(self) -> Tensor:
-        return self._tensor(self._products[0])
+        return self.tensor(self.products[0])
 
-    def factored(self, margins: Sequence[int]) -> tuple[Tensor, Floats, Tensor]:
-        """The terms that use these margins as a'Cb, where the columns a use only them, and b only the others."""
+    def factored(self, margins: Sequence[int]) -> tuple[Tensor, Tensor, Floats, Ints]:
+        """The terms that use these margins as a'b: the columns a, which use only them, and for b what `sums` takes."""
         own: dict[Product, int] = {}
-        others: dict[Product, int] = {}
         entries = []
-        for column, coef in zip(*self._products, strict=True):
+        for column, coef in zip(*self.products, strict=True):
             if first := tuple(feature for feature in column if feature[0] in margins):
-                second = tuple(feature for feature in column if feature[0] not in margins)
-                entries.append((own.setdefault(first, len(own)), others.setdefault(second, len(others)), coef))
-        matrix = np.zeros((len(own), len(others)))
-        for row, place, coef in entries:
-            matrix[row, place] += coef
-        return self._tensor(list(own)), matrix, self._tensor(list(others))
+                second = [feature for feature in column if feature[0] not in margins]
+                entries.append((second, coef, own.setdefault(first, len(own))))
+        others, weights, targets = zip(*entries, strict=True)
+        return self.tensor(list(own)), self.tensor(others), np.array(weights), np.array(targets)
 
     def at(self, values: Floats) -> Floats:
         """The sum of all the terms, given a row of `variable_values` for each margin."""
-        return self._whole.times(values, self._products[1]) + self.of_repeated(values)
+        return self._whole.times(values, self.products[1]) + self.of_repeated(values)
 
     def of_repeated(self, values: Floats) -> Floats:
         """What repeated values add."""

@@ -46,17 +46,20 @@ class Tensor(NamedTuple):
 
     def matrix(self, values: Floats, scales: Floats, dtype: DTypeLike = np.float64) -> np.ndarray:
         """A row for each column, on the table's rows whose `values` are given, each of those times its scale."""
-        return self._added(
-            values, scales, np.ones(len(self.columns)), np.zeros((len(self.columns), len(scales)), dtype)
-        )
+        count = len(self.columns)
+        return self._added(values, scales, np.ones(count), np.arange(count), np.zeros((count, len(scales)), dtype))
 
     def times(self, values: Floats, coef: Floats) -> Floats:
         """The columns times `coef`. Each row's terms are added in a fixed order, whatever other rows there are."""
-        rows = values.shape[1]
-        return self._added(values, np.ones(rows), coef, np.zeros((1, rows)))[0]
+        return self.sums(values, coef, np.zeros(len(coef), np.int64), 1)[0]
 
-    def _added(self, values: Floats, scales: Floats, coef: Floats, out: np.ndarray) -> np.ndarray:
+    def sums(self, values: Floats, coef: Floats, targets: Ints, count: int) -> Floats:
+        """`count` such sums, where `targets` says which one each column is in."""
+        rows = values.shape[1]
+        return self._added(values, np.ones(rows), coef, targets, np.zeros((count, rows)))
+
+    def _added(self, values: Floats, scales: Floats, coef: Floats, targets: Ints, out: np.ndarray) -> np.ndarray:
         from leastwise.designs.tensor_kernels import add_columns
 
-        add_columns(self, np.ascontiguousarray(values), np.ascontiguousarray(scales, np.float64), coef, out)
+        add_columns(self, np.ascontiguousarray(values), np.ascontiguousarray(scales, np.float64), coef, targets, out)
         return out

@@ -32,8 +32,8 @@ def _locate(knots: Floats, slots: int, values: Floats, slot: Ints, past: Floats)
 
 
 @kernel
-def add_columns(tensor: Any, values: Floats, scales: Floats, coef: Floats, out: np.ndarray) -> None:
-    """Add each column, times its `coef` and the rows' `scales`, to its own row of `out`, or to the only one."""
+def add_columns(tensor: Any, values: Floats, scales: Floats, coef: Floats, targets: Ints, out: np.ndarray) -> None:
+    """Add each column, times its `coef` and the rows' `scales`, to the row of `out` that is its target."""
     tile = min(TILE, max(len(scales), 1))
     slot = np.empty((len(values), tile), np.int64)
     past = np.empty((len(values), tile))
@@ -56,6 +56,6 @@ def add_columns(tensor: Any, values: Floats, scales: Floats, coef: Floats, out: 
         for column in range(len(coef)):
             a, b, c = tensor.columns[column]
             weight = coef[column]
-            row = out[column % len(out), first:]
+            row = out[targets[column], first:]
             for i in range(len(own)):
                 row[i] += features[a, i] * features[b, i] * features[c, i] * own[i] * weight

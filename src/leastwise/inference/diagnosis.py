@@ -91,7 +91,7 @@ def overfit_warnings(metrics: Mapping[str, Any], family: Family) -> list[str]:
     return [OVERFIT] if held_out**power > least else []
 
 
-def _counts_time(name: str, low: float, high: float) -> bool:
+def counts_time(name: str, low: float, high: float) -> bool:
     """Whether a number column with this range counts time: by its name, or as yyyymmdd or seconds since 1970."""
     is_named = in_words(name).rpartition(" ")[2] in TIME_WORDS and high - low >= LEAST_TIMES
     is_stamp = any(first <= low < high <= last for first, last in TIME_STAMPS) and not (low % 1 or high % 1)
@@ -104,7 +104,7 @@ def validation_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
     dates = [factor.name for factor in spec.factors if isinstance(factor, DatePart)]
     if not isinstance(names := spec.inputs(), ArrayNames):
         numbers = (name for name in names if dataset.encoder.types[name].kind == "number")
-        dates += [name for name in numbers if _counts_time(name, *dataset.encoder.range_of(name))]
+        dates += [name for name in numbers if counts_time(name, *dataset.encoder.range_of(name))]
     if dates:
         yield (
             "Random folds mix past and future, so the held-out error is not a forecast's. "

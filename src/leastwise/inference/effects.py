@@ -4,54 +4,34 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from leastwise.designs.columns import NUMBER, Columns
+from leastwise.designs.columns import NUMBER
 from leastwise.errors import listing
 from leastwise.fitters.fitter import Estimate
-from leastwise.formula import columns_of
 from leastwise.inference.records import Effect
-from leastwise.runtime.arrays import EPS, Bools, Floats, Ints
+from leastwise.runtime.arrays import EPS, Bools, group_sums
 from leastwise.runtime.double import rounded
 from leastwise.solvers.rows.problem import RowProblem
 
-LEADING = 20
-"""Cancelling is looked for among this many of the largest contributions, and the sum of the rest."""
-ENOUGH_ROWS = 5_000
-"""A sample of this size serves to find the covariances of those contributions, if there is no Gram matrix."""
 MOST_TWINS = 200
 """Sets of identical columns that a note counts."""
-LEAST_INFLATION = 10.0
-LEAST_CORRELATION = 0.3
-"""Two contributions move together if both have this variance inflation factor, and they have this correlation."""
-CANCELLING = 1.5
-"""They cancel if the largest one's standard deviation is this many times that of their sum."""
-
-
-def _covariances(estimate: Estimate, groups: Ints, count: int, most_rows: float = np.inf) -> Floats:
-    """The covariance matrix, over the rows, of what `count` groups of columns each add to the prediction.
-
-    It is B'GB, where column k of B holds the coefficients of group k. `groups` is -1 for a column that is in none.
-    """
-    fold = estimate.fold
-    support = fold.support(estimate.path)
-    inside = groups[support] >= 0
-    at = support[inside]
-    B = np.zeros((fold.columns.count, count))
-    B[at, groups[at]] = estimate.path.coef[inside, 0]
-    if fold.exact is not None and count == 1:  # large coefficients may cancel
-        products = rounded(B[at].T @ (fold.exact.take(at, 0).take(at, 1) @ B[at]))
-    elif isinstance(fold.problem, RowProblem):
-        products = fold.problem.covariances(fold.for_solver(B), most_rows)
-    else:
-        products = fold.for_solver(B).T @ fold.problem.times(fold.for_solver(B))
-    if fold.columns.spec.intercept:  # the columns are then centred
-        return products
-    means = (fold.transform.level[: len(B)] * fold.scale) @ B
-    return products - np.outer(means, means)
 
 
 def _variance(estimate: Estimate, chosen: Bools) -> float:
-    """Of what the chosen columns add to the prediction."""
-    return max(_covariances(estimate, np.where(chosen, 0, -1), 1).item(), 0.0)
+    """Of what the chosen columns add to the prediction. It is b'Gb, where b holds their coefficients."""
+    fold = estimate.fold
+    support = fold.support(estimate.path)
+    at = support[chosen[support]]
+    b = np.zeros((fold.columns.count, 1))
+    b[at] = estimate.path.coef[chosen[support], :1]
+    if fold.exact is not None:  # large coefficients may cancel
+        product = rounded(b[at].T @ (fold.exact.take(at, 0).take(at, 1) @ b[at]))
+    elif isinstance(fold.problem, RowProblem):
+        product = np.square(fold.problem.fitted(fold.for_solver(b))).sum(keepdims=True)
+    else:
+        product = fold.for_solver(b).T @ fold.problem.times(fold.for_solver(b))
+    if not fold.columns.spec.intercept:  # the columns are then not centred
+        product = product - np.square((fold.transform.level[: len(b)] * fold.scale) @ b)
+    return max(product.item(), 0.0)
 
 
 def joint_size(estimate: Estimate, terms: Sequence[str]) -> float:
@@ -82,46 +62,13 @@ def term_effects(estimate: Estimate) -> list[Effect]:
     return [Effect(columns.term_names[term], float(sizes[term]), slopes[term]) for term in ranked]
 
 
-def cancelling_variables(estimate: Estimate, effects: Sequence[Effect]) -> list[str]:
-    """Collinear variables whose contributions to the prediction are each far larger than their sum."""
-    if len(effects) < 2:
-        return []
-    by_term, members = _variable_groups(estimate.fold.columns, effects)
-    leading = min(len(members), LEADING + 1)
-    groups = np.minimum(by_term, LEADING)[estimate.fold.columns.term]
-    covariances = _covariances(estimate, groups, leading, ENOUGH_ROWS)
-    sizes = np.sqrt(np.maximum(covariances.diagonal(), np.finfo(float).tiny))
-    correlations = covariances / sizes / sizes[:, None]
-    values, vectors = np.linalg.eigh(correlations)
-    inflated = np.square(vectors) @ (1 / np.maximum(values, 1e-9)) > LEAST_INFLATION  # the inverse's diagonal
-    linked = (np.abs(correlations) > LEAST_CORRELATION) & inflated & inflated[:, None]
-    cancelling = np.zeros(leading, dtype=bool)
-    for connected in np.unique(np.linalg.matrix_power(linked, leading), axis=0):
-        places = np.flatnonzero(connected)[np.argsort(-sizes[connected])]
-        for first in range(len(places)):  # the largest may stand on their own
-            rest = places[first:]
-            if sizes[rest[0]] ** 2 > CANCELLING**2 * max(covariances[np.ix_(rest, rest)].sum(), 0.0):
-                cancelling[rest] = True
-                break
-    return [name for group, names in enumerate(members) if cancelling[min(group, LEADING)] for name in names]
-
-
-def _variable_groups(columns: Columns, effects: Sequence[Effect]) -> tuple[Ints, list[tuple[str, ...]]]:
-    """Group the terms that share variables, such as x, x^2 and x:z, in the order of their largest effects.
-
-    Gives each term's group, or -1 if it has no effect, and each group's variables.
-    """
-    variables = {columns.term_names[span.index]: columns_of(span.term) for span in columns.spans}
-    together: dict[str, tuple[str, ...]] = {}
-    for effect in effects:
-        joined = dict.fromkeys(other for name in variables.get(effect.term, ()) for other in together.get(name, [name]))
-        together |= dict.fromkeys(joined, tuple(joined))
-    groups: dict[tuple[str, ...], int] = {}
-    by_term = {}
-    for effect in effects:
-        first = variables.get(effect.term, [effect.term])[0]
-        by_term[effect.term] = groups.setdefault(together.get(first, (first,)), len(groups))
-    return np.array([by_term.get(name, -1) for name in columns.term_names]), list(groups)
+def term_means(estimate: Estimate) -> dict[str, float]:
+    """What each term adds to the prediction, on average over all the fitted rows."""
+    transform = estimate.fold.transform
+    columns = estimate.fold.columns
+    support, coef = transform.stable(estimate.fold.support(estimate.path), estimate.path.coef)
+    means = group_sums(columns.term[support], coef[:, 0] * rounded(transform.mean)[support], columns.term_count)
+    return dict(zip(columns.term_names, means.tolist(), strict=True))
 
 
 def twin_notes(estimate: Estimate) -> Iterator[str]:

@@ -39,12 +39,14 @@ def neighbours_warning(dataset: Dataset, spec: Spec, function: Linear) -> str | 
     products = residuals[1:] * residuals[:-1]
     if not products.sum() > max(ALIKE * residuals @ residuals, SURE * np.linalg.norm(products)):
         return None
-    column = passes.on_head(partial(_likely_column, {name: source.types[name] for name in names}, residuals, rows))
-    cause = f", most likely through {column}" if column else ""
-    argument = repr(column) if column else "column"
+    group, time = passes.on_head(
+        partial(_likely_columns, {name: source.types[name] for name in names}, residuals, rows)
+    )
+    cause = f", most likely through {group or time}" if group or time else ""
+    by_group, by_time = (repr(column) if column else "column" for column in (group or time, time))
     return (
         f"{NEIGHBOURS}{cause}, so random folds may understate the error for new groups or later times. "
-        f"To measure that, use cv=lw.ByGroup({argument}) or cv=lw.ByTime({argument}): --by-group or --by-time."
+        f"To measure that, use cv=lw.ByGroup({by_group}) or cv=lw.ByTime({by_time}): --by-group or --by-time."
     )
 
 
@@ -71,15 +73,26 @@ def _residuals(
     return scaled - scaled.mean(), rows
 
 
-def _likely_column(types: Mapping[str, ColumnType], residuals: Floats, rows: Ints, head: Batch) -> str | None:
-    """The one at whose changes the residuals jump; or else one that the rows are sorted by, with dates first."""
+def _likely_columns(
+    types: Mapping[str, ColumnType], residuals: Floats, rows: Ints, head: Batch
+) -> tuple[str | None, str | None]:
+    """The one at whose changes the residuals jump, and one that the rows are sorted by, with dates first.
+
+    Beside a date, a column whose values come and go, as the weather's do, is not taken for a group.
+    """
     jumps = np.abs(np.diff(residuals))
-    scores = {}
+    groups = {}
+    times = {}
     for name, type in types.items():
         with suppress(DataError):  # a column that the model does not use may be unreadable
-            changes = np.diff(cell_hashes(head, types, name)[rows]) != 0
+            cells = cell_hashes(head, types, name)[rows]
+            changes = np.diff(cells) != 0
             if 0 < changes.mean() < 0.9 and (score := np.corrcoef(changes, jumps)[0, 1]) > GROUPED:
-                scores[name] = score
-            elif type.kind != "category" and changes.mean() > 0.01 and _is_sorted(head.numbers(name)[rows]):
-                scores[name] = GROUPED * (1 if type.kind == "date" else changes.mean() / 2)
-    return max(scores, key=scores.__getitem__, default=None)
+                groups[name] = changes.sum() < 2 * len(np.unique(cells)), score
+            if type.kind != "category" and changes.mean() > 0.01 and _is_sorted(head.numbers(name)[rows]):
+                times[name] = type.kind == "date", name not in groups, changes.mean()
+    group = max(groups, key=groups.__getitem__, default=None)
+    time = max(times, key=times.__getitem__, default=None)
+    if group and time and times[time][0] and not groups[group][0]:
+        return None, time
+    return group, time

@@ -1,25 +1,17 @@
 """Which variables matter most, in order and in words."""
 
+from leastwise.effects.ranking import MOST_MEMBERS, Driver
+from leastwise.effects.terms import margins_of, other_parts
 from leastwise.errors import listing
 from leastwise.formula import columns_of, spell
-from leastwise.inference.records import Effect
-from leastwise.report.effects.parts import margin_name, margins_of, other_parts, ranked_variables, smooth_terms
-from leastwise.report.effects.phrases import curve_words
+from leastwise.report.effects.phrases import curve_words, is_reversed, map_words, spread
 from leastwise.report.scales import scale_of
-from leastwise.report.wording import joined, offset_columns, unbounded_columns
+from leastwise.report.wording import joined, offset_columns
 from leastwise.results.fitted import FittedModel
 
 NAMED = 3
+REVERSED = "raw averages go the other way"
 OFFSET_ONLY = "No term has any effect, so predictions differ only by the offset."
-
-
-def _without_offset(model: FittedModel, effects: list[Effect]) -> list[Effect]:
-    """A column of the offset is dropped, unless it is in terms as well: then it counts by the largest of them."""
-    if not (given := offset_columns(model)):
-        return effects
-    sizes = {name: size for names, size in reversed(ranked_variables(model)) for name in names if name in given}
-    kept = [effect for effect in effects if effect.term not in given]
-    return sorted([*kept, *(Effect(name, size, None) for name, size in sizes.items())], key=lambda each: -each.size)
 
 
 class Drivers:
@@ -28,33 +20,27 @@ class Drivers:
     def __init__(self, model: FittedModel, most: int) -> None:
         self.model = model
         self.scale = scale_of(model)
-        terms = smooth_terms(model)
-        self._smooth = [(each.size, terms[each.term]) for each in model.account.term_effects if each.term in terms]
+        self.ranking = ranking = model.measured.ranking
         self.noun = "term" if model.variables is None else "variable"
-        effects = model.account.term_effects if model.variables is None else model.variables
-        known = [Effect(effect.term, effect.size, effect.slope) for effect in effects if effect.size is not None]
-        unknown = [effect.term for effect in effects if effect.size is None]
-        unbounded = unbounded_columns(model)
-        known = [effect for effect in _without_offset(model, known) if effect.term not in unbounded]
-        self.none = not (known or unknown or unbounded)
-
-        cancelling = set(model.account.cancelling)
-        spread = model.metrics["baseline_rmse"]
-        if len(known) > 1 and known[0].size > self.scale.implausible * spread and known[1].size > spread:
-            cancelling.update(effect.term for effect in known if effect.size > spread)
-        ranked = [effect for effect in known if effect.term not in cancelling]
-        self.leading = ranked[:most]
-        self.smaller = len(ranked[most:])
+        unknown = [effect.term for effect in model.variables or () if effect.size is None]
+        unbounded = model.unbounded
+        self.none = not (ranking.drivers or unknown or unbounded)
+        set_aside = {*unbounded, *model.account.cancelling}
+        self.leading = [driver for driver in ranking.leading(most) if driver.term not in set_aside]
+        self.smaller = sum(driver.term not in set_aside for driver in ranking.drivers) - len(self.leading)
 
         self.remarks = []
-        """On the variables that are not ranked."""
-        if any(effect.term in cancelling for effect in known[:most]):
-            order = {name: place for place, name in enumerate(model.function.types)}
-            names = sorted((e.term for e in known if e.term in cancelling), key=lambda name: order.get(name, 0))
+        """On the variables that are not ranked one by one."""
+        if any(driver.columns in ranking.groups for driver in self.leading):
+            self.remarks.append('Columns joined by "and" move together and their effects cancel, so they count as one.')
+        if cancelling := model.account.cancelling:
             self.remarks.append(
                 "Some columns move together and their effects cancel, so no single one can be credited, "
-                f"and they are not ranked: {listing(names, 4)}."
+                f"and they are not ranked: {listing(cancelling, 4)}."
             )
+        least = min((driver.size for driver in self.leading), default=0.0)
+        if rare := [driver.term for driver in ranking.rare if driver.size > least]:
+            self.remarks.append(f"Not ranked, as under 1% of the rows give most of the effect: {listing(rare, 4)}.")
         if unknown:
             self.remarks.append(
                 f"A scan holds no rows, so variables that interact have no effect figure: {listing(unknown, 4)}."
@@ -75,37 +61,54 @@ class Drivers:
             return "The model does not clearly beat the average, so these effects may be chance."
         return ""
 
-    def words(self, driver: Effect) -> str:
-        """What a leading variable does. One in `s` terms is described by its largest curve."""
-        for size, (margin, *others) in self._smooth:
-            if not others and driver.term in columns_of(margin.variable) and size > driver.size / 3:
-                subject = margin_name(margin)
-                return joined(" ", "" if subject == driver.term else subject, curve_words(self.model, margin))
-        if any(driver.term in columns_of(margin.variable) for margin in margins_of(self.model)):
-            return "mostly through interactions"
-        if not driver.slope:
-            return ""
-        type = self.model.function.types.get(driver.term)
-        words = f"{self.scale.slope(driver.slope)} per {'day' if type and type.kind == 'date' else 'unit'}"
-        return words if self._is_straight(driver) else f"{words}, on average"
+    def words(self, driver: Driver) -> str:
+        """Which way a leading variable moves the prediction."""
+        effects = self.model.measured
+        names = [name for column in driver.columns[:MOST_MEMBERS] for name, _ in self.ranking.variables_of(column)[:1]]
+        if len(driver.columns) > 1:
+            if driver.columns not in self.ranking.groups:  # a term of a model that has no sizes by variable
+                return ""
+            if len(driver.columns) == len(names) == 2 and (curve := effects.picture(names)) and curve.is_map:
+                return map_words(curve)
+            curves = filter(None, map(effects.curve, names if len(driver.columns) <= MOST_MEMBERS else ()))
+            return "; ".join(
+                f"{own.along.name} {curve_words(own, self.scale).partition(', then')[0]}" for own in curves
+            )
+        curve = effects.curve(names[0]) if names else None
+        reversal = REVERSED if curve and is_reversed(curve) else ""
+        if driver.slope and self._is_straight(driver) and not (curve and curve.along.kind == "levels"):
+            return joined("; ", f"{'rises' if driver.slope > 0 else 'falls'}: {self._slope(driver)}", reversal)
+        if curve is None:
+            return self.mean_slope(driver)
+        words = joined(" ", "" if names[0] == driver.term else names[0], curve_words(curve, self.scale))
+        if self.ranking.partners(names[0]) and (size := spread(curve, curve.effect[0])) < driver.size / 3:
+            return joined("; ", "mostly through interactions", words if size > driver.size / 20 else "")
+        return joined("; ", words, "" if self.ranking.is_smooth else self.mean_slope(driver), reversal)
 
-    def _is_straight(self, driver: Effect) -> bool:
+    def mean_slope(self, driver: Driver) -> str:
+        """If its slope varies."""
+        return f"{self._slope(driver)}, on average" if driver.slope and not self._is_straight(driver) else ""
+
+    def _slope(self, driver: Driver) -> str:
+        type = self.model.function.types.get(driver.term)
+        return f"{self.scale.slope(driver.slope or 0.0)} per {'day' if type and type.kind == 'date' else 'unit'}"
+
+    def _is_straight(self, driver: Driver) -> bool:
         """Whether its slope is the same on every row."""
-        factors = [
-            factor for part in other_parts(self.model.function.linear) if part.coef.any() for factor in part.term
-        ]
-        factors += [margin.variable for margin in margins_of(self.model)]
-        return not any(driver.term in columns_of(factor) for factor in factors)
+        linear = self.model.function.linear
+        factors = [factor for part in other_parts(linear) if part.coef.any() for factor in part.term]
+        return driver.term not in columns_of([factors, [margin.variable for margin in margins_of(linear)]])
 
     def interactions(self, order: int = 2) -> list[tuple[str, float]]:
         """The `s` terms of at least `order` variables, largest first, in words and with their sizes."""
-        found = []
-        for size, margins in self._smooth:
-            if len(margins) >= order:
-                first, *others = map(margin_name, margins)
+        pairs = {name: " and ".join(group) for group in self.ranking.groups if len(group) == 2 for name in group}
+        found: dict[str, float] = {}
+        for names, size in self.ranking.interactions():
+            first, *others = dict.fromkeys(pairs.get(name, name) for name in names)
+            if len(others) >= order - 1:
                 together = " together" if len(others) > 1 else ""
-                found.append((f"the effect of {first} depends on {' and '.join(others)}{together}", size))
-        return found
+                found.setdefault(f"the effect of {first} depends on {' and '.join(others)}{together}", size)
+        return list(found.items())
 
     def sentences(self, may_be_chance: bool) -> str:
         """For a page."""
@@ -113,19 +116,19 @@ class Drivers:
             if offset_columns(self.model):
                 return OFFSET_ONLY
             return "No term has any effect, so every row gets the same prediction."
-        sentences = list(self.remarks)
+        sentences = []
         if self.leading:
             first = self.leading[0]
             others = [driver.term for driver in self.leading[1:NAMED]]
-            lead = (
-                "Apart from those, the" if sentences else "Apart from the offset, the" if self.offset_remark else "The"
-            )
-            follow = f", followed by {' and '.join(others)}" if others else ""
-            sentences.append(f"{lead} prediction depends {'most' if others else 'only'} on {first.term}{follow}.")
+            lead = "Apart from the offset, the" if self.offset_remark else "The"
+            then = ", and then by " if self.ranking.groups else " and "
+            follow = f", followed by {then.join(others)}" if others else ""
+            is_alone = not (others or self.remarks or self.smaller)
+            sentences.append(f"{lead} prediction depends {'only' if is_alone else 'most'} on {first.term}{follow}.")
             if first.slope and self._is_straight(first):
-                one = "All else equal, one" if others else "One"
+                one = "One" if is_alone else "All else equal, one"
                 sentences.append(f"{one} more unit of {first.term} goes with {self.scale.change(first.slope)}.")
             for words, size in self.interactions()[:1]:
                 if size > 0.1 * first.size:
                     sentences.append(f"{words[0].upper()}{words[1:]}.")
-        return joined(" ", *sentences, self.offset_remark, self.caution(may_be_chance))
+        return joined(" ", *sentences, *self.remarks, self.offset_remark, self.caution(may_be_chance))

@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from leastwise.report.wording import without_levels
-from leastwise.results.fitted import FittedModel
+from leastwise.results.fitted import FittedModel, without_levels
 
 LARGE_CATEGORY = 25
 """In columns."""

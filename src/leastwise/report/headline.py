@@ -9,6 +9,8 @@ from leastwise.results.fitted import FittedModel
 LEAST_CHANGE = 0.005
 AUC = "AUC is how often a yes row gets a higher chance than a no row: 0.5 is guessing, and 1 is perfect."
 TYPICAL = "RMSE is the size of a typical miss, in those units."
+SMOOTH = "A smooth model adds up curves, written s(x), and the joint effects of variables, written s(x, z)."
+FOUND = "Its terms were found by a search. A plain model has only straight lines and levels."
 
 
 def _share(change: float) -> str:
@@ -198,4 +200,5 @@ class Headline:
     @property
     def glossary(self) -> str:
         auc = "" if self.auc is None and self.test_auc is None else AUC
-        return joined(" ", self.loss.meaning, auc, "" if self.rmse is None else TYPICAL, self.loss.family.link.glossary)
+        meanings = self.loss.meaning, auc, "" if self.rmse is None else TYPICAL, self.loss.family.link.glossary
+        return joined(" ", *meanings, SMOOTH if self.model.method == "smooth" else "", FOUND if self.loss.plain else "")

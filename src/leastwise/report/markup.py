@@ -2,15 +2,27 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from leastwise.errors import inert
 from leastwise.report import wording
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.version import __version__
+
+LONG_NAME = 20
+
+
+def _breakable(name: str) -> Markup:
+    """A long name may wrap between its words."""
+    name = inert(name)
+    pieces = re.split(r"(?<=[_.:])|(?=\[)|(?<=[a-z])(?=[A-Z])", name) if len(name) > LONG_NAME else [name]
+    return Markup("<wbr>").join(pieces)
+
 
 _TEMPLATES = Environment(
     loader=PackageLoader("leastwise.report"),
@@ -19,7 +31,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"figure": wording.figure, "inert": inert, "commas": "{:,}".format}
+_TEMPLATES.filters |= {"figure": wording.figure, "inert": inert, "breakable": _breakable, "commas": "{:,}".format}
 _TEMPLATES.globals["wording"] = wording
 
 

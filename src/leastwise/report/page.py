@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.figure import Figure
 
+from leastwise.effects.ranking import MOST_DRIVERS
 from leastwise.errors import DataError
 from leastwise.report.candidates import best_of_each, why_chosen
 from leastwise.report.drivers import Drivers
-from leastwise.report.effects.parts import Panel, leading_columns, leading_panels
-from leastwise.report.effects.shapes import needs_rows
+from leastwise.report.effects.levels import against_levels
+from leastwise.report.effects.parts import leading_columns
 from leastwise.report.headline import Headline
 from leastwise.report.markup import write_page
 from leastwise.report.plots import search_plots, style
-from leastwise.report.plots.effects import draw_effect
+from leastwise.report.plots.effects import draw_effect, leading_curves
 from leastwise.report.plots.kinds import OF_ROWS, why_not
+from leastwise.report.plots.waterfall import draw_row, example_row
 from leastwise.report.rows.reading import PlottedRows, read_rows
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.files import Path, refuse_overwrite
 
-MOST_EFFECTS = 10
-MOST_CURVES = 10
 MOST_TRIPLES = 3
 MOST_COEFFICIENTS = 2_000
 SIZE = (4.6, 3.3)
@@ -39,11 +39,10 @@ class Image(NamedTuple):
 def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
     data = None if data is None else model.predictor.open(data)
     refuse_overwrite(path, [file for table in (model.source, data) if table is not None for file in table.paths])
-    cancelling = set(model.account.cancelling)
-    panels = [panel for panel in leading_panels(model, MOST_CURVES) if cancelling.isdisjoint(panel.varied)]
-    rows, no_rows = _rows(model, data, y, panels)
-    drawn = [panel for panel in panels if rows is not None or not needs_rows(model, panel)]
-    shapes = [_image(draw_effect, model=model, rows=rows, panel=panel) for panel in drawn]
+    rows, no_rows = _rows(model, data, y)
+    effects, curves = leading_curves(model, data, y)
+    shapes = [_image(draw_effect, model=model, effects=effects, curve=curve) for curve in curves if curve]
+    row = example_row(model, data) if effects.can_explain else None
     headline = Headline(model)
     diagnostics = [
         _image(OF_ROWS[kind], how, model=model, rows=rows)
@@ -57,11 +56,12 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         (account.trail, search_plots.plot_path, "How the largest coefficients change as the model gets simpler."),
         (account.trace is not None, search_plots.plot_trace, "The objective after each step."),
     ]
-    table = model.coefficients()
+    table = against_levels(model)
     if len(account.terms) > MOST_COEFFICIENTS:
         first = int(account.has_intercept)
-        table = table[[*range(first), *(leading_columns(model, MOST_COEFFICIENTS) + first).tolist()]]
-    drivers = Drivers(model, MOST_EFFECTS)
+        leading = leading_columns(model, table["estimate"][first:].to_numpy(), MOST_COEFFICIENTS)
+        table = table[[*range(first), *(leading + first).tolist()]]
+    drivers = Drivers(model, MOST_DRIVERS)
     write_page(
         path,
         "report",
@@ -71,7 +71,8 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         no_rows=no_rows,
         set_aside=_set_aside(model, rows),
         shapes=shapes,
-        undrawn=len(drawn) < len(panels),
+        undrawn=len(shapes) < len(curves),
+        example=[_image(draw_row, model=model, row=row)] if row and drivers.leading else [],
         triples=drivers.interactions(3)[:MOST_TRIPLES],
         diagnostics=diagnostics,
         tried=tried,
@@ -92,13 +93,13 @@ def _set_aside(model: FittedModel, rows: PlottedRows | None) -> list[str]:
     ]
 
 
-def _rows(model: FittedModel, data: Any, y: Any, panels: list[Panel]) -> tuple[PlottedRows | None, str]:
+def _rows(model: FittedModel, data: Any, y: Any) -> tuple[PlottedRows | None, str]:
     """The rows, or why there are none. Only a fault in data that the user passed is an error."""
     is_given = data is not None or y is not None
     if not is_given and model.source is None:
         return None, "A loaded or scanned model holds no rows."
     try:
-        return read_rows(model, data, y, panels), ""
+        return read_rows(model, data, y), ""
     except (DataError, OSError) as error:
         if is_given:
             raise

@@ -37,8 +37,6 @@ class EffectScale:
     path_remark = ""
     per_exposure = ""
     """Follows the target's name where rows are ranked by their rates."""
-    implausible = 2.0
-    """An effect this many times the target's spread can only be cancelled by others."""
     dwarfing = 50.0
     """Units differ, so coefficients get a log axis once the largest is this many times their median."""
     wide_means = math.inf
@@ -105,7 +103,7 @@ class RatioScale(EffectScale):
     per_unit = ", per unit"
     no_estimate = "no finite estimate"
     path_remark = "coefficients add to the {eta}"
-    implausible = dwarfing = math.inf
+    dwarfing = math.inf
 
     def effect(self, size: float) -> str:
         return f"×{ratio_figure(size)}"

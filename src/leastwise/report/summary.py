@@ -60,7 +60,7 @@ def summarise(model: FittedModel) -> str:
     for start, (_, _, remark) in zip(aligned([[name, figure(value)] for name, value, _ in rows]), rows, strict=True):
         lines += paragraph(remark, start + "  ") or [start]
     lines += _paragraphs(headline.warnings, "  WARNING: ")
-    lines += paragraph(headline.glossary, "  ")
+    lines += paragraph(headline.glossary, "  ", 9)
     lines += _tried(model)
 
     drivers = Drivers(model, TOP_TERMS)
@@ -131,8 +131,7 @@ def _ranking(drivers: Drivers) -> list[str]:
     """The leading variables in a sentence, to go under a table of coefficients."""
     ranked = []
     for driver in drivers.leading:
-        words = drivers.words(driver)
-        slope = f"; {words}" if words.endswith("average") else ""  # the table has the others
+        slope = f"; {words}" if (words := drivers.mean_slope(driver)) else ""  # the table has the others
         ranked.append(f"{driver.term} ({drivers.scale.effect(driver.size)}{slope})")
     if len(ranked) > 1 or len(drivers.model.account.term_effects) > len(ranked) > 0:
         return paragraph(f"What matters most, by {drivers.scale.meaning('it')}: {', '.join(ranked)}.")

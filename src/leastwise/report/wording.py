@@ -5,11 +5,10 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-import numpy as np
-
 from leastwise.designs.expressions import untransformed
 from leastwise.errors import count, inert
 from leastwise.formula import columns_of, spell
+from leastwise.report.names import told_apart
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
 
@@ -55,6 +54,8 @@ def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,), longest: 
     columns = []
     for place, column in enumerate(zip(*rows, strict=True)):
         cells = [cell if len(cell) <= longest else cell[: longest - 3] + "..." for cell in map(inert, column)]
+        if len(set(cells)) < len(set(column)):
+            cells = told_apart(column, longest)
         width = max(map(len, cells))
         columns.append([cell.ljust(width) if place in left else cell.rjust(width) for cell in cells])
     return [f"  {'  '.join(row)}".rstrip() for row in zip(*columns, strict=True)]
@@ -71,11 +72,6 @@ def short_formula(formula: str, longest: int) -> str:
         if depth == 0 and token[0].strip() == "+" and token.start() <= longest - len(" + ..."):
             short = f"{formula[: token.start()]} + ..."
     return short
-
-
-def without_levels(column: str) -> str:
-    """The name of a column's term, such as g:x for g[a]:x."""
-    return re.sub(r"\[.*?](?=:|$)", "", column, flags=re.DOTALL)
 
 
 def method_label(name: str) -> str:
@@ -136,13 +132,3 @@ def scale_remark(model: FittedModel) -> str | None:
 def offset_columns(model: FittedModel) -> list[str]:
     offset = model.function.linear.offset
     return [] if offset is None else columns_of(offset)
-
-
-def unbounded_columns(model: FittedModel) -> list[str]:
-    """The inputs that have a coefficient with no finite estimate, whose fitted size is where the solver stopped."""
-    names = [model.account.terms[place] for place in np.flatnonzero(np.isnan(model.coef))]
-    if not names:
-        return []
-    terms = "\n".join(map(without_levels, names))
-    types = model.function.types
-    return [name for name in types if name in names or re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", terms)]

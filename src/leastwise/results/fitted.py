@@ -1,6 +1,8 @@
 """A fitted model: its figures, tables and predictions."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -10,11 +12,14 @@ from leastwise.designs.expressions import Functions
 from leastwise.designs.linear import CodedPart, Linear
 from leastwise.designs.seen import is_unseen
 from leastwise.designs.selector import Selector
+from leastwise.effects.records import Portrait
 from leastwise.errors import OptionError
 from leastwise.families import GAUSSIAN, Family
 from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
+from leastwise.results.effects import Effects, Training
+from leastwise.results.explanation import check_top, explanation, in_pieces
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Choice, FitSummary, Function, Record
 from leastwise.results.surprises import RARE_GAPS
@@ -31,6 +36,7 @@ class Description(NamedTuple):
     account: FitSummary
     variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
     """Their effects, or what works them out when they are first asked for."""
+    rows: Training | Portrait | None
 
 
 class FittedModel:
@@ -53,6 +59,8 @@ class FittedModel:
         """The table it was fitted on, for plots. It is a reference, and is never saved or pickled."""
         self.selector = selector
         """Which of that table's rows were fitted, and with what weight."""
+        self.test_table: tuple[Any, Any] | None = None
+        """Any other table that it was tested on, and its separate target. Like `source`, it is a reference."""
 
     def _described(self) -> Description:
         if not isinstance(description := self._description, Description):
@@ -66,10 +74,23 @@ class FittedModel:
     @property
     def variables(self) -> list[VariableEffect] | None:
         """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
-        account, variables = self._described()
-        if callable(variables):
-            self._description = Description(account, variables := variables())
+        if callable(variables := self._described().variables):
+            self._description = self._described()._replace(variables=(variables := variables()))
         return variables
+
+    @cached_property
+    def measured(self) -> Effects:
+        """The variables' sizes, curves and contributions."""
+        rows = self._described().rows
+        return Effects(self.function, self.account, self.predictor.evaluator, self.variables, self.unbounded, rows)
+
+    @property
+    def unbounded(self) -> list[str]:
+        """The inputs that have a coefficient with no finite estimate, whose size is where the solver stopped."""
+        names = [self.account.terms[place] for place in np.flatnonzero(np.isnan(self._choice.coef))]
+        terms = "\n".join(map(without_levels, names))
+        types = self.function.types if names else ()
+        return [name for name in types if name in names or re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", terms)]
 
     @property
     def method(self) -> str:
@@ -248,20 +269,20 @@ class FittedModel:
         """Each row's prediction, and the range that its target falls in with a chance of `level`."""
         import polars as pl
 
-        parts = [columns for _, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
+        parts = [columns for *_, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
         names = ("prediction", "low", "high")
         return pl.DataFrame({name: np.concatenate([[], *(part[name] for part in parts)]) for name in names})
 
     def predict_batches(
         self, source: Source, level: float | None = None, also: Sequence[str] = ()
-    ) -> Iterator[tuple[Batch, dict[str, Floats]]]:
-        """Predictions a batch at a time, with intervals if there is a `level`. Each batch holds the `also` columns."""
+    ) -> Iterator[tuple[Batch, Floats, dict[str, Floats]]]:
+        """Each batch with the `also` columns, its values on the fitted scale, its predictions and any intervals."""
         spread = None if level is None else self._spread_for_intervals(level)
         for batch, values, variance in self.predictor.batches(source, also, spread):
             columns = {"prediction": values}
             if level is not None:
                 columns["low"], columns["high"] = self._bounds(batch, values, variance, level)
-            yield batch, {name: self.function.predictions(column) for name, column in columns.items()}
+            yield batch, values, {name: self.function.predictions(column) for name, column in columns.items()}
 
     def _spread_for_intervals(self, level: float) -> Linear | None:
         """None where intervals come from held-out errors. Without those, only least squares has a formula."""
@@ -312,16 +333,34 @@ class FittedModel:
         """`rows`, `rmse`, `mae` and `r2`, in the target's own units, over the rows with a target and a prediction."""
         return self.predictor.score(data, y)
 
+    def explain(self, data: Any, top: int | None = None) -> "pl.DataFrame":
+        """For each row: `base`, what each variable adds to it, and `total`, the prediction on the fitted scale.
+
+        With `top=3`, it gives instead the three variables that raise the prediction most, as `reason_1`, `amount_1`
+        and so on. `top=-3` gives those that lower it.
+        """
+        check_top(top)
+        shapley, _ = self.measured.shapley("Explaining")
+        batches = self.predictor.batches(self.predictor.open_in_order(data))
+        return explanation(
+            shapley, (each for batch, total, _ in batches for each in in_pieces(shapley, batch, total)), top
+        )
+
     def save(self, path: Path) -> None:
         """Write one JSON file, whole or not at all. It holds no training rows."""
         refuse_overwrite(path, self.source.paths if self.source else ())
         header = model_file.FORMAT, model_file.VERSION, __version__
-        record = Record(*header, self._choice, self.account, self.function, self.variables)
+        record = Record(*header, self._choice, self.account, self.function, self.variables, self.measured.portrait())
         model_file.write_record(record, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        description = Description(self.account, self.variables)
+        description = Description(self.account, self.variables, self.measured.portrait())
         return type(self), (self.function, self._choice, description, self.predictor.functions)
+
+
+def without_levels(column: str) -> str:
+    """The name of a column's term, such as g:x for g[a]:x."""
+    return re.sub(r"\[.*?](?=:|$)", "", column, flags=re.DOTALL)
 
 
 def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFrame":

@@ -13,6 +13,7 @@ from leastwise.designs.evaluator import lone_poly, width
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
+from leastwise.effects.records import Curve
 from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
@@ -32,7 +33,8 @@ ADDED = {
         Inference.covariance _SavedScan.settings _SavedScan.ranges _SavedScan.offset""",
     3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
         ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
-        Function.target_range FitSummary.unseen Margin.repeated Margin.carried SmoothPart.series""",
+        Function.target_range FitSummary.unseen Margin.repeated Margin.carried SmoothPart.series
+        Record.portrait""",
 }
 """The fields of a model or scan that each version began to require. An older file gets their defaults."""
 BARE_NUMBER = {"kind": "number"}
@@ -234,6 +236,8 @@ def _check(record: Record) -> None:
         _expect(errors.quantiles, LOG_ODDS.shape, "quantiles")
         for values in (errors.centres, errors.scales):
             _expect(values, (errors.centres.size or 1,), "the scale of errors")
+    for curve in record.portrait.curves if record.portrait else ():
+        _check_curve(curve)
     if trail is not None:
         _expect(trail.coef, (len(trail.terms), trail.settings.size), "trail")
     if inference is not None:
@@ -245,6 +249,20 @@ def _check(record: Record) -> None:
             if not all(0 <= place <= count for place in places):
                 raise ValueError("the covariance does not match the terms")
         _check_linear(inference.spread, record.function, (inference.spread.base.size,))
+
+
+def _check_curve(curve: Curve) -> None:
+    for axis in (curve.along, curve.across):
+        if axis is not None:
+            _expect(axis.numbers, (axis.numbers.size if axis.names is None else len(axis.names),), "an axis", False)
+    shape = (1 if curve.across is None else len(curve.across), len(curve.along))
+    if not all(shape) or (curve.is_map and curve.across is None):
+        raise ValueError("a curve has no values")
+    for table in (curve.effect, curve.rows, curve.reach, curve.own, curve.observed):
+        if table is not None:
+            _expect(table, shape, "a curve", finite=table is curve.rows)
+    if curve.dots is not None:
+        _expect(curve.dots, (2, curve.dots.size // 2), "a curve's dots")
 
 
 def _check_metrics(account: FitSummary, function: Function) -> None:
@@ -316,8 +334,8 @@ def _check_linear(linear: Linear, function: Function, further: tuple[int, ...], 
         _expect(part.coef, (width(part.term), *further), "coef")
         _expect(part.gap, further, "gap")
     for coded in linear.coded:
-        if not categories(coded.term):
-            raise ValueError("a term with levels has no category")
+        if not categories(coded.term) or set(map(len, coded.levels)) - {len(categories(coded.term))}:
+            raise ValueError("a term's levels do not match its categories")
         _expect(coded.coef, (len(coded.levels) + 1, width(numerics(coded.term)), *further), "coef", finite)
         _expect(coded.gap, further, "gap")
 

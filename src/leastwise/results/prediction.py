@@ -16,7 +16,7 @@ from leastwise.designs.spec import GapPolicy, Plain, Spec, union
 from leastwise.errors import DataError, OptionError, warn
 from leastwise.fitters.ranking import Ranking
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Column, Outcome, SmoothTerm, Term, Value
+from leastwise.formula.terms import Call, Column, Expression, Outcome, SmoothTerm, Term, Value
 from leastwise.results.one_row import OneRow
 from leastwise.results.record import DETERMINED, Function
 from leastwise.results.surprises import Fences, Surprises
@@ -150,16 +150,18 @@ class Predictor:
         source = self._open(data, {**function.types, **function.target_types, **extra})
         return source, Value(untransformed(function.target))
 
+    def with_fitted_target(self, data: Any, y: Any = None, weights: str | None = None) -> tuple[Source, Value]:
+        """The same on the fitted scale."""
+        source, own = self.with_target(data, y, weights)
+        return source, Value(_transformed(own.expression, self.function.target))
+
     def pairs(
         self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None, ordered: bool = False
     ) -> Iterator[tuple[Batch, Bools, Floats, Floats]]:
         """Each batch, the rows that have both a target and a prediction, and for them the target and fitted value."""
-        source, truth = self.with_target(data, y, weights)
+        source, truth = (self.with_fitted_target if fitted_scale else self.with_target)(data, y, weights)
         if ordered:
             self._in_order(source)
-        if fitted_scale:
-            assert y is None  # a model of a separate vector has no transform
-            truth = Value(self.function.target)
         evaluator = Evaluator(source.types, self.functions, self.function.bases)
         for batch, values, _ in self.batches(source, [*columns_of(truth), *([] if weights is None else [weights])]):
             actual = target_values(truth, evaluator, batch, ~np.isnan(values), source.locate)
@@ -201,6 +203,13 @@ class Predictor:
         if "deviance" in family.metrics:
             scores["deviance"] = deviance
         return scores if self.function.positive is None else scores | {"log_loss": deviance / 2, "auc": ranking.auc()}
+
+
+def _transformed(own: Expression, target: Expression) -> Expression:
+    """`own` inside the logs or roots of `target`."""
+    if isinstance(target, Call) and target != untransformed(target):
+        return Call(target.function, (_transformed(own, target.arguments[0]),))
+    return own
 
 
 def _spec_of(linear: Linear, gaps: GapPolicy) -> Spec:

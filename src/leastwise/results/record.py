@@ -10,6 +10,7 @@ from leastwise.designs.evaluator import Bases
 from leastwise.designs.expressions import in_own_units
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import GapPolicy
+from leastwise.effects.records import Portrait
 from leastwise.families import KINDS, Family
 from leastwise.formula.terms import Expression
 from leastwise.inference.records import Effect, ErrorQuantiles, Inference, UnseenLevels, VariableEffect
@@ -131,7 +132,7 @@ class FitSummary(msgspec.Struct):
     """The gain over the mean stands clear of how it varies between splits."""
     held_out_rows: int | None = None
     cancelling: list[str] = []
-    """Variables that move together so that their effects cancel."""
+    """Variables whose effects cancel, in a model first saved in version 2. Later ones have a portrait's `groups`."""
     error_quantiles: ErrorQuantiles | None = None
     unestimated: list[int] = []
     """The columns that gave way to a category."""
@@ -153,3 +154,5 @@ class Record(msgspec.Struct):
     function: Function
     variables: list[VariableEffect] | None = None
     """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
+    portrait: Portrait | None = None
+    """One first saved before version 3 has none."""

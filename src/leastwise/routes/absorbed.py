@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 
 import numpy as np
 
-from leastwise.data.partition import listed_cells
 from leastwise.designs.columns import LEVEL
 from leastwise.designs.linear import Linear
-from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.errors import count, listing
 from leastwise.fitters.absorbed.fit import AbsorbedFit
@@ -55,15 +52,8 @@ def absorbed_result(plain: Fitter, method: OLS, written: Spec | None) -> Result:
             fit.errors_in_own_units,
             lambda: details,
             undetermined=undetermined(_null_function(fit)),
-            selector=_selector(fit),
+            cells=fit.panel.cells if fit.panel.singletons or fit.panel.unplaced else None,
         )
-
-
-def _selector(fit: AbsorbedFit) -> Selector | None:
-    if not (fit.panel.singletons or fit.panel.unplaced):
-        return None
-    assignment = replace(fit.dataset.partition, rule=partial(listed_cells, fit.panel.cells), test_rule=None, columns=())
-    return replace(fit.dataset.selector, assignment=assignment)
 
 
 def _null_function(fit: AbsorbedFit) -> Linear:

@@ -10,7 +10,6 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.held_out import HeldOut
 from leastwise.data.partition import Split
 from leastwise.designs.linear import Linear
-from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Curve, pooled
@@ -18,7 +17,7 @@ from leastwise.fitters.scoring import Errors, Losses
 from leastwise.inference.ols import Inferred
 from leastwise.inference.records import Effect
 from leastwise.results.record import Absorbed, Candidate, Choice, Trail
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 
 
 @dataclass
@@ -82,8 +81,8 @@ class Result:
     undetermined: Linear | None = None
     test_loss: float | None = None
     """The mean squared error on a test fraction, if it is known already."""
-    selector: Selector | None = None
-    """Which rows were fitted, if not the dataset's."""
+    cells: Ints | None = None
+    """Each row's, if the fit left out more rows than the dataset did."""
     is_light: bool = False
     """Its details can wait: they read no rows, and keep no large moments alive."""
     is_tuned: bool = True

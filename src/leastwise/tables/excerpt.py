@@ -94,3 +94,26 @@ class Excerpt(Batch):
 
     def matrix(self, names: Sequence[str]) -> Any:
         return self.block if names is self.plain or names == self.plain else None
+
+
+def tried_at(real: Excerpt, rows: int, values: dict[str, Floats]) -> Excerpt:
+    """A table of made-up rows, at which to evaluate a model.
+
+    Dates among the `values` are local times. Each gets the zone offset of the `real` row that is next in time.
+    """
+    clocks = {name: clock for name, clock in values.items() if name in real.clocks}
+    instants = {}
+    for name, clock in clocks.items():
+        known = ~np.isnan(real.clocks[name])
+        times, first = np.unique(real.clocks[name][known], return_index=True)
+        offsets = times - real.values[name][known][first]
+        instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
+    return Excerpt(rows, values | instants, {}, clocks)
+
+
+def number_block(batch: Batch, names: Sequence[str], rows: Ints | slice) -> Floats:
+    """These columns' values in these rows, transposed. A sparse matrix is cut once, not once for each column."""
+    matrix = batch.matrix(names) if names else None
+    if matrix is None:
+        return np.array([batch.numbers(name)[rows] for name in names])
+    return np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray(), np.float64).T

@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from leastwise.report.effects.shapes import shape
 
 import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.report.effects.parts import panels
-from leastwise.report.effects.shapes import shape
 from leastwise.report.rows.reading import read_rows
 from leastwise.results.model_file import types_from_version_1
 from leastwise.tables import ColumnType, Table, open_table

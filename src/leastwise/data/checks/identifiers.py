@@ -93,7 +93,7 @@ def _is_id(name: str) -> bool:
     return bool(ID_NAME.fullmatch(name.strip()))
 
 
-def _is_label(name: str) -> bool:
+def is_label(name: str) -> bool:
     return bool(CODE_NAME.fullmatch(in_words(name)))
 
 
@@ -131,7 +131,7 @@ class Identifiers:
             name: type
             for name in names
             if (type := passes.source.types[name]).kind == "category"
-            or (type.kind == "number" and (_is_id(name) or _is_label(name)))
+            or (type.kind == "number" and (_is_id(name) or is_label(name)))
         }
         if not types:
             return {}
@@ -146,7 +146,7 @@ class Identifiers:
                 )
             self._presumed = {name: found[name] for name in uncounted if name not in unsure}
             found = Findings({name: self._counted.get((name, type), found[name]) for name, type in types.items()})
-        self.codes = [name for name, variety in found.items() if variety.is_code() and _is_label(name)]
+        self.codes = [name for name, variety in found.items() if variety.is_code() and is_label(name)]
         return {name: why for name, own in found.items() if (own.is_text or _is_id(name)) and (why := own.reason())}
 
     def _note(self, counted: Any) -> None:

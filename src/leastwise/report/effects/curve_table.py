@@ -5,22 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.effects.records import Axis
+from leastwise.effects.terms import margin_name, margins_of, other_parts, term_variables
 from leastwise.errors import OptionError, listing, warn
 from leastwise.formula import columns_of
-from leastwise.report.effects.parts import (
-    Panel,
-    factor_variables,
-    margin_name,
-    margins_by_name,
-    margins_of,
-    other_parts,
-    parts_using,
-    ranked_variables,
-)
-from leastwise.report.effects.shapes import needs_rows, shape
-from leastwise.report.effects.sweeps import Sweep, as_dates
-from leastwise.report.rows.reading import read_rows
-from leastwise.report.wording import offset_columns, unbounded_columns
+from leastwise.report.effects.values import as_dates
+from leastwise.report.rows.reading import effects_on, needs_rows
+from leastwise.report.wording import offset_columns
 from leastwise.results.fitted import FittedModel
 from leastwise.tables.names import find_column, similar_names
 from leastwise.tables.options import quoted
@@ -30,26 +21,34 @@ def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y:
     varied = [_find(model, name) for name in ([variable] if by is None else [variable, by])]
     if len(set(varied)) < len(varied):
         raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
-    panel = Panel(varied, parts_using(model.function.linear, varied))
+    ranking = model.measured.ranking
     for name in varied:
-        if name in offset_columns(model) and not any(name in names for names, _ in ranked_variables(model)):
+        if name in offset_columns(model) and not ranking.variables_of(name):
             raise OptionError(f"{quoted(name)} is only in the offset, which was given and not learnt. It has no curve.")
-    if unbounded := [name for name in varied if name in unbounded_columns(model)]:
+    if unbounded := [name for name in varied if name in model.unbounded]:
         warn(f"Separation leaves {listing(unbounded)} no finite effect, so this curve's size is arbitrary.")
-    if data is None and model.source is None and not panel.parts and needs_rows(model, panel):
-        idle = quoted(next(name for name in varied if name not in margins_by_name(model)))
-        raise OptionError(f"{idle} has no effect in this model, which keeps no range for it. Pass a table as data=.")
-    rows = read_rows(model, data, y, [panel], "curve") if needs_rows(model, panel) else None
-    found = shape(model, rows, panel, as_asked=True)
-    line, step = np.divmod(np.arange(found.values.size), len(found.along))
-    effect = found.values.ravel()
-    low, high = effect - found.reach.ravel(), effect + found.reach.ravel()
-    columns = {"value": _shown(found.along)[step], "effect": effect, "low": low, "high": high}
+    if (curve := effects_on(model, data, y, varied, "curve").curve(*varied)) is None:
+        if idle := [name for name in varied if not ranking.variables_of(name) and name not in ranking.sources]:
+            raise OptionError(f"{quoted(idle[0])} has no effect in this model. For its range, pass a table as data=.")
+        raise needs_rows(model, "curve")
+    if curve.observed is None and ranking.partners(varied[0]):
+        warn(
+            "This model was saved with no rows' averages, so the curve leaves out interactions. Pass a table as data=."
+        )
+
+    line, step = np.nonzero(~np.isnan(curve.effect))
+    effect, reach, observed = (
+        np.full(len(line), np.nan) if table is None else table[line, step]
+        for table in (curve.effect, curve.reach, curve.observed)
+    )
+    low, high = effect - reach, effect + reach
+    columns = {"value": _shown(curve.along)[step], "effect": effect, "low": low, "high": high}
     columns |= model.function.family.link.ratios(ratio=effect, ratio_low=low, ratio_high=high)
-    if found.own.any():
-        columns["own_effect"] = found.own.ravel()
-    if found.across is not None:
-        columns["by"] = _shown(found.across)[line]
+    if curve.own is not None:
+        columns["own_effect"] = curve.own[line, step]
+    columns |= {"observed": observed, "rows": np.rint(curve.rows[line, step]).astype(np.int64)}
+    if curve.across is not None:
+        columns["by"] = _shown(curve.across)[line]
     return pl.DataFrame(columns, nan_to_null=True)
 
 
@@ -61,8 +60,8 @@ def _find(model: FittedModel, name: str) -> str:
     if name in linear.plain.names:
         return name
     factors = [factor for part in other_parts(linear) for factor in part.term]
-    sources = {own: columns_of(factor) for factor in factors for own in factor_variables(factor)}
-    sources |= {margin_name(margin): columns_of(margin.variable) for margin in margins_of(model)}
+    sources = {own: columns_of(factor) for factor in factors for own in term_variables((factor,))}
+    sources |= {margin_name(margin): columns_of(margin.variable) for margin in margins_of(linear)}
     read = {column for columns in sources.values() for column in columns}
     others = [column for column in model.function.types if column not in read]  # plain, or smoothed away to nothing
     known = list(dict.fromkeys([*sources, *linear.plain.names, *others]))
@@ -76,11 +75,12 @@ def _find(model: FittedModel, name: str) -> str:
     return find_column(name, known, "this model")
 
 
-def _shown(sweep: Sweep) -> pl.Series:
-    if sweep.names is not None:
-        return pl.Series(sweep.names, dtype=pl.String)
-    if sweep.kind == "date":
-        times = pl.Series(as_dates(sweep.numbers))
-        return times if np.nan_to_num(sweep.numbers % 1).any() else times.cast(pl.Date)
-    numbers = pl.Series(sweep.numbers, nan_to_null=True)
-    return numbers if sweep.part is None or np.nan_to_num(sweep.numbers % 1).any() else numbers.cast(pl.Int64)
+def _shown(axis: Axis) -> pl.Series:
+    if axis.names is not None:
+        return pl.Series(axis.names, dtype=pl.String)
+    is_whole = not np.nan_to_num(axis.numbers % 1).any()
+    if axis.kind == "date":
+        times = pl.Series(as_dates(axis.numbers))
+        return times.cast(pl.Date) if is_whole else times
+    numbers = pl.Series(axis.numbers, nan_to_null=True)
+    return numbers.cast(pl.Int64) if is_whole and axis.kind == "calendar" else numbers

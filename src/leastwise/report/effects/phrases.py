@@ -1,4 +1,4 @@
-"""A smooth model's terms in plain words, read from its curves. It needs no rows."""
+"""A curve in plain words."""
 
 import math
 from functools import partial
@@ -6,67 +6,99 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.designs.smooth import Margin
-from leastwise.report.effects.shapes import main_effect
-from leastwise.report.effects.sweeps import Sweep
-from leastwise.report.scales import scale_of
-from leastwise.results.fitted import FittedModel
-from leastwise.runtime.arrays import Floats
+from leastwise.effects.records import Axis, Curve
+from leastwise.report.effects.values import bulk, labels
+from leastwise.report.scales import EffectScale
+from leastwise.runtime.arrays import Bools, Floats
 
 TURN = 0.15
 """A curve turns where it goes back by this share of its whole height."""
 LEVEL = 0.1
 """An outer third of the range is level if the curve stays within this share of its height there."""
 MOST_PEAKS = 3
+REVERSED = -0.4
+"""A correlation."""
 WAVY = "goes up and down"
 
 
-def curve_words(model: FittedModel, margin: Margin) -> str:
-    """The shape of an `s` term of one variable, such as "rises, then levels off near 40"."""
-    sweep, effect, reach = main_effect(model, margin)
-    repeated = margin.repeated
-    if repeated and repeated.effects.var() > np.cov(effect, aweights=sweep.weights, bias=True):
-        return f"{len(repeated.values):,} values have effects of their own"
-    if sweep.continuous or sweep.part in ("hour", "time", "year"):
-        words = _number(sweep, effect)
+def curve_words(curve: Curve, scale: EffectScale) -> str:
+    """Such as "rises, then levels off near 40"."""
+    axis = curve.along
+    own = np.zeros(len(axis)) if curve.own is None else curve.own[0]
+    effect = curve.effect[0] - own
+    if own.any() and spread(curve, own) > spread(curve, effect):
+        return f"{np.count_nonzero(own):,} values have effects of their own"
+    common = bulk(curve)
+    if axis.continuous:
+        words = _number(axis, effect, common)
     else:
-        high, low = sweep.labels[effect.argmax()], sweep.labels[effect.argmin()]
-        words = f"highest for {high}, lowest for {low}"
-        if len(sweep) == 2:
-            words = scale_of(model).contrast(np.ptp(effect), high, low)
-    if (abs(effect) < reach).all():
+        names, values = labels(axis.only(np.flatnonzero(common))), effect[common]
+        high, low = names[values.argmax()], names[values.argmin()]
+        words = (
+            scale.contrast(np.ptp(values), high, low) if len(names) == 2 else f"highest for {high}, lowest for {low}"
+        )
+    if curve.reach is not None and (abs(effect) < curve.reach[0]).all():
         words = "no clear pattern" if words.startswith(WAVY) else f"{words} (uncertain)"
-    return f"{words}; some values stand out" if repeated else words
+    return f"{words}; some values stand out" if own.any() else words
 
 
-def _number(sweep: Sweep, effect: Floats) -> str:
-    known = np.flatnonzero(~sweep.gaps)
-    gap = effect[sweep.gaps].sum()
-    height = np.ptp(effect[sweep.central()])
+def spread(curve: Curve, values: Floats) -> float:
+    """The standard deviation, over the rows, of something with a value at each of a curve's."""
+    shares = curve.rows[0] / (curve.rows[0].sum() or 1.0)
+    return math.sqrt(shares @ np.square(values - shares @ values))
+
+
+def is_reversed(curve: Curve) -> bool:
+    """Whether the target's own means go against the effect, as they can when other variables move with this one."""
+    if curve.observed is None or not (known := np.isfinite(curve.observed[0]) & (curve.rows[0] > 0)).any():
+        return False
+    (own, both), (_, raw) = np.cov(
+        curve.effect[0, known], curve.observed[0, known], aweights=curve.rows[0, known], bias=True
+    )
+    return bool(both < REVERSED * math.sqrt(own * raw))
+
+
+def map_words(curve: Curve) -> str:
+    """Where two variables together are highest and lowest, among the fuller half of the cells."""
+    assert curve.across is not None
+    effect = np.where(curve.rows >= np.median(curve.rows[curve.rows > 0]), curve.effect, np.nan)
+    axes = curve.across, curve.along
+
+    def where(cell: Any) -> str:
+        places = zip(axes, np.unravel_index(cell, effect.shape), strict=True)
+        return ", ".join(f"{axis.name} {_name(axis, place)}" for axis, place in places)
+
+    return f"highest near {where(np.nanargmax(effect))}; lowest near {where(np.nanargmin(effect))}"
+
+
+def _number(axis: Axis, effect: Floats, common: Bools) -> str:
+    known = np.flatnonzero(~axis.gaps)
+    gap = effect[axis.gaps & common].sum()
+    height = np.ptp(effect[known][common[known]]) if len(known) else 0.0
     words = []
     if height > 1e-9 * abs(effect).max():
-        words.append(_curve(sweep.only(known), effect[known]))
+        words.append(_curve(axis.only(known), effect[known], common[known]))
     if abs(gap) > height / 2:
         words.append(f"{'higher' if gap > 0 else 'lower'} where it is missing")
     return "; ".join(words) or "level, except at its extremes"
 
 
-def _name(sweep: Sweep, place: Any) -> str:
+def _name(axis: Axis, place: Any) -> str:
     """The value at a place. A number is rounded to about a hundredth of the range."""
-    if sweep.kind != "number":
-        return sweep.labels[place]
-    value = float(sweep.positions[place])
+    if axis.kind == "date" or axis.names:
+        return labels(axis)[place]
+    value = float(axis.positions[place])
     if value % 1 or abs(value) >= 1e4:
-        value = round(value, 2 - math.ceil(math.log10(np.ptp(sweep.positions)))) + 0.0
+        value = round(value, 2 - math.ceil(math.log10(np.ptp(axis.positions)))) + 0.0
     return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 
 
-def _curve(sweep: Sweep, effect: Floats) -> str:
+def _curve(axis: Axis, effect: Floats, is_central: Bools) -> str:
     """The shape is that of the central rows. The highest and lowest points are those of the whole curve."""
-    central = sweep.only(places := np.flatnonzero(sweep.central()))
+    central = axis.only(places := np.flatnonzero(is_central))
     x, y = central.positions, effect[places]
     name = partial(_name, central)
-    highest, lowest = _name(sweep, effect.argmax()), _name(sweep, effect.argmin())
+    highest, lowest = _name(axis, effect.argmax()), _name(axis, effect.argmin())
     peaks, troughs = _peaks(y), _peaks(-y)
     top, bottom = y.argmax(), y.argmin()
     if not peaks and not troughs:
@@ -94,9 +126,9 @@ def _peaks(y: Floats) -> list[int]:
     return found
 
 
-def _one_way(sweep: Sweep, y: Floats, verb: str) -> str:
+def _one_way(axis: Axis, y: Floats, verb: str) -> str:
     """Where a curve with no turn moves, and where it is level. `y` is the curve, turned over if need be to rise."""
-    x = sweep.positions
+    x = axis.positions
     climbed = (y - y.min()) / np.ptp(y)
     along = (x - x[0]) / np.ptp(x)
     start = np.argmax(climbed > LEVEL) - 1
@@ -104,7 +136,7 @@ def _one_way(sweep: Sweep, y: Floats, verb: str) -> str:
     late = start > 0 and along[start] >= 1 / 3
     early = stop < len(x) and along[stop] <= 2 / 3
     if late and early:
-        return f"{verb} between {_name(sweep, start)} and {_name(sweep, stop)}, and is level outside"
+        return f"{verb} between {_name(axis, start)} and {_name(axis, stop)}, and is level outside"
     if late:
-        return f"level until about {_name(sweep, start)}, then {verb}"
-    return f"{verb}, then levels off near {_name(sweep, stop)}" if early else verb
+        return f"level until about {_name(axis, start)}, then {verb}"
+    return f"{verb}, then levels off near {_name(axis, stop)}" if early else verb

@@ -4,9 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from leastwise.effects.terms import margins_of
 from leastwise.errors import OptionError
-from leastwise.report.effects.parts import leading_columns, margins_of
-from leastwise.report.palette import BLUE, FAINT, INK
+from leastwise.report.effects.levels import against_levels
+from leastwise.report.effects.parts import leading_columns
+from leastwise.report.palette import BLUE, FAINT
 from leastwise.report.plots import style
 from leastwise.report.scales import scale_of
 from leastwise.report.wording import joined
@@ -17,21 +19,24 @@ MOST_COEFFICIENTS = 20
 
 def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
     account = model.account
-    if not account.terms and margins_of(model):
+    is_smooth = bool(margins_of(model.function.linear))
+    if not account.terms and is_smooth:
         raise OptionError('This model has only s terms, which have shapes and no coefficients. Plot "effects".')
     if not account.terms:
         raise OptionError("This model is only an intercept, so it has no coefficients to draw. Add a term.")
-    places = leading_columns(model, MOST_COEFFICIENTS)
-    if len(places) < len(account.terms) and model.coef.any():
-        places = places[model.coef[places] != 0]
-    table = model.coefficients()[places + account.has_intercept]
+    table = against_levels(model)[int(account.has_intercept) :]
+    coef = table["estimate"].to_numpy()
+    places = leading_columns(model, coef, MOST_COEFFICIENTS)
+    if len(places) < len(account.terms) and coef.any():
+        places = places[coef[places] != 0]
+    table = table[places]
     estimates = table["estimate"].to_numpy()
     y = np.arange(len(places))
     ax = style.axes(ax, (6.8, 1.5 + 0.24 * max(len(places), 4)))
     ax.axvline(0, **style.GUIDE)
     remarks = [
         f"{len(places)} leading of {len(account.terms):,} columns" if len(places) < len(account.terms) else "",
-        "s terms are not shown" if margins_of(model) else "",
+        "s terms are not shown" if is_smooth else "",
     ]
     if account.inference is None:
         ax.hlines(y, 0, estimates, color=FAINT, linewidth=1.2)
@@ -40,11 +45,10 @@ def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
         remarks.append("95% intervals")
     ax.plot(estimates, y, "o", color=BLUE, ms=5)
     scale = scale_of(model)
-    for place, estimate in enumerate(estimates):
-        value = scale.no_estimate if np.isnan(estimate) else scale.coefficient(estimate)
-        ax.annotate(
-            value, (1, place), (6, 0), ax.get_yaxis_transform(), "offset points", size=8, color=INK, va="center"
-        )
+    cells = [scale.no_estimate if np.isnan(each) else scale.coefficient(each) for each in estimates]
+    if "against" in table:
+        cells = [joined(" vs ", *pair) for pair in zip(cells, style.texts(table["against"].to_list(), 15), strict=True)]
+    style.column(ax, cells)
     scale.mark_effects(ax.xaxis)
     sizes = abs(estimates[abs(estimates) > 0])
     if len(sizes) and sizes.max() > scale.dwarfing * np.median(sizes):

@@ -23,7 +23,7 @@ def _which_rows(rows: PlottedRows) -> tuple[str, ...]:
     if rows.given:
         which = "given rows, held out only if they are new"
     else:
-        which = "held-out test rows" if rows.test_rows else "fitted rows, not held out"
+        which = "held-out test rows" if rows.is_held_out else "fitted rows, not held out"
     return f"{rows.graded.rows:,} {which}", "weighted" if rows.graded.weighted else "", rows.unweighted
 
 

@@ -11,6 +11,7 @@ from leastwise.report.losses import loss_of
 from leastwise.report.plots import grade_plots, row_plots, search_plots, style
 from leastwise.report.plots.coefficients import plot_coefficients
 from leastwise.report.plots.effects import plot_effects
+from leastwise.report.plots.waterfall import plot_row
 from leastwise.report.rows.reading import read_rows
 from leastwise.results.fitted import FittedModel
 
@@ -29,7 +30,7 @@ OF_MODEL = {
     "cv": search_plots.plot_cv,
     "trace": search_plots.plot_trace,
 }
-KINDS = (*OF_ROWS, "effects", *OF_MODEL)
+KINDS = (*OF_ROWS, "effects", "row", *OF_MODEL)
 NOT_FOR_SMOOTH = {
     "influence": "Leverage and Cook's distance are those of least squares, and a smooth model shrinks its terms. "
     'Plot "residuals" to find the rows that it misses most.',
@@ -60,5 +61,7 @@ def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None
         return OF_MODEL[kind](model, ax)
     if kind == "effects":
         return plot_effects(model, data, y, ax)
+    if kind == "row":
+        return plot_row(model, data, ax)
     rows = read_rows(model, data, y)
     return OF_ROWS[kind](style.axes(ax), model, rows)

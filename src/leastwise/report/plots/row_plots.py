@@ -13,11 +13,11 @@ from leastwise.report.plots.grade_plots import draw_calibration
 from leastwise.report.plots.style import GUIDE, date_numbers, date_scale, dots, finish, legend, log_scale
 from leastwise.report.rows.influence import influence
 from leastwise.report.rows.reading import PlottedRows
-from leastwise.report.rows.sampling import tried_at
 from leastwise.report.scales import scale_of
 from leastwise.report.wording import outcome, own_target
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats
+from leastwise.tables.excerpt import tried_at
 
 NAMED_ROWS = 3
 MOST_TURNS = 100
@@ -56,7 +56,7 @@ def draw_fit(ax: Axes, model: FittedModel, rows: PlottedRows) -> Figure:
     if not is_date:  # even steps could skip over a cycle, so they only fill the gaps between rows
         even, step = np.linspace(grid[0], grid[-1], 400, retstep=True)
         grid = np.union1d(grid, even[np.diff(grid, prepend=grid[0])[np.searchsorted(grid, even)] > step])
-    frame = tried_at(rows.sample.frame, len(grid), {name: grid}, {})
+    frame = tried_at(rows.sample.frame, len(grid), {name: grid})
     values = function.linear.apply(frame, model.predictor.evaluator, str, unused(frame))
     if is_date:
         x, grid = date_numbers(x), date_numbers(grid)

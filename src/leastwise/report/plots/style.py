@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.text import Annotation
@@ -19,8 +19,8 @@ from matplotlib.ticker import FixedLocator, Formatter, Locator, LogLocator, MaxN
 
 from leastwise.errors import OptionError, inert
 from leastwise.report import wording
+from leastwise.report.names import shortened, told_apart, wrapped
 from leastwise.report.palette import BLUE, FAINT, GRID, INK, MUTED
-from leastwise.report.plots.names import shortened, told_apart, wrapped
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.files import Path, atomic_write
 
@@ -110,12 +110,13 @@ class _RoundRatios(Locator):
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = np.clip(sorted(self.axis.get_view_interval()), -LARGEST_LOG, LARGEST_LOG)
+        is_across = isinstance(self.axis, XAxis)  # labels side by side need more room
         if high - low < 1.7:
-            ratios = MaxNLocator(5, steps=ROUND_STEPS).tick_values(math.exp(low), math.exp(high))
+            ratios = MaxNLocator(4 if is_across else 5, steps=ROUND_STEPS).tick_values(math.exp(low), math.exp(high))
             return np.log([ratio for ratio in ratios if ratio > 0])
         first, last = low / math.log(10), high / math.log(10)
         if last - first < 3.2:
-            steps = [1, 2, 5] if last - first < 2.1 else [1, 3]
+            steps = [1, 2, 5] if last - first < (1.2 if is_across else 2.1) else [1, 3]
             return np.log(np.outer(10.0 ** np.arange(math.floor(first), last), steps).ravel())
         return np.multiply(MaxNLocator(5, integer=True).tick_values(first, last), math.log(10))
 
@@ -241,11 +242,17 @@ def name_rows(ax: Axes, names: Sequence[str], longest: int = 32) -> None:
     ax.grid(False, axis="y")
 
 
-def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any = "best") -> None:
-    """Of (artist, name) pairs. With no place given, one that would hide much of the plot goes above it."""
+def column(ax: Axes, cells: Sequence[str]) -> None:
+    """Write a figure to the right of each of the rows 0, 1, ... of a chart."""
+    for place, cell in enumerate(cells):
+        ax.annotate(cell, (1, place), (6, 0), ax.get_yaxis_transform(), "offset points", size=8, color=INK, va="center")
+
+
+def legend(ax: Axes, named: Sequence[tuple[Any, str]], title: str = "", loc: Any = None) -> None:
+    """Of (artist, name) pairs. With no place given, it goes above the plot, where it hides nothing."""
     artists, names = zip(*named, strict=True)
     width = min(max(map(len, names)), 32) + 6  # in letters, with the artist
-    above = loc == "best" and (len(names) > 5 or len(names) * width > 125)
+    above = loc is None
     place: dict[str, Any] = {"loc": loc}
     if above:
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": max(60 // width, 2), "frameon": False}

@@ -11,9 +11,10 @@ from leastwise.designs.levels import term_levels
 from leastwise.designs.linear import CodedPart, DerivedPart
 from leastwise.designs.polynomial import Form, change_of_basis
 from leastwise.designs.spec import categories, numerics, plain_name
+from leastwise.effects.terms import Part
 from leastwise.formula import spell_term
 from leastwise.formula.terms import Term
-from leastwise.report.effects.parts import Part, unused
+from leastwise.report.effects.parts import unused
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.runtime.double import rounded

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.designs.linear import CodedPart
-from leastwise.report.effects.parts import Part
+from leastwise.effects.terms import Part
 from leastwise.report.rows.design import Design
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats

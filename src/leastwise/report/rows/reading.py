@@ -10,21 +10,23 @@ from typing import Any
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
-from leastwise.designs.expressions import untransformed
 from leastwise.designs.selector import OneCell, Selector
+from leastwise.effects.rows import Rows
+from leastwise.effects.terms import Part, margins_of, other_parts
 from leastwise.errors import DataError, LeastwiseWarning, OptionError
 from leastwise.formula import columns_of
-from leastwise.formula.terms import Call, Expression, Value
-from leastwise.report.effects.parts import Panel, Part, leading_panels, level_columns, ranked_parts, variable_factors
+from leastwise.formula.terms import Value
+from leastwise.report.effects.parts import level_columns, ranked_parts
 from leastwise.report.losses import loss_of
 from leastwise.report.rows.graded import Graded
 from leastwise.report.rows.leverage import leverage_parts
-from leastwise.report.rows.sampling import RowSample, number_block
-from leastwise.report.rows.tally import LevelCounts
+from leastwise.report.rows.sampling import RowSample
 from leastwise.report.scales import scale_of
+from leastwise.results.effects import Effects
 from leastwise.results.fitted import FittedModel
 from leastwise.results.prediction import target_values
 from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.tables.excerpt import number_block
 from leastwise.tables.source import Batch, Source, slices
 
 REMOTE_COLUMNS = 50
@@ -37,8 +39,6 @@ class PlottedRows:
 
     sample: RowSample
     parts: list[Part]
-    tally: LevelCounts
-    """Of the variables that the panels vary."""
     unfitted: Counter[str]
     """How many rows took no part in the fit, for each reason."""
     given: bool
@@ -47,12 +47,20 @@ class PlottedRows:
     """A remark, if they lack the model's column of weights."""
     graded: Graded
     """The test rows if there are any, or else the others."""
+    is_held_out: bool
     predicted: Floats
     """This and the rest have a value for each row of the sample."""
     residuals: Floats
     remoteness: Floats
     actual: Floats
     weights: Floats
+    offsets: Floats
+
+    def for_curves(self) -> Rows:
+        fitted = np.flatnonzero(self.sample.fit_weights)
+        counts = self.sample.weights
+        columns = counts, counts * self.sample.fit_weights, self.actual, self.predicted - self.offsets, self.offsets
+        return Rows(self.sample.frame.take(fitted), *(column[fitted] for column in columns))
 
     @property
     def test_rows(self) -> int:
@@ -69,26 +77,22 @@ class PlottedRows:
         return f"{rows}, {link} {self.not_fitted}" if self.not_fitted else rows
 
 
-def read_rows(
-    model: FittedModel, data: Any, y: Any, panels: Sequence[Panel] | None = None, use: str = "plot"
-) -> PlottedRows:
-    """The sample keeps the columns of these `panels`, or of the leading ones."""
+def read_rows(model: FittedModel, data: Any, y: Any, variables: Sequence[str] = (), use: str = "plot") -> PlottedRows:
+    """The sample keeps the columns that leverage needs, and those for the curves of any `variables`."""
     predictor = model.predictor
     types = model.function.types
     source, truth = _table(model, data, y, use)
     parts = ranked_parts(model)
-    panels = leading_panels(model) if panels is None else panels
-    variables = [name for panel in panels for name in panel.varied]
-    shown = leverage_parts(model, parts) + [part for panel in panels for part in panel.parts]
-    factors = variable_factors(model)
-    columns = [name for part in shown for factor in part.term for name in columns_of(factor)]
-    columns += [own for name in variables for own in ([name] if name in types else columns_of(factors[name]))]
+    linear = model.function.linear
+    columns = columns_of([part.term for part in leverage_parts(model, parts)])
+    if variables:
+        columns += columns_of([[part.term for part in other_parts(linear)], [m.variable for m in margins_of(linear)]])
+        columns += [name for name in variables if name in types]
     names = dict.fromkeys(types if len(types) == 1 else columns)
     levels = level_columns(model)
     numbers = [name for name in names if types[name].kind != "category"]
     coded = [name for name in names if name in levels or types[name].kind in ("category", "boolean")]
-    sample = RowSample(5, numbers, coded, [name for name in names if types[name].kind == "date"])
-    tally = LevelCounts(*([name for name in kind if name in variables] for kind in (coded, numbers)))
+    sample = RowSample(6, numbers, coded, [name for name in names if types[name].kind == "date"])
     fitted, tested = Graded(scale_of(model)), Graded(scale_of(model))
     unfitted = Counter[str](dict.fromkeys([TEST, WEIGHTLESS, OTHER], 0))
 
@@ -108,17 +112,35 @@ def read_rows(
             weights, is_fitted, is_test = _roles(selector, batch, known, unfitted)
             residuals = loss.residuals(actual, predicted, weights)
             sample.add(
-                batch, known, [predicted, residuals, remoteness(batch)[known], actual, weights], weights * is_fitted
+                batch,
+                known,
+                [predicted, residuals, remoteness(batch)[known], actual, weights, offsets],
+                weights * is_fitted,
             )
-            tally.add(batch, known)
             fitted.add(predicted, offsets, actual, weights * is_fitted)
             tested.add(predicted, offsets, actual, weights * is_test)
     if not sample.total:
         raise DataError("No row has both a target and a prediction, so there is nothing to draw. Check its gaps.")
     lacks_weights = selector is None and model.account.weights is not None
     unweighted = f"unweighted, with no column {model.account.weights}" if lacks_weights else ""
+    if data is None and model.test_table is not None and model.function.family.link.multiplies:
+        tested = read_rows(model, *model.test_table).graded
     graded = tested if tested.rows else fitted
-    return PlottedRows(sample, parts, tally, unfitted, data is not None, unweighted, graded, *sample.measures)
+    return PlottedRows(
+        sample, parts, unfitted, data is not None, unweighted, graded, bool(tested.rows), *sample.measures
+    )
+
+
+def effects_on(model: FittedModel, data: Any, y: Any, variables: Sequence[str], use: str = "plot") -> Effects:
+    """The model's own, or those over the rows of `data`."""
+    if data is None and y is None:
+        return model.measured
+    return model.measured.on(read_rows(model, data, y, variables, use).for_curves())
+
+
+def needs_rows(model: FittedModel, use: str) -> OptionError:
+    also = "" if model.function.target_types else " and its target as y="
+    return OptionError(f"This {use} needs rows, and a loaded or scanned model holds none. Pass a table as data={also}.")
 
 
 def _given_selector(model: FittedModel, source: Source) -> Selector | None:
@@ -145,28 +167,17 @@ def _table(model: FittedModel, data: Any, y: Any, use: str) -> tuple[Source, Val
     """The table, and what gives its target on the fitted scale."""
     function = model.function
     if data is None:
-        if model.source is None:
-            also = "" if function.target_types else " and its target as y="
-            raise OptionError(
-                f"This {use} needs rows, and a loaded or scanned model holds none. Pass a table as data={also}."
-            )
         if y is not None:
             raise OptionError("y= is the target of the rows in data=. Pass data= too, or leave both out.")
+        if model.source is None:
+            raise needs_rows(model, use)
         return model.source, Value(function.target)
     if y is None and not function.target_types:
         raise OptionError("This model was fitted on a separate target vector. Pass the target of data= as y=.")
-    source, own = model.predictor.with_target(data, y)
     if model.account.weights is not None:
         with suppress(DataError):  # few plots want them, and those say if they are absent
-            source, own = model.predictor.with_target(data, y, model.account.weights)
-    return source, Value(_transformed(own.expression, function.target))
-
-
-def _transformed(own: Expression, target: Expression) -> Expression:
-    """`own` inside the logs or roots of `target`."""
-    if isinstance(target, Call) and target != untransformed(target):
-        return Call(target.function, (_transformed(own, target.arguments[0]),))
-    return own
+            return model.predictor.with_fitted_target(data, y, model.account.weights)
+    return model.predictor.with_fitted_target(data, y)
 
 
 def _remoteness(source: Source, names: Sequence[str]) -> Callable[[Batch], Floats]:

@@ -7,8 +7,8 @@ import numpy as np
 from leastwise.data.draw import GOLDEN, Draw, lowest
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.tables.batches import Joined
-from leastwise.tables.excerpt import Excerpt, Wanted
-from leastwise.tables.source import Batch, Codes
+from leastwise.tables.excerpt import Excerpt, Wanted, number_block
+from leastwise.tables.source import Batch
 
 SAMPLE_ROWS = 20_000
 EXTREME_ROWS = 50
@@ -16,29 +16,6 @@ EXTREME_ROWS = 50
 RANKED = 3
 UNIFORM = Draw(salt=GOLDEN)
 """Any salt would do: a plot has no seed, and shows the same rows every time."""
-
-
-def tried_at(real: Excerpt, rows: int, values: dict[str, Floats], levels: dict[str, Codes]) -> Excerpt:
-    """A table of made-up rows, at which to evaluate a model.
-
-    Dates among the `values` are local times. Each gets the zone offset of the `real` row that is next in time.
-    """
-    clocks = {name: clock for name, clock in values.items() if name in real.clocks}
-    instants = {}
-    for name, clock in clocks.items():
-        known = ~np.isnan(real.clocks[name])
-        times, first = np.unique(real.clocks[name][known], return_index=True)
-        offsets = times - real.values[name][known][first]
-        instants[name] = clock - offsets[np.searchsorted(times[:-1], clock)] if len(times) else clock
-    return Excerpt(rows, values | instants, levels, clocks)
-
-
-def number_block(batch: Batch, names: Sequence[str], rows: Ints | slice) -> Floats:
-    """These columns' values in these rows, transposed. A sparse matrix is cut once, not once for each column."""
-    matrix = batch.matrix(names) if names else None
-    if matrix is None:
-        return np.array([batch.numbers(name)[rows] for name in names])
-    return np.asarray(matrix[rows] if isinstance(matrix, np.ndarray) else matrix[rows].toarray(), np.float64).T
 
 
 class RowSample:

@@ -82,10 +82,7 @@ for (const section of document.querySelectorAll(".demo")) {
     });
     const pictures = section.querySelector(".pictures");
     pictures.replaceChildren();
-    demo.charts.forEach((chart, place) => {
-      const y = (place === 0 && frame.height) || chart.y;
-      drawChart(pictures, { ...chart, y }, frame.marks[place]);
-    });
+    demo.charts.forEach((chart, place) => drawChart(pictures, chart, frame.marks[place]));
     section.querySelector(".verdict").textContent = frame.verdict;
     section.querySelector(".call").textContent = frame.call;
     status.textContent = "";
@@ -93,6 +90,10 @@ for (const section of document.querySelectorAll(".demo")) {
   section.addEventListener("input", () => {
     show();
     section.querySelector(".controls").scrollIntoView({ block: "nearest" });
+  });
+  // The keyboard brings only a slider into view. A pointer must not have it move while it is held.
+  section.querySelector(".sliders").addEventListener("keyup", (event) => {
+    if (event.key === "Tab") section.querySelector(".stage").scrollIntoView({ block: "nearest" });
   });
   section.querySelector("button").addEventListener("click", async () => {
     status.textContent = (await copy(section.querySelector("pre"))) ? "Copied" : "Selected: copy it by hand";

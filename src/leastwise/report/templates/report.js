@@ -1,7 +1,7 @@
 // Sort and search the coefficient table. A model with only s terms has none.
 const table = document.querySelector("table.coefficients");
 const body = table?.tBodies[0];
-const headings = [...(table?.tHead.rows[0].cells ?? [])];
+const headings = [...(table?.querySelectorAll("th") ?? [])];
 const names = new Intl.Collator(undefined, { numeric: true });
 
 function sortBy(heading, column) {

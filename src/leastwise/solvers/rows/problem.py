@@ -117,21 +117,6 @@ class RowProblem:
         raw = (coef.T * self.inverse_scale).T
         return ((self.store.times(raw)[self.used] - self.centre @ raw).T * self.root).T
 
-    def covariances(self, coef: Floats, most_rows: float = np.inf) -> Floats:
-        """coef' G coef; from evenly spaced rows, if there are over twice `most_rows`."""
-        store = self.store
-        step = max(int(len(self.used) / most_rows), 1)
-        if step == 1:
-            fitted = self.fitted(coef)
-            return fitted.T @ fitted
-        rows = self.used[::step]
-        raw = coef * self.inverse_scale[:, None]
-        split = store.dense_columns
-        fitted = store.dense[rows] @ raw[:split] - self.centre @ raw
-        if store.sparse is not None:
-            fitted += store.sparse[rows] @ raw[split:]
-        return fitted.T @ (fitted * self.weights[rows, None]) / self.weights[rows].sum()
-
     def correlate(self, residuals: Floats) -> Floats:
         """Z' sqrt(W) @ residuals: the transpose of `fitted`."""
         weighted = np.zeros((self.store.rows, *residuals.shape[1:]))

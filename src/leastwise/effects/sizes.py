@@ -10,12 +10,12 @@ from leastwise.data.kept import KeptRows
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.linear import CodedPart, DerivedPart, Linear
 from leastwise.designs.spec import has_levels
+from leastwise.effects.dependence import PartialDependence
 from leastwise.fitters.fitter import Estimate
 from leastwise.formula import columns_of, spell, spell_term
 from leastwise.formula.terms import SmoothTerm, Term
 from leastwise.inference.effects import joint_size
 from leastwise.inference.records import Effect, VariableEffect
-from leastwise.inference.substitution import PartialDependence
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
 from leastwise.tables.excerpt import Excerpt
@@ -83,7 +83,7 @@ class VariableEffects:
             slope = self.slopes.get(name)
             if self.rows is not None:
                 parts = [use.part for use in uses if use.part]
-                dependence = PartialDependence(name, parts, self.linear.smooth, self.evaluator, *self.rows)
+                dependence = PartialDependence([name], parts, self.linear.smooth, self.evaluator, *self.rows)
                 if size is None:
                     operations = OPERATIONS / max(len(self.uses) - len(self.additive), 1)
                     size = dependence.spread() if name in self.additive else dependence.effect(operations)
@@ -142,7 +142,7 @@ def _slope_from_moments(name: str, uses: Sequence[_Use], estimate: Estimate) -> 
         at = places.get(part.term) or columns.plain[[columns.spec.plain.index(name)]]
         centred.append(evaluator.columns(part.term, grid, unused, str)[0] - means[at, None])
     basis = np.vstack(centred).T
-    slopes: Floats = PartialDependence(name, parts, None, evaluator, grid, np.ones(GRID_POINTS)).derivatives(grid)
+    slopes: Floats = PartialDependence([name], parts, None, evaluator, grid, np.ones(GRID_POINTS)).derivatives(grid)
     if not np.isfinite(basis.sum() + slopes.sum()):
         return None
     basis /= np.maximum(np.abs(basis).max(axis=0), np.finfo(float).tiny)

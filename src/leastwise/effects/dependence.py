@@ -28,42 +28,49 @@ JUMP = 1e-3
 class PartialDependence:
     """What one variable's terms add to the prediction, as a function of its value, for each row of a `table`.
 
+    The variable is the first of the `names`, and any others are columns that move with it.
+
     `parts` are its ordinary terms. Its `s` terms are kept, where they can be, as a sum of products of a feature of the
     variable and a partner from the others. One matrix product then gives every pair of a row and a value.
     """
 
     def __init__(
         self,
-        name: str,
+        names: Sequence[str],
         parts: Sequence[DerivedPart | CodedPart],
         smooth: SmoothPart | None,
         evaluator: Evaluator,
         table: Excerpt,
         weights: Floats,
     ) -> None:
-        self.name = name
+        self.name = name = names[0]
         self.evaluator = evaluator
         self.table = table
         self.weights = weights
         self.rows = np.arange(table.rows)
-        self.column = table.take(self.rows, [name])
+        self.column = table.take(self.rows, names)
         margins = smooth.margins if smooth else []
-        self.own = {place: margin for place, margin in enumerate(margins) if name in columns_of(margin.variable)}
+        self.own = {
+            place: margin for place, margin in enumerate(margins) if set(names) & set(columns_of(margin.variable))
+        }
         variables = [margin.variable for margin in self.own.values()]
         factors = [factor for part in parts for factor in part.term]
         self.is_coded = name in columns_of([each for each in (*factors, *variables) if isinstance(each, Category)])
         self.cost = sum(4 + width(numerics(part.term)) for part in parts)
         """Roughly the operations for each pair of a row and a value."""
-        separable = set(columns_of(variables)) <= {name}
+        separable = set(columns_of(variables)) <= set(names)
         if not separable:
             factors += [margin.variable for margin in margins]
             self.cost += 100
         self.function = Linear.of(parts, None if separable else smooth)
-        self.inputs = [column for column in columns_of(factors) if column != name]
+        self.inputs = [column for column in columns_of(factors) if column not in names]
+        self.interacts = len(names) + len(self.inputs) > 1
         self.products = None
         if smooth and self.own and separable:
-            self.products, coef, others = smooth.factored(list(self.own))
-            self.partners = coef @ others.matrix(smooth.values(table, evaluator, str, None), np.ones(table.rows))
+            self.products, others, coef, targets = smooth.factored(list(self.own))
+            values = smooth.values(table, evaluator, str, None)
+            self.partners = others.sums(values, coef, targets, len(self.products.columns))
+            self.interacts |= len(others.owners) > 0
 
     def _features(self, values: Excerpt) -> Floats:
         assert self.products is not None
@@ -76,10 +83,24 @@ class PartialDependence:
     def _terms(self, rows: Ints, values: Excerpt) -> Floats:
         return self.function.apply_leniently(self.table.take(rows, self.inputs).updated(values), self.evaluator)[0]
 
+    def at(self, rows: Ints, values: Excerpt) -> Floats:
+        """What the terms add in these rows, when the variable takes each one's entry of `values`."""
+        found = self._terms(rows, values)
+        if self.products is None:
+            return found
+        return found + np.einsum("ki,ki->i", self._features(values), self.partners[:, rows])
+
+    def of_repeated(self, values: Excerpt) -> Floats:
+        """What repeated values add to that. They have no slope."""
+        found = np.zeros(values.rows)
+        for margin in self.own.values() if self.products else ():
+            if margin.repeated:
+                lenient = LenientEvaluator(self.evaluator, values.rows)
+                found += margin.repeated.at(variable_values(margin.variable, {}, values, lenient, str))
+        return found
+
     def on_rows(self, values: Excerpt) -> Floats:
-        """What the terms add in each row, when the variable takes that row's entry of `values`."""
-        found = self._terms(self.rows, values)
-        return found if self.products is None else found + np.einsum("ki,ki->i", self._features(values), self.partners)
+        return self.at(self.rows, values)
 
     def on_pairs(self, rows: Ints, values: Excerpt) -> Floats:
         """What the terms add in each of these rows (down), when the variable takes each of the `values` (across)."""
@@ -89,11 +110,12 @@ class PartialDependence:
             some = rows[first : first + step]
             tiled = values.take(np.tile(np.arange(values.rows), len(some)))
             found[first : first + step] = self._terms(some.repeat(values.rows), tiled).reshape(len(some), -1)
+        found += self.of_repeated(values)
         return found if self.products is None else found + self.partners[:, rows].T @ self._features(values)
 
     def spread(self) -> float:
         """The effect of a variable with no interactions: the standard deviation of what its terms add."""
-        added = self.on_rows(self.column)
+        added = self.on_rows(self.column) + self.of_repeated(self.column)
         return float(np.average((added - np.average(added, weights=self.weights)) ** 2, weights=self.weights) ** 0.5)
 
     def effect(self, operations: float) -> float | None:
@@ -106,7 +128,8 @@ class PartialDependence:
         places, shares = self._donors(max(int(pairs // count), LEAST_VALUES))
         wanted = max(pairs // len(places), LEAST_ROWS) if self.cost else count
         rows = self.rows if wanted >= count else np.random.default_rng(0).choice(count, int(wanted), False)
-        changes = self.on_pairs(rows, self.column.take(places)) - self.on_rows(self.column)[rows, None]
+        added = self.on_rows(self.column) + self.of_repeated(self.column)
+        changes = self.on_pairs(rows, self.column.take(places)) - added[rows, None]
         known = np.isfinite(changes)
         weight = self.weights[rows] @ known @ shares
         squares = self.weights[rows] @ np.square(np.where(known, changes, 0.0)) @ shares

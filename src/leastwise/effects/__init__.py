@@ -1,0 +1,1 @@
+"""What a fitted function does with each variable, as averages over rows that exist."""

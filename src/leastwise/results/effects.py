@@ -1,0 +1,204 @@
+"""One source for a model's sizes, curves and contributions: its kept rows, or what a saved model has of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.designs.evaluator import Evaluator
+from leastwise.designs.spec import categories
+from leastwise.effects.contributions import affordable, cancelling_groups, usual
+from leastwise.effects.curves import Band, Curves, main_effect
+from leastwise.effects.ranking import Ranking
+from leastwise.effects.records import Curve, Portrait, Usual
+from leastwise.effects.rows import Rows
+from leastwise.effects.shapley import Shapley
+from leastwise.effects.terms import margin_name, margins_of, parts_using
+from leastwise.errors import LimitError, OptionError
+from leastwise.formula import columns_of
+from leastwise.inference.records import VariableEffect
+from leastwise.inference.tests import quantile
+from leastwise.results.record import FitSummary, Function
+from leastwise.runtime.arrays import Floats
+from leastwise.tables.excerpt import Excerpt
+
+MOST_COLUMNS, MOST_CATEGORIES = 50_000, 8
+"""That can be explained: in a model, and in one of its terms."""
+SAVED_CURVES, SAVED_VALUES = 20, 2_000
+
+
+class Training(NamedTuple):
+    """What a model that was just fitted has of its rows."""
+
+    rows: Callable[[], Rows] | None
+    """A scan has none."""
+    term_means: Mapping[str, float]
+
+
+class Effects:
+    def __init__(
+        self,
+        function: Function,
+        account: FitSummary,
+        evaluator: Evaluator,
+        sizes: Sequence[VariableEffect] | None,
+        unbounded: Sequence[str],
+        source: Training | Portrait | None,
+    ) -> None:
+        self.function = function
+        self.account = account
+        self.evaluator = evaluator
+        self.sizes = sizes
+        self.unbounded = unbounded
+        self.training = source if isinstance(source, Training) else None
+        self.saved = source if isinstance(source, Portrait) else None
+        self.rows = self.training.rows() if self.training and self.training.rows else None
+        self.is_sampled = bool((known := self.rows or self.saved) and known.is_sampled)
+        self.is_weighted = bool(known and known.is_weighted) or account.weights is not None
+        self._stored = list(self.saved.curves) if self.saved else []
+        self._is_whole = not self.is_sampled
+
+    def on(self, rows: Rows) -> "Effects":
+        """With curves over other rows."""
+        other = copy(self)
+        other.ranking, other.rows, other.is_sampled = self.ranking, rows, rows.is_sampled
+        other._stored, other._is_whole = [], True
+        vars(other).pop("_curves", None)
+        return other
+
+    def _shapley(self, groups: Sequence[Sequence[str]]) -> Shapley:
+        return Shapley(self.function.linear, self.evaluator, groups, list(self.function.types))
+
+    @property
+    def _is_too_large(self) -> bool:
+        most = max((len(categories(part.term)) for part in self.function.linear.coded), default=0)
+        return len(self.function.types) > MOST_COLUMNS or most > MOST_CATEGORIES
+
+    @cached_property
+    def _averages(self) -> tuple[list[list[str]], list[Floats] | None, Usual | None]:
+        """As in a `Portrait`."""
+        if self.saved:
+            return self.saved.groups, self.saved.means, self.saved.usual
+        if self.training is None or self._is_too_large:
+            return [], None, None
+        exact = self.training.term_means
+        shapley = self._shapley([])
+        if (rows := self.rows) is None:
+            return (
+                [],
+                shapley.means_over(Excerpt(0, {}, {}), np.empty(0), exact) if shapley.is_served_by(exact) else None,
+                None,
+            )
+        shapley.set_means(means := shapley.means_over(rows.table, rows.weights, exact))
+        table = rows.table.take(some := affordable(shapley, rows.table))
+        values = shapley.of(table)
+        if groups := cancelling_groups(shapley.names, values, rows.weights[some]):
+            shapley = self._shapley(groups)
+            shapley.set_means(means := shapley.means_over(rows.table, rows.weights, exact))
+            values = shapley.of(table)
+        return groups, means, usual(shapley, table, values)
+
+    @property
+    def can_explain(self) -> bool:
+        return self._averages[1] is not None
+
+    def shapley(self, purpose: str, needs_usual: bool = False) -> tuple[Shapley, Usual | None]:
+        """Ready for new rows, or an error that says what it lacks for this `purpose`."""
+        groups, means, known = self._averages
+        if self._is_too_large:
+            raise LimitError(
+                f"{purpose} takes models of up to {MOST_COLUMNS:,} columns, with up to {MOST_CATEGORIES} categories "
+                "in a term. Fit a smaller formula."
+            )
+        if means is None or (needs_usual and known is None):
+            raise OptionError(
+                f"{purpose} needs averages over the training rows, and this model has none: it was saved by "
+                "leastwise 0.2 or earlier, or fitted from a scan. Fit it again on the table, and save that."
+            )
+        if "_ready" not in vars(self):
+            shapley = self._shapley(groups)
+            shapley.set_means(means)
+            self._ready = shapley
+        return self._ready, known
+
+    def fits_together(self) -> bool:
+        """Whether what was saved suits the function."""
+        groups, means, known = self._averages
+        if means is None:
+            return not groups and known is None
+        shapley = self._shapley(groups)
+        tables = [] if known is None else [known.mean, known.sd, known.bulk_sd, known.distance, known.gaps]
+        shapes = [(piece.size,) for piece in shapley.pieces] + [(len(shapley.names),)] * len(tables)
+        tables = [*means, *tables]
+        is_named = all(len(group) > 1 and set(group) <= shapley.places.keys() for group in groups)
+        return is_named and [each.shape for each in tables] == shapes and all(np.isfinite(t).all() for t in tables)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        groups, _, known = self._averages
+        columns = self._shapley(groups).columns if known else {}
+        function = self.function
+        return Ranking(function.linear, function.types, self.account.term_effects, self.sizes, columns, groups, known)
+
+    def _band(self, names: Sequence[str]) -> Band | None:
+        inference = self.account.inference
+        coded = self.function.linear.coded
+        absorbed = columns_of([part.term for part in coded[len(coded) - len(self.account.absorbed) :]])
+        if inference is None or set(names) & {*absorbed, *self.unbounded}:  # their covariances are not kept
+            return None
+        return Band(inference.spread, quantile(0.975, inference.dof))
+
+    def _range_of(self, name: str) -> list[float]:
+        function = self.function
+        if self._is_whole or function.ranges is None or name not in function.types:
+            return []
+        ends = function.ranges.reshape(2, -1)[:, list(function.types).index(name)]
+        return ends[np.isfinite(ends) & (function.types[name].kind == "number")].tolist()
+
+    @cached_property
+    def _curves(self) -> Curves | None:
+        function = self.function
+        if self.rows is None:
+            return None
+        return Curves(function.linear, self.evaluator, function.family.link, self.rows, self._band, self._range_of)
+
+    def curve(self, *names: str) -> Curve | None:
+        """Along the first variable, for each value of any second. None if that needs rows."""
+        for curve in self._stored:
+            if curve.names == list(names) and not (curve.is_map or curve.left_out):
+                return curve
+        if self._curves:
+            curve = self._curves.curve(names)
+            if len(names) == 1:
+                self._stored.append(curve)
+            return curve
+        return self._main_effect(*names) if len(names) == 1 else None
+
+    def _main_effect(self, name: str) -> Curve | None:
+        """It is the curve, unless the variable interacts. A model from an earlier release has nothing better."""
+        linear = self.function.linear
+        margins = [margin for margin in margins_of(linear) if margin_name(margin) == name]
+        if len(margins) != 1 or parts_using(linear, [name]) or (self.saved and self.ranking.partners(name)):
+            return None
+        return main_effect(margins[0], self.function.types, int(self.account.metrics["rows"] or 0))
+
+    def picture(self, names: Sequence[str]) -> Curve | None:
+        """Of one variable or two, laid out to be drawn. None if that needs rows."""
+        if len(names) == 1:
+            return self.curve(*names)
+        if found := [curve for curve in self._stored if set(curve.names) == set(names)]:
+            return found[0]
+        if self._curves is None:
+            return None
+        self._stored.append(self._curves.picture(names, self.ranking.cancel(names)))
+        return self._stored[-1]
+
+    def portrait(self) -> Portrait | None:
+        if self.training is None:
+            return self.saved
+        wanted = [*self.ranking.pictures(), *([name] for name in self.ranking.curve_names(SAVED_CURVES))]
+        curves = {tuple(curve.names): curve for curve in map(self.picture, wanted if self.rows else ()) if curve}
+        kept = [curve for curve in curves.values() if len(curve.along) <= SAVED_VALUES]
+        return Portrait(*self._averages, kept, self.is_sampled, self.is_weighted)
