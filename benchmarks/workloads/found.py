@@ -170,7 +170,7 @@ def found_file(name: str, settings: Settings) -> Iterator[Row]:
 
 @workload
 def found_predict(name: str, settings: Settings) -> Iterator[Row]:
-    """The bike model: one row's prediction beside LightGBM's from a frame, and the saved size. Needs --data."""
+    """The bike model: one row's prediction and many rows' reasons beside LightGBM's, and its size. Needs --data."""
     frame = BIKE.read(settings)
     model, X = default_fit(frame, BIKE.target), find("boosting.predictors")(frame, BIKE.target)
     booster, record = find("boosting.tuned")(X, frame[BIKE.target].to_numpy()), frame[:1].to_dict("records")[0]
@@ -179,5 +179,11 @@ def found_predict(name: str, settings: Settings) -> Iterator[Row]:
         for run in (partial(model.predict, record), partial(booster.predict, X[:1]))
     )
     yield relative(f"{name}, one row", ours, theirs, "LightGBM", 0.1, duration)
+    rows = frame[:10_000]
+    ours, theirs = (
+        measure(Side(name, lambda run=run: run), settings).seconds
+        for run in (partial(model.explain, rows), partial(booster.predict, X[:10_000], pred_contrib=True))
+    )
+    yield relative(f"{name}, reasons for 10,000 rows", ours, theirs, "LightGBM", 0.1, duration)
     model.save(scratch("bike.json"))
     yield capped(f"{name}, saved size", scratch("bike.json").stat().st_size, 1e6, megabytes)

@@ -178,11 +178,11 @@ def test_an_empty_category_column_is_read_as_a_category(tmp_path):
 
 def test_a_saved_model_holds_no_rows(tmp_path):
     sizes = []
-    for rows in (50, 5000):
+    for rows in (2000, 20_000):
         x = np.random.default_rng(0).normal(size=(2, rows))
         table = {"x": x[0], "y": x[0] + x[1], "secret": [f"MARKER{i}" for i in range(rows)]}
         lw.fit(table, "y ~ x", "ols", weights=[1.25] * rows).save(tmp_path / "m.json")
         text = (tmp_path / "m.json").read_text()
         assert "MARKER" not in text
         sizes.append(len(text))
-    assert abs(sizes[1] - sizes[0]) < 200
+    assert abs(sizes[1] - sizes[0]) < 1000

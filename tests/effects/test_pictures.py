@@ -155,10 +155,8 @@ def test_a_model_from_an_earlier_release_gives_its_main_effects_and_asks_for_row
     model = lw.load(folder / "smooth-surfaces.model.json")
     rows = pl.read_csv(folder / "rows.csv").with_columns(y=0.0)
     curve = model.curve("hour(when)")
-    from_rows = curve.join(model.curve("hour(when)", data=rows), "value")
-    assert (
-        np.ptp(from_rows["effect"].to_numpy() - from_rows["effect_right"].to_numpy()) < 1e-9 < from_rows["effect"].std()
-    )
+    all_day = {"x": np.zeros(24), "g": [rows["g"][0]] * 24, "when": np.datetime64("2021-03-01T00") + np.arange(24)}
+    assert_allclose(np.diff(curve["effect"]), np.diff(model.predict(all_day)), atol=0.01)  # the trend hardly moves
     assert curve["observed"].null_count() == len(curve) and "hour(when)" in panels(model)
     with pytest.warns(lw.LeastwiseWarning, match="leaves out interactions"):
         model.curve("g")

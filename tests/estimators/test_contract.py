@@ -88,7 +88,7 @@ def test_a_pipeline_routes_weights(name, diabetes, weights):
 
 @pytest.mark.parametrize("name", lws.__all__)
 def test_pickles_without_the_rows(name, diabetes):
-    X, y = np.tile(diabetes[0], (20, 1)), np.tile(diabetes[1], 20)
+    X, y = np.tile(diabetes[0], (40, 1)), np.tile(diabetes[1], 40)
     model = getattr(lws, name)().fit(X, target_for(name, y))
     saved = pickle.dumps(model)
     assert len(saved) < y.nbytes

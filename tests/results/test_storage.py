@@ -96,6 +96,9 @@ def test_models_saved_by_each_release_still_work(path):
     assert_allclose(model.coefficients().drop("term"), np.array(expected["coefficients"], float), rtol=1e-9)
     if "high" in expected:
         assert_allclose(model.predict_interval(data)["high"], np.array(expected["high"], float), rtol=1e-11)
+    if "reasons" in expected:
+        assert_allclose(model.explain(data), expected["reasons"], rtol=1e-11)
+        assert_allclose(model.curve("x", by="g")["effect"], expected["curve"], rtol=1e-13)
     assert model.formula in str(model).replace("\n", " ")
 
 

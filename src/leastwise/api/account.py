@@ -18,7 +18,7 @@ from leastwise.inference.effects import term_effects, term_means
 from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.unseen import unseen_levels
 from leastwise.inference.verdict import is_steady
-from leastwise.results.effects import Training
+from leastwise.results.effects import TrainingRows
 from leastwise.results.fitted import Description
 from leastwise.results.record import FitSummary
 from leastwise.routes.result import Result, finite
@@ -87,14 +87,14 @@ def describe_fit(
         return Description(account, variables, _training(result, estimate, details.rows))
 
 
-def _training(result: Result, estimate: Estimate, rows: int) -> Training:
+def _training(result: Result, estimate: Estimate, rows: int) -> TrainingRows:
     """It holds on to the kept rows, and to nothing larger."""
     dataset = result.dataset
     means = {} if result.spec.absorbed else term_means(estimate)
     if not dataset.has_rows or (reservoir := dataset.storage.reservoir) is None:
-        return Training(None, means)
+        return TrainingRows(None, means)
     is_fitted = None if result.cells is None else dataset.selector.fitted(result.cells)
-    return Training(
+    return TrainingRows(
         partial(Rows.kept, reservoir, is_fitted, rows, result.spec, result.function, dataset.encoder.evaluator), means
     )
 

@@ -35,9 +35,8 @@ class Model(FittedModel):
         from leastwise.report.changes import Check
         from leastwise.results.drift import find_changes
 
-        shapley, usual = self.measured.shapley("Checking", needs_usual=True)
-        assert usual is not None
-        return Check(**vars(find_changes(self.predictor, self.account, shapley, usual, data, y)))
+        measured = self.measured
+        return Check(**vars(find_changes(self.predictor, self.account, measured.shapley, measured.usual, data, y)))
 
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace".

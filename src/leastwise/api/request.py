@@ -9,7 +9,7 @@ from leastwise.api.options import Options
 from leastwise.data.checks.comparisons import check_compared_levels
 from leastwise.data.checks.crowding import LevelCheck
 from leastwise.data.checks.identifiers import Identifiers
-from leastwise.data.checks.revision import Check, Revised, TypeCheck, checked, fails, types_were_wrong
+from leastwise.data.checks.revision import PassCheck, Revised, TypeCheck, checked, fails, types_were_wrong
 from leastwise.data.checks.target_values import TargetValues
 from leastwise.data.passes import Passes
 from leastwise.data.schemes import ByGroup, ByTime
@@ -243,9 +243,11 @@ class Request:
             self._identifiers = self._finder.find(self.passes, self.source.names)
         return {} if self.uses_identifiers else self._identifiers
 
-    def checking(self, encoder: Encoder, selector: Selector, passes: Passes, further: Check | None = None) -> Passes:
+    def checking(
+        self, encoder: Encoder, selector: Selector, passes: Passes, further: PassCheck | None = None
+    ) -> Passes:
         """For the main pass: it checks against all the rows what was concluded from the first ones."""
-        checks: list[Check] = [self.target_values] if self.target_values and self.target_values.names else []
+        checks: list[PassCheck] = [self.target_values] if self.target_values and self.target_values.names else []
         if further:
             checks.append(further)
         if not (base_of(self.source).revisable or encoder.coded or checks):

@@ -157,7 +157,7 @@ def predict(
     )
     if explain is not None:
         top = _reasons_wanted(explain)
-        shapley, _ = model.measured.shapley("Explaining")
+        shapley = model.measured.shapley
         renamed = {name: f"{name}_" for name in added.columns if name in shapley.names}
         added = added.hstack(explanation(shapley, [], top).rename(renamed, strict=False))
     headings = [f"{name}_kept" if name in added else name for name in kept]

@@ -94,15 +94,15 @@ class SmoothPart(msgspec.Struct, dict=True):
                 columns.append([(margin, row + 1) for margin, row in zip(surface.margins, features, strict=True)])
         return columns, np.concatenate([np.ones(len(self.margins)), *(surface.coef for surface in self.surfaces)])
 
-    def tensor(self, columns: Sequence[Product]) -> Tensor:
+    def _tensor(self, columns: Sequence[Product]) -> Tensor:
         tables = [
             np.vstack([margin.effect, margin.features.reshape(-1, len(margin.effect))]) for margin in self.margins
         ]
         return Tensor.of([margin.knots for margin in self.margins], tables, columns)
 
     @cached_property
-    def _whole(self) -> Tensor:
-        return self.tensor(self.products[0])
+    def whole(self) -> Tensor:
+        return self._tensor(self.products[0])
 
     def factored(self, margins: Sequence[int]) -> tuple[Tensor, Tensor, Floats, Ints]:
         """The terms that use these margins as a'b: the columns a, which use only them, and for b what `sums` takes."""
@@ -113,11 +113,11 @@ class SmoothPart(msgspec.Struct, dict=True):
                 second = [feature for feature in column if feature[0] not in margins]
                 entries.append((second, coef, own.setdefault(first, len(own))))
         others, weights, targets = zip(*entries, strict=True)
-        return self.tensor(list(own)), self.tensor(others), np.array(weights), np.array(targets)
+        return self._tensor(list(own)), self._tensor(others), np.array(weights), np.array(targets)
 
     def at(self, values: Floats) -> Floats:
         """The sum of all the terms, given a row of `variable_values` for each margin."""
-        return self._whole.times(values, self.products[1]) + self.of_repeated(values)
+        return self.whole.times(values, self.products[1]) + self.of_repeated(values)
 
     def of_repeated(self, values: Floats) -> Floats:
         """What repeated values add."""

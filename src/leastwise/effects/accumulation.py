@@ -14,7 +14,7 @@ from leastwise.effects.sweeps import Sweep, nearest
 from leastwise.effects.ties import Tie
 from leastwise.runtime.arrays import Floats, Ints, group_sums
 
-OPERATIONS, LEAST_ROWS, MOST_ROWS = 2e7, 1000, 40_000
+OPERATIONS, LEAST_ROWS, MOST_ROWS = 2e7, 1000, 32_000
 """For one curve. Past that, it is averaged over fewer rows."""
 CHUNK_NUMBERS = 1 << 21
 

@@ -30,7 +30,7 @@ def affordable(shapley: Shapley, table: Excerpt) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(table.rows)[:count])
 
 
-def cancelling_groups(names: Sequence[str], values: Floats, weights: Floats) -> list[list[str]]:
+def cancelling_groups(names: Sequence[str], values: Floats, weights: Floats) -> list[tuple[str, ...]]:
     """Tied variables whose contributions are each far larger than their sum. The largest of a group comes first.
 
     Variables that only partly cancel are a group too, if drawing them apart moves the base off the mean prediction.
@@ -58,7 +58,7 @@ def cancelling_groups(names: Sequence[str], values: Floats, weights: Floats) -> 
     for places in _connected((correlations < PARTLY) & is_free & is_free[:, None]):
         if abs(sum(means[members[place]].sum() for place in places)) > BIAS * math.sqrt(abs(covariances.sum())):
             groups.append(places)
-    return [[names[variable] for place in group for variable in members[place]] for group in groups]
+    return [tuple(names[variable] for place in group for variable in members[place]) for group in groups]
 
 
 def _connected(linked: Bools) -> list[Ints]:

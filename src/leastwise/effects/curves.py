@@ -13,7 +13,7 @@ from leastwise.effects.accumulation import Accumulation
 from leastwise.effects.dependence import PartialDependence
 from leastwise.effects.maps import map_of
 from leastwise.effects.observed import observed
-from leastwise.effects.records import Axis, Curve
+from leastwise.effects.records import EffectCurve, ValueAxis
 from leastwise.effects.rows import Rows, on_own_columns, with_own_columns
 from leastwise.effects.sweeps import Sweep, margin_axis, sweep
 from leastwise.effects.terms import margins_of, parts_using
@@ -69,7 +69,7 @@ class Curves:
         names = columns_of([used, [margin.variable for margin in margins_of(self.linear)]])
         return find_ties(self.rows.table, (name for name in names if self.evaluator.types[name].kind == "category"))
 
-    def curve(self, names: Sequence[str], most_lines: int | None = None) -> Curve:
+    def curve(self, names: Sequence[str], most_lines: int | None = None) -> EffectCurve:
         """Along the first variable, for each value of any second."""
         name, *by = names
         lines: list[Ints] = [np.arange(self.rows.table.rows)]
@@ -103,7 +103,7 @@ class Curves:
 
         means, dots = observed(along, self.rows, lines, self.link)
         shown = np.setdiff1d(np.arange(len(along.axis)), lost)
-        return Curve(
+        return EffectCurve(
             along.axis.only(shown),
             across,
             effect[:, shown],
@@ -134,7 +134,7 @@ class Curves:
             return None
         return np.hypot(reach, NORMAL_95 * margin.repeated.error_at(at) if margin.repeated else 0.0)
 
-    def _lines(self, across: Sweep, most: int | None) -> tuple[Axis, list[Ints], int]:
+    def _lines(self, across: Sweep, most: int | None) -> tuple[ValueAxis, list[Ints], int]:
         """The values that get a line, the rows of each, and how many are left out."""
         axis = across.axis
         if axis.continuous and len(axis) > MOST_LINES and (most or axis.kind != "calendar"):
@@ -147,14 +147,14 @@ class Curves:
             lines: list[Ints] = [
                 np.flatnonzero((across.numbers >= low) & (across.numbers <= high)) for low, _, high in windows
             ]
-            return Axis(axis.name, axis.kind, windows[:, 1], None), lines, 0
+            return ValueAxis(axis.name, axis.kind, windows[:, 1], None), lines, 0
         counts = np.bincount(across.places + 1, minlength=len(axis) + 1)
         by_place = np.split(np.argsort(across.places, kind="stable"), np.cumsum(counts))[1:]
         filled = int(np.count_nonzero(counts[1:]))
         chosen = np.sort(np.argsort(-counts[1:], kind="stable")[: min(filled, most or filled)])
         return axis.only(chosen), [by_place[place] for place in chosen], filled - len(chosen)
 
-    def picture(self, names: Sequence[str], cancel: bool) -> Curve:
+    def picture(self, names: Sequence[str], cancel: bool) -> EffectCurve:
         """Of two variables. Two with many values make a map, given enough rows or if they `cancel`."""
         along, across = sorted(map(self._sweep, names), key=lambda each: _claim(each.axis), reverse=True)
         has_many = len(across.axis) > MOST_LINES and "levels" not in (along.axis.kind, across.axis.kind)
@@ -163,13 +163,13 @@ class Curves:
         return self.curve([along.axis.name, across.axis.name], MOST_LINES)
 
 
-def _claim(axis: Axis) -> tuple[bool, bool, bool, int]:
+def _claim(axis: ValueAxis) -> tuple[bool, bool, bool, int]:
     """To run along a picture's bottom. A longitude has the best, so that a map looks like one."""
     is_east = axis.name.lower() in ("longitude", "long", "lon", "lng")
     return len(axis) > MOST_LINES, axis.continuous, is_east, min(len(axis), MOST_LINES + 1)
 
 
-def _reached(axis: Axis, has_rows: Bools) -> Bools:
+def _reached(axis: ValueAxis, has_rows: Bools) -> Bools:
     """For each line, the values that have rows, or for a number lie between some that do."""
     known = has_rows & ~axis.gaps & axis.continuous
     return has_rows | (np.cumsum(known, axis=1) * np.cumsum(known[:, ::-1], axis=1)[:, ::-1] > 0)
@@ -181,8 +181,8 @@ def _read(margin: Margin, table: Floats, at: Floats) -> Floats:
     return np.where(np.isnan(at), table[-1], np.interp(at, knots, table[:-1]))
 
 
-def main_effect(margin: Margin, types: Mapping[str, ColumnType], rows: int) -> Curve:
+def main_effect(margin: Margin, types: Mapping[str, ColumnType], rows: int) -> EffectCurve:
     """An `s` term of one variable, from the model alone."""
     axis, slots = margin_axis(margin, types)
     effect, shares, error = (table[None, slots] for table in (margin.effect, margin.shares, margin.error))
-    return Curve(axis, None, effect, rows * shares, reach=NORMAL_95 * error)
+    return EffectCurve(axis, None, effect, rows * shares, reach=NORMAL_95 * error)

@@ -7,7 +7,8 @@ the coefficients are a table, which is averaged over the levels of those that ar
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from functools import cache
+from itertools import accumulate, combinations, zip_longest
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from leastwise.formula.factors import factor_width
 from leastwise.formula.terms import Factor, Poly, Value
 from leastwise.runtime.arrays import Floats, Ints, group_sums
 from leastwise.tables.source import Batch
+
+ZERO = np.zeros((1, 1))
+_gauss = cache(np.polynomial.legendre.leggauss)
 
 
 def lone_factors(factor: Factor) -> list[Factor]:
@@ -135,13 +139,14 @@ class Interaction:
                 for v, used in zip(self.variables, pattern, strict=True)
                 if used
             }
-            _share(self.common[at, None], ends, out)
+            if ends:
+                _share(self.common[at, None], ends, out)
         for known, (joint, table) in self.tables.items():
             sought = _joint(known, [read[variable][1] for variable in known], batch.rows)
             found = np.searchsorted(joint, sought).clip(max=len(joint) - 1)
             ends = {v: (read[v][0][v.features], means[v]) for v in self.variables}
             for variable in self.coded:  # the table holds the means
-                ends[variable] = (ends[variable][0], np.zeros(1)) if variable in known else (np.zeros(1), np.ones(1))
+                ends[variable] = (ends[variable][0], ZERO) if variable in known else (ZERO, ZERO + 1)
             _share(table[:, np.where(joint[found] == sought, found, -1)], ends, out)
 
 
@@ -154,13 +159,11 @@ def _joint(variables: Sequence[_Variable], codes: Sequence[Ints], count: int) ->
 
 def _share(coef: Floats, ends: dict[_Variable, tuple[Floats, Floats]], out: Floats) -> None:
     """Share out a sum of products, given each variable's factors if known and if not. Gauss's rule is exact."""
-    nodes, weights = np.polynomial.legendre.leggauss(len(ends) // 2 + len(ends) % 2 or 1)
+    nodes, weights = _gauss((len(ends) + 1) // 2)
+    steps = [known - unknown for known, unknown in ends.values()]
     for t, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
-        mixed = [t * known + (1 - t) * unknown for known, unknown in ends.values()]
-        later = [np.ones(1)]
-        for factor in mixed[:0:-1]:
-            later.append(later[-1] * factor)
-        earlier = weight * coef
-        for (variable, (known, unknown)), factor in zip(ends.items(), mixed, strict=True):
-            out[variable.place] += (earlier * later.pop() * (known - unknown)).sum(axis=0)
-            earlier = earlier * factor
+        mixed = [t * step + unknown for step, (_, unknown) in zip(steps, ends.values(), strict=True)]
+        earlier = accumulate(mixed[:-1], np.multiply, initial=weight * coef)
+        later = [*accumulate(mixed[:0:-1], np.multiply)][::-1]
+        for variable, step, before, after in zip_longest(ends, steps, earlier, later):
+            out[variable.place] += np.einsum("ij,ij->j", before if after is None else before * after, step)

@@ -4,11 +4,12 @@ import numpy as np
 
 from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.linear import Linear
-from leastwise.effects.records import Axis, Curve
+from leastwise.designs.smooth import SmoothPart
+from leastwise.effects.records import EffectCurve, ValueAxis
 from leastwise.effects.rows import Rows
 from leastwise.effects.shapley import Shapley
 from leastwise.effects.sweeps import Sweep, nearest
-from leastwise.effects.terms import parts_using
+from leastwise.effects.terms import margin_name, parts_using
 from leastwise.runtime.arrays import Ints, group_sums
 
 LEAST_CELLS, MOST_CELLS, OWN_CELLS = 6, 48, 31
@@ -16,9 +17,14 @@ LEAST_CELLS, MOST_CELLS, OWN_CELLS = 6, 48, 31
 TAILS = (0.005, 0.995)
 
 
-def map_of(along: Sweep, across: Sweep, linear: Linear, evaluator: Evaluator, rows: Rows, cell_rows: int) -> Curve:
+def map_of(
+    along: Sweep, across: Sweep, linear: Linear, evaluator: Evaluator, rows: Rows, cell_rows: int
+) -> EffectCurve:
     names = [along.axis.name, across.axis.name]
-    shapley = Shapley(Linear.of(parts_using(linear, names), linear.smooth), evaluator, [names], names)
+    if smooth := linear.smooth:
+        own = {place for place, margin in enumerate(smooth.margins) if margin_name(margin) in names}
+        smooth = SmoothPart(smooth.margins, [surface for surface in smooth.surfaces if own & set(surface.margins)])
+    shapley = Shapley(Linear.of(parts_using(linear, names), smooth), evaluator, [names], names)
     shapley.set_means(shapley.means_over(rows.table, rows.weights))
     values = shapley.of(rows.table)[0]
     values -= np.average(values, weights=rows.weights)
@@ -30,10 +36,10 @@ def map_of(along: Sweep, across: Sweep, linear: Linear, evaluator: Evaluator, ro
         group_sums((lines * len(x) + columns)[inside], each[inside], len(x) * len(y)).reshape(len(y), len(x))
         for each in (rows.weights, rows.weights * values, rows.counts)
     )
-    return Curve(x, y, totals / np.where(weights > 0, weights, np.nan), counts, is_map=True)
+    return EffectCurve(x, y, totals / np.where(weights > 0, weights, np.nan), counts, is_map=True)
 
 
-def _cells(sweep: Sweep, count: int) -> tuple[Axis, Ints]:
+def _cells(sweep: Sweep, count: int) -> tuple[ValueAxis, Ints]:
     """Their middles, and each row's cell or -1. A number's outer rows get none: they would take most of the room."""
     axis = sweep.axis.only(np.flatnonzero(~sweep.axis.gaps))
     numbers = sweep.numbers
@@ -48,4 +54,4 @@ def _cells(sweep: Sweep, count: int) -> tuple[Axis, Ints]:
         count = int((high - low) // width) + 1
     middles = low + width * (np.arange(count) + 0.5)
     cells = np.where((numbers >= low) & (numbers <= max(high, low + width * count)), nearest(middles, numbers), -1)
-    return Axis(axis.name, axis.kind, middles, None), cells
+    return ValueAxis(axis.name, axis.kind, middles, None), cells

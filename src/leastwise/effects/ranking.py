@@ -27,7 +27,7 @@ class Driver(NamedTuple):
     columns: list[str]
 
 
-class Ranking:
+class Importance:
     def __init__(
         self,
         linear: Linear,
@@ -133,7 +133,7 @@ class Ranking:
                 for name, size in (each for each in own if each[1] >= SMALL * own[0][1]):
                     if not self.is_smooth:
                         found.append(([name, *self.partners(name)[:1]], driver.size * size / (own[0][1] or 1.0)))
-                    elif name not in paired or alone.get(name, 0.0) >= SMALL * driver.size:
+                    elif name not in paired or alone.get(name, 0.0) >= driver.size / 3:
                         found.append(([name], min(alone.get(name, 0.0), driver.size)))
         found.sort(key=lambda picture: -picture[1])
         return list({frozenset(names): names for names, _ in found}.values())

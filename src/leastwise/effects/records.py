@@ -10,7 +10,7 @@ from leastwise.runtime.arrays import Bools, Floats
 Kind = Literal["number", "date", "calendar", "ordered", "levels"]
 
 
-class Axis(msgspec.Struct):
+class ValueAxis(msgspec.Struct):
     """The values at which a variable is drawn, in order. A gap, if there is one, is the last."""
 
     name: str
@@ -35,15 +35,15 @@ class Axis(msgspec.Struct):
     def positions(self) -> Floats:
         return self.numbers if self.continuous else np.arange(float(len(self)))
 
-    def only(self, places: np.ndarray) -> "Axis":
-        return Axis(self.name, self.kind, self.numbers[places], self.names and [self.names[at] for at in places])
+    def only(self, places: np.ndarray) -> "ValueAxis":
+        return ValueAxis(self.name, self.kind, self.numbers[places], self.names and [self.names[at] for at in places])
 
 
-class Curve(msgspec.Struct):
+class EffectCurve(msgspec.Struct):
     """Each table has a row for each value of `across`, or just one, and a column for each value of `along`."""
 
-    along: Axis
-    across: Axis | None
+    along: ValueAxis
+    across: ValueAxis | None
     effect: np.ndarray
     """The change from the average row's prediction, on the fitted scale. NaN where there are no rows."""
     rows: np.ndarray
@@ -83,12 +83,12 @@ class Usual(msgspec.Struct):
 
 
 class Portrait(msgspec.Struct):
-    groups: list[list[str]]
+    groups: list[tuple[str, ...]]
     """Variables whose effects cancel, largest first. Each group counts as one."""
     means: list[np.ndarray] | None
     """For each piece of the function, the averages that Shapley values need."""
     usual: Usual | None
-    curves: list[Curve]
+    curves: list[EffectCurve]
     is_sampled: bool
     """The curves' counts are scaled up from a sample."""
     is_weighted: bool

@@ -8,18 +8,14 @@ are known, a product is expected to be prod(f_p, p in S) prod(m_p, p not in S). 
 A column is one variable with all that is made from it alone. So is arithmetic on several, and a group that cancels.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, LenientEvaluator
 from leastwise.designs.linear import Linear, PlainPart
-from leastwise.designs.smooth import SmoothPart
-from leastwise.designs.tensor import Product
 from leastwise.effects.interactions import Interaction, lone_factors
+from leastwise.effects.surfaces import SmoothTerms
 from leastwise.effects.terms import Part, margins_of
 from leastwise.errors import listing
 from leastwise.formula import columns_of, spell, spell_term
@@ -29,7 +25,6 @@ from leastwise.tables.excerpt import number_block
 from leastwise.tables.source import Batch, slices
 
 SLICE_NUMBERS = 1 << 20
-PlaceOf = Callable[[Factor], int]
 
 
 def variable_name(factor: Factor) -> str:
@@ -42,7 +37,7 @@ def group_name(names: Sequence[str]) -> str:
     return listing(names, 4 if len(names) <= 4 else 2, " and ")
 
 
-class _Plain:
+class _PlainColumns:
     """The plain columns. Like every piece, it has `values`, whose means it then needs in order to `add` its share."""
 
     def __init__(self, part: PlainPart, places: list[int]) -> None:
@@ -74,7 +69,7 @@ class _Plain:
             out[place] += values
 
 
-class _Lone(_Plain):
+class _Lone(_PlainColumns):
     """A term of one variable."""
 
     def __init__(self, part: Part, place: int) -> None:
@@ -87,56 +82,6 @@ class _Lone(_Plain):
         yield self.function.apply(batch, evaluator, str)
 
 
-class _Smooth:
-    """The `s` terms. Each variable's value is again a sum of products of their features, which one kernel evaluates."""
-
-    def __init__(self, smooth: SmoothPart, place_of: PlaceOf) -> None:
-        self.smooth = smooth
-        self.places = [place_of(margin.variable) for margin in smooth.margins]
-        self.repeated = [(at, margin.repeated) for at, margin in enumerate(smooth.margins) if margin.repeated]
-        self.columns: list[dict[int, Product]] = []
-        """For each product, each variable's factor."""
-        for column in smooth.products[0]:
-            self.columns.append({})
-            for feature in column:
-                place = self.places[feature[0]]
-                self.columns[-1][place] = (*self.columns[-1].get(place, ()), feature)
-        self.factors = list(dict.fromkeys(factor for column in self.columns for factor in column.values()))
-        self.size = len(self.factors) + len(self.repeated)
-        self.cost = len(self.columns) // 16 + 4 * len(self.places)
-
-    def sums(self, batch: Batch, evaluator: Evaluator, weights: Floats) -> Floats:
-        values = self.smooth.values(batch, evaluator, str, None)
-        factors = self.smooth.tensor(self.factors).matrix(values, weights).sum(axis=1)
-        return np.append(factors, [repeated.at(values[at]) @ weights for at, repeated in self.repeated])
-
-    def set_means(self, means: Floats) -> float:
-        mean_of = dict(zip(self.factors, means.tolist(), strict=False))
-        self.repeated_means = means[len(self.factors) :]
-        entries: dict[tuple[Product, int], float] = defaultdict(float)
-        expected = self.repeated_means.sum()
-        for column, coef in zip(self.columns, self.smooth.products[1].tolist(), strict=True):
-            count = len(column)
-            for known in (subset for size in range(count + 1) for subset in combinations(column, size)):
-                value = coef * math.prod([mean_of[factor] for place, factor in column.items() if place not in known])
-                product = tuple(feature for place in known for feature in column[place])
-                expected += 0.0 if known else value
-                for place in column:
-                    sign = 1 if place in known else -1
-                    entries[product, place] += sign * value / (count * math.comb(count - 1, len(known) - (sign > 0)))
-        products, targets = zip(*entries, strict=True)
-        self.tensor = self.smooth.tensor(products)
-        self.coef = np.array(list(entries.values()))
-        self.targets = np.array(targets)
-        return float(expected)
-
-    def add(self, batch: Batch, evaluator: Evaluator, out: Floats) -> None:
-        values = self.smooth.values(batch, evaluator, str, None)
-        out += self.tensor.sums(values, self.coef, self.targets, len(out))
-        for (at, repeated), mean in zip(self.repeated, self.repeated_means, strict=True):
-            out[self.places[at]] += repeated.at(values[at]) - mean
-
-
 class Shapley:
     """It is ready once it has been given its means."""
 
@@ -145,6 +90,7 @@ class Shapley:
     ) -> None:
         """The `also` columns count as variables, even if no term has them. They give the order too."""
         self.evaluator = evaluator
+        self.means: list[Floats] | None = None
         self.constant = self.base = float(linear.base)
         parts: list[Part] = [*linear.with_offset, *linear.coded]
         factors = [lone for part in parts for factor in part.term for lone in lone_factors(factor)]
@@ -166,17 +112,17 @@ class Shapley:
         def place_of(factor: Factor) -> int:
             return self.places[variable_name(factor)]
 
-        self.pieces: list[_Plain | Interaction | _Smooth] = []
+        self.pieces: list[_PlainColumns | Interaction | SmoothTerms] = []
         self.terms: list[Sequence[str] | None] = []
         """For each piece, its terms if their own means are all that it needs."""
-        self.pieces.append(_Plain(linear.plain, [self.places[name] for name in linear.plain.names]))
+        self.pieces.append(_PlainColumns(linear.plain, [self.places[name] for name in linear.plain.names]))
         self.terms.append(linear.plain.names)
         for part in parts:
             first, *others = {place_of(lone) for factor in part.term for lone in lone_factors(factor)}
             self.pieces.append(Interaction(part, place_of) if others else _Lone(part, first))
             self.terms.append(None if others else [spell_term(part.term, evaluator.types)])
         if linear.smooth:
-            self.pieces.append(_Smooth(linear.smooth, place_of))
+            self.pieces.append(SmoothTerms(linear.smooth, [place_of(m.variable) for m in linear.smooth.margins]))
             self.terms.append(None)
 
     @property
@@ -204,8 +150,9 @@ class Shapley:
                 means.append(sum(sums, np.zeros(piece.size)) / weights.sum())
         return means
 
-    def set_means(self, means: Sequence[Floats]) -> None:
+    def set_means(self, means: list[Floats]) -> None:
         self.base = self.constant + sum(piece.set_means(own) for piece, own in zip(self.pieces, means, strict=True))
+        self.means = means
 
     def add(self, batch: Batch, out: Floats) -> None:
         """Add each variable's values to its row of `out`. They mean nothing where the prediction is undefined."""

@@ -10,7 +10,7 @@ from leastwise.designs.expressions import in_own_units
 from leastwise.designs.levels import CALENDAR, calendar_numbers, ranks
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import Margin
-from leastwise.effects.records import Axis, Kind
+from leastwise.effects.records import Kind, ValueAxis
 from leastwise.effects.terms import is_calendar, margin_name, margins_of, other_parts, parts_using
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Category, Column, DatePart, Value
@@ -34,7 +34,7 @@ DAYS_OF_PARTS = {
 
 @dataclass
 class Sweep:
-    axis: Axis
+    axis: ValueAxis
     column: Excerpt
     """A row for each of the axis's values."""
     numbers: Floats
@@ -99,22 +99,22 @@ def _grid(known: Floats, margins: Sequence[Margin], is_straight: bool, also: Seq
     return np.unique([low, high, *also, *grid[(grid > low + margin) & (grid < high - margin)]])
 
 
-def _number_axis(name: str, type: ColumnType, part: str, grid: Floats) -> Axis:
+def _number_axis(name: str, type: ColumnType, part: str, grid: Floats) -> ValueAxis:
     known = grid[~np.isnan(grid)]
     gap = [None] * (len(grid) - len(known))
     if part in CALENDAR:
-        return Axis(name, "ordered", grid, [*(CALENDAR[part][int(number) - 1] for number in known), *gap])
+        return ValueAxis(name, "ordered", grid, [*(CALENDAR[part][int(number) - 1] for number in known), *gap])
     if type.kind == "boolean":
-        return Axis(name, "levels", grid, [*("true" if number else "false" for number in known), *gap])
+        return ValueAxis(name, "levels", grid, [*("true" if number else "false" for number in known), *gap])
     if part or type.kind == "date":
-        return Axis(name, "calendar" if part else "date", grid, None)
-    return Axis(name, "number" if len(known) > 2 else "levels", grid, None)
+        return ValueAxis(name, "calendar" if part else "date", grid, None)
+    return ValueAxis(name, "number" if len(known) > 2 else "levels", grid, None)
 
 
-def _level_axis(name: str, type: ColumnType, labels: list[str | None]) -> Axis:
+def _level_axis(name: str, type: ColumnType, labels: list[str | None]) -> ValueAxis:
     numbers = np.where([label is None for label in labels], np.nan, np.arange(len(labels)))
     kind: Kind = "ordered" if type.order or (type.kind != "category" and len(labels) > 2) else "levels"
-    return Axis(name, kind, numbers, labels)
+    return ValueAxis(name, kind, numbers, labels)
 
 
 def _levels(name: str, table: Excerpt, type: ColumnType, margin: Margin | None) -> Sweep:
@@ -142,7 +142,7 @@ def _levels(name: str, table: Excerpt, type: ColumnType, margin: Margin | None) 
     return Sweep(axis, column, axis.numbers[by_row], by_row)
 
 
-def margin_axis(margin: Margin, types: Mapping[str, ColumnType]) -> tuple[Axis, Ints]:
+def margin_axis(margin: Margin, types: Mapping[str, ColumnType]) -> tuple[ValueAxis, Ints]:
     """With no rows: a margin's own knots or levels, and each one's place among its slots."""
     name = margin_name(margin)
     type = types.get(name, ColumnType("number"))

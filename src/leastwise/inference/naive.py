@@ -27,7 +27,7 @@ SLACK = 1e-6
 """In days, for the rounding of times."""
 
 
-class _Rows(NamedTuple):
+class _TimedRows(NamedTuple):
     times: Floats
     target: Floats
     weights: Floats
@@ -98,7 +98,7 @@ def naive_errors(dataset: Dataset, spec: Spec, splits: Sequence[Split]) -> tuple
     starts = np.full(len(times), np.nan)
     for split in splits:
         starts[np.isin(cells, split.test)] = times[np.isin(cells, split.train)].max()
-    rows = _Rows(times, target, weights, starts)
+    rows = _TimedRows(times, target, weights, starts)
     tested = ~np.isnan(starts)
 
     def rmse(truth: Floats, forecasts: Floats) -> float:

@@ -29,6 +29,9 @@ class Drivers:
         self.leading = [driver for driver in ranking.leading(most) if driver.term not in set_aside]
         self.smaller = sum(driver.term not in set_aside for driver in ranking.drivers) - len(self.leading)
 
+        if ranking.is_smooth:  # their words will need these
+            model.measured.pictures([[name] for name in ranking.curve_names(len(self.leading))])
+
         self.remarks = []
         """On the variables that are not ranked one by one."""
         if any(driver.columns in ranking.groups for driver in self.leading):

@@ -60,7 +60,7 @@ class Changes:
         return not (self.reasons or self.error_flagged)
 
 
-class _Tally:
+class _NewRows:
     """Sums over the new rows."""
 
     def __init__(self, predictor: Predictor, account: FitSummary, shapley: Shapley, usual: Usual) -> None:
@@ -119,7 +119,7 @@ def _is_more(shares: Floats, usual: Floats, rows: float, chance: float) -> Bools
     return (shares > usual + MORE_ROWS) & (rows * divergence > -math.log(chance))
 
 
-def _flags(tally: _Tally, account: FitSummary) -> dict[str, Bools]:
+def _flags(tally: _NewRows, account: FitSummary) -> dict[str, Bools]:
     """For each figure, the variables that it flags."""
     usual = tally.usual
     fences = tally.predictor.fences
@@ -160,7 +160,7 @@ def _flags(tally: _Tally, account: FitSummary) -> dict[str, Bools]:
     return flags
 
 
-def _error(tally: _Tally, account: FitSummary) -> tuple[float | None, float | None, bool]:
+def _error(tally: _NewRows, account: FitSummary) -> tuple[float | None, float | None, bool]:
     """That of the new rows, the held-out one, and whether the first is surely much larger."""
     family = tally.predictor.function.family
     names = [f"{kind}_{family.error}" for kind in ("cv", "test")]
@@ -203,7 +203,7 @@ def find_changes(
     function = predictor.function
     source, truth, weights = _source(predictor, data, y, account.weights)
     evaluator = Evaluator(source.types, predictor.functions, function.bases)
-    tally = _Tally(predictor, account, shapley, usual)
+    tally = _NewRows(predictor, account, shapley, usual)
     also = [*function.types, *columns_of(truth), *filter(None, [weights])]
     with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):  # the result says it all
         for batch, fitted, _ in predictor.batches(source, also):

@@ -11,8 +11,8 @@ from leastwise.designs.evaluator import Evaluator
 from leastwise.designs.spec import categories
 from leastwise.effects.contributions import affordable, cancelling_groups, usual
 from leastwise.effects.curves import Band, Curves, main_effect
-from leastwise.effects.ranking import Ranking
-from leastwise.effects.records import Curve, Portrait, Usual
+from leastwise.effects.ranking import Importance
+from leastwise.effects.records import EffectCurve, Portrait, Usual
 from leastwise.effects.rows import Rows
 from leastwise.effects.shapley import Shapley
 from leastwise.effects.terms import margin_name, margins_of, parts_using
@@ -22,19 +22,33 @@ from leastwise.inference.records import VariableEffect
 from leastwise.inference.tests import quantile
 from leastwise.results.record import FitSummary, Function
 from leastwise.runtime.arrays import Floats
+from leastwise.runtime.threads import in_parallel
 from leastwise.tables.excerpt import Excerpt
 
 MOST_COLUMNS, MOST_CATEGORIES = 50_000, 8
 """That can be explained: in a model, and in one of its terms."""
 SAVED_CURVES, SAVED_VALUES = 20, 2_000
+NO_ROWS = Excerpt(0, {}, {})
+NO_AVERAGES = (
+    "This needs averages over the training rows, and the model has none: it was saved by leastwise 0.2 or earlier, or "
+    "fitted from a scan. Fit it again on the table, and save that."
+)
 
 
-class Training(NamedTuple):
+class TrainingRows(NamedTuple):
     """What a model that was just fitted has of its rows."""
 
     rows: Callable[[], Rows] | None
     """A scan has none."""
     term_means: Mapping[str, float]
+
+
+class _Averages(NamedTuple):
+    """As in a `Portrait`."""
+
+    groups: list[tuple[str, ...]]
+    means: list[Floats] | None
+    usual: Usual | None
 
 
 class Effects:
@@ -45,20 +59,21 @@ class Effects:
         evaluator: Evaluator,
         sizes: Sequence[VariableEffect] | None,
         unbounded: Sequence[str],
-        source: Training | Portrait | None,
+        source: TrainingRows | Portrait | None,
     ) -> None:
         self.function = function
         self.account = account
         self.evaluator = evaluator
         self.sizes = sizes
         self.unbounded = unbounded
-        self.training = source if isinstance(source, Training) else None
+        self.training = source if isinstance(source, TrainingRows) else None
         self.saved = source if isinstance(source, Portrait) else None
         self.rows = self.training.rows() if self.training and self.training.rows else None
         self.is_sampled = bool((known := self.rows or self.saved) and known.is_sampled)
         self.is_weighted = bool(known and known.is_weighted) or account.weights is not None
         self._stored = list(self.saved.curves) if self.saved else []
         self._is_whole = not self.is_sampled
+        self._by_groups: dict[tuple[tuple[str, ...], ...], Shapley] = {}
 
     def on(self, rows: Rows) -> "Effects":
         """With curves over other rows."""
@@ -68,8 +83,10 @@ class Effects:
         vars(other).pop("_curves", None)
         return other
 
-    def _shapley(self, groups: Sequence[Sequence[str]]) -> Shapley:
-        return Shapley(self.function.linear, self.evaluator, groups, list(self.function.types))
+    def _shapley(self, *groups: tuple[str, ...]) -> Shapley:
+        if groups not in self._by_groups:
+            self._by_groups[groups] = Shapley(self.function.linear, self.evaluator, groups, list(self.function.types))
+        return self._by_groups[groups]
 
     @property
     def _is_too_large(self) -> bool:
@@ -77,58 +94,63 @@ class Effects:
         return len(self.function.types) > MOST_COLUMNS or most > MOST_CATEGORIES
 
     @cached_property
-    def _averages(self) -> tuple[list[list[str]], list[Floats] | None, Usual | None]:
-        """As in a `Portrait`."""
-        if self.saved:
-            return self.saved.groups, self.saved.means, self.saved.usual
+    def _averages(self) -> _Averages:
+        if saved := self.saved:
+            return _Averages(saved.groups, saved.means, saved.usual)
         if self.training is None or self._is_too_large:
-            return [], None, None
+            return _Averages([], None, None)
         exact = self.training.term_means
-        shapley = self._shapley([])
-        if (rows := self.rows) is None:
-            return (
-                [],
-                shapley.means_over(Excerpt(0, {}, {}), np.empty(0), exact) if shapley.is_served_by(exact) else None,
-                None,
-            )
-        shapley.set_means(means := shapley.means_over(rows.table, rows.weights, exact))
-        table = rows.table.take(some := affordable(shapley, rows.table))
-        values = shapley.of(table)
-        if groups := cancelling_groups(shapley.names, values, rows.weights[some]):
-            shapley = self._shapley(groups)
-            shapley.set_means(means := shapley.means_over(rows.table, rows.weights, exact))
-            values = shapley.of(table)
-        return groups, means, usual(shapley, table, values)
+        rows = self.rows
+        if rows is None:
+            is_served = self._shapley().is_served_by(exact)
+            return _Averages([], self._shapley().means_over(NO_ROWS, np.empty(0), exact) if is_served else None, None)
+        some = affordable(self._shapley(), rows.table)
+        table = rows.table.take(some)
+
+        def contributions(*groups: tuple[str, ...]) -> Floats:
+            shapley = self._shapley(*groups)
+            shapley.set_means(shapley.means_over(rows.table, rows.weights, exact))
+            return shapley.of(table)
+
+        values = contributions()
+        groups = cancelling_groups(self._shapley().names, values, rows.weights[some])
+        if groups:
+            values = contributions(*groups)
+        shapley = self._shapley(*groups)
+        return _Averages(groups, shapley.means, usual(shapley, table, values))
 
     @property
     def can_explain(self) -> bool:
-        return self._averages[1] is not None
+        return self._averages.means is not None
 
-    def shapley(self, purpose: str, needs_usual: bool = False) -> tuple[Shapley, Usual | None]:
-        """Ready for new rows, or an error that says what it lacks for this `purpose`."""
-        groups, means, known = self._averages
+    @property
+    def shapley(self) -> Shapley:
+        """Ready for new rows, or an error that says what it lacks."""
         if self._is_too_large:
             raise LimitError(
-                f"{purpose} takes models of up to {MOST_COLUMNS:,} columns, with up to {MOST_CATEGORIES} categories "
-                "in a term. Fit a smaller formula."
+                f"Explaining and checking take models of up to {MOST_COLUMNS:,} columns, with up to {MOST_CATEGORIES} "
+                "categories in a term. Fit a smaller formula."
             )
-        if means is None or (needs_usual and known is None):
-            raise OptionError(
-                f"{purpose} needs averages over the training rows, and this model has none: it was saved by "
-                "leastwise 0.2 or earlier, or fitted from a scan. Fit it again on the table, and save that."
-            )
-        if "_ready" not in vars(self):
-            shapley = self._shapley(groups)
+        groups, means, _ = self._averages
+        if means is None:
+            raise OptionError(NO_AVERAGES)
+        shapley = self._shapley(*groups)
+        if shapley.means is not means:
             shapley.set_means(means)
-            self._ready = shapley
-        return self._ready, known
+        return shapley
+
+    @property
+    def usual(self) -> Usual:
+        if self._averages.usual is None:
+            raise OptionError(NO_AVERAGES)
+        return self._averages.usual
 
     def fits_together(self) -> bool:
         """Whether what was saved suits the function."""
         groups, means, known = self._averages
         if means is None:
             return not groups and known is None
-        shapley = self._shapley(groups)
+        shapley = self._shapley(*groups)
         tables = [] if known is None else [known.mean, known.sd, known.bulk_sd, known.distance, known.gaps]
         shapes = [(piece.size,) for piece in shapley.pieces] + [(len(shapley.names),)] * len(tables)
         tables = [*means, *tables]
@@ -136,11 +158,13 @@ class Effects:
         return is_named and [each.shape for each in tables] == shapes and all(np.isfinite(t).all() for t in tables)
 
     @cached_property
-    def ranking(self) -> Ranking:
+    def ranking(self) -> Importance:
         groups, _, known = self._averages
-        columns = self._shapley(groups).columns if known else {}
+        columns = self._shapley(*groups).columns if known else {}
         function = self.function
-        return Ranking(function.linear, function.types, self.account.term_effects, self.sizes, columns, groups, known)
+        return Importance(
+            function.linear, function.types, self.account.term_effects, self.sizes, columns, groups, known
+        )
 
     def _band(self, names: Sequence[str]) -> Band | None:
         inference = self.account.inference
@@ -164,7 +188,7 @@ class Effects:
             return None
         return Curves(function.linear, self.evaluator, function.family.link, self.rows, self._band, self._range_of)
 
-    def curve(self, *names: str) -> Curve | None:
+    def curve(self, *names: str) -> EffectCurve | None:
         """Along the first variable, for each value of any second. None if that needs rows."""
         for curve in self._stored:
             if curve.names == list(names) and not (curve.is_map or curve.left_out):
@@ -176,7 +200,7 @@ class Effects:
             return curve
         return self._main_effect(*names) if len(names) == 1 else None
 
-    def _main_effect(self, name: str) -> Curve | None:
+    def _main_effect(self, name: str) -> EffectCurve | None:
         """It is the curve, unless the variable interacts. A model from an earlier release has nothing better."""
         linear = self.function.linear
         margins = [margin for margin in margins_of(linear) if margin_name(margin) == name]
@@ -184,7 +208,7 @@ class Effects:
             return None
         return main_effect(margins[0], self.function.types, int(self.account.metrics["rows"] or 0))
 
-    def picture(self, names: Sequence[str]) -> Curve | None:
+    def picture(self, names: Sequence[str]) -> EffectCurve | None:
         """Of one variable or two, laid out to be drawn. None if that needs rows."""
         if len(names) == 1:
             return self.curve(*names)
@@ -195,10 +219,17 @@ class Effects:
         self._stored.append(self._curves.picture(names, self.ranking.cancel(names)))
         return self._stored[-1]
 
+    def pictures(self, wanted: Sequence[Sequence[str]]) -> list[EffectCurve | None]:
+        """Several at once, on threads."""
+        distinct = list(dict.fromkeys(map(tuple, wanted)))
+        work = 2e3 * self.rows.table.rows * len(distinct) if self.rows and self._curves and self.ranking else 0.0
+        found = dict(zip(distinct, in_parallel(self.picture, distinct, work), strict=True))
+        return [found[tuple(names)] for names in wanted]
+
     def portrait(self) -> Portrait | None:
         if self.training is None:
             return self.saved
         wanted = [*self.ranking.pictures(), *([name] for name in self.ranking.curve_names(SAVED_CURVES))]
-        curves = {tuple(curve.names): curve for curve in map(self.picture, wanted if self.rows else ()) if curve}
+        curves = {tuple(curve.names): curve for curve in self.pictures(wanted if self.rows else ()) if curve}
         kept = [curve for curve in curves.values() if len(curve.along) <= SAVED_VALUES]
         return Portrait(*self._averages, kept, self.is_sampled, self.is_weighted)

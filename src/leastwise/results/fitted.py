@@ -18,7 +18,7 @@ from leastwise.families import GAUSSIAN, Family
 from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
 from leastwise.results import model_file
-from leastwise.results.effects import Effects, Training
+from leastwise.results.effects import Effects, TrainingRows
 from leastwise.results.explanation import check_top, explanation, in_pieces
 from leastwise.results.prediction import Predictor
 from leastwise.results.record import Choice, FitSummary, Function, Record
@@ -36,7 +36,7 @@ class Description(NamedTuple):
     account: FitSummary
     variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
     """Their effects, or what works them out when they are first asked for."""
-    rows: Training | Portrait | None
+    rows: TrainingRows | Portrait | None
 
 
 class FittedModel:
@@ -340,7 +340,7 @@ class FittedModel:
         and so on. `top=-3` gives those that lower it.
         """
         check_top(top)
-        shapley, _ = self.measured.shapley("Explaining")
+        shapley = self.measured.shapley
         batches = self.predictor.batches(self.predictor.open_in_order(data))
         return explanation(
             shapley, (each for batch, total, _ in batches for each in in_pieces(shapley, batch, total)), top

@@ -13,7 +13,7 @@ from leastwise.designs.evaluator import lone_poly, width
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.effects.records import Curve
+from leastwise.effects.records import EffectCurve
 from leastwise.errors import ModelFileError
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
@@ -251,7 +251,7 @@ def _check(record: Record) -> None:
         _check_linear(inference.spread, record.function, (inference.spread.base.size,))
 
 
-def _check_curve(curve: Curve) -> None:
+def _check_curve(curve: EffectCurve) -> None:
     for axis in (curve.along, curve.across):
         if axis is not None:
             _expect(axis.numbers, (axis.numbers.size if axis.names is None else len(axis.names),), "an axis", False)

@@ -9,11 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from leastwise.report.effects.shapes import shape
 
 import leastwise as lw
 from leastwise.errors import DataError
-from leastwise.report.effects.parts import panels
 from leastwise.report.rows.reading import read_rows
 from leastwise.results.model_file import types_from_version_1
 from leastwise.tables import ColumnType, Table, open_table
@@ -113,9 +111,10 @@ def test_the_parts_are_chosen_on_the_clock():
 def test_plots_follow_the_clock():
     model = lw.fit({"day": MIDNIGHTS, "y": SATURDAYS}, "y ~ day", "ols")
     rows = read_rows(model, None, None)
-    found = shape(model, rows, panels(rows.parts)[0])
     assert rows.sample.frame.clock("day").tolist() == in_days(PLAIN)
-    assert found.values[0] == pytest.approx(5.0 * (np.arange(7) == 5) - SATURDAYS.mean(), abs=1e-8)
+    assert model.curve("weekday(day)")["effect"].to_list() == pytest.approx(
+        5.0 * (np.arange(7) == 5) - SATURDAYS.mean(), abs=1e-8
+    )
 
 
 @pytest.mark.parametrize("hold", [list, pl.Series])

@@ -27,7 +27,7 @@ class Revised(Exception):
     """
 
 
-class Check(Protocol):
+class PassCheck(Protocol):
     """A conclusion about the columns in `names`, to be tested against all their rows."""
 
     @property
@@ -53,7 +53,7 @@ class _Together(Findings, Gatherer):
 class CheckedPasses(Passes):
     """Makes its `checks` during a pass, and raises `Revised` at the end of it if one fails."""
 
-    checks: Sequence[Check] = ()
+    checks: Sequence[PassCheck] = ()
     inner: Passes = field(kw_only=True)
 
     def gather(self, names: Sequence[str], start: Starter, label: str) -> Any:
@@ -68,11 +68,11 @@ class CheckedPasses(Passes):
         return result
 
 
-def checked(passes: Passes, checks: Sequence[Check]) -> Passes:
+def checked(passes: Passes, checks: Sequence[PassCheck]) -> Passes:
     return CheckedPasses(passes.source, passes.client, passes.progress, checks, inner=passes)
 
 
-def fails(passes: Passes, check: Check) -> bool:
+def fails(passes: Passes, check: PassCheck) -> bool:
     """Whether all the rows overturn a check, which is made in a pass of its own."""
     return bool(check.names) and check.overturned_by(passes.gather(check.names, check.starter(), "Checking"))
 
@@ -87,7 +87,7 @@ class _Tallies(Findings, Gatherer):
 
 @dataclass
 class TypeCheck:
-    """A `Check` of the types of those `columns` that were judged by the head alone."""
+    """A `PassCheck` of the types of those `columns` that were judged by the head alone."""
 
     passes: Passes
     columns: Sequence[str]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.effects.records import Axis
+from leastwise.effects.records import ValueAxis
 from leastwise.effects.terms import margin_name, margins_of, other_parts, term_variables
 from leastwise.errors import OptionError, listing, warn
 from leastwise.formula import columns_of
@@ -75,7 +75,7 @@ def _find(model: FittedModel, name: str) -> str:
     return find_column(name, known, "this model")
 
 
-def _shown(axis: Axis) -> pl.Series:
+def _shown(axis: ValueAxis) -> pl.Series:
     if axis.names is not None:
         return pl.Series(axis.names, dtype=pl.String)
     is_whole = not np.nan_to_num(axis.numbers % 1).any()

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from leastwise.effects.records import Curve
+from leastwise.effects.records import EffectCurve
 from leastwise.effects.terms import term_variables
 from leastwise.formula import spell_term
 from leastwise.report.effects.values import GAP, labels
@@ -12,7 +12,7 @@ from leastwise.results.fitted import FittedModel, without_levels
 MOST_LEVELS = 2_000
 
 
-def _column_names(model: FittedModel, curve: Curve) -> list[str]:
+def _column_names(model: FittedModel, curve: EffectCurve) -> list[str]:
     """Those that its levels would have among the coefficients."""
     name = curve.along.name
     terms = (part.term for part in model.function.linear.coded if len(part.term) == 1)
@@ -20,7 +20,7 @@ def _column_names(model: FittedModel, curve: Curve) -> list[str]:
     return [f"{stem}[{'missing' if label == GAP else label}]" for label in labels(curve.along)]
 
 
-def reference_level(model: FittedModel, curve: Curve) -> int:
+def reference_level(model: FittedModel, curve: EffectCurve) -> int:
     """The one level that has no coefficient, the lower of two numbers, or else the commonest."""
     terms = set(model.account.terms)
     lacking = [place for place, name in enumerate(_column_names(model, curve)) if name not in terms]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.effects.records import Axis, Curve
+from leastwise.effects.records import EffectCurve, ValueAxis
 from leastwise.report.effects.values import bulk, labels
 from leastwise.report.scales import EffectScale
 from leastwise.runtime.arrays import Bools, Floats
@@ -21,7 +21,7 @@ REVERSED = -0.4
 WAVY = "goes up and down"
 
 
-def curve_words(curve: Curve, scale: EffectScale) -> str:
+def curve_words(curve: EffectCurve, scale: EffectScale) -> str:
     """Such as "rises, then levels off near 40"."""
     axis = curve.along
     own = np.zeros(len(axis)) if curve.own is None else curve.own[0]
@@ -42,13 +42,13 @@ def curve_words(curve: Curve, scale: EffectScale) -> str:
     return f"{words}; some values stand out" if own.any() else words
 
 
-def spread(curve: Curve, values: Floats) -> float:
+def spread(curve: EffectCurve, values: Floats) -> float:
     """The standard deviation, over the rows, of something with a value at each of a curve's."""
     shares = curve.rows[0] / (curve.rows[0].sum() or 1.0)
     return math.sqrt(shares @ np.square(values - shares @ values))
 
 
-def is_reversed(curve: Curve) -> bool:
+def is_reversed(curve: EffectCurve) -> bool:
     """Whether the target's own means go against the effect, as they can when other variables move with this one."""
     if curve.observed is None or not (known := np.isfinite(curve.observed[0]) & (curve.rows[0] > 0)).any():
         return False
@@ -58,7 +58,7 @@ def is_reversed(curve: Curve) -> bool:
     return bool(both < REVERSED * math.sqrt(own * raw))
 
 
-def map_words(curve: Curve) -> str:
+def map_words(curve: EffectCurve) -> str:
     """Where two variables together are highest and lowest, among the fuller half of the cells."""
     assert curve.across is not None
     effect = np.where(curve.rows >= np.median(curve.rows[curve.rows > 0]), curve.effect, np.nan)
@@ -71,7 +71,7 @@ def map_words(curve: Curve) -> str:
     return f"highest near {where(np.nanargmax(effect))}; lowest near {where(np.nanargmin(effect))}"
 
 
-def _number(axis: Axis, effect: Floats, common: Bools) -> str:
+def _number(axis: ValueAxis, effect: Floats, common: Bools) -> str:
     known = np.flatnonzero(~axis.gaps)
     gap = effect[axis.gaps & common].sum()
     height = np.ptp(effect[known][common[known]]) if len(known) else 0.0
@@ -83,7 +83,7 @@ def _number(axis: Axis, effect: Floats, common: Bools) -> str:
     return "; ".join(words) or "level, except at its extremes"
 
 
-def _name(axis: Axis, place: Any) -> str:
+def _name(axis: ValueAxis, place: Any) -> str:
     """The value at a place. A number is rounded to about a hundredth of the range."""
     if axis.kind == "date" or axis.names:
         return labels(axis)[place]
@@ -93,7 +93,7 @@ def _name(axis: Axis, place: Any) -> str:
     return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 
 
-def _curve(axis: Axis, effect: Floats, is_central: Bools) -> str:
+def _curve(axis: ValueAxis, effect: Floats, is_central: Bools) -> str:
     """The shape is that of the central rows. The highest and lowest points are those of the whole curve."""
     central = axis.only(places := np.flatnonzero(is_central))
     x, y = central.positions, effect[places]
@@ -126,7 +126,7 @@ def _peaks(y: Floats) -> list[int]:
     return found
 
 
-def _one_way(axis: Axis, y: Floats, verb: str) -> str:
+def _one_way(axis: ValueAxis, y: Floats, verb: str) -> str:
     """Where a curve with no turn moves, and where it is level. `y` is the curve, turned over if need be to rise."""
     x = axis.positions
     climbed = (y - y.min()) / np.ptp(y)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.effects.records import Axis, Curve
+from leastwise.effects.records import EffectCurve, ValueAxis
 from leastwise.report.wording import figure
 from leastwise.runtime.arrays import Bools, Floats
 
@@ -18,7 +18,7 @@ def as_dates(days: Floats) -> np.ndarray:
     return np.where(np.isnan(days), np.datetime64("NaT", "ms"), dates)
 
 
-def labels(axis: Axis) -> list[str]:
+def labels(axis: ValueAxis) -> list[str]:
     if axis.names is not None:
         return [GAP if name is None else name for name in axis.names]
     if axis.kind == "date":
@@ -29,7 +29,7 @@ def labels(axis: Axis) -> list[str]:
     return [GAP if np.isnan(number) else figure(number, 5) for number in axis.numbers]
 
 
-def bulk(curve: Curve) -> Bools:
+def bulk(curve: EffectCurve) -> Bools:
     """Leaves out a number's outer 1% of rows on each side, and a level or gap that very few rows have."""
     rows = curve.rows.sum(axis=0)
     common = rows >= min(FEW_ROWS, rows.sum() / FEW_ROWS, np.sort(rows)[-2:][0])

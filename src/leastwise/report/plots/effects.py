@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis as PlotAxis
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
-from leastwise.effects.records import Axis, Curve
+from leastwise.effects.records import EffectCurve, ValueAxis
 from leastwise.errors import OptionError, listing
 from leastwise.report.effects.levels import reference_level
 from leastwise.report.effects.values import bulk, labels
@@ -44,11 +44,11 @@ ON_BARS: dict[str, Any] = {"ms": 6, "mew": 0.8, "mec": "white", "alpha": 0.9}
 
 def leading_curves(
     model: FittedModel, data: Any, y: Any, most: int | None = None
-) -> tuple[Effects, list[Curve | None]]:
+) -> tuple[Effects, list[EffectCurve | None]]:
     """Those of the pictures. One that needs rows is None."""
     pictures = model.measured.ranking.pictures()[:most]
     effects = effects_on(model, data, y, [name for names in pictures for name in names])
-    return effects, list(map(effects.picture, pictures))
+    return effects, effects.pictures(pictures)
 
 
 def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figure:
@@ -69,7 +69,7 @@ def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figu
     return figure
 
 
-def draw_effect(ax: Axes, model: FittedModel, effects: Effects, curve: Curve) -> Figure:
+def draw_effect(ax: Axes, model: FittedModel, effects: Effects, curve: EffectCurve) -> Figure:
     scale = scale_of(model)
     ranking = effects.ranking
     names = curve.names
@@ -114,7 +114,7 @@ def _levels_shown(which: str, shown: int, count: int) -> str:
     return f"{which} {shown} of {count:,} levels" if shown < count else ""
 
 
-def _limits(curve: Curve, common: Bools, dots: Floats) -> tuple[float, float]:
+def _limits(curve: EffectCurve, common: Bools, dots: Floats) -> tuple[float, float]:
     """Of an axis of effects. It holds the bulk of the rows with their band, and whatever else is not far beyond."""
     effect = curve.effect - (0.0 if curve.own is None else curve.own)
     reach = np.nan_to_num(0.0 if curve.reach is None else curve.reach)
@@ -127,7 +127,7 @@ def _limits(curve: Curve, common: Bools, dots: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _draw_bars(ax: Axes, curve: Curve, model: FittedModel, is_counted: bool) -> list[str]:
+def _draw_bars(ax: Axes, curve: EffectCurve, model: FittedModel, is_counted: bool) -> list[str]:
     """A bar for each level. Like lines and maps, it returns remarks for under the title."""
     effect, rows = curve.effect[0], curve.rows[0]
     common = bulk(curve)
@@ -162,7 +162,7 @@ def _draw_bars(ax: Axes, curve: Curve, model: FittedModel, is_counted: bool) -> 
     return remarks
 
 
-def _draw_lines(ax: Axes, curve: Curve, model: FittedModel) -> list[str]:
+def _draw_lines(ax: Axes, curve: EffectCurve, model: FittedModel) -> list[str]:
     shown = np.arange(len(curve.along))
     if curve.along.kind == "levels":
         shown = np.sort(np.argsort(-curve.rows.sum(axis=0), kind="stable")[:MOST_LEVELS])
@@ -243,7 +243,7 @@ def _frame_numbers(ax: Axes, x: Floats, rows: Floats, common: Bools) -> tuple[Fl
     return np.where(known, x, high + step), "far values are cut off" if is_far.any() else ""
 
 
-def _on_axis(axis: Axis, positions: Floats) -> Floats:
+def _on_axis(axis: ValueAxis, positions: Floats) -> Floats:
     return style.date_numbers(positions) if axis.kind == "date" else positions
 
 
@@ -256,7 +256,7 @@ def _name_gap(ax: Axes, low: float, high: float, at: float) -> None:
     ax.annotate("missing", (at, 0), (0, -5), place, "offset points", ha="center", va="top", size=8, color=MUTED)
 
 
-def _draw_map(ax: Axes, curve: Curve, scale: EffectScale) -> list[str]:
+def _draw_map(ax: Axes, curve: EffectCurve, scale: EffectScale) -> list[str]:
     """Its colours span the middle 98% of the rows."""
     along, across = curve.along, curve.across
     assert across is not None
@@ -273,7 +273,7 @@ def _draw_map(ax: Axes, curve: Curve, scale: EffectScale) -> list[str]:
     return [] if filled.all() else ["blank: no rows"]
 
 
-def _ticks(axis: PlotAxis, values: Axis) -> None:
+def _ticks(axis: Axis, values: ValueAxis) -> None:
     if values.kind == "date":
         style.date_scale(axis)
     elif not values.continuous:

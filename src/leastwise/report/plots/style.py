@@ -13,7 +13,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.text import Annotation
 from matplotlib.ticker import FixedLocator, Formatter, Locator, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
@@ -205,7 +204,7 @@ def finish(ax: Axes, title: str, x: str, y: str, *remarks: str | None) -> Figure
     lift = 7 + _legend_height(ax)
     heading = _literal("\n".join(wrapped(title, 38)))
     pad = lift + 4 + 10 * max(len(lines), 1)
-    ax.set_title(heading, loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=pad).set_label(HEADING)
+    ax.set_title(heading, loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=pad, y=1).set_label(HEADING)
     if lines:
         note = ax.annotate(_literal("\n".join(lines)), (0, 1), (0, lift), "axes fraction", "offset points")
         note.set(size=8, color=MUTED, in_layout=False, label=HEADING)
@@ -224,7 +223,12 @@ def fit_alone(ax: Axes) -> None:
     headings: list[Any] = [each for each in ax.get_children() if each.get_label() == HEADING]
     further_lines = sum(each.get_text().count("\n") for each in headings)
     figure.set_figheight(figure.get_figheight() + (12 * further_lines + _legend_height(ax)) / 72)
-    TightLayoutEngine(pad=0.5).execute(figure)  # once, where a layout of its own would draw the figure twice more
+    # Measured once, where a layout engine would take as long as all the rest.
+    inner = ax.get_window_extent()
+    outer: Any = ax.get_tightbbox(for_layout_only=True)
+    margins = np.abs(outer.get_points() - inner.get_points()) + 5 * figure.dpi / 72
+    (left, bottom), (right, top) = np.minimum(margins / figure.bbox.size, [[0.6, 0.4], [0.3, 0.5]])
+    ax.set_position((left, bottom, 1 - left - right, 1 - bottom - top))
     box = ax.get_position()
     edge = (0.015 - box.x0) / box.width
     for each in headings:

@@ -61,7 +61,7 @@ def _cell(model: FittedModel, row: Batch, name: str) -> str:
 
 
 def draw_row(ax: Axes, model: FittedModel, row: Batch) -> Figure:
-    shapley, _ = model.measured.shapley("Explaining")
+    shapley = model.measured.shapley
     total = model.function.linear.apply_leniently(row, model.predictor.evaluator)[0][0]
     if np.isnan(total):
         raise DataError("This row has no prediction, so there is nothing to explain. Check its gaps.")
