@@ -138,3 +138,11 @@ def test_the_command_exits_with_1_for_a_change_and_2_for_bad_input(model, tmp_pa
     printed = json.loads(capfd.readouterr().out)
     assert printed["ok"] is False and printed["table"] == model.check("emptied.csv").table.to_dicts()
     assert run(["check", "m.json", "lacking.csv"]) == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_is_no_change(seed):
+    """A third of the rows lie at the end of the range, and the fit is exact."""
+    x = np.random.default_rng(seed).uniform(-0.5, 1, 300).clip(0.01)
+    check = lw.fit(table := {"x": x, "y": 1.7 * x}, "y ~ x").check(table)
+    assert check.ok and check.table["outside"].to_list() == [0]

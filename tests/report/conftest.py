@@ -1,5 +1,6 @@
 import json
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -36,7 +37,8 @@ def hostile(table):
 
 @pytest.fixture(scope="session")
 def demo_page(tmp_path_factory):
-    write_demos(path := tmp_path_factory.mktemp("demos") / "demos.html")
+    with warnings.catch_warnings(action="error", category=lw.LeastwiseWarning):
+        write_demos(path := tmp_path_factory.mktemp("demos") / "demos.html")
     return path
 
 

@@ -1,6 +1,9 @@
 """The page of interactive demos. Every position of every slider is computed here, and the page only draws."""
 
+import warnings
+
 from leastwise.demos import components, descent, polynomials
+from leastwise.errors import LeastwiseWarning
 from leastwise.report.markup import write_page
 from leastwise.runtime.files import Path
 
@@ -8,4 +11,5 @@ DEMOS = (descent.wells, descent.bowls, polynomials.degrees, polynomials.wildness
 
 
 def write_demos(path: Path) -> None:
-    write_page(path, "demos", demos=[build() for build in DEMOS])
+    with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):  # runs that go wrong are the point here
+        write_page(path, "demos", demos=[build() for build in DEMOS])

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from leastwise.errors import ConvergenceWarning
 from leastwise.report.palette import BLUE, FAINT, INK, MUTED
 
 FAR = 999.0
@@ -98,9 +96,7 @@ class Demo:
         return f"import numpy as np\n\nimport leastwise as lw\n\n\n{sources}\n\n"
 
     def _frame(self, values: tuple[Any, ...]) -> dict[str, Any]:
-        # Runs that go wrong are the point here.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            result = self.run(*values)
+        result = self.run(*values)
         marks, remark = self.view(result, *values)
         pairs = zip(inspect.signature(self.run).parameters, values, strict=True)
         call = f"result = {self.run.__name__}({', '.join(f'{name}={value!r}' for name, value in pairs)})"

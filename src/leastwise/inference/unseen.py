@@ -114,7 +114,9 @@ def unseen_levels(
     """With the errors at unseen levels, which are None unless they are well above the held-out `metrics`."""
     family = spec.family
     errors: Metrics = {f"unseen_{name}": None for name in family.metrics if name != "auc"}
-    if not (function.coded or function.smooth) or (rows := dataset.kept_rows()) is None:
+    held_out = metrics[f"cv_{family.error}"]
+    has_intervals = held_out or len(spec.absorbed) < 2
+    if not (has_intervals and (function.coded or function.smooth)) or (rows := dataset.kept_rows()) is None:
         return None, errors
     forgetting = _Forgetting(function, rows)
     is_grouped = dataset.partition.scheme in ("groups", "labels")
@@ -134,7 +136,7 @@ def unseen_levels(
     many = {variable: variance for (variable, codes), variance in variances if _has_many(variable, codes, rows)}
     named = [variable for variable, variance in many.items() if variance > MINOR * max(many.values())]
     named.sort(key=many.__getitem__, reverse=True)
-    if not named or not (held_out := metrics[f"cv_{family.error}"]):
+    if not named or not held_out:
         return unseen, errors
     target = rows.evaluate(spec.outcome)
     fitted = rows.apply(function) + rows.offsets(spec)

@@ -38,6 +38,8 @@ OWN_SHIFT, WHOLE_SHIFT = 1 / 3, 0.05
 MORE_ROWS = 0.05
 """A rise in a share of the rows matters past this."""
 WORSE = 1.25
+ROUNDING = 1e-12
+"""A fitted range was found on shifted values."""
 MANY_LEVELS = 100
 """A category with more is a code."""
 
@@ -97,7 +99,7 @@ class _NewRows:
         )
         fences = self.predictor.fences
         outside = {
-            name: ((values := batch.numbers(name)) < low) | (values > high)
+            name: np.abs(batch.numbers(name) - (low + high) / 2) > (high - low) / 2 + ROUNDING * max(-low, high)
             for name, (low, high) in zip(fences.names, fences.ranges.T, strict=True)
             if low <= high
         }
@@ -174,6 +176,7 @@ def _error(tally: _NewRows, account: FitSummary) -> tuple[float | None, float | 
         return error, held_out, False
     at_unseen = account.metrics.get(f"unseen_{family.error}") or 0.0
     allowed = held_out + max(at_unseen - held_out, 0.0) * (tally.strangers / tally.rows) ** family.error_power
+    allowed = max(allowed, family.negligible * (account.metrics.get(f"baseline_{family.error}") or 0.0))
     rows = weight**2 / squares[0]
     scatter = max(np.dot(squares, [1, -2 / mean, 1 / mean**2]) / squares[0], 1.0)  # of a row's loss, over its mean
     doubt = family.error_power * math.sqrt(scatter * (1 / rows + 1 / (account.held_out_rows or rows)))

@@ -8,9 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from leastwise.errors import DataError
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.tables.kinds.columns import Unusable, Usable
-from leastwise.tables.kinds.convert import BadCell, Reading, explain, on_clock_of, to_clock, to_codes, to_numbers
+from leastwise.tables.kinds.convert import (
+    BadCell,
+    Reading,
+    explain,
+    on_clock_of,
+    to_clock,
+    to_codes,
+    to_numbers,
+    whole_codes,
+)
 from leastwise.tables.options import quoted
 from leastwise.tables.reader import Chunk
 from leastwise.tables.source import Batch, Codes, Slice
@@ -72,6 +81,11 @@ class ChunkBatch(Batch):
 
     def codes(self, name: str) -> Codes:
         return self._convert(name, to_codes)
+
+    def codes_at(self, name: str, rows: Ints) -> Codes:
+        """Of whole numbers, only these rows' are spelt, since a column of codes may have very many."""
+        is_number = self.field(name).reading.type.kind == "number" and (name, to_codes) not in self._converted
+        return (is_number and whole_codes(self.numbers(name)[rows])) or super().codes_at(name, rows)
 
     def original(self, name: str) -> "pl.Series":
         return as_series(name, self.chunk.fetch(self.field(name).stored_as))

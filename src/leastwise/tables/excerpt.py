@@ -46,7 +46,7 @@ class Excerpt(Batch):
         return cls(
             len(rows),
             {name: batch.numbers(name)[rows] for name in numbers},
-            {name: batch.codes(name).take(rows) for name in wanted.coded},
+            {name: batch.codes_at(name, rows) for name in wanted.coded},
             {name: batch.clock(name)[rows] for name in wanted.dates},
             block,
             wanted.plain,

@@ -93,6 +93,9 @@ class Batch(ABC):
     def codes(self, name: str) -> Codes:
         """A column of any kind as levels. Equal numbers get one spelling: 1 and 1.0 are both "1"."""
 
+    def codes_at(self, name: str, rows: Ints) -> Codes:
+        return self.codes(name).take(rows)
+
     def positions(self) -> Ints:
         """Each row's position in the whole input."""
         return np.arange(self.start, self.start + self.rows)
@@ -136,6 +139,9 @@ class Slice(Batch):
     def codes(self, name: str) -> Codes:
         codes, labels, keys = self.whole.codes(name)
         return Codes(codes[self.span], labels, keys)
+
+    def codes_at(self, name: str, rows: Ints) -> Codes:
+        return self.whole.codes_at(name, rows + self.span.start)
 
     def matrix(self, names: Sequence[str]) -> Any:
         matrix = self.whole.matrix(names)

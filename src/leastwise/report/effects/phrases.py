@@ -84,12 +84,14 @@ def _number(axis: ValueAxis, effect: Floats, common: Bools) -> str:
 
 
 def _name(axis: ValueAxis, place: Any) -> str:
-    """The value at a place. A number is rounded to about a hundredth of the range."""
+    """The value at a place. A number is rounded to about a hundredth of the range, or finer where values crowd."""
     if axis.kind == "date" or axis.names:
         return labels(axis)[place]
     value = float(axis.positions[place])
     if value % 1 or abs(value) >= 1e4:
-        value = round(value, 2 - math.ceil(math.log10(np.ptp(axis.positions)))) + 0.0
+        nearby = np.ptp(axis.positions[max(place - 2, 0) : place + 3])
+        span = min(np.ptp(axis.positions), 30 * nearby)
+        value = round(value, 2 - math.ceil(math.log10(span))) + 0.0
     return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 
 

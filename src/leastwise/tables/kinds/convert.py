@@ -170,8 +170,20 @@ def _spelt_marks(column: Usable, type: ColumnType) -> list[str]:
     return list(map(spell_level, marked_numbers(type.na))) if isinstance(column, Labels) and column.stored else []
 
 
+def whole_codes(values: Floats) -> Codes | None:
+    """None unless they are whole numbers that a float holds exactly. Each is its own label and key."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    known = distinct[~np.isnan(distinct)]
+    if (np.abs(known) >= 2.0**53).any() or (known % 1).any():
+        return None
+    labels = list(map(str, known.astype(np.int64).tolist()))
+    return Codes(np.where(codes < len(known), codes, -1).astype(np.int32), labels, labels)
+
+
 def to_codes(column: Usable, reading: Reading) -> Codes:
     type = reading.type
+    if type.kind == "number" and isinstance(column, Values) and (whole := whole_codes(to_numbers(column, reading))):
+        return whole
     found = labels_of(column)
     codes, labels = found.codes, found.stored or found.labels
     if type.kind != "category":
