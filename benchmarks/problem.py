@@ -5,18 +5,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import kl_div
+from scipy.special import kl_div, logsumexp
 
 HALF_DEVIANCES = {
     "gaussian": lambda y, eta: (y - eta) ** 2 / 2,
     "binomial": lambda y, eta: np.logaddexp(0, eta) - y * eta,
     "poisson": lambda y, eta: kl_div(y, np.exp(eta)),
+    "multinomial": lambda y, eta: logsumexp(eta, axis=1) - eta[np.arange(len(y)), y.astype(int)],
 }
 
 
 @dataclass
 class Fit:
-    """A side fills in what it has. `coef` follows the problem's columns, and `alpha` is on leastwise's scale."""
+    """A side fills in what it has. `coef` follows the problem's columns, with a row for each of several classes.
+
+    `alpha` is on leastwise's scale.
+    """
 
     coef: Any = None
     intercept: float = 0.0
@@ -74,19 +78,17 @@ class Problem:
         if not l1_ratio:
             return replace(self, alphas=np.geomspace(1e3, 1e-5, 100))
         scales, exposure = self.scales(), np.exp(self.offset)
-        slopes = (
-            (self.shares * (self.y - exposure * (self.shares @ self.y) / exposure.mean()))
-            @ self.X
-            / np.where(scales > 0, scales, 1)
-        )
+        y = self.y == np.unique(self.y)[:, None] if self.family == "multinomial" else self.y
+        residuals = y - exposure * (y @ self.shares)[..., None] / exposure.mean()
+        slopes = (self.shares * residuals) @ self.X / np.where(scales > 0, scales, 1)
         alphas = np.abs(slopes).max() / l1_ratio * np.geomspace(1, self.depth, 100)
         return replace(self, l1_ratio=l1_ratio, alphas=alphas)
 
     def objective(self, fit: Fit, alpha: float = 0.0) -> float:
         coef = np.asarray(fit.coef, float)
-        eta = self.X @ coef + float(fit.intercept) + self.offset
+        eta = self.X @ coef.T + np.asarray(fit.intercept, float) + self.offset
         b = coef * self.scales()
-        penalty = self.l1_ratio * np.abs(b).sum() + (1 - self.l1_ratio) * (b @ b) / 2
+        penalty = self.l1_ratio * np.abs(b).sum() + (1 - self.l1_ratio) * np.square(b).sum() / 2
         return float(self.shares @ HALF_DEVIANCES[self.family](self.y, eta) + alpha * penalty)
 
 

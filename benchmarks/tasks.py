@@ -84,9 +84,9 @@ class Task:
         return command(*self.flags(problem), "--save", saved, finish=lambda _: self.answer(problem, lw.load(saved)))
 
     def answer(self, problem: Problem, model: lw.Model) -> Fit:
-        coef, metrics = dict(zip(model.terms, model.coef, strict=True)), model.metrics
+        coef, metrics = dict(zip(model.terms, model.coef.T, strict=True)), model.metrics
         return Fit(
-            None if self.formula else np.array([coef[name] for name in problem.names]),
+            None if self.formula else np.array([coef[name] for name in problem.names]).T,
             model.intercept,
             model.alpha or 0.0,
             (metrics.get("cv_deviance") or metrics["cv_rmse"] ** 2) if self.cv != "none" else None,

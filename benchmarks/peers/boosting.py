@@ -1,4 +1,4 @@
-"""Tuned LightGBM."""
+"""LightGBM, tuned or for quantiles."""
 
 from typing import Any
 
@@ -23,9 +23,9 @@ def predictors(frame: Any, target: str) -> Any:
     return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
 
 
-def tuned(X: Any, y: np.ndarray, objective: str = "l2") -> Any:
+def tuned(X: Any, y: np.ndarray, objective: str = "l2", **others: Any) -> Any:
     """Five-fold validation chooses 6 or 31 leaves, and the number of rounds. It runs on all cores."""
-    shared, metric = PARAMETERS | {"objective": objective}, f"valid {METRICS[objective]}-mean"
+    shared, metric = PARAMETERS | {"objective": objective} | others, f"valid {METRICS[objective]}-mean"
 
     def validated(leaves: int) -> tuple[float, int, int]:
         stopping = lightgbm.early_stopping(50, verbose=False)
@@ -35,3 +35,21 @@ def tuned(X: Any, y: np.ndarray, objective: str = "l2") -> Any:
 
     _, leaves, rounds = min(map(validated, (6, 31)))
     return lightgbm.train(shared | {"num_leaves": leaves}, lightgbm.Dataset(X, y), rounds)
+
+
+def interval(X: Any, y: np.ndarray, fresh: Any) -> np.ndarray:
+    """The ends of 90% intervals: two quantile models, stopped early and then widened on every fifth row."""
+    held = np.arange(len(y)) % 5 == 0
+    models = [
+        lightgbm.train(
+            {"objective": "quantile", "alpha": chance, "learning_rate": 0.05, "min_data_in_leaf": 20, "verbose": -1},
+            lightgbm.Dataset(X[~held], y[~held]),
+            3000,
+            [lightgbm.Dataset(X[held], y[held])],
+            callbacks=[lightgbm.early_stopping(50, verbose=False)],
+        )
+        for chance in (0.05, 0.95)
+    ]
+    low, high = (model.predict(X[held]) for model in models)
+    margin = np.quantile(np.maximum(low - y[held], y[held] - high), 0.9)
+    return np.array([models[0].predict(fresh) - margin, models[1].predict(fresh) + margin])

@@ -36,4 +36,4 @@ fit <- validate(x, y, folds)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
 
 cat(sprintf("%.17g", c(seconds, which.min(abs((if (is.null(lambda)) fit$lambda else lambda) - fit$lambda.min)), min(fit$cvm))), "\n")
-cat(sprintf("%.17g", as.vector(coef(fit, s = "lambda.min"))), "\n")
+cat(sprintf("%.17g", unlist(lapply(c(coef(fit, s = "lambda.min")), as.vector))), "\n")

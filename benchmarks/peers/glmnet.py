@@ -33,4 +33,5 @@ def cross_validate(problem: Problem, folder: Path, jobs: int = 1) -> Reading:
         "glmnet.R", folder, problem.l1_ratio, int(problem.standardize), jobs, problem.family
     )
     alpha = 0.0 if problem.alphas is None else problem.alphas[int(place) - 1]
-    return Reading(seconds, Fit(np.array(coef[1:]), coef[0], alpha, cv_mse))
+    coef = np.reshape(coef, (-1, 1 + problem.X.shape[1])).squeeze()
+    return Reading(seconds, Fit(coef[..., 1:], coef[..., 0], alpha, cv_mse))

@@ -13,6 +13,7 @@ from benchmarks.workloads import (
     frames,
     memory,
     panels,
+    standard,
     startup,
 )
 from benchmarks.workloads.registry import WORKLOADS

@@ -1,4 +1,4 @@
-"""Yes/no targets and counts."""
+"""Yes/no targets, classes and counts."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ from benchmarks.tasks import LASSO, Task
 from benchmarks.timing import measure
 from benchmarks.workloads.arrays import GLMNETS
 from benchmarks.workloads.files import lasso_command
-from benchmarks.workloads.found import default_fit, score
+from benchmarks.workloads.found import default_fit, log_loss, score
 from benchmarks.workloads.frames import LEAST_ROWS, ONE_RIDGE
 from benchmarks.workloads.registry import raced, workload
 
@@ -70,6 +70,15 @@ def logistic_sparse(settings: Settings) -> Contest:
     return LASSO.contest(_yes_no(datasets.scattered(settings)), GLMNETS)
 
 
+@raced(3)
+def multinomial(settings: Settings) -> Contest:
+    """50,000 x 50, five classes, multinomial lasso CV."""
+    problem, random = datasets.dense(settings.rows(50_000, LEAST_ROWS), 50), np.random.default_rng(4)
+    coef = random.normal(0, 0.7, (50, 5)) * (random.random((50, 5)) < 0.2)
+    classes = (problem.X @ coef + random.gumbel(size=(len(problem.y), 5))).argmax(axis=1)
+    return LASSO.contest(replace(problem, y=classes * 1.0, family="multinomial"), GLMNETS)
+
+
 def _claims(settings: Settings) -> Problem:
     frame, random = datasets.mixed_frame(settings.rows(500_000, LEAST_ROWS)), np.random.default_rng(3)
     exposure, risk = random.uniform(0.1, 1, len(frame)), frame["y"].to_numpy()
@@ -96,10 +105,6 @@ def claims_lasso(settings: Settings) -> Contest:
     return replace(LASSO, check=_on_the_path).contest(_claims(settings), [GLUM])
 
 
-def _log_loss(predicted: np.ndarray, y: np.ndarray) -> float:
-    return float(-np.log(np.clip(np.where(y, predicted, 1 - predicted), 0.001, 0.999)).mean())
-
-
 @workload
 def yes_no(name: str, settings: Settings) -> Iterator[Row]:
     """Five real tables, a bare yes/no target: held-out log loss and time beside tuned LightGBM."""
@@ -115,9 +120,9 @@ def yes_no(name: str, settings: Settings) -> Iterator[Row]:
         if not scores:
             default_fit(frame, target)
         ours = score(
-            lambda rows, frame=frame, target=target: default_fit(frame[rows], target), frame, y, tests, _log_loss
+            lambda rows, frame=frame, target=target: default_fit(frame[rows], target), frame, y, tests, log_loss
         )
-        theirs = score(lambda rows, X=X, y=y: tuned(X[rows], y[rows], "binary"), X, y, tests, _log_loss)
+        theirs = score(lambda rows, X=X, y=y: tuned(X[rows], y[rows], "binary"), X, y, tests, log_loss)
         scores.append((ours, theirs))
         notes = f"{duration(ours.seconds)} against {duration(theirs.seconds)}"
         yield Row(

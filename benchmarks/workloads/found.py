@@ -29,17 +29,23 @@ class Score(NamedTuple):
     """Of one fit."""
 
 
-def default_fit(table: Any, target: str) -> lw.Model:
+def default_fit(table: Any, target: str, *method: Any) -> lw.Model:
     with warnings.catch_warnings(action="ignore"):
-        return lw.fit(table, target)
+        return lw.fit(table, target, *method)
 
 
-def _rmse(predicted: np.ndarray, y: np.ndarray) -> float:
+def rmse(predicted: np.ndarray, y: np.ndarray) -> float:
     return float(np.sqrt(np.mean((predicted - y) ** 2)))
 
 
+def log_loss(predicted: np.ndarray, y: np.ndarray) -> float:
+    """The true class's chance counts as at least 0.001."""
+    chances = np.where(y, predicted, 1 - predicted) if predicted.ndim == 1 else predicted[np.arange(len(y)), y]
+    return float(-np.log(np.clip(chances, 0.001, 1)).mean())
+
+
 def score(
-    fit: Callable[[Any], Any], X: Any, y: np.ndarray, tests: Sequence[np.ndarray], loss: Callable[..., float] = _rmse
+    fit: Callable[[Any], Any], X: Any, y: np.ndarray, tests: Sequence[np.ndarray], loss: Callable[..., float] = rmse
 ) -> Score:
     """`fit` takes a mask of training rows, and gives a model that predicts rows of X."""
     predictions, seconds = [], 0.0

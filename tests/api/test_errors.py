@@ -21,7 +21,7 @@ def spoilt(values, row, value):
     [
         ("nowhere.csv", "y", {}, "nowhere.csv"),
         (T, "pirce", {}, "Did you mean 'price'"),
-        (T | {"g": list("abcabc")}, "g", {}, "'g'.*more than two levels"),
+        (T | {"g": list("abcabc")}, "g", {}, "5 rows.*'g' has a .2 rows"),
         (T, None, {}, "Name what to predict"),
         (T, "~ x", {}, "no target"),
         (T, "price ~ 0", {}, "nothing to fit"),

@@ -135,7 +135,7 @@ def test_compare_and_inspect(command):
         ("fit none.csv y", "none.csv"),
         ("fit empty.csv y", "empty"),
         ("fit t.csv body_mas --save new.json", "Did you mean 'body_mass_g'"),
-        ("fit t.csv species", "species"),
+        ("fit t.csv species --family poisson", "species"),
         ("fit t.csv year --alpha 1", "--alpha needs --method ridge"),
         ("fit t.csv year --step 1", "--solver gd"),
         ("fit t.csv year --cv x", "--cv takes"),

@@ -211,7 +211,7 @@ def test_stopping_short_warns(model, monkeypatch):
     [
         (lws.LogisticRegression(), np.arange(150) % 3, "3 classes.*OneVsRestClassifier"),
         (lws.LogisticRegression(), np.ones(150), "only one class"),
-        (lws.LogisticRegression(class_weight={"no": 0}), LABELS, "Both classes"),
+        (lws.LogisticRegression(class_weight={"no": 0}), LABELS, "Every class"),
         (lws.LogisticRegressionCV(**SEARCH | {"cv": [([0, 1], [2])]}), np.arange(150) > 9, "only one class"),
         (lws.LogisticRegressionCV(**SEARCH | {"Cs": [1, 0]}), LABELS, "above 0"),
         (lws.LogisticRegressionCV(**SEARCH | {"l1_ratios": [2]}), LABELS, "between 0 and 1"),

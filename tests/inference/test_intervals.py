@@ -44,14 +44,15 @@ def test_they_cover_fresh_rows_of_every_size(target, method, options, rows):
 @pytest.mark.parametrize(("method", "cv"), [(lw.Ridge([0.1, 1]), 4), (lw.Lasso(0.1), "loo"), (lw.Ridge(0.1), "loo")])
 def test_the_residuals_are_those_of_refits(route, monkeypatch, kept_weights, method, cv):
     seen = []
-    monkeypatch.setattr(account, "error_quantiles", seen.append)
+    monkeypatch.setattr(account, "error_quantiles", lambda held_out, family: seen.append(held_out))
     monkeypatch.setattr("leastwise.fitters.least_squares.folds.KEPT_WEIGHTS", kept_weights)
     table = fan(40, 2).with_columns(z=pl.when(pl.col("t") % 7 > 0).then("z"), w=pl.col("t") % 3)
     folds = cv if cv == "loo" else np.arange(40) % cv
     model = lw.fit(table, "y ~ x + g + z", method, cv=folds, weights="w")
     error, (held_out,) = model.metrics["cv_rmse"], seen
     assert len(held_out.target) == model.metrics["rows"]
-    assert np.average((held_out.target - held_out.predicted) ** 2, weights=held_out.weights) == pytest.approx(error**2)
+    weights = [table["w"][int(np.abs(table["y"].to_numpy() - value).argmin())] for value in held_out.target]
+    assert np.average((held_out.target - held_out.predicted) ** 2, weights=weights) == pytest.approx(error**2)
     for fold in range(4 if cv == 4 else 0):
         refit = lw.fit(table.filter(folds != fold), "y ~ x + g + z", lw.Ridge(model.alpha), cv=None, weights="w")
         tested = table.filter((folds == fold) & (table["w"].to_numpy() > 0))

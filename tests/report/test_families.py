@@ -12,7 +12,6 @@ from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score, roc_
 
 import leastwise as lw
 from leastwise.families import FAMILIES
-from leastwise.families.links import Link
 from leastwise.report.headline import Headline
 from leastwise.report.losses import LOSSES
 from leastwise.report.rows.influence import influence
@@ -220,5 +219,5 @@ def test_a_plot_that_makes_no_sense_says_why(request, name, kind, why):
 
 
 def test_every_link_has_a_scale_and_every_family_a_loss():
-    assert set(SCALES) == set(Link.__subclasses__())
+    assert set(SCALES) == {type(family.link) for family in FAMILIES.values()}
     assert {family.error for family in FAMILIES.values()} == set(LOSSES)

@@ -93,7 +93,8 @@ def test_models_saved_by_each_release_still_work(path):
     assert (model.terms, model.metrics, model.notes, len(model.path)) == tuple(
         expected[key] for key in ("terms", "metrics", "notes", "candidates")
     )
-    assert_allclose(model.coefficients().drop("term"), np.array(expected["coefficients"], float), rtol=1e-9)
+    estimates = model.coefficients().drop("term", "class", strict=False)
+    assert_allclose(estimates, np.array(expected["coefficients"], float), rtol=1e-9)
     if "high" in expected:
         assert_allclose(model.predict_interval(data)["high"], np.array(expected["high"], float), rtol=1e-11)
     if "reasons" in expected:

@@ -12,21 +12,21 @@ import numpy as np
 
 from leastwise.api.account import describe_fit
 from leastwise.api.call import without_folders
-from leastwise.api.families import positive_class
-from leastwise.api.model import Model
+from leastwise.api.classes import class_labels, positive_class
+from leastwise.api.model import Model, model_of
 from leastwise.api.request import ModelStatement, Request
 from leastwise.data.dataset import Dataset
 from leastwise.data.partition import listed_cells
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.expressions import untransformed
-from leastwise.designs.linear import CodedPart, DerivedPart, Linear
+from leastwise.designs.linear import CodedPart, DerivedPart, Linear, all_terms, stacked
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec, has_levels
 from leastwise.errors import ConvergenceWarning, OptionError, warn
 from leastwise.fitters.method import pooled
 from leastwise.fitters.scoring import Metrics, score_functions
 from leastwise.formula import as_typed, columns_of
-from leastwise.formula.terms import FUNCTIONS, Call, walk
+from leastwise.formula.terms import FUNCTIONS, Call, Outcome, walk
 from leastwise.inference.diagnosis import LEAK, leak_warning
 from leastwise.inference.naive import naive_errors
 from leastwise.inference.neighbours import neighbours_warning
@@ -50,7 +50,9 @@ def build_model(
     dataset = result.dataset
     source = request.source if request else None
     function = _function(result, statement, source)
-    if request is not None and result.has_classes:
+    if request is not None and result.classes and isinstance(function.target, Outcome):
+        function.classes = class_labels(request, function.target)
+    elif request is not None and result.has_classes:
         function.positive = positive_class(request, function.target)
     predictor = Predictor(function, dataset.encoder.evaluator.functions)
 
@@ -66,9 +68,11 @@ def build_model(
         warn(LACKED_DIGITS)
         notes.insert(0, LACKED_DIGITS)
     formula = _found_formula(result) if result.was_discovered else statement.formula
-    describe = partial(describe_fit, result, formula, call, warnings, notes, metrics, weights, standardized)
+    spreads = list(result.spreads(weights)) if result.spec.family.has_intervals else []
+    result = replace(result, spreads=Result.spreads)  # lets go of their sample
+    describe = partial(describe_fit, result, formula, call, warnings, notes, metrics, weights, standardized, spreads)
     description = describe if result.is_light else describe()
-    model = Model(function, result.choice, description, predictor.functions, source, _selector(result))
+    model = model_of(function)(function, result.choice, description, predictor.functions, source, _selector(result))
     if request and (test := request.options.test) is not None and dataset.partition.test_cell is None:
         model.test_table = (test, None) if function.target_types else test
     return model
@@ -95,16 +99,16 @@ def _found_formula(result: Result) -> str:
 def _function(result: Result, statement: ModelStatement, source: Source | None) -> Function:
     """The fitted function, with all that it needs to read new rows."""
     dataset = result.dataset
-    linear = result.function
     encoder = dataset.encoder
     evaluator = encoder.evaluator
     is_by_position = source is not None and isinstance(source.names, ArrayNames)  # then idle columns must stay
     spec = statement.spec.in_family(result.spec.family) if is_by_position else result.spec
-    if spec.gaps != "fill":
+    predictors = [msgspec.structs.replace(linear, offset=spec.offset) for linear in result.predictors]
+    for linear in predictors if spec.gaps != "fill" else ():
         linear.plain.gap = np.full(len(linear.plain.gap), np.nan)
+    linear = all_terms(predictors) if result.classes else predictors[0]
     target = spec.outcome
     inputs = spec.inputs()
-    linear = msgspec.structs.replace(linear, offset=spec.offset)
     if source is not None and not isinstance(inputs, ArrayNames):  # an array is matched in the table's order
         places = {name: place for place, name in enumerate(source.names)}
         inputs = sorted(inputs, key=places.__getitem__)
@@ -120,13 +124,15 @@ def _function(result: Result, statement: ModelStatement, source: Source | None) 
         sorted(called.difference(FUNCTIONS)),
         spec.gaps,
         evaluator.bases,
-        [linear],
+        predictors,
         _ranges(linear, inputs, encoder),
         spec.family.name,
         spec.family.parameters,
         undetermined=result.undetermined,
         gap_shares=_gap_shares(linear, inputs, dataset),
-        target_range=encoder.target_ranges.get(untransformed(target)) if dataset.has_rows else None,
+        target_range=encoder.target_ranges.get(untransformed(target))
+        if dataset.has_rows and not result.classes
+        else None,
     )
 
 
@@ -168,7 +174,7 @@ def _issue_warnings(result: Result, statement: ModelStatement) -> list[str]:
     if status.separation:
         warnings.append(status.separation)
     if result.splits or result.dataset.partition.scheme == "loo":
-        warnings += filter(None, [neighbours_warning(result.dataset, result.spec, result.function)])
+        warnings += filter(None, [neighbours_warning(result.dataset, result.spec, stacked(result.predictors))])
     for warning in warnings:
         warn(warning)
     if status.unconverged:
@@ -197,8 +203,8 @@ def _test_metrics(
     function = predictor.function
     found = dict[str, float | None]()
     if (cell := dataset.partition.test_cell) is not None:
-        tests = [(msgspec.structs.replace(function.linear, offset=None), [cell])]
-        (squares,), (deviance,), (weight,), _, ranking = score_functions(dataset, spec, tests, own_units, True)
+        tests = [(stacked([msgspec.structs.replace(each, offset=None) for each in function.predictors]), [cell])]
+        (squares,), (deviance,), (weight,), _, ranking, _ = score_functions(dataset, spec, tests, own_units, True)
         found = {"rmse": math.sqrt(squares / weight), "deviance": float(deviance / weight), "auc": ranking.auc()}
     elif test is not None and function.target_types:
         is_transformed = function.target != untransformed(function.target)

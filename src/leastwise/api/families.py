@@ -1,35 +1,26 @@
-"""Which family a call fits, and which class of a yes/no target."""
+"""Which family a call fits."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
+from leastwise.api.classes import find_classes
 from leastwise.api.counts import respect_counts
 from leastwise.api.options import Options
 from leastwise.api.request import ModelStatement, Request
 from leastwise.data.checks.target_values import TargetValues
-from leastwise.designs.encoder import preferred_label
-from leastwise.designs.expressions import Calculator, many_classes, untransformed
-from leastwise.designs.levels import ranks
+from leastwise.designs.expressions import Calculator, untransformed
 from leastwise.designs.spec import Spec
-from leastwise.errors import DataError, OptionError
-from leastwise.families import BINOMIAL, GAUSSIAN
+from leastwise.errors import OptionError
+from leastwise.families import BINOMIAL, GAUSSIAN, Multinomial
 from leastwise.fitters.method import Method
 from leastwise.formula import columns_of, spell
-from leastwise.formula.terms import Category, Column, Expression, Operation, Outcome
+from leastwise.formula.terms import Column, Expression, Operation, Outcome
 from leastwise.selection.methods import MLE, Discover, Smooth
 from leastwise.selection.methods.penalised import Penalised
-from leastwise.tables import count_codes, spell_level
-from leastwise.tables.kinds.numerals import is_gap
-from leastwise.tables.source import Batch
+from leastwise.tables import spell_level
 
-POSITIVE = ("true", "1", "yes")
 CODINGS = ([0, 1], [1, 2], [-1, 1])
 """The pairs of numbers that are taken for no and yes."""
-_OPPOSITES = {"no": "yes", "n": "y"}
 
 
 def with_family(
@@ -42,13 +33,21 @@ def with_family(
     obstacle = _squared_loss_only(request, specs[0], methods)
     family = request.options.stated_family
 
-    if isinstance(target, Column) and request.source.types[target.name].kind == "category":
-        if family not in (None, BINOMIAL):
+    wants_classes = isinstance(family, Multinomial)
+    if wants_classes and not isinstance(target, Column):
+        raise OptionError(f"The multinomial family needs a column of classes, and not {spell(target)}. Name one.")
+    if isinstance(target, Column) and (wants_classes or request.source.types[target.name].kind == "category"):
+        if family not in (None, BINOMIAL) and not wants_classes:
+            raise OptionError(f"The target {target.name!r} holds text, so it has classes. Leave out family.")
+        target = find_classes(request, target, wants_classes)
+        if target.others and family == BINOMIAL:
             raise OptionError(
-                f"The target {target.name!r} holds text, which only the binomial family predicts. Leave out family."
+                f"The target {target.name!r} has more than two levels. Leave out family, or predict the chance of one "
+                f'with I({spell(target)} == "level").'
             )
-        family = BINOMIAL
-        target = _text_classes(request, target)
+        family = Multinomial(len(target.labels)) if target.others or wants_classes else BINOMIAL
+        if family != BINOMIAL and any(spec.offset for spec in specs):
+            raise OptionError("An offset would shift every class alike, and so change nothing. Leave it out.")
     elif family in (None, GAUSSIAN, BINOMIAL) and not transformed and (pair := _two_values(request, target)):
         if family == GAUSSIAN or (family is None and (obstacle or pair not in CODINGS)):
             return [replace(each, notes=[*each.notes, _two_values_note(pair)]) for each in statements]
@@ -114,48 +113,3 @@ def _two_values(request: Request, target: Expression) -> list[float] | None:
         request.target_values = TargetValues(request.passes, target, Calculator(types, request.options.functions or {}))
     values = request.target_values.values
     return [0.0, 1.0] if values and values <= {0, 1} else sorted(values) if len(values) == 2 else None
-
-
-def _spellings(name: str, batch: Batch) -> set[tuple[str, str]]:
-    """The keys and labels of a few of the levels that occur."""
-    codes, labels, keys = batch.codes(name)
-    return {(keys[code], labels[code]) for code in np.flatnonzero(count_codes(codes))[:100].tolist()}
-
-
-def _text_classes(request: Request, column: Column) -> Outcome:
-    """The two classes of a column of text. Any third that comes later is an error then."""
-    task = partial(_spellings, column.name)
-    found = request.passes.on_head(task)
-    if len({key for key, label in found if not is_gap(label)}) < 2:
-        found = request.passes.reduce([column.name], task, operator.or_, "Finding classes") or set()
-    labels = {key: preferred_label(label for other, label in found if other == key) for key in dict(found)}
-    if len(labels) > 2:
-        labels = {key: label for key, label in labels.items() if not is_gap(label)}
-    if len(labels) > 2:
-        raise many_classes(column.name, sorted(labels.values()))
-    if len(labels) < 2:
-        raise DataError(f"The target {column.name} has only one class, so there is nothing to learn. Check the column.")
-    order = ranks(Category(column), labels, request.source.types)
-    negative, positive = sorted(labels, key=lambda key: (labels[key].casefold() in POSITIVE, order[key]))
-    return Outcome(column.name, labels[positive], labels[negative])
-
-
-def positive_class(request: Request, target: Expression) -> bool | int | float | str:
-    """As the table writes it."""
-    if isinstance(target, Outcome):
-        if request.source.types[target.name].kind == "category":
-            return target.positive
-        return int(value) if (value := float(target.positive)).is_integer() else value
-    if not isinstance(target, Column) or request.source.types[target.name].kind != "boolean":
-        return True if isinstance(target, Operation) and target.operator not in "+-*/^" else 1
-    return request.passes.on_head(partial(_written_as, target.name))
-
-
-def _written_as(name: str, batch: Batch) -> bool | str:
-    """A file's "Yes" or "Y", which a "No" also shows. Anything else is True."""
-    known = np.flatnonzero(~np.isnan(batch.numbers(name)))
-    cell = str(batch.original(name)[int(known[0])]).strip() if len(known) else ""
-    word = _OPPOSITES.get(cell.lower(), cell.lower())
-    if word not in _OPPOSITES.values():
-        return True
-    return word.upper() if cell.isupper() else word if cell.islower() else word.title()

@@ -47,8 +47,8 @@ def fit(
         A name alone also searches for curves and interactions, which "y ~ ." does not.
     method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "mle", "smooth", "discover", or one with
         settings, such as `Lasso(0.1)`.
-    family: "auto", "gaussian", "binomial", "poisson", "negbin", "gamma" or `Tweedie(power)`.
-        "auto" is binomial for yes and no.
+    family: "auto", "gaussian", "binomial", "multinomial", "poisson", "negbin", "gamma" or `Tweedie(power)`.
+        "auto" is binomial for yes and no, and multinomial for text with more levels.
     weights: precision weights, as a column's name or a vector.
     cv: a number of folds, a vector of fold labels, "loo", `ByGroup`, `ByTime`, or None for no validation.
     test: a fraction of the rows, or other data, that takes no part in fitting or choosing.

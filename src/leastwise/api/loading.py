@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from leastwise.api.model import Model
+from leastwise.api.model import model_of
 from leastwise.designs.expressions import Functions
 from leastwise.results import model_file
 from leastwise.results.fitted import Description
@@ -20,8 +20,7 @@ def load(path: Path, functions: Functions | None = None) -> Any:
 
         return Scan(**vars(read_scan(content, name, functions or {})))
     record = model_file.read_record(content, name)
-    description = Description(record.account, record.variables, record.portrait)
-    model = Model(record.function, record.choice, description, functions or {})
-    if record.portrait and not model.measured.fits_together():
+    model = model_of(record.function)(record.function, record.choice, Description.of(record), functions or {})
+    if not all(each.measured.fits_together() for each in model.by_class if record.portrait or record.classes):
         raise model_file.damaged(name, "its averages do not match its terms")
     return model

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from leastwise.results.classes import FittedClasses
 from leastwise.results.fitted import FittedModel
+from leastwise.results.record import Function
 from leastwise.runtime.files import Path
 
 if TYPE_CHECKING:
@@ -35,8 +37,9 @@ class Model(FittedModel):
         from leastwise.report.changes import Check
         from leastwise.results.drift import find_changes
 
-        measured = self.measured
-        return Check(**vars(find_changes(self.predictor, self.account, measured.shapley, measured.usual, data, y)))
+        return Check(
+            **vars(find_changes(self.predictor, self.account, [each.measured for each in self.by_class], data, y))
+        )
 
     def plot(self, kind: str = "fit", *, data: Any = None, y: Any = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "fit", "residuals", "qq", "influence", "effects", "coefficients", "path", "cv" or "trace".
@@ -73,3 +76,11 @@ class Model(FittedModel):
         from leastwise.report.notebook import model_html
 
         return model_html(self)
+
+
+class ClassModel(FittedClasses, Model):
+    """A multinomial model, which has a linear predictor for each class."""
+
+
+def model_of(function: Function) -> type[Model]:
+    return ClassModel if function.classes else Model

@@ -70,7 +70,9 @@ def _model_json(model: "lw.Model") -> dict[str, Any]:
     found: dict[str, Any] = {"formula": model.formula} if model.method == "smooth" else {}
     found |= model.function.family.as_json(model.positive)
     found |= {"method": model.method, "alpha": model.alpha, "intercept": model.intercept}
-    found["coefficients"] = dict(zip(model.terms, model.coef.tolist(), strict=True))
+    found["coefficients"] = dict(zip(model.terms, model.coef.T.tolist(), strict=True))
+    if model.function.classes:
+        found["classes"] = model.classes
     if model.account.inference:
         found["inference"] = model.coefficients().to_dicts()
     if model.account.absorbed:
@@ -140,46 +142,20 @@ def predict(
     reading: ReadingFlags,
 ) -> None:
     """Predict each row of a table with a saved model."""
-    import polars as pl
-
-    from leastwise.results.explanation import explanation, in_pieces
-    from leastwise.runtime.progress import Stage
-    from leastwise.tables import find_column
+    from leastwise.cli.predictions import PredictionTable
     from leastwise.tables.output import write_table
 
     output = None if output == "-" else output
     check_outputs([output], [model_file, *data])
     model = _load_model(model_file)
-    source = model.predictor.open(reading.table(data))
-    kept = list(dict.fromkeys(find_column(name, source.names, source.label) for name in keep or ()))
-    added = pl.DataFrame(
-        schema=dict.fromkeys(["prediction", "low", "high"][: 1 if interval is None else 3], pl.Float64)
-    )
-    if explain is not None:
-        top = _reasons_wanted(explain)
-        shapley = model.measured.shapley
-        renamed = {name: f"{name}_" for name in added.columns if name in shapley.names}
-        added = added.hstack(explanation(shapley, [], top).rename(renamed, strict=False))
-    headings = [f"{name}_kept" if name in added else name for name in kept]
-
-    def frames() -> Iterator[pl.DataFrame]:
-        printing = output is None and sys.stdout.isatty()
-        with Stage(False if printing else None, "Predicting", source.expected_rows(), "rows") as stage:
-            for batch, fitted, columns in model.predict_batches(source, interval, kept):
-                frame = pl.DataFrame(dict(zip(headings, map(batch.original, kept), strict=True)) | columns)
-                if explain is not None:
-                    reasons = explanation(shapley, in_pieces(shapley, batch, fitted), top)
-                    frame = frame.hstack(reasons.rename(renamed, strict=False))
-                yield frame
-                stage.advance(batch.rows)
-        if not stage.done:
-            yield pl.DataFrame(schema=dict.fromkeys(headings, pl.String) | dict(added.schema))
-
+    top = None if explain is None else _reasons_wanted(explain)
+    table = PredictionTable(model, reading.table(data), keep or (), interval, explain is not None, top)
+    frames = table.frames(shows_progress=not (output is None and sys.stdout.isatty()))
     if not as_json:
-        write_table(frames(), output)
+        write_table(frames, output)
     else:
         with nullcontext(sys.stdout.buffer) if output is None else atomic_write(output) as file:
-            _write_json(frames(), file)
+            _write_json(frames, file)
 
 
 def _reasons_wanted(text: str) -> int | None:

@@ -170,7 +170,8 @@ class FittingFlags:
     test: Annotated[Text, validation_flag("Rows that take no part in fitting.", "FILE|FRACTION")] = None
     seed: Annotated[int, validation_flag("Seeds the folds and the test rows (default 0).", "N")] = 0
     family: Annotated[
-        str, fitting_flag("auto (default), gaussian, binomial, poisson, negbin, gamma or tweedie:1.5.", "F")
+        str,
+        fitting_flag("auto (default), gaussian, binomial, multinomial, poisson, negbin, gamma or tweedie:1.5.", "F"),
     ] = "auto"
     weights: Annotated[Text, fitting_flag("Precision weights.", "COLUMN")] = None
     missing: Annotated[str, fitting_flag("auto (default), fill, drop or error.", "RULE")] = "auto"

@@ -20,7 +20,7 @@ from leastwise.data.storage import Need, collect
 from leastwise.data.survey import highest_degrees, place_axes, survey
 from leastwise.designs.encoder import Encoder
 from leastwise.designs.evaluator import Bases, Evaluator
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec, union
 from leastwise.errors import DataError
@@ -55,9 +55,13 @@ class FittedRows:
     def offsets(self, spec: Spec) -> Floats:
         return self.evaluate(spec.offset) if spec.offset else np.zeros(self.batch.rows)
 
-    def apply(self, function: Linear, rows: Bools | None = None) -> Floats:
+    def apply(self, function: Linear | Stack, rows: Bools | None = None) -> Floats:
         """Its values on every row. They mean something only on the `rows`, which by default are the used ones."""
         return function.apply(self.batch, self.evaluator, self.selector.locate, self.used if rows is None else rows)
+
+    def eta(self, function: Linear | Stack, spec: Spec) -> Floats:
+        """With any offset."""
+        return self.apply(function) + self.offsets(spec) if spec.offset else self.apply(function)
 
 
 Sums = tuple[Any, ...]

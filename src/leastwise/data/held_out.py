@@ -20,11 +20,10 @@ class HeldOut(NamedTuple):
 
     target: Floats
     predicted: Floats
-    weights: Floats
 
     @classmethod
     def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
-        return cls(*(np.concatenate([np.empty(0), *(part[field] for part in parts)]) for field in range(3)))
+        return cls(*(np.concatenate([np.empty(0), *(part[field] for part in parts)]) for field in range(2)))
 
     def at(self, place: int) -> "HeldOut":
         return self._replace(predicted=self.predicted[:, place])
@@ -59,7 +58,7 @@ class KeptColumns:
         rows = places[tested]
         truth = held.targets[rows, target - held.encoder.predictors] + held.shift[target]
         errors = np.concatenate([values for _, values in held.products(index, weights, rows)])
-        return HeldOut(truth, truth[:, None] + errors, self.kept.weights[tested])
+        return HeldOut(truth, truth[:, None] + errors)
 
 
 def kept_selector(kept: KeptRows, selector: Selector) -> Selector:

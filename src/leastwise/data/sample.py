@@ -12,7 +12,7 @@ from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.draw import Draw
 from leastwise.designs.encoder import preferred_label
 from leastwise.designs.levels import factor_codes, ranks
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack
 from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.formula.terms import Category, Column, Variable
@@ -96,7 +96,7 @@ class Sample:
             self,
             values=self.values.compress(rows, axis=1),
             fixed=self.fixed.compress(rows, axis=1),
-            rivals=[values[rows] for values in self.rivals],
+            rivals=[values[..., rows] for values in self.rivals],
             target=self.target[rows],
             offsets=self.offsets[rows],
             weights=self.weights[rows],
@@ -162,7 +162,7 @@ def _least(values: Floats) -> Floats:
 
 
 def draw_sample(
-    dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear], seed: int
+    dataset: Dataset, variables: Sequence[Variable], spec: Spec, functions: Sequence[Linear | Stack], seed: int
 ) -> Sample:
     """Sample the variables and the `functions` in one pass, which also takes each marginal over all the rows.
 

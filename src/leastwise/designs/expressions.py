@@ -1,17 +1,17 @@
 """Evaluate a formula's arithmetic on a batch, by looking operations up in fixed tables."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from leastwise.errors import DataError, FormulaError, LeastwiseError
-from leastwise.formula import columns_of, quote, spell
+from leastwise.errors import DataError, FormulaError, LeastwiseError, listing
+from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import FUNCTIONS, Call, Column, Expression, Negation, Number, Operation, Outcome, Text
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import Double
-from leastwise.tables import level_key
+from leastwise.tables import level_key, spell_level
 from leastwise.tables.batches import OnClock
 from leastwise.tables.kinds.convert import is_instant
 from leastwise.tables.kinds.numerals import is_gap
@@ -55,37 +55,22 @@ def in_own_units(target: Expression, values: Floats) -> Floats:
     return values
 
 
-def many_classes(name: str, labels: Sequence[str]) -> DataError:
-    return DataError(
-        f"The target {name!r} holds text with more than two levels, such as "
-        f"{', '.join(map(repr, sorted(labels[:4])))}. "
-        f'Predict the chance of one with I({quote(name)} == "level"), or choose a number column. '
-        "If a word in it marks missing values, name that word with the na option."
-    )
-
-
 def outcome_values(outcome: Outcome, type: ColumnType, batch: Batch) -> Floats:
-    """A word such as NA, which would be a level of a predictor, is a gap here unless it is one of the two classes."""
-    if type.kind != "category":
-        return _coded_classes(outcome, batch.numbers(outcome.name))
-    codes, labels, keys = batch.codes(outcome.name)
-    pair = outcome.negative, outcome.positive
-    places = {level_key(label, type): float(place) for place, label in enumerate(pair)}
+    """A word such as NA, which would be a level of a predictor, is a gap here unless it is one of the classes."""
+    if type.kind == "category":
+        codes, labels, keys = batch.codes(outcome.name)
+    else:
+        numbers, codes = np.unique(batch.numbers(outcome.name), return_inverse=True)
+        labels = keys = [spell_level(number) for number in numbers]
+    places = {level_key(label, type): float(place) for place, label in enumerate(outcome.labels)}
     by_code = [places.get(key, np.nan if is_gap(label) else -1.0) for key, label in zip(keys, labels, strict=True)]
     values = np.array([*by_code, np.nan])[codes]
     if (other := values < 0).any():
-        raise many_classes(outcome.name, [*pair, labels[codes[other.argmax()]]])
-    return values
-
-
-def _coded_classes(outcome: Outcome, numbers: Floats) -> Floats:
-    values = np.select([numbers == float(outcome.positive), numbers == float(outcome.negative)], [1.0, 0.0], np.nan)
-    if (other := np.isnan(values) & ~np.isnan(numbers)).any():
         raise DataError(
-            f"The classes of {outcome.name} are {outcome.negative} and {outcome.positive}, and a row has "
-            f"{numbers[other.argmax()]:g}. Correct that row."
+            f"The classes of {outcome.name} are {listing(outcome.labels, 8)}, and a row has "
+            f"{labels[codes[other.argmax()]]!r:.40}. Correct that row, or name that value with the na option."
         )
-    return values
+    return values if outcome.chosen is None else np.where(np.isnan(values), np.nan, values == outcome.chosen)
 
 
 class Calculator:

@@ -7,7 +7,7 @@ the last bit whatever other rows come with it. Coefficients with a further axis 
 import sys
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -186,6 +186,41 @@ class Linear(msgspec.Struct):
         gaps.data[:] = missing
         gaps.eliminate_zeros()
         return filled @ part.coef + gaps @ part.gap + base
+
+
+class Stack(NamedTuple):
+    """The predictors of several classes, as one function with a further axis."""
+
+    linears: Sequence[Linear]
+
+    @property
+    def base(self) -> np.ndarray:
+        return np.array([linear.base for linear in self.linears])
+
+    def apply(self, *rows: Any) -> np.ndarray:
+        return np.column_stack([linear.apply(*rows) for linear in self.linears])
+
+    def apply_leniently(self, *rows: Any) -> tuple[np.ndarray, LenientEvaluator]:
+        return Linear.apply_leniently(self, *rows)  # type: ignore[arg-type]
+
+
+def all_terms(linears: Sequence[Linear]) -> Linear:
+    """One function with the terms of several. It shows what they use, and its values mean nothing."""
+    first = linears[0]
+    plain = msgspec.structs.replace(first.plain, coef=np.abs([linear.plain.coef for linear in linears]).sum(axis=0))
+    smooth = SmoothPart([], [])
+    for part in filter(None, (linear.smooth for linear in linears)):
+        for surface in part.surfaces:
+            margins = [len(smooth.margins) + margin for margin in surface.margins]
+            smooth.surfaces.append(msgspec.structs.replace(surface, margins=margins))
+        smooth.margins += part.margins
+    derived = [part for linear in linears for part in linear.derived]
+    coded = [part for linear in linears for part in linear.coded]
+    return Linear(first.base, plain, derived, coded, first.smooth and smooth)
+
+
+def stacked(linears: Sequence[Linear]) -> Linear | Stack:
+    return linears[0] if len(linears) == 1 else Stack(linears)
 
 
 def kernel_pieces(batch: Batch, names: Sequence[str], matrix: np.ndarray | None) -> list[np.ndarray]:

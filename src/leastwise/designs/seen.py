@@ -30,7 +30,8 @@ def known_levels(function: Linear) -> dict[Variable, set[str | None]]:
 def is_unseen(function: Linear, variables: Sequence[Variable], batch: Batch, evaluator: Evaluator) -> Iterator[Bools]:
     """For each category, or number with repeated values, the rows at which it is new."""
     known = known_levels(function)
-    repeated = {margin.variable: margin.repeated for margin in function.smooth.margins} if function.smooth else {}
+    margins = function.smooth.margins if function.smooth else ()
+    repeated = {margin.variable: margin.repeated for margin in margins if margin.repeated}
     for variable in variables:
         if values := repeated.get(variable):
             numbers = variable_values(variable, {}, batch, evaluator, str, np.zeros(batch.rows, dtype=bool))

@@ -74,7 +74,7 @@ class Selector:
     policy: GapPolicy
     locate: Locate
     outcomes: Sequence[tuple[Outcome, ColumnType]] = ()
-    """Targets of two levels."""
+    """Targets of classes."""
     copies: Bools | None = None
     """By position, the rows that are left out as copies of earlier ones."""
     further: Sequence[str] = ()

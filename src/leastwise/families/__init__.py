@@ -8,12 +8,13 @@ from leastwise.families.binomial import Binomial
 from leastwise.families.family import KINDS, Family
 from leastwise.families.gaussian import Gaussian
 from leastwise.families.log_link import NAMED, Tweedie
+from leastwise.families.multinomial import Multinomial
 
-__all__ = ["BINOMIAL", "FAMILIES", "GAUSSIAN", "KINDS", "Family", "Tweedie", "read_family"]
+__all__ = ["BINOMIAL", "FAMILIES", "GAUSSIAN", "KINDS", "Family", "Multinomial", "Tweedie", "read_family"]
 
 GAUSSIAN = Gaussian()
 BINOMIAL = Binomial()
-FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, *NAMED)}
+FAMILIES = {family.name: family for family in (GAUSSIAN, BINOMIAL, Multinomial(), *NAMED)}
 
 
 def read_family(family: Any) -> Family | None:

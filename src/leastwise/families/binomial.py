@@ -7,9 +7,10 @@ from numpy import exp, log1p, where
 
 from leastwise.families.family import Dispersion, Family, Formulas, times_log
 from leastwise.families.links import Logit
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, Ints
 
 LEAST_CURVATURE = 1e-15
+CUTOFFS = np.append(np.arange(100) / 10_000, np.arange(10, 1001) / 1000)
 
 
 def _loss(target: Any, eta: Any, _parameter: float) -> Any:
@@ -43,6 +44,11 @@ class Binomial(Family, names=("binomial",)):
 
     def least_loss(self, target: Floats) -> Floats:
         return -times_log(target) - times_log(1 - target)
+
+    def decisions(self, target: Floats, eta: Floats) -> Ints:
+        """By class, and by the highest of the `CUTOFFS` that a row's chance reaches."""
+        places = np.searchsorted(CUTOFFS, self.mean(eta), "right") - 1
+        return np.bincount(places + len(CUTOFFS) * (target > 0), minlength=2 * len(CUTOFFS)).reshape(2, -1)
 
     def saturated(self, target: Floats, weights: Floats) -> float:
         from scipy.special import gammaln

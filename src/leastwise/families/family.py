@@ -18,7 +18,7 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.families.links import Link
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, Ints
 
 LARGEST_EXPONENT = 300.0
 """While fitting, means stop growing here, so that every sum stays finite."""
@@ -99,6 +99,11 @@ class Family(ABC):
         return False
 
     @property
+    def counts(self) -> bool:
+        """Whether its targets are counts."""
+        return self.has_intervals and not self.has_dispersion
+
+    @property
     def estimated_parameters(self) -> int:
         """How many of its own are found by maximum likelihood."""
         return 0
@@ -116,17 +121,34 @@ class Family(ABC):
         """What its `formulas` are given."""
         return 0.0
 
+    @property
+    def predictors(self) -> int:
+        """How many linear predictors it takes."""
+        return 1
+
+    def observed(self, target: Floats) -> Floats:
+        """The target in the shape of the mean."""
+        return target
+
+    def squares(self, target: Floats, eta: Floats) -> Floats:
+        """Each row's squared error."""
+        return np.square(self.observed(target) - self.mean(eta))
+
+    def decisions(self, target: Floats, eta: Floats) -> Ints:
+        """For classes, counts of these rows from which mistakes can be told. Those of other rows can be added."""
+        return np.empty(0, np.intp)
+
     def mean(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.link.mean(eta)
 
-    @abstractmethod
     def variance(self, mean: float) -> float:
         """For a dispersion of 1."""
+        return 1.0
 
-    @abstractmethod
     def least_loss(self, target: Floats) -> Floats:
         """The loss where the mean is the target."""
+        return np.zeros(len(target))
 
     def deviance(self, target: Floats, eta: Floats) -> Floats:
         """Each row's unit deviance."""
@@ -141,9 +163,9 @@ class Family(ABC):
         """The log likelihood where each mean is its target. NaN if it would depend on a dispersion."""
         return math.nan
 
-    @abstractmethod
     def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
         """Where Fisher scoring starts, without the offset."""
+        return offsets
 
     def dispersion(self, target: Floats, weights: Floats, has_spare_rows: bool) -> Dispersion:
         """How smoothing should treat the scale of the variance, for these rows."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from leastwise.families.family import Family, Formulas
 from leastwise.families.links import Identity
-from leastwise.runtime.arrays import Floats
 
 
 def _loss(target: Any, eta: Any, _parameter: float) -> Any:
@@ -34,12 +33,3 @@ class Gaussian(Family, names=("gaussian",)):
 
     def as_json(self, positive: Any) -> dict[str, Any]:
         return {}
-
-    def variance(self, mean: float) -> float:
-        return 1.0
-
-    def least_loss(self, target: Floats) -> Floats:
-        return np.zeros(len(target))
-
-    def first_guess(self, target: Floats, weights: Floats, offsets: Floats) -> Floats:
-        return offsets

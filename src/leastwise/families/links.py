@@ -26,8 +26,6 @@ class Link(ABC):
     name: ClassVar[str]
     limits: ClassVar[tuple[float, float]]
     """Of the mean."""
-    predictors: ClassVar[int] = 1
-    """How many linear predictors it takes."""
     doubling: ClassVar[float] = math.inf
     """The rise in eta that doubles any mean, if there is one."""
 
@@ -142,3 +140,22 @@ class Logit(Link):
 
     def eta(self, mean: Floats) -> Floats:
         return np.log(mean) - np.log1p(-mean)
+
+
+class Softmax(Logit):
+    """The log odds between two classes is the difference of their etas, which are called scores."""
+
+    name = "softmax"
+    eta_name = "score"
+    effect_name = "Relative odds of each"
+    multiplies = "the odds between classes of"
+    glossary = "The odds between two classes are the chance of one over the chance of the other."
+    why_no_intervals = "Classes have no prediction interval: predict gives each one's chance. Use that."
+
+    @staticmethod
+    def mean(eta: Any) -> Any:
+        odds = exp(eta - eta.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
+
+    def eta(self, mean: Floats) -> Floats:
+        return np.log(mean / mean[..., :1])

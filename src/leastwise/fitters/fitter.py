@@ -51,6 +51,12 @@ class Estimate:
     separated: bool = False
     """Some coefficients have no finite optimum. These ones are far enough along the way to predict its limit."""
     information: Information | None = None
+    classes: Sequence["Estimate"] = ()
+    """With several predictors, each one's. The fields above are then the last one's."""
+
+    @property
+    def by_predictor(self) -> Sequence["Estimate"]:
+        return self.classes or [self]
 
     def function(self) -> Linear:
         """The fitted function of the first target."""
@@ -67,7 +73,7 @@ class Fitter(ABC):
     why_unusable: str | None = None
     """Why the dataset's splits cannot be used, if they cannot."""
     has_classes = False
-    """It models the chance of one of two classes."""
+    """Every target is one of some classes."""
 
     def __init__(self, dataset: Dataset, spec: Spec, settings: Settings) -> None:
         self.dataset = dataset
@@ -95,11 +101,15 @@ class Fitter(ABC):
     def validates_any_method(self) -> bool:
         """False if the splits are too many to refit, so that a method needs a closed form."""
 
+    def on_split(self, split: Split) -> "Fitter":
+        """One that validates on this split alone, if that saves time."""
+        return self
+
     def solves_at_once(self, grid: Grid) -> bool:
         """Whether its whole path costs little more than a few of its settings."""
         return False
 
-    def can_fit(self, method: PathMethod) -> bool:
+    def can_fit(self, method: PathMethod, is_asked: bool = True) -> bool:
         return True
 
     @abstractmethod

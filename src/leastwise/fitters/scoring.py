@@ -9,15 +9,15 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows, mean_losses
 from leastwise.data.partition import Split
 from leastwise.designs.expressions import in_own_units, untransformed
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack
 from leastwise.designs.spec import Spec
 from leastwise.fitters.method import pooled, standard_error
 from leastwise.fitters.ranking import Ranking
-from leastwise.runtime.arrays import Floats, group_sums
+from leastwise.runtime.arrays import Floats, Ints, group_sums
 from leastwise.tables.excerpt import Excerpt
 
 Metrics = dict[str, float | None]
-Test = tuple[Linear, Sequence[int]]
+Test = tuple[Linear | Stack, Sequence[int]]
 """A fitted function, and the cells to score it on."""
 
 
@@ -43,6 +43,8 @@ class Scores(NamedTuple):
     """For each cell, the sums of w, w y and w y^2, about a typical y."""
     ranking: Ranking
     """Of all the tests' rows, for the binomial family."""
+    decisions: Ints
+    """As the family counts them."""
 
 
 class NullLosses(NamedTuple):
@@ -65,7 +67,8 @@ class Losses(NamedTuple):
     training: Floats
     held_out: Floats
     null: NullLosses
-    auc: float | None = None
+    scores: Scores | None = None
+    """Of the held-out rows, if a pass was made."""
 
     @property
     def validated(self) -> Floats:
@@ -98,25 +101,28 @@ def score_functions(
         offsets = rows.offsets(spec)
         sums = np.zeros((3, len(tests)))
         ranking = Ranking([])
+        decisions = family.decisions(truth[:0], np.empty((0, *tests[0][0].base.shape)))
         for place, (function, own) in enumerate(tests):
             if not len(at := np.flatnonzero(tested := np.isin(rows.cells, own))):
                 continue
             if wanted is not None and 2 * len(at) <= len(tested):
-                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str) + offsets[at]
+                eta = function.apply(Excerpt.of(rows.batch, at, wanted), rows.evaluator, str)
             else:
-                eta = rows.apply(function, tested)[at] + offsets[at]
+                eta = rows.apply(function, tested)[at]
+            eta = eta + offsets[at] if spec.offset else eta
             weights = rows.weights[at]
             with np.errstate(over="ignore"):
-                squares = np.square(truth[at] - (in_own_units(outcome, eta) if own_units else family.mean(eta)))
+                squares = family.squares(truth[at], in_own_units(outcome, eta) if own_units else eta)
                 deviances = squares if own_units else family.deviance(truth[at], eta)
                 sums[:, place] = weights @ squares, weights @ deviances, weights.sum()
+            decisions += family.decisions(truth[at], eta)
             if "auc" in family.metrics:
                 ranking += Ranking.of(eta, truth[at], weights)
         used = rows.used
         moved = truth[used] - origin
         with np.errstate(over="ignore"):
             by_cell = [group_sums(rows.cells[used], rows.weights[used] * moved**power, cells) for power in range(3)]
-        return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking)
+        return Scores(sums[0], sums[1], sums[2], np.array(by_cell), ranking, decisions)
 
     width = dataset.encoder.one + len(dataset.encoder.coded) + 16
     rows = int(np.clip((1 << 22) // width, 256, 1 << 16))
@@ -130,17 +136,17 @@ def total_over_rows(
     """The sum over slices of the fitted rows of a function of their targets, linear predictors and weights."""
 
     def on_slice(rows: FittedRows) -> tuple[Floats]:
-        eta = rows.apply(function) + rows.offsets(spec)
+        eta = rows.eta(function, spec)
         return (of_rows(rows.evaluate(spec.outcome)[rows.used], eta[rows.used], rows.weights[rows.used]),)
 
     return dataset.reduce(on_slice, "Scoring", 16, slice_rows=1 << 16)[0]
 
 
 def errors_in_own_units(
-    dataset: Dataset, spec: Spec, whole: Linear, tests: Sequence[Test], splits: Sequence[Split]
+    dataset: Dataset, spec: Spec, whole: Linear | Stack, tests: Sequence[Test], splits: Sequence[Split]
 ) -> Errors:
     """Of the fit to all the rows and of each split's, once a transformed target's predictions are inverted."""
-    squares, _, weights, sums, _ = score_functions(dataset, spec, [(whole, dataset.fitted), *tests], own_units=True)
+    squares, _, weights, sums, *_ = score_functions(dataset, spec, [(whole, dataset.fitted), *tests], own_units=True)
     with np.errstate(over="ignore", invalid="ignore"):
         baseline = mean_losses(sums, splits or [Split(dataset.fitted, dataset.fitted)]).sum()
     baseline /= weights[1:].sum() if splits else weights[0]

@@ -42,11 +42,17 @@ class Call(Node, frozen=True):
 
 
 class Outcome(Node, frozen=True):
-    """A target of two levels, as 1 for the `positive` one and 0 for the other."""
+    """A target of classes, as each row's place among the `labels`; or as 1 for the `chosen` place, and otherwise 0."""
 
     name: str
     positive: str
     negative: str
+    others: tuple[str, ...] = ()
+    chosen: int | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.negative, self.positive, *self.others
 
 
 Expression = Column | Number | Text | Negation | Operation | Call | Outcome

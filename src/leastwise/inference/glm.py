@@ -62,7 +62,9 @@ def dispersion_notes(spec: Spec, kind: str, metrics: Metrics) -> list[str]:
 def separation_warning(estimate: Estimate, grid: Grid, is_smooth: bool = False) -> str:
     columns = estimate.fold.columns
     if estimate.information is not None:
-        places = np.flatnonzero(estimate.information.unbounded[1:])
+        places = np.flatnonzero(
+            np.any([each.information.unbounded[1:] for each in estimate.by_predictor if each.information], axis=0)
+        )
         which = ""
     else:
         free = estimate.fold.penalty(grid.penalty).factor * grid.values.min() == 0

@@ -85,7 +85,7 @@ def _candidates(dataset: Dataset, spec: Spec) -> Iterator[str]:
 
 def naive_errors(dataset: Dataset, spec: Spec, splits: Sequence[Split]) -> tuple[Metrics, str | None]:
     """Its RMSE, and a note on what it is. There is none without `ByTime`, or for yes and no."""
-    if dataset.partition.scheme != "time" or not dataset.has_rows or not splits or "auc" in spec.family.metrics:
+    if dataset.partition.scheme != "time" or not dataset.has_rows or not splits or not spec.family.has_intervals:
         return {"naive_rmse": None}, None
     if dataset.rows_fitted > MOST_ROWS:
         return {"naive_rmse": None}, f"With over {MOST_ROWS:,} rows, no naive forecast was made to compare with."

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.hashing import cell_hashes
 from leastwise.designs.evaluator import Evaluator
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
@@ -29,7 +29,7 @@ GROUPED = 0.15
 """The correlation between a column's changing and the size of the residuals' step."""
 
 
-def neighbours_warning(dataset: Dataset, spec: Spec, function: Linear) -> str | None:
+def neighbours_warning(dataset: Dataset, spec: Spec, function: Linear | Stack) -> str | None:
     if not dataset.has_rows or dataset.partition.scheme not in ("random", "loo") or dataset.rows_fitted < LEAST_ROWS:
         return None
     passes, selector = dataset.rows("Checking the folds")
@@ -57,14 +57,16 @@ def _is_sorted(values: Floats) -> bool:
 
 
 def _residuals(
-    spec: Spec, function: Linear, selector: Selector, evaluator: Evaluator, head: Batch
+    spec: Spec, function: Linear | Stack, selector: Selector, evaluator: Evaluator, head: Batch
 ) -> tuple[Floats, Ints]:
     """Centred, with their rows. A run of equal rows counts once, and rows that are sorted by the target give none."""
     batch = head.slice(0, MOST_ROWS)
     cells = selector.select(batch).cells
     fitted = FittedRows(batch, cells, selector.fitted(cells), np.ones(batch.rows), selector, evaluator)
     target = fitted.evaluate(spec.outcome)
-    residuals = target - spec.family.mean(fitted.apply(function) + fitted.offsets(spec))
+    residuals = spec.family.observed(target) - spec.family.mean(fitted.eta(function, spec))
+    if residuals.ndim > 1:  # of classes, as any fixed mixture
+        residuals = residuals @ np.cos(np.arange(residuals.shape[1]))
     rows = np.flatnonzero(fitted.used & np.isfinite(residuals))
     rows = rows[np.diff(residuals[rows], prepend=np.nan) != 0]
     if len(rows) < LEAST_ROWS or _is_sorted(target[rows]) or np.ptp(residuals[rows]) < 1e-6 * np.ptp(target[rows]):

@@ -40,31 +40,37 @@ def inference_notes(found: Inference | str, spread: float) -> list[str]:
     return [] if found.testable else [exact]
 
 
-def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> Inferred:
+def infer(fitter: Fitter, estimate: Estimate, method: PathMethod) -> list[Inferred]:
+    """For each predictor."""
+    estimates = estimate.by_predictor
     if not isinstance(method, OLS):
         reason = (
             f"The {method.name} method shrinks its coefficients on purpose, so the usual standard errors and p-values "
             f'would mislead. Fit "{fitter.spec.family.unpenalised}" to get them.'
         )
-        return Inferred(reason, {})
+        return [Inferred(reason, {})] * len(estimates)
     fold = estimate.fold
     dof = _residual_dof(estimate)
     if fitter.spec.family == GAUSSIAN:
         metrics = gaussian_metrics(estimate, dof, fold.problem.spread, fold.columns.encoder.log_weights)
-        whiten = partial(whitened, estimate, dof)
+        whiten = partial(whitened, dof=dof)
     else:
         metrics = likelihood_metrics(fitter, estimate, dof)
-        whiten = partial(whitened_glm, estimate, metrics, dof)
+        whiten = partial(whitened_glm, metrics=metrics, dof=dof)
     if why := why_undefined(estimate, fitter.settings, dof):
-        return Inferred(why, metrics)
-    basis = whiten()
-    robust = sandwich(fitter.dataset, estimate, method, rounded(basis.root), dof) if needs_rows(method) else None
+        return [Inferred(why, metrics)] * len(estimates)
+    bases = list(map(whiten, estimates))
+    roots = [rounded(basis.root) for basis in bases]
+    robust = sandwich(fitter.dataset, estimates, method, roots, dof) if needs_rows(method) else None
     if isinstance(robust, str):
-        return Inferred(robust, metrics)
-    inference, overall, notes = standard_errors(estimate, basis, robust)
-    if "f_statistic" in metrics:
-        metrics |= overall_test(estimate, inference, overall, fold.problem.spread)
-    return Inferred(inference, metrics, notes)
+        return [Inferred(robust, metrics)] * len(estimates)
+    found = [Inferred("It is the reference class.", metrics)] if estimate.classes else []
+    for each, basis in list(zip(estimates, bases, strict=True))[len(found) :]:
+        inference, overall, notes = standard_errors(each, basis, robust)
+        if "f_statistic" in metrics:
+            metrics |= overall_test(each, inference, overall, fold.problem.spread)
+        found.append(Inferred(inference, metrics, notes))
+    return found
 
 
 def overall_test(estimate: Estimate, inference: Inference, robust: JointTest, spread: float) -> Metrics:
@@ -99,7 +105,8 @@ def why_undefined(estimate: Estimate, settings: Settings, dof: int) -> str | Non
 
 def _residual_dof(estimate: Estimate) -> int:
     fold = estimate.fold
-    return fold.rows - len(estimate.solution.kept if estimate.solution else fold.active) - fold.columns.spec.intercept
+    columns = len(estimate.solution.kept if estimate.solution else fold.active) + fold.columns.spec.intercept
+    return fold.rows - columns * max(len(estimate.classes) - 1, 1)
 
 
 def _is_exact(estimate: Estimate) -> bool:

@@ -6,8 +6,10 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.linear import Linear
+from leastwise.designs.smooth import SmoothPart
 from leastwise.formula.terms import Variable
 from leastwise.runtime.arrays import Bools, Floats
+from leastwise.tables.source import ColumnType
 
 LOG_ODDS = np.linspace(-12, 12, 97)
 TOGETHER = 0.7
@@ -43,6 +45,8 @@ class ErrorQuantiles(msgspec.Struct):
     """The mean absolute residual near each."""
     quantiles: np.ndarray
     """Of residual / scale, at the chances whose `LOG_ODDS` are given."""
+    whole: bool = False
+    """The targets are counts, and all whole numbers."""
 
     def scale(self, predicted: Floats) -> Floats:
         """The mean absolute residual at these predictions. Beyond the `centres` it may grow, but not shrink."""
@@ -55,12 +59,20 @@ class ErrorQuantiles(msgspec.Struct):
                 scale += max(scales[end] - scales[inner], 0.0) * beyond
         return scale
 
-    def bounds(self, predicted: Floats, level: float) -> tuple[Floats, Floats]:
-        """Equal-tailed prediction intervals, widened if need be so that they hold the predictions."""
-        odds = math.log((1 + level) / (1 - level))
-        scale = self.scale(predicted)
-        low, high = np.interp([-odds, odds], LOG_ODDS, self.quantiles)
-        return predicted + min(low, 0.0) * scale, predicted + max(high, 0.0) * scale
+    def at(self, chance: float) -> float:
+        """The quantile of residual / scale."""
+        return float(np.interp(math.log(chance / (1 - chance)), LOG_ODDS, self.quantiles))
+
+
+class Spread(msgspec.Struct):
+    """A second function of a row, whose exponential multiplies the scale of its residual."""
+
+    types: dict[str, ColumnType]
+    """Of the columns that it reads."""
+    smooth: SmoothPart
+    limits: tuple[float, float]
+    """It is held to the values that it took on the fitted rows."""
+    errors: ErrorQuantiles
 
 
 class UnseenLevels(msgspec.Struct):

@@ -5,7 +5,8 @@ score is w r q, where w is its weight and r its residual, or for a GLM the slope
 predictor.
 """
 
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
-from leastwise.errors import DataError, count
+from leastwise.errors import DataError, OptionError, count
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.fold import Fold
 from leastwise.inference.meat import ClusteredMeat, ClusterTotals, NeweyWestMeat
@@ -85,13 +86,19 @@ def unlabelled(where: str) -> DataError:
     return DataError(f"The cluster label at {where} is missing. Give every row one, or remove the row.")
 
 
-def sandwich(dataset: Dataset, estimate: Estimate, method: OLS, root: Floats, dof: int) -> Sandwich | str:
-    """The covariance that `method` asks for, by a pass over the rows, or why there is none."""
-    fold = estimate.fold
-    at_origin = np.append(root[0], fold.at_origin(estimate.path))
-    functions = fold.transform.function(np.hstack([root[1:], estimate.stable]), at_origin)
+def sandwich(
+    dataset: Dataset, estimates: Sequence[Estimate], method: OLS, roots: Sequence[Floats], dof: int
+) -> Sandwich | str:
+    """The covariance that `method` asks for, by a pass, or why there is none. Each predictor has a root."""
+    fold = estimates[0].fold
+    if len(roots) > 1 and method.se in LEVERAGE_POWER:
+        raise OptionError(f'{method.se} errors need one leverage for each row, which classes lack. Use se="HC1".')
+    functions = [
+        fold.transform.function(np.hstack([root[1:], each.stable]), np.append(root[0], fold.at_origin(each.path)))
+        for each, root in zip(estimates, roots, strict=True)
+    ]
     task = partial(_meat, functions, fold.columns.spec, method, fold.weight, lags_for(method, fold.rows))
-    meat, faulty = dataset.reduce(task, PURPOSE, len(root), method.clusters)
+    meat, faulty = dataset.reduce(task, PURPOSE, len(roots) ** 2 * len(roots[0]), method.clusters)
     if not faulty:
         return Sandwich.of(meat, method, fold, dof)
     where = dataset.rows(PURPOSE)[1].locate(min(faulty))
@@ -101,25 +108,26 @@ def sandwich(dataset: Dataset, estimate: Estimate, method: OLS, root: Floats, do
 
 
 def _meat(
-    functions: Linear, spec: Spec, method: OLS, weight: float, lags: int, rows: FittedRows
+    functions: Sequence[Linear], spec: Spec, method: OLS, weight: float, lags: int, rows: FittedRows
 ) -> tuple[Meat, list[int]]:
     """The meat of a slice of rows, and the position of its first row that has leverage 1 or no cluster.
 
-    `functions` gives a row's whitened columns, and last its fitted value. `weight` is the total over all the rows.
+    Each of `functions` gives a row's whitened columns, and last its fitted value. `weight` is that of all the rows.
     """
     used = slice(None) if rows.used.all() else rows.used
     positions = rows.batch.start + np.flatnonzero(rows.used)
     weights = rows.weights[used]
-    values = rows.apply(functions)[used]
-    whitened = values[:, :-1]
-    eta = values[:, -1] + rows.offsets(spec)[used]
+    values = [rows.apply(function)[used] for function in functions]
+    whitened = values[0][:, :-1]
+    eta = np.column_stack([own[:, -1] for own in values]) if values[1:] else values[0][:, -1] + rows.offsets(spec)[used]
     residuals, information = spec.family.scores(rows.evaluate(spec.outcome)[used], eta)
     if method.se in LEVERAGE_POWER:
         leverages = np.einsum("ij,ij->i", whitened, whitened) * (weights * information / weight)
         residuals = leverage_adjusted(residuals, leverages, method)
-    scores = whitened * (weights * residuals)[:, None]
+    weighted = weights * np.atleast_2d(residuals.T)
+    scores = reduce(np.add, (own[:, :-1] * share[:, None] for own, share in zip(values, weighted, strict=True)))
     if not method.clusters:
-        return NeweyWestMeat.of(scores, lags), positions[np.isnan(residuals)][:1].tolist()
+        return NeweyWestMeat.of(scores, lags), positions[np.isnan(weighted[0])][:1].tolist()
     ways = list(map(rows.batch.codes, method.clusters))
     codes = [way.codes[used] for way in ways]
     if (is_unlabelled := np.min(codes, axis=0) < 0).any():

@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.hashing import cell_hashes
 from leastwise.designs.levels import CALENDAR
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, stacked
 from leastwise.designs.repeated import matches
 from leastwise.designs.seen import known_levels
 from leastwise.designs.spec import Spec, categories
@@ -109,19 +109,27 @@ def _has_many(variable: Variable, codes: Ints, rows: FittedRows) -> bool:
 
 
 def unseen_levels(
-    dataset: Dataset, spec: Spec, function: Linear, metrics: Metrics
+    dataset: Dataset, spec: Spec, predictors: Sequence[Linear], metrics: Metrics
 ) -> tuple[UnseenLevels | None, Metrics]:
     """With the errors at unseen levels, which are None unless they are well above the held-out `metrics`."""
     family = spec.family
     errors: Metrics = {f"unseen_{name}": None for name in family.metrics if name != "auc"}
     held_out = metrics[f"cv_{family.error}"]
     has_intervals = held_out or len(spec.absorbed) < 2
-    if not (has_intervals and (function.coded or function.smooth)) or (rows := dataset.kept_rows()) is None:
+    if (
+        not (has_intervals and any(each.coded or each.smooth for each in predictors))
+        or (rows := dataset.kept_rows()) is None
+    ):
         return None, errors
-    forgetting = _Forgetting(function, rows)
+    forgettings = [_Forgetting(function, rows) for function in predictors]
+
+    def lost(variables: Sequence[Variable]) -> Floats:
+        return np.array([forgetting.loss(variables) for forgetting in forgettings])
+
     is_grouped = dataset.partition.scheme in ("groups", "labels")
     levels = {
         variable: codes
+        for forgetting in forgettings
         for variable, codes in forgetting.levels.items()
         if not (is_grouped and _was_held_out(codes, rows.cells))
     }
@@ -129,8 +137,8 @@ def unseen_levels(
         return None, errors
     shares = rows.weights / rows.weights.sum()
     optimism = {variable: _optimism(codes, spec, rows) for variable, codes in levels.items()}
-    losses = np.array([forgetting.loss([variable]) * optimism[variable] for variable in levels])
-    unseen = UnseenLevels(list(levels), (losses * shares) @ losses.T, [])
+    losses = np.array([lost([variable]) * optimism[variable] for variable in levels])
+    unseen = UnseenLevels(list(levels), np.tensordot(losses * shares, losses, ((1, 2), (1, 2))), [])
 
     variances = zip(levels.items(), unseen.covariance.diagonal(), strict=True)
     many = {variable: variance for (variable, codes), variance in variances if _has_many(variable, codes, rows)}
@@ -139,12 +147,13 @@ def unseen_levels(
     if not named or not held_out:
         return unseen, errors
     target = rows.evaluate(spec.outcome)
-    fitted = rows.apply(function) + rows.offsets(spec)
+    fitted = rows.eta(stacked(predictors), spec)
 
     def mean_losses(eta: Floats) -> Floats:
-        return np.nan_to_num([np.square(target - family.mean(eta)), family.deviance(target, eta)]) @ shares
+        return np.nan_to_num([family.squares(target, eta), family.deviance(target, eta)]) @ shares
 
-    squares, deviance = mean_losses(fitted - forgetting.loss(named) * optimism[named[0]]) - mean_losses(fitted)
+    as_new = fitted - lost(named).T.reshape(fitted.shape) * optimism[named[0]]
+    squares, deviance = mean_losses(as_new) - mean_losses(fitted)
     found = {
         "unseen_rmse": float(max((metrics["train_rmse"] or 0.0) ** 2 + squares, 0.0) ** 0.5),
         "unseen_deviance": float((metrics.get("deviance") or 0.0) + deviance),

@@ -29,7 +29,7 @@ class Drivers:
         self.leading = [driver for driver in ranking.leading(most) if driver.term not in set_aside]
         self.smaller = sum(driver.term not in set_aside for driver in ranking.drivers) - len(self.leading)
 
-        if ranking.is_smooth:  # their words will need these
+        if ranking.is_smooth and not model.function.classes:  # their words will need these
             model.measured.pictures([[name] for name in ranking.curve_names(len(self.leading))])
 
         self.remarks = []
@@ -67,6 +67,8 @@ class Drivers:
     def words(self, driver: Driver) -> str:
         """Which way a leading variable moves the prediction."""
         effects = self.model.measured
+        if self.model.function.classes:
+            return self._by_class(driver)
         names = [name for column in driver.columns[:MOST_MEMBERS] for name, _ in self.ranking.variables_of(column)[:1]]
         if len(driver.columns) > 1:
             if driver.columns not in self.ranking.groups:  # a term of a model that has no sizes by variable
@@ -87,6 +89,15 @@ class Drivers:
         if self.ranking.partners(names[0]) and (size := spread(curve, curve.effect[0])) < driver.size / 3:
             return joined("; ", "mostly through interactions", words if size > driver.size / 20 else "")
         return joined("; ", words, "" if self.ranking.is_smooth else self.mean_slope(driver), reversal)
+
+    def _by_class(self, driver: Driver) -> str:
+        """For the two classes whose scores it moves most."""
+        found = []
+        for label, view in zip(self.model.function.classes, self.model.by_class, strict=True):
+            found += [(own, label, view) for own in view.measured.ranking.drivers if own.term == driver.term]
+        found.sort(key=lambda each: -each[0].size)
+        words = [(label, Drivers(view, 0).words(own._replace(slope=None))) for own, label, view in found[:2]]
+        return "; ".join(f"{label}: {own.partition(';')[0]}" for label, own in words if own)
 
     def mean_slope(self, driver: Driver) -> str:
         """If its slope varies."""

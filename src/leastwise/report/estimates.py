@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from leastwise.report.wording import class_in_term
 from leastwise.results.fitted import FittedModel, without_levels
 
 LARGE_CATEGORY = 25
@@ -10,7 +11,7 @@ LARGE_CATEGORY = 25
 
 class Estimates:
     def __init__(self, model: FittedModel) -> None:
-        table = model.coefficients()
+        table = class_in_term(model.coefficients())
         stems = [None if (stem := without_levels(name)) == name else stem for name in table["term"]]
         self.large = {stem: count for stem, count in Counter(stems).items() if stem and count > LARGE_CATEGORY}
         """The categories that are left out of the `rows`, and how many columns each has."""

@@ -1,9 +1,12 @@
 """How good a model is, said so that a reader with no statistics is not misled."""
 
+import numpy as np
+
 from leastwise.inference.diagnosis import LEAK
 from leastwise.inference.verdict import beats_chance
 from leastwise.report.losses import loss_of
 from leastwise.report.wording import figure, fitted_target, joined, outcome, own_target
+from leastwise.results.decisions import confusion
 from leastwise.results.fitted import FittedModel
 
 LEAST_CHANGE = 0.005
@@ -40,6 +43,10 @@ class Headline:
         self.change = 1 - self.error / self.baseline if self.baseline else 0.0
         self.r2, self.auc, self.test_auc = map(loss.others.get, ("r2", "cv_auc", "test_auc"))
         self.rmse = loss.others.get("cv_rmse") if self.is_validated else None
+        self.accuracy = self.commonest = None
+        if len(model.function.classes) > 1 and self.account.decisions:
+            counts = confusion(np.array(self.account.decisions))
+            self.accuracy, self.commonest = counts.trace() / counts.sum(), counts.sum(axis=1).max() / counts.sum()
         self.naive = metrics.get("own_naive_rmse" if self.in_own_units else "naive_rmse")
         self.unseen = loss.error("unseen")
         self.newcomer = f"a new {' or '.join(self.account.unseen.columns[:3])}" if self.account.unseen else ""
@@ -138,6 +145,7 @@ class Headline:
             ("held out", self.held_out, self._verdict),
             ("test rows", self.test, "never used in fitting or choosing"),
             ("training", self.train, explained if self.is_validated else joined("; ", explained, self._verdict)),
+            ("held-out accuracy", self.accuracy, f"the commonest class alone gets {figure(self.commonest)}"),
             ("held-out AUC", self.auc, "guessing gets 0.5"),
             ("test AUC", self.test_auc, ""),
             ("held-out RMSE", self.rmse, joined("; ", f"in {self.target}", self._naive_beside_rmse)),
@@ -160,6 +168,11 @@ class Headline:
             sentences.append(f"For {self.newcomer}, which fitting never saw, {result}.")
         if self._naive_beside_rmse:
             sentences.append(f"It typically misses by {figure(self.rmse)}: {self._naive_beside_rmse}.")
+        if self.accuracy is not None:
+            sentences.append(
+                f"It picks the right class {self.accuracy:.1%} of the time; always picking the commonest gets "
+                f"{self.commonest:.1%}."
+            )
         if self.auc is not None:
             sentences.append(
                 f"Given a row with {outcome(self.model)} and a row without, it puts them in the right order "
@@ -190,6 +203,7 @@ class Headline:
             f"held-out {name}{fitted}": self.loss.error("cv"),
             f"best plain model's {name}{fitted}": self.loss.plain,
             f"training R²{fitted}": self.r2,
+            "held-out accuracy": self.accuracy,
             "held-out AUC": self.auc,
             "test AUC": self.test_auc,
         }

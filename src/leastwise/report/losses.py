@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from leastwise.families import BINOMIAL
 from leastwise.report.wording import offset_columns, outcome
 from leastwise.results.comparison import Standings
 from leastwise.results.fitted import FittedModel
@@ -141,7 +142,7 @@ class LogLoss(Loss):
     """Half the deviance of a yes/no target."""
 
     name = "log loss"
-    further = ("cv_auc", "test_auc", "base_rate")
+    further: tuple[str, ...] = ("cv_auc", "test_auc", "base_rate")
     meaning = (
         "Log loss scores predicted chances, and punishes confident mistakes most: 0 is perfect; a coin toss gets 0.693."
     )
@@ -157,6 +158,23 @@ class LogLoss(Loss):
 
     def dispersion(self) -> float:
         return 1.0
+
+
+class ClassLoss(LogLoss):
+    """Half the deviance of several classes."""
+
+    further = ()
+    meaning = "Log loss scores predicted chances, and punishes confident mistakes most: 0 is perfect."
+    prediction_of = "chance of each"
+    average = mean = "the classes' shares"
+    diagnostics: ClassVar = {"calibration": Loss.diagnostics["calibration"]}
+    why_no_plot: ClassVar = {
+        kind: f'"{kind}" is for one number or one chance, and this model has several classes. Plot "fit".'
+        for kind in ("residuals", "qq", "influence", "roc", "lift")
+    }
+
+    def residuals(self, actual: Floats, eta: Floats, weights: Floats) -> Floats:
+        return actual - BINOMIAL.mean(eta)
 
 
 class SquaredError(Loss):
@@ -221,4 +239,6 @@ LOSSES = {"rmse": SquaredError, "deviance": Loss}
 
 def loss_of(model: FittedModel) -> Loss:
     """A binomial model of shares has no class, and half its deviance is not a log loss."""
+    if model.function.classes:
+        return ClassLoss(model)
     return (LOSSES[model.function.family.error] if model.positive is None else LogLoss)(model)

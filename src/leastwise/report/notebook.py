@@ -5,6 +5,7 @@ from leastwise.report.headline import Headline
 from leastwise.report.losses import loss_of
 from leastwise.report.markup import render
 from leastwise.report.summary import TABLE_ROWS, TOP_TERMS
+from leastwise.report.wording import class_in_term
 from leastwise.results.comparison import Standings
 from leastwise.results.fitted import FittedModel
 
@@ -16,7 +17,7 @@ def model_html(model: FittedModel) -> str:
         model=model,
         headline=Headline(model),
         drivers=Drivers(model, TOP_TERMS),
-        table=model.coefficients() if has_table else None,
+        table=class_in_term(model.coefficients()) if has_table else None,
     )
 
 

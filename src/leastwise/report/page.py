@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from leastwise.effects.ranking import MOST_DRIVERS
 from leastwise.errors import DataError
 from leastwise.report.candidates import best_of_each, why_chosen
+from leastwise.report.decisions import confusion_rows, cutoff_rows
 from leastwise.report.drivers import Drivers
-from leastwise.report.effects.levels import against_levels
-from leastwise.report.effects.parts import leading_columns
+from leastwise.report.effects.levels import leading_coefficients
 from leastwise.report.headline import Headline
 from leastwise.report.markup import write_page
 from leastwise.report.plots import search_plots, style
@@ -56,11 +56,6 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         (account.trail, search_plots.plot_path, "How the largest coefficients change as the model gets simpler."),
         (account.trace is not None, search_plots.plot_trace, "The objective after each step."),
     ]
-    table = against_levels(model)
-    if len(account.terms) > MOST_COEFFICIENTS:
-        first = int(account.has_intercept)
-        leading = leading_columns(model, table["estimate"][first:].to_numpy(), MOST_COEFFICIENTS)
-        table = table[[*range(first), *(leading + first).tolist()]]
     drivers = Drivers(model, MOST_DRIVERS)
     write_page(
         path,
@@ -78,7 +73,9 @@ def write_report(model: FittedModel, path: Path, data: Any, y: Any) -> None:
         tried=tried,
         why_chosen=why_chosen(model),
         searches=[_image(plot, how, model=model) for possible, plot, how in searches if possible],
-        table=table,
+        table=leading_coefficients(model, MOST_COEFFICIENTS),
+        confusion=confusion_rows(model),
+        cutoffs=cutoff_rows(model),
         most=MOST_COEFFICIENTS,
     )
 

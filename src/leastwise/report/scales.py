@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from leastwise.errors import inert
-from leastwise.families.links import Identity, Log, Logit
+from leastwise.families.links import Identity, Log, Logit, Softmax
 from leastwise.report.wording import figure, outcome, p_figure, paragraph, ratio_figure
 from leastwise.results.fitted import FittedModel
 from leastwise.runtime.arrays import Floats
@@ -154,7 +154,7 @@ class OddsScale(RatioScale):
         return [np.array([eta, weights * target, weights])]
 
 
-SCALES = {Identity: EffectScale, Log: RateScale, Logit: OddsScale}
+SCALES = {Identity: EffectScale, Log: RateScale, Logit: OddsScale, Softmax: OddsScale}
 
 
 def scale_of(model: FittedModel) -> EffectScale:

@@ -26,6 +26,7 @@ from leastwise.report.wording import (
     setting,
     short_formula,
     smooth_size,
+    used_columns,
 )
 from leastwise.results.comparison import Standings
 from leastwise.results.components import Components
@@ -84,7 +85,7 @@ def _heading(model: FittedModel) -> list[str]:
         rest = "" if shown == formula else f"; {loss_of(model).where_formula}"
         return [shown, f"{fit}, {smooth_size(model)}{rest}"]
     columns = count(len(model.terms), "column")
-    if (kept := np.count_nonzero(model.coef)) < len(model.terms):
+    if (kept := used_columns(model)) < len(model.terms):
         columns = f"{kept:,} of {columns}"
     return [*paragraph(model.formula, most=2), inert(f"{fit}, {columns}")]
 
@@ -108,6 +109,9 @@ def _effects(drivers: Drivers, remarks: list[str]) -> Iterator[str]:
     model = drivers.model
     scale = drivers.scale
     leading = drivers.leading
+    if drivers.none and model.function.classes:
+        yield "No term has any effect: every row gets the classes' shares."
+        return
     if drivers.none:
         constant = figure(model.function.predictions(np.array([model.intercept])).item())
         yield OFFSET_ONLY if offset_columns(model) else f"No term has any effect: every prediction is {constant}."
@@ -146,12 +150,13 @@ def _coefficients(model: FittedModel, estimates: Estimates) -> Iterator[str]:
     rows = [["term", "estimate", "std error", "p", *scale.interval_headings]]
     for term, estimate, error, _, p, low, high, *_ in map(dict.values, estimates.rows[:MOST_ROWS]):
         rows.append([term, figure(estimate), figure(error), p_figure(p), *scale.interval_cells(estimate, low, high)])
-    yield from _section(*scale.table_heading(f"Coefficients, with {inference.kind} standard errors"))
+    against = f" against {model.function.classes[0]}" if model.function.classes else ""
+    yield from _section(*scale.table_heading(f"Coefficients{against}, with {inference.kind} standard errors"))
     yield from aligned(rows, (0, len(rows[0]) - 1))
 
     if (rest := len(estimates.rows) - MOST_ROWS) > 0:
         yield f"  and {rest:,} more in model.coefficients()"
-    tests = {test.term: test.p_value for test in inference.joint_tests}
+    tests = {} if against else {test.term: test.p_value for test in inference.joint_tests}
     for name, columns in estimates.large.items():
         joint = "" if (p := tests.get(name)) is None else f"; together p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}"
         yield from paragraph(f"{name}: {columns:,} columns, in model.coefficients(){joint}", "  ")

@@ -4,6 +4,9 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from leastwise.designs.expressions import untransformed
 from leastwise.errors import count, inert
@@ -11,6 +14,9 @@ from leastwise.formula import columns_of, spell
 from leastwise.report.names import told_apart
 from leastwise.results.fitted import FittedModel
 from leastwise.results.record import Candidate
+
+if TYPE_CHECKING:
+    import polars as pl
 
 WIDTH = 100
 """Of the terminal."""
@@ -100,6 +106,17 @@ def smooth_size(model: FittedModel) -> str:
     """Such as "9 terms from 5 columns"."""
     terms = len(model.account.term_effects)
     return f"{count(terms, 'term')} from {count(len(model.function.types), 'column')}" if terms else "no terms"
+
+
+def used_columns(model: FittedModel) -> int:
+    return int(np.count_nonzero(np.atleast_2d(model.coef).any(axis=0)))
+
+
+def class_in_term(table: "pl.DataFrame") -> "pl.DataFrame":
+    """Coefficients of several classes are named as in "b:x"."""
+    if "class" not in table:
+        return table
+    return table.with_columns(term=table["class"].cast(str) + ":" + table["term"]).drop("class")
 
 
 def fitted_target(model: FittedModel) -> str:

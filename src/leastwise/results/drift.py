@@ -6,6 +6,7 @@ table, and is also large enough to matter.
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +23,11 @@ from leastwise.formula import columns_of
 from leastwise.formula.terms import Value
 from leastwise.inference.diagnosis import counts_time
 from leastwise.inference.tests import quantile
+from leastwise.results.effects import Effects
 from leastwise.results.explanation import in_pieces
 from leastwise.results.prediction import Predictor, target_values
 from leastwise.results.record import FitSummary
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, has_value
 from leastwise.tables.source import Batch, Source
 
 if TYPE_CHECKING:
@@ -107,7 +109,7 @@ class _NewRows:
 
     def add_losses(self, actual: Floats, fitted: Floats, weights: Floats) -> None:
         family = self.predictor.function.family
-        known = np.isfinite(actual - fitted + weights)
+        known = np.isfinite(actual + weights + fitted.reshape(len(actual), -1).sum(axis=1))
         family.check(actual[known])
         weights, losses = weights[known], family.deviance(actual[known], fitted[known])
         self.losses += [weights.sum(), weights @ losses, *(weights**2 @ losses**power for power in range(3))]
@@ -121,7 +123,7 @@ def _is_more(shares: Floats, usual: Floats, rows: float, chance: float) -> Bools
     return (shares > usual + MORE_ROWS) & (rows * divergence > -math.log(chance))
 
 
-def _flags(tally: _NewRows, account: FitSummary) -> dict[str, Bools]:
+def _flags(tally: _NewRows, account: FitSummary, predictors: int) -> dict[str, Bools]:
     """For each figure, the variables that it flags."""
     usual = tally.usual
     fences = tally.predictor.fences
@@ -137,7 +139,7 @@ def _flags(tally: _NewRows, account: FitSummary) -> dict[str, Bools]:
     def largest(by_column: Any) -> np.ndarray:
         return np.array([max(map(by_column, columns)) for columns in tally.shapley.columns.values()])
 
-    chance = FALSE_ALARMS / max(len(usual.mean), 1)
+    chance = FALSE_ALARMS / max(len(usual.mean) * predictors, 1)
     pooled = 1 / (1 / tally.rows + 1 / fitted)
     gaps, unseen, outside = tally.marked / tally.rows
     is_used = (usual.sd > 0) | (largest(lambda name: ranges[name][1] > ranges[name][0]) > 0) | (not tally.predicted)
@@ -198,30 +200,36 @@ def _source(predictor: Predictor, data: Any, y: Any, weights: str | None) -> tup
     return *predictor.with_fitted_target(data, y, weights), weights
 
 
-def find_changes(
-    predictor: Predictor, account: FitSummary, shapley: Shapley, usual: Usual, data: Any, y: Any
-) -> Changes:
+def find_changes(predictor: Predictor, account: FitSummary, by_class: Sequence[Effects], data: Any, y: Any) -> Changes:
+    """Of several classes, each variable is shown as it is in the one where it has changed most."""
     import polars as pl
 
     function = predictor.function
+    tallies = [_NewRows(predictor, account, each.shapley, each.usual) for each in by_class]
     source, truth, weights = _source(predictor, data, y, account.weights)
     evaluator = Evaluator(source.types, predictor.functions, function.bases)
-    tally = _NewRows(predictor, account, shapley, usual)
+    first = tallies[0]
     also = [*function.types, *columns_of(truth), *filter(None, [weights])]
     with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):  # the result says it all
         for batch, fitted, _ in predictor.batches(source, also):
-            tally.add(batch, fitted)
-            if truth is not None:
-                actual = target_values(truth, evaluator, batch, ~np.isnan(fitted), source.locate)
-                tally.add_losses(actual, fitted, batch.numbers(weights) if weights else np.ones(batch.rows))
-    if not tally.rows:
+            for tally, own in zip(tallies, np.atleast_2d(fitted.T), strict=True):
+                tally.add(batch, own)
+            if truth is not None and batch.rows:
+                actual = target_values(truth, evaluator, batch, has_value(fitted), source.locate)
+                first.add_losses(actual, fitted, batch.numbers(weights) if weights else np.ones(batch.rows))
+    if not first.rows:
         raise DataError(f"There are no rows in {source.label}. Check that it is the right table.")
-    flags = _flags(tally, account)
-    reasons = {name: [kind for kind in flags if flags[kind][place]] for place, name in enumerate(shapley.names)}
-    shift = tally.moments[0] / (tally.predicted or np.nan)
-    columns = {"term": pl.Series(shapley.names, dtype=pl.String), "shift": shift}
-    columns |= dict(zip(("gaps", "unseen", "outside"), tally.marked / tally.rows, strict=True))
-    table = pl.DataFrame(columns | {"flagged": np.any(list(flags.values()), axis=0)}, nan_to_null=True)
-    table = table.sort("flagged", pl.col("shift").abs(), descending=True, maintain_order=True)
-    flagged = {name: own for name, own in reasons.items() if own}
-    return Changes(table, flagged, tally.rows, function.family.error, *_error(tally, account))
+    reasons: dict[str, list[str]] = {}
+    tables = []
+    for tally in tallies:
+        flags = _flags(tally, account, len(tallies))
+        for place, name in enumerate(tally.shapley.names):
+            if own := [kind for kind in flags if flags[kind][place]]:
+                reasons.setdefault(name, own)
+        columns = {"term": pl.Series(tally.shapley.names, dtype=pl.String)}
+        columns["shift"] = tally.moments[0] / (tally.predicted or np.nan)
+        columns |= dict(zip(("gaps", "unseen", "outside"), tally.marked / tally.rows, strict=True))
+        tables.append(pl.DataFrame(columns | {"flagged": np.any(list(flags.values()), axis=0)}, nan_to_null=True))
+    table = pl.concat(tables).sort("flagged", pl.col("shift").abs(), descending=True, maintain_order=True)
+    table = table.unique("term", keep="first", maintain_order=True)
+    return Changes(table, reasons, first.rows, function.family.error, *_error(first, account))

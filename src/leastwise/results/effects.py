@@ -73,6 +73,8 @@ class Effects:
         self.is_weighted = bool(known and known.is_weighted) or account.weights is not None
         self._stored = list(self.saved.curves) if self.saved else []
         self._is_whole = not self.is_sampled
+        self.groups: list[tuple[str, ...]] | None = None
+        """Of variables that cancel, if they are not to be found from this function alone."""
         self._by_groups: dict[tuple[tuple[str, ...], ...], Shapley] = {}
 
     def on(self, rows: Rows) -> "Effects":
@@ -89,7 +91,7 @@ class Effects:
         return self._by_groups[groups]
 
     @property
-    def _is_too_large(self) -> bool:
+    def is_too_large(self) -> bool:
         most = max((len(categories(part.term)) for part in self.function.linear.coded), default=0)
         return len(self.function.types) > MOST_COLUMNS or most > MOST_CATEGORIES
 
@@ -97,27 +99,42 @@ class Effects:
     def _averages(self) -> _Averages:
         if saved := self.saved:
             return _Averages(saved.groups, saved.means, saved.usual)
-        if self.training is None or self._is_too_large:
+        if self.training is None or self.is_too_large:
             return _Averages([], None, None)
         exact = self.training.term_means
         rows = self.rows
         if rows is None:
             is_served = self._shapley().is_served_by(exact)
             return _Averages([], self._shapley().means_over(NO_ROWS, np.empty(0), exact) if is_served else None, None)
-        some = affordable(self._shapley(), rows.table)
-        table = rows.table.take(some)
-
-        def contributions(*groups: tuple[str, ...]) -> Floats:
-            shapley = self._shapley(*groups)
-            shapley.set_means(shapley.means_over(rows.table, rows.weights, exact))
-            return shapley.of(table)
-
-        values = contributions()
-        groups = cancelling_groups(self._shapley().names, values, rows.weights[some])
-        if groups:
-            values = contributions(*groups)
+        groups = self.groups
+        if groups is None:
+            values, weights = self.contributions()
+            groups = cancelling_groups(self.names, values, weights)
+        if groups or self.groups is not None:
+            values = self.contributions(*groups)[0]
         shapley = self._shapley(*groups)
-        return _Averages(groups, shapley.means, usual(shapley, table, values))
+        return _Averages(groups, shapley.means, usual(shapley, rows.table.take(self._some), values))
+
+    @cached_property
+    def _some(self) -> np.ndarray:
+        assert self.rows is not None
+        return affordable(self._shapley(), self.rows.table)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the variables, before any are grouped."""
+        return self._shapley().names
+
+    @property
+    def shared_groups(self) -> list[tuple[str, ...]]:
+        return self._averages.groups
+
+    def contributions(self, *groups: tuple[str, ...]) -> tuple[Floats, Floats]:
+        """To some of the kept rows, and their weights."""
+        assert self.rows is not None and self.training is not None
+        shapley = self._shapley(*groups)
+        shapley.set_means(shapley.means_over(self.rows.table, self.rows.weights, self.training.term_means))
+        return shapley.of(self.rows.table.take(self._some)), self.rows.weights[self._some]
 
     @property
     def can_explain(self) -> bool:
@@ -126,7 +143,7 @@ class Effects:
     @property
     def shapley(self) -> Shapley:
         """Ready for new rows, or an error that says what it lacks."""
-        if self._is_too_large:
+        if self.is_too_large:
             raise LimitError(
                 f"Explaining and checking take models of up to {MOST_COLUMNS:,} columns, with up to {MOST_CATEGORIES} "
                 "categories in a term. Fit a smaller formula."
@@ -222,14 +239,18 @@ class Effects:
     def pictures(self, wanted: Sequence[Sequence[str]]) -> list[EffectCurve | None]:
         """Several at once, on threads."""
         distinct = list(dict.fromkeys(map(tuple, wanted)))
-        work = 2e3 * self.rows.table.rows * len(distinct) if self.rows and self._curves and self.ranking else 0.0
+        work = 2e3 * self.rows.table.rows * len(distinct) if self.rows and self.ranking else 0.0
         found = dict(zip(distinct, in_parallel(self.picture, distinct, work), strict=True))
         return [found[tuple(names)] for names in wanted]
 
-    def portrait(self) -> Portrait | None:
+    def wanted_pictures(self) -> list[list[str]]:
+        return self.ranking.pictures()
+
+    def portrait(self, wanted: Sequence[Sequence[str]] | None = None) -> Portrait | None:
         if self.training is None:
             return self.saved
-        wanted = [*self.ranking.pictures(), *([name] for name in self.ranking.curve_names(SAVED_CURVES))]
+        if wanted is None:
+            wanted = [*self.ranking.pictures(), *([name] for name in self.ranking.curve_names(SAVED_CURVES))]
         curves = {tuple(curve.names): curve for curve in self.pictures(wanted if self.rows else ()) if curve}
         kept = [curve for curve in curves.values() if len(curve.along) <= SAVED_VALUES]
         return Portrait(*self._averages, kept, self.is_sampled, self.is_weighted)

@@ -1,7 +1,7 @@
 """A fitted model: its figures, tables and predictions."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,20 +9,19 @@ import msgspec
 import numpy as np
 
 from leastwise.designs.expressions import Functions
-from leastwise.designs.linear import CodedPart, Linear
-from leastwise.designs.seen import is_unseen
+from leastwise.designs.linear import CodedPart
 from leastwise.designs.selector import Selector
 from leastwise.effects.records import Portrait
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN, Family
+from leastwise.families import Family
 from leastwise.inference.records import Covariance, Inference, VariableEffect
 from leastwise.inference.tests import quantile, two_sided
-from leastwise.results import model_file
+from leastwise.results import decisions, model_file
 from leastwise.results.effects import Effects, TrainingRows
 from leastwise.results.explanation import check_top, explanation, in_pieces
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import Choice, FitSummary, Function, Record
-from leastwise.results.surprises import RARE_GAPS
+from leastwise.results.ranges import Ranges, checked_chance, checked_chances
+from leastwise.results.record import Choice, FitSummary, Function, Label, Record
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.files import Path, refuse_overwrite
 from leastwise.tables.source import Batch, Source
@@ -37,6 +36,15 @@ class Description(NamedTuple):
     variables: list[VariableEffect] | Callable[[], list[VariableEffect]] | None
     """Their effects, or what works them out when they are first asked for."""
     rows: TrainingRows | Portrait | None
+    classes: Sequence[tuple[Choice, "Description"]] = ()
+
+    @classmethod
+    def of(cls, record: Record) -> "Description":
+        classes = []
+        for each in record.classes:
+            account = msgspec.structs.replace(record.account, term_effects=each.term_effects, inference=each.inference)
+            classes.append((each.choice, cls(account, each.variables, each.portrait)))
+        return cls(record.account, record.variables, record.portrait, classes)
 
 
 class FittedModel:
@@ -66,6 +74,11 @@ class FittedModel:
         if not isinstance(description := self._description, Description):
             self._description = description = description()
         return description
+
+    @property
+    def by_class(self) -> Sequence["FittedModel"]:
+        """A model of each linear predictor."""
+        return [self]
 
     @property
     def account(self) -> FitSummary:
@@ -129,9 +142,14 @@ class FittedModel:
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     @property
-    def positive(self) -> bool | int | float | str | None:
+    def positive(self) -> Label | None:
         """The class whose chance a binomial model gives."""
         return self.function.positive
+
+    @property
+    def classes(self) -> list[Label] | None:
+        """In the order of `predict`'s columns. A binomial model has the negative one, then the `positive`."""
+        return decisions.classes_of(self.function)
 
     @property
     def terms(self) -> list[str]:
@@ -222,8 +240,8 @@ class FittedModel:
         from leastwise.inference.restrictions import read_restrictions, restriction_test
 
         names, estimates, covariance = self._covariance("tests")
-        matrix, sides = read_restrictions(restrictions, names, ["Intercept", *self.account.terms])
-        return restriction_test(matrix, sides, estimates, covariance, self._inference("tests"), _checked(level))
+        matrix, sides = read_restrictions(restrictions, names, self._estimates()[0])
+        return restriction_test(matrix, sides, estimates, covariance, self._inference("tests"), checked_chance(level))
 
     def _covariance(self, wanted: str) -> tuple[list[str], Floats, Covariance]:
         if (covariance := self._inference(wanted).covariance) is None:
@@ -265,65 +283,32 @@ class FittedModel:
         """One value for each row, in order and in the target's own units. A dict of single values is one row."""
         return self.predictor.predict(data)
 
+    def predict_class(self, data: Any, cutoff: float = 0.5) -> np.ndarray:
+        """Each row's likeliest class; or of two, the later one where its chance is at least `cutoff`."""
+        decisions.check_cutoff(self.function, cutoff)
+        return decisions.decide(self.function, self.predict(data), cutoff)
+
+    def confusion(self, cutoff: float = 0.5) -> "pl.DataFrame":
+        """The held-out `rows` of each `actual` and `predicted` class."""
+        return decisions.confusion_table(self.function, self.account, cutoff)
+
+    def cutoffs(self) -> "pl.DataFrame":
+        """For two classes, the held-out rows that each `cutoff` has `flagged`, and how many of them rightly."""
+        return decisions.cutoff_table(self.function, self.account)
+
+    def ranges(self, data: Any) -> Ranges:
+        return Ranges(self.predictor, self.account, lambda: self.variables or (), data)
+
     def predict_interval(self, data: Any, level: float = 0.95) -> "pl.DataFrame":
         """Each row's prediction, and the range that its target falls in with a chance of `level`."""
-        import polars as pl
+        ranges = self.ranges(data)
+        return ranges.table(("prediction", "low", "high"), ranges.intervals(level))
 
-        parts = [columns for *_, columns in self.predict_batches(self.predictor.open_in_order(data), level)]
-        names = ("prediction", "low", "high")
-        return pl.DataFrame({name: np.concatenate([[], *(part[name] for part in parts)]) for name in names})
-
-    def predict_batches(
-        self, source: Source, level: float | None = None, also: Sequence[str] = ()
-    ) -> Iterator[tuple[Batch, Floats, dict[str, Floats]]]:
-        """Each batch with the `also` columns, its values on the fitted scale, its predictions and any intervals."""
-        spread = None if level is None else self._spread_for_intervals(level)
-        for batch, values, variance in self.predictor.batches(source, also, spread):
-            columns = {"prediction": values}
-            if level is not None:
-                columns["low"], columns["high"] = self._bounds(batch, values, variance, level)
-            yield batch, values, {name: self.function.predictions(column) for name, column in columns.items()}
-
-    def _spread_for_intervals(self, level: float) -> Linear | None:
-        """None where intervals come from held-out errors. Without those, only least squares has a formula."""
-        family = self.function.family
-        spread = None
-        if self.account.error_quantiles is None:
-            if self.account.inference is None or family != GAUSSIAN or len(self.account.absorbed) > 1:
-                raise OptionError(family.link.why_no_intervals)
-            spread = self.account.inference.spread
-        _checked(level)
-        return spread
-
-    def _bounds(self, batch: Batch, values: Floats, variance: Any, level: float) -> tuple[Floats, Floats]:
-        """Of prediction intervals, on the fitted scale. `variance` is that of the `values`, if it is needed."""
-        family = self.function.family
-        if errors := self.account.error_quantiles:
-            with np.errstate(divide="ignore"):
-                low, high = family.link.eta(np.clip(errors.bounds(family.mean(values), level), *family.link.limits))
-        else:
-            inference = self._inference("prediction intervals")
-            margin = _quantile(level, inference.dof) * np.sqrt(variance + inference.residual_variance)
-            low, high = values - margin, values + margin
-        if (lost := self._lost_variance(batch)).any():
-            margin = _quantile(level, None) * np.sqrt(lost)
-            low = np.where(lost > 0, values - np.hypot(values - low, margin), low)
-            high = np.where(lost > 0, values + np.hypot(high - values, margin), high)
-        return low, high
-
-    def _lost_variance(self, batch: Batch) -> Floats:
-        """For each row, that of the effects which it lacks for gaps that fitting seldom met, and unseen levels."""
-        fences = self.predictor.fences
-        lost = np.zeros(batch.rows)
-        for place, values in fences.suspects(batch):
-            if fences.gap_shares[place] < RARE_GAPS:
-                sizes = (effect.size or 0.0 for effect in self.variables or () if effect.term == fences.names[place])
-                lost += np.isnan(values) * next(sizes, 0.0) ** 2
-        if unseen := self.account.unseen:
-            is_new = np.array(list(is_unseen(self.function.linear, unseen.variables, batch, self.predictor.evaluator)))
-            rows = is_new.any(axis=0)
-            lost[rows] += unseen.variances(is_new[:, rows])
-        return lost
+    def predict_quantile(self, data: Any, quantiles: float | Sequence[float]) -> "pl.DataFrame":
+        """For each chance, such as 0.9, a column `q0.9` of the values that targets stay below with that chance."""
+        chances = checked_chances(quantiles)
+        ranges = self.ranges(data)
+        return ranges.table([f"q{chance}" for chance in chances], ranges.quantiles(chances))
 
     def residuals(self, data: Any, y: Any = None) -> Floats:
         """Each row's target less its prediction, in the target's own units. NaN where either is missing."""
@@ -340,22 +325,31 @@ class FittedModel:
         and so on. `top=-3` gives those that lower it.
         """
         check_top(top)
+
+        def batches() -> Iterator[tuple[Batch, Floats]]:  # a model that cannot explain says so before it reads
+            for batch, total, _ in self.predictor.batches(self.predictor.open_in_order(data)):
+                yield batch, total
+
+        return self.explanation(batches(), top)
+
+    def explanation(self, batches: Iterable[tuple[Batch, Floats]], top: int | None) -> "pl.DataFrame":
+        """Of some batches, with their values on the fitted scale."""
         shapley = self.measured.shapley
-        batches = self.predictor.batches(self.predictor.open_in_order(data))
         return explanation(
-            shapley, (each for batch, total, _ in batches for each in in_pieces(shapley, batch, total)), top
+            shapley, (each for batch, total in batches for each in in_pieces(shapley, batch, total)), top
         )
+
+    def _record(self) -> Record:
+        header = model_file.FORMAT, model_file.VERSION, __version__
+        return Record(*header, self._choice, self.account, self.function, self.variables, self.measured.portrait())
 
     def save(self, path: Path) -> None:
         """Write one JSON file, whole or not at all. It holds no training rows."""
         refuse_overwrite(path, self.source.paths if self.source else ())
-        header = model_file.FORMAT, model_file.VERSION, __version__
-        record = Record(*header, self._choice, self.account, self.function, self.variables, self.measured.portrait())
-        model_file.write_record(record, path)
+        model_file.write_record(self._record(), path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        description = Description(self.account, self.variables, self.measured.portrait())
-        return type(self), (self.function, self._choice, description, self.predictor.functions)
+        return type(self), (self.function, self._choice, Description.of(self._record()), self.predictor.functions)
 
 
 def without_levels(column: str) -> str:
@@ -369,11 +363,5 @@ def _table(rows: Sequence[msgspec.Struct], schema: dict[str, Any]) -> "pl.DataFr
     return pl.DataFrame([msgspec.structs.astuple(row) for row in rows], schema, orient="row")
 
 
-def _checked(level: float) -> float:
-    if not isinstance(level, int | float) or not 0 < level < 1:
-        raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.95; got {level!r}.")
-    return level
-
-
 def _quantile(level: float, dof: int | None) -> float:
-    return quantile((1 + _checked(level)) / 2, dof)
+    return quantile((1 + checked_chance(level)) / 2, dof)

@@ -13,12 +13,13 @@ from leastwise.designs.evaluator import lone_poly, width
 from leastwise.designs.linear import Linear
 from leastwise.designs.smooth import SmoothPart
 from leastwise.designs.spec import categories, numerics
-from leastwise.effects.records import EffectCurve
+from leastwise.effects.records import EffectCurve, Portrait
 from leastwise.errors import ModelFileError
+from leastwise.families.binomial import CUTOFFS
 from leastwise.formula import columns_of
 from leastwise.formula.terms import MAX_ORDER, Category, Date, Outcome, SmoothTerm, Spline
-from leastwise.inference.records import LOG_ODDS
-from leastwise.results.record import FitSummary, Function, Record
+from leastwise.inference.records import LOG_ODDS, Inference
+from leastwise.results.record import Choice, FitSummary, Function, Record
 from leastwise.runtime.files import Path, atomic_write
 from leastwise.tables.names import ArrayTypes
 from leastwise.tables.source import ColumnType
@@ -34,7 +35,8 @@ ADDED = {
     3: """ColumnType.order ColumnType.cased ColumnType.padded ColumnType.date_format ColumnType.na ColumnType.decimal
         ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
         Function.target_range FitSummary.unseen Margin.repeated Margin.carried SmoothPart.series
-        Record.portrait""",
+        Record.portrait Record.classes Function.classes Outcome.others Outcome.chosen FitSummary.spreads
+        FitSummary.decisions ErrorQuantiles.whole""",
 }
 """The fields of a model or scan that each version began to require. An older file gets their defaults."""
 BARE_NUMBER = {"kind": "number"}
@@ -201,11 +203,8 @@ def _expect(array: np.ndarray, shape: tuple[int, ...], what: str, finite: bool =
 def _check(record: Record) -> None:
     """Whatever prediction or display indexes must fit together."""
     count = len(record.account.terms)
-    inference = record.account.inference
     trail = record.account.trail
-    _expect(record.choice.coef, (count,), "coef", finite=record.choice.method != "mle")
-    if len(record.function.predictors) != record.function.family.link.predictors:
-        raise ValueError("the predictors do not match the link")
+    _check_classes(record)
     for linear in record.function.predictors:
         _check_linear(linear, record.function, ())
     _check_metrics(record.account, record.function)
@@ -232,14 +231,42 @@ def _check(record: Record) -> None:
         _expect(unseen.covariance, (len(unseen.variables),) * 2, "the covariance of unseen levels")
         if not set(columns_of(unseen.variables)) <= set(record.function.types):
             raise ValueError("an unseen level's column has no type")
-    if (errors := record.account.error_quantiles) is not None:
+    for spread in record.account.spreads:
+        _check_smooth(spread.smooth)
+        if not set(columns_of([margin.variable for margin in spread.smooth.margins])) <= set(spread.types):
+            raise ValueError("a column of the spread has no type")
+    for errors in filter(None, [record.account.error_quantiles, *(each.errors for each in record.account.spreads)]):
         _expect(errors.quantiles, LOG_ODDS.shape, "quantiles")
         for values in (errors.centres, errors.scales):
             _expect(values, (errors.centres.size or 1,), "the scale of errors")
-    for curve in record.portrait.curves if record.portrait else ():
-        _check_curve(curve)
     if trail is not None:
         _expect(trail.coef, (len(trail.terms), trail.settings.size), "trail")
+    _check_estimates(record.choice, record.account.inference, record.portrait, record)
+    for each in record.classes:
+        _check_estimates(each.choice, each.inference, each.portrait, record)
+
+
+def _check_classes(record: Record) -> None:
+    function = record.function
+    count = function.family.predictors
+    labels = function.target.labels if isinstance(function.target, Outcome) else ()
+    counts = {len(each) for each in (function.classes, record.classes)}
+    if (
+        len(function.predictors) != count
+        or counts != {count if count > 1 else 0}
+        or (count > 1 and len(labels) != count)
+    ):
+        raise ValueError("the predictors do not match the classes")
+    if record.account.decisions:
+        shape = (count, count) if count > 2 else (2, len(CUTOFFS))
+        _expect(np.array(record.account.decisions), shape, "decisions")
+
+
+def _check_estimates(choice: Choice, inference: Inference | None, portrait: Portrait | None, record: Record) -> None:
+    count = len(record.account.terms)
+    _expect(choice.coef, (count,), "coef", finite=choice.method != "mle")
+    for curve in portrait.curves if portrait else ():
+        _check_curve(curve)
     if inference is not None:
         _expect(inference.std_errors, (count + 1,), "std_errors", finite=False)
         _expect(inference.variance_inflation, (count,), "variance_inflation", finite=False)

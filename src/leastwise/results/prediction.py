@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from leastwise.designs.evaluator import Evaluator, Locate
@@ -17,10 +18,11 @@ from leastwise.errors import DataError, OptionError, warn
 from leastwise.fitters.ranking import Ranking
 from leastwise.formula import columns_of
 from leastwise.formula.terms import Call, Column, Expression, Outcome, SmoothTerm, Term, Value
+from leastwise.results.decisions import places_of
 from leastwise.results.one_row import OneRow
 from leastwise.results.record import DETERMINED, Function
 from leastwise.results.surprises import Fences, Surprises
-from leastwise.runtime.arrays import Bools, Floats
+from leastwise.runtime.arrays import Bools, Floats, has_value
 from leastwise.runtime.threads import in_parallel
 from leastwise.tables import NUMBER, open_table, with_columns
 from leastwise.tables.names import PartOfArray
@@ -59,8 +61,12 @@ class Predictor:
     def fences(self) -> Fences:
         return Fences(self.function)
 
-    def open(self, data: Any) -> Source:
-        return self._open(data, self.function.types)
+    @property
+    def no_rows(self) -> Floats:
+        return np.empty((0, *self.function.whole.base.shape))
+
+    def open(self, data: Any, further: Mapping[str, ColumnType] | None = None) -> Source:
+        return self._open(data, {**self.function.types, **further} if further else self.function.types)
 
     def _open(self, data: Any, types: Mapping[str, ColumnType]) -> Source:
         """A target called `x3` shows that the formula named an array's columns, so the whole array will do too."""
@@ -70,9 +76,9 @@ class Predictor:
 
     def open_in_order(self, data: Any) -> Source:
         """For results with a value for each row, which the user will pair with the table by position."""
-        return self._in_order(self.open(data))
+        return self.in_order(self.open(data))
 
-    def _in_order(self, source: Source) -> Source:
+    def in_order(self, source: Source) -> Source:
         if not source.has_order:
             warn(
                 "The lazy query gives its rows in no fixed order, so the predictions are for its rows sorted by their "
@@ -105,7 +111,7 @@ class Predictor:
                     found.undetermined = len(rows)
                     found.first_undetermined = source.locate(batch.start + int(rows[0]))
                     used = known if used is None else used & known
-            values, met = self.function.linear.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
+            values, met = self.function.whole.apply_leniently(batch, self.evaluator, source.locate, used, found.unseen)
             if used is not None:
                 values[~used] = np.nan
             found.inspect(batch, values, self.fences)
@@ -126,12 +132,12 @@ class Predictor:
             warn(warning)
 
     def predict(self, data: Any) -> Floats:
-        if type(data) is dict and (value := self._one_row.predict(data)) is not None:
+        if type(data) is dict and not self.function.classes and (value := self._one_row.predict(data)) is not None:
             prediction = self.function.predictions(np.array([value]))
             if self.fences.least <= prediction.item() <= self.fences.greatest:
                 return prediction
         parts = [values for _, values, _ in self.batches(self.open_in_order(data))]
-        return self.function.predictions(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts]))
+        return self.function.predictions(parts[0] if len(parts) == 1 else np.concatenate([self.no_rows, *parts]))
 
     def with_target(self, data: Any, y: Any = None, weights: str | None = None) -> tuple[Source, Value]:
         """The table, and what gives its target in the target's own units."""
@@ -142,7 +148,7 @@ class Predictor:
             target = function.target
             is_labelled = source.types[TARGET].kind == "category" or not isinstance(function.positive, str)
             if isinstance(target, Outcome) and is_labelled:
-                return source, Value(Outcome(TARGET, target.positive, target.negative))
+                return source, Value(msgspec.structs.replace(target, name=TARGET))
             return source, Value(Column(TARGET))
         if not function.target_types:
             raise DataError("This model was fitted on a separate target vector. Give that too, as in score(X, y).")
@@ -161,24 +167,24 @@ class Predictor:
         """Each batch, the rows that have both a target and a prediction, and for them the target and fitted value."""
         source, truth = (self.with_fitted_target if fitted_scale else self.with_target)(data, y, weights)
         if ordered:
-            self._in_order(source)
+            self.in_order(source)
         evaluator = Evaluator(source.types, self.functions, self.function.bases)
         for batch, values, _ in self.batches(source, [*columns_of(truth), *([] if weights is None else [weights])]):
-            actual = target_values(truth, evaluator, batch, ~np.isnan(values), source.locate)
-            known = ~(np.isnan(actual) | np.isnan(values))
+            actual = target_values(truth, evaluator, batch, has_value(values), source.locate)
+            known = ~np.isnan(actual) & has_value(values)
             yield batch, known, actual[known], values[known]
 
     def residuals(self, data: Any, y: Any = None) -> Floats:
-        parts = [np.empty(0)]
+        parts = [self.no_rows]
         for batch, known, actual, fitted in self.pairs(data, y, ordered=True):
-            parts.append(np.full(batch.rows, np.nan))
-            parts[-1][known] = actual - self.function.predictions(fitted)
+            parts.append(np.full((batch.rows, *fitted.shape[1:]), np.nan))
+            parts[-1][known] = self.function.family.observed(actual) - self.function.predictions(fitted)
         return np.concatenate(parts)
 
     def score(self, data: Any, y: Any = None, fitted_scale: bool = False, weights: str | None = None) -> dict[str, Any]:
         family = self.function.family
         rows = 0
-        sums = np.zeros(6)
+        sums = np.zeros(7)
         origin = None
         ranking = Ranking([])
         for batch, known, actual, fitted in self.pairs(data, y, fitted_scale, weights):
@@ -186,23 +192,31 @@ class Predictor:
                 continue
             family.check(actual)
             origin = actual[0] if origin is None else origin
-            errors = actual - (fitted if fitted_scale else self.function.predictions(fitted))
+            predicted = fitted if fitted_scale else self.function.predictions(fitted)
+            errors = np.sqrt(family.squares(actual, fitted)) if self.function.classes else actual - predicted
+            is_right = places_of(family.mean(fitted)) == actual
             moved = actual - origin
             shares = np.ones(len(actual)) if weights is None else batch.numbers(weights)[known]
             deviances = family.deviance(actual, fitted)
-            sums += np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances]) @ shares
+            sums += (
+                np.array([np.ones(len(actual)), errors**2, np.abs(errors), moved, moved**2, deviances, is_right])
+                @ shares
+            )
             rows += len(actual)
             if self.function.positive is not None:
                 ranking += Ranking.of(fitted, actual, shares)
         if not sums[0] > 0:
             raise DataError("No row has both a target and a prediction, so there is nothing to score. Check its gaps.")
-        _, squared, absolute, mean, square, deviance = (sums / sums[0]).tolist()
+        _, squared, absolute, mean, square, deviance, accuracy = (sums / sums[0]).tolist()
+        of_classes = {"log_loss": deviance / 2, "accuracy": accuracy}
+        if self.function.classes:
+            return {"rows": rows, "rmse": squared**0.5, "deviance": deviance} | of_classes
         variance = square - mean**2
         scores: dict[str, Any] = {"rows": rows, "rmse": squared**0.5, "mae": absolute}
         scores["r2"] = 1 - squared / variance if variance > 0 else None
         if "deviance" in family.metrics:
             scores["deviance"] = deviance
-        return scores if self.function.positive is None else scores | {"log_loss": deviance / 2, "auc": ranking.auc()}
+        return scores if self.function.positive is None else scores | of_classes | {"auc": ranking.auc()}
 
 
 def _transformed(own: Expression, target: Expression) -> Expression:

@@ -8,16 +8,18 @@ import numpy as np
 
 from leastwise.designs.evaluator import Bases
 from leastwise.designs.expressions import in_own_units
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack, all_terms, stacked
 from leastwise.designs.spec import GapPolicy
 from leastwise.effects.records import Portrait
 from leastwise.families import KINDS, Family
 from leastwise.formula.terms import Expression
-from leastwise.inference.records import Effect, ErrorQuantiles, Inference, UnseenLevels, VariableEffect
+from leastwise.inference.records import Effect, ErrorQuantiles, Inference, Spread, UnseenLevels, VariableEffect
 from leastwise.runtime.arrays import Floats
 from leastwise.tables.source import ColumnType
 
 DETERMINED = 1e-5
+Label = bool | int | float | str
+"""A class, as the table writes it."""
 
 
 class Function(msgspec.Struct, dict=True):
@@ -37,7 +39,7 @@ class Function(msgspec.Struct, dict=True):
     family_name: str = msgspec.field(default="gaussian", name="family")
     parameters: dict[str, float | bool] = {}
     """The family's own."""
-    positive: bool | int | float | str | None = None
+    positive: Label | None = None
     """The class whose chance the binomial family gives. A share of trials has none."""
     undetermined: Linear | None = None
     """The prediction is NaN where this is further from 0 than `DETERMINED`."""
@@ -45,15 +47,27 @@ class Function(msgspec.Struct, dict=True):
     """How often each of `types` was missing in fitting."""
     target_range: np.ndarray | None = None
     """The least and greatest fitted target, in its own units."""
+    classes: list[Label] = []
+    """Under the multinomial family, one for each predictor."""
 
     @cached_property
     def family(self) -> Family:
         return KINDS[self.family_name](**self.parameters)
 
-    @property
+    @cached_property
     def linear(self) -> Linear:
-        """The first predictor, which is the whole of a model with one mean."""
-        return self.predictors[0]
+        """The predictor of a model with one mean. Of several classes it only lists the terms."""
+        return all_terms(self.predictors) if self.classes else self.predictors[0]
+
+    @property
+    def whole(self) -> Linear | Stack:
+        return stacked(self.predictors)
+
+    def of_class(self, place: int) -> "Function":
+        """One class's score. Its effects multiply that class's share, as those on a count do."""
+        target = msgspec.structs.replace(self.target, chosen=place)
+        changes = {"family_name": "poisson", "parameters": {"power": 1.0}, "classes": []}
+        return msgspec.structs.replace(self, target=target, predictors=[self.predictors[place]], **changes)
 
     def predictions(self, fitted: Floats) -> Floats:
         """From the fitted scale to the target's own units."""
@@ -143,6 +157,20 @@ class FitSummary(msgspec.Struct):
     ridge: np.ndarray | None = None
     """What a quadratic penalty adds to each column's diagonal entry of the Gram matrix, as a share of that entry."""
     unseen: UnseenLevels | None = None
+    spreads: list[Spread] = []
+    """New rows get the first whose columns they have, and otherwise the `error_quantiles`."""
+    decisions: list[list[int]] = []
+    """Counts of the held-out rows, as the family makes them."""
+
+
+class ClassRecord(msgspec.Struct):
+    """What describes one class's score."""
+
+    choice: Choice
+    term_effects: list[Effect] = msgspec.field(name="effects")
+    inference: Inference | None
+    variables: list[VariableEffect] | None
+    portrait: Portrait | None
 
 
 class Record(msgspec.Struct):
@@ -156,3 +184,5 @@ class Record(msgspec.Struct):
     """Those with an effect, largest first. A model first saved in version 1 has effects only by term."""
     portrait: Portrait | None = None
     """One first saved before version 3 has none."""
+    classes: list[ClassRecord] = []
+    """If there are any, the effects above are over them all, and the estimates are the last one's."""

@@ -94,6 +94,8 @@ class Surprises:
         for place, values in fences.suspects(batch):
             self.far[place] += int(np.count_nonzero((values < fences.low[place]) | (values > fences.high[place])))
             self.gaps[place] += int(np.count_nonzero(np.isnan(values)))
+        if fences.function.classes:
+            return
         least, greatest = fences.function.predictions(widened(np.full(2, np.nan), fitted))
         if least < fences.least or greatest > fences.greatest:
             predictions = fences.function.predictions(fitted)

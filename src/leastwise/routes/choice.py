@@ -1,7 +1,6 @@
 """Which route a model takes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +13,13 @@ from leastwise.fitters.glm.fitter import GLM
 from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Method, PathMethod, Settings
 from leastwise.fitters.scoring import total_over_rows
-from leastwise.formula.terms import MAX_ORDER
+from leastwise.inference.spread import learn_spreads
 from leastwise.routes.plain import plain_result
 from leastwise.routes.result import Result
 from leastwise.routes.smooth import smooth_result
 from leastwise.selection.methods import METHODS, MLE, OLS, Discover, Smooth
 from leastwise.selection.search import select
-from leastwise.selection.smooth import NothingFound, beats_plain, discover, fit_stated, worth_searching
+from leastwise.selection.smooth import NothingFound, beats_plain, discover, fit_stated, rivals, worth_searching
 
 MOST_ROUNDS, MOST_TUNED_ROUNDS = 30, 5
 EXACT, TUNED = 1e-9, 2e-3
@@ -61,16 +60,31 @@ def fit_route(
     plain_fitter = fitter_for(replace(spec, smooths=()) if spec.smooths else spec)
     if isinstance(method, Smooth) or (method is None and spec.smooths):
         return smooth_result(fit_stated(plain_fitter, spec, fitter_for, as_given), plain_fitter)
-    contest = select(plain_fitter, None)
+    if not (isinstance(method, Discover) or may_search):
+        return plain_result(select(plain_fitter, None))
+    contest = rivals(plain_fitter, as_given)
     if isinstance(method, Discover):
-        return smooth_result(discover(contest, spec, method.order, fitter_for, as_given), plain_fitter, contest)
-    if not may_search or not worth_searching(contest):
-        return plain_result(contest)
+        return smooth_result(discover(contest, spec, method, fitter_for, as_given), plain_fitter, contest)
+
+    def best_plain() -> Result:
+        return plain_result(contest if contest.fitter is plain_fitter else select(plain_fitter, None))
+
+    if not worth_searching(contest):
+        return best_plain()
     # The default call: found terms are kept only if they clearly beat the winner of the plain methods.
-    with suppress(NothingFound):
-        if beats_plain(found := discover(contest, spec, MAX_ORDER, fitter_for, as_given, may_stop=True)):
+    try:
+        found = discover(contest, spec, Discover(), fitter_for, as_given, may_stop=True)
+        if beats_plain(found):
             return smooth_result(found, plain_fitter, contest)
-    return replace(plain_result(contest), notes=[NOTHING_FOUND])
+        fitter = found.fitter
+    except NothingFound as stop:
+        (fitter,) = stop.args
+    result = replace(best_plain(), notes=[NOTHING_FOUND])
+    if not fitter.sample.rivals:
+        return result
+    return replace(
+        result, spreads=lambda weights: learn_spreads(fitter, fitter.rival(), fitter.sample.rivals[0], weights)
+    )
 
 
 def with_family_settled(family: Family, fit: Callable[[Family], Result]) -> Result:

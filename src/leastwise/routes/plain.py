@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from leastwise.designs.linear import Linear
 from leastwise.designs.spec import categories
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Grid
+from leastwise.formula.terms import Outcome
 from leastwise.inference.diagnosis import perfect_classifiers, unestimated
 from leastwise.inference.effects import twin_notes
 from leastwise.inference.errors import needs_rows
@@ -30,16 +32,12 @@ def plain_result(selection: Selection) -> Result:
     fitter = selection.fitter
     estimate = selection.estimate
     method = selection.method
-    reported = np.concatenate([estimate.intercept, estimate.coef], axis=None)
-    if estimate.information is not None:
-        reported[estimate.information.unbounded] = np.nan
-    intercept = None if math.isnan(reported[0]) else float(reported[0])
+    classes = [(_choice(selection, each), each.function()) for each in estimate.by_predictor]
     has_small_moments = isinstance(estimate.fold.problem, Gram) and fitter.dataset.encoder.size <= LIGHT_COLUMNS
     return Result(
         fitter.dataset,
         fitter.spec,
-        Choice(method.name, *method.setting(selection.curve.grid, selection.place), reported[1:], intercept),
-        estimate.function(),
+        *classes[-1],
         Status(
             separation_warning(estimate, _chosen(selection)) if estimate.separated else None,
             next(filter(None, (*selection.curve.warnings, estimate.path.warning)), None),
@@ -55,7 +53,17 @@ def plain_result(selection: Selection) -> Result:
         test_loss=fitter.test_loss(estimate),
         is_light=has_small_moments and not needs_rows(method) and estimate.squares is None,
         is_tuned=len(selection.curves) > 1 or len(selection.curve.grid.values) > 1,
+        classes=classes if estimate.classes else (),
     )
+
+
+def _choice(selection: Selection, estimate: Estimate) -> Choice:
+    method = selection.method
+    reported = np.concatenate([estimate.intercept, estimate.coef], axis=None)
+    if estimate.information is not None:
+        reported[estimate.information.unbounded] = np.nan
+    intercept = None if math.isnan(reported[0]) else float(reported[0])
+    return Choice(method.name, *method.setting(selection.curve.grid, selection.place), reported[1:], intercept)
 
 
 def _chosen(selection: Selection) -> Grid:
@@ -75,7 +83,8 @@ def _details(selection: Selection) -> Details:
     fitter = selection.fitter
     estimate = selection.estimate
     fold = estimate.fold
-    inferred = infer(fitter, estimate, selection.method)
+    by_predictor = infer(fitter, estimate, selection.method)
+    inferred = by_predictor[-1]
     notes = list(_notes(selection))
     if selection.method.unpenalised or not fold.problem.spread:
         notes += inference_notes(inferred.found, fold.problem.spread)
@@ -83,7 +92,7 @@ def _details(selection: Selection) -> Details:
     if not isinstance(inferred.found, str):
         notes += dispersion_notes(fitter.spec, inferred.found.kind, inferred.metrics)
         by_formula = selection.by_name and estimate.information is None
-    return Details(
+    details = Details(
         estimate,
         fold.columns.names,
         fold.rows,
@@ -94,14 +103,16 @@ def _details(selection: Selection) -> Details:
         list(unestimated(estimate)),
         has_intercept=fitter.spec.intercept,
         trail=_trail(selection),
-        ridge=_ridge(selection),
+        ridge=None if estimate.classes else _ridge(selection),
     )
+    pairs = zip(estimate.classes, by_predictor, strict=False)
+    return replace(details, classes=[replace(details, estimate=each, inferred=own) for each, own in pairs])
 
 
 def _notes(selection: Selection) -> Iterator[str]:
     fitter = selection.fitter
     curve = selection.curve
-    if curve.grid.l1_ratio == 1:
+    if curve.grid.l1_ratio == 1 and not selection.estimate.classes:
         yield from twin_notes(selection.estimate)
     yield from selection.method.notes(curve, selection.estimate.fold, fitter.baseline)
     if fitter.why_unusable:
@@ -126,9 +137,12 @@ def _ridge(selection: Selection) -> Floats | None:
 
 def _trail(selection: Selection) -> Trail | None:
     curve = selection.curve
-    fold = selection.estimate.fold
     if len(curve.grid.values) < 2:
         return None
+    fold = selection.fitter.whole(selection.method) if selection.estimate.classes else selection.estimate.fold
     largest = np.argsort(-np.abs(curve.path.coef).mean(axis=1), kind="stable")[:TRAIL_TERMS]
     names = [fold.columns.names[column] for column in fold.support(curve.path)[largest]]
+    if selection.estimate.classes and isinstance(outcome := selection.fitter.spec.outcome, Outcome):
+        places = curve.path.support[largest] // fold.columns.count
+        names = [f"{outcome.labels[place]}:{name}" for place, name in zip(places, names, strict=True)]
     return Trail(curve.grid.values, names, curve.path.coef[largest])

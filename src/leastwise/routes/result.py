@@ -1,7 +1,7 @@
 """What every route gives, and all that a model is built from."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +15,7 @@ from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.method import Curve, pooled
 from leastwise.fitters.scoring import Errors, Losses
 from leastwise.inference.ols import Inferred
-from leastwise.inference.records import Effect
+from leastwise.inference.records import Effect, Spread
 from leastwise.results.record import Absorbed, Candidate, Choice, Trail
 from leastwise.runtime.arrays import Floats, Ints
 
@@ -53,6 +53,8 @@ class Details:
     ridge: Floats | None = None
     has_working_weights: bool = False
     """The `other_effects` were sized under a GLM's working weights, and not under the rows' own."""
+    classes: Sequence["Details"] = ()
+    """As in a `Result`."""
 
 
 @dataclass
@@ -87,6 +89,14 @@ class Result:
     """Its details can wait: they read no rows, and keep no large moments alive."""
     is_tuned: bool = True
     """Validation or smoothing chose something."""
+    classes: Sequence[tuple[Choice, Linear]] = ()
+    """With several predictors, each one's. The `choice` and `function` above are then the last one's."""
+    spreads: Callable[[str | None], Iterable[Spread]] = lambda _: ()
+    """Learns them, given any column of weights."""
+
+    @property
+    def predictors(self) -> list[Linear]:
+        return [function for _, function in self.classes] or [self.function]
 
     @property
     def was_discovered(self) -> bool:

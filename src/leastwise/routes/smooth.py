@@ -6,17 +6,20 @@ from functools import cache, partial
 import numpy as np
 
 from leastwise.data.held_out import HeldOut
+from leastwise.designs.linear import stacked
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.scoring import Losses, errors_in_own_units
-from leastwise.fitters.smooth.estimate import SmoothFunction
+from leastwise.fitters.smooth.estimate import SmoothEstimate, SmoothFunction
 from leastwise.formula import columns_of, spell
 from leastwise.formula.terms import SmoothTerm
 from leastwise.inference.diagnosis import perfect_classifiers
 from leastwise.inference.glm import separation_warning
 from leastwise.inference.ols import Inferred
 from leastwise.inference.records import Effect
+from leastwise.inference.spread import learn_spreads
 from leastwise.results.record import Candidate, Choice
 from leastwise.routes.result import Details, Result, Status, candidates, finite
+from leastwise.runtime.arrays import has_value
 from leastwise.selection.methods import MLE
 from leastwise.selection.search import Selection
 from leastwise.selection.smooth import SmoothFit
@@ -35,19 +38,31 @@ NO_INFERENCE = (
 def smooth_result(fit: SmoothFit, plain: Fitter, rivals: Selection | None = None) -> Result:
     """`plain` fits the terms outside `s`; or, after a search, the plain models that were its `rivals`."""
     fitter, validated, *_ = fit
-    smooth = fitter.carried(fitter.function(validated.estimate, with_errors=True), plain.dataset.fitted)
-    function = fitter.linear(smooth)
-    reported = fitter.coefficients(smooth)[1]
+    smooths = fitter.carried([fitter.function(each, True) for each in validated.estimates], plain.dataset.fitted)
+    if len(smooths) > 1:  # only differences between the classes are determined
+        fixed = np.mean([smooth.fixed for smooth in smooths], axis=0)
+        constant = np.mean([smooth.constant for smooth in smooths])
+        smooths = [
+            smooth._replace(fixed=smooth.fixed - fixed, constant=smooth.constant - constant) for smooth in smooths
+        ]
+    reports = (fitter.coefficients(smooth)[1] for smooth in smooths)
+    choices = [Choice("smooth", None, None, None, reported[1:], float(reported[0])) for reported in reports]
+    functions = list(map(fitter.linear, smooths))
 
     @cache
     def losses() -> Losses:
-        return fitter.losses(validated, function, plain.null_losses(fitter.unpenalised.fold, validated.splits))
+        null = plain.null_losses(fitter.unpenalised.fold, validated.splits)
+        return fitter.losses(validated, stacked(functions), null)
+
+    def details() -> Details:
+        classes = [_details(fit, *pair, rivals, losses()) for pair in zip(validated.estimates, smooths, strict=True)]
+        return replace(classes[-1], classes=classes if len(classes) > 1 else ())
 
     return Result(
         plain.dataset,
         fit.spec,
-        Choice("smooth", None, None, None, reported[1:], float(reported[0])),
-        function,
+        choices[-1],
+        functions[-1],
         Status(
             None if rivals else _separation(plain),
             None if fitter.converged else NOT_CONVERGED,
@@ -55,12 +70,16 @@ def smooth_result(fit: SmoothFit, plain: Fitter, rivals: Selection | None = None
         ),
         validated.splits,
         losses,
-        partial(errors_in_own_units, plain.dataset, fit.spec, function, validated.tests, validated.splits),
-        lambda: _details(fit, smooth, rivals, losses()),
+        partial(errors_in_own_units, plain.dataset, fit.spec, functions[-1], validated.tests, validated.splits),
+        details,
         plain.events,
         plain.has_classes,
         repeated="the search" if rivals else "the smoothing",
         plain_loss=fit.plain_loss if rivals else None,
+        classes=list(zip(choices, functions, strict=True)) if len(smooths) > 1 else (),
+        spreads=lambda weights: learn_spreads(
+            fitter, validated.predictions, smooths[0].at(fitter.observations(fitter.sample)), weights
+        ),
     )
 
 
@@ -73,10 +92,11 @@ def _separation(plain: Fitter) -> str | None:
     return separation_warning(estimate, grid, is_smooth=True) if estimate.separated else None
 
 
-def _details(fit: SmoothFit, function: SmoothFunction, rivals: Selection | None, losses: Losses) -> Details:
+def _details(
+    fit: SmoothFit, smooth: SmoothEstimate, function: SmoothFunction, rivals: Selection | None, losses: Losses
+) -> Details:
     fitter, validated, spec, why_unusable, _ = fit
     sample = fitter.sample
-    smooth = validated.estimate
     coef, reported = fitter.coefficients(function)
     path = Path(np.arange(len(coef)), coef[:, None])
     estimate = replace(fitter.unpenalised, path=path, coef=reported[1:, None])
@@ -94,10 +114,11 @@ def _details(fit: SmoothFit, function: SmoothFunction, rivals: Selection | None,
 
     deviance, squares = map(finite, losses.validated)
     figures = squares, finite(losses.standard_error), deviance if "deviance" in spec.family.metrics else None
-    own = Candidate("smooth", None, None, None, round(float(smooth.fit.dof.sum())), *figures)
+    own = Candidate(
+        "smooth", None, None, None, round(sum(float(each.fit.dof.sum()) for each in validated.estimates)), *figures
+    )
 
-    tested = ~np.isnan(validated.predictions)
-    predicted = spec.family.mean((validated.predictions + sample.offsets)[tested])
+    tested = has_value(validated.predictions)
     terms = {
         SmoothTerm(tuple(sample.variables[place] for place in term)): size for term, size in smooth.sizes().items()
     }
@@ -106,7 +127,7 @@ def _details(fit: SmoothFit, function: SmoothFunction, rivals: Selection | None,
         estimate.fold.columns.names,
         estimate.fold.rows,
         Inferred(NO_INFERENCE.format(spec.family.unpenalised), {}),
-        lambda: HeldOut(sample.target[tested], predicted, sample.true_weights[tested]),
+        lambda: HeldOut(sample.target[tested], spec.family.mean((validated.predictions + sample.offsets)[tested])),
         [*candidates(rivals.curves if rivals else ()), own],
         notes,
         other_effects=[Effect(spell(term, fitter.dataset.encoder.types), size, None) for term, size in terms.items()],

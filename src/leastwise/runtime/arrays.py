@@ -20,3 +20,8 @@ def group_sums(groups: Ints, values: Floats, count: int = 0) -> Floats:
 def reciprocal(values: Floats, least: Floats | float = 0.0) -> Floats:
     """1 / values, and 0 where they are not above `least`."""
     return 1 / np.where(values > least, values, np.inf)
+
+
+def has_value(fitted: Floats) -> Bools:
+    """The rows that have a prediction, for one linear predictor or several."""
+    return ~np.isnan(fitted if fitted.ndim == 1 else fitted[:, 0])

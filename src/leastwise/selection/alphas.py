@@ -115,7 +115,7 @@ def _signal_remains(curve: Curve, whole: Fold, baseline: float, gradient: Floats
     """
     problem = whole.problem
     penalty = whole.penalty(curve.grid.penalty)
-    coef = curve.path.take([-1]).dense(whole.columns.count)[:, 0]
+    coef = curve.path.take([-1]).dense(len(problem.diagonal))[:, 0]
     free = (problem.diagonal > 0) & np.where(gradient > 0, coef < penalty.high, coef > penalty.low)
     gains = gradient[free] ** 2 / (whole.curvature * problem.diagonal[free])
     chance = curve.mean_loss()[-1] / whole.rows

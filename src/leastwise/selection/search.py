@@ -82,7 +82,7 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     if not len(fitter.test_weights) or not fitter.spec.terms:
         return [unpenalised]
     penalised: list[PathMethod] = [Ridge(), Lasso(), ElasticNet()] if fitter.validates_any_method else [Ridge()]
-    return [unpenalised, *penalised] if fitter.can_fit(unpenalised) else penalised
+    return [unpenalised, *penalised] if fitter.can_fit(unpenalised, is_asked=False) else penalised
 
 
 def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:

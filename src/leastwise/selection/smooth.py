@@ -10,11 +10,12 @@ import numpy as np
 
 from leastwise.data.partition import Split
 from leastwise.data.sample import SAMPLE_ROWS
-from leastwise.designs.linear import Linear
 from leastwise.designs.spec import Spec
 from leastwise.errors import OptionError
 from leastwise.families import GAUSSIAN
 from leastwise.fitters.fitter import Fitter
+from leastwise.fitters.scoring import Test
+from leastwise.fitters.smooth.classes import SmoothClasses
 from leastwise.fitters.smooth.fitter import Learn, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import Layout, Observations
 from leastwise.fitters.smooth.levels import nested_variables
@@ -34,8 +35,8 @@ from leastwise.formula.terms import (
 )
 from leastwise.runtime.arrays import group_sums
 from leastwise.runtime.threads import serial_blas
-from leastwise.selection.methods import OLS
-from leastwise.selection.search import Selection
+from leastwise.selection.methods import OLS, Discover
+from leastwise.selection.search import Selection, select
 from leastwise.selection.terms import gain_over_lines, learn_found, learn_stated
 
 OUTER_FOLDS = 5
@@ -52,7 +53,7 @@ NewFitter = Callable[[Spec], Fitter]
 
 
 class NothingFound(Exception):
-    """A sample shows that no found model can win, so the pass that would fit one is not made."""
+    """A sample shows that no found model can win, so the pass that would fit one is not made. It holds the fitter."""
 
 
 class SmoothFit(NamedTuple):
@@ -95,6 +96,12 @@ def fit_stated(plain: Fitter, spec: Spec, new_fitter: NewFitter, as_given: bool)
     return SmoothFit(*_fit(spec, variables, new_fitter, learn, splits, [], "Smoothing"), spec, why_unusable)
 
 
+def rivals(plain: Fitter, as_given: bool) -> Selection:
+    """The plain methods that found terms must beat. If one split will judge that, costly ones skip the others."""
+    splits = outer_splits(plain, as_given)
+    return select(plain.on_split(*splits) if len(splits) == 1 else plain, None)
+
+
 def worth_searching(contest: Selection) -> bool:
     """Whether "auto" can judge a search, and the plain model has left anything to find."""
     fitter = contest.fitter
@@ -109,24 +116,24 @@ def worth_searching(contest: Selection) -> bool:
 
 
 def discover(
-    contest: Selection, spec: Spec, order: int, new_fitter: NewFitter, as_given: bool, may_stop: bool = False
+    contest: Selection, spec: Spec, method: Discover, new_fitter: NewFitter, as_given: bool, may_stop: bool = False
 ) -> SmoothFit:
     """Search among the spec's variables. Held-out rows take no part in the search."""
     splits, why_unusable = contest.fitter.usable(outer_splits(contest.fitter, as_given))
     plain_loss, plain_functions = _best_plain(contest, splits)
     variables = _variables(spec)
     bare = replace(spec, terms=[])
-    may_stop = may_stop and contest.fitter.whole(contest.method).rows > 2 * SAMPLE_ROWS
+    may_stop = may_stop and contest.fitter.whole(contest.method).rows > 2 * SAMPLE_ROWS and spec.family.predictors == 1
     least_gain = LEAST_GAIN / spec.family.error_power / 2  # half of what must win
 
     def learn(rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
-        layout = learn_found(order, rows, levels, most_columns)
+        layout = learn_found(method.order, rows, levels, most_columns)
         if may_stop and gain_over_lines(layout, rows, levels) < least_gain:
             raise NothingFound
         return layout
 
     fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
-    found = sorted(validated.estimate.sizes(), key=len)
+    found = sorted(validated.sizes(), key=len)
     smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
     return SmoothFit(fitter, validated, replace(bare, smooths=smooths), why_unusable, plain_loss)
 
@@ -143,11 +150,8 @@ def beats_plain(found: SmoothFit) -> bool:
         return False
     if not spec.smooths or not validated.splits:
         return False
-    plain = np.full(sample.rows, np.nan)
     tests = [sample.in_cells(split.test) for split in validated.splits]
-    for tested, predictions in zip(tests, sample.rivals, strict=True):
-        plain[tested] = predictions[tested]
-    own, rival = map(fitter.deviances, (validated.predictions, plain))
+    own, rival = map(fitter.deviances, (validated.predictions, fitter.rival()))
     weight = fitter.dataset.target_sums(spec.targets[0], [split.test for split in validated.splits])[0].sum()
     ratio = validated.deviances.sum() / weight / plain_loss
     if ratio**spec.family.error_power < 1 + TIE and _describes_levels(found):
@@ -171,7 +175,7 @@ def beats_plain(found: SmoothFit) -> bool:
 
 
 def _describes_levels(found: SmoothFit) -> bool:
-    used = [term[0] for term in found.validated.estimate.sizes() if len(term) == 1]
+    used = [term[0] for term in found.validated.sizes() if len(term) == 1]
     levels = [found.fitter.levels[place] for place in used]
     return next(nested_variables(found.fitter.sample.values[used], levels), None) is not None
 
@@ -182,7 +186,7 @@ def _fit(
     new_fitter: NewFitter,
     learn: Learn,
     splits: Sequence[Split],
-    others: Sequence[Linear],
+    others: Sequence[Test],
     label: str,
 ) -> tuple[SmoothFitter, Validated]:
     linear = new_fitter(replace(spec, smooths=(), family=GAUSSIAN))
@@ -199,9 +203,12 @@ def _fit(
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():
-        kind = SmoothFitter if spec.family == GAUSSIAN else SmoothGLM
+        kind = SmoothFitter if spec.family == GAUSSIAN else SmoothGLM if spec.family.predictors == 1 else SmoothClasses
         fitter = kind(dataset, spec, variables, unpenalised, others, settings.seed)
-        return fitter, fitter.fit(learn, splits, label)
+        try:
+            return fitter, fitter.fit(learn, splits, label)
+        except NothingFound:
+            raise NothingFound(fitter) from None
 
 
 def _variables(spec: Spec) -> list[Variable]:
@@ -220,10 +227,9 @@ def _variables(spec: Spec) -> list[Variable]:
     return [variable for variable in dict.fromkeys(variables) if skipped.isdisjoint(columns_of(variable))]
 
 
-def _best_plain(contest: Selection, splits: Sequence[Split]) -> tuple[float, list[Linear]]:
+def _best_plain(contest: Selection, splits: Sequence[Split]) -> tuple[float, list[Test]]:
     """Of each plain method at its best setting: the least loss on these splits, and the function fitted for each."""
     if not splits:
         return np.nan, []
     grids = [curve.grid.only([curve.best]) for curve in contest.curves]
-    loss, tests = min((contest.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])
-    return loss, [function for function, _ in tests]
+    return min((contest.fitter.refit(grid, splits) for grid in grids), key=lambda found: found[0])

@@ -90,6 +90,14 @@ def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observat
     )
 
 
+def strongest(rows: Observations, most: int) -> Observations:
+    """All but the variables whose steps say most about the target are made constant."""
+    if len(rows.values) <= most:
+        return rows
+    scores = marginal_scores(rows.values, rows.target, rows.weights, bends=True)
+    return rows.without(np.argsort(-scores, kind="stable")[most:].tolist())
+
+
 def _without_copies(rows: Observations) -> Observations:
     """A variable that only relabels an earlier one, as weekday(t) may, is made constant. They would split an effect."""
     copies = []

@@ -1,18 +1,20 @@
 """Logistic regression with a given penalty, and what it shares with the validated one: labels, weights, prediction."""
 
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from leastwise.api.classes import MOST_CLASSES
 from leastwise.errors import DataError, OptionError, warn
-from leastwise.families import BINOMIAL
+from leastwise.families import BINOMIAL, Multinomial
+from leastwise.fitters.glm.paths import LinkedFold
 from leastwise.runtime.arrays import Floats
 from leastwise.sklearn.base import LinearEstimator, parameters, warn_if_separated, warn_if_unconverged
 from leastwise.sklearn.fitting import Trial
@@ -25,7 +27,7 @@ NAMED_RATIOS = {"l2": 0.0, "l1": 1.0}
 
 
 @parameters
-class TwoClasses(ClassifierMixin, LinearEstimator):
+class Logistic(ClassifierMixin, LinearEstimator):
     """Minimises sum(w * log loss) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2). C is 1 / alpha."""
 
     penalty: str | None = UNSET
@@ -40,21 +42,24 @@ class TwoClasses(ClassifierMixin, LinearEstimator):
     n_jobs: int | None = None
 
     def decision_function(self, X: Any) -> Floats:
-        """The log odds of the later of `classes_`."""
-        return self._linear_predictor(X)[:, 0]
+        """Each class's score; or of two, the log odds of the later."""
+        scores = self._linear_predictor(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _scores(self, X: Any) -> Floats:
+        scores = self._linear_predictor(X)
+        return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        is_later = self.decision_function(X) > 0
-        return self.classes_[is_later.astype(np.intp)]
+        likeliest = self._scores(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
-        log_odds = self.decision_function(X)
-        return expit(np.column_stack([-log_odds, log_odds]))
+        return softmax(self._scores(X), axis=1)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        log_odds = self.decision_function(X)
-        return log_expit(np.column_stack([-log_odds, log_odds]))
+        return log_softmax(self._scores(X), axis=1)
 
     def sparsify(self) -> Self:
         """Make `coef_` a sparse array."""
@@ -67,16 +72,15 @@ class TwoClasses(ClassifierMixin, LinearEstimator):
         return self
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> Inputs:
-        """The target is 1 for the later of `classes_`, and 0 for the other."""
+        """The target is each row's place among `classes_`."""
         y = validate_data(self, y=y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         inputs = checked(self, X, codes.astype(np.float64), sample_weight)
-        if len(classes) > 2:
-            raise DataError(
-                f"Only binary classification is supported. y has {len(classes):,} classes: wrap {inputs.owner} in "
-                "OneVsRestClassifier, or use scikit-learn's own for a multinomial model."
-            )
+        if len(classes) > MOST_CLASSES:
+            raise DataError(f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES}. Merge the rarer ones.")
+        if len(classes) > 2 and self.solver == "liblinear":
+            raise OptionError("The 'liblinear' solver does not support multiclass classification. Leave out solver.")
         if len(classes) < 2:
             raise DataError(f"{inputs.owner} needs rows of 2 classes, but y has only one class: {classes[0]}.")
         self.classes_ = classes
@@ -92,43 +96,45 @@ class TwoClasses(ClassifierMixin, LinearEstimator):
             self.class_weight, classes=self.classes_, y=self.classes_[codes], sample_weight=inputs.weights
         )
         if not (np.isfinite(by_class) & (by_class > 0)).all():
-            raise DataError(f"Both classes need a finite weight above 0; class_weight gives {by_class.tolist()}.")
+            raise DataError(f"Every class needs a finite weight above 0; class_weight gives {by_class.tolist()}.")
         return replace(inputs, weights=by_class[codes] * (1.0 if inputs.weights is None else inputs.weights))
 
     def _lines(self, inputs: Inputs, alphas: Floats, l1_ratios: list[float]) -> Floats:
-        """By alpha and ratio, the coefficients and then the intercept."""
+        """By alpha, ratio and linear predictor, the coefficients and then the intercept."""
         weights = np.ones(inputs.rows) if inputs.weights is None else inputs.weights
-        if not (weights @ inputs.y and weights @ (1 - inputs.y)):
-            raise DataError("The rows to train on have only one class with a weight above 0. Check weights and folds.")
+        count = len(self.classes_)
+        if (present := np.count_nonzero(np.bincount(inputs.y.astype(np.intp), weights))) < count:
+            which = "one class" if present == 1 else f"{present} of {count} classes"
+            raise DataError(f"The rows to train on have only {which} with a weight above 0. Check weights and folds.")
         as_column = self.solver == "liblinear" and inputs.intercept  # liblinear penalises the intercept
         scaling = 1.0 if MARK.allows(self.intercept_scaling) else float(self.intercept_scaling)
         if as_column:
             parts = [inputs.X, np.full((inputs.rows, 1), scaling)]
             X = sparse.hstack(parts, "csr") if sparse.issparse(inputs.X) else np.hstack(parts)
             inputs = replace(inputs, X=X, intercept=False)
-        fitter = inputs.fitter_of(BINOMIAL)
+        family = BINOMIAL if count == 2 else Multinomial(count)
+        fitter = inputs.fitter_of(family)
         lines = []
         for l1_ratio in l1_ratios:
             trial = Trial(fitter, alphas / weights.sum(), l1_ratio)
             warn_if_separated(trial.curve.separated, "an alpha above 0, which is a finite C")
             warn_if_unconverged(trial.curve.warnings)
-            line = trial.by_alpha(fitter.whole(trial.grid.method).reported(trial.curve.path))[:, 0]
-            lines.append(np.vstack([line[1:-1], line[-1] * scaling] if as_column else [line[1:], line[0]]))
-        return np.transpose(lines, (2, 0, 1)) + 0.0
+            fold, path = cast(LinkedFold, fitter.whole(trial.grid.method)).by_predictor(trial.curve.path)
+            line = fold.reported(path).reshape(-1, len(trial.grid.values), family.predictors)[:, trial.places]
+            if family.predictors > 1:  # what a penalty leaves undetermined sums to 0 over the classes
+                is_free = (np.arange(len(line)) == 0)[:, None] | (alphas == 0)
+                line -= line.mean(axis=2, keepdims=True) * is_free[..., None]
+            lines.append(np.vstack([line[1:-1], line[-1:] * scaling] if as_column else [line[1:], line[:1]]))
+        return np.transpose(lines, (2, 0, 3, 1)) + 0.0
 
     def _keep_line(self, line: Floats, dtype: Any = np.float64) -> None:
-        self.coef_ = line[None, :-1].astype(dtype)
-        self.intercept_ = line[-1:].astype(dtype)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+        self.coef_ = line[:, :-1].astype(dtype)
+        self.intercept_ = line[:, -1].astype(dtype)
 
 
 @parameters
-class LogisticRegression(TwoClasses):
-    """For two classes. Minimises sum(w * log loss) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2).
+class LogisticRegression(Logistic):
+    """Minimises sum(w * log loss) + alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2).
 
     `C`, which is 1 / alpha, may be given instead. It is always solved to optimality, so `tol`, `max_iter`, `dual`,
     `random_state`, `warm_start`, `n_jobs` and `verbose` have no effect. Nor has `solver`, except that "liblinear"

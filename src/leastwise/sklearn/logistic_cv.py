@@ -18,7 +18,7 @@ from leastwise.runtime.arrays import Floats, Ints
 from leastwise.sklearn.base import is_routing, parameters, router, takes
 from leastwise.sklearn.folds import on_rows, pairs
 from leastwise.sklearn.inputs import Inputs, non_negative
-from leastwise.sklearn.logistic import NAMED_RATIOS, SOLVERS, LogisticRegression, TwoClasses
+from leastwise.sklearn.logistic import NAMED_RATIOS, SOLVERS, Logistic, LogisticRegression
 from leastwise.sklearn.parameters import MARK, UNSET, check_parameters, one_of
 
 BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
@@ -26,7 +26,7 @@ BEFORE_1_10 = sklearn.__version__.startswith("1.9.")
 
 
 @parameters
-class LogisticRegressionCV(TwoClasses):
+class LogisticRegressionCV(Logistic):
     """`LogisticRegression`, with the `alpha_` and `l1_ratio_` of the best mean score, by default the accuracy."""
 
     alphas: Any = 10
@@ -65,17 +65,18 @@ class LogisticRegressionCV(TwoClasses):
             if given is None:
                 lines = lines[:, :, 0]
                 scores = scores[:, :, 0]
-            self.alpha_: Any = np.array([alpha])
-            self.C_: Any = np.array([C])
-            self.l1_ratio_: Any = np.array([None if given is None and self.refit else ratio])
-            self.coefs_paths_: Any = {self.classes_[1]: lines}
-            self.scores_: Any = {self.classes_[1]: scores}
+            classes = self.classes_[-lines.shape[-2] :]
+            self.alpha_: Any = np.full(len(classes), alpha)
+            self.C_: Any = np.full(len(classes), C)
+            self.l1_ratio_: Any = np.full(len(classes), None if given is None and self.refit else ratio)
+            self.coefs_paths_: Any = dict(zip(classes, np.moveaxis(lines, -2, 0), strict=True))
+            self.scores_: Any = dict.fromkeys(classes, scores)
             self.n_iter_ = np.ones((1, *scores.shape), np.int32)
         else:
             self.alpha_ = float(alpha)
             self.C_ = float(C)
             self.l1_ratio_ = ratio
-            self.coefs_paths_ = lines.swapaxes(1, 2)[:, :, :, None]
+            self.coefs_paths_ = lines.swapaxes(1, 2)
             self.scores_ = scores.swapaxes(1, 2)
             self.n_iter_ = np.ones(self.scores_.shape, np.int32)
         return self
@@ -136,7 +137,9 @@ class LogisticRegressionCV(TwoClasses):
         scorer = self._scorer()
         codes = inputs.y.astype(np.intp)
         model = LogisticRegression()
-        model.classes_ = np.arange(2) if takes(scorer, "pos_label") else self.classes_  # the positive label is 1
+        model.classes_ = (
+            np.arange(len(self.classes_)) if takes(scorer, "pos_label") else self.classes_
+        )  # so 1 is positive
         labels = self.classes_[codes]
         lines = []
         scores = []
@@ -159,11 +162,12 @@ def _with_inverse(values: Any) -> tuple[Any, Any]:
 def _to_score(scorer: Any, codes: Ints, test: Ints, metadata: Mapping[str, Any]) -> tuple[Ints, dict[str, Any]]:
     """The rows to score, and their metadata.
 
-    A metric that takes `labels` needs to know of both classes, so a fold that lacks one borrows a row, with weight 0.
+    A metric that takes `labels` needs to know of every class, so a fold that lacks one borrows a row, with weight 0.
     """
     own = on_rows(metadata, test, len(codes))
-    if np.ptp(codes[test]) or not (takes(scorer, "labels") and takes(scorer, "sample_weight")):
+    borrowed = np.delete(np.unique(codes, return_index=True)[1], codes[test])
+    if not len(borrowed) or not (takes(scorer, "labels") and takes(scorer, "sample_weight")):
         return test, own
-    rows = np.append(test, np.argmax(codes != codes[test[0]]))
-    weights = np.append(own.get("sample_weight", np.ones(len(test))), 0)
+    rows = np.append(test, borrowed)
+    weights = np.append(own.get("sample_weight", np.ones(len(test))), np.zeros(len(borrowed)))
     return rows, on_rows(metadata, rows, len(codes)) | {"sample_weight": weights}

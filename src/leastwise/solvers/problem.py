@@ -13,7 +13,7 @@ A column that takes no part (constant, unseen or a baseline) is all zeros, and i
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -79,6 +79,17 @@ class Gram:
     def loss(self, coef: Floats) -> Floats:
         """For each column of `coef`."""
         return (np.einsum("jk,jk->k", coef, self.times(coef)) + self.spread) / 2 - self.cross @ coef
+
+
+class Diagonal(NamedTuple):
+    """A problem of which only the diagonal of G is held. It is enough to choose alphas by."""
+
+    cross: Floats
+    spread: float
+    diagonal: Floats
+
+    def times(self, coef: Floats) -> Floats:
+        return self.diagonal * coef
 
 
 @dataclass
@@ -155,7 +166,9 @@ class Path:
         places = np.arange(targets * edges[-1]).reshape(targets, edges[-1])
         coef = np.zeros((len(support), places.size))
         doubtful = np.zeros(places.size, bool)
-        intercept = np.zeros(places.size) if all(path.intercept is not None for path in paths) else None
+        first = paths[0].intercept
+        has_intercepts = first is not None and all(path.intercept is not None for path in paths)
+        intercept = np.zeros((places.size, *np.shape(first)[1:])) if has_intercepts else None  # type: ignore[arg-type]
         for index, path in enumerate(paths):
             columns = places[:, edges[index] : edges[index + 1]].ravel()
             coef[np.ix_(np.searchsorted(support, path.support), columns)] = path.coef

@@ -160,8 +160,8 @@ TABLE |= {"two": list("abaabb"), "three": list("abcabc"), "same": list("aaaaaa")
         ("ones ~ x", {}, "only one class"),
         ("same ~ x", {}, "only one class"),
         ("none ~ x", {"family": "poisson"}, "is 0 in every row"),
-        ("three ~ x", {}, "more than two levels"),
-        ("two ~ x", {"family": "poisson"}, "only the binomial"),
+        ("three ~ x", {}, "A class needs 5 rows"),
+        ("two ~ x", {"family": "poisson"}, "so it has classes"),
         ("two ~ x", {"method": "ols"}, 'Use "mle"'),
         ("two ~ x", {"method": "pls"}, "squared loss"),
         ("two ~ x", {"cv": "loo"}, "number of folds"),
@@ -206,5 +206,5 @@ def test_the_order_of_rows_decides_neither_family_nor_class():
     late = np.arange(12_000) > 11_000
     assert lw.fit({"x": x, "y": (x > 0) + late * 1.0}, "y ~ x", "mle", cv=None).family == "gaussian"
     assert lw.fit({"x": x, "y": np.where(late, "a", "b")}, "y ~ x", "mle", cv=None).positive == "b"
-    with pytest.raises(lw.LeastwiseError, match="more than two levels"):
-        lw.fit({"x": x, "y": np.where(late, "c", np.where(x > 0, "a", "b"))}, "y ~ x", "mle")
+    three = {"x": x, "y": np.where(late, "c", np.where(np.arange(12_000) % 2, "a", "b"))}
+    assert lw.fit(three, "y ~ x", "mle", cv=None).classes == ["a", "b", "c"]

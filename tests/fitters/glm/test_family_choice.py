@@ -38,7 +38,7 @@ def test_any_other_pair_is_a_number_unless_the_family_is_given():
     asked = lw.fit(table, "y ~ x", "mle", family="binomial")
     assert asked.positive == 60 and "y = 60" in str(asked)
     assert_allclose(asked.coef, sm.Logit(YES, sm.add_constant(X)).fit(disp=0).params[1:], rtol=1e-7)
-    with pytest.raises(lw.LeastwiseError, match="36 and 60, and a row has 48"):
+    with pytest.raises(lw.LeastwiseError, match="36, 60, and a row has '48'"):
         asked.score({"x": [0.0], "y": [48]})
 
 

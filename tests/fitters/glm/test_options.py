@@ -239,7 +239,10 @@ def test_intervals_cover(name):
         bounds = model.predict_interval(other, 0.9)
     low, high, y = bounds["low"].to_numpy(), bounds["high"].to_numpy(), other.y.to_numpy()
     inside, large = (low <= y) & (y <= high), high > np.median(high)
-    assert (low >= 0).all() and inside.mean() == pytest.approx(0.9, abs=0.02) and inside[large].mean() > 0.82
+    has_whole_ends = (low % 1 == 0).all() and (high % 1 == 0).all()
+    assert has_whole_ends == (y % 1 == 0).all()
+    assert 0.9 <= inside.mean() < 0.96 if has_whole_ends else inside.mean() == pytest.approx(0.9, abs=0.02)
+    assert (low >= 0).all() and inside[large].mean() > 0.82
 
 
 @pytest.mark.parametrize("name", FAMILIES)

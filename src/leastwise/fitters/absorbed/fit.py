@@ -91,10 +91,10 @@ class AbsorbedFit:
             own = weights[item.at]
             errors = within.residuals(item, effects)[own > 0]
             target = item.values[own > 0, -1] + origin
-            rows = HeldOut(target, target - errors, own[own > 0])
+            rows = HeldOut(target, target - errors)
             if own_units:
                 errors = in_own_units(self.spec.outcome, rows.target) - in_own_units(self.spec.outcome, rows.predicted)
-            return float(rows.weights @ errors**2), HeldOut(*(values[::step].copy() for values in rows))
+            return float(own[own > 0] @ errors**2), HeldOut(*(values[::step].copy() for values in rows))
 
         sums, parts = zip(*self.panel.each(score), strict=True)
         return sum(sums), HeldOut.joined(parts)

@@ -18,7 +18,7 @@ from leastwise.designs.selector import Selector
 from leastwise.designs.spec import Spec
 from leastwise.errors import DataError
 from leastwise.families import Family
-from leastwise.fitters.glm.kernels import CURVATURE, ETA, LOSS, kernels_of
+from leastwise.fitters.glm.kernels import CURVATURE, ETA, LOSS, kernels_of, raw_columns
 from leastwise.formula import spell
 from leastwise.runtime.arrays import Floats, Ints, group_sums
 from leastwise.runtime.strided import copy_shifted, describe
@@ -76,14 +76,15 @@ class OutcomeBlocks:
         self.entries = sum(encoder.coded.values())
         """Of a row's sparse columns."""
         self.cache = passes.cache.mapped(partial(_blocks, encoder, selector, dataset.storage.shift, spec))
-        sums = self._sum(partial(_cell_sums, self.cells, spec.family.link.limits), _add_cell_sums)
-        self.sums: Floats = sums[:2]
-        """For each cell, the sums of w and w y."""
-        self.row_counts: Floats = sums[2:4]
+        self.predictors = spec.family.predictors
+        sums = self._sum(partial(_cell_sums, self.cells, spec.family), _add_cell_sums)
+        self.sums: Floats = sums[: 1 + self.predictors]
+        """For each cell, the sums of w, and of w y for each predictor."""
+        self.row_counts: Floats = sums[1 + self.predictors : -1]
         """And its rows whose target is above the family's lower limit, and below its upper one."""
-        self.is_binary = bool(self.row_counts.sum() == self.rows)
-        """Every target is at a limit, and so is one of two classes."""
-        self.log_exposures: Floats = sums[4]
+        self.has_classes = bool(self.row_counts.sum() == self.rows * self.predictors)
+        """Every target is at a limit."""
+        self.log_exposures: Floats = sums[-1]
         """And the log of its sum of w exp(offset)."""
 
     @cached_property
@@ -97,8 +98,14 @@ class OutcomeBlocks:
     def scores(
         self, coef: Floats, members: Floats, wanted: tuple[int, ...] = (LOSS,), gradient: bool = True
     ) -> PassSums:
-        task = partial(_scores, Fits(self.family, np.ascontiguousarray(coef), members), wanted, gradient)
-        return self._sum(task)
+        """`coef` has a column for each predictor of each fit, and so has the gradient."""
+        fits = Fits(self.family, np.ascontiguousarray(coef), members.repeat(self.predictors, axis=1))
+        totals, raw = self._sum(partial(_scores, fits, wanted, gradient))
+        return PassSums(totals.reshape(len(wanted), -1, self.predictors).sum(axis=2), raw)
+
+    def class_moments(self, coef: Floats, members: Floats) -> Floats:
+        """One fit's Hessian on the raw columns, a class at a time: the sum of w (diag(p) - p p') times u u'."""
+        return self._sum(partial(_class_moments, Fits(self.family, coef, members)))
 
     def moments(self, coef: Floats, cells: Ints, wanted: int = CURVATURE) -> Floats:
         """sum(w h u u'), where h is the `wanted` value at one fit. Row i of `cells` says which sum a fit's cells join.
@@ -113,7 +120,7 @@ class OutcomeBlocks:
 
     def movement(self, step: Floats, members: Floats) -> tuple[float, float]:
         """The `movement` of the rows of these cells, for a step on the raw columns."""
-        task = partial(_movement, Fits(self.family, step[:, None].copy(), members[:, None].copy()))
+        task = partial(_movement, Fits(self.family, step.copy(), members[:, None].repeat(self.predictors, axis=1)))
         wrong, most = self._sum(task, np.maximum)
         return float(wrong), float(most)
 
@@ -168,11 +175,13 @@ def _joined(add: Callable, first: Any, second: Any) -> Any:
     return second if first is None else first if second is None else add(first, second)
 
 
-def _cell_sums(cells: int, limits: tuple[float, float], block: OutcomeBlock) -> Floats:
+def _cell_sums(cells: int, family: Family, block: OutcomeBlock) -> Floats:
     target, weights, offsets, _ = block.outcomes
     top = offsets[weights > 0].max(initial=-np.inf) if offsets.any() else 0.0
     exposures = weights * np.exp(np.clip(offsets - top, -600.0, 0.0)) if offsets.any() else weights
-    rows = weights, weights * target, 1.0 * (target > limits[0]), 1.0 * (target < limits[1]), exposures
+    observed = np.atleast_2d(family.observed(target).T)
+    low, high = family.link.limits
+    rows = weights, *(weights * observed), *(1.0 * (observed > low)), *(1.0 * (observed < high)), exposures
     sums = np.array([group_sums(block.cells + 1, values, cells + 1)[1:] for values in rows])
     with np.errstate(divide="ignore"):
         sums[-1] = top + np.log(sums[-1])
@@ -246,8 +255,32 @@ def _add_moments(block: OutcomeBlock, moves: Ints, weights: Floats, sums: Floats
 
 
 def _movement(fits: Fits, block: OutcomeBlock) -> Floats:
-    (change,) = _by_row(fits, ETA, block._replace(outcomes=np.zeros(block.outcomes.shape)))
-    return np.array(movement(fits.family, block.outcomes[0], change))
+    changes = _by_row(fits, ETA, block._replace(outcomes=np.zeros(block.outcomes.shape)))
+    if len(changes) == 1:
+        return np.array(movement(fits.family, block.outcomes[0], changes[0]))
+    changes -= np.take_along_axis(changes, block.outcomes[:1].astype(np.intp), 0)  # against each row's own class
+    return np.array([changes.max(), np.abs(changes).max()])
+
+
+def _class_moments(fits: Fits, block: OutcomeBlock) -> Floats:
+    size, count = fits.coef.shape
+    pieces = describe(block.dense)
+    counted = np.flatnonzero(np.append(fits.members, 0)[block.cells])
+
+    def of_lane(own: Ints) -> Floats:
+        hessian = np.zeros((count * size, count * size))
+        for first in range(0, len(own), LANE_ROWS // 2):
+            rows = own[first : first + LANE_ROWS // 2]
+            columns = raw_columns(pieces, block.shift, block.sparse, rows, size)
+            chances = fits.family.mean(columns @ fits.coef)
+            columns *= np.sqrt(block.outcomes[1, rows, None])
+            products = (chances[:, :, None] * columns[:, None]).reshape(len(rows), -1)
+            hessian -= products.T @ products
+            by_class = (products.T @ columns).reshape(count, size, size)
+            hessian.reshape(count, size, count, size)[range(count), :, range(count)] += by_class
+        return hessian
+
+    return sum(in_parallel(of_lane, np.array_split(counted, 2), len(counted) * (count * size) ** 2 / 4))  # type: ignore[return-value]
 
 
 def movement(family: Family, target: Floats, change: Floats) -> tuple[float, float]:

@@ -1,8 +1,10 @@
 """The fitter for every family but the Gaussian."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from leastwise.fitters.fold import Fold
 from leastwise.fitters.glm.information import with_information
 from leastwise.fitters.glm.kernels import CURVATURE, LOSS, SQUARES
 from leastwise.fitters.glm.null import NullModel
-from leastwise.fitters.glm.paths import BlockPaths, LinkedFold, RowPaths, Solved, Training, held_outcomes
+from leastwise.fitters.glm.paths import BlockPaths, ClassFold, LinkedFold, RowPaths, Solved, Training, held_outcomes
 from leastwise.fitters.least_squares.folds import Cells, Folds
 from leastwise.fitters.least_squares.ols import independent_columns
 from leastwise.fitters.method import Curve, Grid, PathMethod, Settings
@@ -27,9 +29,11 @@ from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
 from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.newton import FINAL_TOLERANCE, PATH_TOLERANCE
-from leastwise.solvers.problem import Gram, Path
+from leastwise.solvers.problem import Diagonal, Gram, Path
 from leastwise.solvers.rows.problem import RowProblem
 
+MOST_CLASS_COEFFICIENTS, MOST_UNASKED = 2500, 500
+"""Of an unpenalised fit of several classes: in all, and where "auto" tries it. With more, it is seldom finite."""
 ALPHAS_A_STAGE = 25
 """Between reports of progress."""
 
@@ -49,7 +53,7 @@ class GLM(Fitter):
         self.blocks = self.null.blocks
         self._folds.refinable = False
         self.splits, self.why_unusable = self.usable(dataset.splits)
-        self.has_classes = self.blocks.is_binary
+        self.has_classes = self.blocks.has_classes
         self._trainings: dict[tuple[Coding, Cells], Training] = {}
         self._growing: dict[Key, tuple[float, BlockPaths | RowPaths]] = {}
         """The last alpha of each path that may be continued, and its solver."""
@@ -69,13 +73,24 @@ class GLM(Fitter):
     def baseline_losses(self) -> Floats:
         return self._null_losses[0]
 
-    def can_fit(self, method: PathMethod) -> bool:
+    def on_split(self, split: Split) -> "GLM":
+        if self.why_unusable or not self.events(split.train):
+            return self
+        other = copy(self)
+        other.splits = [split]
+        other._growing = {}
+        other._null_losses = self.null.losses(other.splits)
+        return other
+
+    def can_fit(self, method: PathMethod, is_asked: bool = True) -> bool:
         if not method.unpenalised or not self.spec.terms:
             return True
         fold = self._folds.whole(method)
-        return self._folds.has_gram and fold is not None and len(fold.active) < fold.rows
+        classes = self.blocks.predictors
+        has_room = classes == 1 or classes * self.blocks.size <= (MOST_CLASS_COEFFICIENTS if is_asked else MOST_UNASKED)
+        return self._folds.has_gram and has_room and fold is not None and len(fold.active) < fold.rows
 
-    def whole(self, method: PathMethod) -> Fold:
+    def whole(self, method: PathMethod) -> LinkedFold:
         return self._training(method, self.dataset.fitted).fold
 
     def _training(self, method: PathMethod, cells: Cells) -> Training:
@@ -83,25 +98,38 @@ class GLM(Fitter):
         if key not in self._trainings:
             fold = self._folds.whole(method) if cells == self.dataset.fitted else self._folds.fold(method, cells)
             assert fold is not None
-            intercept = float(self.null.intercepts([cells])[0]) if self.spec.intercept else 0.0
+            intercept = self.null.intercepts([cells])[0] * self.spec.intercept
             independent = independent_columns(fold) if method.unpenalised and self._folds.has_gram else None
             at_null = self._at_null(LinkedFold(**vars(fold)), cells, intercept)
             self._trainings[key] = Training(at_null, cells, intercept, independent)
         return self._trainings[key]
 
-    def _at_null(self, fold: Fold, cells: Cells, intercept: float) -> Fold:
+    def _at_null(self, fold: LinkedFold, cells: Cells, intercept: Any) -> LinkedFold:
         """A training fold of moments keeps its own target, which only serves to tell its columns apart."""
-        if isinstance(fold.problem, RowProblem):
+        classes = self.blocks.predictors
+        if isinstance(fold.problem, RowProblem) and classes == 1:
             outcomes = held_outcomes(self.blocks, fold)
             (scores,), (curvatures,) = outcomes.values(CURVATURE, np.full((1, len(outcomes.target)), intercept))
             return replace(fold, problem=fold.problem.with_target(scores), curvature=fold.problem.root**2 @ curvatures)
-        if cells != self.dataset.fitted:
+        if cells != self.dataset.fitted and classes == 1:
             return fold
-        coef = np.zeros((self.blocks.size, 1))
+        coef = np.zeros((self.blocks.size, classes))
         coef[fold.columns.one] = intercept
         totals, raw = self.blocks.scores(coef, membership(self.blocks.cells, [cells]), (CURVATURE,))
-        problem = fold.problem.with_targets(_on_columns(fold, raw), self.null.on_fitted[0])
-        return replace(fold, problem=problem, curvature=totals.item() / fold.weight)
+        cross = _on_columns(fold, raw)
+        spread = self.null.on_fitted[0]
+        if isinstance(fold.problem, Gram) and classes == 1:
+            return replace(
+                fold, problem=fold.problem.with_targets(cross, spread), curvature=totals.item() / fold.weight
+            )
+        problem = Diagonal(cross, spread, np.tile(fold.problem.diagonal, classes))
+        order = np.tile(fold.for_solver(np.arange(fold.columns.count)), classes)
+        changes: dict[str, Any] = {
+            "problem": problem,
+            "order": order,
+            "curvature": 2 * totals.item() / fold.weight / classes,
+        }
+        return ClassFold(**vars(fold) | changes, single=fold)
 
     def paths(self, grid: Grid, cell_sets: Sequence[Cells], start: Path | None = None) -> BlockPaths | RowPaths:
         if not self.can_fit(grid.method):
@@ -111,7 +139,7 @@ class GLM(Fitter):
             )
         self.null.intercepts(cell_sets)
         folds = in_parallel(lambda cells: self._training(grid.method, cells), cell_sets, self.dataset.storage.work())
-        kind = BlockPaths if isinstance(folds[0].fold.problem, Gram) else RowPaths
+        kind = RowPaths if isinstance(folds[0].fold.problem, RowProblem) else BlockPaths
         return kind(self.blocks, folds, grid, start)
 
     def _follow(
@@ -160,15 +188,16 @@ class GLM(Fitter):
         warnings = [solved.path.warning for solved in (whole, *folds) if solved.path.warning]
         return Curve(grid, whole.path, sums[0], self.test_weights, warnings, squares=sums[1], separated=whole.separated)
 
-    def raw(self, fold: Fold, path: Path) -> Floats:
+    def raw(self, whole: LinkedFold, path: Path) -> Floats:
         """The path's functions on the raw columns."""
+        fold, path = whole.by_predictor(path)
         support, coef = fold.transform.stable(fold.support(path), path.coef)
         index, weights = fold.transform.to_raw(support, coef, fold.at_origin(path))
         raw = np.zeros((self.blocks.size, path.coef.shape[1]))
         np.add.at(raw, index, rounded(weights))
         return raw
 
-    def _losses(self, fold: Fold, path: Path, cells: Cells) -> Floats:
+    def _losses(self, fold: LinkedFold, path: Path, cells: Cells) -> Floats:
         """The sums of deviances and of squared errors over these cells."""
         members = membership(self.blocks.cells, [cells]).repeat(path.coef.shape[1], axis=1)
         totals = self.blocks.scores(self.raw(fold, path), members, (LOSS, SQUARES), gradient=False).totals
@@ -178,7 +207,7 @@ class GLM(Fitter):
         fold = self.whole(curve.grid.method)
         path = curve.path.take([-1])
         raw = self.blocks.scores(self.raw(fold, path), membership(self.blocks.cells, [self.dataset.fitted])).gradient
-        return fold.for_solver(_on_columns(fold, raw))
+        return _on_columns(fold.by_predictor(path)[0], raw)
 
     def estimate(self, grid: Grid, places: int | Ints, path: Path | None = None) -> Estimate:
         fold = self.whole(grid.method)
@@ -191,18 +220,19 @@ class GLM(Fitter):
             else:
                 (solved,) = self._follow(one, [fitted], FINAL_TOLERANCE, known and known[0].path.take([known[1]]))
             loss, squares = self._losses(fold, solved.path, fitted) / fold.weight
-        coef = fold.transform.unscaled(fold.support(solved.path), solved.path.coef)
-        reported = fold.reported(solved.path)
-        stable = rounded(fold.columns.convert(coef, fold.transform.coding.form, "stable")[1])
-        found = Estimate(fold, solved.path, None, stable, reported[1:] + 0.0, reported[0], loss, False)
-        found = replace(found, squares=squares, separated=solved.separated)
+        single, path = fold.by_predictor(solved.path)
+        if self.blocks.predictors > 1 and path.intercept is not None and not grid.method.unpenalised:
+            path = replace(path, intercept=path.intercept - single.reported(path)[0].mean())  # as glmnet does
+        found = [_estimate(single, path.take([place]), loss) for place in range(self.blocks.predictors)]
+        found = [replace(each, squares=squares, separated=solved.separated) for each in found]
         if grid.method.unpenalised and fold.least_squares is not None:
             likelihood = BlockPaths(self.blocks, [self._training(grid.method, fitted)], one).likelihood()
+            at = np.append(solved.path.dense(len(fold.problem.diagonal)), fold.at_origin(solved.path))
             with self.dataset.quiet_blas():
-                return with_information(replace(found, solution=fold.least_squares[1]), likelihood)
-        return found
+                found = with_information(found, fold.least_squares[1], likelihood, at[: likelihood.size])
+        return replace(found[-1], classes=found) if len(found) > 1 else found[0]
 
-    def _fits(self, grid: Grid, splits: Sequence[Split]) -> Iterator[tuple[Fold, Path, Cells]]:
+    def _fits(self, grid: Grid, splits: Sequence[Split]) -> Iterator[tuple[LinkedFold, Path, Cells]]:
         """For one setting: each split's fold, its solution and its test cells."""
         key = id(grid.method), grid.l1_ratio
         alpha = grid.values.item()
@@ -233,7 +263,7 @@ class GLM(Fitter):
             for function, cells in self._tests(curve, place):
                 at = np.flatnonzero(np.isin(rows.cells, cells))
                 eta = function.apply(kept.table.take(at), rows.evaluator, str) + offsets[at]
-                parts.append(HeldOut(target[at], self.spec.family.mean(eta), rows.weights[at]))
+                parts.append(HeldOut(target[at], self.spec.family.mean(eta)))
         return HeldOut.joined(parts)
 
     def null_losses(self, fold: Fold, splits: Sequence[Split]) -> NullLosses:
@@ -243,10 +273,10 @@ class GLM(Fitter):
     def losses(self, estimate: Estimate, curve: Curve, place: int) -> Losses:
         assert curve.squares is not None and estimate.squares is not None
         held_out = np.column_stack([curve.losses[:, place], curve.squares[:, place]])
-        tests = self._tests(curve, place) if "auc" in self.spec.family.metrics else []
-        auc = score_functions(self.dataset, self.spec, tests).ranking.auc() if tests else None
+        tests = self._tests(curve, place) if self.has_classes or "auc" in self.spec.family.metrics else []
+        scores = score_functions(self.dataset, self.spec, tests) if tests else None
         null = self.null_losses(estimate.fold, self.splits)
-        return Losses(np.append(estimate.loss, estimate.squares), held_out, null, auc)
+        return Losses(np.append(estimate.loss, estimate.squares), held_out, null, scores)
 
     def usable(self, splits: Sequence[Split]) -> tuple[list[Split], str | None]:
         """Early periods with nothing to learn from are skipped."""
@@ -261,6 +291,14 @@ class GLM(Fitter):
 
 
 def _on_columns(fold: Fold, raw: Floats) -> Floats:
-    """One fit's summed gradient on the raw columns, as a mean gradient on the model's."""
+    """One fit's summed gradient on the raw columns, as a mean gradient on the solver's."""
     places, rows, values = fold.transform.entries()
-    return np.bincount(places, raw[rows, 0] * values)[: fold.columns.count] / fold.weight
+    gradients = (np.bincount(places, own[rows] * values)[: fold.columns.count] for own in raw.T)
+    return np.concatenate(list(map(fold.for_solver, gradients))) / fold.weight
+
+
+def _estimate(fold: Fold, path: Path, loss: Floats) -> Estimate:
+    coef = fold.transform.unscaled(fold.support(path), path.coef)
+    reported = fold.reported(path)
+    stable = rounded(fold.columns.convert(coef, fold.transform.coding.form, "stable")[1])
+    return Estimate(fold, path, None, stable, reported[1:] + 0.0, reported[0], loss, False)

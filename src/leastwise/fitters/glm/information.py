@@ -8,37 +8,48 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from leastwise.fitters.fitter import Estimate, Information
 from leastwise.fitters.glm.kernels import INFORMATION
 from leastwise.fitters.glm.over_blocks import BlockLikelihood
+from leastwise.runtime.arrays import Floats
 from leastwise.runtime.double import rounded
+from leastwise.solvers.direct.least_squares import Solution
 
 LEAST_INFORMATION = 1e-7
 """Under separation, a direction with less than this share of its information under the null model has none."""
 LEAST_LOADING = 1e-4
 
 
-def with_information(estimate: Estimate, likelihood: BlockLikelihood) -> Estimate:
-    """It is factorised in a basis where the columns are orthonormal under the rows' own weights."""
-    fold = estimate.fold
-    solution = estimate.solution
+def with_information(
+    estimates: list[Estimate], solution: Solution | None, likelihood: BlockLikelihood, coef: Floats
+) -> list[Estimate]:
+    """For each predictor. It is factorised in a basis where the columns are orthonormal under the rows' own weights."""
     assert solution is not None
-    count = fold.columns.count
+    fold = estimates[0].fold
+    size = fold.columns.count + 1
     lead = int(fold.columns.spec.intercept)
-    coef = np.append(estimate.path.dense(count)[:, 0], fold.at_origin(estimate.path)[:lead])
     likelihood.renew(coef[None], np.ones(1, dtype=bool), False, INFORMATION)
-    matrix = np.zeros((count + 1, count + 1))
-    places = np.append(np.arange(1, count + 1), [0] * lead).astype(np.intp)
+    firsts = size * np.arange(len(estimates))
+    places = np.append(np.add.outer(firsts, np.arange(1, size)), firsts)[: len(coef)]
+    matrix = np.zeros((len(firsts) * size,) * 2)
     matrix[np.ix_(places, places)] = likelihood.hessians[0]
-    basis = np.zeros((count + 1, lead + len(solution.kept)))
+    basis: np.ndarray = np.zeros((size, lead + len(solution.kept)))
     basis[0, :lead] = 1.0
     basis[solution.kept + 1, lead:] = rounded(solution.root)
+    if len(estimates) > 1:  # the first class is the reference
+        basis = np.kron(np.eye(len(estimates))[:, 1:], basis)
     whitened = basis.T @ matrix @ basis
-    unbounded = np.zeros(count + 1, dtype=bool)
     factor, failed = dpotrf(whitened)
-    if not (failed or estimate.separated):
-        return replace(estimate, information=Information(matrix, basis @ dtrtri(factor)[0], unbounded))
-    values, vectors = np.linalg.eigh(whitened)
-    finite = values > LEAST_INFORMATION * fold.curvature
-    directions = basis @ vectors
-    loadings = np.square(rounded(fold.transform.reported(directions[1:], directions[0])))
-    unbounded = loadings[:, ~finite].sum(axis=1) > LEAST_LOADING**2 * loadings.sum(axis=1)
-    root = directions[:, finite] / np.sqrt(values[finite])
-    return replace(estimate, information=Information(matrix, root, unbounded))
+    if failed or estimates[0].separated:
+        values, vectors = np.linalg.eigh(whitened)
+        finite = values > LEAST_INFORMATION * (fold.curvature if len(estimates) == 1 else 1 / len(estimates))
+        directions = basis @ vectors
+        root = directions[:, finite] / np.sqrt(values[finite])
+    else:
+        root = directions = basis @ dtrtri(factor)[0]
+        finite = np.ones(len(factor), dtype=bool)
+
+    def information(own: slice) -> Information:
+        loadings = np.square(rounded(fold.transform.reported(directions[own][1:], directions[own][0])))
+        unbounded = loadings[:, ~finite].sum(axis=1) > LEAST_LOADING**2 * loadings.sum(axis=1)
+        return Information(matrix[own, own], root[own], unbounded)
+
+    pairs = zip(estimates, firsts, strict=True)
+    return [replace(each, solution=solution, information=information(slice(at, at + size))) for each, at in pairs]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from leastwise.families.family import LARGEST_EXPONENT, Formulas
-from leastwise.families.links import Link
+from leastwise.families.links import Link, Softmax
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import PLAIN, TRANSPOSED, by_reference, dgemm
 from leastwise.runtime.elementary import exp, log1p
@@ -36,6 +36,8 @@ class FamilyKernels(NamedTuple):
 
 @cache
 def kernels_of(formulas: Formulas, link: Link) -> FamilyKernels:
+    if isinstance(link, Softmax):
+        return FamilyKernels(class_values, fast_kernel(rebound(add_scores, "classes", row_values=class_values)))
     label = formulas.loss.__module__.rpartition(".")[2] + formulas.loss.__name__
     on_numbers = {"exp": exp, "log1p": log1p, "where": _where, "minimum": _minimum}
     named = {"mean": link.mean, **formulas._asdict()}
@@ -69,6 +71,34 @@ def row_values(parameter: float, wanted: int, target: Floats, eta: Floats, score
 
 
 @fast_kernel
+def class_values(parameter: float, wanted: int, target: Floats, eta: Floats, scores: Floats, out: Floats) -> None:
+    """The same where each fit has a run of `parameter` entries. Their values add up to the row's."""
+    count = int(parameter)
+    for first in range(0, len(eta), count):
+        top = eta[first]
+        for i in range(first + 1, first + count):
+            top = max(top, eta[i])
+        for i in range(first, first + count):
+            out[i] = eta[i] - top
+    for i in range(len(eta)):
+        scores[i] = exp(out[i])
+    for first in range(0, len(eta), count):
+        total = 0.0
+        for i in range(first, first + count):
+            total += scores[i]
+        own = first + int(target[first])
+        lost = np.log(total) - out[own]
+        for i in range(first, first + count):
+            scores[i] *= -1 / total
+            out[i] = 0.0
+        scores[own] += 1.0
+        out[own] = lost
+    for i in range(len(eta) if wanted != LOSS else 0):
+        size = abs(scores[i])
+        out[i] = size * size / 2 if wanted == SQUARES else eta[i] if wanted == ETA else size * (1 - size) / 2
+
+
+@fast_kernel
 def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, forward: bool) -> None:
     """by_row += S by_column for the sparse raw columns S of these rows; or, backward, by_column += S' by_row."""
     coded, coded_values, pointer, columns, values = sparse
@@ -93,6 +123,18 @@ def _add_sparse(sparse: tuple, rows: Ints, by_column: Floats, by_row: Floats, fo
             source, total = (by_column[column], by_row[i]) if forward else (by_row[i], by_column[column])
             for k in range(fits):
                 total[k] += value * source[k]
+
+
+def raw_columns(pieces: Ints, shift: Floats, sparse: tuple, rows: Ints, size: int) -> Floats:
+    """All `size` of them, for some rows in ascending order."""
+    places = np.full(rows[-1] + 1 - rows[0], -1)
+    places[rows - rows[0]] = np.arange(len(rows))
+    dense = np.ones((len(rows), len(shift) + 1))
+    copy_shifted(pieces, rows[0], places, shift, UNTRUSTED, dense)
+    columns = np.pad(dense, ((0, 0), (0, size - dense.shape[1])))
+    if size > dense.shape[1]:
+        _add_sparse(sparse, rows, np.eye(size), columns, YES)
+    return columns
 
 
 @fast_kernel

@@ -22,7 +22,7 @@ class NullModel:
         self.dataset = dataset
         self.spec = spec
         self.blocks = OutcomeBlocks(dataset, spec)
-        self._intercepts: dict[tuple[int, ...], float] = {}
+        self._intercepts: dict[tuple[int, ...], Floats] = {}
         self.name = spell(spec.outcome)
         if not self.events(dataset.fitted):
             raise DataError(
@@ -37,8 +37,8 @@ class NullModel:
         """With no offset, each is the link of the mean. With one, Newton's method starts from the mean exposure."""
         if new := [cells for cells in cell_sets if cells not in self._intercepts]:
             members = membership(self.blocks.cells, new)
-            weight, total = self.blocks.sums @ members
-            found = self.spec.family.link.eta(total / weight)
+            weight, *totals = self.blocks.sums @ members
+            found = self.spec.family.link.eta((totals / weight).T if len(totals) > 1 else totals[0] / weight)
             if self.spec.offset:
                 exposures = [np.logaddexp.reduce(self.blocks.log_exposures[list(cells)]) for cells in new]
                 found -= exposures - np.log(weight)
@@ -47,17 +47,18 @@ class NullModel:
                 found += (step := np.clip(score / curvature, -LONGEST_STEP, LONGEST_STEP))
                 if np.abs(step).max() < 1e-10:
                     break
-            self._intercepts |= zip(new, found.tolist(), strict=True)
+            self._intercepts |= zip(new, found, strict=True)
         return np.array([self._intercepts[cells] for cells in cell_sets])
 
     def losses(self, splits: Sequence[Split]) -> Floats:
         """Three rows, with each split's held-out sums of deviances, of squared errors and of weights."""
         members = membership(self.blocks.cells, [split.test for split in splits])
         sums = np.zeros((2, len(splits)))
-        intercepts = self.intercepts([split.train for split in splits])[None]
+        intercepts = self.intercepts([split.train for split in splits])
         for first in range(0, len(splits), 4):  # a pass skips the rows that none of its fits counts
             some = np.s_[:, first : first + 4]
-            sums[some] = self.blocks.scores(intercepts[some], members[some].copy(), (LOSS, SQUARES), False).totals
+            coef = intercepts[first : first + 4].reshape(1, -1)
+            sums[some] = self.blocks.scores(coef, members[some], (LOSS, SQUARES), False).totals
         return np.array([2 * sums[0], sums[1], self.blocks.sums[0] @ members])
 
     @cached_property
@@ -68,6 +69,6 @@ class NullModel:
 
     @property
     def base_rate(self) -> float:
-        """The mean target of the fitted rows."""
-        weight, total = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
-        return float(total / weight)
+        """The mean target of the fitted rows, or the commonest class's share."""
+        weight, *totals = self.blocks.sums[:, self.dataset.fitted].sum(axis=1)
+        return float(max(totals) / weight)

@@ -1,6 +1,7 @@
 """Newton steps on Hessians that are held as matrices, by the elastic net's solver."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -26,11 +27,14 @@ class Quadratics:
     def __init__(self, penalties: Sequence[Penalty], l1_ratio: float) -> None:
         self.penalties = penalties
         self.l1_ratio = l1_ratio
-        size = len(penalties[0].factor)
-        self.hessians = np.empty((len(penalties), size, size))
+        self.size = len(penalties[0].factor)
         self.weights = np.ones(len(penalties))
         self.secants: dict[int, tuple[float, SecantSteps]] = {}
         """For each problem, an alpha and its steps. Renewing a Hessian must remove its entry."""
+
+    @cached_property
+    def hessians(self) -> Floats:
+        return np.empty((len(self.penalties), self.size, self.size))
 
     def _smooth(self, problem: int, alpha: float) -> SecantSteps | None:
         """None if a coefficient has a bound, other than being held at 0, or if the Hessian is singular."""

@@ -119,7 +119,7 @@ class ClosedForm:
         """The first target's left-out predictions at one setting, without the rows that need a refit."""
         residuals, refit = self.residuals(rows)
         target = self._values(rows)[:, 0]
-        return HeldOut(target[~refit], (target - residuals[:, place, 0])[~refit], rows.weights[~refit])
+        return HeldOut(target[~refit], (target - residuals[:, place, 0])[~refit])
 
     def _values(self, rows: FittedRows) -> Floats:
         return np.column_stack([rows.evaluate(target) for target in self.targets])

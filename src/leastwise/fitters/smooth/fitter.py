@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.dataset import Dataset, FittedRows
 from leastwise.data.partition import Partition, Split
 from leastwise.data.sample import Sample, draw_sample
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack, stacked
 from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.designs.tensor import Tensor
@@ -21,7 +22,7 @@ from leastwise.fitters.smooth.carry import History, carried_forward
 from leastwise.fitters.smooth.estimate import SmoothEstimate, SmoothFunction
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
 from leastwise.formula.terms import PERIODS, SEASONS, YEAR, Call, Column, DatePart, Value, Variable
-from leastwise.runtime.arrays import Floats
+from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
 from leastwise.runtime.threads import in_parallel
@@ -38,6 +39,7 @@ ROUGH, FINE = 0.1, 0.02
 MOST_PASSES = 5
 """Of more splits than this, each is fitted to the sample alone."""
 
+Estimates = Sequence[SmoothEstimate]
 Learn = Callable[[Observations, Sequence[int], int], Layout]
 """From rows, each variable's number of levels, and the most columns."""
 
@@ -46,7 +48,8 @@ Learn = Callable[[Observations, Sequence[int], int], Layout]
 class Validated:
     """The fit to all the rows, and how fits to fewer did on the others."""
 
-    estimate: SmoothEstimate
+    estimates: Sequence[SmoothEstimate]
+    """For each predictor."""
     predictions: Floats
     """For each row of the sample, from a fit that never saw it. NaN if it was not held out."""
     splits: Sequence[Split]
@@ -54,6 +57,13 @@ class Validated:
     """The weighted sum on each split's test rows."""
     tests: Sequence[Test]
     """For each split."""
+
+    def sizes(self) -> dict[tuple[int, ...], float]:
+        """Of the terms, over all the predictors, largest first."""
+        sizes: dict[tuple[int, ...], float] = {}
+        for term, size in (pair for estimate in self.estimates for pair in estimate.sizes().items()):
+            sizes[term] = math.hypot(sizes.get(term, 0.0), size)
+        return dict(sorted(sizes.items(), key=lambda pair: -pair[1]))
 
 
 class SmoothFitter:
@@ -70,7 +80,7 @@ class SmoothFitter:
         spec: Spec,
         variables: Sequence[Variable],
         unpenalised: Estimate,
-        others: Sequence[Linear],
+        others: Sequence[Test],
         seed: int,
     ) -> None:
         self.dataset = dataset
@@ -87,7 +97,8 @@ class SmoothFitter:
             self.root[solution.kept] = rounded(solution.root)
         self.fixed = fold.transform.function(self.root, 0.0)
         self.spec = spec
-        self.sample = draw_sample(dataset, variables, spec, [self.fixed, *others], seed)
+        self.sample = draw_sample(dataset, variables, spec, [self.fixed, *(function for function, _ in others)], seed)
+        self._rival_cells = [cells for _, cells in others]
         self.converged = True
         self._periods = [PERIODS.get(each.part, 0) if isinstance(each, DatePart) else 0 for each in variables]
         self._time = _time(variables, dataset.partition)
@@ -98,7 +109,7 @@ class SmoothFitter:
         room = min((PASS_OPERATIONS / fold.rows) ** 0.5, LEVEL_SUMS / (sum(self.levels) + 1))
         self.most_columns = int(min(MOST_COLUMNS, max(room, LEAST_ROOM)))
 
-    def _observations(self, sample: Sample, serves_all: bool = False) -> Observations:
+    def observations(self, sample: Sample, serves_all: bool = False) -> Observations:
         marginals = sample.marginals if serves_all else [None] * len(sample.values)
         outcomes = sample.target, sample.weights, sample.offsets, sample.presence
         return Observations(
@@ -106,23 +117,39 @@ class SmoothFitter:
         )
 
     def _sampled(self, cells: Sequence[int]) -> Observations:
-        return self._observations(self.sample.take(self.sample.in_cells(cells)))
+        return self.observations(self.sample.take(self.sample.in_cells(cells)))
 
     def deviances(self, fitted: Floats) -> Floats:
         """Of the sample's rows, given a function's values on them."""
-        return self.spec.family.deviance(self.sample.target, fitted + self.sample.offsets)
+        return self.spec.family.deviance(self.sample.target, (fitted.T + self.sample.offsets).T)
 
-    def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Layout:
-        """From the sample's distinct rows in these cells. If it `serves_all` rows, it has room for their values."""
+    def rival(self) -> Floats:
+        """For each of the sample's rows, the value of whichever of the `others` held it out."""
+        held_out = np.full_like(self.sample.rivals[0].T, np.nan)
+        for cells, values in zip(self._rival_cells, self.sample.rivals, strict=True):
+            tested = self.sample.in_cells(cells)
+            held_out[tested] = values.T[tested]
+        return held_out
+
+    def _distinct(self, cells: Sequence[int], serves_all: bool) -> tuple[Observations, Ints]:
+        """The sample's distinct rows in these cells, and the place among them of each of its rows there."""
         sample = self.sample.take(self.sample.in_cells(cells))
         _, first, places = np.unique(sample.originals, return_index=True, return_inverse=True)
         is_first = first[places] == np.arange(sample.rows)
-        rows = self._observations(sample.take(is_first), serves_all)
+        rows = self.observations(sample.take(is_first), serves_all)
         if not self.spec.smooths and (unsupported := _seasons_too_soon(sample)):
             rows = rows.without(unsupported)
-        layout = learn(rows, self.levels, self.most_columns)
+        return rows, np.cumsum(is_first)[first[places]] - 1
+
+    def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Any:
+        """A layout. If it `serves_all` rows, it has room for their values."""
+        rows, places = self._distinct(cells, serves_all)
+        layout = self._prepared(learn(rows, self.levels, self.most_columns), serves_all)
+        layout.fitted = layout.fitted[places]
+        return layout
+
+    def _prepared(self, layout: Layout, serves_all: bool) -> Layout:
         if (originals := self.dataset.partition.originals) is not None:
-            layout.fitted = layout.fitted[np.cumsum(is_first)[first[places]] - 1]
             layout.multiplicity = len(originals) / np.count_nonzero(originals == np.arange(len(originals)))
             layout.unit_weight *= layout.multiplicity
         if self.most_columns < MOST_COLUMNS:
@@ -149,7 +176,7 @@ class SmoothFitter:
             stage.advance()
             return layout
 
-        def tested(place: int) -> tuple[Floats, Linear]:
+        def tested(place: int) -> tuple[Floats, Linear | Stack]:
             trained = self._on_cells(layouts[place], usable[place].train, len(usable) <= MOST_PASSES, ROUGH)
             return self._tested(trained, usable[place])
 
@@ -158,23 +185,25 @@ class SmoothFitter:
         outcomes = in_parallel(tested, range(len(usable)))
         return self._validated(self._on_cells(layout, whole.train, True, FINE), usable, outcomes, None)
 
-    def _tested(self, trained: SmoothEstimate, split: Split) -> tuple[Floats, Linear]:
+    def _tested(self, trained: Sequence[SmoothEstimate], split: Split) -> tuple[Floats, Linear | Stack]:
         """Its values on the sample's test rows, and its function."""
-        function = self.function(trained)
+        functions = list(map(self.function, trained))
         if self.dataset.partition.scheme == "time":
-            function = self.carried(function, split.train)
-        return function.at(self._sampled(split.test)), self.linear(function)
+            functions = self.carried(functions, split.train)
+        rows = self._sampled(split.test)
+        values = np.column_stack([function.at(rows) for function in functions])
+        return values if len(functions) > 1 else values[:, 0], stacked(list(map(self.linear, functions)))
 
     def _validated(
         self,
-        estimate: SmoothEstimate,
+        estimates: Sequence[SmoothEstimate],
         splits: Sequence[Split],
-        outcomes: Sequence[tuple[Floats, Linear]],
+        outcomes: Sequence[tuple[Floats, Linear | Stack]],
         known_deviance: float | None,
     ) -> Validated:
         """Deviances come from the sample if it holds every row, and otherwise from a pass."""
         sample = self.sample
-        predictions = np.full(sample.rows, np.nan)
+        predictions = np.full((sample.rows, len(estimates)) if len(estimates) > 1 else sample.rows, np.nan)
         tests = []
         for split, (values, function) in zip(splits, outcomes, strict=True):
             predictions[sample.in_cells(split.test)] = values
@@ -186,45 +215,53 @@ class SmoothFitter:
             deviances = score_functions(self.dataset, self.spec, tests).deviances
         else:
             deviances = np.array([known_deviance])
-        self.converged &= estimate.fit.converged
-        return Validated(estimate, predictions, splits, deviances, tests)
+        self.converged &= all(estimate.fit.converged for estimate in estimates)
+        return Validated(estimates, predictions, splits, deviances, tests)
 
-    def _with_holdout(self, layout: Layout, split: Split) -> tuple[SmoothEstimate, SmoothEstimate, float | None]:
+    def _with_holdout(self, layout: Layout, split: Split) -> tuple[Estimates, Estimates, float | None]:
         """The fits to the training rows and to all; and the former's held-out deviance, if that takes no pass."""
         train, test = self._sums(layout, split)
         trained, whole = in_parallel(partial(SmoothEstimate.of, layout, relearns=True), [train, train + test])
-        return trained, whole, trained.loss(test) * test.weight * layout.unit_weight
+        return [trained], [whole], trained.loss(test) * test.weight * layout.unit_weight
 
-    def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> SmoothEstimate:
+    def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> Estimates:
         """On the sample's rows in these cells, or on `every_row` in them."""
         if not every_row or (self.sample.complete and cells != self.dataset.fitted):
             rows = self._sampled(cells)
-            return SmoothEstimate.of(layout, add_up(layout, layout.tensor(), rows.working(rows.offsets)), False)
-        return SmoothEstimate.of(layout, self._sums(layout, [cells])[0], True)
+            return [SmoothEstimate.of(layout, add_up(layout, layout.tensor(), rows.working(rows.offsets)), False)]
+        return [SmoothEstimate.of(layout, self._sums(layout, [cells])[0], True)]
 
-    def losses(self, validated: Validated, function: Linear, null: NullLosses) -> Losses:
+    def losses(self, validated: Validated, function: Linear | Stack, null: NullLosses) -> Losses:
         """Of the fit to all the rows, whose `function` this is."""
-        return Losses(twice(validated.estimate.loss(validated.estimate.sums)), twice(validated.deviances), null)
+        (estimate,) = validated.estimates
+        return Losses(twice(estimate.loss(estimate.sums)), twice(validated.deviances), null)
 
     def _sums(self, layout: Layout, cell_sets: Sequence[Sequence[int]], last: Linear | None = None) -> tuple[Sums, ...]:
         """A GLM's are of the working problem at its `last` fit."""
-        used = {variable for column in layout.columns for variable, _ in column} | set(layout.large.variables)
+        return self._pass([layout], partial(_add_up_cells, layout, layout.tensor(), last, cell_sets))
+
+    def _pass(self, layouts: Sequence[Layout], task: Callable[[Observations, FittedRows], tuple[Sums, ...]]) -> Any:
+        """The sum of a task over all the rows, of which it reads the variables in these layouts."""
+        used = {variable for layout in layouts for column in layout.columns for variable, _ in column}
         readers = {
             place: (self.sample.variables[place], {key: code for code, key in enumerate(self.sample.levels[place])})
-            for place in sorted(used)
+            for place in sorted(used.union(*(layout.large.variables for layout in layouts)))
         }
-        function = partial(_add_up_cells, layout, layout.tensor(), readers, self.fixed, self.spec, last, cell_sets)
+        function = partial(_on_slice, task, len(self.levels), readers, self.fixed, self.spec)
         slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
-        return self.dataset.reduce(function, "Fitting", len(layout.columns) + 50, slice_rows=slice_rows)
+        return self.dataset.reduce(function, "Fitting", len(layouts[0].columns) + 50, slice_rows=slice_rows)
 
     def function(self, estimate: SmoothEstimate, with_errors: bool = False) -> SmoothFunction:
         return estimate.function(self.sample.variables, self.sample.levels, with_errors)
 
-    def carried(self, function: SmoothFunction, cells: Sequence[int]) -> SmoothFunction:
-        """Of a fit to these cells, with time carried forward. A stated formula has only the series that it names."""
+    def carried(self, functions: list[SmoothFunction], cells: Sequence[int]) -> list[SmoothFunction]:
+        """Of a fit to these cells, with time carried forward."""
+        return functions if self._time is None else [self._carried(functions[0], self._sampled(cells))]
+
+    def _carried(self, function: SmoothFunction, rows: Observations) -> SmoothFunction:
+        """A stated formula has only the series that it names."""
         if self._time not in function.used:
             return function
-        rows = self._sampled(cells)
         fitted = function.at(rows)
         working = rows.working(fitted)
         time = function.used.index(self._time)
@@ -288,17 +325,15 @@ def _doubling(spec: Spec) -> float:
     return math.log(2, base) if base else spec.family.link.doubling
 
 
-def _add_up_cells(
-    layout: Layout,
-    tensor: Tensor,
+def _on_slice(
+    task: Callable[[Observations, FittedRows], tuple[Sums, ...]],
+    variables: int,
     readers: dict[int, tuple[Variable, dict[str | None, int]]],
     fixed: Linear,
     spec: Spec,
-    last: Linear | None,
-    cell_sets: Sequence[Sequence[int]],
     rows: FittedRows,
 ) -> tuple[Sums, ...]:
-    values = np.zeros((len(layout.bases), rows.batch.rows))
+    values = np.zeros((variables, rows.batch.rows))
     for place, (variable, codes) in readers.items():
         values[place] = variable_values(variable, codes, rows.batch, rows.evaluator, rows.selector.locate, rows.used)
     outcome = rows.evaluate(spec.outcome)
@@ -306,6 +341,17 @@ def _add_up_cells(
     every = Observations(
         values, rows.apply(fixed).T, outcome, rows.weights, offsets, np.ones(len(offsets)), spec.family, ()
     )
-    fitted = offsets if last is None else rows.apply(last)
+    return task(every, rows)
+
+
+def _add_up_cells(
+    layout: Layout,
+    tensor: Tensor,
+    last: Linear | None,
+    cell_sets: Sequence[Sequence[int]],
+    every: Observations,
+    rows: FittedRows,
+) -> tuple[Sums, ...]:
+    fitted = every.offsets if last is None else rows.apply(last)
     chosen = (np.isin(rows.cells, cells) for cells in cell_sets)
     return tuple(add_up(layout, tensor, every.take(own).working(fitted[own])) for own in chosen)

@@ -42,10 +42,13 @@ class Observations(NamedTuple):
     """For each variable, 0 unless it wraps round."""
     dates: Sequence[int] = ()
     """The variables that are time, or parts of it."""
+    start: Floats | None = None
+    """Where Fisher scoring starts, if an earlier fit says."""
 
     def take(self, rows: Bools) -> "Observations":
         values, fixed, target, weights, offsets, presence = (part.compress(rows, -1) for part in self[:6])
-        return Observations(values, fixed, target, weights, offsets, presence, *self[6:])
+        start = None if self.start is None else self.start[rows]
+        return Observations(values, fixed, target, weights, offsets, presence, *self[6:-1], start)
 
     def without(self, variables: Sequence[int]) -> "Observations":
         """These variables are made constant."""
@@ -67,7 +70,7 @@ class Observations(NamedTuple):
         return seasons + (0 in periods) > 1
 
     def first_guess(self) -> Floats:
-        return self.family.first_guess(self.target, self.weights, self.offsets)
+        return self.family.first_guess(self.target, self.weights, self.offsets) if self.start is None else self.start
 
 
 def toward(fitted: Floats, wanted: Floats) -> Floats:

@@ -39,6 +39,10 @@ class Response:
         self.observed = self.target = (working.target - self.centre) / self.scale * self.root
         self.dispersion = rows.family.dispersion(rows.target, rows.weights, self.count >= parameters + SPARE_ROWS)
         self.misfit = self.noise = {"estimated": 0.5, "nominal": self._nominal_noise, "fixed": 1.0}[self.dispersion]
+        if (
+            rows.start is not None and self.dispersion == "fixed"
+        ):  # the working target then varies by more than the noise
+            self.noise = np.average(rows.weights, weights=rows.target) / (self.unit_weight * self.scale**2)
 
     @property
     def _nominal_noise(self) -> float:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.data.partition import Split
-from leastwise.designs.linear import Linear
+from leastwise.designs.linear import Linear, Stack
 from leastwise.fitters.scoring import Losses, NullLosses, score_functions
 from leastwise.fitters.smooth.estimate import SmoothEstimate
-from leastwise.fitters.smooth.fitter import FINE, ROUGH, SmoothFitter, Validated
+from leastwise.fitters.smooth.fitter import FINE, ROUGH, Estimates, SmoothFitter, Validated
 from leastwise.fitters.smooth.layout import LONGEST_MOVE, Layout, Observations, add_up, toward
 from leastwise.runtime.arrays import Floats
 
@@ -21,12 +21,12 @@ Under separation one always does, but the deviance stops falling."""
 class SmoothGLM(SmoothFitter):
     has_working_weights = True
 
-    def _with_holdout(self, layout: Layout, split: Split) -> tuple[SmoothEstimate, SmoothEstimate, float | None]:
+    def _with_holdout(self, layout: Layout, split: Split) -> tuple[Estimates, Estimates, float | None]:
         trained = self._on_cells(layout, split.train, True, ROUGH)
-        layout.fitted = trained.predict(self._observations(self.sample), self.sample.variables)
+        layout.fitted = trained[0].predict(self.observations(self.sample), self.sample.variables)
         return trained, self._on_cells(layout, self.dataset.fitted, True, FINE), None
 
-    def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> SmoothEstimate:
+    def _on_cells(self, layout: Layout, cells: Sequence[int], every_row: bool, tolerance: float) -> Estimates:
         """Steps go on until one moves the linear predictor by less than the `tolerance`."""
         rows = self._sampled(cells)
         tensor = layout.tensor()
@@ -37,9 +37,9 @@ class SmoothGLM(SmoothFitter):
             estimate = SmoothEstimate.of(layout, sums, relearns=False, noise_steps=1)
             fitted, change = self._step(rows, fitted, estimate)
             if change < (ROUGH if needs_passes else tolerance):
-                return self._by_passes(estimate, cells, rows, tolerance) if needs_passes else estimate
+                return [self._by_passes(estimate, cells, rows, tolerance) if needs_passes else estimate]
         self.converged = False
-        return estimate
+        return [estimate]
 
     def _step(self, rows: Observations, fitted: Floats, estimate: SmoothEstimate) -> tuple[Floats, float]:
         """The rows' next linear predictor, and the root mean square of its change."""
@@ -63,10 +63,10 @@ class SmoothGLM(SmoothFitter):
         self.converged = False
         return estimate
 
-    def losses(self, validated: Validated, function: Linear, null: NullLosses) -> Losses:
+    def losses(self, validated: Validated, function: Linear | Stack, null: NullLosses) -> Losses:
         whole = score_functions(self.dataset, self.spec, [(function, self.dataset.fitted)])
         training = np.append(whole.deviances, whole.squares) / whole.weights
         if not validated.tests:
             return Losses(training, np.empty((0, 2)), null)
         tested = score_functions(self.dataset, self.spec, validated.tests)
-        return Losses(training, np.column_stack([tested.deviances, tested.squares]), null, tested.ranking.auc())
+        return Losses(training, np.column_stack([tested.deviances, tested.squares]), null, tested)

@@ -12,6 +12,7 @@ from leastwise.formula import columns_of
 from leastwise.report.effects.values import as_dates
 from leastwise.report.rows.reading import effects_on, needs_rows
 from leastwise.report.wording import offset_columns
+from leastwise.results.classes import FittedClasses
 from leastwise.results.fitted import FittedModel
 from leastwise.tables.names import find_column, similar_names
 from leastwise.tables.options import quoted
@@ -19,6 +20,24 @@ from leastwise.tables.options import quoted
 
 def curve_table(model: FittedModel, variable: str, by: str | None, data: Any, y: Any) -> pl.DataFrame:
     varied = [_find(model, name) for name in ([variable] if by is None else [variable, by])]
+    if isinstance(model, FittedClasses):
+        return _by_class(model, varied, data, y)
+    return _table(model, varied, data, y)
+
+
+def _by_class(model: FittedClasses, varied: list[str], data: Any, y: Any) -> pl.DataFrame:
+    """`observed` is the log of the class's share. Like the effect, it is less that of any reference class."""
+    first = model.by_class[0]
+    table = model.joined(lambda view: _table(view, varied, data, y))
+    if model.method != "mle":
+        return table
+    keys = ["value", "by"][: len(varied)]
+    reference = _table(first, varied, data, y).select(*keys, reference="observed")
+    table = table.join(reference, keys, "left", nulls_equal=True, maintain_order="left")
+    return table.with_columns(observed=pl.col("observed") - pl.col("reference")).drop("reference")
+
+
+def _table(model: FittedModel, varied: list[str], data: Any, y: Any) -> pl.DataFrame:
     if len(set(varied)) < len(varied):
         raise OptionError(f"by= names {quoted(varied[0])} again. Give another variable, or leave it out.")
     ranking = model.measured.ranking

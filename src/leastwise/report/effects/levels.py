@@ -6,7 +6,10 @@ import polars as pl
 from leastwise.effects.records import EffectCurve
 from leastwise.effects.terms import term_variables
 from leastwise.formula import spell_term
+from leastwise.report.effects.parts import leading_columns
 from leastwise.report.effects.values import GAP, labels
+from leastwise.report.wording import class_in_term
+from leastwise.results.classes import FittedClasses
 from leastwise.results.fitted import FittedModel, without_levels
 
 MOST_LEVELS = 2_000
@@ -59,3 +62,19 @@ def against_levels(model: FittedModel) -> pl.DataFrame:
         estimates[0] += origin
     table = table.with_columns(pl.Series("estimate", estimates, nan_to_null=True))
     return table.with_columns(against=pl.Series(against.tolist(), dtype=pl.String)) if against.any() else table
+
+
+def leading_coefficients(model: FittedModel, most: int, is_ranked: bool = False) -> pl.DataFrame:
+    """As `against_levels` gives them. A table of so few keeps its order and intercept, unless it `is_ranked`."""
+    if isinstance(model, FittedClasses):
+        each = max(most // len(model.by_class), 1)
+        return class_in_term(model.joined(lambda view: leading_coefficients(view, each, is_ranked)))
+    table = against_levels(model)
+    if len(model.account.terms) <= most and not is_ranked:
+        return table
+    first = int(model.account.has_intercept)
+    coef = table["estimate"][first:].to_numpy()
+    places = leading_columns(model, coef, most)
+    if is_ranked and len(places) < len(coef) and coef.any():
+        places = places[coef[places] != 0]
+    return table[[*range(0 if is_ranked else first), *(places + first).tolist()]]

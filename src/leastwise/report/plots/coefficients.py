@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 
 from leastwise.effects.terms import margins_of
 from leastwise.errors import OptionError
-from leastwise.report.effects.levels import against_levels
-from leastwise.report.effects.parts import leading_columns
+from leastwise.report.effects.levels import leading_coefficients
 from leastwise.report.palette import BLUE, FAINT
 from leastwise.report.plots import style
 from leastwise.report.scales import scale_of
@@ -24,18 +23,13 @@ def plot_coefficients(model: FittedModel, ax: Axes | None) -> Figure:
         raise OptionError('This model has only s terms, which have shapes and no coefficients. Plot "effects".')
     if not account.terms:
         raise OptionError("This model is only an intercept, so it has no coefficients to draw. Add a term.")
-    table = against_levels(model)[int(account.has_intercept) :]
-    coef = table["estimate"].to_numpy()
-    places = leading_columns(model, coef, MOST_COEFFICIENTS)
-    if len(places) < len(account.terms) and coef.any():
-        places = places[coef[places] != 0]
-    table = table[places]
+    table = leading_coefficients(model, MOST_COEFFICIENTS, is_ranked=True)
     estimates = table["estimate"].to_numpy()
-    y = np.arange(len(places))
-    ax = style.axes(ax, (6.8, 1.5 + 0.24 * max(len(places), 4)))
+    y = np.arange(len(table))
+    ax = style.axes(ax, (6.8, 1.5 + 0.24 * max(len(table), 4)))
     ax.axvline(0, **style.GUIDE)
     remarks = [
-        f"{len(places)} leading of {len(account.terms):,} columns" if len(places) < len(account.terms) else "",
+        f"{len(table)} leading of {model.coef.size:,} columns" if len(table) < model.coef.size else "",
         "s terms are not shown" if is_smooth else "",
     ]
     if account.inference is None:

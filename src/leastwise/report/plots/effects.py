@@ -46,7 +46,7 @@ def leading_curves(
     model: FittedModel, data: Any, y: Any, most: int | None = None
 ) -> tuple[Effects, list[EffectCurve | None]]:
     """Those of the pictures. One that needs rows is None."""
-    pictures = model.measured.ranking.pictures()[:most]
+    pictures = model.measured.wanted_pictures()[:most]
     effects = effects_on(model, data, y, [name for names in pictures for name in names])
     return effects, effects.pictures(pictures)
 
@@ -72,7 +72,7 @@ def plot_effects(model: FittedModel, data: Any, y: Any, ax: Axes | None) -> Figu
 def draw_effect(ax: Axes, model: FittedModel, effects: Effects, curve: EffectCurve) -> Figure:
     scale = scale_of(model)
     ranking = effects.ranking
-    names = curve.names
+    names = curve.names[: 1 if model.function.classes else 2]
     x, y = _name(model, names[0], 44), scale.title
     if curve.is_map:
         remarks = ["both together, others fixed", *_draw_map(ax, curve, scale)]
@@ -83,7 +83,7 @@ def draw_effect(ax: Axes, model: FittedModel, effects: Effects, curve: EffectCur
         scale.mark_effects(ax.xaxis)
         x, y = scale.title, f"Level ({'rows' if is_counted else 'share of rows'})"
     else:
-        fixed = "others fixed" if curve.across is None else "each line is at the height of its own rows"
+        fixed = "others fixed" if len(names) == 1 else "each line is at the height of its own rows"
         remarks = [fixed, *_draw_lines(ax, curve, model)]
         scale.mark_effects(ax.yaxis)
     if any(line.get_label() == OBSERVED["label"] for line in ax.lines):
@@ -96,7 +96,7 @@ def draw_effect(ax: Axes, model: FittedModel, effects: Effects, curve: EffectCur
         remarks.append(f"also depends on {_name(model, third, 44)}")
     if len(names) == 1 and (others := ranking.cancelled_by(names[0])):
         remarks.append(f"largely cancelled by {listing([_name(model, name, 24) for name in others], 2)}")
-    if curve.observed is None and not curve.is_map and ranking.partners(names[0]):
+    if curve.observed is None and curve.across is None and ranking.partners(names[0]):
         remarks.append("without its interactions")
     title = " by ".join(_name(model, name, LONGEST_TITLE) for name in names)
     return style.finish(ax, title, x, y, *remarks)
@@ -200,7 +200,13 @@ def _draw_lines(ax: Axes, curve: EffectCurve, model: FittedModel) -> list[str]:
     dots = np.empty((2, 0))
     if curve.across is not None:
         style.legend(ax, list(zip(lines, labels(curve.across), strict=False)), _name(model, curve.across.name, 28))
-        remarks.append(_levels_shown("lines for the commonest", len(lines), len(lines) + curve.left_out))
+        remarks.append(
+            _levels_shown(
+                f"lines for the {'most affected' if model.function.classes else 'commonest'}",
+                len(lines),
+                len(lines) + curve.left_out,
+            )
+        )
     elif curve.observed is not None:
         dots = np.array([x, curve.observed[0]]) if curve.dots is None else curve.dots.reshape(2, -1)
         ax.plot(dots[0] if curve.dots is None else _on_axis(along, dots[0]), dots[1], zorder=1, **OBSERVED)

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from leastwise.errors import DataError, count
+from leastwise.families import BINOMIAL
 from leastwise.fitters.ranking import Ranking
 from leastwise.report.palette import BLUE
 from leastwise.report.plots.style import GUIDE, finish, legend, percent_ticks
@@ -57,7 +58,7 @@ def draw_calibration(ax: Axes, model: FittedModel, rows: PlottedRows) -> Figure:
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
     most = np.clip(rows.graded.rows // 10, 2, GROUPS)
     groups = np.unique((middles * most).astype(int).clip(max=most - 1), return_inverse=True)[1]
-    expected = model.function.family.mean(eta) * sizes
+    expected = (BINOMIAL if model.function.classes else model.function.family).mean(eta) * sizes
     x, y = (group_sums(groups, each) / group_sums(groups, sizes) for each in (expected, outcomes))
     (line,) = ax.plot(x, y, "o-", color=BLUE, linewidth=1.4, ms=5)
     ends = [np.min([x, y]), np.max([x, y])]
@@ -68,6 +69,8 @@ def draw_calibration(ax: Axes, model: FittedModel, rows: PlottedRows) -> Figure:
     titles = f"Predicted {what}", f"Actual {what}"
     if model.positive is not None:
         titles = f"Predicted chance of {what}", "How often it happened"
+    if model.function.classes:
+        titles = "Chance of the likeliest class", "How often that was right"
     return finish(ax, "Calibration", *titles, *_which_rows(rows))
 
 

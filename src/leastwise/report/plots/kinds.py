@@ -10,6 +10,7 @@ from leastwise.errors import OptionError
 from leastwise.report.losses import loss_of
 from leastwise.report.plots import grade_plots, row_plots, search_plots, style
 from leastwise.report.plots.coefficients import plot_coefficients
+from leastwise.report.plots.confusion import plot_confusion
 from leastwise.report.plots.effects import plot_effects
 from leastwise.report.plots.waterfall import plot_row
 from leastwise.report.rows.reading import read_rows
@@ -61,6 +62,8 @@ def plot_model(model: FittedModel, kind: str, data: Any, y: Any, ax: Axes | None
         return OF_MODEL[kind](model, ax)
     if kind == "effects":
         return plot_effects(model, data, y, ax)
+    if kind == "fit" and model.function.classes:
+        return plot_confusion(model, data, y, ax)
     if kind == "row":
         return plot_row(model, data, ax)
     rows = read_rows(model, data, y)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from leastwise.designs.expressions import untransformed
 from leastwise.errors import DataError, OptionError, count
+from leastwise.families import BINOMIAL
 from leastwise.report.effects.values import GAP, as_dates
 from leastwise.report.names import told_apart
 from leastwise.report.palette import BLUE, FAINT, INK, ORANGE
@@ -40,7 +41,9 @@ def example_row(model: FittedModel, data: Any) -> Batch | None:
     if data is None and rows is None:
         return None
     batch = rows.table if rows and data is None else model.predictor.open(data).head()
-    fitted = model.function.linear.apply_leniently(batch, model.predictor.evaluator)[0]
+    fitted = model.function.whole.apply_leniently(batch, model.predictor.evaluator)[0]
+    if model.function.classes:  # a fairly close call says most
+        fitted = -np.ptp(np.sort(fitted, axis=1)[:, -2:], axis=1)
     order = np.argsort(fitted, kind="stable")[: np.count_nonzero(~np.isnan(fitted))]
     return batch.slice(place := int(order[int(EXAMPLE * len(order))]), place + 1) if len(order) else None
 
@@ -61,15 +64,26 @@ def _cell(model: FittedModel, row: Batch, name: str) -> str:
 
 
 def draw_row(ax: Axes, model: FittedModel, row: Batch) -> Figure:
-    shapley = model.measured.shapley
-    total = model.function.linear.apply_leniently(row, model.predictor.evaluator)[0][0]
-    if np.isnan(total):
+    function = model.function
+    scores = np.atleast_1d(function.whole.apply_leniently(row, model.predictor.evaluator)[0][0])
+    if np.isnan(scores).any():
         raise DataError("This row has no prediction, so there is nothing to explain. Check its gaps.")
-    values = shapley.of(row)[:, 0]
+    signs = dict(zip(np.argsort(-scores, kind="stable").tolist(), (1, -1), strict=False))  # against any runner-up
+    base = total = 0.0
+    amounts: dict[str, float] = {}
+    sources: dict[str, list[str]] = {}
+    for place, sign in signs.items():
+        shapley = model.by_class[place].measured.shapley
+        base += sign * shapley.base
+        total += sign * scores[place]
+        sources |= shapley.columns
+        for name, value in zip(shapley.names, shapley.of(row)[:, 0], strict=True):
+            amounts[name] = amounts.get(name, 0.0) + sign * value
+    values = np.array(list(amounts.values()))
     order = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
     shown = order if len(order) <= MOST_STEPS + 1 else order[:MOST_STEPS]
-    variables = [shapley.names[place] for place in shown]
-    columns = (own if len(own := shapley.columns[name]) <= 2 else [] for name in variables)
+    variables = [list(amounts)[place] for place in shown]
+    columns = (own if len(own := sources[name]) <= 2 else [] for name in variables)
     cells = [", ".join(_cell(model, row, name) for name in own) for own in columns]
     names = [joined(" = ", *pair) for pair in zip(told_apart(variables, 24), told_apart(cells, 16), strict=True)]
     steps = values[shown]
@@ -77,23 +91,26 @@ def draw_row(ax: Axes, model: FittedModel, row: Batch) -> Figure:
         names.append(count(len(order) - len(shown), "other"))
         steps = np.append(steps, values[order[len(shown) :]].sum())
 
-    ends = shapley.base + np.cumsum(np.append(0.0, steps))
+    ends = base + np.cumsum(np.append(0.0, steps))
     places = np.arange(len(ends))
     ax.barh(places[1:], steps, 0.62, ends[:-1], color=np.where(steps < 0, ORANGE, BLUE))
     ax.vlines(ends, places, places + 1, color=FAINT, lw=0.8)
-    ax.plot([shapley.base, total], [0, len(ends)], "o", color=INK, ms=5)
+    ax.plot([base, total], [0, len(ends)], "o", color=INK, ms=5)
     ax.use_sticky_edges = False
 
     def predicted(fitted: float, digits: int = 4) -> str:
-        return figure(model.function.predictions(np.array([fitted])).item(), digits)
+        to_own_units = BINOMIAL.mean if function.classes else function.predictions
+        return figure(to_own_units(np.array([fitted])).item(), digits)
 
-    style.column(ax, [predicted(shapley.base), *map(scale_of(model).slope, steps), predicted(total)])
+    style.column(ax, [predicted(base), *map(scale_of(model).slope, steps), predicted(total)])
     ax.locator_params("x", nbins=3)
-    function = model.function
     if function.family.link.multiplies or function.target != untransformed(function.target):
         ax.xaxis.set_major_formatter(lambda fitted, _: predicted(fitted, 2))
     style.name_rows(ax, ["base", *names, "prediction"], 44)
     target = outcome(model, own_target(model))
     steps_are = f"steps multiply {scale_of(model).multiplied}" if function.family.link.multiplies else ""
     x = target if model.positive is None else f"Chance of {target}"
+    if function.classes:
+        x = "Chance of {}, were it that or {}".format(*(function.classes[place] for place in signs))
+        steps_are = "steps multiply the odds between the two likeliest classes"
     return style.finish(ax, "Why this prediction", x, "", steps_are)

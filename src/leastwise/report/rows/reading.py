@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,10 +23,11 @@ from leastwise.report.rows.graded import Graded
 from leastwise.report.rows.leverage import leverage_parts
 from leastwise.report.rows.sampling import RowSample
 from leastwise.report.scales import scale_of
+from leastwise.results.class_effects import ClassEffects
 from leastwise.results.effects import Effects
 from leastwise.results.fitted import FittedModel
 from leastwise.results.prediction import target_values
-from leastwise.runtime.arrays import Bools, Floats, Ints
+from leastwise.runtime.arrays import Bools, Floats, Ints, has_value
 from leastwise.tables.excerpt import number_block
 from leastwise.tables.source import Batch, Source, slices
 
@@ -103,7 +105,9 @@ def read_rows(model: FittedModel, data: Any, y: Any, variables: Sequence[str] = 
     also = [*columns_of(truth), *names, *(selector.columns if selector else ())]
     with warnings.catch_warnings(action="ignore", category=LeastwiseWarning):  # a picture hands no predictions over
         for batch, predicted, _ in predictor.batches(source, also):
-            actual = target_values(truth, evaluator, batch, used := ~np.isnan(predicted), source.locate)
+            actual = target_values(truth, evaluator, batch, used := has_value(predicted), source.locate)
+            if model.function.classes:
+                actual, predicted = _of_likeliest(actual, predicted)
             known = np.flatnonzero(np.isfinite(actual - predicted))
             actual, predicted = actual[known], predicted[known]
             offsets = np.zeros(len(known))
@@ -131,10 +135,21 @@ def read_rows(model: FittedModel, data: Any, y: Any, variables: Sequence[str] = 
     )
 
 
+def _of_likeliest(actual: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    """Whether each row's likeliest class is right, and the log odds of that."""
+    ordered = np.sort(scores, axis=1)
+    with np.errstate(invalid="ignore"):
+        odds = ordered[:, -1] - np.logaddexp.reduce(ordered[:, :-1], axis=1)
+    return np.where(np.isnan(actual), np.nan, scores.argmax(axis=1) == actual), odds
+
+
 def effects_on(model: FittedModel, data: Any, y: Any, variables: Sequence[str], use: str = "plot") -> Effects:
     """The model's own, or those over the rows of `data`."""
     if data is None and y is None:
         return model.measured
+    if isinstance(effects := copy(model.measured), ClassEffects):
+        effects.by_class = [effects_on(view, data, y, variables, use) for view in model.by_class]
+        return effects
     return model.measured.on(read_rows(model, data, y, variables, use).for_curves())
 
 

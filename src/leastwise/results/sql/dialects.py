@@ -188,7 +188,7 @@ class Sqlite(SqlDialect):
     name = "sqlite"
     double = "REAL"
     types: ClassVar = {"text": ("text",), "float": ("real",)}
-    fence: ClassVar = {"limit": 1, "offset": 0}
+    fence: ClassVar = {"limit": -1, "offset": 0}
     width = 1600
     strict_casts = translates = False
 

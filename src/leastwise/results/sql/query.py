@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from leastwise.designs.expressions import INVERSES
+from leastwise.designs.linear import Linear
 from leastwise.designs.selector import Selector
 from leastwise.errors import OptionError, listing, warn
 from leastwise.families.links import SqlOperations
 from leastwise.formula.terms import Call
 from leastwise.results.prediction import Predictor
-from leastwise.results.record import DETERMINED, Function
+from leastwise.results.record import DETERMINED, Function, Label
 from leastwise.results.sql.arithmetic import SqlCalculator
 from leastwise.results.sql.dialects import dialect_named
 from leastwise.results.sql.factors import SqlFactors
 from leastwise.results.sql.inputs import SqlInputs
-from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, op, table_named
-from leastwise.results.sql.steps import SqlSteps
+from leastwise.results.sql.nodes import NULL, Sql, call, case, cast, is_null, op, table_named, text
+from leastwise.results.sql.steps import SqlSteps, stored_column
 from leastwise.results.sql.summands import summands
 from leastwise.tables.source import ColumnType
 
@@ -40,14 +41,23 @@ def write_query(predictor: Predictor, table: str, dialect_name: str, column: str
         value = steps.let(cast(value, dialect.double))
         return case((dialect.is_finite(value), value))
 
-    parts = [*summands(function.linear, factors), *_dropped(predictor.selector, inputs)]
-    parts += [case((condition, 0)) for condition in inputs.readable]
-    if function.undetermined is not None:
-        distance = call("ABS", steps.total(list(summands(function.undetermined, factors))))
-        parts.append(case((op(">", distance, dialect.number(DETERMINED)), NULL), otherwise=0))
-    fitted = finite(steps.total(parts))
-    value = _prediction(function, fitted, factors)
-    query = _written(steps.select(source, value if value is fitted else finite(value), column), dialect.name)
+    def score(linear: Linear) -> Sql:
+        parts = [*summands(linear, factors), *_dropped(predictor.selector, inputs)]
+        parts += [case((condition.copy(), 0)) for condition in inputs.readable]
+        if function.undetermined is not None:
+            distance = call("ABS", steps.total(list(summands(function.undetermined, factors))))
+            parts.append(case((op(">", distance, dialect.number(DETERMINED)), NULL), otherwise=0))
+        return finite(steps.total(parts))
+
+    if function.classes:
+        names = [f"score[{label}]" for label in function.classes]
+        source = steps.as_table(steps.select(source, dict(zip(names, map(score, function.predictors), strict=True))))
+        values = _of_classes(function.classes, [steps.let(stored_column(name)) for name in names], column, factors)
+    else:
+        fitted = score(function.linear)
+        value = _prediction(function, fitted, factors)
+        values = {column: value if value is fitted else finite(value)}
+    query = _written(steps.select(source, values), dialect.name)
     if dialect.name == "postgres" and len(query) > SLOW_TO_COMPILE:
         warn("PostgreSQL can take far longer to compile a query of this size than to run it. Run SET jit = off first.")
     return query
@@ -97,6 +107,18 @@ def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sq
                 value = case((op("<", x, 0), 0), otherwise=op("*", x, x))
         target = target.arguments[0]
     return value
+
+
+def _of_classes(classes: list[Label], scores: list[Sql], column: str, calculator: SqlCalculator) -> dict[str, Sql]:
+    """The likeliest class, and each one's chance."""
+    steps = calculator.steps
+    top = steps.let(exp.Greatest(this=scores[0], expressions=scores[1:], ignore_nulls=True))
+    odds = [steps.let(calculator.function("exp", steps.bounded(op("-", score, top)))) for score in scores]
+    total = steps.let(op("+", *odds))
+    labels = (text(label) if isinstance(label, str) else exp.convert(label) for label in classes)
+    winners = [(op("==", score, top), label) for score, label in zip(scores, labels, strict=True)]
+    chances = {f"chance[{label}]": op("/", steps.bounded(own), total) for label, own in zip(classes, odds, strict=True)}
+    return {column: case((is_null(total), NULL), *(winners if len(classes) > 2 else winners[::-1])), **chances}
 
 
 def _dropped(selector: Selector, inputs: SqlInputs) -> Iterator[Sql]:

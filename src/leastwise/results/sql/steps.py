@@ -6,7 +6,7 @@ Only the first step reads the table, so no name of ours can meet one of the tabl
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -80,17 +80,25 @@ class SqlSteps:
         sums = [op("+", *group) for group in groups]
         return self.let(sums[0] if len(sums) == 1 else op("+", *map(self._subquery, sums)))
 
-    def select(self, table: Sql, value: Sql, name: str) -> Sql:
-        """The table's columns, and the value under this name."""
+    def select(self, table: Sql, values: Mapping[str, Sql]) -> Sql:
+        """The table's columns, and the values under their names."""
         table.set("alias", exp.TableAlias(this=exp.to_identifier(ROW)))
-        columns = exp.Column(this=exp.Star(), table=exp.to_identifier(ROW))
-        if self.dialect.width is None:
-            return self._chain(value, table, [columns, exp.Alias(this=value, alias=identifier(name))])
-        result = exp.Alias(this=self._subquery(value), alias=identifier(name))
-        return exp.Select(expressions=[columns, result]).from_(table, copy=False)
+        columns: list[Sql] = [exp.Column(this=exp.Star(), table=exp.to_identifier(ROW))]
+        is_chained = self.dialect.width is None
+        for name, value in values.items():
+            columns.append(exp.Alias(this=value if is_chained else self._subquery(value), alias=identifier(name)))
+        if is_chained:
+            return self._chain(list(values.values()), table, columns)
+        return exp.Select(expressions=columns).from_(table, copy=False)
+
+    def as_table(self, select: Sql) -> Sql:
+        """Its values are computed once, however often they are used."""
+        for clause, rows in self.dialect.fence.items():
+            getattr(select, clause)(rows, copy=False)
+        return exp.Subquery(this=select)
 
     def _subquery(self, value: Sql) -> Sql:
-        return exp.Subquery(this=self._chain(value, None, [value]))
+        return exp.Subquery(this=self._chain([value], None, [value]))
 
     def _needed(self, numbers: Iterable[int]) -> set[int]:
         needed = set[int]()
@@ -100,9 +108,9 @@ class SqlSteps:
             new = {used for number in new for used in self._named[number].uses} - needed
         return needed
 
-    def _chain(self, value: Sql, table: Sql, outputs: list[Sql]) -> Sql:
-        """The steps that lead to a value. The rows of a `table` travel through them whole, as one struct."""
-        live = _uses(value)
+    def _chain(self, values: Sequence[Sql], table: Sql, outputs: list[Sql]) -> Sql:
+        """The steps that lead to some values. The rows of a `table` travel through them whole, as one struct."""
+        live = set[int]().union(*map(_uses, values))
         by_step = defaultdict(set)
         for number in self._needed(live):
             by_step[self._named[number].step].add(number)
@@ -118,9 +126,7 @@ class SqlSteps:
                 row = call("STRUCT_PACK", exp.Columns(this=exp.Star(), unpack=True))
                 columns.insert(0, exp.alias_(row, ROW) if step == 1 else exp.column(ROW))
             selects[-1].from_(f"step{step}", copy=False)
-            selects.append(exp.Select(expressions=columns))
-            for clause, rows in self.dialect.fence.items():
-                getattr(selects[-1], clause)(rows, copy=False)
+            selects.append(self.as_table(exp.Select(expressions=columns)).this)
         if table is not None:
             selects[-1].from_(table, copy=False)
         for step, select in enumerate(reversed(selects[1:]), 1):

@@ -14,7 +14,7 @@ from leastwise.solvers.elastic_net.eliminated import eliminated_path
 from leastwise.solvers.elastic_net.optimality import shortfall
 from leastwise.solvers.elastic_net.twins import favour_earliest
 from leastwise.solvers.elastic_net.working_set import rows_path
-from leastwise.solvers.problem import Gram, Path, Penalty
+from leastwise.solvers.problem import Diagonal, Gram, Path, Penalty
 from leastwise.solvers.rows.problem import RowProblem
 
 FEW_COLUMNS, GRAM_SHARE = 2_500, 8
@@ -51,7 +51,7 @@ def hold_idle(problem: Gram | RowProblem, penalty: Penalty) -> Penalty:
 def _null_solution(problem: Gram | RowProblem, penalty: Penalty) -> Floats:
     """The solution for an infinite alpha, where only the unpenalised coefficients are fitted."""
     null = np.clip(0.0, penalty.low, penalty.high)
-    if penalty.factor.all():
+    if penalty.factor.all() or isinstance(problem, Diagonal):
         return null
     free = penalty.factor == 0
     held = Penalty(penalty.factor, np.where(free, penalty.low, null), np.where(free, penalty.high, null))
