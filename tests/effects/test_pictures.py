@@ -213,7 +213,7 @@ def test_two_long_names_stay_apart_in_the_terminal():
 
 def test_sunday_has_no_rush_hour(public_data):
     table = pl.read_csv(public_data / "hour.csv").drop("casual", "registered")
-    model = lw.fit(table, "cnt")
+    model = lw.fit(table, "cnt", family="gaussian")
     predicted = table.with_columns(change=pl.Series(model.predict(table)) - model.predict(table).mean())
     sundays = predicted.filter(weekday=0).group_by("hr").agg(pl.col("change").mean()).sort("hr")
     assert_allclose(model.curve("hr", by="weekday").filter(by=0)["effect"], sundays["change"], atol=30)

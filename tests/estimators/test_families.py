@@ -209,7 +209,7 @@ def test_stopping_short_warns(model, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
-        (lws.LogisticRegression(), np.arange(150) % 3, "3 classes.*OneVsRestClassifier"),
+        (lws.LogisticRegression(solver="liblinear"), np.arange(150) % 3, "liblinear"),
         (lws.LogisticRegression(), np.ones(150), "only one class"),
         (lws.LogisticRegression(class_weight={"no": 0}), LABELS, "Every class"),
         (lws.LogisticRegressionCV(**SEARCH | {"cv": [([0, 1], [2])]}), np.arange(150) > 9, "only one class"),

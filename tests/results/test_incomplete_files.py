@@ -82,7 +82,7 @@ def check(path, copy):
     for way, _ in accepted(path, copy, delete=True):
         assert MAY_BE_ABSENT.fullmatch(way) or (is_old and LEFT_OUT_BEFORE_VERSION_3.fullmatch(way))
     for way, loaded in accepted(path, copy, delete=False):
-        assert MAY_BE_NULL.fullmatch(way)
+        assert MAY_BE_NULL.fullmatch(re.sub(r"^classes\.\d\.", "", way)), way
         assert str(loaded)
 
 

@@ -298,6 +298,8 @@ def test_models_saved_by_each_release(database, path):
             model.to_sql("rows", database.dialect)
         return
     expected = json.loads(path.with_name("expected.json").read_text())[path.name]
+    if model.function.classes:
+        pytest.skip("test_classes.py holds the chances of several classes to their SQL")
     if "array" in expected:
         rows = pl.DataFrame(np.array(expected["array"]), schema=list(model.predictor.function.types))
     else:

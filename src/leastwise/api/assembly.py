@@ -126,8 +126,9 @@ def _function(result: Result, statement: ModelStatement, source: Source | None) 
         evaluator.bases,
         predictors,
         _ranges(linear, inputs, encoder),
-        spec.family.name,
+        spec.family.kind,
         spec.family.parameters,
+        floor=result.spec.floor,
         undetermined=result.undetermined,
         gap_shares=_gap_shares(linear, inputs, dataset),
         target_range=encoder.target_ranges.get(untransformed(target))

@@ -64,7 +64,7 @@ def compare(data: Any, formulas: str | Sequence[str], methods: Any = "auto", **k
         raise OptionError("compare needs at least one formula, one method, and a cv to compare them by.")
     request = Request(data, options)
     gaps = gap_policy(options.missing)
-    chosen = [request.with_cluster(method) for method in stated]
+    chosen = [request.resolved(method) for method in stated]
     targets = [request.target(formula) for formula in formulas]
 
     request.searches = any(target.bare for target in targets) or any(isinstance(each, Discover) for each in chosen)

@@ -43,8 +43,8 @@ def fit(
     """Fit a validated model.
 
     data: a path, glob or list of paths, a `Table`, a frame, a dict of columns, an array, a sparse matrix or a scan.
-    target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, or a column's name.
-        A name alone also searches for curves and interactions, which "y ~ ." does not.
+    target: a formula such as "log(y) ~ poly(x, 3) + g", a vector, a column's name, or "log(y)".
+        A target alone also searches for curves and interactions, which "y ~ ." does not.
     method: "auto", "ols", "ridge", "lasso", "elastic_net", "pcr", "pls", "mle", "smooth", "discover", or one with
         settings, such as `Lasso(0.1)`.
     family: "auto", "gaussian", "binomial", "multinomial", "poisson", "negbin", "gamma" or `Tweedie(power)`.
@@ -74,7 +74,7 @@ def fit(
 
     request = Request(data, options)
     arguments = [as_python(data, "data"), as_python(target, "y"), *spelt_method]
-    chosen = request.with_cluster(chosen)
+    chosen = request.resolved(chosen)
     wanted = request.target(target)
     if request.absorbs(wanted):
         chosen = _for_absorbing(request, chosen)

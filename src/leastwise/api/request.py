@@ -1,5 +1,6 @@
 """One call's table, with the vectors passed beside it attached as columns, and its formulas read against it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -21,9 +22,9 @@ from leastwise.fitters.method import Method
 from leastwise.formula import parse, quote
 from leastwise.formula.terms import Column, Term
 from leastwise.runtime.arrays import Ints
-from leastwise.selection.methods import OLS
+from leastwise.selection.methods import OLS, Discover, Smooth
 from leastwise.tables import ColumnType, find_column, open_table, with_columns
-from leastwise.tables.names import ArrayNames
+from leastwise.tables.names import ArrayNames, similar_names
 from leastwise.tables.source import Source
 from leastwise.tables.sources.attached import base_of, check_aligned, fetched
 
@@ -38,7 +39,7 @@ class Target(NamedTuple):
     vector: str | None = None
     """The name of its column, if it was passed beside the table."""
     bare: bool = False
-    """Only a column was named, which leaves the features to us."""
+    """Only a column or some arithmetic was named, which leaves the features to us."""
 
 
 @dataclass
@@ -92,6 +93,8 @@ class Request:
         """Columns that `.` skips, each with the reason."""
         self.labels: list[str] = []
         """Columns that name groups or clusters."""
+        self.ordered: set[str] = set()
+        """Columns that a method holds to one direction. They are amounts, whatever they look like."""
         self.notes: list[str] = []
         self.warnings: list[str] = []
         """Like the `notes`, on how the table came to be read."""
@@ -151,7 +154,18 @@ class Request:
             return fetched("cv", cv, self.source)
         return cv
 
-    def with_cluster(self, method: Method | None) -> Method | None:
+    def _ordered(self, given: str) -> str:
+        name = self.column(given, "column")
+        if self.source.types[name].kind not in ("number", "boolean"):
+            raise OptionError(f"{name!r} is not a number, so it has no direction. Code it as numbers in their order.")
+        self.ordered.add(name)
+        return name
+
+    def resolved(self, method: Method | None) -> Method | None:
+        """With the table's own names for the columns that it names."""
+        if isinstance(method, Smooth | Discover):
+            increasing, decreasing = (list(map(self._ordered, each)) for each in (method.increasing, method.decreasing))
+            return replace(method, increasing=increasing, decreasing=decreasing)
         if isinstance(method, OLS) and method.cluster is not None:
             given = method.cluster
             is_several = isinstance(given, list | tuple) and all(
@@ -166,11 +180,13 @@ class Request:
         return method
 
     def target(self, given: Any) -> Target:
-        """From a formula, a column's name or a vector."""
+        """From a formula, a column's name, a call such as log(y), or a vector."""
         if given is None:
             raise OptionError("Name what to predict: a column, a formula such as 'y ~ a + b', or a vector.")
         if isinstance(given, str) and "~" in given and given not in self.source.types:
             return Target(given)
+        if isinstance(given, str) and re.match(r"\s*\w+\(", given) and not similar_names(given, self.source.names):
+            return Target(f"{given.strip()} ~ .", bare=True)
         name = self.column(given, "y")
         return Target(f"{quote(name)} ~ .", None if isinstance(given, str) else name, bare=isinstance(given, str))
 
@@ -192,12 +208,14 @@ class Request:
         warnings = []
         dot = []
         if formula.uses_dot:
-            skipped = self.identifiers() | self.reserved
+            skipped = {
+                name: why for name, why in self.identifiers().items() if name not in self.ordered
+            } | self.reserved
             dot = [name for name in source.names if name not in skipped]
             named = formula.named_columns(source.types) if skipped or self._finder.codes else ()
             if left_out := [f"{name} ({why})" for name, why in skipped.items() if name not in named]:
                 notes.append(f"Left out {listing(left_out, 8)}.")
-            codes = [name for name in self._finder.codes if name not in skipped and name not in named]
+            codes = [name for name in self._finder.codes if name not in {*skipped, *named, *self.ordered}]
             if codes and target.bare:
                 text += "".join(f" - {name} + C({name})" for name in map(quote, codes))
                 formula = parse(text)
@@ -213,6 +231,7 @@ class Request:
             raise FormulaError(f"{text!r} has no target. Put it before the ~, as in 'y ~ a + b'.")
         check_compared_levels(self.passes, expansion)
         spec = Spec.of(expansion, intercept, gaps)
+        spec.floor = target.bare and self.options.stated_family is None
         spec.intercept |= bool(spec.absorbed)  # they span it
         if not spec.terms and not spec.smooths and not spec.intercept:
             raise FormulaError(f"{text!r} has no terms and no intercept, so there is nothing to fit. Add a term.")

@@ -113,7 +113,7 @@ def fit(
     """Fit a validated model of one column of a table."""
     files.check([*data, fitting.test], plot_kind)
     with fitting.keywords(reading) as keywords:
-        model = lw.fit(reading.table(data), target, *settings.methods([method]), **keywords)
+        model = lw.fit(reading.table(data), target, *settings.methods([method], [target]), **keywords)
         files.write(model, lambda: model.plot(plot_kind))
     _print_json(_model_json(model)) if as_json else print(model)
 
@@ -222,7 +222,7 @@ def compare(
 ) -> None:
     """Compare formulas on the same rows and folds. --save and --report take the best."""
     files.check([data, fitting.test])
-    methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")])
+    methods = settings.methods([name for names in method or ["auto"] for name in names.split(",")], formulas)
     with fitting.keywords(reading) as keywords:
         comparison = lw.compare(reading.table([data]), formulas, methods, **keywords)
         files.write(comparison.best, comparison.plot)

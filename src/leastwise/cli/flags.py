@@ -1,6 +1,7 @@
 """Groups of flags that several commands share, and the Python arguments that they stand for."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, astuple, dataclass, fields, is_dataclass, replace
@@ -103,13 +104,17 @@ class MethodFlags:
     l1_ratio: Annotated[Text, method_flag("The elastic net's share of lasso, or a grid.", "R")] = None
     components: Annotated[Text, method_flag("For pcr and pls: a number, or a grid.", "K")] = None
     order: Annotated[int | None, method_flag("For discover: the most variables in a term (default 3).", "K")] = None
+    max_terms: Annotated[int | None, method_flag("For discover: the most s terms.", "N")] = None
+    blends: Annotated[bool | None, method_flag("For discover: whether sums of columns may be variables.")] = None
+    increasing: Annotated[Texts, method_flag("Predictions may only rise with this. Repeatable.", "COLUMN")] = None
+    decreasing: Annotated[Texts, method_flag("Predictions may only fall with this. Repeatable.", "COLUMN")] = None
     penalty_factor: Annotated[Texts, method_flag("Scale a term's penalty; 0 frees it. Repeatable.", "TERM=F")] = None
     bounds: Annotated[Texts, method_flag("As 0: for all terms, or age=0:5 for one. Repeatable.", "LOW:HIGH")] = None
     se: Annotated[Text, method_flag("Standard errors: classical, HC0, HC1, HC2, HC3 or HAC.", "KIND")] = None
     lags: Annotated[int | None, method_flag("For --se HAC: how many rows apart errors are related.", "L")] = None
     cluster: Annotated[Texts, method_flag("Cluster the standard errors by this. Once or twice.", "COLUMN")] = None
 
-    def methods(self, names: list[str]) -> list[Any]:
+    def methods(self, names: list[str], targets: list[str]) -> list[Any]:
         """Each method takes the settings that apply to it. A setting that none takes is an error."""
         from leastwise.selection.methods import METHODS, method_name
 
@@ -128,6 +133,11 @@ class MethodFlags:
         chosen = [method_name(name) for name in names]
         if chosen == ["auto"] and {"se", "cluster"} & set(given):
             chosen = ["mle"]  # which is OLS for a Gaussian target
+        if chosen == ["auto"] and {"max_terms", "blends", "increasing", "decreasing"} & set(given):
+            if not any("~" in target for target in targets):
+                chosen = ["discover"]
+            elif all(re.search(r"\bs\(", target) for target in targets):
+                chosen = ["smooth"]
         if self.cluster and len(self.cluster) == 1:
             given["cluster"] = self.cluster[0]
         for name in (name for name in given if not set(takers[name]) & set(chosen)):

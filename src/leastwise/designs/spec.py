@@ -55,6 +55,8 @@ class Spec:
     family: Family = GAUSSIAN
     absorbed: tuple[Term, ...] = ()
     """Categories that have no raw columns, and are not among `terms`."""
+    floor: bool = False
+    """Predictions stop at 0. Before a fit, it says that a search may arrange that if the target is never negative."""
 
     @classmethod
     def of(cls, expansion: Expansion, intercept: bool, gaps: GapPolicy) -> "Spec":

@@ -44,6 +44,8 @@ class Importance:
         self.terms = [(uses.get(each.term, [each.term]), each.size) for each in terms[:MOST_TERMS]]
         """The variables and size of each, largest first."""
         self.sources = {name: columns_of(factor) for name, factor in computed_variables(linear).items()}
+        self.blends = [name for name, own in self.sources.items() if len(own) > 1]
+        """Variables of `s` terms that are made of several columns."""
         if sizes is None:
             drivers = [Driver(each.term, each.size, each.slope, uses.get(each.term, [each.term])) for each in terms]
         else:
@@ -88,7 +90,7 @@ class Importance:
 
     def curve_names(self, most: int) -> list[str]:
         columns = [column for driver in [*self.drivers[:most], *self.rare] for column in driver.columns][:most]
-        return [name for column in columns for name, _ in self.variables_of(column)]
+        return [name for column in columns for name, _ in self.variables_of(column)] + self.blends[:most]
 
     def partners(self, name: str) -> list[str]:
         """The variables that it interacts with, by the size of their terms."""
@@ -135,5 +137,6 @@ class Importance:
                         found.append(([name, *self.partners(name)[:1]], driver.size * size / (own[0][1] or 1.0)))
                     elif name not in paired or alone.get(name, 0.0) >= driver.size / 3:
                         found.append(([name], min(alone.get(name, 0.0), driver.size)))
+        found += [([name], alone.get(name, 0.0)) for name in self.blends[:MOST_PAIRS]]
         found.sort(key=lambda picture: -picture[1])
         return list({frozenset(names): names for names, _ in found}.values())

@@ -75,6 +75,11 @@ class Family(ABC):
     def name(self) -> str: ...
 
     @property
+    def kind(self) -> str:
+        """Its name among the `KINDS`."""
+        return self.name
+
+    @property
     def title(self) -> str:
         """The words before "regression" in a heading."""
         return self.name.title()
@@ -151,7 +156,10 @@ class Family(ABC):
         return np.zeros(len(target))
 
     def deviance(self, target: Floats, eta: Floats) -> Floats:
-        """Each row's unit deviance."""
+        """What each row's prediction is judged by."""
+        return self.unit_deviance(target, eta)
+
+    def unit_deviance(self, target: Floats, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return 2 * np.maximum(self.formulas.loss(target, eta, self.parameter) - self.least_loss(target), 0.0)
 

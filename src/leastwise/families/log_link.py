@@ -111,6 +111,22 @@ class Tweedie(LogLinked, names=("poisson", "gamma", "tweedie")):
         return super().outside(target) if self.power < 2 else (target <= 0, "above 0")
 
 
+@dataclass(frozen=True)
+class Multiplicative(Tweedie, names=("multiplicative",)):
+    """The Poisson model that a search may choose for a number. It is still judged by squared error."""
+
+    power: float = 1.0
+
+    kind = "multiplicative"
+    metrics = ("rmse",)
+    error = "rmse"
+    error_power = 0.5
+    deviance = Family.squares
+
+    def dispersion(self, target: Floats, weights: Floats, has_spare_rows: bool) -> Dispersion:
+        return "estimated"
+
+
 def _negbin_loss(target: Any, eta: Any, theta: float) -> Any:
     """That of `target` successes and `theta` failures, at odds of mu to theta."""
     log_odds = eta - np.log(theta)

@@ -110,6 +110,7 @@ def score_functions(
             else:
                 eta = rows.apply(function, tested)[at]
             eta = eta + offsets[at] if spec.offset else eta
+            eta = np.maximum(eta, 0.0) if spec.floor else eta
             weights = rows.weights[at]
             with np.errstate(over="ignore"):
                 squares = family.squares(truth[at], in_own_units(outcome, eta) if own_units else eta)

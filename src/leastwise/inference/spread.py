@@ -17,7 +17,7 @@ from leastwise.inference.intervals import error_quantiles
 from leastwise.inference.records import Spread
 from leastwise.runtime.arrays import Floats
 from leastwise.runtime.threads import serial_blas
-from leastwise.selection.terms import strongest
+from leastwise.selection.variables import strongest
 from leastwise.tables import NUMBER
 
 GAMMA = FAMILIES["gamma"]
@@ -50,6 +50,7 @@ def learn_spreads(fitter: SmoothFitter, held_out: Floats, fitted: Floats, weight
         weights=np.ones(sample.rows),
         offsets=np.zeros(sample.rows),
         family=GAMMA,
+        directions={},
     )
     used = np.zeros(sample.rows, dtype=bool)
     used[np.unique(sample.originals, return_index=True)[1]] = True
@@ -82,8 +83,7 @@ def _estimate(rows: Observations, levels: Sequence[int]) -> SmoothEstimate | Non
     workspace = Workspace(rows, levels, [not each for each in levels], MOST_COLUMNS)
     response = workspace.response
     constant = GAMMA.deviance(rows.target, rows.first_guess()).mean()
-    dispersion = response.noise * response.unit_weight * response.scale**2
-    if constant - response.misfit < max(LEAST_GAIN * constant, LEAST_EVIDENCE * dispersion / count):
+    if constant - response.misfit < max(LEAST_GAIN * constant, LEAST_EVIDENCE * response.variance / count):
         return None
     layout = workspace.layout()
     return SmoothEstimate.of(layout, add_up(layout, layout.tensor(), rows.working(layout.fitted)), False, 1)

@@ -5,6 +5,7 @@ from leastwise.effects.terms import margins_of, other_parts
 from leastwise.errors import listing
 from leastwise.formula import columns_of, spell
 from leastwise.report.effects.phrases import curve_words, is_reversed, map_words, spread
+from leastwise.report.names import blend_words, nickname
 from leastwise.report.scales import scale_of
 from leastwise.report.wording import joined, offset_columns
 from leastwise.results.fitted import FittedModel
@@ -79,6 +80,8 @@ class Drivers:
             return "; ".join(
                 f"{own.along.name} {curve_words(own, self.scale).partition(', then')[0]}" for own in curves
             )
+        if names and nickname(names[0]) != names[0]:
+            return f"mostly through {nickname(names[0])}"
         curve = effects.curve(names[0]) if names else None
         reversal = REVERSED if curve and is_reversed(curve) else ""
         if driver.slope and self._is_straight(driver) and not (curve and curve.along.kind == "levels"):
@@ -118,11 +121,22 @@ class Drivers:
         pairs = {name: " and ".join(group) for group in self.ranking.groups if len(group) == 2 for name in group}
         found: dict[str, float] = {}
         for names, size in self.ranking.interactions():
-            first, *others = dict.fromkeys(pairs.get(name, name) for name in names)
+            first, *others = dict.fromkeys(pairs.get(name, nickname(name)) for name in names)
             if len(others) >= order - 1:
                 together = " together" if len(others) > 1 else ""
                 found.setdefault(f"the effect of {first} depends on {' and '.join(others)}{together}", size)
         return list(found.items())
+
+    def blends(self) -> list[str]:
+        """Each in words, with the shape of its curve."""
+        found = []
+        for name in self.ranking.blends[:NAMED]:
+            if words := blend_words(name):
+                curve = None if self.model.function.classes else self.model.measured.curve(name)
+                found.append(
+                    f"{words} As it grows, the prediction {curve_words(curve, self.scale)}." if curve else words
+                )
+        return [*found, "A column's own curve shows only what it adds beyond these."] if found else []
 
     def sentences(self, may_be_chance: bool) -> str:
         """For a page."""

@@ -229,7 +229,7 @@ class SquaredError(Loss):
         return ""
 
     def residuals(self, actual: Floats, eta: Floats, weights: Floats) -> Floats:
-        return actual - eta
+        return actual - self.family.mean(self.model.function.floored(eta))
 
     normal_residuals = residuals
 

@@ -7,10 +7,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import east_asian_width
 
-from leastwise.errors import inert
+from leastwise.errors import inert, listing
 
 CONTEXT = 4
 """Shared characters kept on each side of the part that differs."""
+_COLUMN = r"(?:[\d.]+(?:e[+-]?\d+)?\*)?(`[^`]+`|[^\W\d][\w.]*)"
+SUM = re.compile(rf"I\({_COLUMN} ([+-]) {_COLUMN}((?: [+-] {_COLUMN})*)\)")
+"""A weighted sum of columns, as a formula spells it."""
+
+
+def nickname(text: str) -> str:
+    """With each sum of three or more columns called by its first two."""
+    return SUM.sub(lambda sum: f"blend({sum[1]} {sum[2]} {sum[3]} ...)" if sum[4] else sum[0], text)
+
+
+def blend_words(name: str) -> str:
+    """How a variable that is a weighted sum, or a ratio, is made. Empty for any other."""
+    if ratio := re.fullmatch(rf"I\({_COLUMN} ?/ ?{_COLUMN}\)", name):
+        return f"{name} is the ratio of {ratio[1]} to {ratio[2]}."
+    if not SUM.fullmatch(name):
+        return ""
+    parts = re.findall(rf"([+-]) {_COLUMN}", f"+ {name[2:-1]}")
+    rising, falling = (listing([column for sign, column in parts if sign == each], 8) for each in "+-")
+    spelt = "" if nickname(name) == name else f" is {name[2:-1]}. It"
+    return f"{nickname(name)}{spelt} rises with {rising}{falling and ', and falls with '}{falling}."
 
 
 def _without_middle(name: str, longest: int) -> str:
@@ -20,7 +40,7 @@ def _without_middle(name: str, longest: int) -> str:
 
 def shortened(name: str, longest: int) -> str:
     """In a long `column[level]`, each piece keeps a share of the room."""
-    pieces = re.split(r"([][])", inert(name))
+    pieces = re.split(r"([][])", inert(nickname(name)))
     attempts = ("".join(_without_middle(piece, room) for piece in pieces) for room in range(longest, 6, -1))
     return next((short for short in attempts if len(short) <= longest), _without_middle("".join(pieces), longest))
 

@@ -127,6 +127,8 @@ def _effects(drivers: Drivers, remarks: list[str]) -> Iterator[str]:
         yield from paragraph(drivers.words(driver), start.ljust(max(map(len, starts)) + 2), 2) or [start]
     if drivers.smaller:
         yield f"  and {count(drivers.smaller, f'smaller {drivers.noun}')}"
+    if blends := drivers.blends():
+        yield from _section("Blends (variables made of several columns)", *_paragraphs(blends, "  - "))
     if rows := [[scale.effect(size), words] for words, size in drivers.interactions()[:TOP_INTERACTIONS]]:
         yield from _section("Strongest interactions", *aligned(rows, (1,), WIDTH - 12))
 

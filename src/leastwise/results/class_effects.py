@@ -44,7 +44,7 @@ class ClassEffects(Effects):
 
     @cached_property
     def ranking(self) -> Importance:
-        known = self.by_class if self.can_explain and (self.rows or self.by_class[0].saved) else ()
+        known = self.by_class if all(each.can_check for each in self.by_class) else ()
         columns = {name: own for each in known for name, own in each.shapley.columns.items()}
         squares = np.zeros((2, len(columns)))
         for each in known:

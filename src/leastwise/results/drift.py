@@ -111,7 +111,7 @@ class _NewRows:
         family = self.predictor.function.family
         known = np.isfinite(actual + weights + fitted.reshape(len(actual), -1).sum(axis=1))
         family.check(actual[known])
-        weights, losses = weights[known], family.deviance(actual[known], fitted[known])
+        weights, losses = weights[known], family.deviance(actual[known], self.predictor.function.floored(fitted[known]))
         self.losses += [weights.sum(), weights @ losses, *(weights**2 @ losses**power for power in range(3))]
 
 

@@ -157,6 +157,10 @@ class Effects:
         return shapley
 
     @property
+    def can_check(self) -> bool:
+        return self.can_explain and self._averages.usual is not None
+
+    @property
     def usual(self) -> Usual:
         if self._averages.usual is None:
             raise OptionError(NO_AVERAGES)

@@ -36,7 +36,7 @@ ADDED = {
         ColumnType.clock ColumnType.widths ColumnType.first_year ColumnType.dressed Function.gap_shares
         Function.target_range FitSummary.unseen Margin.repeated Margin.carried SmoothPart.series
         Record.portrait Record.classes Function.classes Outcome.others Outcome.chosen FitSummary.spreads
-        FitSummary.decisions ErrorQuantiles.whole""",
+        FitSummary.decisions ErrorQuantiles.whole Function.floor""",
 }
 """The fields of a model or scan that each version began to require. An older file gets their defaults."""
 BARE_NUMBER = {"kind": "number"}

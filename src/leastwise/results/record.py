@@ -49,6 +49,8 @@ class Function(msgspec.Struct, dict=True):
     """The least and greatest fitted target, in its own units."""
     classes: list[Label] = []
     """Under the multinomial family, one for each predictor."""
+    floor: bool = False
+    """Predictions stop at 0."""
 
     @cached_property
     def family(self) -> Family:
@@ -69,9 +71,12 @@ class Function(msgspec.Struct, dict=True):
         changes = {"family_name": "poisson", "parameters": {"power": 1.0}, "classes": []}
         return msgspec.structs.replace(self, target=target, predictors=[self.predictors[place]], **changes)
 
+    def floored(self, fitted: Floats) -> Floats:
+        return np.maximum(fitted, 0.0) if self.floor else fitted
+
     def predictions(self, fitted: Floats) -> Floats:
         """From the fitted scale to the target's own units."""
-        return in_own_units(self.target, self.family.mean(fitted))
+        return in_own_units(self.target, self.family.mean(self.floored(fitted)))
 
 
 class Choice(msgspec.Struct):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from leastwise.data.dataset import Dataset
 from leastwise.designs.spec import Spec
@@ -14,12 +15,22 @@ from leastwise.fitters.least_squares.fitter import LeastSquares
 from leastwise.fitters.method import Method, PathMethod, Settings
 from leastwise.fitters.scoring import total_over_rows
 from leastwise.inference.spread import learn_spreads
+from leastwise.routes.never_negative import RATIOS, floored, is_never_negative, multiplying
 from leastwise.routes.plain import plain_result
 from leastwise.routes.result import Result
 from leastwise.routes.smooth import smooth_result
 from leastwise.selection.methods import METHODS, MLE, OLS, Discover, Smooth
 from leastwise.selection.search import select
-from leastwise.selection.smooth import NothingFound, beats_plain, discover, fit_stated, rivals, worth_searching
+from leastwise.selection.smooth import (
+    NewFitter,
+    NothingFound,
+    SmoothFit,
+    beats_plain,
+    discover,
+    fit_stated,
+    rivals,
+    worth_searching,
+)
 
 MOST_ROUNDS, MOST_TUNED_ROUNDS = 30, 5
 EXACT, TUNED = 1e-9, 2e-3
@@ -50,6 +61,9 @@ def fit_route(
         raise OptionError("The test fraction holds no usable row. Raise it, or leave out test.")
     if isinstance(method, MLE):
         method = METHODS[spec.family.unpenalised](**vars(method))
+    searches = isinstance(method, Discover) or (may_search and method is None and not spec.absorbed)
+    if spec.floor:
+        spec = replace(spec, floor=searches and is_never_negative(dataset, spec))
     fitter_for = partial(new_fitter, dataset, settings=settings)
     if spec.absorbed:
         from leastwise.routes.absorbed import absorbed_result
@@ -57,25 +71,33 @@ def fit_route(
         return absorbed_result(fitter_for(spec), method if isinstance(method, OLS) else OLS(), written)
     if isinstance(method, PathMethod):
         return plain_result(select(fitter_for(spec), method))
-    plain_fitter = fitter_for(replace(spec, smooths=()) if spec.smooths else spec)
     if isinstance(method, Smooth) or (method is None and spec.smooths):
-        return smooth_result(fit_stated(plain_fitter, spec, fitter_for, as_given), plain_fitter)
-    if not (isinstance(method, Discover) or may_search):
-        return plain_result(select(plain_fitter, None))
-    contest = rivals(plain_fitter, as_given)
-    if isinstance(method, Discover):
-        return smooth_result(discover(contest, spec, method, fitter_for, as_given), plain_fitter, contest)
+        plain = fitter_for(replace(spec, smooths=()))
+        return smooth_result(fit_stated(plain, spec, method or Smooth(), fitter_for, as_given), plain)
+    if not searches:
+        return plain_result(select(fitter_for(spec), None))
+    return floored(_searched(spec, cast(Discover | None, method), fitter_for, as_given))
+
+
+def _searched(spec: Spec, method: Discover | None, fitter_for: NewFitter, as_given: bool) -> Result:
+    """With no `method`, found terms are kept only if they clearly beat the winner of the plain methods."""
+    plain = fitter_for(replace(spec, smooths=()))
+    contest = rivals(plain, as_given)
 
     def best_plain() -> Result:
-        return plain_result(contest if contest.fitter is plain_fitter else select(plain_fitter, None))
+        return plain_result(contest if contest.fitter is plain else select(plain, None))
 
-    if not worth_searching(contest):
-        return best_plain()
-    # The default call: found terms are kept only if they clearly beat the winner of the plain methods.
+    def search(spec: Spec, may_stop: bool = False) -> SmoothFit:
+        return discover(contest, spec, method or Discover(), fitter_for, as_given, may_stop)
+
+    if not method and not worth_searching(contest):
+        return replace(best_plain(), spec=replace(spec, floor=False))
     try:
-        found = discover(contest, spec, Discover(), fitter_for, as_given, may_stop=True)
-        if beats_plain(found):
-            return smooth_result(found, plain_fitter, contest)
+        found = search(spec, may_stop=not method)
+        if (other := multiplying(found, search, spec)) and (method or beats_plain(other)):
+            return replace(smooth_result(other, plain, contest), notes=[RATIOS])
+        if method or beats_plain(found):
+            return smooth_result(found, plain, contest)
         fitter = found.fitter
     except NothingFound as stop:
         (fitter,) = stop.args

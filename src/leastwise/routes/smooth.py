@@ -11,7 +11,6 @@ from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.scoring import Losses, errors_in_own_units
 from leastwise.fitters.smooth.estimate import SmoothEstimate, SmoothFunction
 from leastwise.formula import columns_of, spell
-from leastwise.formula.terms import SmoothTerm
 from leastwise.inference.diagnosis import perfect_classifiers
 from leastwise.inference.glm import separation_warning
 from leastwise.inference.ols import Inferred
@@ -95,7 +94,7 @@ def _separation(plain: Fitter) -> str | None:
 def _details(
     fit: SmoothFit, smooth: SmoothEstimate, function: SmoothFunction, rivals: Selection | None, losses: Losses
 ) -> Details:
-    fitter, validated, spec, why_unusable, _ = fit
+    fitter, validated, spec, why_unusable, *_ = fit
     sample = fitter.sample
     coef, reported = fitter.coefficients(function)
     path = Path(np.arange(len(coef)), coef[:, None])
@@ -119,9 +118,7 @@ def _details(
     )
 
     tested = has_value(validated.predictions)
-    terms = {
-        SmoothTerm(tuple(sample.variables[place] for place in term)): size for term, size in smooth.sizes().items()
-    }
+    terms = smooth.terms(sample.variables)
     return Details(
         estimate,
         estimate.fold.columns.names,

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.partition import Split
-from leastwise.data.sample import SAMPLE_ROWS
-from leastwise.designs.spec import Spec
+from leastwise.data.sample import SAMPLE_ROWS, Sample
+from leastwise.designs.spec import Spec, plain_name
 from leastwise.errors import OptionError
-from leastwise.families import GAUSSIAN
+from leastwise.families import GAUSSIAN, Family
 from leastwise.fitters.fitter import Fitter
 from leastwise.fitters.scoring import Test
 from leastwise.fitters.smooth.classes import SmoothClasses
@@ -33,9 +32,10 @@ from leastwise.formula.terms import (
     Variable,
     as_variable,
 )
-from leastwise.runtime.arrays import group_sums
-from leastwise.runtime.threads import serial_blas
-from leastwise.selection.methods import OLS, Discover
+from leastwise.runtime.arrays import Floats, group_sums
+from leastwise.runtime.threads import in_parallel, serial_blas
+from leastwise.selection.directions import directions_of
+from leastwise.selection.methods import OLS, Discover, Smooth
 from leastwise.selection.search import Selection, select
 from leastwise.selection.terms import gain_over_lines, learn_found, learn_stated
 
@@ -65,6 +65,7 @@ class SmoothFit(NamedTuple):
     """Why the splits could not be used."""
     plain_loss: float = np.nan
     """After a search, the least mean deviance of the plain methods on the same held-out rows."""
+    plain_family: Family | None = None
 
 
 def outer_splits(plain: Fitter, as_given: bool) -> Sequence[Split]:
@@ -86,14 +87,17 @@ def outer_splits(plain: Fitter, as_given: bool) -> Sequence[Split]:
     return [Split(tuple(cell for cell in cells if cell not in test), test) for test in fifths]
 
 
-def fit_stated(plain: Fitter, spec: Spec, new_fitter: NewFitter, as_given: bool) -> SmoothFit:
+def fit_stated(plain: Fitter, spec: Spec, method: Smooth, new_fitter: NewFitter, as_given: bool) -> SmoothFit:
     """The formula as written. A surface brings its variables' main effects, and one of three brings their pairs."""
     variables = list(dict.fromkeys(variable for term in spec.smooths for variable in term.variables))
     places = [sorted(map(variables.index, term.variables)) for term in spec.smooths]
     surfaces = dict.fromkeys(each for size in (2, 3) for term in places for each in combinations(term, size))
     splits, why_unusable = plain.usable(outer_splits(plain, as_given))
-    learn = partial(learn_stated, list(surfaces))
-    return SmoothFit(*_fit(spec, variables, new_fitter, learn, splits, [], "Smoothing"), spec, why_unusable)
+
+    def learn(problems: Sequence[Observations], levels: Sequence[int], most_columns: int) -> list[Layout]:
+        return in_parallel(lambda rows: learn_stated(list(surfaces), rows, levels, most_columns), problems)
+
+    return SmoothFit(*_fit(spec, method, variables, new_fitter, learn, splits, [], "Smoothing"), spec, why_unusable)
 
 
 def rivals(plain: Fitter, as_given: bool) -> Selection:
@@ -122,20 +126,24 @@ def discover(
     splits, why_unusable = contest.fitter.usable(outer_splits(contest.fitter, as_given))
     plain_loss, plain_functions = _best_plain(contest, splits)
     variables = _variables(spec)
+    may_blend = method.blends and spec.family.predictors == 1
+    names = (plain_name((variable,)) for variable in variables)
+    numbers = [place for place, name in enumerate(names) if may_blend and name and name not in method.directions]
     bare = replace(spec, terms=[])
     may_stop = may_stop and contest.fitter.whole(contest.method).rows > 2 * SAMPLE_ROWS and spec.family.predictors == 1
     least_gain = LEAST_GAIN / spec.family.error_power / 2  # half of what must win
 
-    def learn(rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
-        layout = learn_found(method.order, rows, levels, most_columns)
-        if may_stop and gain_over_lines(layout, rows, levels) < least_gain:
+    def learn(problems: Sequence[Observations], levels: Sequence[int], most_columns: int) -> list[Layout]:
+        layouts = learn_found(method, numbers, problems, levels, most_columns)
+        if may_stop and gain_over_lines(layouts[0], problems[0], levels) < least_gain:
             raise NothingFound
-        return layout
+        return layouts
 
-    fitter, validated = _fit(bare, variables, new_fitter, learn, splits, plain_functions, "Finding features")
-    found = sorted(validated.sizes(), key=len)
-    smooths = tuple(SmoothTerm(tuple(variables[place] for place in term)) for term in found)
-    return SmoothFit(fitter, validated, replace(bare, smooths=smooths), why_unusable, plain_loss)
+    fitter, validated = _fit(bare, method, variables, new_fitter, learn, splits, plain_functions, "Finding features")
+    smooths = tuple(validated.terms(variables))
+    return SmoothFit(
+        fitter, validated, replace(bare, smooths=smooths), why_unusable, plain_loss, contest.fitter.spec.family
+    )
 
 
 def beats_plain(found: SmoothFit) -> bool:
@@ -144,14 +152,15 @@ def beats_plain(found: SmoothFit) -> bool:
     A tie is enough if some variables describe a category's levels, since only shrunk levels leave those their effects.
     Folds in time may win by the geometric mean of their ratios, since one hard period can outweigh all the others.
     """
-    fitter, validated, spec, _, plain_loss = found
+    fitter, validated, spec, _, plain_loss, plain_family = found
     sample = fitter.sample
     if len(validated.splits) != len(sample.rivals):  # a split had no sampled row to learn from
         return False
     if not spec.smooths or not validated.splits:
         return False
     tests = [sample.in_cells(split.test) for split in validated.splits]
-    own, rival = map(fitter.deviances, (validated.predictions, fitter.rival()))
+    own = fitter.deviances(validated.predictions)
+    rival = fitter.deviances(fitter.rival(), plain_family)
     weight = fitter.dataset.target_sums(spec.targets[0], [split.test for split in validated.splits])[0].sum()
     ratio = validated.deviances.sum() / weight / plain_loss
     if ratio**spec.family.error_power < 1 + TIE and _describes_levels(found):
@@ -161,27 +170,31 @@ def beats_plain(found: SmoothFit) -> bool:
             logs = np.log([(sample.weights * own)[rows].sum() / (sample.weights * rival)[rows].sum() for rows in tests])
         if np.exp(logs.mean() * spec.family.error_power) < 1 - TYPICAL_GAIN:
             return True
-    if not ratio**spec.family.error_power < 1 - LEAST_GAIN:
-        return False
-    differences = (rival - own) / plain_loss
-    held_out = ~np.isnan(differences)
-    differences = differences[held_out]
-    shares = sample.true_weights[held_out] / sample.true_weights[held_out].sum()
-    groups = np.unique(sample.groups[held_out], return_inverse=True)[1]
+    is_enough = ratio**spec.family.error_power < 1 - LEAST_GAIN
+    return is_enough and 1 - ratio > standard_error(sample, (rival - own) / plain_loss)
+
+
+def standard_error(sample: Sample, values: Floats) -> float:
+    """Of the mean of those that are not NaN, over rows or groups."""
+    known = ~np.isnan(values)
+    shares = sample.true_weights[known] / sample.true_weights[known].sum()
+    groups = np.unique(sample.groups[known], return_inverse=True)[1]
     if (count := groups.max() + 1) < 2:
-        return False
-    variance = np.square(group_sums(groups, shares * (differences - shares @ differences))).sum()
-    return bool(1 - ratio > np.sqrt(variance * count / (count - 1)))
+        return np.inf
+    variance = np.square(group_sums(groups, shares * (values[known] - shares @ values[known]))).sum()
+    return float(np.sqrt(variance * count / (count - 1)))
 
 
 def _describes_levels(found: SmoothFit) -> bool:
-    used = [term[0] for term in found.validated.sizes() if len(term) == 1]
+    variables = found.fitter.sample.variables
+    used = [place for place, variable in enumerate(variables) if SmoothTerm((variable,)) in found.spec.smooths]
     levels = [found.fitter.levels[place] for place in used]
     return next(nested_variables(found.fitter.sample.values[used], levels), None) is not None
 
 
 def _fit(
     spec: Spec,
+    method: Smooth | Discover,
     variables: Sequence[Variable],
     new_fitter: NewFitter,
     learn: Learn,
@@ -200,11 +213,12 @@ def _fit(
         raise OptionError(
             'cv="loo" would set the smoothing again for every row. Use a number of folds, or spline in place of s.'
         )
+    directions = directions_of(method, spec, variables)
     dataset.rows("A smooth model")
     unpenalised = linear.estimate(OLS().grids(linear.whole(OLS()), settings)[0], 0)
     with serial_blas():
         kind = SmoothFitter if spec.family == GAUSSIAN else SmoothGLM if spec.family.predictors == 1 else SmoothClasses
-        fitter = kind(dataset, spec, variables, unpenalised, others, settings.seed)
+        fitter = kind(dataset, spec, variables, unpenalised, directions, others, settings.seed)
         try:
             return fitter, fitter.fit(learn, splits, label)
         except NothingFound:

@@ -1,127 +1,119 @@
 """Learn a smooth model's layout from rows: for the terms that were stated, or for those that a search finds."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
-from leastwise.fitters.smooth.layout import Layout, Observations
-from leastwise.fitters.smooth.screen import InteractionScreen, marginal_scores
-from leastwise.fitters.smooth.workspace import FIRST_VARIANCE, MOST_TERM_COLUMNS, Workspace
+from leastwise.fitters.smooth.layout import Layout, Observations, Places
+from leastwise.fitters.smooth.levels import nested_variables
+from leastwise.fitters.smooth.workspace import Workspace
+from leastwise.runtime.threads import in_parallel
+from leastwise.selection.blending import propose
+from leastwise.selection.methods import Discover
+from leastwise.selection.pruning import strongest_terms, weakest_first
+from leastwise.selection.rounds import Search
+from leastwise.selection.variables import curved, without_copies, without_weak_numbers
 
-MOST_LINES, MOST_CURVES, MOST_INTERACTING = 400, 48, 100
-ROUNDS, TERMS_A_ROUND = 8, 10
 GROWTH_ROUNDS = 4
-LEAST_PROGRESS = 0.002
-"""The search ends with a round that takes less than this share off the noise."""
-COPY_VALUES, COPY_ROWS = 31, 50
-"""A copy has at most this many values, and at least this many rows for each."""
-LEAST_COST, MOST_COST = 0.05, 1.0
-"""A found surface must raise the log marginal likelihood by the log of the number of pairs that it was picked from,
-times the square of the pairs for each row, held within these limits."""
+IDLE_GAIN, BLEND_GAIN = 0.005, 0.02
+"""Of the error as users see it: terms that together gain less are dropped, and blends must gain more."""
+WEIGHT_COST = 4.0
+"""A blend's weights were chosen on these rows, so each is charged this many degrees of freedom."""
+HEAD_START = 0.7
+"""Blends that leave this share of the noise after one round need no rival."""
+MOSTLY_NESTED = 0.3
+IDLE_COLUMNS = 0.002
+"""Of the noise: what the columns that a large model sheds before its last pass may add."""
 
 
-def learn_stated(
-    surfaces: Sequence[tuple[int, ...]], rows: Observations, levels: Sequence[int], most_columns: int
-) -> Layout:
-    interacting = sorted({variable for surface in surfaces for variable in surface})
-    workspace = Workspace(rows, levels, _curved(rows, levels, interacting), most_columns)
-    workspace.prepare_surfaces(interacting)
-    for surface in surfaces:
-        workspace.add_surface(surface, FIRST_VARIANCE, max(MOST_TERM_COLUMNS, most_columns // len(surfaces)))
-    for _ in range(GROWTH_ROUNDS):
-        if not workspace.grow():
-            break
-    workspace.refit(2)
+def learn_stated(surfaces: Sequence[Places], rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
+    interacting = [variable for surface in surfaces for variable in surface]
+    workspace = Workspace(rows, levels, curved(rows, levels, interacting), most_columns)
+    workspace.fit_surfaces(surfaces, GROWTH_ROUNDS).refit(2)
     return workspace.layout()
 
 
-def learn_found(order: int, rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
-    """Each round adds the interactions that best explain what the terms so far have left."""
-    rows = _without_copies(_without_weak_numbers(rows, levels))
-    workspace = Workspace(rows, levels, _curved(rows, levels), most_columns)
-    if order < 2:
-        return workspace.layout()
-    strengths = [
-        np.square(effect) @ basis.shares
-        for effect, basis in zip(workspace.main_effects(), workspace.bases, strict=True)
+def learn_found(
+    method: Discover, numbers: Sequence[int], problems: Sequence[Observations], levels: Sequence[int], most_columns: int
+) -> list[Layout]:
+    """For each predictor's rows. `numbers` are the variables that may be blended."""
+
+    def learn(rows: Observations) -> tuple[Layout, dict[Places, float]]:
+        search = _searched(method.order, numbers, rows, levels, most_columns)
+        _drop_idle(search)
+        gains = dict(weakest_first(search.workspace)) if method.max_terms else {}
+        if search.workspace.is_costly:
+            search.workspace.shed(IDLE_COLUMNS)
+        return search.workspace.layout(), gains
+
+    found = in_parallel(learn, problems)
+    if not method.max_terms:
+        return [layout for layout, _ in found]
+    pooled = Counter[Places]()
+    for _, gains in found:
+        pooled.update(gains)
+    kept = strongest_terms(pooled, method.max_terms)
+    problems = [rows.blended(layout.blends) for rows, (layout, _) in zip(problems, found, strict=True)]
+    return in_parallel(partial(_learn_only, kept, levels=levels, most_columns=most_columns), problems)
+
+
+def _searched(order: int, numbers: Sequence[int], rows: Observations, levels: Sequence[int], most: int) -> Search:
+    """With blends if the first round's residuals call for them, and they go on to win."""
+    rows = without_copies(without_weak_numbers(rows, levels))
+    plain = Search(order, rows, levels, most)
+    if not (blends := propose(plain.workspace, numbers)):
+        return plain.finish()
+    blended = Search(order, rows.blended(blends), [*levels, *(0 for _ in blends)], most)
+    weights = sum(len(blend.places) for blend in blends)
+
+    def ratio() -> float:
+        charge = WEIGHT_COST * weights * blended.workspace.response.variance / plain.workspace.rows
+        return (blended.misfit + charge) / plain.misfit
+
+    if ratio() < HEAD_START or ratio() > 1 - BLEND_GAIN:
+        return (blended if ratio() < 1 else plain).finish()
+    in_parallel(Search.finish, [plain, blended])
+    return blended if ratio() ** rows.family.error_power < 1 - BLEND_GAIN else plain
+
+
+def _drop_idle(search: Search) -> None:
+    """A surface's gain is charged for the number of pairs that it was picked from.
+
+    Time stays, and so does what describes the levels of a category. They matter for later rows and for new levels.
+    """
+    workspace = search.workspace
+    if not workspace.grow():
+        workspace.refit(1)
+    response = workspace.response
+    spare = IDLE_GAIN / search.rows.family.error_power * workspace.rows * response.misfit / response.variance
+    values = workspace.large.values
+    counts = [
+        len(values.get(place, ())) or basis.is_category * (basis.slots - 1)
+        for place, basis in enumerate(workspace.bases)
     ]
-    workspace.prepare_surfaces(sorted(np.argsort(np.negative(strengths), kind="stable")[:MOST_INTERACTING].tolist()))
-    screen = InteractionScreen(workspace)
-    tried = set[tuple[int, ...]]()
-    pairs = len(screen.variables) ** 2 / 2
-    least_evidence = np.log1p(pairs) * np.clip((pairs / workspace.rows) ** 2, LEAST_COST, MOST_COST)
-    for _ in range(ROUNDS):
-        screen = screen if screen.root is workspace.response.root else InteractionScreen(workspace)
-        gains = screen.gains(order)
-        misfit = workspace.response.misfit
-        new = sorted(
-            (term for term in gains.keys() - tried if not rows.lets_trend_cancel(term)),
-            key=lambda term: (-gains[term], term),
-        )[:TERMS_A_ROUND]
-        for term in new:
-            workspace.add_surface(term, max(gains[term] / workspace.rows, 0.002 * workspace.response.noise))
-        tried.update(new)
-        if not workspace.grow():
+    kept = {*search.rows.dates, *values, *nested_variables(workspace.values, counts, MOSTLY_NESTED)}
+    dropped = set()
+    for term, gain in weakest_first(workspace, np.log1p(search.pairs) / 2, kept):
+        if (spare := spare - max(gain, 0.0)) < 0:
             break
-        evidence = zip(workspace.surfaces, workspace.evidence(), strict=True)
-        workspace.drop_surfaces([term for term, gain in evidence if gain < least_evidence])
-        survived = any(term.variables in new for term in workspace.surfaces)
-        if not survived or workspace.response.misfit > (1 - LEAST_PROGRESS) * misfit:
-            break
-    workspace.grow()
-    return workspace.layout()
+        dropped.add(term)
+    if dropped:
+        workspace.drop_terms(dropped)
+        workspace.refit(2)
+
+
+def _learn_only(terms: Collection[Places], rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
+    """The other variables are made constant."""
+    places = range(len(rows.values))
+    counts = [
+        min(count, count if (place,) in terms else 1) for place, count in zip(places, [*levels, 0, 0, 0], strict=False)
+    ]
+    rows = rows.without([place for place in places if (place,) not in terms])
+    return learn_stated(sorted(term for term in terms if len(term) > 1), rows, counts, most_columns)
 
 
 def gain_over_lines(layout: Layout, rows: Observations, levels: Sequence[int]) -> float:
     """The share of the noise that the layout's bends and surfaces remove, on the rows that it was learnt from."""
-    return 1 - layout.misfit / Workspace(_without_weak_numbers(rows, levels), levels).response.misfit
-
-
-def _without_weak_numbers(rows: Observations, levels: Sequence[int]) -> Observations:
-    """Of very many numbers, all but those that say most about the target alone are made constant."""
-    numbers = np.flatnonzero(np.equal(levels, 0))
-    if len(numbers) <= MOST_LINES:
-        return rows
-    working = rows.working(rows.first_guess())
-    scores = [marginal_scores(rows.values[numbers], working.target, working.weights, bends) for bends in (False, True)]
-    best_rank = np.minimum(*(np.argsort(np.argsort(-each, kind="stable")) for each in scores))
-    return rows.without(
-        numbers[np.argsort(best_rank, kind="stable")[min(MOST_LINES, len(rows.target) // 2) :]].tolist()
-    )
-
-
-def strongest(rows: Observations, most: int) -> Observations:
-    """All but the variables whose steps say most about the target are made constant."""
-    if len(rows.values) <= most:
-        return rows
-    scores = marginal_scores(rows.values, rows.target, rows.weights, bends=True)
-    return rows.without(np.argsort(-scores, kind="stable")[most:].tolist())
-
-
-def _without_copies(rows: Observations) -> Observations:
-    """A variable that only relabels an earlier one, as weekday(t) may, is made constant. They would split an effect."""
-    copies = []
-    seen = set[bytes]()
-    most = min(COPY_VALUES, len(rows.target) // COPY_ROWS)
-    for place, row in enumerate(rows.values):
-        if len(np.unique(row[: 8 * COPY_VALUES])) > most:
-            continue
-        _, first, codes = np.unique(row, return_index=True, return_inverse=True)
-        if 1 < len(first) <= most:
-            if (grouping := first[codes].tobytes()) in seen:
-                copies.append(place)
-            seen.add(grouping)
-    return rows.without(copies)
-
-
-def _curved(rows: Observations, levels: Sequence[int], required: Sequence[int] = ()) -> list[bool]:
-    """Of many numbers, only those may bend that best explain what straight lines leave."""
-    curved = [not count for count in levels]
-    if sum(curved) <= MOST_CURVES:
-        return curved
-    straight = Workspace(rows, levels, [False] * len(levels))
-    varying = np.flatnonzero([len(basis.knots) > 1 for basis in straight.bases])
-    root = straight.response.root
-    scores = marginal_scores(rows.values[varying], straight.response.residuals / root, root**2, bends=True)
-    chosen = {*varying[np.argsort(-scores, kind="stable")[:MOST_CURVES]].tolist(), *required}
-    return [bends and place in chosen for place, bends in enumerate(curved)]
+    return 1 - layout.misfit / Workspace(without_weak_numbers(rows, levels), levels).response.misfit

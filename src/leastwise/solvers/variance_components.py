@@ -26,6 +26,8 @@ LEAST_SIGNAL = 0.01
 """A column is left out if its prior variance is under this share of its estimate's sampling variance."""
 CAUTION = 1.2
 """Degrees of freedom count this much, which smooths a little more than REML does."""
+WEAK_CAUTION, STRONG_CAUTION, HALFWAY = 1.4, 0.65, 6.0
+"""The same for a component that is understated once it is strong, and its degrees of freedom halfway."""
 ROUNDING = 32
 """Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
 SCORING_STEPS, MOST_STEPS = 3, 1000
@@ -136,13 +138,17 @@ def posterior(equations: NormalEquations, variances: Floats, noise: float, start
     return Posterior(coef, dof, float(residual), active, inverse, converged)
 
 
-def fellner_schall(components: Floats, spectra: Floats, variances: Floats, fit: Posterior) -> Floats:
+def fellner_schall(
+    components: Floats, spectra: Floats, variances: Floats, fit: Posterior, understated: Sequence[int] = ()
+) -> Floats:
     """The next value of each component. `spectra` has a row for each, over the columns of `variances`."""
     count = spectra.shape[1]
     precision = np.divide(1.0, variances[:count], out=np.zeros(count), where=fit.dof[:count] > 0)
     squares = spectra @ np.square(fit.coef[:count] * precision)
     dof = spectra @ (fit.dof[:count] * precision)
-    return components * squares / np.maximum(CAUTION * dof, 1e-300)
+    graded = STRONG_CAUTION + (WEAK_CAUTION - STRONG_CAUTION) / (1 + components * dof / HALFWAY)
+    caution = np.where(np.isin(np.arange(len(dof)), understated), graded, CAUTION)
+    return components * squares / np.maximum(caution * dof, 1e-300)
 
 
 def relearn(

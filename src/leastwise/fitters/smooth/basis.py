@@ -35,8 +35,8 @@ END_SHARE = 0.1
 """The part of the range that shows which way a curve is going at its end."""
 RANK_SHARE = 0.7
 """How far distance along a curve is measured by rank, rather than by value."""
-SMOOTH_POWER = 2.5
-"""The smooth prior's spectrum is the Brownian one to this power."""
+SMOOTH_POWER, SURFACE_POWER = 2.5, 0.8
+"""The spectra of the smooth prior, and of a surface's, are the Brownian one to these powers."""
 SURFACE_FEATURES = 30
 LARGEST_FEATURE = 4.0
 """In a surface, a feature that is larger than this on rare rows gets less of the prior variance."""
@@ -191,6 +191,7 @@ class Basis:
             table, spectrum = self.indicators(SURFACE_FEATURES if self.slots <= 1000 else 0)
         else:
             table, spectrum = self._waves(self._ranks())
+            spectrum = spectrum**SURFACE_POWER / np.sum(spectrum**SURFACE_POWER)
             if len(gap := self._gap()):
                 table = np.vstack([table, gap])
                 spectrum = np.append(spectrum, min(self.shares[-1], 0.2))

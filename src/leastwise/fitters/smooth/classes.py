@@ -74,11 +74,13 @@ class SmoothClasses(SmoothGLM):
             return PILOT * workspace.response.fitted + (1 - PILOT) * np.log(np.average(own.target, weights=own.weights))
 
         def first_estimate(place: int) -> SmoothEstimate:
-            own = one_class(rows, scores, place, positions, TO_CHOOSE)
-            layout = self._prepared(learn(own, self.levels, self.most_columns), serves_all)
-            return SmoothEstimate.of(layout, add_up(layout, layout.tensor(), own.working(layout.fitted)), False, 1)
+            layout = self._prepared(layouts[place], serves_all)
+            sums = add_up(layout, layout.tensor(), by_class[place].working(layout.fitted))
+            return SmoothEstimate.of(layout, sums, False, 1)
 
         scores = np.array(in_parallel(pilot, classes))
+        by_class = [one_class(rows, scores, place, positions, TO_CHOOSE) for place in classes]
+        layouts = learn(by_class, self.levels, self.most_columns)
         return in_parallel(first_estimate, classes)
 
     def _with_holdout(self, first: Any, split: Split) -> tuple[Estimates, Estimates, None]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.designs.repeated import RepeatedValues
 from leastwise.designs.smooth import Margin, SmoothPart, Surface
-from leastwise.fitters.smooth.layout import Layout, Observations, Sums
-from leastwise.formula.terms import Variable
+from leastwise.fitters.smooth.blends import Blend, with_blends
+from leastwise.fitters.smooth.layout import Layout, Observations, Places, Sums
+from leastwise.fitters.smooth.monotone import held_monotone, lift
+from leastwise.formula.terms import SmoothTerm, Variable
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.solvers.variance_components import LEAST_NOISE, Posterior, posterior, relearn
 
@@ -26,9 +27,14 @@ class SmoothFunction(NamedTuple):
     constant: float
     fixed: Floats
     """The coefficients of the unpenalised columns."""
+    blends: Sequence[Blend]
+
+    def values(self, rows: Observations) -> Floats:
+        """For each margin."""
+        return with_blends(rows.values, self.blends)[self.used]
 
     def at(self, rows: Observations) -> Floats:
-        return self.constant + self.fixed @ rows.fixed + self.part.at(rows.values[self.used])
+        return self.constant + self.fixed @ rows.fixed + self.part.at(self.values(rows))
 
 
 @dataclass
@@ -57,12 +63,9 @@ class SmoothEstimate:
             noise, before = max(fit.noise, LEAST_NOISE), noise
             if 2 / 3 < noise / before < 3 / 2:
                 break
+        fit = held_monotone(layout, fit)
         on_levels = sums.by_level[:, -1] @ fit.coef[count:] / sums.weight
         return cls(layout, sums, fit, float(sums.means[-1] - sums.means[:-1] @ fit.coef[:count] - on_levels))
-
-    @property
-    def fixed(self) -> int:
-        return len(self.sums.moments) - 2 - len(self.layout.columns)
 
     def loss(self, sums: Sums) -> float:
         """The weighted mean squared error on the rows of `sums`, in the target's units."""
@@ -73,9 +76,13 @@ class SmoothEstimate:
 
     def largest_move(self, earlier: "SmoothEstimate", outermost: Floats) -> float:
         """Since an `earlier` fit: of a main effect at any knot or level, or on the fixed columns' `outermost` rows."""
-        of_fixed, step = np.split(self.fit.coef - earlier.fit.coef, [self.fixed])
+        of_fixed, step = np.split(self.fit.coef - earlier.fit.coef, [self.layout.fixed])
         moves = [outermost @ of_fixed, step[len(self.layout.columns) :]]
-        moves += [step[places] @ self._features(places) for term, places in self._terms().items() if len(term) == 1]
+        moves += [
+            step[places] @ self.layout.features(places)
+            for term, places in self.layout.terms().items()
+            if len(term) == 1
+        ]
         return self.layout.scale * float(np.abs(np.concatenate(moves)).max(initial=0.0))
 
     def decrement(self, earlier: "SmoothEstimate") -> float:
@@ -88,23 +95,12 @@ class SmoothEstimate:
         fit = replace(self.fit, coef=earlier.fit.coef + share * (self.fit.coef - earlier.fit.coef))
         return replace(self, fit=fit, intercept=earlier.intercept + share * (self.intercept - earlier.intercept))
 
-    def _features(self, places: Ints) -> Floats:
-        """Of some columns of one main effect, by slot."""
-        features = (self.layout.columns[place][0] for place in places)
-        return np.array([self.layout.tables[variable][row] for variable, row in features])
-
-    def _terms(self) -> dict[tuple[int, ...], Ints]:
-        """The places among the layout's columns of each term that has any."""
-        variables = [tuple(variable for variable, _ in column) for column in self.layout.columns]
-        order = sorted(range(len(variables)), key=variables.__getitem__)
-        return {term: np.array(list(places)) for term, places in groupby(order, variables.__getitem__)}
-
-    def sizes(self) -> dict[tuple[int, ...], float]:
+    def sizes(self) -> dict[Places, float]:
         """The standard deviation of what each term adds, in the target's units, largest first."""
         sums = self.sums
-        variances: dict[tuple[int, ...], float] = {}
-        for term, places in self._terms().items():
-            at = places + self.fixed
+        variances: dict[Places, float] = {}
+        for term, places in self.layout.terms().items():
+            at = places + self.layout.fixed
             coef = self.fit.coef[at]
             variances[term] = coef @ sums.moments[np.ix_(at, at)] @ coef / sums.weight - (coef @ sums.means[at]) ** 2
         for variable in self.layout.large.variables:
@@ -114,6 +110,14 @@ class SmoothEstimate:
             )
         ranked = sorted(variances, key=variances.__getitem__, reverse=True)
         return {term: self.layout.scale * float(variances[term]) ** 0.5 for term in ranked if variances[term] > 1e-14}
+
+    def variables(self, given: Sequence[Variable]) -> list[Variable]:
+        return [*given, *(blend.variable(given) for blend in self.layout.blends)]
+
+    def terms(self, variables: Sequence[Variable]) -> dict[SmoothTerm, float]:
+        """The `sizes`, as a formula has them."""
+        variables = self.variables(variables)
+        return {SmoothTerm(tuple(variables[place] for place in term)): size for term, size in self.sizes().items()}
 
     def _level_effects(self, variable: int) -> tuple[Floats, Floats, Floats]:
         """A large category's effects, their variances given all else, and its levels' shares."""
@@ -128,7 +132,10 @@ class SmoothEstimate:
         self, variables: Sequence[Variable], levels: Sequence[dict[str | None, str | None]], with_errors: bool = True
     ) -> SmoothFunction:
         layout = self.layout
-        terms = self._terms()
+        variables = self.variables(variables)
+        levels = [*levels, *({} for _ in layout.blends)]
+        terms = layout.terms()
+        coef = self.fit.coef[layout.fixed :][: len(layout.columns)]
         sizes = self.sizes()
         used = sorted({variable for term in sizes for variable in term})
         features: dict[int, dict[int, int]] = {variable: {} for variable in used}
@@ -139,9 +146,7 @@ class SmoothEstimate:
                 [features[variable].setdefault(column[side][1], len(features[variable])) for column in columns]
                 for side, variable in enumerate(term)
             ]
-            surfaces.append(
-                Surface([*map(used.index, term)], rows, layout.scale * self.fit.coef[self.fixed + terms[term]])
-            )
+            surfaces.append(Surface([*map(used.index, term)], rows, layout.scale * coef[terms[term]]))
 
         margins = []
         constant = self.intercept
@@ -155,9 +160,9 @@ class SmoothEstimate:
             else:
                 places = terms.get((variable,), np.empty(0, np.intp))
                 shares = basis.shares
-                own = self._features(places).reshape(-1, basis.slots)
-                effect = self.fit.coef[self.fixed + places] @ own
-                variance = self._variance(self.fixed + places, own) if with_errors else 0 * effect
+                own = layout.features(places).reshape(-1, basis.slots)
+                effect = coef[places] @ own + lift(layout, variable, coef)
+                variance = self._variance(layout.fixed + places, own) if with_errors else 0 * effect
             slots = np.vstack(
                 [shares, layout.scale * effect, layout.scale * np.sqrt(variance), table[list(features[variable])]]
             )
@@ -172,8 +177,9 @@ class SmoothEstimate:
                 margins[-1].repeated = RepeatedValues(values, layout.scale * effect, layout.scale * np.sqrt(variance))
                 margins[-1].effect -= layout.scale * (shares @ effect)  # so that the two together have mean 0
                 constant += float(shares @ effect)
-        fixed = layout.scale * self.fit.coef[: self.fixed]
-        return SmoothFunction(SmoothPart(margins, surfaces), used, layout.centre + layout.scale * constant, fixed)
+        fixed = layout.scale * self.fit.coef[: layout.fixed]
+        constant = layout.centre + layout.scale * constant
+        return SmoothFunction(SmoothPart(margins, surfaces), used, constant, fixed, layout.blends)
 
     def _variance(self, places: Ints, table: Floats) -> Floats:
         """Of coef[places] @ table, by the posterior."""

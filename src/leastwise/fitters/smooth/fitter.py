@@ -1,7 +1,7 @@
 """Fit a layout to a dataset: it is learnt on a sample, and its coefficients on all the rows, in flat memory."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,12 +16,13 @@ from leastwise.designs.smooth import variable_values
 from leastwise.designs.spec import Spec
 from leastwise.designs.tensor import Tensor
 from leastwise.errors import LimitError
+from leastwise.families import Family
 from leastwise.fitters.fitter import Estimate
 from leastwise.fitters.scoring import Losses, NullLosses, Test, score_functions, twice
 from leastwise.fitters.smooth.carry import History, carried_forward
 from leastwise.fitters.smooth.estimate import SmoothEstimate, SmoothFunction
 from leastwise.fitters.smooth.layout import Layout, Observations, Sums, add_up
-from leastwise.formula.terms import PERIODS, SEASONS, YEAR, Call, Column, DatePart, Value, Variable
+from leastwise.formula.terms import PERIODS, SEASONS, YEAR, Call, Column, DatePart, SmoothTerm, Value, Variable
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.double import rounded
 from leastwise.runtime.progress import Stage
@@ -40,8 +41,8 @@ MOST_PASSES = 5
 """Of more splits than this, each is fitted to the sample alone."""
 
 Estimates = Sequence[SmoothEstimate]
-Learn = Callable[[Observations, Sequence[int], int], Layout]
-"""From rows, each variable's number of levels, and the most columns."""
+Learn = Callable[[Sequence[Observations], Sequence[int], int], Sequence[Layout]]
+"""From rows for each predictor, each variable's number of levels, and the most columns."""
 
 
 @dataclass
@@ -58,12 +59,12 @@ class Validated:
     tests: Sequence[Test]
     """For each split."""
 
-    def sizes(self) -> dict[tuple[int, ...], float]:
-        """Of the terms, over all the predictors, largest first."""
-        sizes: dict[tuple[int, ...], float] = {}
-        for term, size in (pair for estimate in self.estimates for pair in estimate.sizes().items()):
-            sizes[term] = math.hypot(sizes.get(term, 0.0), size)
-        return dict(sorted(sizes.items(), key=lambda pair: -pair[1]))
+    def terms(self, variables: Sequence[Variable]) -> list[SmoothTerm]:
+        """Over all the predictors: main effects first, and larger ones earlier."""
+        squares: dict[SmoothTerm, float] = {}
+        for term, size in (pair for estimate in self.estimates for pair in estimate.terms(variables).items()):
+            squares[term] = squares.get(term, 0.0) + size**2
+        return sorted(squares, key=lambda term: (len(term.variables), -squares[term]))
 
 
 class SmoothFitter:
@@ -80,6 +81,7 @@ class SmoothFitter:
         spec: Spec,
         variables: Sequence[Variable],
         unpenalised: Estimate,
+        directions: Mapping[int, int],
         others: Sequence[Test],
         seed: int,
     ) -> None:
@@ -101,7 +103,8 @@ class SmoothFitter:
         self._rival_cells = [cells for _, cells in others]
         self.converged = True
         self._periods = [PERIODS.get(each.part, 0) if isinstance(each, DatePart) else 0 for each in variables]
-        self._time = _time(variables, dataset.partition)
+        self._directions = directions
+        self._time = None if (time := _time(variables, dataset.partition)) in directions else time
         self._dates = [
             place for place, each in enumerate(variables) if isinstance(each, DatePart) or place == self._time
         ]
@@ -113,15 +116,22 @@ class SmoothFitter:
         marginals = sample.marginals if serves_all else [None] * len(sample.values)
         outcomes = sample.target, sample.weights, sample.offsets, sample.presence
         return Observations(
-            sample.values, sample.fixed, *outcomes, self.spec.family, marginals, self._periods, self._dates
+            sample.values,
+            sample.fixed,
+            *outcomes,
+            self.spec.family,
+            marginals,
+            self._periods,
+            self._dates,
+            self._directions,
         )
 
     def _sampled(self, cells: Sequence[int]) -> Observations:
         return self.observations(self.sample.take(self.sample.in_cells(cells)))
 
-    def deviances(self, fitted: Floats) -> Floats:
-        """Of the sample's rows, given a function's values on them."""
-        return self.spec.family.deviance(self.sample.target, (fitted.T + self.sample.offsets).T)
+    def deviances(self, fitted: Floats, family: Family | None = None) -> Floats:
+        """Of the sample's rows, given the values on them of a function in its own or another `family`."""
+        return (family or self.spec.family).deviance(self.sample.target, (fitted.T + self.sample.offsets).T)
 
     def rival(self) -> Floats:
         """For each of the sample's rows, the value of whichever of the `others` held it out."""
@@ -144,7 +154,7 @@ class SmoothFitter:
     def _learnt(self, learn: Learn, cells: Sequence[int], serves_all: bool) -> Any:
         """A layout. If it `serves_all` rows, it has room for their values."""
         rows, places = self._distinct(cells, serves_all)
-        layout = self._prepared(learn(rows, self.levels, self.most_columns), serves_all)
+        layout = self._prepared(learn([rows], self.levels, self.most_columns)[0], serves_all)
         layout.fitted = layout.fitted[places]
         return layout
 
@@ -243,9 +253,11 @@ class SmoothFitter:
     def _pass(self, layouts: Sequence[Layout], task: Callable[[Observations, FittedRows], tuple[Sums, ...]]) -> Any:
         """The sum of a task over all the rows, of which it reads the variables in these layouts."""
         used = {variable for layout in layouts for column in layout.columns for variable, _ in column}
+        used.update(place for layout in layouts for blend in layout.blends for place in blend.places)
         readers = {
             place: (self.sample.variables[place], {key: code for code, key in enumerate(self.sample.levels[place])})
             for place in sorted(used.union(*(layout.large.variables for layout in layouts)))
+            if place < len(self.levels)
         }
         function = partial(_on_slice, task, len(self.levels), readers, self.fixed, self.spec)
         slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
@@ -271,8 +283,9 @@ class SmoothFitter:
             place
             for place, margin in enumerate(margins)
             if not self.spec.smooths or any(margin.variable in term for term in stated)
+            if function.used[place] not in self._directions
         ]
-        history = History(rows.values[function.used], working.target - fitted, working.weights * rows.presence)
+        history = History(function.values(rows), working.target - fitted, working.weights * rows.presence)
         horizon = self.dataset.partition.horizon
         return function._replace(
             part=carried_forward(function.part, time, series, history, horizon, _doubling(self.spec))

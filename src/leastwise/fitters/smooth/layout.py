@@ -1,8 +1,8 @@
 """The columns of a smooth model and their prior, and the sums that fitting them needs from any rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, pairwise
+from itertools import compress, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +13,20 @@ from leastwise.designs.repeated import edges_of, matches
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.families import Family
 from leastwise.fitters.smooth.basis import Basis
+from leastwise.fitters.smooth.blends import Blend, with_blends
 from leastwise.formula.terms import PERIODS, SEASONS
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
 
 TILE_ROWS = 1024
+SINGLE_COLUMNS, SINGLE_NOISE = 300, 0.005
+"""With so many columns and so much noise, a tile's products are summed in single precision. That is twice as fast, and
+moves no prediction by a hundredth of its own standard error."""
 LEAST_INFORMATION, LONGEST_MOVE = 1e-6, 3.0
 UNPENALISED = 1e12
 """The prior variance of a column that is not in an `s` term."""
+Places = tuple[int, ...]
+"""A term, as its variables' places in rising order."""
 
 
 class Observations(NamedTuple):
@@ -42,6 +48,10 @@ class Observations(NamedTuple):
     """For each variable, 0 unless it wraps round."""
     dates: Sequence[int] = ()
     """The variables that are time, or parts of it."""
+    directions: Mapping[int, int] = {}
+    """Numbers whose values get no effects of their own: 1 if the fit may only rise with one, -1 fall, or else 0."""
+    blends: Sequence[Blend] = ()
+    """What the last of the variables are made of."""
     start: Floats | None = None
     """Where Fisher scoring starts, if an earlier fit says."""
 
@@ -56,6 +66,16 @@ class Observations(NamedTuple):
         values[variables] = 0.0
         marginals = [None if place in variables else own for place, own in enumerate(self.marginals)]
         return self._replace(values=values, marginals=marginals)
+
+    def blended(self, blends: Sequence[Blend]) -> "Observations":
+        places = range(len(self.values), len(self.values) + len(blends))
+        return self._replace(
+            values=with_blends(self.values, blends),
+            marginals=[*self.marginals, *(None for _ in blends)],
+            periods=[*self.periods, *(0 for _ in blends)],
+            directions={**self.directions, **dict.fromkeys(places, 0)},
+            blends=blends,
+        )
 
     def working(self, fitted: Floats) -> "Observations":
         """The least-squares problem whose solution is the next step of Fisher scoring. `fitted` has no offset."""
@@ -186,6 +206,8 @@ class Layout:
     fitted: Floats
     """Where the rows that it was learnt from take their next working problem: a linear predictor, with no offset."""
     knows_noise: bool
+    directions: Mapping[int, int]
+    blends: Sequence[Blend]
     most_rise: float = np.inf
     """How far a curve may go on rising past its end, in the target's units."""
     groups: Sequence[Group] = ()
@@ -194,15 +216,26 @@ class Layout:
     """The rows for each observation, where copies are fitted. It is part of `unit_weight`."""
 
     @property
-    def _fixed(self) -> int:
+    def fixed(self) -> int:
         return len(self.variances) - self.large.levels - len(self.columns)
+
+    def terms(self) -> dict[Places, Ints]:
+        """The places among the columns of each term that has any."""
+        variables = [tuple(variable for variable, _ in column) for column in self.columns]
+        order = sorted(range(len(variables)), key=variables.__getitem__)
+        return {term: np.array(list(places)) for term, places in groupby(order, variables.__getitem__)}
+
+    def features(self, places: Ints, side: int = 0) -> Floats:
+        """Of some columns of one term, by the slots of one of its variables."""
+        features = (self.columns[place][side] for place in places)
+        return np.array([self.tables[variable][row] for variable, row in features])
 
     def tensor(self) -> Tensor:
         return Tensor.of([basis.knots for basis in self.bases], self.tables, self.columns)
 
     def trim(self, share: float) -> None:
         """Drop the weakest columns, whose prior variances add up to this share of the noise."""
-        first = self._fixed
+        first = self.fixed
         own = self.variances[first : first + len(self.columns)]
         order = np.argsort(own, kind="stable")
         dropped = order[np.cumsum(own[order]) < share * self.noise]
@@ -214,7 +247,7 @@ class Layout:
 
         If it saw only a sample they all get one, since the other rows may show a small or rare effect.
         """
-        first = self._fixed
+        first = self.fixed
         groups = []
         for variable, basis in enumerate(self.bases):
             row = 0
@@ -235,12 +268,12 @@ class Layout:
         """The prior variance that was learnt for a group of main effects' columns."""
         for feature, share in zip(features, spectrum, strict=True):
             if [feature] in self.columns:
-                return self.variances[self._fixed + self.columns.index([feature])] / share
+                return self.variances[self.fixed + self.columns.index([feature])] / share
         return 0.0
 
     def _places(self, features: Product, variances: Floats) -> Ints:
         """Of some main effects' columns among the prior variances. Those that are lacking are added, with these."""
-        first = self._fixed
+        first = self.fixed
         places = {column[0]: place for place, column in enumerate(self.columns, first) if len(column) == 1}
         lacking = [feature not in places for feature in features]
         self.variances = np.insert(self.variances, first + len(self.columns), variances[lacking])
@@ -254,15 +287,17 @@ def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
     """`tensor` is the layout's own, and the `rows` are a working problem."""
     size = len(rows.fixed) + len(layout.columns) + 2
     large = layout.large
+    values = with_blends(rows.values, layout.blends)
     root = np.sqrt(rows.weights / layout.unit_weight)
     target = (rows.target - layout.centre) / layout.scale
     moments = np.zeros((size, size))
     by_level = np.zeros((large.levels, size))
     step = max(TILE_ROWS, min(2 * size, 2048), large.levels // 2)
+    kind: Any = np.float32 if size >= SINGLE_COLUMNS and layout.noise >= SINGLE_NOISE else np.float64
     for first in range(0, len(root), step):
         some = slice(first, first + step)
-        columns = tensor.matrix(rows.values[:, some], root[some])
-        matrix = np.vstack([rows.fixed[:, some] * root[some], columns, target[some] * root[some], root[some]])
+        parts = [rows.fixed[:, some] * root[some], tensor.matrix(values[:, some], root[some], kind)]
+        matrix = np.vstack([*parts, target[some] * root[some], root[some]], dtype=kind)
         moments += matrix @ matrix.T
         if large.levels:
             by_level += large.indicators(rows.values[:, some], root[some]) @ matrix.T

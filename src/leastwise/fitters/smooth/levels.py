@@ -59,12 +59,15 @@ def promising_values(
     return chosen, variances
 
 
-def nested_variables(values: Floats, levels: Sequence[int]) -> Iterator[int]:
-    """Those that vary, but never within the many levels of a category, as a height does not within a patient."""
+def nested_variables(values: Floats, levels: Sequence[int], tolerance: float = 0.0) -> Iterator[int]:
+    """Those that vary, but not within the many levels of a category, as a height does not within a patient.
+
+    They may differ within a level a `tolerance` times as often as between levels.
+    """
     for category, count in enumerate(levels):
         if MANY_LEVELS <= count <= values.shape[1] / 2:
             _, first, codes = np.unique(values[category], return_index=True, return_inverse=True)
-            for place, own in enumerate(values):
-                is_nested = levels[place] < count and np.array_equal(own[first[codes]], own, equal_nan=True)
-                if is_nested and len(np.unique(own[first])) > 1:
+            for place, own in enumerate(np.nan_to_num(values, nan=np.inf)):
+                within, between = (np.count_nonzero(own != own[other][codes]) for other in (first, np.roll(first, 1)))
+                if levels[place] < count and between > within <= tolerance * between:
                     yield place

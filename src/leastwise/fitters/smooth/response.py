@@ -23,7 +23,8 @@ class Response:
     """For squared loss. `target` is the `observed` one with its outliers moved in."""
 
     first_steps: tuple[int, ...] = (4,)
-    """Runs of updates of the prior variances, with an `update` after each."""
+    later_steps: tuple[int, ...] = (2,)
+    """Runs of updates of the prior variances, with an `update` after each: at the start, and for new columns."""
 
     def __init__(self, rows: Observations, parameters: int) -> None:
         self.rows = rows
@@ -48,6 +49,11 @@ class Response:
     def _nominal_noise(self) -> float:
         """That of a dispersion of 1."""
         return max(1 / (self.unit_weight * self.scale**2), LEAST_NOISE)
+
+    @property
+    def variance(self) -> float:
+        """The noise, in the units of the `misfit`."""
+        return self.noise
 
     @property
     def knows_noise(self) -> bool:
@@ -76,13 +82,18 @@ class WorkingResponse(Response):
     """For a GLM: the working problem of Fisher scoring, at the last fit."""
 
     first_steps = (3, 1)
+    later_steps = (2, 1)
+
+    @property
+    def variance(self) -> float:
+        return self.noise * self.unit_weight * self.scale**2
 
     def update(self, residuals: Floats, dof: float) -> None:
         """Weights that have hardly changed are kept, which only makes the step a little less than Newton's."""
         rows = self.rows
         fitted = self.centre + self.scale * (self.observed - residuals) / self.root
-        dispersion = self.noise * self.unit_weight * self.scale**2
-        deviance = rows.weights @ rows.family.deviance(rows.target, fitted + rows.offsets)
+        dispersion = self.variance
+        deviance = rows.weights @ rows.family.unit_deviance(rows.target, fitted + rows.offsets)
         self.misfit = float(deviance + 2 * dispersion * dof) / self.count
         self.fitted = toward(self.fitted, fitted)
         working = rows.working(self.fitted)

@@ -1,6 +1,6 @@
 """A smooth model of rows in memory, to which terms can be added. It learns each term's size and smoothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import compress
@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.designs.repeated import edges_of, matches
 from leastwise.designs.tensor import Product, Tensor
 from leastwise.fitters.smooth.basis import KNOTS, LEAST_KNOTS, SMOOTH_POWER, Basis, Features
-from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations
+from leastwise.fitters.smooth.layout import UNPENALISED, LargeCategories, Layout, Observations, Places
 from leastwise.fitters.smooth.levels import is_ordered_grid, nested_variables, promising_values
 from leastwise.fitters.smooth.model_matrix import BLOCK_COLUMNS, ModelMatrix
 from leastwise.fitters.smooth.response import response_of
@@ -19,7 +19,8 @@ from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import LEAST_SIGNAL, fellner_schall, posterior
 
 FIRST_VARIANCE = 0.02
-LATER_STEPS = 2
+MANY_COLUMNS = 1200
+"""With more, each step is costly, and the variances have mostly settled."""
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
 YEAR_KNOTS = 122
@@ -43,7 +44,7 @@ Rows may never visit that corner, as with two rare levels, and then nothing else
 
 @dataclass
 class SurfaceTerm:
-    variables: tuple[int, ...]
+    variables: Places
     features: Ints
     """Every column that it might have, as a feature of each variable, by falling prior variance."""
     spectrum: Floats
@@ -100,7 +101,8 @@ class Workspace:
         for variable in nested:
             self.components[self._curve_components[variable]] *= HANDICAP
         self._settle(is_contested=bool(nested), prunes=True)
-        self._add_repeated_values([place for place in self._curve_components if place not in rows.dates])
+        ordered = {*rows.dates, *rows.directions}
+        self._add_repeated_values([place for place in self._curve_components if place not in ordered])
         if self._tail_components:
             self._settle_tails()
         self.refit(1, prunes=True)
@@ -212,9 +214,15 @@ class Workspace:
         spectra[-1, lines_at] = 1 / max(len(lines_at), 1) if len(lines_at) > 12 else 0.0
         return tables, spectra
 
+    @property
+    def is_costly(self) -> bool:
+        return len(self._matrix.gram) >= MANY_COLUMNS
+
+    def _tensor(self, columns: Sequence[Product]) -> Tensor:
+        return Tensor.of([basis.knots for basis in self.bases], self.tables, columns)
+
     def matrix(self, columns: Sequence[Product], scales: Floats) -> np.ndarray:
-        tensor = Tensor.of([basis.knots for basis in self.bases], self.tables, columns)
-        return tensor.matrix(self.values, scales, np.float32)
+        return self._tensor(columns).matrix(self.values, scales, np.float32)
 
     def _add_columns(self, columns: list[Product]) -> None:
         runs = [columns[first : first + BLOCK_COLUMNS] for first in range(0, len(columns), BLOCK_COLUMNS)]
@@ -246,10 +254,12 @@ class Workspace:
         response = self.response
         count = len(self._matrix.gram)
         equations = self._matrix.equations(response.target)
+        # The working problem of a yes or no understates strong surfaces.
+        understated = [term.component for term in self.surfaces if response.dispersion == "fixed"]
         for _ in range(steps):
             variances = self.variances()
             fit = posterior(equations, variances, response.noise, self._effects)
-            self.components = fellner_schall(self.components, self.spectra, variances, fit)
+            self.components = fellner_schall(self.components, self.spectra, variances, fit, understated)
             self.components[self._tail_components] = FIRST_VARIANCE
             for term in self.surfaces:
                 self.components[term.component] = min(self.components[term.component], term.most_variance)
@@ -261,6 +271,9 @@ class Workspace:
                 )
                 self.level_variances = squares / np.maximum(dof, 1e-300)
                 self._level_dof = dof
+        self.fit = fit
+        """With the variances that it used. Both still have any columns that were dropped since."""
+        self.fit_variances = variances
         self.coef = fit.coef[:count]
         self.dof = fit.dof[:count]
         self._last_variances = variances[:count]
@@ -308,7 +321,7 @@ class Workspace:
     def product(self, variables: Sequence[int], features: Sequence[int]) -> Product:
         return [(each, self._main_features[each] + int(row)) for each, row in zip(variables, features, strict=True)]
 
-    def add_surface(self, variables: tuple[int, ...], variance: float, most: int = MOST_TERM_COLUMNS) -> None:
+    def add_surface(self, variables: Places, variance: float, most: int = MOST_TERM_COLUMNS) -> None:
         """`variance` is a first guess at what it adds. It gets its columns when the surfaces `grow`."""
         margins = [self.surface_features[variable] for variable in variables]
         spectrum = reduce(np.multiply.outer, [margin.spectrum for margin in margins])
@@ -318,6 +331,14 @@ class Workspace:
         term = SurfaceTerm(variables, features, spectrum.ravel()[order], len(self.components), float(WILDEST / peak))
         self.surfaces.append(term)
         self.components = np.append(self.components, min(variance, term.most_variance))
+
+    def fit_surfaces(self, surfaces: Sequence[Places], rounds: int) -> "Workspace":
+        self.prepare_surfaces(sorted({variable for surface in surfaces for variable in surface}))
+        for surface in surfaces:
+            self.add_surface(surface, FIRST_VARIANCE, max(MOST_TERM_COLUMNS, self.most_columns // len(surfaces)))
+        for _ in range(rounds):
+            self.grow()
+        return self
 
     def grow(self) -> bool:
         """Give each surface the columns that its strength repays, as far as there is room, and refit if any are new."""
@@ -340,7 +361,8 @@ class Workspace:
         self.spectra = np.hstack(spectra)
         if columns:
             self._add_columns(columns)
-            self.refit(LATER_STEPS)
+            for steps in (1,) if self.is_costly else self.response.later_steps:
+                self.refit(steps)
         return bool(columns)
 
     def evidence(self) -> Floats:
@@ -350,11 +372,36 @@ class Workspace:
         by_column = (self.coef**2 / variances + np.log(unexplained)) / 2
         return np.array([by_column[self.spectra[term.component] > 0].sum() for term in self.surfaces])
 
-    def drop_surfaces(self, dropped: Sequence[SurfaceTerm]) -> None:
-        if dropped:
-            components = [term.component for term in dropped]
-            self.surfaces = [term for term in self.surfaces if term.component not in components]
-            self._keep_columns(self.spectra[components].sum(axis=0) == 0)
+    def explained(self) -> float:
+        """The share of the target's variance that the columns take, as they are shrunk."""
+        return float(self.coef @ self._matrix.gram @ self.coef) / self.rows
+
+    def owners(self) -> list[Places]:
+        """The term of each column, and then of each level."""
+        terms = [tuple(variable for variable, _ in column) for column in self.columns]
+        levels = np.repeat(self.large.variables, np.diff(self.large.starts)).tolist()
+        return [()] * self._fixed + terms + [(variable,) for variable in levels]
+
+    def drop_terms(self, terms: Collection[Places]) -> None:
+        if terms:
+            self.surfaces = [term for term in self.surfaces if term.variables not in terms]
+            self.level_variances *= [(variable,) not in terms for variable in self.large.variables]
+            self._keep_columns(np.array([owner not in terms for owner in self.owners()[: len(self.coef)]], dtype=bool))
+
+    def shed(self, share: float) -> None:
+        """Drop the surfaces' columns that add least to the fit, which together add this share of the noise."""
+        gains = self.dof * self.coef**2 / np.maximum(self._last_variances * (1 - self.dof), 1e-300)
+        gains[[len(owner) < 2 for owner in self.owners()[: len(gains)]]] = np.inf
+        order = np.argsort(gains, kind="stable")
+        self._keep_columns((np.cumsum(gains[order]) >= share * self.rows)[np.argsort(order)])
+
+    def slopes(self, variable: int, values: Floats, step: float) -> Floats:
+        """How fast the fit changes across a `step` in a number, on some rows."""
+        own = [place for place, column in enumerate(self.columns) if variable in dict(column)]
+        tensor = self._tensor([self.columns[place] for place in own])
+        shift = step / 2 * (np.arange(len(values)) == variable)[:, None]
+        coef = self.coef[self._fixed :][own]
+        return (tensor.times(values + shift, coef) - tensor.times(values - shift, coef)) / step
 
     def layout(self) -> Layout:
         """Of the columns that take part."""
@@ -374,6 +421,8 @@ class Workspace:
             response.misfit,
             response.fitted,
             response.knows_noise,
+            response.rows.directions,
+            response.rows.blends,
         )
 
 

@@ -91,6 +91,8 @@ def _prediction(function: Function, value: Sql, calculator: SqlCalculator) -> Sq
     steps = calculator.steps
     number = calculator.dialect.number
     sql = SqlOperations(calculator.function, steps.bounded, steps.let, number, op, case)
+    if function.floor:
+        value = steps.let(case((op("<", value, 0), number(0.0)), otherwise=value))
     value = function.family.link.mean_in_sql(value, sql)
     target = function.target
     while isinstance(target, Call) and target.function in INVERSES:
