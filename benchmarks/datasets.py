@@ -76,7 +76,7 @@ def as_frame(problem: Problem) -> pl.DataFrame:
     return pl.DataFrame(problem.X, problem.names, orient="row").with_columns(y=problem.y)
 
 
-def mixed_frame(rows: int, numbers: int = 10, seed: int = 0) -> pl.DataFrame:
+def mixed_frame(rows: int, numbers: int = 10, seed: int = 0, every_level: bool = False) -> pl.DataFrame:
     """Numbers and factors with Zipf frequencies. Every seed draws from the same model, and shows every level."""
     truth, random = np.random.default_rng(0), np.random.default_rng([seed, 1])
     X = gaussian_columns(random, rows, numbers)
@@ -86,7 +86,8 @@ def mixed_frame(rows: int, numbers: int = 10, seed: int = 0) -> pl.DataFrame:
         frequencies = 1 / np.arange(1, count + 1)
         codes = random.choice(count, rows, p=frequencies / frequencies.sum())
         codes[random.choice(rows, count, replace=False)] = np.arange(count)
-        signal += _few_coefficients(truth, count, max(count // 10, 3))[codes]
+        effects = truth.standard_normal(count) if every_level else _few_coefficients(truth, count, max(count // 10, 3))
+        signal += effects[codes]
         levels = [f"L{level}" for level in range(count)]
         columns[name] = pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
     return pl.DataFrame(columns).with_columns(y=_noisy(random, signal))
@@ -103,17 +104,23 @@ def from_mixed(frame: pl.DataFrame) -> Problem:
     return Problem(X, frame["y"].to_numpy(), deal_folds(len(frame)), names, given=(frame.to_pandas(), "y"))
 
 
-def mixed_csv(rows: int, yes_no: bool = False) -> Path:
-    """A file with 20 numbers and the factors, written once into the user's cache folder."""
+def mixed_csv(rows: int, kind: str = "mixed") -> Path:
+    """A file with 20 numbers and the factors, written once into the user's cache folder.
+
+    The `kind` may also be "yes-no" or "curved".
+    """
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "leastwise-benchmarks")
-    path = folder / f"{'yes-no' if yes_no else 'mixed'}-{rows}.csv"
+    path = folder / f"{kind}-{rows}.csv"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         partial, chunks = path.with_suffix(".partial"), -(-rows // CHUNK)
         with partial.open("wb") as file:
             for chunk in range(chunks):
                 frame = mixed_frame((rows + chunk) // chunks, 20, seed=chunk)
-                frame = frame.with_columns(pl.col("y") > 0) if yes_no else frame
+                y, x0, x1, x2 = map(pl.col, ("y", "x0", "x1", "x2"))
+                frame = frame.with_columns(
+                    {"mixed": y, "yes-no": y > 0, "curved": y + 2 * (2 * x0).sin() + x1 * x2}[kind]
+                )
                 frame.write_csv(file, include_header=not chunk, float_precision=6)
         partial.replace(path)
     return path

@@ -38,14 +38,6 @@ def pca(problem: Problem) -> np.ndarray:
     return PCA().fit(problem.read()[0]).explained_variance_
 
 
-def degree_search(problem: Problem, degrees: Sequence[int], jobs: int | None = None) -> np.ndarray:
-    """Each degree's least validation error."""
-    training_rows = np.count_nonzero(problem.folds)
-    grid = {"polynomialfeatures__degree": degrees, "ridge__alpha": problem.alphas * training_rows}
-    pipeline = make_pipeline(PolynomialFeatures(include_bias=False), Ridge(copy_X=False))
-    return _errors(problem, pipeline, grid, jobs).reshape(len(degrees), -1).min(axis=1)
-
-
 def cubic(problem: Problem) -> Fit:
     X, y = problem.read()
     design = PolynomialFeatures(3, include_bias=False).fit_transform(X)

@@ -1,5 +1,6 @@
 """How peers get arrays from each kind of input."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,3 +25,13 @@ def filled(X: np.ndarray, y: np.ndarray, columns: int) -> tuple[np.ndarray, np.n
     design = np.hstack([X, gaps])
     np.copyto(design[:, :columns], np.nanmean(X[:, :columns], axis=0), where=gaps)
     return design, y
+
+
+def typed_parse(path: Any) -> None:
+    """The least that a fit of the file costs: importing our libraries, and Polars' parse with the types given."""
+    import polars as pl
+
+    for library in ("numba", "scipy.linalg", "scipy.sparse", "typer"):
+        import_module(library)
+    types = pl.read_csv(path, n_rows=1000).schema
+    pl.read_csv(path, schema={name: pl.Categorical if type == pl.String else type for name, type in types.items()})

@@ -62,7 +62,3 @@ def predict(problem: Problem, model: Any) -> np.ndarray:
 def logistic(problem: Problem) -> Fit:
     model = _fitted(linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8), problem)
     return Fit(model.coef_[0], model.intercept_[0])
-
-
-def many_targets(arrays: tuple[Any, Any], name: str, models: ModuleType = linear_model) -> np.ndarray:
-    return getattr(models, name)().fit(*arrays).coef_

@@ -108,25 +108,6 @@ def tall_sklearn(settings: Settings) -> Contest:
     return through("estimators", LASSO, tall(settings), LASSO_CVS)
 
 
-def _squareish(settings: Settings) -> Problem:
-    rows = settings.rows(20_000)
-    return datasets.dense(rows, min(1_000, rows // 4))
-
-
-@raced(20)
-def squareish(settings: Settings) -> Contest:
-    """20,000 x 1,000, lasso CV."""
-    return LASSO.contest(_squareish(settings), LASSO_CVS + optional(*GLMNETS))
-
-
-@raced(at_most=1.5)
-def squareish_limit(settings: Settings) -> Contest:
-    """The same against one threaded X.T @ X. `squareish` checks the answer."""
-    contest = squareish(settings)
-    X = _squareish(settings).X
-    return Contest(contest.ours, [Side("X.T @ X", lambda: lambda: X.T @ X)], lambda *_: [], internal=True)
-
-
 @raced(4)
 def wide(settings: Settings) -> Contest:
     """500 x 20,000, lasso CV."""

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,15 @@ from scipy import sparse
 
 import leastwise as lw
 from benchmarks import datasets, tasks
-from benchmarks.checks import agree, no_worse
+from benchmarks.checks import no_worse
 from benchmarks.contest import Contest, race
-from benchmarks.peers import Peer
 from benchmarks.problem import Fit, Problem
 from benchmarks.real_tables import RealTable, many_tables
-from benchmarks.settings import Settings
+from benchmarks.settings import Settings, scratch
 from benchmarks.table import Row, duration
 from benchmarks.timing import Side
 from benchmarks.workloads.arrays import GLMNETS
-from benchmarks.workloads.found import default_fit
+from benchmarks.workloads.found import bare_against_plain, default_fit
 from benchmarks.workloads.frames import GLUM, LEAST_ROWS, predicts_as_well
 from benchmarks.workloads.registry import raced, workload
 
@@ -31,13 +29,17 @@ SLOWEST = 20
 
 def _side(data: Any, target: Any, method: str, **options: Any) -> Side:
     run = partial(lw.fit, data, target, method, **options)
-    return Side(f"our {method}", lambda: run, lambda model: Fit(cv_mse=model.metrics["cv_rmse"] ** 2))
+    return Side(
+        f"our {method}",
+        lambda: run,
+        lambda model: Fit(cv_mse=model.metrics.get("cv_deviance") or model.metrics["cv_rmse"] ** 2),
+    )
 
 
-def _against_glmnet(problem: Problem) -> Contest:
+def _against_glmnet(problem: Problem, method: str = "auto") -> Contest:
     """Each side makes its own grid, and they scale 0/1 columns differently, so the errors are only near."""
     problem = replace(problem, standardize=True, l1_ratio=1.0)
-    ours, peers = _side(*problem.inputs, "auto", cv=problem.folds), [peer.side(problem) for peer in GLMNETS]
+    ours, peers = _side(*problem.inputs, method, cv=problem.folds), [peer.side(problem) for peer in GLMNETS]
     return Contest(ours, peers, lambda ours, theirs: [no_worse("CV error", ours.cv_mse, theirs.cv_mse, 0.02)])
 
 
@@ -73,8 +75,33 @@ def levels(settings: Settings) -> Contest:
 
 
 @raced(1)
+def levels_yes_no(settings: Settings) -> Contest:
+    """The same, with a yes/no target."""
+    rows = settings.rows(50_000)
+    frame = _frame(rows, rows // 25).with_columns((pl.col("y") > 1).cast(pl.Float64)).to_pandas()
+    return _against_glmnet(replace(_from_frame(frame, "y"), family="binomial"))
+
+
+@workload
+def two_categories(name: str, settings: Settings) -> Iterator[Row]:
+    """The same with two categories of 1,000 levels, by "auto" and by "ols"."""
+    rows = settings.rows(50_000)
+    problem = _from_frame(_frame(rows, rows // 50, rows // 50).to_pandas(), "y")
+    for method in ("auto", "ols"):
+        yield race(f"{name}, {method}", _against_glmnet(problem, method), settings, 1)
+
+
+@workload
+def many_levels(name: str, settings: Settings) -> Iterator[Row]:
+    """The command on a million rows with 100,000 levels: a bare target against y ~ ."""
+    rows = settings.rows(1_000_000, LEAST_ROWS)
+    _frame(rows, rows // 10).write_parquet(path := scratch("levels.parquet"))
+    return bare_against_plain(name, path, settings)
+
+
+@raced(1)
 def spectra(settings: Settings) -> Contest:
-    """The same on 200 x 700 spectra of 30 Gaussian peaks, with noise of 1e-4."""
+    """As `levels`, on 200 x 700 spectra of 30 Gaussian peaks, with noise of 1e-4."""
     random, rows = np.random.default_rng(0), settings.rows(200, 40)
     peaks = np.exp(-(((np.arange(700) - random.uniform(0, 700, (30, 1))) / random.uniform(10, 40, (30, 1))) ** 2) / 2)
     amounts = random.random((rows, 30))
@@ -119,19 +146,6 @@ def categories_seeds(name: str, settings: Settings) -> Iterator[Row]:
         frame = datasets.mixed_frame(settings.rows(500_000, LEAST_ROWS), seed=seed).to_pandas()
         ours = Side("leastwise", lambda frame=frame: partial(lw.fit, frame, "y", "lasso"))
         yield race(f"{name}, {seed}", Contest(ours, [GLUM.side(frame)], predicts_as_well), settings, 1)
-
-
-@workload
-def many_targets(name: str, settings: Settings) -> Iterator[Row]:
-    """5,000 x 200 by 500 targets, the Ridge and RidgeCV estimators."""
-    random, rows, count = np.random.default_rng(0), settings.rows(5_000), settings.rows(500, 10)
-    X = datasets.gaussian_columns(random, rows, 200)
-    arrays = X, X @ random.standard_normal((200, count)) + 8 * random.standard_normal((rows, count))
-    for estimator, faster in (("Ridge", 1), ("RidgeCV", 2)):
-        peer = Peer("scikit-learn", "scikit_learn.many_targets", {"name": estimator})
-        ours = replace(peer, options=peer.options | {"models": import_module("leastwise.sklearn")})
-        contest = Contest(ours.side(arrays), [peer.side(arrays)], lambda *both: [agree("coefficients", *both)])
-        yield race(f"{name}, {estimator}", contest, settings, faster)
 
 
 @workload

@@ -135,13 +135,13 @@ def yes_no(name: str, settings: Settings) -> Iterator[Row]:
     ratio = geometric_mean(ours.error / theirs.error for ours, theirs in scores)
     yield capped(f"{name}, geometric mean of the ratios", ratio, 1.03, "{:.3f}".format)
     seconds = [sum(each.seconds for each in side) for side in zip(*scores, strict=True)]
-    yield relative(f"{name}, time in all", *seconds, "LightGBM", 1, duration)
+    yield relative(f"{name}, time in all", *seconds, "LightGBM", 0.5, duration)
 
 
 @workload
 def logistic_file_scaling(name: str, settings: Settings) -> Iterator[Row]:
     """Files of 500,000 and 5 million rows, logistic lasso CV: the growth in time and peak memory."""
-    paths = (datasets.mixed_csv(times * settings.rows(500_000, LEAST_ROWS), yes_no=True) for times in (1, 10))
+    paths = (datasets.mixed_csv(times * settings.rows(500_000, LEAST_ROWS), "yes-no") for times in (1, 10))
     small, large = (measure(lasso_command(path, "--family", "binomial"), settings) for path in paths)
     yield relative(f"{name}, time", large.seconds, small.seconds, "a tenth", 11, duration)
     yield relative(f"{name}, memory", large.peak_bytes, small.peak_bytes, "a tenth", 1.2, megabytes)

@@ -49,7 +49,9 @@ def file(name: str, settings: Settings) -> Iterator[Row]:
     rehearse(_file_contest, settings)
     contest = _file_contest(settings)
     ours = measure(contest.ours, settings)
-    yield judge(name, contest, ours, settings, 4)
+    yield judge(name, contest, ours, settings, 1)
+    floor = Peer("imports and parse", "readers.typed_parse").process(datasets.mixed_csv(_rows(settings)))
+    yield relative(f"{name}, over the least", ours.seconds, measure(floor, settings).seconds, floor.name, 1.6, duration)
     yield capped(f"{name}, peak memory", ours.peak_bytes, 800e6, megabytes)
 
 

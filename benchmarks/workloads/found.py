@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -94,7 +95,7 @@ def _scoreboard(name: str, tables: Sequence[RealTable], most: float, settings: S
 @workload
 def scoreboard(name: str, settings: Settings) -> Iterator[Row]:
     """Ten real tables, a bare target: held-out RMSE and time beside tuned LightGBM. Needs --data."""
-    return _scoreboard(name, TEN, 1.02, settings)
+    return _scoreboard(name, TEN, 0.99, settings)
 
 
 @workload
@@ -165,13 +166,16 @@ def honesty(name: str, settings: Settings) -> Iterator[Row]:
             yield row
 
 
+def bare_against_plain(name: str, path: Path, settings: Settings) -> Iterator[Row]:
+    found, plain = (measure(processes.command("fit", path, target), settings) for target in ("y", "y ~ ."))
+    yield relative(name, found.seconds, plain.seconds, "y ~ .", 3, duration)
+    yield capped(f"{name}, peak memory", found.peak_bytes, 1e9, megabytes)
+
+
 @workload
 def found_file(name: str, settings: Settings) -> Iterator[Row]:
-    """The command on the file of 2 million rows: a bare target against y ~ ."""
-    path = datasets.mixed_csv(settings.rows(2_000_000, LEAST_ROWS))
-    found, plain = (measure(processes.command("fit", path, target), settings) for target in ("y", "y ~ ."))
-    yield relative(name, found.seconds, plain.seconds, "y ~ .", 4, duration)
-    yield capped(f"{name}, peak memory", found.peak_bytes, 1e9, megabytes)
+    """The command on the file of 2 million rows with a curved truth: a bare target against y ~ ."""
+    return bare_against_plain(name, datasets.mixed_csv(settings.rows(2_000_000, LEAST_ROWS), "curved"), settings)
 
 
 @workload

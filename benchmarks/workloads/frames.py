@@ -16,7 +16,7 @@ from benchmarks.problem import Fit, Problem
 from benchmarks.settings import Settings
 from benchmarks.tasks import LASSO, same_objective
 from benchmarks.timing import Side
-from benchmarks.workloads.arrays import GLMNETS, optional
+from benchmarks.workloads.arrays import GLMNETS
 from benchmarks.workloads.registry import raced
 
 LEAST_ROWS = 2_000
@@ -29,9 +29,9 @@ def _categories(settings: Settings) -> Problem:
     return datasets.from_mixed(datasets.mixed_frame(settings.rows(500_000, LEAST_ROWS)))
 
 
-def predicts_as_well(ours: Any, theirs: Any, numbers: int = 10) -> list[Check]:
+def predicts_as_well(ours: Any, theirs: Any, numbers: int = 10, every_level: bool = False) -> list[Check]:
     """For models with different objectives: their errors on fresh rows."""
-    fresh = datasets.mixed_frame(100_000, numbers, seed=10**6).to_pandas()
+    fresh = datasets.mixed_frame(100_000, numbers, 10**6, every_level).to_pandas()
     y = fresh.pop("y").to_numpy()
     return [no_worse("error on fresh rows", *(np.mean((y - own.predict(fresh)) ** 2) for own in (ours, theirs)), 1e-3)]
 
@@ -64,20 +64,12 @@ def categories_default(settings: Settings) -> Contest:
     )
 
 
-@raced(40)
-def polynomial(settings: Settings) -> Contest:
-    """100,000 x 8, degrees 1 to 4 by 5 ridge alphas on 5 folds, through lw.compare."""
-    problem = replace(datasets.curved(settings.rows(100_000)), alphas=np.geomspace(1, 1e-4, 5))
-    degrees = [1, 2, 3, 4]
-    formulas = [f"y ~ poly(., {degree})" for degree in degrees]
-    frame, ridge = datasets.as_frame(problem), lw.Ridge(problem.alphas)
-    run = partial(lw.compare, frame, formulas, ridge, cv=problem.folds, standardize=False)
-    search = Peer("scikit-learn GridSearchCV", "pipelines.degree_search", {"degrees": degrees})
-    return Contest(
-        Side("leastwise", lambda: run, lambda comparison: comparison.table["cv_mse"]),
-        [peer.side(problem) for peer in (search.on_all_cores(), *optional(search))],
-        lambda ours, theirs: [agree("CV errors", ours, theirs)],
-    )
+@raced(1)
+def categories_every(settings: Settings) -> Contest:
+    """The same where every level has an effect."""
+    frame = datasets.mixed_frame(settings.rows(500_000, LEAST_ROWS), every_level=True).to_pandas()
+    ours = Side("leastwise", lambda: partial(lw.fit, frame, "y", "lasso"))
+    return Contest(ours, [GLUM.side(frame)], partial(predicts_as_well, every_level=True))
 
 
 def _prediction(ours: Any, theirs: Any) -> Contest:

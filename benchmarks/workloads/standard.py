@@ -1,4 +1,4 @@
-"""The standard tables, with a bare target: error and time beside CatBoost, and intervals."""
+"""The standard tables, with a bare target: error and time beside CatBoost, steering, and intervals."""
 
 import time
 from collections.abc import Iterator
@@ -96,6 +96,20 @@ def standard_classes(name: str, settings: Settings) -> Iterator[Row]:
     """The same for two with six or seven classes, and one with 26."""
     yield from _beside_catboost(name, CLASSES, settings, 1.1, 1.25, 1.0)
     yield from _beside_catboost(f"{name}, 26", ["letter"], settings, 1.7, 1.7, 1.0)
+
+
+@workload
+def steering(name: str, settings: Settings) -> Iterator[Row]:
+    """The cost of a cap of 12 terms; and monotone curves beside tuned LightGBM's. Needs --data."""
+    for table in ("house_sales", "california", "credit_default"):
+        standard = Standard.read(table, settings)
+        few, many = (standard.ours(settings, lw.Discover(max_terms=most))[0].error for most in (12, None))
+        yield relative(f"{name}, {table}, 12 terms", few, many, "no cap", 1.06, "{:.4g}".format)
+    rising = [f"PAY_{month}" for month in range(1, 7)]
+    ours = standard.ours(settings, lw.Discover(increasing=rising, decreasing=["LIMIT_BAL"]))[0]
+    signs = [(column in rising) - (column == "LIMIT_BAL") for column in standard.frame.columns[:-1]]
+    theirs = standard.theirs(settings, "boosting.tuned", "binary", monotone_constraints=signs)
+    yield relative(f"{name}, {table}, monotone", ours.error, theirs.error, "LightGBM", 1.01, "{:.4g}".format)
 
 
 @workload

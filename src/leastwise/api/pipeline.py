@@ -85,7 +85,7 @@ def read(
             reservoir = Reservoir.of(specs, encoder.types, selector)
             selector = replace(selector, further=encoder.absorbed) if encoder.absorbed else selector
         passes = request.passes if specs[0].family == GAUSSIAN else _recording(request, specs, selector)
-        needed = "few levels" if request.may_absorb else "gram" if request.large_categories else need
+        needed = request.level_room if request.may_absorb else "gram" if request.large_categories else need
         repeats = None
         may_memorise = request.searches or any(statement.spec.smooths for statement in statements)
         minds_copies = seeks_leaks or may_memorise or partition.scheme != "none"

@@ -14,6 +14,7 @@ from leastwise.data.checks.revision import PassCheck, Revised, TypeCheck, checke
 from leastwise.data.checks.target_values import TargetValues
 from leastwise.data.passes import Passes
 from leastwise.data.schemes import ByGroup, ByTime
+from leastwise.data.storage import Need
 from leastwise.designs.encoder import MAX_LEVELS, Encoder
 from leastwise.designs.selector import Selector
 from leastwise.designs.spec import GapPolicy, Plain, Spec, union
@@ -30,6 +31,8 @@ from leastwise.tables.sources.attached import base_of, check_aligned, fetched
 
 Done = TypeVar("Done")
 LARGE_CATEGORY = 100
+DENSE_BESIDE = range(400, 1001)
+"""So many columns of other levels would be dense beside an absorbed category, which costs more than a larger matrix."""
 
 
 class Target(NamedTuple):
@@ -104,6 +107,7 @@ class Request:
         self.target_values: TargetValues | None = None
         self.large_categories: list[Term] = []
         """Terms that a pass has shown to have so many levels that they are absorbed, if the call `may_absorb`."""
+        self.level_room: Need = "few levels"
         self._finder = Identifiers()
         self._identifiers: dict[str, str] | None = None
         self.weights = None if options.weights is None else self._weights(options.weights)
@@ -252,7 +256,10 @@ class Request:
         term = max(sizes, key=sizes.__getitem__, default=())
         is_plain = spec.intercept and not spec.smooths and (statement.written or not spec.absorbed)
         is_alone = term in spec.terms and len(term) == 1 and spec.factors.count(term[0]) == 1
-        if is_plain and is_alone and sizes[term] >= LARGE_CATEGORY:
+        others = sum(sizes.values()) - sizes.get(term, 0)
+        if self.level_room == "few levels" and not self.large_categories and others in DENSE_BESIDE:
+            self.level_room = "more levels"
+        elif is_plain and is_alone and sizes[term] >= LARGE_CATEGORY:
             self.large_categories.append(term)
         else:
             self.may_absorb = False

@@ -18,15 +18,15 @@ from leastwise.runtime import memory
 ALWAYS_MOMENTS = 300
 LEAST_SPARSE_COLUMNS = 600
 MOST_SPARSE_COLUMNS = 2_500
-MOST_LEVEL_COLUMNS = 1_000
+MOST_LEVEL_COLUMNS = {"few levels": 1_000, "more levels": 2_500}
 STEPS = 2_000
 """Solving on rows costs about this much for each of their entries, where moments cost 1 for each of size^3."""
 MOST_MOMENT_BYTES = 4 << 30
 WORKING_COPIES = 8
-Need = Literal["either", "gram", "few levels", "moments", "rows"]
+Need = Literal["either", "gram", "few levels", "more levels", "moments", "rows"]
 """What the caller needs of the storage. "gram" prefers moments, where "moments" insists on them.
 
-"few levels" is "gram", but raises `TooWide` on meeting more than `MOST_LEVEL_COLUMNS`.
+Those in `MOST_LEVEL_COLUMNS` are "gram", but raise `TooWide` on meeting more columns than that.
 """
 
 
@@ -68,17 +68,17 @@ def collect(
     """The main pass, for an encoder that has met no rows yet."""
     rows = passes.source.expected_rows()
     must_merge = need == "moments" or passes.remote
-    shape = Shape(rows, encoder.one, selector.assignment.cells, need in ("gram", "few levels"), must_merge)
+    shape = Shape(rows, encoder.one, selector.assignment.cells, need in ("gram", *MOST_LEVEL_COLUMNS), must_merge)
     if need == "rows" and must_merge:
         raise LimitError("Minibatch descent needs the rows in this process. Leave out batch_size, or the cluster.")
     if need != "rows" and shape.suits_moments(encoder.size):
-        most = encoder.size + MOST_LEVEL_COLUMNS if need == "few levels" else math.inf
+        most = encoder.size + MOST_LEVEL_COLUMNS.get(need, math.inf)
         try:
             return gather_moments(
                 passes, encoder, selector, lambda size: size <= most and shape.suits_moments(size), reservoir
             )
         except TooWide as stop:
-            if need == "few levels":
+            if need in MOST_LEVEL_COLUMNS:
                 raise
             (encoder,) = stop.args
     if must_merge:

@@ -12,9 +12,10 @@ from leastwise.runtime.arrays import Floats
 from leastwise.solvers.problem import Penalty
 
 ALPHAS = 100
-GROWTH, LAST_GROWTH = 25, 10
-"""Alphas added at a time; and once the loss of a lasso with many columns levels off, as its last are the dearest."""
-MANY_COLUMNS = 100
+GROWTH = 25
+"""Alphas added at a time."""
+MANY_COLUMNS, DEAR_STRIDE = 100, 4
+"""A lasso with so many columns grows by longer steps, as its last alphas are the dearest."""
 STAGE, LEAST_RISE = 5, 0.001
 """The same for a planned stretch, which ends once the loss has risen by this share and by one standard error."""
 PLATEAU = 1.05
@@ -79,10 +80,10 @@ def more_alphas(curve: Curve, whole: Fold, baseline: float, gradient: Callable[[
         return np.empty(0)
     step = alphas[-1] / alphas[-2]
     best = curve.best
-    falls = -np.diff(losses[-LAST_GROWTH:])
-    is_dear = bool(curve.grid.l1_ratio) and len(curve.path.support) > MANY_COLUMNS
-    levels_off = is_dear and best == len(losses) - 1 and 2 * falls[-1] < falls[0]
-    further = np.arange(1, (STAGE if planned is not None else LAST_GROWTH if levels_off else GROWTH) + 1)
+    further = np.arange(1, (GROWTH if planned is None else STAGE) + 1)
+    if planned is None and curve.grid.l1_ratio and len(curve.path.support) > MANY_COLUMNS:
+        step = (alphas[1] / alphas[0]) ** DEAR_STRIDE
+        further = further[:STAGE]
     if planned is not None:
         if best == 0 and alphas[0] < planned[0]:
             return planned[planned > alphas[0]][-STAGE:]

@@ -44,8 +44,8 @@ class Selection:
         return self.fitter.estimate(self.curve.grid, self.place, self.curve.path)
 
 
-def select(fitter: Fitter, method: PathMethod | None) -> Selection:
-    """None stands for "auto"."""
+def select(fitter: Fitter, method: PathMethod | None, roughly: bool = False) -> Selection:
+    """None stands for "auto". If that is wanted only `roughly`, ridge and the lasso stand for the costly methods."""
     if method is not None and fitter.spec.smooths:
         raise OptionError(
             f'The {method.name} method cannot fit s terms. Use "smooth", or spline(x, 5) for a curve of fixed size.'
@@ -58,7 +58,7 @@ def select(fitter: Fitter, method: PathMethod | None) -> Selection:
         if not len(fitter.test_weights) and (len(grids) > 1 or len(grids[0].values) > 1):
             raise _needs_validation(fitter, grids[0].method)
         thrifty = method is None and fitter.is_costly and len(grids) > 4
-        curves = _thriftily(fitter, grids) if thrifty else _grown(fitter, fitter.evaluate(grids))
+        curves = _thriftily(fitter, grids, roughly) if thrifty else _grown(fitter, fitter.evaluate(grids))
     skipped = None if method or methods[0].unpenalised else "it has too many columns"
     curve = curves[0]
     place = 0
@@ -85,7 +85,7 @@ def _automatic(fitter: Fitter) -> Sequence[PathMethod]:
     return [unpenalised, *penalised] if fitter.can_fit(unpenalised, is_asked=False) else penalised
 
 
-def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
+def _thriftily(fitter: Fitter, grids: list[Grid], roughly: bool) -> list[Curve]:
     """Coarser paths that stop once they cannot win. Where that is cheap, the winner's best stretch is then filled in.
 
     The middle elastic net is tried if ridge and the lasso differ, from where its two penalties did best alone. The
@@ -93,6 +93,8 @@ def _thriftily(fitter: Fitter, grids: list[Grid]) -> list[Curve]:
     """
     *unpenalised, for_ridge, for_lasso = (grid for grid in grids if not isinstance(grid.method, ElasticNet))
     pure = [grid if fitter.solves_at_once(grid) else stretch(grid, STRIDE) for grid in (for_ridge, for_lasso)]
+    if roughly:
+        return _grown(fitter, fitter.evaluate(pure))
     *curves, ridge, lasso = _grown(fitter, fitter.evaluate(pure if fitter.has_cheap_paths else [*unpenalised, *pure]))
     curves += [ridge, lasso, *_elastic_nets(fitter, grids, ridge, lasso)]
     if not fitter.has_cheap_paths:

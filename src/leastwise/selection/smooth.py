@@ -101,9 +101,10 @@ def fit_stated(plain: Fitter, spec: Spec, method: Smooth, new_fitter: NewFitter,
 
 
 def rivals(plain: Fitter, as_given: bool) -> Selection:
-    """The plain methods that found terms must beat. If one split will judge that, costly ones skip the others."""
+    """The plain methods that found terms must beat. If one split will judge that, costly ones are tried only on it."""
     splits = outer_splits(plain, as_given)
-    return select(plain.on_split(*splits) if len(splits) == 1 else plain, None)
+    fitter = plain.on_split(*splits) if len(splits) == 1 else plain
+    return select(fitter, None, roughly=fitter is not plain)
 
 
 def worth_searching(contest: Selection) -> bool:

@@ -29,7 +29,7 @@ class QuasiNewtonPath:
         self.separated, self.stalled = np.zeros((2, len(start)), dtype=bool)
 
     def follow(self, alphas: Floats, tolerance: float) -> Floats:
-        goal = 1e-5 if tolerance >= PATH_TOLERANCE else 1e-8
+        goal = 1e-4 if tolerance >= PATH_TOLERANCE else 1e-8
         return np.array([[self._solve(place, alpha, goal) for alpha in alphas] for place in range(len(self.coef))])
 
     def _solve(self, problem: int, alpha: float, goal: float) -> Floats:

@@ -1,6 +1,7 @@
 """The fitter for squared loss. It works in double precision, and again in double-double for a method that needs it."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -44,6 +45,15 @@ class LeastSquares(Fitter):
         self.is_costly = not is_loo and max(dataset.encoder.size**2, OVERHEAD) * len(dataset.splits) > COSTLY
         if dataset.partition.scheme == "labels" and not dataset.splits:
             raise OptionError("The labels in cv put every usable row in one fold. Give at least two, or use cv=None.")
+
+    def on_split(self, split: Split) -> "LeastSquares":
+        if not self.is_costly:
+            return self
+        dataset = copy(self.dataset)
+        dataset.splits = [split]
+        other = LeastSquares(dataset, self.spec, self.settings)
+        other.is_costly = True
+        return other
 
     @cached_property
     def _double_double(self) -> Folds:

@@ -261,6 +261,7 @@ class SmoothFitter:
         }
         function = partial(_on_slice, task, len(self.levels), readers, self.fixed, self.spec)
         slice_rows = int(np.clip(self.unpenalised.fold.rows // 4 + 1, 2048, 1 << 13))
+        slice_rows = max(slice_rows, 2 * layouts[0].large.levels)  # each slice has sums for every level
         return self.dataset.reduce(function, "Fitting", len(layouts[0].columns) + 50, slice_rows=slice_rows)
 
     def function(self, estimate: SmoothEstimate, with_errors: bool = False) -> SmoothFunction:

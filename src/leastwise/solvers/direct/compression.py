@@ -20,8 +20,9 @@ from leastwise.solvers.problem import Gram
 from leastwise.solvers.rows.problem import RowProblem
 from leastwise.solvers.rows.store import TILE, spans
 
-SMALL = 2500
-"""The order of matrix that is always affordable. A larger one must have no more entries than the data."""
+FEW, SMALL, STEPS = 1000, 2500, 2000
+"""The order of matrix that is always affordable, and that is unless iteration, at so many steps, would cost less.
+A larger one must have no more entries than the data."""
 HEAVY = 1e4
 LEAK = 16 * EPS
 """Times the condition number, how much of a unit vector rounding may put among the null directions."""
@@ -118,7 +119,8 @@ def compress(rows: RowProblem, factor: Floats, needed: bool = False) -> Compress
             sizes = rows.diagonal[live] / factor[live]
         keep = (sizes > HEAVY * np.partition(sizes, -count - 1)[-count - 1]) | (factor[live] == 0)
     order = max(int(keep.sum()), 0 if keep.all() else count)
-    cheap = order <= max(SMALL, rows.store.entries**0.5)
+    affordable = min(SMALL, (STEPS * rows.store.entries) ** (1 / 3)) if keep.all() and order > FEW else SMALL
+    cheap = order <= max(affordable, rows.store.entries**0.5)
     if not (cheap or (needed and 40 * order * (order + len(factor)) < memory.budget())):
         return None
     rows.factorisations[key] = Compression(rows, factor, live[keep], live[~keep])
