@@ -1,6 +1,7 @@
 """The standard tables, with a bare target: error and time beside CatBoost, steering, and intervals."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import Any, NamedTuple
@@ -120,7 +121,8 @@ def intervals(name: str, settings: Settings) -> Iterator[Row]:
         standard = Standard.read(table, settings)
         frame, y, X = *standard, standard.X
         (tested,) = held_out_rows(len(frame))
-        found = default_fit(frame[~tested], frame.columns[-1]).predict_interval(frame[tested], 0.9)
+        with warnings.catch_warnings(action="ignore"):
+            found = default_fit(frame[~tested], frame.columns[-1]).predict_interval(frame[tested], 0.9)
         ends = found.select("low", "high").to_numpy().T, find("boosting.interval")(X[~tested], y[~tested], X[tested])
         misses = [np.maximum(np.maximum(low - y[tested], y[tested] - high), 0) for low, high in ends]
         ours, theirs = (np.mean(high - low + 20 * miss) for (low, high), miss in zip(ends, misses, strict=True))

@@ -12,11 +12,12 @@ from itertools import combinations
 import numpy as np
 
 from leastwise.fitters.smooth.layout import Places
+from leastwise.fitters.smooth.screen import marginal_scores
 from leastwise.fitters.smooth.workspace import Workspace
 from leastwise.runtime.arrays import Floats
 
-WEAK_COST = 4
-"""Interactions are mostly of variables that matter alone. Each that does not multiplies a surface's charge by this."""
+WEAK, WEAK_COST = 15.0, 16
+"""A variable that gains less than this, both alone and beside the others, multiplies a surface's charge by so much."""
 RESOLVED = 1e-5
 """The least posterior variance, as a share of the prior's, that single precision resolves."""
 
@@ -40,6 +41,7 @@ def weakest_first(
     deviations = np.sqrt(workspace.fit_variances[fit.active])
     root = fit.root / deviations.astype(fit.root.dtype)
     covariance = root.T @ root
+    removed = root[:0]  # the terms that have gone take removed' removed off the covariance
     coef = fit.coef[fit.active] / deviations
     owners = workspace.owners()
     places: dict[Places, list[int]] = {}
@@ -55,17 +57,21 @@ def weakest_first(
 
     def removal(term: Places) -> tuple[float, Floats, Floats]:
         own = places.get(term, [])
-        values, vectors = np.linalg.eigh(covariance[np.ix_(own, own)])
+        rows = covariance[own] - removed[:, own].T @ removed
+        values, vectors = np.linalg.eigh(rows[:, own])
         whiten = vectors.T / np.sqrt(np.abs(values) + RESOLVED)[:, None]
-        spread = whiten @ covariance[own]
+        spread = whiten @ rows
         scores = whiten @ coef[own]
         move = scores @ spread
         gain = scores @ scores + move @ (2 * coef - move) - 2 * (len(own) - np.vdot(spread, spread))
-        charges = (len(term) > 1) and WEAK_COST ** min(len(weak.intersection(term)), 2)
+        charges = (len(term) > 1) and (1 if weak.isdisjoint(term) else WEAK_COST)
         return gain + of_levels.get(term, 0.0) - charge * charges, move, spread
 
     weak = set[int]()
-    weak.update(term[0] for term in left if len(term) == 1 and removal(term)[0] < WEAK_COST * charge)
+    response = workspace.response
+    target = response.observed / response.root
+    alone = marginal_scores(workspace.values, target, response.root**2, bends=True) / (np.var(response.observed) or 1.0)
+    weak.update(term[0] for term in left if len(term) == 1 and alone[term[0]] < WEAK and removal(term)[0] < WEAK)
     queue = sorted((-np.inf, term) for term in _free(left))
     while queue:
         _, term = heapq.heappop(queue)
@@ -76,7 +82,7 @@ def weakest_first(
         yield term, gain
         left.remove(term)
         coef -= move
-        covariance -= spread.T @ spread
+        removed = np.vstack([removed, spread])
         for part in sorted(_parts(term) & _free(left)):
             heapq.heappush(queue, (-np.inf, part))
 

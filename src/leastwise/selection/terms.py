@@ -25,7 +25,7 @@ HEAD_START = 0.7
 """Blends that leave this share of the noise after one round need no rival."""
 MOSTLY_NESTED = 0.3
 IDLE_COLUMNS = 0.002
-"""Of the noise: what the columns that a large model sheds before its last pass may add."""
+"""Of the misfit: what the columns that a large model sheds before its last pass may add."""
 
 
 def learn_stated(surfaces: Sequence[Places], rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:
@@ -86,8 +86,7 @@ def _drop_idle(search: Search) -> None:
     workspace = search.workspace
     if not workspace.grow():
         workspace.refit(1)
-    response = workspace.response
-    spare = IDLE_GAIN / search.rows.family.error_power * workspace.rows * response.misfit / response.variance
+    spare = IDLE_GAIN / search.rows.family.error_power * workspace.total_misfit
     values = workspace.large.values
     counts = [
         len(values.get(place, ())) or basis.is_category * (basis.slots - 1)
@@ -101,7 +100,7 @@ def _drop_idle(search: Search) -> None:
         dropped.add(term)
     if dropped:
         workspace.drop_terms(dropped)
-        workspace.refit(2)
+        workspace.refit(1 if workspace.is_costly else 2)
 
 
 def _learn_only(terms: Collection[Places], rows: Observations, levels: Sequence[int], most_columns: int) -> Layout:

@@ -6,7 +6,6 @@ Under a lasso penalty each coefficient is the difference of two that are not neg
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
 from leastwise.runtime.arrays import Floats
 from leastwise.solvers.newton import PATH_TOLERANCE, Likelihood
@@ -33,6 +32,8 @@ class QuasiNewtonPath:
         return np.array([[self._solve(place, alpha, goal) for alpha in alphas] for place in range(len(self.coef))])
 
     def _solve(self, problem: int, alpha: float, goal: float) -> Floats:
+        from scipy.optimize import Bounds, minimize
+
         penalty = self.penalties[problem]
         l1, l2 = alpha * self.l1_ratio * penalty.factor, alpha * (1 - self.l1_ratio) * penalty.factor
         scale = np.maximum(self.diagonal[problem] + l2, 1e-300) ** -0.5

@@ -19,6 +19,8 @@ import numpy as np
 
 from leastwise.runtime.arrays import Floats, Ints
 from leastwise.runtime.blas import lapack
+from leastwise.runtime.jit import kernel
+from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.conjugate_gradients import conjugate_gradients
 from leastwise.solvers.elimination import eliminate
 
@@ -32,6 +34,8 @@ ROUNDING = 32
 """Roundings of its diagonal that are added to a matrix, so that it stays positive definite."""
 SCORING_STEPS, MOST_STEPS = 3, 1000
 LEAST_NOISE = 1e-10
+SHARED_ORDER, FIRST_COLUMNS = 1000, 0.17
+"""A factor this large is inverted as two tasks. Solving for this share of its columns costs as much as the rest."""
 DENSE_LEVELS = 500
 """So few are treated as columns, which makes their degrees of freedom exact."""
 
@@ -172,20 +176,43 @@ def relearn(
     return variances, noise
 
 
+@kernel
+def _fill_lower(gram: np.ndarray, active: Ints, scale: np.ndarray, jitter: float, matrix: np.ndarray) -> None:
+    for i in range(len(active)):
+        row = gram[active[i]]
+        for j in range(i + 1):
+            matrix[i, j] = row[np.uintp(active[j])] * scale[j] * scale[i]
+        matrix[i, i] = matrix[i, i] * (1 + jitter) + 1
+
+
 def _inverse_factor(gram: np.ndarray, active: Ints, scale: np.ndarray) -> np.ndarray:
     """L^-1, where L L' = I + diag(scale) G diag(scale) on the active columns."""
     size = len(active)
     letter = "s" if gram.dtype == np.float32 else "d"
-    jitter = ROUNDING * np.finfo(gram.dtype).eps
+    jitter = ROUNDING * float(np.finfo(gram.dtype).eps)
     while size:
-        matrix = gram.take(active, 0).take(active, 1)
-        matrix *= scale
-        matrix *= scale[:, None]
-        matrix.flat[:: size + 1] = matrix.diagonal() * (1 + jitter) + 1
+        matrix = np.zeros((size, size), gram.dtype)
+        _fill_lower(gram, active, scale, jitter, matrix)
         if not lapack(f"{letter}potrf", "U", size, matrix, size) or jitter > 1:  # LAPACK sees the transpose
-            lapack(f"{letter}trtri", "U", "N", size, matrix, size)
-            for row in range(0, size, 256):  # clear what is left of the other triangle
-                matrix[row : row + 256] = np.tril(matrix[row : row + 256], row)
-            return matrix
+            return _inverted(matrix, letter)
         jitter *= 16
     return np.empty((0, 0), gram.dtype)
+
+
+def _inverted(lower: np.ndarray, letter: str) -> np.ndarray:
+    """In place."""
+    size = len(lower)
+    if size < SHARED_ORDER:
+        lapack(f"{letter}trtri", "U", "N", size, lower, size)
+        return lower
+    count = int(FIRST_COLUMNS * size)
+    first = np.eye(count, size, dtype=lower.dtype)
+    rest = lower[count:, count:].copy()
+    calls: list[tuple[Any, ...]] = [
+        (f"{letter}trtrs", "U", "T", "N", size, count, lower, size, first, size),
+        (f"{letter}trtri", "U", "N", len(rest), rest, len(rest)),
+    ]
+    in_parallel(lambda call: lapack(*call), calls)
+    lower[:, :count] = first.T
+    lower[count:, count:] = rest
+    return lower

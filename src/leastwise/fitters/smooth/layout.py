@@ -18,7 +18,8 @@ from leastwise.formula.terms import PERIODS, SEASONS
 from leastwise.runtime.arrays import Bools, Floats, Ints
 from leastwise.solvers.variance_components import Group, LevelBlock, NormalEquations
 
-TILE_ROWS = 1024
+TILE_ROWS = 1040
+"""Not a power of two, which would make a tile's transpose miss the cache."""
 SINGLE_COLUMNS, SINGLE_NOISE = 300, 0.005
 """With so many columns and so much noise, a tile's products are summed in single precision. That is twice as fast, and
 moves no prediction by a hundredth of its own standard error."""
@@ -292,13 +293,15 @@ def add_up(layout: Layout, tensor: Tensor, rows: Observations) -> Sums:
     target = (rows.target - layout.centre) / layout.scale
     moments = np.zeros((size, size))
     by_level = np.zeros((large.levels, size))
-    step = max(TILE_ROWS, min(2 * size, 2048), large.levels // 2)
+    step = max(TILE_ROWS, min(2 * size, 2 * TILE_ROWS), large.levels)
     kind: Any = np.float32 if size >= SINGLE_COLUMNS and layout.noise >= SINGLE_NOISE else np.float64
+    indicators = large.indicators(values, root)
+    by_row = indicators.astype(kind).tocsc()
     for first in range(0, len(root), step):
         some = slice(first, first + step)
         parts = [rows.fixed[:, some] * root[some], tensor.matrix(values[:, some], root[some], kind)]
         matrix = np.vstack([*parts, target[some] * root[some], root[some]], dtype=kind)
         moments += matrix @ matrix.T
         if large.levels:
-            by_level += large.indicators(rows.values[:, some], root[some]) @ matrix.T
-    return Sums(moments, by_level, large.pairs(large.indicators(rows.values, root)), len(root) / layout.multiplicity)
+            by_level += by_row[:, some] @ matrix.T
+    return Sums(moments, by_level, large.pairs(indicators), len(root) / layout.multiplicity)

@@ -56,6 +56,11 @@ class Response:
         return self.noise
 
     @property
+    def understates(self) -> bool:
+        """The working problem of a yes or no understates strong surfaces, unless it starts from a weakened fit."""
+        return self.dispersion == "fixed" and self.rows.start is None
+
+    @property
     def knows_noise(self) -> bool:
         is_nominal = self.dispersion == "nominal" and self.noise <= OVERDISPERSED * self._nominal_noise
         return is_nominal or self.dispersion == "fixed"

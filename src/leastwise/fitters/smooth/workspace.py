@@ -19,8 +19,8 @@ from leastwise.runtime.threads import in_parallel
 from leastwise.solvers.variance_components import LEAST_SIGNAL, fellner_schall, posterior
 
 FIRST_VARIANCE = 0.02
-MANY_COLUMNS = 1200
-"""With more, each step is costly, and the variances have mostly settled."""
+MANY_COLUMNS, MANY_ROWS = 1200, 4000
+"""With more of both, each step is costly, and the variances have mostly settled."""
 MOST_LEVELS, MOST_LEVELS_IN_ALL = 256, 800
 """Past these, a category's levels are not dense columns."""
 YEAR_KNOTS = 122
@@ -216,7 +216,12 @@ class Workspace:
 
     @property
     def is_costly(self) -> bool:
-        return len(self._matrix.gram) >= MANY_COLUMNS
+        return self.rows >= MANY_ROWS and len(self._matrix.gram) >= MANY_COLUMNS
+
+    @property
+    def total_misfit(self) -> float:
+        """In units of the noise."""
+        return self.rows * self.response.misfit / self.response.variance
 
     def _tensor(self, columns: Sequence[Product]) -> Tensor:
         return Tensor.of([basis.knots for basis in self.bases], self.tables, columns)
@@ -254,8 +259,7 @@ class Workspace:
         response = self.response
         count = len(self._matrix.gram)
         equations = self._matrix.equations(response.target)
-        # The working problem of a yes or no understates strong surfaces.
-        understated = [term.component for term in self.surfaces if response.dispersion == "fixed"]
+        understated = [term.component for term in self.surfaces if response.understates]
         for _ in range(steps):
             variances = self.variances()
             fit = posterior(equations, variances, response.noise, self._effects)
@@ -389,11 +393,11 @@ class Workspace:
             self._keep_columns(np.array([owner not in terms for owner in self.owners()[: len(self.coef)]], dtype=bool))
 
     def shed(self, share: float) -> None:
-        """Drop the surfaces' columns that add least to the fit, which together add this share of the noise."""
+        """Drop the surfaces' columns that add least to the fit, which together add this share of the misfit."""
         gains = self.dof * self.coef**2 / np.maximum(self._last_variances * (1 - self.dof), 1e-300)
         gains[[len(owner) < 2 for owner in self.owners()[: len(gains)]]] = np.inf
         order = np.argsort(gains, kind="stable")
-        self._keep_columns((np.cumsum(gains[order]) >= share * self.rows)[np.argsort(order)])
+        self._keep_columns((np.cumsum(gains[order]) >= share * self.total_misfit)[np.argsort(order)])
 
     def slopes(self, variable: int, values: Floats, step: float) -> Floats:
         """How fast the fit changes across a `step` in a number, on some rows."""
