@@ -1,4 +1,4 @@
-"""Fast, exact, cross-validated linear regression on real tables.
+"""Name a table and a target, and get a regression model that you can read.
 
 import leastwise as lw
 

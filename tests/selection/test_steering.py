@@ -113,6 +113,10 @@ def test_effects_that_multiply_are_found_and_judged_by_rmse(tmp_path):
     assert lw.compare(table, ["y", "y ~ ."]).best.family == "poisson"
 
 
+def test_a_search_with_no_interactions_still_finds_that_effects_multiply():
+    assert lw.fit(amounts(500, 0), "y", lw.Discover(order=1)).family == "poisson"
+
+
 def hinge(rows, seed):
     table = table_of(lambda a, b, c, d, e: a + b + c + d + e, rows, seed, noise=3.0)
     return table.with_columns(pl.col("y").clip(0))

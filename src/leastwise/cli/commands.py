@@ -36,7 +36,7 @@ def examples(*lines: str) -> str:
 
 
 app = typer.Typer(
-    help="Fast, exact, cross-validated linear regression on real tables.",
+    help="Name a table and a target, and get a regression model that you can read.",
     epilog=examples("fit houses.csv price --save m.json", "predict m.json new.csv -o predictions.csv"),
     no_args_is_help=True,
     add_completion=False,

@@ -37,8 +37,6 @@ class Loss:
     """What the baseline guesses."""
     mean = "the mean"
     """The same, in a plot."""
-    where_formula = "see model.formula"
-    """Follows a shortened formula. A family's title leaves little room on that line."""
 
     residual_title = "Pearson residual"
     residual_remark = "each miss over its expected size"
@@ -191,7 +189,6 @@ class SquaredError(Loss):
     scores = "misses by"
     score = "miss by"
     preposition = "in"
-    where_formula = "model.formula and the report have them all"
 
     residual_title = "Actual − predicted"
     normal_title = "Residual in {target}"

@@ -82,7 +82,7 @@ def _heading(model: FittedModel) -> list[str]:
     fit = f"{fit_name(model)}: {model.metrics['rows']:,} rows"
     if model.method == "smooth":
         shown = short_formula(formula := inert(model.formula), WIDTH)
-        rest = "" if shown == formula else f"; {loss_of(model).where_formula}"
+        rest = "" if shown == formula else "; see model.formula"
         return [shown, f"{fit}, {smooth_size(model)}{rest}"]
     columns = count(len(model.terms), "column")
     if (kept := used_columns(model)) < len(model.terms):

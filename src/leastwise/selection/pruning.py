@@ -3,6 +3,8 @@
 With coefficients b in units of their priors' deviations and covariance S, holding a term g at 0 moves b by
 -S[:, g] S[g, g]^-1 b[g]. What the term gains is Mallows' Cp: the rise in squared error, less twice the fall in
 degrees of freedom, in units of the noise. A term goes only after every term that holds it.
+
+A GLM's working weights are near 0 on the rows that a term predicts best, so its rise is checked against the deviance.
 """
 
 import heapq
@@ -12,6 +14,7 @@ from itertools import combinations
 import numpy as np
 
 from leastwise.fitters.smooth.layout import Places
+from leastwise.fitters.smooth.response import WorkingResponse
 from leastwise.fitters.smooth.screen import marginal_scores
 from leastwise.fitters.smooth.workspace import Workspace
 from leastwise.runtime.arrays import Floats
@@ -55,7 +58,8 @@ def weakest_first(
     left = set(of_levels).union(*map(_parts, of_levels))
     left -= {(variable,) for variable in kept}
 
-    def removal(term: Places) -> tuple[float, Floats, Floats]:
+    def removal(term: Places) -> tuple[float, float, Floats, Floats]:
+        """The rise in squared error, the rest of the gain, the move, and a root of the covariance that goes."""
         own = places.get(term, [])
         rows = covariance[own] - removed[:, own].T @ removed
         values, vectors = np.linalg.eigh(rows[:, own])
@@ -63,23 +67,29 @@ def weakest_first(
         spread = whiten @ rows
         scores = whiten @ coef[own]
         move = scores @ spread
-        gain = scores @ scores + move @ (2 * coef - move) - 2 * (len(own) - np.vdot(spread, spread))
         charges = (len(term) > 1) and (1 if weak.isdisjoint(term) else WEAK_COST)
-        return gain + of_levels.get(term, 0.0) - charge * charges, move, spread
+        rest = of_levels.get(term, 0.0) - 2 * (len(own) - np.vdot(spread, spread)) - charge * charges
+        return scores @ scores + move @ (2 * coef - move), rest, move, spread
 
     weak = set[int]()
     response = workspace.response
-    target = response.observed / response.root
-    alone = marginal_scores(workspace.values, target, response.root**2, bends=True) / (np.var(response.observed) or 1.0)
-    weak.update(term[0] for term in left if len(term) == 1 and alone[term[0]] < WEAK and removal(term)[0] < WEAK)
+    target = response.rows.target
+    alone = marginal_scores(workspace.values, target, np.ones(len(target)), bends=True) / (target.var() or 1.0)
+    weak.update(term[0] for term in left if len(term) == 1 and alone[term[0]] < WEAK and sum(removal(term)[:2]) < WEAK)
+    moved = 0 * coef
     queue = sorted((-np.inf, term) for term in _free(left))
     while queue:
         _, term = heapq.heappop(queue)
-        gain, move, spread = removal(term)
-        if queue and gain > queue[0][0]:  # gains mostly rise as terms go, so only the least is worked out again
-            heapq.heappush(queue, (gain, term))
+        rise, rest, move, spread = removal(term)
+        least = queue[0][0] if queue else np.inf
+        if isinstance(response, WorkingResponse) and rise + rest <= least:
+            before, after = (workspace.deviance_without(each * deviations) for each in (moved, moved + move))
+            rise = max(rise, after - before)
+        if rise + rest > least:  # gains mostly rise as terms go, so only the least is worked out again
+            heapq.heappush(queue, (rise + rest, term))
             continue
-        yield term, gain
+        yield term, rise + rest
+        moved += move
         left.remove(term)
         coef -= move
         removed = np.vstack([removed, spread])

@@ -380,6 +380,15 @@ class Workspace:
         """The share of the target's variance that the columns take, as they are shrunk."""
         return float(self.coef @ self._matrix.gram @ self.coef) / self.rows
 
+    def deviance_without(self, move: Floats) -> float:
+        """In units of the noise, with this much taken off the coefficients of the last fit's active columns."""
+        coef = np.zeros(len(self.fit.coef))
+        coef[self.fit.active] = move
+        response = self.response
+        rows = response.rows
+        fitted = response.fitted - response.scale * response.centred(self._matrix.times(coef)) / response.root
+        return float(rows.weights @ rows.family.unit_deviance(rows.target, fitted + rows.offsets)) / response.variance
+
     def owners(self) -> list[Places]:
         """The term of each column, and then of each level."""
         terms = [tuple(variable for variable, _ in column) for column in self.columns]
