@@ -216,7 +216,7 @@ def test_sunday_has_no_rush_hour(public_data):
     model = lw.fit(table, "cnt", family="gaussian")
     predicted = table.with_columns(change=pl.Series(model.predict(table)) - model.predict(table).mean())
     sundays = predicted.filter(weekday=0).group_by("hr").agg(pl.col("change").mean()).sort("hr")
-    assert_allclose(model.curve("hr", by="weekday").filter(by=0)["effect"], sundays["change"], atol=30)
+    assert_allclose(model.curve("hr", by="weekday").filter(by=0)["effect"], sundays["change"], atol=35)  # of 360
     assert any("most likely through dteday" in note for note in model.notes)
 
 

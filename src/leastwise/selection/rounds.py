@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.fitters.smooth.layout import Observations, Places
+from leastwise.fitters.smooth.levels import nested_variables
 from leastwise.fitters.smooth.screen import InteractionScreen
 from leastwise.fitters.smooth.workspace import Workspace
 from leastwise.selection.variables import curved
 
 MOST_INTERACTING = 100
+MOSTLY_NESTED = 0.3
 ROUNDS, BLENDED_ROUNDS, TERMS_A_ROUND = 8, 4, 10
 LEAST_PROGRESS, COSTLY_PROGRESS = 0.005, 0.02
 """The search ends with a round that takes less than this share off the noise; or the second, once rounds are costly."""
@@ -30,6 +32,8 @@ class Search:
         interacting = np.argsort(-strengths, kind="stable")[: MOST_INTERACTING if order > 1 else 0]
         workspace.prepare_surfaces(sorted(interacting.tolist()))
         self.pairs = len(interacting) ** 2 / 2
+        counts = [len(workspace.large.values.get(place, ())) or count for place, count in enumerate(levels)]
+        self.nested = list(nested_variables(rows.values, counts, MOSTLY_NESTED))
         self._screen: InteractionScreen | None = None
         self._tried = set[Places]()
         self._left = 0
@@ -46,9 +50,10 @@ class Search:
         return self
 
     def _may_add(self, term: Places) -> bool:
-        """A triple would leave a constrained number too little freedom."""
+        """A triple would leave a constrained number too little freedom. A nested variable would repeat its levels."""
         is_constrained = len(term) > 2 and any(map(self.rows.directions.get, term))
-        return not (term in self._tried or is_constrained or self.rows.lets_trend_cancel(term))
+        is_nested = any(set(pair) <= set(term) for pair in self.nested)
+        return not (term in self._tried or is_constrained or is_nested or self.rows.lets_trend_cancel(term))
 
     def _round(self) -> bool:
         """Whether it made progress."""

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from leastwise.fitters.smooth.layout import Layout, Observations, Places
-from leastwise.fitters.smooth.levels import nested_variables
 from leastwise.fitters.smooth.workspace import Workspace
 from leastwise.runtime.threads import in_parallel
 from leastwise.selection.blending import propose
@@ -23,7 +22,6 @@ WEIGHT_COST = 4.0
 """A blend's weights were chosen on these rows, so each is charged this many degrees of freedom."""
 HEAD_START = 0.7
 """Blends that leave this share of the noise after one round need no rival."""
-MOSTLY_NESTED = 0.3
 IDLE_COLUMNS = 0.002
 """Of the misfit: what the columns that a large model sheds before its last pass may add."""
 
@@ -87,12 +85,7 @@ def _drop_idle(search: Search) -> None:
     if not workspace.grow():
         workspace.refit(1)
     spare = IDLE_GAIN / search.rows.family.error_power * workspace.total_misfit
-    values = workspace.large.values
-    counts = [
-        len(values.get(place, ())) or basis.is_category * (basis.slots - 1)
-        for place, basis in enumerate(workspace.bases)
-    ]
-    kept = {*search.rows.dates, *values, *nested_variables(workspace.values, counts, MOSTLY_NESTED)}
+    kept = {*search.rows.dates, *workspace.large.values, *dict(search.nested)}
     dropped = set()
     for term, gain in weakest_first(workspace, np.log1p(search.pairs) / 2, kept):
         if (spare := spare - max(gain, 0.0)) < 0:

@@ -94,7 +94,7 @@ METHODS = {
 def test_a_large_category_among_the_terms_is_reported_as_a_small_one_is(name, weights, monkeypatch):
     table, formula = panel(rows=1200, workers=120), "y ~ x + C(worker) + kind + z"
     expected = lw.fit(table, formula, METHODS[name], weights=weights)
-    monkeypatch.setattr(storage, "MOST_LEVEL_COLUMNS", 50)
+    monkeypatch.setattr(storage, "MOST_LEVEL_COLUMNS", {"few levels": 50})
     model = lw.fit(table, formula, METHODS[name], weights=weights)
     assert model.account.absorbed and not expected.account.absorbed and model.terms == expected.terms
     assert_allclose(model.coefficients().drop("term"), expected.coefficients().drop("term"), rtol=1e-7, atol=1e-10)

@@ -59,8 +59,8 @@ def promising_values(
     return chosen, variances
 
 
-def nested_variables(values: Floats, levels: Sequence[int], tolerance: float = 0.0) -> Iterator[int]:
-    """Those that vary, but not within the many levels of a category, as a height does not within a patient.
+def nested_variables(values: Floats, levels: Sequence[int], tolerance: float = 0.0) -> Iterator[tuple[int, int]]:
+    """Those that vary, but not within the many levels of a category, as a height within a patient; each with that.
 
     They may differ within a level a `tolerance` times as often as between levels.
     """
@@ -70,4 +70,4 @@ def nested_variables(values: Floats, levels: Sequence[int], tolerance: float = 0
             for place, own in enumerate(np.nan_to_num(values, nan=np.inf)):
                 within, between = (np.count_nonzero(own != own[other][codes]) for other in (first, np.roll(first, 1)))
                 if levels[place] < count and between > within <= tolerance * between:
-                    yield place
+                    yield place, category

@@ -97,7 +97,7 @@ class Workspace:
         self.coef: Floats
         self.dof: Floats
         self._last_variances: Floats
-        nested = [place for place in nested_variables(rows.values, levels) if place in self._curve_components]
+        nested = [place for place, _ in nested_variables(rows.values, levels) if place in self._curve_components]
         for variable in nested:
             self.components[self._curve_components[variable]] *= HANDICAP
         self._settle(is_contested=bool(nested), prunes=True)
