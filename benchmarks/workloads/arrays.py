@@ -144,7 +144,7 @@ def _diabetes() -> Problem:
     return datasets.from_arrays(np.ascontiguousarray(X / X.std(axis=0)), y)
 
 
-@raced(10)
+@raced(1)
 def small(settings: Settings) -> Contest:
     """The diabetes table, 442 x 10, lasso CV."""
     return LASSO.contest(_diabetes(), [LASSO_CV, GLMNET])

@@ -52,7 +52,7 @@ class Search:
     def _may_add(self, term: Places) -> bool:
         """A triple would leave a constrained number too little freedom. A nested variable would repeat its levels."""
         is_constrained = len(term) > 2 and any(map(self.rows.directions.get, term))
-        is_nested = any(set(pair) <= set(term) for pair in self.nested)
+        is_nested = any(set(pair) <= set(term) for pair in self.nested if self.workspace.bases[pair[1]].is_category)
         return not (term in self._tried or is_constrained or is_nested or self.rows.lets_trend_cancel(term))
 
     def _round(self) -> bool:
