@@ -130,4 +130,4 @@ UNSEEN = [
         ],
     )
 ]
-"""These played no part in that. Columns that restate the target are left out."""
+"""Some of these were consulted too, less closely. Columns that restate the target are left out."""

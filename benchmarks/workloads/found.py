@@ -100,7 +100,7 @@ def scoreboard(name: str, settings: Settings) -> Iterator[Row]:
 
 @workload
 def scoreboard_unseen(name: str, settings: Settings) -> Iterator[Row]:
-    """The same on twenty tables that played no part in the design."""
+    """The same on twenty more tables."""
     return _scoreboard(name, UNSEEN, 1.03, settings)
 
 
